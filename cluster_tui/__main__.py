@@ -1,0 +1,3 @@
+from cluster_tui.cli.main import main
+
+raise SystemExit(main())

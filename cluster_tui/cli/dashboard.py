@@ -1,0 +1,38 @@
+"""`cluster-tui` with no command."""
+
+import sys
+from argparse import Namespace
+
+from cluster_tui.cli.wiring import gnodes_query, short_headers, source_choice
+from cluster_tui.model.errors import ClusterTuiError, InputError
+from cluster_tui.model.query import parse_filter
+from cluster_tui.model.text import clean
+from cluster_tui.ui.app import ClusterApp
+from cluster_tui.ui.dashboard import Dashboard
+from cluster_tui.ui.feed import Feed
+from cluster_tui.ui.narrowing import Narrowing
+
+
+def build_app(arguments: Namespace) -> ClusterApp:
+    """Whatever is wrong with the arguments is said here, before the screen opens."""
+    parse_filter(arguments.filter)
+    words = [
+        *arguments.search,
+        *(f"group {name}" for name in arguments.group),
+        *(f"account {name}" for name in arguments.account),
+    ]
+    narrowing = Narrowing(gnodes_query(arguments), clean(" or ".join(words)))
+    dashboard = Dashboard(narrowing, clean(arguments.filter), short_headers=short_headers())
+    choice = source_choice(arguments)
+    return ClusterApp(dashboard, Feed(choice, choice.named()))
+
+
+def run(arguments: Namespace) -> None:
+    app = build_app(arguments)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InputError(
+            "the dashboard needs a terminal; to print, use status, nodes, jobs or usage"
+        )
+    app.run()
+    if app.return_code:
+        raise ClusterTuiError("the dashboard stopped because of the error above")

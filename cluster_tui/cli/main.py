@@ -1,0 +1,31 @@
+"""The entry point: picks the command, and turns failures into a sentence and an exit code."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from cluster_tui.cli.arguments import parse_arguments
+from cluster_tui.model.errors import ClusterTuiError
+from cluster_tui.model.text import clean
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # A poll makes 100,000 records and no cycles; with the default, collecting would stall the keys.
+    gc.set_threshold(50_000, 20, 100)
+    try:
+        command, arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+        import_module(f"cluster_tui.cli.{command}").run(arguments)
+        sys.stdout.flush()
+    except ClusterTuiError as error:
+        print(f"cluster-tui: {clean(str(error))}", file=sys.stderr)
+        return error.exit_code
+    except BrokenPipeError:
+        # The reader has all that it wants. Python would try to flush once more on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return 0

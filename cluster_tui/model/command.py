@@ -1,0 +1,27 @@
+"""The contract between adapters, which write commands, and transports, which run them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+MAX_REPLY = 512 * 2**20
+"""Bytes. Ten times the fullest listing of 50,000 Slurm jobs."""
+
+Reply = Iterable[str]
+"""Lines with their ends, to be read once. A whole reply as one string can take 4 bytes a letter."""
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: tuple[str, ...]
+    saved_as: str
+    """The name of the reply in a saved folder."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    unset: tuple[str, ...] = ()
+    """Prefixes of the user's variables that must not reach the command."""
+
+
+class Runner(Protocol):
+    """Owns time-outs, limits and killing. Raises a ClusterTuiError that names the cause."""
+
+    async def __call__(self, command: Command) -> Reply: ...

@@ -1,0 +1,40 @@
+"""Failures that reach the user as one sentence."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ClusterTuiError(Exception):
+    exit_code = 1
+
+
+class InputError(ClusterTuiError):
+    """An argument, a setting or a file is wrong."""
+
+    exit_code = 2
+
+
+class SchedulerError(ClusterTuiError):
+    """The scheduler gave no usable answer."""
+
+    exit_code = 3
+
+
+class NotInstalledError(SchedulerError):
+    """The scheduler's client is absent, or belongs to no cluster."""
+
+
+class MissingError(SchedulerError):
+    """Asking again will not help: the site hides it, or the saved folder lacks it."""
+
+
+class UnreadableError(SchedulerError):
+    """A reply came, but it holds no record that can be read."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about a word that is not among the choices."""
+    known = list(choices)
+    if close := get_close_matches(word.lower(), known, n=1):
+        return f"did you mean {close[0]}?"
+    return f"choose from {', '.join(known)}"

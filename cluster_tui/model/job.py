@@ -1,0 +1,128 @@
+"""Jobs, as far as the queue tells of them."""
+
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
+
+from cluster_tui.model.text import natural_key
+
+
+class JobState(StrEnum):
+    """In the order of the job list."""
+
+    RUNNING = "running"
+    COMPLETING = "completing"
+    SUSPENDED = "suspended"
+    PENDING = "pending"
+    UNKNOWN = "unknown"
+    FAILED = "failed"
+    TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out_of_memory"
+    PREEMPTED = "preempted"
+    CANCELLED = "cancelled"
+    COMPLETED = "completed"
+
+
+ON_NODES = frozenset({JobState.RUNNING, JobState.COMPLETING, JobState.SUSPENDED})
+FINISHED = frozenset(JobState) - ON_NODES - {JobState.PENDING, JobState.UNKNOWN}
+
+
+class Outlook(Enum):
+    QUEUED = auto()  # starts when its turn and the resources come
+    DEFERRED = auto()  # waits for a time, another job or a limit; that passes by itself
+    HELD = auto()  # until somebody releases it
+    NEVER = auto()  # not as it was submitted
+    UNKNOWN = auto()
+
+
+class Wait(NamedTuple):
+    """Why a job is pending, in the words of someone who does not know the scheduler."""
+
+    outlook: Outlook
+    summary: str
+    explanation: str
+
+
+class Share(NamedTuple):
+    """What one job holds on one node."""
+
+    cores: int
+    gpus: int
+    exact: bool = True
+
+
+class Job(NamedTuple):
+    """One job, one component of a heterogeneous job, or some tasks of an array.
+
+    Cores, memory and GPUs are for one task, over all of its nodes.
+    """
+
+    id: str
+    name: str
+    user: str
+    state: JobState
+    native_state: str
+    group: str = ""
+    account: str = ""
+    partitions: tuple[str, ...] = ()
+    """Several while a job that may run in any of them is pending."""
+    qos: str = ""
+    raw_id: str = ""
+    """The number under which the scheduler also knows an array task or a component."""
+    array_id: str = ""
+    tasks: int = 1
+    nodes: tuple[str, ...] = ()
+    node_count: int = 1
+    cores: int = 1
+    memory: int | None = None
+    gpus: int = 0
+    gpu_types: tuple[str, ...] = ()
+    shards: int = 0
+    shares: tuple[Share, ...] = ()
+    """One for each of `nodes`, where the scheduler tells them."""
+    time_limit: int | None = None
+    submit: int | None = None
+    start: int | None = None
+    """For a pending job, the scheduler's estimate."""
+    end: int | None = None
+    priority: int | None = None
+    reason: str = ""
+    wait: Wait | None = None
+    dependency: str = ""
+    reservation: str = ""
+    required_nodes: tuple[str, ...] = ()
+    planned_nodes: tuple[str, ...] = ()
+    features: str = ""
+    comment: str = ""
+
+    @property
+    def partition(self) -> str:
+        return ",".join(self.partitions)
+
+    @property
+    def held(self) -> bool:
+        return self.wait is not None and self.wait.outlook is Outlook.HELD
+
+    @property
+    def status(self) -> str:
+        """The state as the screen words it."""
+        return "held" if self.held else self.state.replace("_", " ")
+
+    def time_used(self, now: float) -> float | None:
+        if self.start is None:
+            return None
+        if self.state is JobState.RUNNING:
+            if self.time_limit is not None and self.end is not None:
+                # Counted back from the end, which moves with time spent suspended.
+                return max(0, min(now - self.start, self.time_limit - (self.end - now)))
+            return max(0, now - self.start)
+        return self.end - self.start if self.state in FINISHED and self.end is not None else None
+
+
+_RANK = {state: rank for rank, state in enumerate(JobState)}
+
+
+def queue_order(job: Job) -> tuple[int, int, int, str]:
+    """Running jobs by id, then pending ones as they would start, then the finished."""
+    if job.wait is None:
+        return _RANK[job.state], 0, 0, natural_key(job.id)
+    return _RANK[job.state], job.wait.outlook.value, -(job.priority or 0), natural_key(job.id)

@@ -1,0 +1,122 @@
+"""Hosts, and the partitions and reservations that group them."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class NodeState(StrEnum):
+    IDLE = "idle"
+    MIXED = "mixed"
+    ALLOCATED = "allocated"
+    STANDBY = "standby"  # powered down; a job wakes it
+    PLANNED = "planned"  # kept empty for a pending job
+    RESERVED = "reserved"
+    MAINTENANCE = "maintenance"
+    DRAINING = "draining"
+    DRAINED = "drained"
+    DOWN = "down"
+    UNKNOWN = "unknown"
+
+
+_USABLE = frozenset({NodeState.IDLE, NodeState.MIXED, NodeState.ALLOCATED, NodeState.STANDBY})
+
+
+def occupancy(allocated: int, total: int) -> NodeState:
+    """The state of a healthy node."""
+    if not allocated:
+        return NodeState.IDLE
+    return NodeState.MIXED if allocated < total else NodeState.ALLOCATED
+
+
+class Gpus(NamedTuple):
+    """A node's GPUs of one type. A MIG slice counts as a GPU."""
+
+    type: str
+    total: int
+    allocated: int = 0
+    shared: int = 0
+    """Lent out in shards: neither allocated nor free."""
+
+
+class Node(NamedTuple):
+    name: str
+    state: NodeState
+    native_state: str
+    partitions: tuple[str, ...]
+    cores_total: int
+    cores_allocated: int
+    memory_total: int | None = None
+    memory_allocated: int | None = None
+    load: float | None = None
+    gpus: tuple[Gpus, ...] = ()
+    gpu_use_known: bool = True
+    planned: bool = False
+    """A pending job is to start here; shorter ones can until then."""
+    features: tuple[str, ...] = ()
+    reason: str = ""
+    reason_by: str = ""
+    reason_at: int | None = None
+    comment: str = ""
+
+    @property
+    def usable(self) -> bool:
+        return self.state in _USABLE
+
+    @property
+    def memory_free(self) -> int | None:
+        if not self.usable:
+            return 0
+        if self.memory_total is None or self.memory_allocated is None:
+            return None
+        return max(0, self.memory_total - self.memory_allocated)
+
+    @property
+    def cores_free(self) -> int:
+        """Cores that a job could have now: none on an unusable node, or without memory."""
+        return 0 if self.memory_free == 0 else max(0, self.cores_total - self.cores_allocated)
+
+    @property
+    def gpus_total(self) -> int:
+        return sum(gpus.total for gpus in self.gpus) if self.gpus else 0
+
+    @property
+    def gpus_allocated(self) -> int | None:
+        if not self.gpus:
+            return 0
+        return sum(gpus.allocated for gpus in self.gpus) if self.gpu_use_known else None
+
+    @property
+    def gpus_shared(self) -> int:
+        return sum(gpus.shared for gpus in self.gpus) if self.gpus else 0
+
+    @property
+    def gpus_free(self) -> int | None:
+        """Whole GPUs that a job could have now; it needs a core to go with them."""
+        if not self.gpus or not self.cores_free:
+            return 0
+        allocated = self.gpus_allocated
+        return None if allocated is None else self.gpus_total - allocated - self.gpus_shared
+
+
+class Partition(NamedTuple):
+    name: str
+    default: bool = False
+    state: str = "up"
+    """Only "up" takes and starts jobs; any other word is the scheduler's own."""
+    time_limit: int | None = None
+    max_nodes: int | None = None
+    max_cores_per_node: int | None = None
+    """What all of the partition's jobs together may hold on one node."""
+    access: str = ""
+    """Who may use it, in words; empty for everyone."""
+
+
+class Reservation(NamedTuple):
+    name: str
+    start: int
+    end: int | None
+    nodes: tuple[str, ...]
+    maintenance: bool = False
+    whole_nodes: bool = True
+    repeats: str = ""
+    access: str = ""

@@ -1,0 +1,78 @@
+"""Regular expressions typed by a user, which may be half-written or may never finish."""
+
+import re
+import signal
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
+
+from cluster_tui.model.errors import InputError
+
+MAX_LENGTH = 2_000
+_ALLOWANCE = 0.1  # CPU seconds for a pattern
+_PER_STRING = 1e-5  # and for each string that it gets through; ordinary ones need a twentieth
+_SLICE = 1_000
+_ESCAPE = re.compile(r"\\.")
+
+
+class PatternError(InputError):
+    pass
+
+
+class Pattern:
+    """Matches either case unless it holds a capital. For the main thread only: it uses signals."""
+
+    def __init__(self, text: str, *, whole: bool = False, exact_case: bool = False) -> None:
+        self.text = text
+        if len(text) > MAX_LENGTH:
+            raise PatternError(f"a pattern can have at most {MAX_LENGTH:,} characters")
+        letters = _ESCAPE.sub("", text)
+        flags = re.NOFLAG if exact_case or letters != letters.lower() else re.IGNORECASE
+        try:
+            with warnings.catch_warnings(action="ignore"), _cpu_budget(text):
+                compiled = re.compile(text, flags)
+        except re.error as error:
+            raise PatternError(f"{text} is not a valid pattern: {error.msg}") from error
+        except (OverflowError, RecursionError, ValueError) as error:
+            raise PatternError(f"{text} is not a valid pattern: {error}") from error
+        self._test = compiled.fullmatch if whole else compiled.search
+
+    @classmethod
+    def literal(cls, text: str) -> "Pattern":
+        return cls(re.escape(text), whole=True, exact_case=True)
+
+    def matching(self, strings: Sequence[str]) -> set[str]:
+        found: set[str] = set()
+        with _cpu_budget(self.text) as budget:
+            for start in range(0, len(strings), _SLICE):
+                found.update(filter(self._test, strings[start : start + _SLICE]))
+                budget.deadline += _SLICE * _PER_STRING
+        return found
+
+
+class _Budget:
+    def __init__(self) -> None:
+        self.deadline = time.thread_time() + _ALLOWANCE
+
+
+@contextmanager
+def _cpu_budget(text: str) -> Iterator[_Budget]:
+    """Interrupts `re`, which holds the interpreter while it matches but does heed signals."""
+    budget = _Budget()
+
+    def check(_signal: int, _frame: FrameType | None) -> None:
+        # The timer counts every thread; a poll being parsed must not be charged to the pattern.
+        if time.thread_time() > budget.deadline:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            raise PatternError(f"{text} takes too long to match; avoid a repeat inside a repeat")
+
+    previous = signal.signal(signal.SIGVTALRM, check)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.02, 0.02)
+    try:
+        yield budget
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        # Never back to the default, under which a last tick on its way would end the process.
+        signal.signal(signal.SIGVTALRM, previous or signal.SIG_IGN)

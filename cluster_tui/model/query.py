@@ -1,0 +1,106 @@
+"""What the user asked to see: the filter's syntax, and the narrowing given by other means."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from cluster_tui.model.errors import suggestion
+from cluster_tui.model.pattern import Pattern, PatternError
+
+
+class Field(Enum):
+    USER = auto()
+    ACCOUNT = auto()
+    GROUP = auto()  # the one that the job runs under
+    MEMBERSHIP = auto()  # any Unix group of the job's user
+    ID = auto()
+    NAME = auto()
+    NODE = auto()
+    PARTITION = auto()
+    STATE = auto()
+    GPU = auto()
+    FEATURE = auto()
+    CLUSTER = auto()
+
+
+_ANY_GROUP = (Field.GROUP, Field.MEMBERSHIP)
+_BARE = (Field.USER, Field.ACCOUNT, Field.GROUP, Field.ID, Field.NAME, Field.NODE)
+_SEARCHED = (Field.USER, Field.ACCOUNT, *_ANY_GROUP, Field.ID, Field.NODE)
+PREFIXES = {
+    "user": (Field.USER,),
+    "account": (Field.ACCOUNT,),
+    "group": _ANY_GROUP,
+    "partition": (Field.PARTITION,),
+    "state": (Field.STATE,),
+    "node": (Field.NODE,),
+    "name": (Field.NAME,),
+    "id": (Field.ID,),
+    "gpu": (Field.GPU,),
+    "feature": (Field.FEATURE,),
+    "cluster": (Field.CLUSTER,),
+}
+_TERM = re.compile(r"(!?)(?:([A-Za-z]+):)?(.*)")
+
+Test = tuple[Field, Pattern]
+
+
+class Term(NamedTuple):
+    """Holds if any of its tests does."""
+
+    tests: tuple[Test, ...]
+    negated: bool = False
+
+
+@dataclass(frozen=True)
+class Query:
+    terms: tuple[Term, ...] = ()
+    """All must hold."""
+    partitions: tuple[str, ...] = ()
+    """If any are named, nothing outside them is shown."""
+    ignored: Pattern | None = None
+    """Partitions that the grid leaves out unless they are named."""
+
+    @property
+    def needs_memberships(self) -> bool:
+        return any(field is Field.MEMBERSHIP for term in self.terms for field, _ in term.tests)
+
+
+def parse_filter(text: str) -> tuple[Term, ...]:
+    terms = []
+    for word in text.split():
+        negated, prefix, source = _TERM.findall(word)[0]
+        if prefix and prefix.lower() not in PREFIXES:
+            known = (f"{name}:" for name in PREFIXES)
+            raise PatternError(f"{prefix}: is not a field; {suggestion(prefix, known)}")
+        if source:  # a lone "!" or "user:" is a term still being typed
+            fields = PREFIXES[prefix.lower()] if prefix else _BARE
+            terms.append(Term(_tests(fields, Pattern(source)), bool(negated)))
+    return tuple(terms)
+
+
+def search_terms(
+    patterns: Sequence[str], groups: Sequence[str] = (), accounts: Sequence[str] = ()
+) -> tuple[Term, ...]:
+    """gnodes's search: each pattern must match a whole string, and any one of them is enough."""
+    tests: list[Test] = []
+    kinds = (patterns, _SEARCHED), (groups, _ANY_GROUP), (accounts, (Field.ACCOUNT,))
+    for sources, fields in kinds:
+        for source in sources:
+            tests += _tests(fields, Pattern(source, whole=True))
+    return (Term(tuple(tests)),) if tests else ()
+
+
+def user_term(user: str) -> Term:
+    return Term(((Field.USER, Pattern.literal(user)),))
+
+
+def exact_filter(prefix: str, value: str) -> str:
+    """Filter text that matches this value and no other."""
+    escaped = re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", value).replace(" ", r"\s")
+    return f"{prefix}:^{escaped}$"
+
+
+def _tests(fields: Sequence[Field], pattern: Pattern) -> tuple[Test, ...]:
+    return tuple((field, pattern) for field in fields)

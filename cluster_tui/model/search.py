@@ -1,0 +1,111 @@
+"""Finding the jobs and nodes that a term matches, trying each distinct string once."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import compress
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from cluster_tui.model.job import ON_NODES
+from cluster_tui.model.pattern import Pattern
+from cluster_tui.model.query import Field, Term
+from cluster_tui.model.snapshot import Snapshot
+
+
+class Hits(NamedTuple):
+    """Positions in the snapshot's jobs and nodes."""
+
+    jobs: set[int]
+    nodes: set[int]
+    tenants: set[int]
+    """Jobs that lend the match to their nodes."""
+
+
+class _Column:
+    """One string, or one tuple of strings, for each record."""
+
+    def __init__(self, values: Iterable[Hashable]) -> None:
+        self._values = list(values)
+        distinct: set[Any] = set(self._values)
+        self._tuples = [value for value in distinct if isinstance(value, tuple)]
+        strings = set().union(*self._tuples) if self._tuples else distinct
+        self._strings = list(strings - {""})
+
+    def matching(self, pattern: Pattern) -> set[int]:
+        found: set[Any] = pattern.matching(self._strings)
+        if found and self._tuples:
+            found = {value for value in self._tuples if not found.isdisjoint(value)}
+        if not found:
+            return set()
+        return set(compress(range(len(self._values)), map(found.__contains__, self._values)))
+
+
+_Getters = dict[Field, Sequence[Callable[[Any], Hashable]]]
+_OF_JOBS: _Getters = {
+    Field.USER: [attrgetter("user")],
+    Field.ACCOUNT: [attrgetter("account")],
+    Field.GROUP: [attrgetter("group")],
+    Field.ID: [attrgetter("id"), attrgetter("array_id"), attrgetter("raw_id")],
+    Field.NAME: [attrgetter("name")],
+    Field.NODE: [attrgetter("nodes")],
+    Field.PARTITION: [attrgetter("partitions")],
+    Field.STATE: [attrgetter("state"), attrgetter("status"), attrgetter("native_state")],
+    Field.GPU: [lambda job: job.gpu_types or (("gpu",) if job.gpus or job.shards else ())],
+    Field.FEATURE: [attrgetter("features")],
+}
+_OF_NODES: _Getters = {
+    Field.NODE: [attrgetter("name")],
+    Field.PARTITION: [attrgetter("partitions")],
+    Field.STATE: [
+        attrgetter("state"),
+        lambda node: "planned" if node.planned else "",
+        lambda node: "free" if node.cores_free else "",
+    ],
+    Field.GPU: [lambda node: tuple(gpus.type or "gpu" for gpus in node.gpus)],
+    Field.FEATURE: [attrgetter("features")],
+}
+# Of these a node has its own; its jobs' do not count, or node:cpu01 would match their other nodes.
+_NOT_LENT = frozenset(_OF_NODES) - {Field.STATE}
+
+
+class SearchIndex:
+    """Builds a field's columns when a term first asks for it."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self._columns: dict[Field, tuple[list[_Column], list[_Column]]] = {}
+        position = {node.name: index for index, node in enumerate(snapshot.nodes)}
+        self.jobs_on: list[list[int]] = [[] for _ in snapshot.nodes]
+        """For each node, the positions of its jobs."""
+        for index, job in enumerate(snapshot.jobs):
+            if job.state in ON_NODES:
+                for name in job.nodes:
+                    if name in position:
+                        self.jobs_on[position[name]].append(index)
+
+    def hits(self, term: Term) -> Hits:
+        hits = Hits(set(), set(), set())
+        for field, pattern in term.tests:
+            of_jobs, of_nodes = self.columns(field)
+            jobs: set[int] = set().union(*(column.matching(pattern) for column in of_jobs))
+            nodes: set[int] = set().union(*(column.matching(pattern) for column in of_nodes))
+            hits.jobs.update(jobs)
+            hits.nodes.update(nodes)
+            if field not in _NOT_LENT:
+                hits.tenants.update(jobs)
+            if field is Field.STATE:  # state:draining also finds the jobs that are being waited for
+                hits.jobs.update(*(self.jobs_on[node] for node in nodes))
+        return hits
+
+    def columns(self, field: Field) -> tuple[list[_Column], list[_Column]]:
+        if field not in self._columns:
+            snapshot = self.snapshot
+            of_jobs, of_nodes = _OF_JOBS.get(field, ()), _OF_NODES.get(field, ())
+            if field is Field.MEMBERSHIP:
+                of_jobs = [lambda job: snapshot.groups.get(job.user, ())]
+            elif field is Field.CLUSTER:
+                of_jobs = of_nodes = [lambda _: snapshot.name]
+            self._columns[field] = (
+                [_Column(map(getter, snapshot.jobs)) for getter in of_jobs],
+                [_Column(map(getter, snapshot.nodes)) for getter in of_nodes],
+            )
+        return self._columns[field]

@@ -1,0 +1,139 @@
+"""Everything known about a cluster at one moment."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from cluster_tui.model.job import ON_NODES, Job, JobState
+from cluster_tui.model.node import Node, Partition, Reservation
+from cluster_tui.model.placement import Placement
+from cluster_tui.model.text import natural_key
+
+
+class Part(StrEnum):
+    """What is fetched separately, in the order of a poll: the grid comes before the slow jobs."""
+
+    PARTITIONS = "partitions"
+    NODES = "nodes"
+    ABOUT = "configuration"
+    RESERVATIONS = "reservations"
+    JOBS = "jobs"
+    GROUPS = "groups"
+
+
+class Reading(NamedTuple):
+    """How the queries for one part went."""
+
+    taken_at: float | None = None
+    """Of the last good reply."""
+    notices: tuple[str, ...] = ()
+    error: str = ""
+    """Why the latest query failed, if it did."""
+    missing: bool = False
+    """The error is a fact about the site or the saved folder, not a fault."""
+
+
+class About(NamedTuple):
+    name: str = ""
+    version: str = ""
+    hidden: frozenset[Part] | None = None
+    """Parts of which users see only their own; None if the site's policy is unknown."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    source_name: str
+    scheduler: str
+    about: About = field(default_factory=About)
+    nodes: tuple[Node, ...] = ()
+    partitions: tuple[Partition, ...] = ()
+    reservations: tuple[Reservation, ...] = ()
+    jobs: tuple[Job, ...] = ()
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The Unix groups of each user that has been looked up."""
+    readings: Mapping[Part, Reading] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.about.name or self.source_name
+
+    def reading(self, part: Part) -> Reading:
+        return self.readings.get(part, Reading())
+
+    def has(self, part: Part) -> bool:
+        return self.reading(part).taken_at is not None
+
+    @property
+    def taken_at(self) -> float | None:
+        """A picture is as old as the older of its nodes and jobs."""
+        times = (self.reading(part).taken_at for part in (Part.NODES, Part.JOBS))
+        return min((time for time in times if time is not None), default=None)
+
+    @property
+    def jobs_hidden(self) -> bool:
+        if self.about.hidden is not None:
+            return Part.JOBS in self.about.hidden
+        return self.has(Part.JOBS) and self.cores_unlisted > 0
+
+    @cached_property
+    def cores_unlisted(self) -> int:
+        """Cores that are allocated, but to no job in the list."""
+        holding = (JobState.RUNNING, JobState.COMPLETING)
+        listed = sum(job.cores for job in self.jobs if job.state in holding)
+        return max(0, sum(node.cores_allocated for node in self.nodes) - listed)
+
+    @cached_property
+    def notices(self) -> tuple[str, ...]:
+        """What a reader should know before trusting the picture, faults first."""
+        readings = sorted(self.readings.items(), key=lambda item: item[1].missing)
+        found = [f"{part}: {reading.error}" for part, reading in readings if reading.error]
+        found += [notice for _, reading in readings for notice in reading.notices]
+        if self.jobs_hidden and self.about.hidden is None:
+            found.append(f"{self.cores_unlisted:,} allocated cores belong to jobs not listed")
+        elif hidden := sorted((self.about.hidden or frozenset()) & {Part.JOBS, Part.RESERVATIONS}):
+            found.append(f"this site hides other users' {' and '.join(hidden)}")
+        return tuple(found)
+
+    @cached_property
+    def node_by_name(self) -> Mapping[str, Node]:
+        return {node.name: node for node in self.nodes}
+
+    @cached_property
+    def job_by_id(self) -> Mapping[str, Job]:
+        return {job.id: job for job in self.jobs}
+
+    @cached_property
+    def partition_by_name(self) -> Mapping[str, Partition]:
+        """Also those that only nodes or jobs name; the default first, the rest by name."""
+        known = {partition.name: partition for partition in self.partitions}
+        lists = {node.partitions for node in self.nodes} | {job.partitions for job in self.jobs}
+        names = set(known).union(*lists)
+        partitions = [known.get(name) or Partition(name) for name in names]
+        partitions.sort(key=lambda partition: (not partition.default, natural_key(partition.name)))
+        return {partition.name: partition for partition in partitions}
+
+    @cached_property
+    def jobs_by_node(self) -> Mapping[str, list[Job]]:
+        found = defaultdict(list)
+        for job in self.jobs:
+            if job.state in ON_NODES:
+                for name in job.nodes:
+                    found[name].append(job)
+        return dict(found)
+
+    @cached_property
+    def placement(self) -> Placement:
+        return Placement(self.node_by_name, self.jobs_by_node)
+
+    def cores_free_in(self, partition: Partition, node: Node) -> int:
+        """The node's free cores that a job in this partition could have."""
+        if partition.state != "up":
+            return 0
+        if partition.max_cores_per_node is None:
+            return node.cores_free
+        held = self.placement.on(node.name)
+        used = sum(share.cores for job, share in held if partition.name in job.partitions)
+        return max(0, min(node.cores_free, partition.max_cores_per_node - used))

@@ -1,0 +1,48 @@
+"""Sizes, durations and times as people read them. Sizes are binary, as schedulers count."""
+
+import time
+
+MIB = 2**20
+GIB = 2**30
+TIB = 2**40
+MINUTE = 60
+HOUR = 3_600
+DAY = 86_400
+
+
+def format_size(size: int) -> str:
+    """At most five characters. Rounds down, so that free memory is never overstated."""
+    if size >= 10_000 * TIB:
+        return f"{size // 2**50}P"
+    if size >= 10_000 * GIB:
+        return f"{size // TIB}T"
+    return f"{size // MIB}M" if 0 < size < GIB else f"{size // GIB}G"
+
+
+def format_duration(seconds: float) -> str:
+    """The two largest units: 45s, 12m, 3h05m, 2d, 2d4h."""
+    days, rest = divmod(max(0, int(seconds)), DAY)
+    hours, rest = divmod(rest, HOUR)
+    minutes, rest = divmod(rest, MINUTE)
+    if days:
+        return f"{days}d{hours}h" if hours else f"{days}d"
+    if hours:
+        return f"{hours}h{minutes:02}m" if minutes else f"{hours}h"
+    return f"{minutes}m" if minutes else f"{rest}s"
+
+
+def format_time(moment: float, now: float) -> str:
+    """Local time, with as much of the date as it takes to be unambiguous."""
+    then, today = time.localtime(moment), time.localtime(now)
+    if then[:3] == today[:3]:
+        return time.strftime("%H:%M", then)
+    if 0 < moment - now < 6 * DAY:
+        return time.strftime("%a %H:%M", then)
+    if abs(moment - now) < 180 * DAY:
+        return time.strftime("%d %b %H:%M", then)
+    return time.strftime("%Y-%m-%d %H:%M", then)
+
+
+def format_distance(moment: float, now: float) -> str:
+    span = format_duration(abs(moment - now))
+    return f"in {span}" if moment > now else f"{span} ago"

@@ -1,0 +1,71 @@
+"""What the rest of the snapshot says about a pending job, beyond the scheduler's one reason."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cluster_tui.model.job import Job, Outlook
+from cluster_tui.model.node import Partition
+from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.text import counted
+from cluster_tui.model.units import format_duration, format_time
+
+_MOST_NAMED = 3
+
+
+class Obstacle(NamedTuple):
+    words: str
+    lasting: bool
+    """Waiting does not remove it, though a site may exempt a job from a limit."""
+
+
+def jobs_ahead(job: Job, snapshot: Snapshot) -> int:
+    """Tasks that are ready to start in its partitions, and come before it."""
+    ahead = 0
+    for other in snapshot.jobs:  # in the order of the queue
+        if other.id == job.id:
+            break
+        ready = other.wait is not None and other.wait.outlook is Outlook.QUEUED
+        if ready and any(name in job.partitions for name in other.partitions):
+            ahead += other.tasks
+    return ahead
+
+
+def obstacles(job: Job, snapshot: Snapshot, now: float) -> list[Obstacle]:
+    # One partition that can take the job is enough.
+    misfits = [list(_misfits(job, snapshot.partition_by_name[p], snapshot)) for p in job.partitions]
+    found = [Obstacle(words, True) for each in misfits for words in each] if all(misfits) else []
+
+    required = [snapshot.node_by_name.get(name) for name in job.required_nodes]
+    for node in [node for node in required if node and not node.usable][:_MOST_NAMED]:
+        found.append(Obstacle(f"It asks for {node.name}, which is {node.state}.", False))
+
+    for booking in snapshot.reservations:
+        runs_into = job.time_limit is None or now + job.time_limit > booking.start
+        ahead = booking.maintenance and now < booking.start and runs_into
+        if ahead and (names := _candidates(job, snapshot)) and names.issubset(booking.nodes):
+            start, room = format_time(booking.start, now), format_duration(booking.start - now)
+            found.append(Obstacle(f"Maintenance begins {start}, in {room}.", False))
+    return found
+
+
+def _candidates(job: Job, snapshot: Snapshot) -> set[str]:
+    wanted = set(job.partitions)
+    return {node.name for node in snapshot.nodes if not wanted.isdisjoint(node.partitions)}
+
+
+def _misfits(job: Job, partition: Partition, snapshot: Snapshot) -> Iterator[str]:
+    name = partition.name
+    if partition.time_limit is not None and (job.time_limit or 0) > partition.time_limit:
+        asked, most = format_duration(job.time_limit or 0), format_duration(partition.time_limit)
+        yield f"It asks for {asked}; {name} allows {most}."
+    if partition.max_nodes is not None and job.node_count > partition.max_nodes:
+        yield f"It asks for {job.node_count} nodes; {name} allows {partition.max_nodes}."
+    if not (nodes := [node for node in snapshot.nodes if name in node.partitions]):
+        return
+    if job.node_count > len(nodes):
+        yield f"It asks for {job.node_count} nodes; {name} has {len(nodes)}."
+    # The node count may be only a minimum, so just the partition as a whole is a sure bound.
+    if job.cores > (cores := sum(node.cores_total for node in nodes)):
+        yield f"It asks for {job.cores:,} cores; all of {name} has {cores:,}."
+    if job.gpus > (gpus := sum(node.gpus_total for node in nodes)):
+        yield f"It asks for {counted(job.gpus, 'GPU')}; all of {name} has {gpus:,}."

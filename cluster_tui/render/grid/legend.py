@@ -1,0 +1,75 @@
+"""What the symbols mean."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from cluster_tui.model.node import Node, NodeState
+from cluster_tui.render import styles
+from cluster_tui.render.grid import map_cells, named_cells, owners, symbols
+from cluster_tui.render.grid.sheet import GridOptions, Zoom
+from cluster_tui.render.grid.symbols import Symbol
+from cluster_tui.render.line import Line, span
+
+_GPUS = Symbol("2*", styles.FREE, "free GPUs")
+SYMBOLS = {
+    Zoom.CORES: (
+        *(symbols.FREE, symbols.ALLOCATED, symbols.LOADED, symbols.OVERLOADED),
+        *(symbols.UNAVAILABLE, symbols.UNKNOWN),
+        *(symbols.GPU_FREE, symbols.GPU_ALLOCATED, symbols.GPU_SHARED),
+    ),
+    Zoom.BARS: (
+        *(named_cells.BAR_USED, named_cells.BAR_FREE, symbols.UNAVAILABLE),
+        *(Symbol("12", styles.FREE, "free cores"), _GPUS),
+    ),
+    Zoom.MAP: (
+        *(map_cells.MAP_IDLE, map_cells.MAP_PARTLY, map_cells.MAP_FULL),
+        *map_cells.MAP_STATES.values(),
+    ),
+}
+_ESTIMATE = Symbol(named_cells.ESTIMATE_MARK, styles.PLAIN, "shares estimated")
+
+
+def _draws(symbol: Symbol) -> Callable[[Node], bool]:
+    def draws(node: Node) -> bool:
+        runs = symbols.busy_cores(node) + symbols.idle_gpus(node, node.cores_free)
+        return not symbols.is_blank(node) and any(count for s, count in runs if s is symbol)
+
+    return draws
+
+
+def _is_in(state: NodeState) -> Callable[[Node], bool]:
+    return lambda node: node.state is state
+
+
+# The rarer symbols take up room only while they are in sight.
+_SHOWN_BY: dict[Symbol, Callable[[Node], bool]] = {
+    **{s: _draws(s) for s in (symbols.OVERLOADED, symbols.UNKNOWN, symbols.GPU_SHARED)},
+    **{s: lambda node: bool(node.gpus) for s in (symbols.GPU_FREE, symbols.GPU_ALLOCATED, _GPUS)},
+    **{symbol: _is_in(state) for state, symbol in map_cells.MAP_STATES.items()},
+}
+
+
+def legend(options: GridOptions, nodes: Iterable[Node]) -> list[Line]:
+    """An entry for each symbol that these nodes may show."""
+    in_sight = list(nodes)
+    if options.owners:
+        entries = [symbols.FREE, *_owners_in_sight(options.owners, in_sight)]
+    else:
+        entries = [
+            symbol
+            for symbol in SYMBOLS[options.zoom]
+            if symbol not in _SHOWN_BY or any(map(_SHOWN_BY[symbol], in_sight))
+        ]
+    return list(map(entry, entries))
+
+
+def entry(symbol: Symbol) -> Line:
+    return span(symbol.char, symbol.style) + span(f" {symbol.meaning}", styles.FAINT)
+
+
+def _owners_in_sight(letters: owners.Owners, nodes: list[Node]) -> list[Symbol]:
+    cores: Counter[Symbol] = Counter()
+    for node in nodes:
+        cores.update(dict(letters.cores(node)))
+    estimates = [_ESTIMATE] if any(map(letters.estimated, nodes)) else []
+    return [symbol for symbol, _ in cores.most_common()] + estimates

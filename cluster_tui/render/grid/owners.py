@@ -1,0 +1,60 @@
+"""A letter and a colour for each user, as in qtop."""
+
+import string
+from collections import Counter
+
+from cluster_tui.model.job import JobState
+from cluster_tui.model.node import Node
+from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.render import styles
+from cluster_tui.render.grid.symbols import Runs, Symbol
+
+_LETTERS = string.ascii_lowercase + string.ascii_uppercase + string.digits
+OTHERS = Symbol("#", styles.PLAIN, "others")
+UNLISTED = Symbol("?", styles.FAINT, "job not listed")
+
+
+class Owners:
+    """The largest users choose first, and keep their letters for as long as they have jobs."""
+
+    def __init__(self, snapshot: Snapshot, before: "Owners | None" = None) -> None:
+        self.snapshot = snapshot
+        cores: Counter[str] = Counter()
+        for job in snapshot.jobs:
+            if job.state is JobState.RUNNING:
+                cores[job.user] += job.cores
+        ranked = [user for user, _ in cores.most_common(len(_LETTERS))]
+        kept = before.symbols if before else {}
+        self.symbols: dict[str, Symbol] = {user: kept[user] for user in ranked if user in kept}
+        for user in ranked:
+            if user not in self.symbols:
+                self.symbols[user] = self._new_symbol(user)
+
+    def _new_symbol(self, user: str) -> Symbol:
+        taken = {symbol.char for symbol in self.symbols.values()}
+        wishes = user[:1] + user[:1].swapcase() + user[1:] + _LETTERS
+        letter = next(char for char in wishes if char in _LETTERS and char not in taken)
+        worn = Counter(symbol.style for symbol in self.symbols.values())
+        return Symbol(letter, min(styles.OWNERS, key=worn.__getitem__), user)
+
+    def cores(self, node: Node) -> Runs:
+        held = [(job.user, share.cores) for job, share in self.snapshot.placement.on(node.name)]
+        return self._runs(held, min(node.cores_allocated, node.cores_total))
+
+    def gpus(self, node: Node) -> Runs:
+        held = [(job.user, share.gpus) for job, share in self.snapshot.placement.on(node.name)]
+        return self._runs(held, node.gpus_allocated or 0)
+
+    def estimated(self, node: Node) -> bool:
+        return not all(share.exact for _, share in self.snapshot.placement.on(node.name))
+
+    def _runs(self, held: list[tuple[str, int]], allocated: int) -> Runs:
+        """The node's own figure stands, whatever its jobs add up to."""
+        amounts: Counter[Symbol] = Counter()
+        for user, amount in held:
+            amounts[self.symbols.get(user, OTHERS)] += amount
+        runs = []
+        for symbol, amount in amounts.most_common():
+            runs.append((symbol, min(amount, allocated)))
+            allocated -= runs[-1][1]
+        return [run for run in [*runs, (UNLISTED, allocated)] if run[1]]

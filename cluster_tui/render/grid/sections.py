@@ -1,0 +1,99 @@
+"""Nodes grouped by partition and hardware, and the header over each group."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cluster_tui.model.node import Node, Partition
+from cluster_tui.model.selection import Selection, sum_known
+from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.text import counted
+from cluster_tui.model.units import GIB, format_duration, format_size
+from cluster_tui.render import styles
+from cluster_tui.render.line import DOT, Line, clip, join, number, span, width_of
+
+NO_PARTITION = Partition("no partition", state="")
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    partition: Partition
+    nodes: Sequence[Node]
+
+
+def sections(selection: Selection, nodes: Sequence[Node]) -> list[Section]:
+    groups: dict[str, dict[tuple[object, ...], list[Node]]] = defaultdict(lambda: defaultdict(list))
+    for node in nodes:
+        gpus = tuple((gpus.total, gpus.type) for gpus in node.gpus) if node.gpus else ()
+        # Like machines report a few MB more or less.
+        hardware = node.cores_total, (node.memory_total or 0) // GIB, gpus
+        for name in node.partitions or (NO_PARTITION.name,):
+            groups[name][hardware].append(node)
+    partitions = [*selection.partitions, *([] if selection.query.partitions else [NO_PARTITION])]
+    return [
+        Section(partition, members)
+        for partition in partitions
+        for _, members in sorted(groups[partition.name].items())
+    ]
+
+
+def gpu_models(node: Node) -> str:
+    return " + ".join(
+        f"{gpus.total} × {gpus.type}" if gpus.type else counted(gpus.total, "GPU")
+        for gpus in node.gpus
+    )
+
+
+def header(section: Section, snapshot: Snapshot, width: int, *, short: bool) -> Line:
+    """The fullest wording that fits."""
+    partition, node = section.partition, section.nodes[0]
+    name = span(partition.name, styles.TITLE if partition.default else styles.ACCENT)
+    if partition.state not in ("up", ""):
+        name += span(f" {partition.state.upper()}", styles.BAD)
+    cap = partition.max_cores_per_node
+    cap_words = f" (max {cap} here)" if cap is not None and cap < node.cores_total else ""
+    memory = "" if node.memory_total is None else format_size(node.memory_total)
+    limit = "" if partition.time_limit is None else format_duration(partition.time_limit)
+    cores = counted(node.cores_total, "core") + cap_words
+    full = [cores, memory, gpu_models(node), limit and f"max {limit}"]
+    gpus = counted(node.gpus_total, "GPU") if node.gpus else ""
+    terse = [f"{node.cores_total}c{cap_words}", memory, gpus, limit]
+    default = span(" (default)", styles.FAINT) if partition.default else []
+    long_free, short_free, least_free = _free(section, snapshot)
+
+    def facts(words: list[str], separator: str) -> Line:
+        return span("".join(separator + word for word in words if word))
+
+    choices = [
+        (name + default + facts(full, DOT), long_free),
+        (name + default + facts(full, DOT), short_free),
+        (name + facts(full, DOT), short_free),
+        (name + facts(full, DOT), least_free),
+        (name + facts(terse, DOT), short_free),
+        (name + facts(terse, " "), short_free),
+    ]
+    for left, right in choices[-1:] if short else choices:
+        if (rule := width - width_of(left) - width_of(right) - 7) >= 1:
+            middle = span(f" {'─' * rule} ", styles.FAINT)
+            return span(" ─ ", styles.FAINT) + left + middle + right + span(" ─", styles.FAINT)
+    return clip(span(" ") + choices[-1][0] + span(DOT) + short_free, width)
+
+
+def _free(section: Section, snapshot: Snapshot) -> tuple[Line, Line, Line]:
+    """In three lengths; the last tells only of the GPUs, where there are any."""
+    nodes = section.nodes
+    free = [snapshot.cores_free_in(section.partition, node) for node in nodes]
+    amounts: list[tuple[int | None, int, str]] = [
+        (sum(free), len(nodes) * nodes[0].cores_total, "cores")
+    ]
+    if nodes[0].gpus:
+        gpus = sum_known([node.gpus_free for node, cores in zip(nodes, free, strict=True) if cores])
+        amounts.append((gpus, len(nodes) * nodes[0].gpus_total, "GPUs"))
+    long, short = [], []
+    for count, total, noun in amounts:
+        style = styles.FREE if count else styles.PLAIN
+        figure = span(number(count), style)
+        long.append(figure + span(f" of {total:,} {noun}"))
+        short.append(figure + span(f" {noun.removesuffix('s') if count == 1 else noun}"))
+    ending = span(" free")
+    return join(long, ", ") + ending, join(short, ", ") + ending, short[-1] + ending

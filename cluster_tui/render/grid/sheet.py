@@ -1,0 +1,158 @@
+"""The sections laid out one below the other."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from cluster_tui.model.node import Node
+from cluster_tui.model.selection import Selection
+from cluster_tui.render.grid.cells import Cell, Cells, Match
+from cluster_tui.render.grid.map_cells import MapCells
+from cluster_tui.render.grid.named_cells import BarCells, CoreCells
+from cluster_tui.render.grid.owners import Owners
+from cluster_tui.render.grid.sections import Section, header, sections
+from cluster_tui.render.line import Line
+from cluster_tui.render.sheet import Kind, Sheet, Spot, Subject
+
+
+class Zoom(StrEnum):
+    CORES = "cores"
+    BARS = "bars"
+    MAP = "map"
+
+
+_CELLS: dict[Zoom, Callable[[Sequence[Node], int, Owners | None], Cells]] = {
+    Zoom.CORES: CoreCells,
+    Zoom.BARS: BarCells,
+    Zoom.MAP: MapCells,
+}
+
+
+@dataclass(frozen=True)
+class GridOptions:
+    zoom: Zoom = Zoom.CORES
+    owners: Owners | None = None
+    only_matches: bool = False
+    short_headers: bool = False
+    spaced: bool = True
+    """A blank line between sections."""
+
+
+@dataclass
+class _Block:
+    section: Section
+    cells: Cells
+    top: int
+    rows: range
+    header: Line | None = None
+
+
+class Grid(Sheet):
+    def __init__(
+        self,
+        selection: Selection,
+        options: GridOptions,
+        width: int,
+        highlighted: frozenset[str] | None = None,
+    ) -> None:
+        self._snapshot = selection.snapshot
+        self._options = options
+        self._width = width
+        self._highlighted = highlighted
+        self._rows: list[Sequence[Node]] = []
+        self._blocks: list[_Block] = []
+        self.tops: list[int] = []
+        y = 0
+        nodes = selection.nodes if options.only_matches else selection.snapshot.nodes
+        for section in sections(selection, nodes):
+            y += options.spaced and y > 0
+            cells = _CELLS[options.zoom](section.nodes, width, options.owners)
+            rows = cells.arrange(section.nodes)
+            first = len(self._rows)
+            self._blocks.append(_Block(section, cells, y, range(first, first + len(rows))))
+            self._rows += rows
+            y += 1
+            for height in map(cells.height, rows):
+                self.tops.append(y)
+                y += height
+        self.height = y
+
+    def line(self, y: int, cursor: Spot | None = None) -> Line:
+        block = self._block_at(y)
+        if y == block.top:
+            if block.header is None:
+                short = self._options.short_headers
+                block.header = header(block.section, self._snapshot, self._width, short=short)
+            return block.header
+        row = self.row_at(y)
+        if (offset := y - self.tops[row]) >= self.row_height(row):
+            return []
+        free_in, partition = self._snapshot.cores_free_in, block.section.partition
+        cells = [
+            Cell(node, free_in(partition, node), self._match(node), cursor == (row, column))
+            for column, node in enumerate(self._rows[row])
+        ]
+        return block.cells.line(cells, offset)
+
+    def _match(self, node: Node) -> Match:
+        if self._highlighted is None:
+            return Match.UNASKED
+        return Match.YES if node.name in self._highlighted else Match.NO
+
+    def _block_at(self, y: int) -> _Block:
+        return self._blocks[max(0, bisect_right(self._blocks, y, key=lambda block: block.top) - 1)]
+
+    def _cells_of(self, row: int) -> Cells:
+        return self._block_at(self.tops[row]).cells
+
+    def heading(self, y: int) -> int:
+        return self._block_at(y).top
+
+    def row_height(self, row: int) -> int:
+        return self._cells_of(row).height(self._rows[row])
+
+    def columns(self, row: int) -> int:
+        return len(self._rows[row])
+
+    def column_at(self, row: int, x: int) -> int:
+        cells = self._cells_of(row)
+        return min(max(0, (x - cells.margin) // cells.pitch), self.columns(row) - 1)
+
+    def x_of(self, spot: Spot) -> int:
+        cells = self._cells_of(spot.row)
+        return cells.margin + spot.column * cells.pitch + cells.pitch // 2
+
+    def subject(self, spot: Spot) -> Subject:
+        partition = self._block_at(self.tops[spot.row]).section.partition
+        return Subject(Kind.NODE, self._rows[spot.row][spot.column].name, partition.name)
+
+    def find(self, subject: Subject) -> Spot | None:
+        if (node := self._snapshot.node_by_name.get(subject.name)) is None:
+            return None
+        # The same node under another partition will do, if its own is gone.
+        for block in sorted(
+            self._blocks, key=lambda b: b.section.partition.name != subject.partition
+        ):
+            for row in block.rows:
+                if node in self._rows[row]:
+                    return Spot(row, self._rows[row].index(node))
+        return None
+
+    def nodes_between(self, top: int, bottom: int) -> Iterator[Node]:
+        for row in self._rows[self.row_at(top) : self.row_at(bottom) + 1]:
+            yield from row
+
+    def next_match(self, start: Spot, *, backwards: bool = False) -> Spot | None:
+        """The next highlighted node in the order of names, going round at the end."""
+        names = self._highlighted or frozenset()
+        here = self._block_at(self.tops[start.row])
+        order = [(block, node) for block in self._blocks for node in block.section.nodes]
+        if backwards:
+            order.reverse()
+        current = self._rows[start.row][start.column]
+        position = next(i for i, (b, node) in enumerate(order) if node is current and b is here)
+        for block, node in order[position + 1 :] + order[: position + 1]:
+            if node.name in names:
+                return self.find(Subject(Kind.NODE, node.name, block.section.partition.name))
+        return None

@@ -1,0 +1,84 @@
+"""A node's cores and GPUs as runs of symbols."""
+
+import math
+from typing import NamedTuple
+
+from rich.style import Style
+
+from cluster_tui.model.node import Node, NodeState
+from cluster_tui.render import styles
+from cluster_tui.render.line import Line, span
+
+_OVERLOAD = 1.5
+
+
+class Symbol(NamedTuple):
+    char: str
+    style: Style
+    meaning: str
+
+
+FREE = Symbol(".", styles.FREE, "free")
+ALLOCATED = Symbol("_", styles.ALLOCATED, "allocated")
+LOADED = Symbol("O", styles.LOADED, "loaded")
+OVERLOADED = Symbol("!", styles.OVERLOADED, "overload")
+UNKNOWN = Symbol("?", styles.WARNING, "load unknown")
+UNAVAILABLE = Symbol("-", styles.FAINT, "blocked")
+GPU_FREE = Symbol("*", styles.FREE, "free GPU")
+GPU_ALLOCATED = Symbol("G", styles.GPU, "used GPU")
+GPU_SHARED = Symbol("%", styles.GPU, "shared GPU")
+
+Runs = list[tuple[Symbol, int]]
+
+
+def idle_cores(node: Node, free: int) -> Runs:
+    """`free` is what the partition at hand can have of them."""
+    return [(UNAVAILABLE, max(0, node.cores_total - node.cores_allocated) - free), (FREE, free)]
+
+
+def busy_cores(node: Node) -> Runs:
+    allocated = min(node.cores_allocated, node.cores_total)
+    if node.load is None:
+        return [(UNKNOWN, allocated)]
+    loaded = min(allocated, math.floor(node.load + 0.5))
+    symbol = OVERLOADED if node.load > _OVERLOAD * allocated else LOADED
+    return [(ALLOCATED, allocated - loaded), (symbol, loaded)]
+
+
+def idle_gpus(node: Node, free_cores: int) -> Runs:
+    if node.gpus_allocated is None:
+        return [(UNKNOWN, node.gpus_total)]
+    idle = node.gpus_total - node.gpus_allocated - node.gpus_shared
+    return [(GPU_FREE if free_cores else UNAVAILABLE, idle), (GPU_SHARED, node.gpus_shared)]
+
+
+def busy_gpus(node: Node) -> Runs:
+    return [(GPU_ALLOCATED, node.gpus_allocated or 0)]
+
+
+def draw(runs: Runs, start: int, stop: int) -> Line:
+    """The symbols from one position up to another."""
+    line: Line = []
+    position = 0
+    for symbol, count in runs:
+        if (shown := min(position + count, stop) - max(position, start)) > 0:
+            line += span(symbol.char * shown, symbol.style)
+        position += count
+    return line
+
+
+def is_blank(node: Node) -> bool:
+    """Whether a word says all that there is to say of the node."""
+    return not node.usable and not node.cores_allocated
+
+
+def state_word(node: Node) -> str:
+    """Empty for a node whose symbols speak for themselves."""
+    if not node.usable or node.state is NodeState.STANDBY:
+        return node.state.upper()
+    return NodeState.PLANNED.upper() if node.planned else ""
+
+
+def state_tag(node: Node) -> Line:
+    state = NodeState.PLANNED if node.planned and node.usable else node.state
+    return span(state_word(node), styles.of_node_state(state))

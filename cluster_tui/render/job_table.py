@@ -1,0 +1,140 @@
+"""The job list."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, filterfalse
+from operator import attrgetter, indexOf
+
+from rich.cells import cell_len
+
+from cluster_tui.model.hosts import compress_hosts
+from cluster_tui.model.job import Job, JobState, Outlook
+from cluster_tui.model.units import format_duration, format_size, format_time
+from cluster_tui.render import styles
+from cluster_tui.render.job_rows import JobRows, Sorting
+from cluster_tui.render.line import Line, bar, first_fitting, fit, span
+from cluster_tui.render.sheet import Kind, Spot, Subject
+from cluster_tui.render.table import Column, Table
+
+_TIME_WIDTH = 13
+_NEARLY_OVER = 0.9
+
+
+class JobTable(Table[Job]):
+    def __init__(self, rows: JobRows, sorting: Sorting, width: int, now: float) -> None:
+        self._jobs = rows
+        self._now = now
+        sorted_by = sorting.key.upper(), sorting.descending
+        super().__init__(self._all_columns(rows.rows), rows.rows, self._subject, width, sorted_by)
+
+    def _all_columns(self, jobs: Sequence[Job]) -> list[Column[Job]]:
+        def text(title: str, field: str, least: int, most: int, expendable: int = 0) -> Column[Job]:
+            get = attrgetter(field)
+            longest = min(most, _longest(map(get, jobs)))
+            cell = lambda job, _: span(get(job))  # noqa: E731
+            return Column(title, cell, min(least, longest), longest, expendable=expendable)
+
+        ids = max(map(len, map(attrgetter("id"), jobs)), default=0) + 2 * bool(self._jobs.arrays)
+        partitions = _longest(map(",".join, set(map(attrgetter("partitions"), jobs))))
+        states = max(map(len, set(map(attrgetter("state"), jobs))), default=0)
+        return [
+            Column("ID", self._id, min(ids, 10), min(ids, 24)),
+            text("NAME", "name", 12, 60),
+            text("USER", "user", 8, 20),
+            text("ACCOUNT", "account", 9, 20, expendable=5),
+            Column("PARTITION", _partition, 9, min(partitions, 24), expendable=3),
+            Column("STATE", _state, min(states, 9), states),
+            Column("NODES", lambda job, _: span(str(job.node_count)), 5, right=True, expendable=7),
+            Column("CORES", lambda job, _: span(str(job.cores)), 5, right=True, expendable=1),
+            Column("GPUS", _gpus, 4, right=True, expendable=2),
+            Column("MEMORY", _memory, 6, right=True, expendable=6),
+            Column("TIME", self._time, _TIME_WIDTH),
+            Column("", self._progress, 8, expendable=8),
+            Column("START", self._start, 12, expendable=4),
+            Column("WHERE OR WHY", self._where, 18, 60),
+        ]
+
+    def _subject(self, job: Job) -> Subject:
+        return Subject(Kind.ARRAY if job.id in self._jobs.arrays else Kind.JOB, job.id)
+
+    def find(self, subject: Subject) -> Spot | None:
+        """A task that has been folded away is found as its array."""
+        for name in (subject.name, subject.name.partition("_")[0]):
+            try:
+                return Spot(indexOf(map(attrgetter("id"), self.rows), name))
+            except ValueError:
+                continue
+        return None
+
+    def _id(self, job: Job, _: int) -> Line:
+        if job.id in self._jobs.arrays:
+            arrow = "▾" if job.id in self._jobs.unfolded else "▸"
+            return span(f"{job.id} ") + span(arrow, styles.ACCENT)
+        return (
+            span(f"  {job.id}", styles.FAINT) if job.array_id in self._jobs.arrays else span(job.id)
+        )
+
+    def _time(self, job: Job, _: int) -> Line:
+        used = None if job.id in self._jobs.arrays else job.time_used(self._now)
+        limit = "none" if job.time_limit is None else format_duration(job.time_limit)
+        if used is None:
+            return span(f"{'-':>6}/{limit}", styles.FAINT)
+        return fit(span(format_duration(used)), 6, right=True) + span(f"/{limit}", styles.FAINT)
+
+    def _progress(self, job: Job, width: int) -> Line:
+        if job.state is not JobState.RUNNING or not job.time_limit or job.id in self._jobs.arrays:
+            return []
+        spent = (job.time_used(self._now) or 0) / job.time_limit
+        return bar(spent, width, styles.WARNING if spent > _NEARLY_OVER else styles.ALLOCATED)
+
+    def _start(self, job: Job, _: int) -> Line:
+        if job.start is None or (job.wait and job.start < self._now):
+            return []
+        when = format_time(job.start, self._now)
+        return span(f"~{when}", styles.WARNING) if job.wait else span(when, styles.FAINT)
+
+    def _where(self, job: Job, width: int) -> Line:
+        if job.id not in self._jobs.arrays:
+            return where_or_why(job)
+        counts = self._jobs.counts(job.id).items()
+        wordings = (
+            ", ".join(f"{count:,} {status}" for status, count in counts),
+            ", ".join(f"{count} {_SHORT.get(status, status)}" for status, count in counts),
+        )
+        return first_fitting([span(wording, styles.ACCENT) for wording in wordings], width)
+
+
+_SHORT = {"running": "run", "pending": "pend", "completed": "done", "cancelled": "canc"}
+
+
+def where_or_why(job: Job) -> Line:
+    if job.wait is None:
+        return span(compress_hosts(job.nodes))
+    tasks = span(f"{job.tasks:,} tasks: ", styles.ACCENT) if job.tasks > 1 else []
+    if job.wait.outlook is Outlook.NEVER:
+        return tasks + span(f"never: {job.wait.summary}", styles.BAD)
+    return tasks + span(job.wait.summary, styles.FAINT)
+
+
+def _partition(job: Job, _: int) -> Line:
+    return span(job.partition)
+
+
+def _state(job: Job, _: int) -> Line:
+    return span(job.status, styles.of_job(job))
+
+
+def _gpus(job: Job, _: int) -> Line:
+    if job.gpus:
+        return span(str(job.gpus), styles.GPU)
+    return span("part", styles.GPU) if job.shards else span("-", styles.FAINT)
+
+
+def _memory(job: Job, _: int) -> Line:
+    return span("?", styles.FAINT) if job.memory is None else span(format_size(job.memory))
+
+
+def _longest(texts: Iterable[str]) -> int:
+    """In cells. Only the rare text with other letters than ASCII is measured the slow way."""
+    distinct = set(texts)
+    wide = map(cell_len, filterfalse(str.isascii, distinct))
+    return max(chain(map(len, distinct), wide), default=0)

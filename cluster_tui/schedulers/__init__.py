@@ -1,0 +1,1 @@
+"""One folder per scheduler. An adapter knows a dialect and is handed a runner."""

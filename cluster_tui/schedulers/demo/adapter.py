@@ -1,0 +1,151 @@
+"""The simulator's state as nodes and jobs. It runs no command."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import groupby
+
+from cluster_tui.model.command import Runner
+from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
+from cluster_tui.model.node import Gpus, Node, Partition, Reservation, occupancy
+from cluster_tui.model.snapshot import About
+from cluster_tui.model.units import DAY, GIB, HOUR
+from cluster_tui.schedulers.base import Parsed
+from cluster_tui.schedulers.demo import scenario
+from cluster_tui.schedulers.demo.scenario import Family
+from cluster_tui.schedulers.demo.traffic import Traffic
+from cluster_tui.workload.simulator import Host, Task
+
+SEED = 7
+_NEXT = Wait(Outlook.QUEUED, "nodes are busy", "It is next, but what it asks for is still in use.")
+_BEHIND = Wait(Outlook.QUEUED, "behind other jobs", "Jobs that were submitted earlier go first.")
+_HELD = Wait(Outlook.HELD, "by its owner", "Its owner put it on hold, and can release it.")
+_TOO_LONG = Wait(
+    Outlook.NEVER, "over the time limit", "It asks for more time than its partition allows."
+)
+
+
+class Demo:
+    title = "simulated"
+
+    def __init__(self, clock: Callable[[], float], seed: int = SEED) -> None:
+        self._clock = clock
+        self._start = int(clock())
+        self._traffic = Traffic(self._start, seed)
+
+    async def probe(self, run: Runner) -> None:
+        """The demo is always at hand."""
+
+    async def about(self, run: Runner) -> About:
+        return About("demo", hidden=frozenset())
+
+    async def partitions(self, run: Runner) -> Parsed[Partition]:
+        return Parsed(scenario.PARTITIONS)
+
+    async def reservations(self, run: Runner) -> Parsed[Reservation]:
+        # Always further off than the longest time limit, so that no job has to allow for it.
+        start = (int(self._clock()) // DAY + 5) * DAY + 8 * HOUR
+        names = tuple(host.name for hosts in self._traffic.hosts.values() for host in hosts)
+        return Parsed((Reservation("firmware", start, start + 8 * HOUR, names, maintenance=True),))
+
+    async def nodes(self, run: Runner) -> Parsed[Node]:
+        """Turns the clock; the jobs, which are asked for next, are then of the same moment."""
+        traffic = self._traffic
+        traffic.advance(int(self._clock()))
+        loads: dict[Host, float] = defaultdict(float)
+        for task in traffic.simulator.running:
+            for host in task.hosts:
+                loads[host] += task.need.cores * traffic.tickets[task].kind.busy
+        families = traffic.hosts.items()
+        return Parsed(
+            tuple(_node(family, host, loads[host]) for family, hosts in families for host in hosts)
+        )
+
+    async def jobs(self, run: Runner) -> Parsed[Job]:
+        traffic = self._traffic
+        traffic.advance(max(self._start, traffic.simulator.now))
+        running = sorted(traffic.simulator.running, key=lambda task: traffic.tickets[task][1:])
+        jobs = [self._job([task]) for task in running]
+        arrays = groupby(traffic.simulator.queue, key=lambda task: traffic.tickets[task].number)
+        jobs += [self._job(list(tasks)) for _, tasks in arrays]
+        return Parsed((*jobs, *self._stuck_jobs()))
+
+    def _job(self, tasks: list[Task]) -> Job:
+        """One task, or the waiting rest of an array."""
+        task = tasks[0]
+        kind, number, index = self._traffic.tickets[task]
+        promise = self._traffic.simulator.promises.get(task)
+        start = promise.start if promise else task.start
+        waiting = task.start is None
+        indexes = f"[{index}-{index + len(tasks) - 1}]" if len(tasks) > 1 else index
+        state = JobState.PENDING if waiting else JobState.RUNNING
+        return Job(
+            id=f"{number}_{indexes}" if kind.tasks > 1 else str(number),
+            array_id=str(number) if kind.tasks > 1 else "",
+            tasks=len(tasks),
+            name=kind.name,
+            user=kind.user,
+            group=scenario.ACCOUNTS[kind.user],
+            account=scenario.ACCOUNTS[kind.user],
+            partitions=(kind.family.partition,),
+            state=state,
+            native_state=state,
+            nodes=tuple(host.name for host in task.hosts),
+            node_count=task.nodes,
+            cores=task.nodes * task.need.cores,
+            memory=task.nodes * task.need.memory,
+            gpus=task.nodes * task.need.gpus,
+            gpu_types=(kind.family.gpu_type,) if kind.gpus else (),
+            shares=(Share(task.need.cores, task.need.gpus),) * len(task.hosts),
+            time_limit=task.limit,
+            submit=task.submit,
+            start=start,
+            end=None if start is None else start + task.limit,
+            priority=1_000_000 - number,
+            wait=(_NEXT if promise else _BEHIND) if waiting else None,
+            planned_nodes=tuple(sorted(host.name for host in promise.spare)) if promise else (),
+        )
+
+    def _stuck_jobs(self) -> list[Job]:
+        """Every queue has a few that no scheduler will start."""
+        return [
+            Job(
+                id=number,
+                name=name,
+                user=user,
+                state=JobState.PENDING,
+                native_state=JobState.PENDING,
+                group=scenario.ACCOUNTS[user],
+                account=scenario.ACCOUNTS[user],
+                partitions=(partition,),
+                cores=8,
+                memory=16 * GIB,
+                time_limit=4 * HOUR,
+                submit=self._start - DAY,
+                wait=wait,
+            )
+            for number, name, user, partition, wait in (
+                ("48101", "postprocess", "wei", "batch", _HELD),
+                ("48144", "long-test", scenario.USER, "debug", _TOO_LONG),
+            )
+        ]
+
+
+def _node(family: Family, host: Host, load: float) -> Node:
+    allocated = family.cores - host.free.cores
+    healthy = occupancy(allocated, family.cores), ""
+    state, reason = scenario.OUT_OF_SERVICE.get(host.name, healthy)
+    gpus = Gpus(family.gpu_type, family.gpus, family.gpus - host.free.gpus)
+    return Node(
+        name=host.name,
+        state=state,
+        native_state=state,
+        partitions=(family.partition,),
+        cores_total=family.cores,
+        cores_allocated=allocated,
+        memory_total=family.gigabytes * GIB,
+        memory_allocated=family.gigabytes * GIB - host.free.memory,
+        load=round(load, 2),
+        gpus=(gpus,) if family.gpus else (),
+        features=family.features,
+        reason=reason,
+    )

@@ -1,0 +1,1 @@
+"""Slurm 17.11 to 26.05, through scontrol and squeue."""

@@ -1,0 +1,75 @@
+"""Which commands to run, and which parser reads each."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from cluster_tui.model.command import Command, Reply, Runner
+from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
+from cluster_tui.model.job import Job
+from cluster_tui.model.node import Node, Partition, Reservation
+from cluster_tui.model.snapshot import About
+from cluster_tui.schedulers.base import Parsed, ask
+from cluster_tui.schedulers.slurm import nodes, show_job, site, squeue
+
+T = TypeVar("T")
+
+# The user's variables can drop or add rows, and reword times.
+_UNSET = ("SQUEUE_", "SCONTROL_")
+_ENV = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+_FIRST_WITH_DELIMITERS = (20, 11)  # in `squeue --Format`
+_NO_CLUSTER = re.compile("configuration source|process configuration file")
+
+
+class Slurm:
+    title = "Slurm"
+
+    def __init__(self) -> None:
+        self._release: tuple[int, ...] = ()
+        self._parse_queue = squeue.QueueParser()
+
+    async def probe(self, run: Runner) -> None:
+        try:
+            await run(_command("scontrol-version.txt", "scontrol", "--version"))
+        except SchedulerError as error:
+            if _NO_CLUSTER.search(str(error)):
+                raise NotInstalledError("scontrol belongs to no cluster") from error
+            raise
+
+    async def about(self, run: Runner) -> About:
+        about = await _show(run, "config", site.parse_config)
+        self._release = tuple(map(int, re.findall(r"\d{1,4}", about.version)[:2]))
+        return about
+
+    async def partitions(self, run: Runner) -> Parsed[Partition]:
+        return await _show(run, "partition", site.parse_partitions, "-a", "-o")
+
+    async def nodes(self, run: Runner) -> Parsed[Node]:
+        return await _show(run, "node", nodes.parse_nodes, "-a", "-d", "-o")
+
+    async def reservations(self, run: Runner) -> Parsed[Reservation]:
+        return await _show(run, "reservation", site.parse_reservations, "-o")
+
+    async def jobs(self, run: Runner) -> Parsed[Job]:
+        if self._release >= _FIRST_WITH_DELIMITERS:
+            options = ("-a", "-h", "-t", "all", "-O", squeue.output_format())
+            with suppress(MissingError):  # a folder saved by hand holds scontrol's list instead
+                return await ask(
+                    run, _command("squeue-records.txt", "squeue", *options), self._parse_queue
+                )
+        return await _show(run, "job", show_job.parse_jobs, "-a", "-d", "-o")
+
+
+async def _show(run: Runner, what: str, parse: Callable[[Reply], T], *options: str) -> T:
+    command = _command(f"scontrol-{what}.txt", "scontrol", *options, "show", what)
+    try:
+        return await ask(run, command, parse)
+    except SchedulerError as error:
+        if "Access/permission denied" in str(error):
+            raise MissingError("this site hides them from users (PrivateData)") from error
+        raise
+
+
+def _command(saved_as: str, *argv: str) -> Command:
+    return Command(argv, saved_as, _ENV, _UNSET)

@@ -1,0 +1,132 @@
+"""A job from its fields, whichever command printed them."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from cluster_tui.model.job import Job, JobState, Outlook, Share
+from cluster_tui.model.text import clean
+from cluster_tui.schedulers.slurm import values
+from cluster_tui.schedulers.slurm.gres import job_gpus, parse_tres
+from cluster_tui.schedulers.slurm.reasons import explain
+
+_STATES = {
+    native: state
+    for state, natives in {
+        JobState.RUNNING: "RUNNING CONFIGURING RESIZING SIGNALING STOPPED",  # all hold their cores
+        JobState.COMPLETING: "COMPLETING STAGE_OUT",
+        JobState.SUSPENDED: "SUSPENDED",
+        JobState.PENDING: "PENDING REQUEUED REQUEUE_FED EXPEDITING "
+        "REQUEUE_HOLD RESV_DEL_HOLD SPECIAL_EXIT",
+        JobState.FAILED: "FAILED NODE_FAIL BOOT_FAIL LAUNCH_FAILED",
+        JobState.TIMEOUT: "TIMEOUT DEADLINE",
+        JobState.OUT_OF_MEMORY: "OUT_OF_MEMORY",
+        JobState.PREEMPTED: "PREEMPTED",
+        JobState.CANCELLED: "CANCELLED REVOKED",
+        JobState.COMPLETED: "COMPLETED",
+    }.items()
+    for native in natives.split()
+}
+_HELD_STATES = frozenset({"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"})
+
+
+class JobFields(NamedTuple):
+    """Unparsed text. The default of each is its name in `squeue --Format`."""
+
+    priority: str = "PriorityLong"
+    raw_id: str = "JobID"
+    id: str = "JobArrayID"
+    state: str = "State"
+    user: str = "UserName"
+    group: str = "GroupName"
+    account: str = "Account"
+    partition: str = "Partition"
+    qos: str = "QOS"
+    node_count: str = "NumNodes"
+    cores: str = "NumCPUs"
+    processes: str = "NumTasks"
+    sockets: str = "Sockets"
+    tres: str = "tres-alloc"
+    per_job: str = "tres-per-job"
+    per_node: str = "tres-per-node"
+    per_socket: str = "tres-per-socket"
+    per_process: str = "tres-per-task"
+    time_limit: str = "TimeLimit"
+    submit: str = "SubmitTime"
+    start: str = "StartTime"
+    end: str = "EndTime"
+    nodes: str = "NodeList"
+    planned_nodes: str = "SchedNodes"
+    required_nodes: str = "ReqNodes"
+    reservation: str = "Reservation"
+    features: str = "Feature"
+    dependency: str = "Dependency"
+    reason: str = "Reason"
+    comment: str = "Comment"
+    name: str = "Name"
+
+
+def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
+    job_id = clean(fields.id)
+    array_id, _, tasks = job_id.partition("_")
+    native_state = values.word(fields.state)
+    state = _STATES.get(native_state, JobState.UNKNOWN)
+    node_count = _least(fields.node_count)
+    gpus = job_gpus(
+        fields.tres,
+        (
+            (fields.per_job, 1),
+            (fields.per_node, node_count),
+            (fields.per_socket, node_count * max(1, _least(fields.sockets))),
+            (fields.per_process, _least(fields.processes)),
+        ),
+    )
+    reason = values.word(fields.reason)
+    start, end = values.moment(fields.start), values.moment(fields.end)
+    wait = None
+    if state is JobState.PENDING:
+        wait = explain(native_state if native_state in _HELD_STATES else reason)
+        if wait.outlook in (Outlook.HELD, Outlook.NEVER):
+            start = end = None  # an earlier plan, or a --begin, outlives the hold
+    time_limit = values.duration(fields.time_limit)
+    return Job(
+        id=job_id,
+        raw_id="" if fields.raw_id == job_id else clean(fields.raw_id),
+        array_id=values.word(array_id) if tasks else "",
+        tasks=values.task_count(tasks.strip("[]")) if tasks else 1,
+        name=clean(fields.name),
+        user=values.word(fields.user),
+        group=values.word(fields.group),
+        account=values.word(fields.account),
+        partitions=values.words(fields.partition),
+        qos=values.word(fields.qos),
+        state=state,
+        native_state=native_state,
+        nodes=() if wait else values.hosts(fields.nodes),
+        node_count=node_count,
+        cores=_least(fields.cores),
+        memory=parse_tres(fields.tres).memory,
+        gpus=gpus.gpus,
+        gpu_types=gpus.types,
+        shards=gpus.shards,
+        shares=shares,
+        time_limit=time_limit,
+        submit=values.moment(fields.submit),
+        start=start,
+        # Some releases end an unlimited job after 365 days.
+        end=None if time_limit is None and state in (JobState.RUNNING, JobState.PENDING) else end,
+        priority=values.limit(fields.priority),
+        reason=reason,
+        wait=wait,
+        dependency=values.word(fields.dependency),
+        reservation=values.word(fields.reservation),
+        required_nodes=values.hosts(fields.required_nodes) if wait else (),
+        planned_nodes=values.hosts(fields.planned_nodes) if wait else (),
+        features=values.word(fields.features),
+        comment=values.word(fields.comment),
+    )
+
+
+@lru_cache(maxsize=4_096)
+def _least(text: str) -> int:
+    """The lower end of a range such as 4-8; old releases print 2048 as 2K."""
+    return values.amount(values.word(text.partition("-")[0]) or "0")

@@ -1,0 +1,156 @@
+"""Slurm's reasons for a pending job, in plain words."""
+
+import re
+from functools import lru_cache
+
+from cluster_tui.model.job import Outlook, Wait
+
+_QUEUED, _DEFERRED, _HELD, _NEVER = Outlook.QUEUED, Outlook.DEFERRED, Outlook.HELD, Outlook.NEVER
+
+# Patterns for the start of the reason; the first that matches stands.
+_REASONS = {
+    "$|SchedDefer": Wait(_QUEUED, "just queued", "The scheduler has not looked at it yet."),
+    "Priority": Wait(_QUEUED, "behind other jobs", "Jobs with a higher priority go first."),
+    "Resources": Wait(
+        _QUEUED, "nodes are busy", "It is its turn, but what it asks for is still in use."
+    ),
+    "Licenses": Wait(_QUEUED, "licences in use", "A software licence that it asks for is in use."),
+    "Nodes required for job are": Wait(
+        _QUEUED,
+        "nodes unavailable",
+        "The nodes that it needs are down, drained, or kept for jobs of another partition.",
+    ),
+    "ReqNodeNotAvail, Reserved for maintenance": Wait(
+        _DEFERRED,
+        "maintenance ahead",
+        "It would still be running when maintenance begins, so it waits until that is over. "
+        "With a shorter time limit it could start before.",
+    ),
+    "ReqNodeNotAvail, May be reserved": Wait(
+        _DEFERRED,
+        "nodes unavailable",
+        "A node that it needs is out of service, reserved, or kept for another job.",
+    ),
+    "ReqNodeNotAvail|NodeDown|FrontEndDown": Wait(
+        _DEFERRED, "nodes unavailable", "A node that it needs is down, drained or reserved."
+    ),
+    "DependencyNeverSatisfied": Wait(
+        _NEVER,
+        "dependency failed",
+        "A job that it depends on did not end as required. Cancel it, or change its dependency.",
+    ),
+    "Dependency": Wait(_DEFERRED, "after another job", "It depends on another job."),
+    "BeginTime": Wait(_DEFERRED, "start time not reached", "It is set not to start before a time."),
+    "JobArrayTaskLimit": Wait(
+        _DEFERRED, "array throttle", "Its array already runs as many tasks at once as it may."
+    ),
+    "JobHeldUser": Wait(_HELD, "by its owner", "Its owner put it on hold, and can release it."),
+    "JobHeldAdmin": Wait(
+        _HELD, "by an administrator", "An administrator put it on hold; only they can release it."
+    ),
+    "JobHoldMaxRequeue|launch.failed|job requeued in held|REQUEUE_HOLD|SPECIAL_EXIT": Wait(
+        _HELD, "after a requeue", "It was put back in the queue on hold, and must be released."
+    ),
+    "ReservationDeleted|Reservation .* was deleted|RESV_DEL_HOLD": Wait(
+        _HELD, "reservation deleted", "Its reservation was deleted, which put it on hold."
+    ),
+    "ReservationInvalid|Reservation .* (is invalid|has ended)": Wait(
+        _NEVER, "reservation invalid", "Its reservation is over, or not open to it."
+    ),
+    "Reservation": Wait(
+        _DEFERRED, "for its reservation", "Its reservation has not begun, or has no room left."
+    ),
+    "PartitionTimeLimit": Wait(
+        _NEVER,
+        "over the time limit",
+        "It asks for more time than its partition allows. Shorten it, or change partition.",
+    ),
+    "PartitionNodeLimit": Wait(
+        _NEVER,
+        "over the node limit",
+        "It asks for more, or fewer, nodes than its partition allows or has in service.",
+    ),
+    "PartitionConfig|BadConstraints|Constraints|MaxMemPerLimit": Wait(
+        _NEVER,
+        "no node fits",
+        "Its partition cannot supply the cores, memory, GPUs or features that it asks for.",
+    ),
+    "Partition(Down|Inactive)": Wait(
+        _DEFERRED, "partition closed", "Its partition starts no jobs until it is opened again."
+    ),
+    "InvalidAccount|AccountNotAllowed|Job's account not permitted": Wait(
+        _NEVER, "account not allowed", "Its account is unknown, or may not use this partition."
+    ),
+    "InvalidQOS|QOSNotAllowed|Job's QOS not permitted": Wait(
+        _NEVER, "QOS not allowed", "Its QOS is unknown, or not allowed here."
+    ),
+    r"uid \d+ not in group": Wait(
+        _NEVER, "group not allowed", "Its owner is in no group that may use this partition."
+    ),
+    "DeadLine": Wait(_NEVER, "past its deadline", "It can no longer finish by its deadline."),
+    "Prolog|Cleaning": Wait(_QUEUED, "being prepared", "Its nodes are being set up or cleaned."),
+    "BurstBuffer": Wait(_DEFERRED, "burst buffer", "It waits for burst buffer space or staging."),
+    "MaxPoweredUpNodes": Wait(_DEFERRED, "power limit", "No more nodes may be powered up now."),
+    "AccountingPolicy|Association(Job|Resource|Time)|QOS(Job|Resource|Time|Usage)": Wait(
+        _DEFERRED, "usage limit", "A limit of its account or QOS has been reached."
+    ),
+}
+# Some two hundred more are spelt from parts: QOS + Max + Cpu + PerUser + Limit.
+_LIMIT = re.compile(
+    r"(QOS|Assoc)?(Grp|Max|Min)([A-Za-z]+?)(RunMin(?:ute)?s|Minutes)?"
+    r"(?:Per(Job|Node|User|Account))?(?:Limit|NotSatisfied)?"
+)
+_RESOURCES = {
+    "cpu": "cores",
+    "mem": "memory",
+    "memory": "memory",
+    "node": "nodes",
+    "gres": "GPUs (or other GRES)",
+    "jobs": "running jobs",
+    "submitjob": "submitted jobs",
+    "submitjobs": "submitted jobs",
+    "wall": "run time",
+    "wallduration": "run time",
+    "license": "licences",
+    "bb": "burst buffer space",
+    "billing": "billing units",
+    "energy": "energy",
+    "unknown": "a resource",
+}
+
+
+@lru_cache(maxsize=1_024)
+def explain(reason: str) -> Wait:
+    if (parts := _LIMIT.fullmatch(reason)) and parts[3].lower() in _RESOURCES:
+        return _explain_limit(*parts.groups())
+    for start, wait in _REASONS.items():
+        if re.match(start, reason):
+            return wait
+    return Wait(Outlook.UNKNOWN, reason, "The scheduler gives a reason that is not known here.")
+
+
+def _explain_limit(
+    source: str | None, kind: str, what: str, time: str | None, per: str | None
+) -> Wait:
+    setter = "account" if source == "Assoc" else "QOS"
+    resource = _RESOURCES[what.lower()]
+    if time:
+        resource = f"{resource} multiplied by time"
+    if kind == "Min":
+        words = f"It asks for less than its QOS's minimum of {resource}."
+        return Wait(_NEVER, "under a QOS minimum", words)
+    if per in ("Job", "Node"):
+        words = f"It is over its {setter}'s limit on {resource} per {per.lower()}. Ask for less."
+        return Wait(_NEVER, f"over the {setter} limit", words)
+    if time == "Minutes" or what == "Wall":
+        words = (
+            f"Its {setter}'s budget of {resource} does not cover it. "
+            "It waits until the budget is renewed or raised."
+        )
+        return Wait(Outlook.UNKNOWN, f"{setter} budget spent", words)
+    scope = f" per {per.lower()}" if per else ""
+    words = (
+        f"Starting it would exceed its {setter}'s limit on {resource}{scope}. "
+        "It can start when other jobs end, unless it exceeds the limit by itself."
+    )
+    return Wait(_DEFERRED, f"{setter} limit reached", words)

@@ -1,0 +1,74 @@
+"""The job list from `squeue`, which is safe to parse if no job can guess the delimiters."""
+
+import re
+import secrets
+from collections.abc import Iterator
+
+from cluster_tui.model.command import Reply
+from cluster_tui.model.job import Job
+from cluster_tui.schedulers.base import Parsed, parse_each
+from cluster_tui.schedulers.slurm import values
+from cluster_tui.schedulers.slurm.jobs import JobFields, build_job
+
+_FIRST_DELIMITER = re.compile(r"\d+(~[0-9a-f]{8}~)")
+
+
+def output_format() -> str:
+    """With a new delimiter each time, since other users can read it in the process list."""
+    delimiter = f"~{secrets.token_hex(4)}~"
+    return ",".join(f"{name}:0{delimiter}" for name in JobFields()) + delimiter.replace("~", "$")
+
+
+class QueueParser:
+    """Remembers the last reply: most jobs do not change from one poll to the next."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, Job] = {}
+
+    def __call__(self, reply: Reply) -> Parsed[Job]:
+        before, self._known = self._known, {}
+
+        def job(record: str) -> Job:
+            priority, _, rest = record.partition("\0")  # the one field that keeps changing
+            key = hash(rest)
+            if (found := before.get(key)) is None:
+                found = _job(record)
+            elif found.priority != (current := values.limit(priority)):
+                found = found._replace(priority=current)
+            self._known[key] = found
+            return found
+
+        return parse_each(_records(reply), job, "job")
+
+
+def _job(record: str) -> Job:
+    *fields, end = record.split("\0")
+    if len(fields) != len(JobFields._fields) or end:
+        raise ValueError(f"{len(fields)} fields instead of {len(JobFields._fields)}")
+    return build_job(JobFields(*fields))
+
+
+def _records(reply: Reply) -> Iterator[str]:
+    """Records with NUL, which Slurm's strings cannot hold, after each field.
+
+    The first record reveals the delimiter, so a saved reply needs no note of it.
+    """
+    delimiter = ending = ""
+    record = ""
+    for line in reply:
+        if not delimiter and (first := _FIRST_DELIMITER.match(line)):
+            delimiter, ending = first[1], first[1].replace("~", "$")
+        if not delimiter or not (record or delimiter in line):
+            if not line.isspace():
+                yield line  # a wrapper script's chatter
+            continue
+        line = line.replace(delimiter, "\0")
+        if record and line.count("\0") == len(JobFields._fields):
+            yield record  # it lost its end, and must not take this whole record with it
+            record = ""
+        record += line
+        if (stripped := record.rstrip()).endswith(ending):
+            yield stripped.removesuffix(ending)
+            record = ""
+    if record:
+        yield record

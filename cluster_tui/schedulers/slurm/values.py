@@ -1,0 +1,98 @@
+"""Single values as Slurm prints them. Each function raises ValueError for anything else."""
+
+import math
+import re
+import sys
+from datetime import datetime
+from functools import lru_cache
+
+from cluster_tui.model.hosts import expand_hosts
+from cluster_tui.model.text import clean
+
+_NOTHING = frozenset({"", "(null)", "N/A", "n/a", "n/s", "None", "NONE", "Unknown", "*"})
+_ENDLESS = _NOTHING | {"UNLIMITED", "INFINITE", "NOT_SET", "INVALID", "Partition_Limit"}
+_DURATION = re.compile(r"(?:(?:(\d+)-)?(\d+):)?(\d+):(\d\d)", re.ASCII)
+_AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([KMGTP]?)", re.ASCII | re.IGNORECASE)
+_TASK_RANGE = re.compile(r"(\d{1,10})(?:-(\d{1,10})(?::([1-9]\d*))?)?", re.ASCII)
+_YEAR_9999 = 253_370_000_000
+MAX_CORES_PER_NODE = 65_535  # Slurm keeps the count in 16 bits
+
+
+def word(text: str) -> str:
+    """A name that many records share; empty for "no value"."""
+    return "" if text in _NOTHING else sys.intern(clean(text))
+
+
+@lru_cache(maxsize=4_096)
+def words(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(word, text.split(","))))
+
+
+def hosts(text: str) -> tuple[str, ...]:
+    return () if text in _NOTHING else expand_hosts(clean(text))
+
+
+def count(text: str, most: int = 2**63) -> int:
+    if not (text.isascii() and text.isdigit()) or int(text) > most:
+        raise ValueError(f"{text[:20]!r} is not a count up to {most:,}")
+    return int(text)
+
+
+def limit(text: str) -> int | None:
+    return None if text in _ENDLESS else count(text)
+
+
+def load(text: str) -> float | None:
+    if text in _NOTHING:
+        return None
+    if not math.isfinite(value := float(text)) or value < 0:
+        raise ValueError(f"{text[:20]!r} is not a load")
+    return value
+
+
+def amount(text: str, unit: str = "") -> int:
+    """A number with a binary suffix, such as 62.50G; `unit` is meant where there is none."""
+    if not (match := _AMOUNT.fullmatch(text)):
+        raise ValueError(f"{text[:20]!r} is not an amount")
+    power = " KMGTP".index((match[2] or unit or " ").upper())
+    return round(float(match[1]) * (1 << 10 * power))
+
+
+@lru_cache(maxsize=4_096)
+def duration(text: str) -> int | None:
+    """Seconds; None where there is no finite value."""
+    if text in _ENDLESS:
+        return None
+    if len(text) > 20 or not (match := _DURATION.fullmatch(text)):
+        raise ValueError(f"{text[:20]!r} is not a duration")
+    days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+
+
+def moment(text: str) -> int | None:
+    """Epoch seconds, as we ask for them, or Slurm's default: local time with no zone."""
+    if text in _NOTHING:
+        return None
+    seconds = int(text) if text.isdigit() else int(datetime.fromisoformat(text).timestamp())
+    if not 0 <= seconds < _YEAR_9999:
+        raise ValueError(f"{text[:20]!r} is not a time")
+    return seconds or None
+
+
+def task_count(text: str) -> int:
+    """Tasks in a list such as 1,5-9,100-200:10%3. Of a list that is cut short, those named."""
+    listed = text.partition("%")[0]
+    ranges = listed.split(",")
+    if listed.endswith("..."):
+        ranges.pop()
+    total = 0
+    for part in ranges:
+        if not (match := _TASK_RANGE.fullmatch(part)):
+            raise ValueError(f"{text[:20]!r} is not a list of array tasks")
+        total += len(range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1)))
+    return total
+
+
+def index_count(text: str) -> int:
+    """Devices or CPUs in a list such as 0-2,5."""
+    return 0 if text in _NOTHING else task_count(text)

@@ -1,0 +1,1 @@
+"""Settings, the choice of a source, and the poller."""

@@ -1,0 +1,1 @@
+"""Runners: the ways to get the reply to a command."""

@@ -1,0 +1,90 @@
+"""The lines around a view: the age of the data, banners, tabs and the footer."""
+
+from collections.abc import Sequence
+
+from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.units import format_duration, format_time
+from cluster_tui.render import styles
+from cluster_tui.render.line import Line, apart, clip, fit, join, span, width_of
+from cluster_tui.services.source import Origin
+from cluster_tui.ui.keys import Key, Scope
+from cluster_tui.ui.narrowing import Narrowing
+
+TABS = (Scope.NODES, Scope.JOBS, Scope.USAGE)
+TAB_WIDTH = 10
+_WIDE = 110
+_AGE_STEP = 5  # a line that changed every second would never let a slow link rest
+_ALWAYS_IN_FOOTER = ("help", "quit", "back")
+
+
+def _failing(snapshot: Snapshot) -> bool:
+    return any(reading.error and not reading.missing for reading in snapshot.readings.values())
+
+
+def age_width(screen_width: int) -> int:
+    return 24 if screen_width >= _WIDE else 11
+
+
+def age(snapshot: Snapshot, origin: Origin, now: float, screen_width: int) -> Line:
+    words = _age(snapshot, origin, now, terse=screen_width < _WIDE)
+    return fit(words, age_width(screen_width) - 1, right=True)
+
+
+def _age(snapshot: Snapshot, origin: Origin, now: float, *, terse: bool) -> Line:
+    if origin is Origin.DEMO:
+        return span(" DEMO ", styles.WARNING + styles.CURSOR)
+    if snapshot.taken_at is None:
+        return span("no data", styles.BAD) if _failing(snapshot) else span("loading", styles.FAINT)
+    if origin is Origin.SAVED:
+        when = "" if terse else f" {format_time(snapshot.taken_at, now=0)}"
+        return span(f"saved{when}", styles.WARNING)
+    seconds = (now - snapshot.taken_at) // _AGE_STEP * _AGE_STEP
+    if _failing(snapshot):
+        return span(f"{'' if terse else 'stale: '}{format_duration(seconds)} old", styles.BAD)
+    words = f"{format_duration(seconds)} ago" if seconds > 0 else "just now"
+    return span(words if terse else f"updated {words}", styles.FAINT)
+
+
+def tabs(current: Scope) -> Line:
+    line: Line = []
+    for number, scope in enumerate(TABS, 1):
+        label = f" {number} {scope.value} "
+        line += span(label, styles.TITLE + styles.CURSOR if scope is current else styles.PLAIN)
+        line += span(" " * (TAB_WIDTH - len(label)))
+    return line
+
+
+def banners(snapshot: Snapshot, narrowing: Narrowing, remark: str, width: int) -> list[Line]:
+    lines = [span(f" {remark}", styles.WARNING)] if remark else []
+    if notices := snapshot.notices:
+        style = styles.BAD if _failing(snapshot) else styles.WARNING
+        first = span(f" {notices[0]}", style)
+        more = f"  ! {len(notices) - 1} more " if len(notices) > 1 else "  ! more "
+        whole = len(notices) == 1 and width_of(first) <= width
+        lines.append(first if whole else apart(first, span(more, styles.BOLD), width))
+    named = narrowing.base.partitions
+    unknown = [name for name in named if name not in snapshot.partition_by_name and snapshot.nodes]
+    narrowed = [
+        "" if narrowing.mine is None else f"only {narrowing.mine}'s jobs",
+        narrowing.search_words and f"search: {narrowing.search_words}",
+        f"partition: {', '.join(named)}" if named else "",
+        f"there is no partition {', '.join(unknown)}" if unknown else "",
+    ]
+    if any(narrowed):
+        lines.append(span(" ") + join(span(words, styles.MATCH) for words in narrowed))
+    if narrowing.problem:
+        lines.append(span(f" Not applied: {narrowing.problem}", styles.BAD))
+    return lines
+
+
+def footer(keys: Sequence[Key], width: int) -> Line:
+    """Where room is short the later keys go, but never the way out or the way to help."""
+    shown = list(keys)
+    while True:
+        hints = [span(key.shown, styles.TITLE) + span(f" {key.footer}") for key in shown]
+        for gap in ("   ", "  "):
+            if width_of(line := span(" ") + join(hints, gap)) <= width:
+                return line
+        if not (spare := [key for key in shown if key.action not in _ALWAYS_IN_FOOTER]):
+            return clip(line, width)
+        shown.remove(spare[-1])

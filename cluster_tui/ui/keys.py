@@ -1,0 +1,68 @@
+"""Every key. The bindings, the footer, the help page and the palette all come from this table."""
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class Scope(Enum):
+    EVERYWHERE = "Everywhere"
+    MOVING = "Moving"
+    NODES = "Nodes"
+    JOBS = "Jobs"
+    USAGE = "Usage"
+    PAGE = "Details"
+    FILTER = "While typing a filter"
+
+
+class Key(NamedTuple):
+    scope: Scope
+    keys: str
+    """Textual's names, separated by commas."""
+    shown: str
+    action: str
+    help: str
+    footer: str = ""
+
+
+KEYS = (
+    Key(Scope.NODES, "enter", "enter", "open", "Details of the node", "details"),
+    Key(Scope.NODES, "z", "z", "zoom", "Zoom out: cores, bars, one cell a node", "zoom"),
+    Key(Scope.NODES, "Z", "Z", "zoom_in", "Zoom in"),
+    Key(Scope.NODES, "o", "o", "owners", "Letter and colour the cores by owner", "owners"),
+    Key(Scope.NODES, "u", "u", "who", "Who uses this node's partition", "who"),
+    Key(Scope.NODES, "f", "f", "only_matches", "Hide or show the nodes that do not match", "hide"),
+    Key(Scope.NODES, "n", "n", "next_match", "Next matching node", "next"),
+    Key(Scope.NODES, "N", "N", "previous_match", "Previous matching node"),
+    Key(Scope.JOBS, "enter", "enter", "open", "Details of the job; unfold an array", "details"),
+    Key(Scope.JOBS, "space", "space", "fold", "Unfold or fold an array (also → ←)", "unfold"),
+    Key(Scope.JOBS, "s", "s", "sort", "Sort by the next column (or click its title)", "sort"),
+    Key(Scope.JOBS, "S", "S", "reverse", "Reverse the order", "reverse"),
+    Key(Scope.USAGE, "enter", "enter", "open", "A row's jobs; a partition's users", "open"),
+    Key(Scope.USAGE, "b", "b", "group", "Group by user, account or partition", "group by"),
+    Key(Scope.PAGE, "enter", "enter", "open", "Open the job or node under the cursor", "open"),
+    Key(Scope.FILTER, "enter,tab,down", "enter", "keep_filter", "Keep it", "keep"),
+    Key(Scope.FILTER, "escape", "esc", "clear_filter", "Clear it", "clear"),
+    Key(Scope.EVERYWHERE, "1", "1", "show_nodes", "Nodes: what is free"),
+    Key(Scope.EVERYWHERE, "2", "2", "show_jobs", "Jobs: the queue"),
+    Key(Scope.EVERYWHERE, "3", "3", "show_usage", "Usage: who holds how much"),
+    Key(Scope.EVERYWHERE, "escape", "esc", "back", "Go back; then clear the filter", "back"),
+    Key(Scope.EVERYWHERE, "slash", "/", "edit_filter", "Filter, as you type", "filter"),
+    Key(Scope.EVERYWHERE, "m", "m", "mine", "Only mine", "mine"),
+    Key(Scope.EVERYWHERE, "r", "r", "poll", "Refresh now"),
+    Key(Scope.EVERYWHERE, "exclamation_mark", "!", "notices", "Notices, and the age of the data"),
+    Key(Scope.EVERYWHERE, "question_mark", "?", "help", "Keys, symbols and filter syntax", "help"),
+    Key(Scope.EVERYWHERE, "q", "q", "quit", "Quit", "quit"),
+    Key(Scope.MOVING, "up,k", "↑ k", "up", "Up"),
+    Key(Scope.MOVING, "down,j", "↓ j", "down", "Down"),
+    Key(Scope.MOVING, "left,h", "← h", "left", "Left; in Usage, the previous partition"),
+    Key(Scope.MOVING, "right,l", "→ l", "right", "Right; in Usage, the next partition"),
+    Key(Scope.MOVING, "pageup", "pgup", "page_up", "A page up"),
+    Key(Scope.MOVING, "pagedown", "pgdn", "page_down", "A page down"),
+    Key(Scope.MOVING, "home,g", "home g", "first", "The start"),
+    Key(Scope.MOVING, "end,G", "end G", "last", "The end"),
+)
+
+
+def active_keys(scope: Scope) -> list[Key]:
+    scopes = (scope,) if scope is Scope.FILTER else (scope, Scope.EVERYWHERE, Scope.MOVING)
+    return [key for key in KEYS if key.scope in scopes]

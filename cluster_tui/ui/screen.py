@@ -1,0 +1,162 @@
+"""The one screen: it passes keys to the dashboard, and the dashboard's lines to the widgets."""
+
+import asyncio
+from typing import ClassVar
+
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.screen import Screen
+from textual.widgets import Input
+
+from cluster_tui.model.pattern import MAX_LENGTH
+from cluster_tui.model.search import SearchIndex
+from cluster_tui.model.text import clean
+from cluster_tui.render import styles
+from cluster_tui.render.line import span
+from cluster_tui.render.summary import top_line
+from cluster_tui.services.source import Origin
+from cluster_tui.ui import chrome
+from cluster_tui.ui.dashboard import Dashboard
+from cluster_tui.ui.feed import Feed
+from cluster_tui.ui.keys import KEYS, Key, Scope, active_keys
+from cluster_tui.ui.widgets import Lines, SheetView
+
+_FILTER_HINT = "user: account: group: partition: state: node: name: gpu:  ! negates"
+
+
+class MainScreen(Screen[None], inherit_bindings=False):
+    AUTO_FOCUS = "SheetView"
+    # Priority bindings act before the next key is routed, so keys that arrive in a burst over a
+    # slow link still reach the view, or the filter, that the keys before them opened.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(key.keys, f"press({index})", key.help, show=False, priority=True)
+        for index, key in enumerate(KEYS)
+    ]
+
+    def __init__(self, dashboard: Dashboard, feed: Feed) -> None:
+        super().__init__()
+        self.dashboard = dashboard
+        self.feed = feed
+        self._sheet = SheetView()
+        self._input = Input(
+            dashboard.filter_text,
+            "filter",
+            compact=True,
+            select_on_focus=False,
+            max_length=MAX_LENGTH,
+        )
+        self._input.cursor_blink = False  # a blinking cursor is 3 kB a second
+        names = ("totals", "age", "tabs", "above", "below")
+        self._lines = {name: Lines(name) for name in names}
+
+    def compose(self) -> ComposeResult:
+        yield Horizontal(self._lines["totals"], self._lines["age"], id="top")
+        yield Horizontal(self._lines["tabs"], self._input, id="bar")
+        yield self._lines["above"]
+        yield self._sheet
+        yield self._lines["below"]
+
+    def on_mount(self) -> None:
+        self.run_worker(self.feed.run(self._arrived), name="feed")
+        self.set_interval(1, self._show_age)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.FILTER if self.focused is self._input else self.dashboard.view.scope
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        index = parameters[0] if action == "press" else None
+        return not isinstance(index, int) or KEYS[index] in active_keys(self.scope)
+
+    async def action_press(self, index: int) -> None:
+        await self.perform(KEYS[index])
+
+    async def perform(self, key: Key) -> None:
+        if key.scope is Scope.FILTER:
+            await self._leave_filter(keep=key.action == "keep_filter")
+        elif key.action == "edit_filter":
+            self.dashboard.pages.clear()
+            self.set_focus(self._input)
+            self._input.cursor_position = len(self._input.value)
+        elif key.action == "poll":
+            self._poll_now()
+        elif key.action == "quit":
+            self.app.exit()
+        else:
+            self._act(key.action)
+        self._paint()
+
+    def _act(self, action: str) -> None:
+        self.dashboard.act(action)
+        if self._input.value != self.dashboard.filter_text:
+            self._input.value = self.dashboard.filter_text
+
+    async def _leave_filter(self, *, keep: bool) -> None:
+        caught_up = asyncio.Event()  # letters of the same burst are still in the input's queue
+        if self._input.call_later(caught_up.set):
+            await caught_up.wait()
+        if not keep:
+            self._input.value = ""
+        self.dashboard.set_filter(clean(self._input.value))
+        self.set_focus(self._sheet)
+
+    def _poll_now(self) -> None:
+        self.app.clear_notifications()
+        if self.feed.origin is Origin.SAVED:
+            self.notify("This is a saved picture; there is nothing to refresh.")
+        elif self.feed.poller and (delay := self.feed.poller.refresh()) >= 1:
+            self.notify(f"Refreshing in {delay:.0f} s, to spare the scheduler.", timeout=delay)
+
+    def _arrived(self, index: SearchIndex) -> None:
+        self.dashboard.user = self.feed.source.user if self.feed.source else ""
+        self.dashboard.update(index, self.feed.now())
+        self._paint()
+
+    @on(Input.Changed)
+    def _typed(self) -> None:
+        self.dashboard.set_filter(clean(self._input.value))  # the latest text, not the event's
+        self._paint()
+
+    @on(SheetView.Clicked)
+    def _clicked(self, click: SheetView.Clicked) -> None:
+        if self.dashboard.view.click(click.x, click.y) and click.twice:
+            self._act("open")
+        self._paint()
+
+    @on(events.Click, "#tabs")
+    def _tab_clicked(self, click: events.Click) -> None:
+        if (index := click.x // chrome.TAB_WIDTH) < len(chrome.TABS):
+            self._act(f"show_{chrome.TABS[index].name.lower()}")
+            self.set_focus(self._sheet)
+            self._paint()
+
+    @on(SheetView.Moved)
+    @on(events.DescendantFocus)
+    def _paint(self) -> None:
+        dashboard, width = self.dashboard, self.app.size.width
+        dashboard.resize(width - 1)  # less the scrollbar
+        view, selection = dashboard.view, dashboard.scene.selection
+        if selection.query.needs_memberships and self.feed.poller:
+            self.feed.poller.include_groups()
+        self._sheet.show(view.viewport)
+
+        title = self.feed.source.scheduler.title if self.feed.source else ""
+        age_width = chrome.age_width(width)
+        self._lines["age"].styles.width = age_width
+        self._lines["totals"].show([top_line(selection, title, width - age_width)])
+        self._show_age()
+        self._lines["tabs"].show([chrome.tabs(dashboard.tab.scope) + span(" /", styles.TITLE)])
+        banners = chrome.banners(selection.snapshot, dashboard.narrowing, self.feed.remark, width)
+        self._lines["above"].show(banners + view.above())
+        if self.scope is Scope.FILTER:
+            footer = chrome.footer(active_keys(Scope.FILTER), width)
+            footer += span(f"   {_FILTER_HINT}", styles.FAINT)
+        else:
+            footer = chrome.footer(dashboard.footer_keys(), width)
+        self._lines["below"].show([*view.below(), footer] if self.app.size.height > 9 else [footer])
+
+    def _show_age(self) -> None:
+        snapshot, width = self.dashboard.scene.selection.snapshot, self.app.size.width
+        self._lines["age"].show([chrome.age(snapshot, self.feed.origin, self.feed.now(), width)])

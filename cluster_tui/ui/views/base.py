@@ -1,0 +1,91 @@
+"""What every view has: a viewport, and the keys that move in it."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+from cluster_tui.model.selection import Selection
+from cluster_tui.render.line import Line
+from cluster_tui.render.sheet import Sheet, Subject
+from cluster_tui.ui.keys import Scope
+from cluster_tui.ui.viewport import Viewport
+
+_ALL_THE_WAY = 10**9
+
+
+class Scene(NamedTuple):
+    """All that a view is drawn from, besides its own options."""
+
+    selection: Selection
+    now: float
+    width: int
+
+
+class View(ABC):
+    """A key's action is the method `do_ACTION`. If that returns a subject, the screen opens it."""
+
+    scope: ClassVar[Scope]
+    scene: Scene
+
+    def __init__(self) -> None:
+        self.viewport = Viewport()
+        self._drawn = False
+
+    def show(self, scene: Scene) -> None:
+        before = self.scene if self._drawn else None
+        self.scene, self._drawn = scene, True
+        if scene != before:
+            self.redraw()
+        if before and before.selection.query != scene.selection.query:
+            self.query_changed()
+
+    def redraw(self) -> None:
+        self.viewport.replace(self.draw())
+
+    @abstractmethod
+    def draw(self) -> Sheet: ...
+
+    def query_changed(self) -> None:  # noqa: B027
+        """Called once the sheet for a new filter is in place."""
+
+    def above(self) -> list[Line]:
+        return []
+
+    def below(self) -> list[Line]:
+        return []
+
+    def offers(self, action: str) -> bool:
+        """Whether the footer should mention the key now."""
+        return action != "open" or self.viewport.cursor is not None
+
+    def click(self, x: int, y: int) -> bool:
+        """Whether the click was on something that can be opened."""
+        self.viewport.put(spot := self.viewport.spot_at(x, y))
+        return spot is not None
+
+    def do_open(self) -> Subject | None:
+        self.viewport.hold()
+        return self.viewport.subject
+
+    def do_up(self) -> None:
+        self.viewport.step(-1)
+
+    def do_down(self) -> None:
+        self.viewport.step(1)
+
+    def do_left(self) -> None:
+        self.viewport.step_across(-1)
+
+    def do_right(self) -> None:
+        self.viewport.step_across(1)
+
+    def do_page_up(self) -> None:
+        self.viewport.page(-1)
+
+    def do_page_down(self) -> None:
+        self.viewport.page(1)
+
+    def do_first(self) -> None:
+        self.viewport.rewind()
+
+    def do_last(self) -> None:
+        self.viewport.jump(_ALL_THE_WAY)

@@ -1,0 +1,69 @@
+"""Keys, symbols and the filter's syntax."""
+
+from cluster_tui.model.query import PREFIXES
+from cluster_tui.render import styles
+from cluster_tui.render.grid.legend import SYMBOLS, entry
+from cluster_tui.render.grid.sheet import Zoom
+from cluster_tui.render.line import fit, flow, span
+from cluster_tui.render.page import Page
+from cluster_tui.render.sheet import Sheet
+from cluster_tui.ui.keys import KEYS, Scope
+from cluster_tui.ui.views.base import View
+
+_KEY_WIDTH = 8
+_COLUMN_WIDTH = 56
+_EXAMPLES = {
+    "maya|tomas": "either word, in a user, account, group, job id, job name or node name",
+    "gpu:a100 state:free": "both must hold: A100 nodes with something free",
+    "!user:^demo$": "all but this user",
+}
+
+
+class HelpView(View):
+    scope = Scope.PAGE
+
+    def __init__(self, about: Scope) -> None:
+        """The keys of the view that help was asked in come first."""
+        super().__init__()
+        self._scopes = sorted(Scope, key=lambda scope: scope is not about)
+
+    def draw(self) -> Sheet:
+        width = self.scene.width
+        page = Page(width)
+        for scope in self._scopes:
+            page.title(scope.value)
+            keys = [
+                fit(span(key.shown, styles.BOLD), _KEY_WIDTH) + span(key.help)
+                for key in KEYS
+                if key.scope is scope
+            ]
+            if scope is Scope.EVERYWHERE:
+                keys.append(fit(span("ctrl+p", styles.BOLD), _KEY_WIDTH) + span("Commands, themes"))
+            for line in flow((fit(key, _COLUMN_WIDTH) for key in keys), width):
+                page.add(line[1:])
+            if scope is Scope.NODES:
+                self._add_symbols(page)
+        page.title("Filter")
+        page.text(
+            "Terms are regular expressions, separated by spaces; all must hold. ! negates one. "
+            "Lower case matches either case. To confine a term, start it with one of "
+            + " ".join(f"{prefix}:" for prefix in PREFIXES)
+        )
+        for example, meaning in _EXAMPLES.items():
+            page.add(span(example, styles.BOLD))
+            page.fact("", meaning)
+        return page
+
+    def _add_symbols(self, page: Page) -> None:
+        page.title("Symbols")
+        for zoom in Zoom:
+            label = zoom.value
+            for line in flow(map(entry, SYMBOLS[zoom]), page.width - _KEY_WIDTH):
+                page.add(fit(span(label), _KEY_WIDTH) + line[1:])
+                label = ""
+        page.text(
+            "Beside a node's name is its free memory. Overload is a load above 1.5 times the "
+            "allocation. Blocked cores are idle but cannot be had: no memory is left, the node is "
+            "closing, or the partition may use no more of it. > marks a match.",
+            styles.FAINT,
+        )

@@ -1,0 +1,91 @@
+"""The job list."""
+
+from cluster_tui.model.job import Job
+from cluster_tui.model.snapshot import Part
+from cluster_tui.render.absence import why_empty
+from cluster_tui.render.job_details import job_line
+from cluster_tui.render.job_rows import JobRows, Sorting, SortKey
+from cluster_tui.render.job_table import JobTable
+from cluster_tui.render.line import Line, span
+from cluster_tui.render.page import message
+from cluster_tui.render.sheet import Kind, Sheet, Subject
+from cluster_tui.ui.keys import Scope
+from cluster_tui.ui.views.base import View
+
+
+class JobsView(View):
+    scope = Scope.JOBS
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sorting = Sorting()
+        self._unfolded: set[str] = set()
+
+    def draw(self) -> Sheet:
+        selection, now, width = self.scene
+        if not selection.jobs:
+            return message(why_empty(selection, Part.JOBS), width)
+        rows = JobRows(selection.jobs, self.sorting, self._unfolded, now)
+        return JobTable(rows, self.sorting, width, now)
+
+    def query_changed(self) -> None:
+        if self.viewport.lost:
+            self.viewport.rewind()
+
+    def below(self) -> list[Line]:
+        job = self._job()
+        return [span(" ") + job_line(job, self.scene.now) if job else []]
+
+    def offers(self, action: str) -> bool:
+        if action == "fold":
+            return bool((job := self._job()) and job.array_id)
+        return super().offers(action)
+
+    def click(self, x: int, y: int) -> bool:
+        table = self.viewport.sheet
+        if y == 0 and isinstance(table, JobTable):
+            if (title := (table.title_at(x) or "").lower()) in list(SortKey):
+                again = title == self.sorting.key
+                self._sort(Sorting(SortKey(title), again and not self.sorting.reverse))
+            return False
+        return super().click(x, y)
+
+    def do_open(self) -> Subject | None:
+        subject = super().do_open()
+        if subject and subject.kind is Kind.ARRAY:
+            self.do_fold()
+            return None
+        return subject
+
+    def do_fold(self) -> None:
+        if job := self._job():
+            self._unfold(job.array_id not in self._unfolded)
+
+    def do_left(self) -> None:
+        self._unfold(False)
+
+    def do_right(self) -> None:
+        self._unfold(True)
+
+    def do_sort(self) -> None:
+        keys = list(SortKey)
+        self._sort(Sorting(keys[(keys.index(self.sorting.key) + 1) % len(keys)]))
+
+    def do_reverse(self) -> None:
+        self._sort(self.sorting._replace(reverse=not self.sorting.reverse))
+
+    def _job(self) -> Job | None:
+        table, cursor = self.viewport.sheet, self.viewport.cursor
+        return table.rows[cursor.row] if cursor and isinstance(table, JobTable) else None
+
+    def _unfold(self, unfolded: bool) -> None:
+        if (job := self._job()) and job.array_id:
+            (self._unfolded.add if unfolded else self._unfolded.discard)(job.array_id)
+            self.viewport.hold()
+            self.redraw()
+
+    def _sort(self, sorting: Sorting) -> None:
+        """Whoever sorts wants to see what comes first."""
+        self.sorting = sorting
+        self.viewport.rewind()
+        self.redraw()

@@ -1,0 +1,55 @@
+"""Pages that open over a view, and stay as current as it does."""
+
+from cluster_tui.model.snapshot import Part
+from cluster_tui.model.units import format_distance, format_time
+from cluster_tui.render import styles
+from cluster_tui.render.job_details import job_page
+from cluster_tui.render.node_details import node_page
+from cluster_tui.render.page import Page, message
+from cluster_tui.render.sheet import Kind, Sheet, Subject
+from cluster_tui.ui.keys import Scope
+from cluster_tui.ui.views.base import View
+
+
+class DetailsView(View):
+    scope = Scope.PAGE
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__()
+        self.subject = subject
+
+    def draw(self) -> Sheet:
+        selection, now, width = self.scene
+        snapshot, name = selection.snapshot, self.subject.name
+        if self.subject.kind is Kind.NODE:
+            if node := snapshot.node_by_name.get(name):
+                return node_page(node, snapshot, width, now)
+            return message(f"Node {name} is no longer listed.", width)
+        job = snapshot.job_by_id.get(name)
+        if not job and "[" in name:  # the waiting rest of an array is renamed as its tasks start
+            rest = name[: name.index("[") + 1]
+            job = next((job for job in snapshot.jobs if job.id.startswith(rest)), None)
+        if job:
+            return job_page(job, snapshot, width, now)
+        return message(f"Job {name} has left the queue; how it ended is not known here.", width)
+
+
+class NoticesView(View):
+    scope = Scope.PAGE
+
+    def draw(self) -> Sheet:
+        selection, now, width = self.scene
+        snapshot = selection.snapshot
+        page = Page(width)
+        page.title("Notices")
+        for notice in snapshot.notices:
+            page.text(notice, styles.WARNING)
+        if not snapshot.notices:
+            page.text("None: every reply was read in full.", styles.FAINT)
+        page.title("Last good reply")
+        for part in Part:
+            if (taken := snapshot.reading(part).taken_at) is not None:
+                page.fact(part, f"{format_time(taken, now)} ({format_distance(taken, now)})")
+            elif part in snapshot.readings:
+                page.fact(part, "none", styles.WARNING)
+        return page

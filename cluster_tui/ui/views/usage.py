@@ -1,0 +1,79 @@
+"""Who holds how much, of the whole cluster or of one partition."""
+
+from cluster_tui.model.snapshot import Part
+from cluster_tui.model.usage import Grouping, usage
+from cluster_tui.render import styles
+from cluster_tui.render.absence import why_empty
+from cluster_tui.render.line import Line, first_fitting, join, span
+from cluster_tui.render.page import message
+from cluster_tui.render.sheet import Sheet, Subject
+from cluster_tui.render.usage_table import usage_table
+from cluster_tui.ui.keys import Scope
+from cluster_tui.ui.views.base import View
+
+
+class UsageView(View):
+    scope = Scope.USAGE
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.by = Grouping.USER
+        self.partition: str | None = None
+
+    def draw(self) -> Sheet:
+        selection, _, width = self.scene
+        if self.partition not in selection.snapshot.partition_by_name:
+            self.partition = None
+        if not selection.snapshot.has(Part.JOBS):
+            return message(why_empty(selection, Part.JOBS), width)
+        if rows := usage(selection, self.by, self.partition):
+            return usage_table(rows, self.by, width)
+        if self.partition and not selection.filtered:
+            return message(f"No jobs are running or waiting in {self.partition}.", width)
+        return message(why_empty(selection, Part.JOBS), width)
+
+    def above(self) -> list[Line]:
+        choices = self._choices()
+        here = choices.index(self.partition)
+        names = [
+            span(f" {name or 'all'} ", styles.CURSOR if name == self.partition else styles.PLAIN)
+            for name in choices
+        ]
+        label = span(" Partition ", styles.FAINT) + span("←→ ", styles.ACCENT)
+        windows = [label + join(names, " ")] + [
+            label + span("… ", styles.FAINT) + join(names[start : here + 2], " ")
+            for start in range(1, here + 1)
+        ]
+        windows.insert(1, label + join(names[: here + 2], " ") + span(" …", styles.FAINT))
+        return [first_fitting(windows, self.scene.width)]
+
+    def show_users_of(self, partition: str) -> None:
+        self._choose(Grouping.USER, partition)
+
+    def do_open(self) -> Subject | None:
+        subject = super().do_open()
+        return subject._replace(partition=self.partition or "") if subject else None
+
+    def do_group(self) -> None:
+        groupings = list(Grouping)
+        self._choose(groupings[(groupings.index(self.by) + 1) % len(groupings)], self.partition)
+
+    def do_left(self) -> None:
+        self._step_partition(-1)
+
+    def do_right(self) -> None:
+        self._step_partition(1)
+
+    def _choices(self) -> list[str | None]:
+        names = [partition.name for partition in self.scene.selection.partitions]
+        extra = [self.partition] if self.partition and self.partition not in names else []
+        return [None, *names, *extra]
+
+    def _step_partition(self, step: int) -> None:
+        choices = self._choices()
+        self._choose(self.by, choices[(choices.index(self.partition) + step) % len(choices)])
+
+    def _choose(self, by: Grouping, partition: str | None) -> None:
+        self.by, self.partition = by, partition
+        self.viewport.rewind()
+        self.redraw()

@@ -7,7 +7,7 @@ from cluster_tui.model.snapshot import Part
 from cluster_tui.render.absence import why_empty
 from cluster_tui.render.documents import jobs_document
 from cluster_tui.render.job_rows import JobRows, Sorting, SortKey, in_order
-from cluster_tui.render.job_table import JobTable
+from cluster_tui.render.job_table import JobTable, Widths
 
 
 def run(arguments: Namespace) -> None:
@@ -28,4 +28,6 @@ def run(arguments: Namespace) -> None:
     else:
         unfolded = {job.array_id for job in selection.jobs} if arguments.unfold else set()
         rows = JobRows(selection.jobs, sorting, unfolded, now)
-        printout.write(JobTable(rows, sorting, printout.table_width(), now).lines())
+        printout.write(
+            JobTable(rows, Widths.of(selection.jobs), printout.table_width(), now).lines()
+        )

@@ -43,5 +43,7 @@ def run(arguments: Namespace) -> None:
         short_headers=short_headers(),
     )
     width = printout.screen_width()
-    printout.write(Grid(shown, options, width, marked).lines())
+    grid = Grid(shown, options, width)
+    grid.highlight(marked)
+    printout.write(grid.lines())
     printout.write([[], *flow(legend(options, nodes), width)])

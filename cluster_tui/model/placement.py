@@ -26,6 +26,7 @@ class Placement:
         self._cores, unsure_cores = self._divide(_cores_held, lambda node: node.cores_allocated, 0)
         self._gpus, unsure_gpus = self._divide(_gpus_held, lambda node: node.gpus_allocated, 1)
         self._unsure = unsure_cores | unsure_gpus
+        self.estimated_nodes = frozenset(node for _, node in self._unsure)
 
     def on(self, node: str) -> list[tuple[Job, Share]]:
         return [(job, self.share(job, node)) for job in self._jobs_by_node.get(node, ())]

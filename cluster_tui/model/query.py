@@ -26,7 +26,7 @@ class Field(Enum):
 
 
 _ANY_GROUP = (Field.GROUP, Field.MEMBERSHIP)
-_BARE = (Field.USER, Field.ACCOUNT, Field.GROUP, Field.ID, Field.NAME, Field.NODE)
+BARE_FIELDS = (Field.USER, Field.ACCOUNT, Field.GROUP, Field.ID, Field.NAME, Field.NODE)
 _SEARCHED = (Field.USER, Field.ACCOUNT, *_ANY_GROUP, Field.ID, Field.NODE)
 PREFIXES = {
     "user": (Field.USER,),
@@ -75,7 +75,7 @@ def parse_filter(text: str) -> tuple[Term, ...]:
             known = (f"{name}:" for name in PREFIXES)
             raise PatternError(f"{prefix}: is not a field; {suggestion(prefix, known)}")
         if source:  # a lone "!" or "user:" is a term still being typed
-            fields = PREFIXES[prefix.lower()] if prefix else _BARE
+            fields = PREFIXES[prefix.lower()] if prefix else BARE_FIELDS
             terms.append(Term(_tests(fields, Pattern(source)), bool(negated)))
     return tuple(terms)
 

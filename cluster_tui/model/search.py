@@ -70,9 +70,13 @@ _NOT_LENT = frozenset(_OF_NODES) - {Field.STATE}
 class SearchIndex:
     """Builds a field's columns when a term first asks for it."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, before: "SearchIndex | None" = None) -> None:
         self.snapshot = snapshot
-        self._columns: dict[Field, tuple[list[_Column], list[_Column]]] = {}
+        self._node_columns: dict[Field, list[_Column]] = {}
+        self._job_columns: dict[Field, list[_Column]] = {}
+        if before and before.snapshot.jobs is snapshot.jobs:  # only the nodes were polled
+            kept = dict(before._job_columns)
+            self._job_columns = {field: kept[field] for field in kept if field in _OF_JOBS}
         position = {node.name: index for index, node in enumerate(snapshot.nodes)}
         self.jobs_on: list[list[int]] = [[] for _ in snapshot.nodes]
         """For each node, the positions of its jobs."""
@@ -97,15 +101,15 @@ class SearchIndex:
         return hits
 
     def columns(self, field: Field) -> tuple[list[_Column], list[_Column]]:
-        if field not in self._columns:
-            snapshot = self.snapshot
-            of_jobs, of_nodes = _OF_JOBS.get(field, ()), _OF_NODES.get(field, ())
-            if field is Field.MEMBERSHIP:
-                of_jobs = [lambda job: snapshot.groups.get(job.user, ())]
-            elif field is Field.CLUSTER:
-                of_jobs = of_nodes = [lambda _: snapshot.name]
-            self._columns[field] = (
-                [_Column(map(getter, snapshot.jobs)) for getter in of_jobs],
-                [_Column(map(getter, snapshot.nodes)) for getter in of_nodes],
-            )
-        return self._columns[field]
+        """Those of the jobs, and those of the nodes."""
+        snapshot = self.snapshot
+        of_jobs, of_nodes = _OF_JOBS.get(field, ()), _OF_NODES.get(field, ())
+        if field is Field.MEMBERSHIP:
+            of_jobs = [lambda job: snapshot.groups.get(job.user, ())]
+        elif field is Field.CLUSTER:
+            of_jobs = of_nodes = [lambda _: snapshot.name]
+        if field not in self._job_columns:
+            self._job_columns[field] = [_Column(map(get, snapshot.jobs)) for get in of_jobs]
+        if field not in self._node_columns:
+            self._node_columns[field] = [_Column(map(get, snapshot.nodes)) for get in of_nodes]
+        return self._job_columns[field], self._node_columns[field]

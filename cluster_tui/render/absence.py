@@ -14,4 +14,6 @@ def why_empty(selection: Selection, part: Part) -> str:
         return f"No {part} match."
     if part is Part.NODES and selection.snapshot.nodes:
         return "GNODES_IGNORE hides every partition."
+    if part is Part.JOBS and selection.snapshot.jobs_hidden:
+        return "You have no jobs here, and those of others are not listed."
     return "No jobs are running or waiting." if part is Part.JOBS else f"No {part} are listed."

@@ -49,6 +49,7 @@ class JobRows:
             found[job.array_id].append(job)
         self.arrays = {array_id: tasks for array_id, tasks in found.items() if len(tasks) > 1}
         self.unfolded = unfolded
+        self.sorting = sorting
 
         arrays = self.arrays
         folded = [

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain, filterfalse
 from operator import attrgetter, indexOf
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
@@ -10,47 +11,76 @@ from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.job import Job, JobState, Outlook
 from cluster_tui.model.units import format_duration, format_size, format_time
 from cluster_tui.render import styles
-from cluster_tui.render.job_rows import JobRows, Sorting
+from cluster_tui.render.job_rows import JobRows
 from cluster_tui.render.line import Line, bar, first_fitting, fit, span
 from cluster_tui.render.sheet import Kind, Spot, Subject
 from cluster_tui.render.table import Column, Table
 
-_TIME_WIDTH = 13
+_USED_WIDTH = 6
 _NEARLY_OVER = 0.9
 
 
+class Widths(NamedTuple):
+    """Of the longest value in each column. Measured once a poll, they hold still under a filter."""
+
+    id: int
+    name: int
+    user: int
+    account: int
+    partition: int
+    state: int
+    limit: int
+
+    @classmethod
+    def of(cls, jobs: Sequence[Job]) -> "Widths":
+        def distinct(field: str) -> set[Any]:
+            return set(map(attrgetter(field), jobs))
+
+        indent = 2 if any(distinct("array_id")) else 0
+        return cls(
+            max(map(len, map(attrgetter("id"), jobs)), default=0) + indent,
+            _longest(distinct("name")),
+            _longest(distinct("user")),
+            _longest(distinct("account")),
+            _longest(map(",".join, distinct("partitions"))),
+            _longest(distinct("state")),
+            _longest(map(_limit, distinct("time_limit"))),
+        )
+
+
 class JobTable(Table[Job]):
-    def __init__(self, rows: JobRows, sorting: Sorting, width: int, now: float) -> None:
+    def __init__(self, rows: JobRows, widths: Widths, width: int, now: float) -> None:
         self._jobs = rows
         self._now = now
-        sorted_by = sorting.key.upper(), sorting.descending
-        super().__init__(self._all_columns(rows.rows), rows.rows, self._subject, width, sorted_by)
+        sorted_by = rows.sorting.key.upper(), rows.sorting.descending
+        super().__init__(self._all_columns(widths), rows.rows, self._subject, width, sorted_by)
 
-    def _all_columns(self, jobs: Sequence[Job]) -> list[Column[Job]]:
-        def text(title: str, field: str, least: int, most: int, expendable: int = 0) -> Column[Job]:
-            get = attrgetter(field)
-            longest = min(most, _longest(map(get, jobs)))
-            cell = lambda job, _: span(get(job))  # noqa: E731
-            return Column(title, cell, min(least, longest), longest, expendable=expendable)
+    def _all_columns(self, widths: Widths) -> list[Column[Job]]:
+        def text(field: str, least: int, most: int, expendable: int = 0) -> Column[Job]:
+            longest = min(most, getattr(widths, field))
+            return Column(
+                field.upper(),
+                lambda job, _: span(getattr(job, field)),
+                min(least, longest),
+                longest,
+                expendable=expendable,
+            )
 
-        ids = max(map(len, map(attrgetter("id"), jobs)), default=0) + 2 * bool(self._jobs.arrays)
-        partitions = _longest(map(",".join, set(map(attrgetter("partitions"), jobs))))
-        states = max(map(len, set(map(attrgetter("state"), jobs))), default=0)
         return [
-            Column("ID", self._id, min(ids, 10), min(ids, 24)),
-            text("NAME", "name", 12, 60),
-            text("USER", "user", 8, 20),
-            text("ACCOUNT", "account", 9, 20, expendable=5),
-            Column("PARTITION", _partition, 9, min(partitions, 24), expendable=3),
-            Column("STATE", _state, min(states, 9), states),
+            Column("ID", self._id, min(widths.id, 10), min(widths.id, 24)),
+            text("name", 10, 60),
+            text("user", 8, 20),
+            text("account", 9, 20, expendable=5),
+            text("partition", 9, 24, expendable=3),
+            Column("STATE", _state, min(widths.state, 7), widths.state),
             Column("NODES", lambda job, _: span(str(job.node_count)), 5, right=True, expendable=7),
             Column("CORES", lambda job, _: span(str(job.cores)), 5, right=True, expendable=1),
             Column("GPUS", _gpus, 4, right=True, expendable=2),
             Column("MEMORY", _memory, 6, right=True, expendable=6),
-            Column("TIME", self._time, _TIME_WIDTH),
+            Column("TIME", self._time, _USED_WIDTH + 1 + widths.limit),
             Column("", self._progress, 8, expendable=8),
             Column("START", self._start, 12, expendable=4),
-            Column("WHERE OR WHY", self._where, 18, 60),
+            Column("WHERE OR WHY", self._where, 17, 60),
         ]
 
     def _subject(self, job: Job) -> Subject:
@@ -75,10 +105,9 @@ class JobTable(Table[Job]):
 
     def _time(self, job: Job, _: int) -> Line:
         used = None if job.id in self._jobs.arrays else job.time_used(self._now)
-        limit = "none" if job.time_limit is None else format_duration(job.time_limit)
-        if used is None:
-            return span(f"{'-':>6}/{limit}", styles.FAINT)
-        return fit(span(format_duration(used)), 6, right=True) + span(f"/{limit}", styles.FAINT)
+        limit = span(f"/{_limit(job.time_limit)}", styles.FAINT)
+        spent = span("-", styles.FAINT) if used is None else span(format_duration(used))
+        return fit(spent, _USED_WIDTH, right=True) + limit
 
     def _progress(self, job: Job, width: int) -> Line:
         if job.state is not JobState.RUNNING or not job.time_limit or job.id in self._jobs.arrays:
@@ -115,8 +144,8 @@ def where_or_why(job: Job) -> Line:
     return tasks + span(job.wait.summary, styles.FAINT)
 
 
-def _partition(job: Job, _: int) -> Line:
-    return span(job.partition)
+def _limit(seconds: int | None) -> str:
+    return "none" if seconds is None else format_duration(seconds)
 
 
 def _state(job: Job, _: int) -> Line:

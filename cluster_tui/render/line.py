@@ -64,11 +64,10 @@ def apart(left: Line, right: Line, width: int) -> Line:
 
 def bar(fraction: float, width: int, style: Style) -> Line:
     """Empty only for nothing, and full only for all."""
-    halves = round(min(1, max(0, fraction)) * 2 * width)
+    full = round(min(1, max(0, fraction)) * width)
     if 0 < fraction < 1:
-        halves = min(max(1, halves), 2 * width - 1)
-    full, half = divmod(halves, 2)
-    return span("━" * full + "╸" * half, style) + span("─" * (width - full - half), styles.FAINT)
+        full = min(max(1, full), width - 1)
+    return span("■" * full, style) + span("·" * (width - full), styles.FAINT)
 
 
 def number(value: int | None) -> str:

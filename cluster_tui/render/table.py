@@ -12,6 +12,7 @@ from cluster_tui.render.sheet import Kind, Sheet, Spot, Subject
 
 Row = TypeVar("Row")
 _ROOMY = 100
+_FEW_COLUMNS = 5
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class Table(Sheet, Generic[Row]):
         self._subject_of = subject_of
         self._width = width
         self._sorted_by = sorted_by
-        self._gap = " " if width < _ROOMY else "  "
+        crowded = width < _ROOMY and len(columns) > _FEW_COLUMNS
+        self._gap = " " if crowded else "  "
         self._columns = self._arrange(list(columns))
 
     def _arrange(self, columns: list[Column[Row]]) -> list[Column[Row]]:

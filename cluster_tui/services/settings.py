@@ -26,10 +26,8 @@ class Settings:
     """Seconds that one command may take."""
 
 
-def load_settings(
-    file: Path | None, flags: Mapping[str, object], site_file: Path = SITE_FILE
-) -> Settings:
-    site = _read(site_file, required=False)
+def load_settings(file: Path | None, flags: Mapping[str, object]) -> Settings:
+    site = _read(SITE_FILE, required=False)
     own = _read(file or user_config_path("cluster-tui") / "config.toml", required=bool(file))
     variables = {
         name: _seconds(os.environ[variable], variable)

@@ -13,6 +13,8 @@ from cluster_tui.ui.views.nodes import NodesView
 from cluster_tui.ui.views.pages import DetailsView, NoticesView
 from cluster_tui.ui.views.usage import UsageView
 
+_TALL = 36  # lines from which there is room for blank ones
+
 
 class Dashboard:
     def __init__(self, narrowing: Narrowing, filter_text: str, *, short_headers: bool) -> None:
@@ -37,10 +39,10 @@ class Dashboard:
 
     def update(self, index: SearchIndex, now: float) -> None:
         self._index = index
-        self.scene = Scene(self.narrowing.apply(index), now, self.scene.width)
+        self.scene = self.scene._replace(selection=self.narrowing.apply(index), now=now)
 
-    def resize(self, width: int) -> None:
-        self.scene = self.scene._replace(width=width)
+    def resize(self, width: int, height: int) -> None:
+        self.scene = self.scene._replace(width=width, tall=height >= _TALL)
 
     def set_filter(self, text: str) -> None:
         if text != self.filter_text:

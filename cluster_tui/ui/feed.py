@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from cluster_tui.model.errors import NotInstalledError
+from cluster_tui.model.query import BARE_FIELDS
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.services.collector import Collector
@@ -33,17 +34,24 @@ class Feed:
                 self.remark = f"This is a simulated demo: {error}"
                 self.source = self._choice.demo_source()
 
-        async def publish(snapshot: Snapshot) -> None:
-            deliver(await asyncio.to_thread(_prepare, snapshot))
-
         collector = Collector(self.source)
+        index = SearchIndex(collector.snapshot)
+
+        async def publish(snapshot: Snapshot) -> None:
+            nonlocal index
+            index = await asyncio.to_thread(_prepare, snapshot, index)
+            deliver(index)
+
         self.now = collector.now
         self.poller = Poller(collector, publish)
-        deliver(SearchIndex(collector.snapshot))
+        deliver(index)
         await self.poller.run()
 
 
-def _prepare(snapshot: Snapshot) -> SearchIndex:
+def _prepare(snapshot: Snapshot, before: SearchIndex) -> SearchIndex:
     """The work that every view needs, done away from the keyboard's thread."""
     _ = snapshot.placement, snapshot.partition_by_name, snapshot.notices
-    return SearchIndex(snapshot)
+    index = SearchIndex(snapshot, before)
+    for field in BARE_FIELDS:
+        index.columns(field)
+    return index

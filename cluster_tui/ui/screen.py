@@ -41,11 +41,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.feed = feed
         self._sheet = SheetView()
         self._input = Input(
-            dashboard.filter_text,
-            "filter",
-            compact=True,
-            select_on_focus=False,
-            max_length=MAX_LENGTH,
+            placeholder="filter", compact=True, select_on_focus=False, max_length=MAX_LENGTH
         )
         self._input.cursor_blink = False  # a blinking cursor is 3 kB a second
         names = ("totals", "age", "tabs", "above", "below")
@@ -59,6 +55,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         yield self._lines["below"]
 
     def on_mount(self) -> None:
+        self._input.value = self.dashboard.filter_text
         self.run_worker(self.feed.run(self._arrived), name="feed")
         self.set_interval(1, self._show_age)
 
@@ -136,7 +133,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
     @on(events.DescendantFocus)
     def _paint(self) -> None:
         dashboard, width = self.dashboard, self.app.size.width
-        dashboard.resize(width - 1)  # less the scrollbar
+        dashboard.resize(width - 1, self.app.size.height)  # less the scrollbar
         view, selection = dashboard.view, dashboard.scene.selection
         if selection.query.needs_memberships and self.feed.poller:
             self.feed.poller.include_groups()

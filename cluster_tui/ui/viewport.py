@@ -11,6 +11,7 @@ class Viewport:
         self.cursor: Spot | None = None
         self.top = 0
         self.height = 1
+        self._x: int | None = None
         self.lost = False
         """The latest sheet lacks what the cursor was on."""
         self._chosen: Subject | None = None  # until the user moves, the first row is meant
@@ -28,10 +29,10 @@ class Viewport:
         return self.sheet.line(index, self.cursor)
 
     def replace(self, sheet: Sheet) -> None:
-        """The subject keeps its place on the screen. If it is gone, so does the cursor."""
+        """The subject keeps its place on the screen. If it is gone, the cursor does."""
         before, was_in_sight = self.cursor, self._in_sight()
         old_line = self.sheet.tops[before.row] if before else 0
-        self.sheet = sheet
+        self.sheet, self._x = sheet, None
         found = sheet.find(self._chosen) if self._chosen and sheet.tops else None
         if found and was_in_sight and self.top:
             self.top += sheet.tops[found.row] - old_line
@@ -55,7 +56,7 @@ class Viewport:
 
     def put(self, spot: Spot | None) -> None:
         if spot and (clamped := self._clamp(spot)):
-            self.cursor = clamped
+            self.cursor, self._x = clamped, None
             self.hold()
             self._reveal()
 
@@ -64,7 +65,8 @@ class Viewport:
         self._chosen = self.subject
 
     def rewind(self) -> None:
-        self.cursor, self.top, self._chosen = self._clamp(Spot(0)), 0, None
+        self.cursor, self.top = self._clamp(Spot(0)), 0
+        self._chosen = self._x = None
 
     def step(self, rows: int) -> None:
         """Past the first or last row the text scrolls on, so that all of it can be read."""
@@ -97,8 +99,12 @@ class Viewport:
         return Spot(row, sheet.column_at(row, x)) if inside else None
 
     def _go_to_row(self, row: int) -> None:
-        x = self.sheet.x_of(self.cursor) if self.cursor else 0
+        """As in an editor, passing through a row of fewer columns does not lose the column."""
+        x = self._x
+        if x is None:
+            x = self.sheet.x_of(self.cursor) if self.cursor else 0
         self.put(Spot(row, self.sheet.column_at(row, x)))
+        self._x = x
 
     def _clamp(self, spot: Spot) -> Spot | None:
         if not self.sheet.tops:

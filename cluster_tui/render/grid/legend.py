@@ -1,6 +1,5 @@
 """What the symbols mean."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 
 from cluster_tui.model.node import Node, NodeState
@@ -68,8 +67,7 @@ def entry(symbol: Symbol) -> Line:
 
 
 def _owners_in_sight(letters: owners.Owners, nodes: list[Node]) -> list[Symbol]:
-    cores: Counter[Symbol] = Counter()
-    for node in nodes:
-        cores.update(dict(letters.cores(node)))
+    in_sight = {symbol.char for node in nodes for symbol, _ in letters.cores(node)}
+    known = [*letters.symbols.values(), owners.OTHERS, owners.UNLISTED]
     estimates = [_ESTIMATE] if any(map(letters.estimated, nodes)) else []
-    return [symbol for symbol, _ in cores.most_common()] + estimates
+    return estimates + [symbol for symbol in known if symbol.char in in_sight]

@@ -19,6 +19,7 @@ class Owners:
 
     def __init__(self, snapshot: Snapshot, before: "Owners | None" = None) -> None:
         self.snapshot = snapshot
+        self._cores: dict[str, Runs] = {}
         cores: Counter[str] = Counter()
         for job in snapshot.jobs:
             if job.state is JobState.RUNNING:
@@ -38,23 +39,27 @@ class Owners:
         return Symbol(letter, min(styles.OWNERS, key=worn.__getitem__), user)
 
     def cores(self, node: Node) -> Runs:
-        held = [(job.user, share.cores) for job, share in self.snapshot.placement.on(node.name)]
-        return self._runs(held, min(node.cores_allocated, node.cores_total))
+        if node.name not in self._cores:
+            held = [(job.user, share.cores) for job, share in self.snapshot.placement.on(node.name)]
+            self._cores[node.name] = self._runs(held, min(node.cores_allocated, node.cores_total))
+        return self._cores[node.name]
 
     def gpus(self, node: Node) -> Runs:
         held = [(job.user, share.gpus) for job, share in self.snapshot.placement.on(node.name)]
         return self._runs(held, node.gpus_allocated or 0)
 
     def estimated(self, node: Node) -> bool:
-        return not all(share.exact for _, share in self.snapshot.placement.on(node.name))
+        return node.name in self.snapshot.placement.estimated_nodes
 
     def _runs(self, held: list[tuple[str, int]], allocated: int) -> Runs:
         """The node's own figure stands, whatever its jobs add up to."""
-        amounts: Counter[Symbol] = Counter()
+        amounts: dict[str, int] = {}
         for user, amount in held:
-            amounts[self.symbols.get(user, OTHERS)] += amount
+            key = user if user in self.symbols else ""
+            amounts[key] = amounts.get(key, 0) + amount
         runs = []
-        for symbol, amount in amounts.most_common():
-            runs.append((symbol, min(amount, allocated)))
-            allocated -= runs[-1][1]
-        return [run for run in [*runs, (UNLISTED, allocated)] if run[1]]
+        for user in sorted(amounts, key=amounts.__getitem__, reverse=True):
+            if shown := min(amounts[user], allocated):
+                runs.append((self.symbols.get(user, OTHERS), shown))
+                allocated -= shown
+        return [*runs, (UNLISTED, allocated)] if allocated else runs

@@ -22,6 +22,7 @@ class Zoom(StrEnum):
     MAP = "map"
 
 
+_LINES_KEPT = 300  # a few screens; a line of the map is 150 nodes
 _CELLS: dict[Zoom, Callable[[Sequence[Node], int, Owners | None], Cells]] = {
     Zoom.CORES: CoreCells,
     Zoom.BARS: BarCells,
@@ -49,19 +50,14 @@ class _Block:
 
 
 class Grid(Sheet):
-    def __init__(
-        self,
-        selection: Selection,
-        options: GridOptions,
-        width: int,
-        highlighted: frozenset[str] | None = None,
-    ) -> None:
+    def __init__(self, selection: Selection, options: GridOptions, width: int) -> None:
         self._snapshot = selection.snapshot
         self._options = options
         self._width = width
-        self._highlighted = highlighted
+        self._highlighted: frozenset[str] | None = None
         self._rows: list[Sequence[Node]] = []
         self._blocks: list[_Block] = []
+        self._drawn: dict[int, Line] = {}
         self.tops: list[int] = []
         y = 0
         nodes = selection.nodes if options.only_matches else selection.snapshot.nodes
@@ -78,6 +74,10 @@ class Grid(Sheet):
                 y += height
         self.height = y
 
+    def highlight(self, names: frozenset[str] | None) -> None:
+        self._highlighted = names
+        self._drawn.clear()
+
     def line(self, y: int, cursor: Spot | None = None) -> Line:
         block = self._block_at(y)
         if y == block.top:
@@ -86,6 +86,15 @@ class Grid(Sheet):
                 block.header = header(block.section, self._snapshot, self._width, short=short)
             return block.header
         row = self.row_at(y)
+        if cursor and cursor.row == row:
+            return self._draw(block, row, y, cursor)
+        if y not in self._drawn:
+            if len(self._drawn) > _LINES_KEPT:
+                self._drawn.clear()
+            self._drawn[y] = self._draw(block, row, y, None)
+        return self._drawn[y]
+
+    def _draw(self, block: _Block, row: int, y: int, cursor: Spot | None) -> Line:
         if (offset := y - self.tops[row]) >= self.row_height(row):
             return []
         free_in, partition = self._snapshot.cores_free_in, block.section.partition

@@ -8,10 +8,10 @@ from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.scenario import Family, Kind
 from cluster_tui.workload.simulator import Host, Resources, Simulator, Task
 
-_HISTORY = 14 * HOUR  # simulated before the first picture, so that jobs are of all ages
-_REFILL_EVERY = 20 * MINUTE
+_HISTORY = 48 * HOUR  # simulated before the first picture, so that jobs are of all ages
+_REFILL_EVERY = 47 * MINUTE
 _QUICK_EVERY = 15
-_WAITING_PER_FAMILY = 4
+_WAITING_PER_FAMILY = 6
 
 
 class Ticket(NamedTuple):

@@ -69,8 +69,8 @@ def _records(reply: Reply) -> Iterator[str]:
 def _ends_before(record: str, line: str) -> bool:
     if not record.startswith("JobId="):
         return True
-    if not line.startswith("JobId="):
-        return False
+    if not line.startswith("JobId="):  # the rest of some user's text, or a stray line
+        return " WorkDir=" in record and "Comment=" not in record and "=" not in line
     if _OWNER.search(record):
         # From 25.11 a name is repeated in SubmitLine, which comes before WorkDir.
         return " SubmitLine=" not in record or " WorkDir=" in record

@@ -18,6 +18,7 @@ class Scene(NamedTuple):
     selection: Selection
     now: float
     width: int
+    tall: bool = False
 
 
 class View(ABC):

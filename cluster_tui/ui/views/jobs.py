@@ -5,7 +5,7 @@ from cluster_tui.model.snapshot import Part
 from cluster_tui.render.absence import why_empty
 from cluster_tui.render.job_details import job_line
 from cluster_tui.render.job_rows import JobRows, Sorting, SortKey
-from cluster_tui.render.job_table import JobTable
+from cluster_tui.render.job_table import JobTable, Widths
 from cluster_tui.render.line import Line, span
 from cluster_tui.render.page import message
 from cluster_tui.render.sheet import Kind, Sheet, Subject
@@ -20,13 +20,20 @@ class JobsView(View):
         super().__init__()
         self.sorting = Sorting()
         self._unfolded: set[str] = set()
+        self._measured: tuple[Job, ...] = ()
+        self._widths = Widths.of(())
 
     def draw(self) -> Sheet:
-        selection, now, width = self.scene
+        selection, now, width, _ = self.scene
         if not selection.jobs:
             return message(why_empty(selection, Part.JOBS), width)
         rows = JobRows(selection.jobs, self.sorting, self._unfolded, now)
-        return JobTable(rows, self.sorting, width, now)
+        if self._measured is not selection.snapshot.jobs:
+            self._measured, self._widths = (
+                selection.snapshot.jobs,
+                Widths.of(selection.snapshot.jobs),
+            )
+        return JobTable(rows, self._widths, width, now)
 
     def query_changed(self) -> None:
         if self.viewport.lost:

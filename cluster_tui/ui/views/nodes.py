@@ -20,14 +20,23 @@ class NodesView(View):
 
     def __init__(self, *, short_headers: bool) -> None:
         super().__init__()
-        self.options = GridOptions(short_headers=short_headers, spaced=False)
+        self.options = GridOptions(short_headers=short_headers)
+        self._grid: Grid | None = None
+        self._layout: object = None
+        self._legend: tuple[object, Line] = None, []
 
     def draw(self) -> Sheet:
-        selection, _, width = self.scene
+        selection, width = self.scene.selection, self.scene.width
         if (owners := self.options.owners) and owners.snapshot is not selection.snapshot:
             self.options = replace(self.options, owners=Owners(selection.snapshot, owners))
-        highlighted = selection.node_names if selection.filtered else None
-        grid = Grid(selection, self.options, width, highlighted)
+        options = replace(self.options, spaced=self.scene.tall)
+        # Unless the other nodes are hidden, a new filter leaves the layout as it is.
+        shown = selection.nodes if options.only_matches else selection.snapshot
+        layout = shown, selection.snapshot, selection.partitions, options, width
+        if self._grid is None or layout != self._layout:
+            self._grid, self._layout = Grid(selection, options, width), layout
+        grid = self._grid
+        grid.highlight(selection.node_names if selection.filtered else None)
         return grid if grid.height else message(why_empty(selection, Part.NODES), width)
 
     def query_changed(self) -> None:
@@ -40,14 +49,16 @@ class NodesView(View):
         viewport, snapshot = self.viewport, self.scene.selection.snapshot
         if not isinstance(viewport.sheet, Grid) or not viewport.subject:
             return [[], []]
-        in_sight = viewport.sheet.nodes_between(viewport.top, viewport.top + viewport.height - 1)
-        entries = legend(self.options, in_sight)
-        spacings = [span(" ") + join(entries, gap) for gap in ("   ", "  ", " ")]
-        node = snapshot.node_by_name[viewport.subject.name]
-        return [
-            span(" ") + node_line(node, snapshot, self.scene.now),
-            first_fitting(spacings, self.scene.width + 1),
-        ]
+        line = node_line(snapshot.node_by_name[viewport.subject.name], snapshot, self.scene.now)
+        return [span(" ") + line, self._legend_line(viewport.sheet)]
+
+    def _legend_line(self, grid: Grid) -> Line:
+        top, height = self.viewport.top, self.viewport.height
+        if self._legend[0] != (window := (grid, top, height)):
+            entries = legend(self.options, grid.nodes_between(top, top + height - 1))
+            spacings = [span(" ") + join(entries, gap) for gap in ("   ", "  ", " ")]
+            self._legend = window, first_fitting(spacings, self.scene.width + 1)
+        return self._legend[1]
 
     def offers(self, action: str) -> bool:
         if action in ("only_matches", "next_match"):

@@ -19,7 +19,7 @@ class DetailsView(View):
         self.subject = subject
 
     def draw(self) -> Sheet:
-        selection, now, width = self.scene
+        selection, now, width, _ = self.scene
         snapshot, name = selection.snapshot, self.subject.name
         if self.subject.kind is Kind.NODE:
             if node := snapshot.node_by_name.get(name):
@@ -38,7 +38,7 @@ class NoticesView(View):
     scope = Scope.PAGE
 
     def draw(self) -> Sheet:
-        selection, now, width = self.scene
+        selection, now, width, _ = self.scene
         snapshot = selection.snapshot
         page = Page(width)
         page.title("Notices")

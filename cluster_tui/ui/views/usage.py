@@ -21,7 +21,7 @@ class UsageView(View):
         self.partition: str | None = None
 
     def draw(self) -> Sheet:
-        selection, _, width = self.scene
+        selection, width = self.scene.selection, self.scene.width
         if self.partition not in selection.snapshot.partition_by_name:
             self.partition = None
         if not selection.snapshot.has(Part.JOBS):

@@ -1,0 +1,82 @@
+"""The installed program, as a process."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.paths import PROGRAM, SLURM
+from tests.support.terminal import Terminal
+
+LEAVES_ALTERNATE_SCREEN = b"\x1b[?1049l"
+
+
+@pytest.fixture
+def stand_in(tmp_path):
+    """Puts a script on the PATH as scontrol."""
+
+    def install(script):
+        program = tmp_path / "scontrol"
+        program.write_text(f'#!/bin/sh\n[ "$1" = --version ] && exit\n{script}\n')
+        program.chmod(0o755)
+        return {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+
+    return install
+
+
+@pytest.mark.parametrize("argv", [["--help"], ["nodes", "--json", "--demo"], ["jobs", "--demo"]])
+def test_printing_loads_neither_textual_nor_pydantic(argv):
+    command = [sys.executable, "-X", "importtime", "-m", "cluster_tui", *argv]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "cluster_tui.cli.arguments" in imports
+    assert "textual" not in imports
+    assert "pydantic" not in imports
+
+
+def test_a_closed_pipe_is_no_error():
+    reader, writer = os.pipe()
+    os.close(reader)
+    argv = [PROGRAM, "nodes", "--replay", SLURM / "small-26.05"]
+    done = subprocess.run(argv, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_nodes_asks_for_the_dear_job_list_only_when_it_needs_it(stand_in, tmp_path):
+    folder = SLURM / "cases/shards"
+    env = stand_in(f'for w; do :; done; echo $w >>{tmp_path}/asked; cat "{folder}/scontrol-$w.txt"')
+    for argv, wanted in (([], False), (["imara"], True)):
+        done = subprocess.run([PROGRAM, "nodes", *argv], env=os.environ | env, capture_output=True)
+        assert b"plover1" in done.stdout
+        assert ("job" in (tmp_path / "asked").read_text().split()) == wanted
+
+
+def test_a_scheduler_that_fails_exits_3(stand_in):
+    env = stand_in("echo Unable to contact slurm controller >&2; exit 1")
+    done = subprocess.run([PROGRAM, "status"], env=os.environ | env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (3, "")
+    assert (
+        done.stderr == "cluster-tui: scontrol exited with 1: Unable to contact slurm controller\n"
+    )
+
+
+@pytest.mark.parametrize("way", ["q", "\x03", signal.SIGTERM, signal.SIGHUP])
+def test_leaving_during_a_hung_query_leaves_no_child(stand_in, tmp_path, way):
+    pid_file = tmp_path / "pid"
+    env = stand_in(f"echo $$ >{pid_file}.new; mv {pid_file}.new {pid_file}; exec sleep 600")
+    with Terminal([PROGRAM], env=env) as terminal:
+        terminal.wait_for(lambda text: "Waiting for" in text and pid_file.exists())
+        (terminal.send if isinstance(way, str) else terminal.child.kill)(way)
+        assert terminal.wait_for_exit() == 0
+        assert LEAVES_ALTERNATE_SCREEN in terminal.raw
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid_file.read_text()), 0)
+
+
+def test_keys_that_arrive_in_one_burst_act_in_order():
+    with Terminal([PROGRAM, "--replay", SLURM / "22.05"]) as terminal:
+        terminal.wait_for("27 running")
+        terminal.send("2/qos-\rj\r")
+        terminal.wait_for("Name          qos-second")

@@ -1,0 +1,19 @@
+import os
+import time
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+_FOREIGN = ("CLUSTER_TUI_", "GNODES_", "NO_COLOR", "COLUMNS", "LINES", "COLORFGBG", "TEXTUAL")
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch, tmp_path):
+    """The fixtures' times are UTC, and the settings of whoever runs the tests must not count."""
+    for name in [name for name in os.environ if name.startswith(_FOREIGN)]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setattr("cluster_tui.services.settings.SITE_FILE", tmp_path / "site.toml")
+    monkeypatch.setenv("TZ", "UTC")
+    time.tzset()

@@ -1,0 +1,34 @@
+from cluster_tui.model.usage import Grouping, Holder, usage
+from tests.support.clusters import saved, selection
+
+
+def cores(rows):
+    return {row.name: row.cores for row in rows}
+
+
+def test_every_grouping_adds_up_to_the_allocation():
+    everything = selection(saved("22.05"))
+    assert cores(usage(everything, Grouping.USER)) == {"maya": 58, "ingrid": 18, "tomas": 18}
+    for by in Grouping:
+        rows = usage(everything, by)
+        assert sum(row.cores for row in rows) == 94
+        assert sum(row.gpus for row in rows) == 7
+
+
+def test_array_tasks_count_one_by_one():
+    (row,) = usage(selection(saved("cases/array-throttle"), "linnea"), Grouping.USER)
+    assert (row.jobs_running, row.jobs_pending, row.cores_pending) == (3, 196, 392)
+
+
+def test_a_partition_filled_through_others_says_so():
+    rows = usage(selection(saved("22.05")), Grouping.USER, "debug")
+    assert cores(row for row in rows if row.holder is Holder.OVERLAP) == {"batch": 29, "gpu": 9}
+    assert rows[0].capacity.cores == 64
+
+
+def test_hidden_jobs_hold_the_rest():
+    picture = saved("22.05-private")
+    mine, hidden = usage(selection(picture), Grouping.USER)
+    assert (mine.name, hidden.holder) == ("ingrid", Holder.UNLISTED)
+    assert mine.cores + hidden.cores == selection(picture).totals.cores_allocated
+    assert f"{hidden.cores} allocated cores belong to jobs not listed" in picture.notices

@@ -1,0 +1,43 @@
+"""Writes screenshots/ from the demo: python -m tests.screenshots."""
+
+import asyncio
+import os
+import re
+import time
+
+from tests.support.paths import ROOT
+from tests.support.pilot import DEMO, dashboard
+
+SHOTS = {
+    "nodes": ((160, 40), ["down", "down", "right"]),
+    "nodes-80x24": ((80, 24), ["down", "down"]),
+    "owners": ((160, 40), ["o", "/", *"user:noor|sofia", "enter"]),
+    "jobs": ((160, 40), ["2", "end", *["up"] * 22]),
+    "why": ((80, 24), ["2", "/", *"state:pending", "enter", "enter"]),
+    "usage": ((120, 18), ["3"]),
+}
+
+
+def self_contained(svg):
+    """No font from the network, and spaces that every renderer keeps."""
+    svg = re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)
+    svg = svg.replace("Fira Code", "DejaVu Sans Mono, Menlo, Consolas")
+    svg = svg.replace("font-size: 20px;", "font-size: 20px; letter-spacing: 0.16px;")  # to the grid
+    return svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
+
+
+async def main():
+    os.environ["TZ"] = "UTC"
+    time.tzset()
+    folder = ROOT / "screenshots"
+    folder.mkdir(exist_ok=True)
+    for name, (size, keys) in SHOTS.items():
+        async with dashboard(*DEMO, size=size) as user:
+            await user.press(*keys)
+            svg = user.app.export_screenshot(title="cluster-tui --demo", simplify=True)
+        (folder / f"{name}.svg").write_text(self_contained(svg), encoding="utf-8")
+        print(f"screenshots/{name}.svg")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

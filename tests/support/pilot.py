@@ -1,0 +1,69 @@
+"""The dashboard under Textual's pilot."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from cluster_tui.cli.arguments import parse_arguments
+from cluster_tui.cli.dashboard import build_app
+from cluster_tui.model.snapshot import Part
+from tests.support.paths import DEMO_TIME
+
+DEMO = ("--demo", "--now", DEMO_TIME)
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+        self.dashboard = pilot.app.main.dashboard
+
+    @property
+    def strips(self):
+        return self.app.screen._compositor.render_strips()
+
+    @property
+    def lines(self):
+        return [strip.text.rstrip() for strip in self.strips]
+
+    @property
+    def text(self):
+        return "\n".join(self.lines)
+
+    @property
+    def on(self):
+        """The name of what the cursor is on."""
+        return self.dashboard.view.viewport.subject.name
+
+    def line_with(self, words):
+        return next(line for line in self.lines if words in line)
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+        await self.pilot.pause()
+
+    async def filter(self, text):
+        await self.press("/", *text, "enter")
+
+    async def wait_for(self, condition):
+        """A text on the screen, or a function."""
+        holds = condition if callable(condition) else lambda: condition in self.text
+        try:
+            async with asyncio.timeout(20):
+                while not holds():
+                    await self.pilot.pause(0.02)
+        except TimeoutError:
+            raise AssertionError(f"no {condition!r} on:\n{self.text}") from None
+        await self.pilot.pause()
+
+    async def loaded(self):
+        await self.wait_for(lambda: Part.JOBS in self.dashboard.scene.selection.snapshot.readings)
+
+
+@asynccontextmanager
+async def dashboard(*argv, size=(160, 45), source=None, wait=True):
+    app = build_app(parse_arguments([str(word) for word in argv])[1])
+    app.main.feed.source = source or app.main.feed.source
+    async with app.run_test(size=size, notifications=True) as pilot:
+        user = User(pilot)
+        await (user.loaded() if wait else pilot.pause())
+        yield user

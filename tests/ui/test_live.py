@@ -1,0 +1,119 @@
+"""The dashboard while polls arrive, stall and fail."""
+
+import random
+
+from cluster_tui.model.errors import SchedulerError
+from cluster_tui.ui.keys import KEYS
+from tests.support.clusters import Scripted, job, node
+from tests.support.paths import SLURM
+from tests.support.pilot import dashboard
+
+
+async def test_the_screen_comes_first_then_the_grid_then_the_jobs():
+    cluster = Scripted([node(allocated=2)], [job(on="n1", cores=2)])
+    nodes, jobs = cluster.hold_back("nodes"), cluster.hold_back("jobs")
+    async with dashboard(source=cluster.source(), wait=False) as user:
+        await user.wait_for("Waiting for the list of nodes")
+        nodes.set()
+        await user.wait_for("......__")
+        await user.press("2")
+        assert "Waiting for the list of jobs" in user.text
+        jobs.set()
+        await user.wait_for("job1")
+
+
+async def test_a_failure_leaves_the_picture_with_its_age_and_cause():
+    cluster = Scripted([node()])
+    async with dashboard(source=cluster.source()) as user:
+        cluster.answers["nodes"] = SchedulerError("[b]down[/]")
+        await user.wait_for("nodes: [b]down[/]")
+        assert "........" in user.text
+        now = user.app.main.feed.now()
+        user.app.main.feed.now = lambda: now + 150
+        await user.wait_for("stale: 2m old")
+        cluster.answers["nodes"] = [node(allocated=1)]
+        await user.wait_for("......._")
+        assert "stale" not in user.text
+        assert "down" not in user.text
+
+
+async def test_a_first_failure_says_so():
+    cluster = Scripted(SchedulerError("controller down"), SchedulerError("controller down"))
+    async with dashboard(source=cluster.source()) as user:
+        assert "No nodes to show: controller down." in user.text
+        assert "no data" in user.lines[0]
+
+
+async def test_cursor_scroll_and_filter_survive_a_refresh():
+    def jobs(numbers):
+        return [job(str(number), on="n1") for number in numbers]
+
+    cluster = Scripted([node()], jobs(range(100, 200)))
+    async with dashboard(source=cluster.source(), size=(80, 24)) as user:
+        await user.press("2", "/", *"job", "enter", "pagedown", "pagedown", "down", "down")
+        chosen, before = user.on, user.lines[1:]
+        cluster.answers["jobs"] = jobs(range(50, 200))
+        await user.wait_for("150 running")
+        assert user.on == chosen
+        assert [line[:78].strip() for line in user.lines[1:]] == [
+            line[:78].strip() for line in before
+        ]
+        cluster.answers["jobs"] = jobs(n for n in range(50, 200) if str(n) != chosen)
+        await user.wait_for("149 running")
+        assert user.on == str(int(chosen) + 1)
+
+
+async def test_a_job_that_vanishes_is_not_called_completed():
+    cluster = Scripted([node()], [job(on="n1")])
+    async with dashboard(source=cluster.source()) as user:
+        await user.press("2", "enter")
+        cluster.answers["jobs"] = []
+        await user.wait_for("Job 1 has left the queue; how it ended is not known")
+
+
+async def test_r_polls_at_once_but_not_within_the_minimum_interval():
+    cluster = Scripted([node()])
+    async with dashboard(source=cluster.source(interval=900)) as user:
+        cluster.answers["nodes"] = [node("fresh")]
+        await user.press("r")
+        await user.wait_for("fresh")
+    cluster = Scripted([node()])
+    async with dashboard(source=cluster.source(interval=900, min_interval=600)) as user:
+        await user.press(*"rrr231")
+        await user.wait_for("to spare the scheduler")
+        assert cluster.calls["nodes"] == cluster.calls["jobs"] == 1
+
+
+async def test_without_a_scheduler_the_demo_opens_and_says_so(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    async with dashboard(size=(80, 24)) as user:
+        assert "simulated demo: no scheduler found (scontrol is not on the PATH)" in user.text
+        assert "DEMO" in user.lines[0]
+        assert "cpu01" in user.text
+
+
+async def test_awkward_names_are_harmless_text_everywhere():
+    async with dashboard("--replay", SLURM / "22.05", size=(200, 60)) as user:
+        await user.filter("fat01")
+        for keys in (["1", "enter"], ["2"]):
+            await user.press(*keys)
+            for name in (
+                "[bold]loud[/bold] [/oops]",
+                "\ufffd[31mred\ufffd[0m",
+                "two\ufffdJobId=999",
+            ):
+                assert name in user.text
+            assert all(line.isprintable() for line in user.lines)
+            assert {strip.cell_length for strip in user.strips} == {200}
+        await user.press("escape", "/", *"oops", "enter", "enter")
+        assert "Name          [bold]loud[/bold] [/oops]" in user.text
+
+
+async def test_random_keys_at_random_sizes_raise_nothing():
+    rng = random.Random(5)
+    names = [key.keys.split(",")[0] for key in KEYS if key.action != "quit"]
+    async with dashboard("--replay", SLURM / "26.05") as user:
+        for size in ((20, 5), (80, 24), (33, 11), (250, 70)):
+            await user.pilot.resize_terminal(*size)
+            await user.press(*rng.choices(names, k=30), "escape")
+            assert [strip.cell_length for strip in user.strips] == [size[0]] * size[1]

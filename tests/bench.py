@@ -16,7 +16,7 @@ from tests.support.terminal import Terminal
 
 DOWN, PAGE_DOWN, BACKSPACE, ENTER, ESCAPE = "\x1b[B", "\x1b[6~", "\x7f", "\r", "\x1b"
 QUIET = 0.35
-IDLE_SECONDS = 20
+IDLE_SECONDS = 66  # two polls
 ROUNDS = 3
 
 

@@ -16,6 +16,7 @@ from cluster_tui.render.line import Line, bar, first_fitting, fit, span
 from cluster_tui.render.sheet import Kind, Spot, Subject
 from cluster_tui.render.table import Column, Table
 
+_ROOMY = 100
 _USED_WIDTH = 6
 _NEARLY_OVER = 0.9
 
@@ -53,9 +54,15 @@ class JobTable(Table[Job]):
         self._jobs = rows
         self._now = now
         sorted_by = rows.sorting.key.upper(), rows.sorting.descending
-        super().__init__(self._all_columns(widths), rows.rows, self._subject, width, sorted_by)
+        super().__init__(
+            self._all_columns(widths, roomy=width >= _ROOMY),
+            rows.rows,
+            self._subject,
+            width,
+            sorted_by,
+        )
 
-    def _all_columns(self, widths: Widths) -> list[Column[Job]]:
+    def _all_columns(self, widths: Widths, *, roomy: bool) -> list[Column[Job]]:
         def text(field: str, least: int, most: int, expendable: int = 0) -> Column[Job]:
             longest = min(most, getattr(widths, field))
             return Column(
@@ -68,7 +75,7 @@ class JobTable(Table[Job]):
 
         return [
             Column("ID", self._id, min(widths.id, 10), min(widths.id, 24)),
-            text("name", 10, 60),
+            text("name", 16 if roomy else 10, 60),
             text("user", 8, 20),
             text("account", 9, 20, expendable=5),
             text("partition", 9, 24, expendable=3),
@@ -80,7 +87,7 @@ class JobTable(Table[Job]):
             Column("TIME", self._time, _USED_WIDTH + 1 + widths.limit),
             Column("", self._progress, 8, expendable=8),
             Column("START", self._start, 12, expendable=4),
-            Column("WHERE OR WHY", self._where, 17, 60),
+            Column("WHERE OR WHY", self._where, 26 if roomy else 17, 60),
         ]
 
     def _subject(self, job: Job) -> Subject:

@@ -37,7 +37,7 @@ async def test_screens(tour, size, snapshot):
 
 async def test_without_colour_the_cursor_and_matches_still_show(monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
-    async with dashboard(*SAVED, "cpu02") as user:
+    async with dashboard(*SAVED, "cpu02", "-p", "batch") as user:
         segments = [segment for strip in user.strips for segment in strip]
         assert all(
             len(set(s.style.color.triplet)) == 1 for s in segments if s.style and s.style.color

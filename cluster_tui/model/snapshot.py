@@ -43,7 +43,8 @@ class About(NamedTuple):
     """Parts of which users see only their own; None if the site's policy is unknown."""
 
 
-@dataclass(frozen=True, eq=False)
+# No repr: asyncio.run formats its result on the way out, a second for 50,000 jobs.
+@dataclass(frozen=True, eq=False, repr=False)
 class Snapshot:
     source_name: str
     scheduler: str

@@ -25,6 +25,8 @@ class Widths(NamedTuple):
     """Of the longest value in each column. Measured once a poll, they hold still under a filter."""
 
     id: int
+    """Of a single job or task, which is never cut."""
+    id_range: int
     name: int
     user: int
     account: int
@@ -39,7 +41,8 @@ class Widths(NamedTuple):
 
         indent = 2 if any(distinct("array_id")) else 0
         return cls(
-            max(map(len, map(attrgetter("id"), jobs)), default=0) + indent,
+            max((len(job.id) for job in jobs if job.tasks == 1), default=0) + indent,
+            max((len(job.id) for job in jobs if job.tasks > 1), default=0) + indent,
             _longest(distinct("name")),
             _longest(distinct("user")),
             _longest(distinct("account")),
@@ -74,7 +77,12 @@ class JobTable(Table[Job]):
             )
 
         return [
-            Column("ID", self._id, min(widths.id, 10), min(widths.id, 24)),
+            Column(
+                "ID",
+                self._id,
+                max(widths.id, min(widths.id_range, 16 if roomy else 10)),
+                min(widths.id_range, 24),
+            ),
             text("name", 16 if roomy else 10, 60),
             text("user", 8, 20),
             text("account", 9, 20, expendable=5),

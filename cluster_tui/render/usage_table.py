@@ -37,16 +37,16 @@ def usage_table(rows: Sequence[Usage], by: Grouping, width: int) -> Table[Usage]
         Column(by.upper(), _name, min(names, 14), min(names, 32)),
         figure("CORES", lambda row: number(row.cores)),
         figure("SHARE", _percent, expendable=1),
-        _bar(lambda row: (row.cores, row.capacity.cores), styles.ALLOCATED, 40, expendable=2),
+        _bar(lambda row: (row.cores, row.capacity.cores), styles.ALLOCATED, 12, expendable=2),
     ]
     if any(row.capacity.gpus or row.gpus for row in rows):
         columns += [
             figure("GPUS", lambda row: number(row.gpus)),
-            _bar(lambda row: (row.gpus, row.capacity.gpus), styles.GPU, 24, expendable=3),
+            _bar(lambda row: (row.gpus, row.capacity.gpus), styles.GPU, 6, expendable=3),
         ]
     columns += [
         figure("MEMORY", lambda row: "?" if row.memory is None else format_size(row.memory)),
-        _bar(lambda row: (row.memory, row.capacity.memory), styles.MEMORY, 24, expendable=4),
+        _bar(lambda row: (row.memory, row.capacity.memory), styles.MEMORY, 6, expendable=4),
         figure("RUNNING", lambda row: number(row.jobs_running)),
         figure("PENDING", lambda row: number(row.jobs_pending)),
         figure("CORES WANTED", lambda row: number(row.cores_pending), expendable=5),
@@ -72,10 +72,10 @@ def _percent(row: Usage) -> str:
 
 
 def _bar(
-    amounts: Callable[[Usage], tuple[int | None, int]], style: Style, widest: int, expendable: int
+    amounts: Callable[[Usage], tuple[int | None, int]], style: Style, least: int, expendable: int
 ) -> Column[Usage]:
     def cell(row: Usage, width: int) -> Line:
         held, capacity = amounts(row)
         return bar(held / capacity, width, style) if capacity and held is not None else []
 
-    return Column("", cell, 5, widest, expendable=expendable)
+    return Column("", cell, least, 4 * least, expendable=expendable)

@@ -83,4 +83,6 @@ def _seconds(value: object, where: str) -> float:
     try:
         return seconds.validate_python(str(value))  # as text, or true would pass for 1
     except ValidationError as error:
-        raise InputError(f"{where}: {value} is not a number of seconds from 1 to {DAY}") from error
+        raise InputError(
+            f"{where}: {str(value)!r} is not a number of seconds from 1 to {DAY}"
+        ) from error

@@ -14,7 +14,7 @@ TABS = (Scope.NODES, Scope.JOBS, Scope.USAGE)
 TAB_WIDTH = 10
 _WIDE = 110
 _AGE_STEP = 5  # a line that changed every second would never let a slow link rest
-_ALWAYS_IN_FOOTER = ("help", "quit", "back")
+_ALWAYS_IN_FOOTER = ("help", "quit", "back", "edit_filter")
 
 
 def _failing(snapshot: Snapshot) -> bool:
@@ -78,7 +78,7 @@ def banners(snapshot: Snapshot, narrowing: Narrowing, remark: str, width: int) -
 
 
 def footer(keys: Sequence[Key], width: int) -> Line:
-    """Where room is short the later keys go, but never the way out or the way to help."""
+    """Where room is short the later keys go, but never help, the filter or the ways out."""
     shown = list(keys)
     while True:
         hints = [span(key.shown, styles.TITLE) + span(f" {key.footer}") for key in shown]

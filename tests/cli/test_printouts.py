@@ -154,7 +154,7 @@ def test_any_one_saved_file_works_and_the_rest_is_reported_missing(run, document
         (["status", "--demo", *SAVED], "does not go with"),
         (["status", "--now", "5"], "--now goes with"),
         (["status", "--demo", "--now", "noon"], "not a time"),
-        (["status", "--demo", "--timeout", "soon"], "--timeout: soon is not a number"),
+        (["status", "--demo", "--timeout", "soon"], "--timeout: 'soon' is not a number"),
         (["--demo"], "needs a terminal"),
     ],
 )
@@ -164,9 +164,11 @@ def test_bad_input_exits_2(run, argv, words):
     assert printed.out == ""
 
 
-def test_a_saved_file_of_another_kind_exits_2(run, tmp_path):
-    (tmp_path / "scontrol-node.txt").write_text("<html>\n")
-    assert "not a list of nodes" in run("status", "--replay", tmp_path, exit_code=2).err
+@pytest.mark.parametrize("kind", ["node", "job"])
+@pytest.mark.parametrize(("content", "words"), [("<html>\n", "not a list of"), ("\n", "is empty")])
+def test_a_wrong_or_empty_saved_file_exits_2(run, tmp_path, kind, content, words):
+    (tmp_path / f"scontrol-{kind}.txt").write_text(content)
+    assert words in run("status", "--replay", tmp_path, exit_code=2).err
 
 
 @pytest.mark.parametrize("command", arguments.COMMANDS)

@@ -45,7 +45,7 @@ def test_a_file_as_people_save_it(own):
     ("content", "words"),
     [
         (b"intervall = 3", "intervall is not a setting; did you mean interval"),
-        (b"interval = 0", "interval: 0 is not a number of seconds"),
+        (b"interval = 0", "interval: '0' is not a number of seconds"),
         (b"interval = true", "not a number of seconds"),
         (b"interval = nan", "not a number of seconds"),
         (b"interval = 9\nINTERVAL = 8", "set twice"),

@@ -35,6 +35,7 @@ class User:
         return self.dashboard.view.viewport.subject.name
 
     def line_with(self, words):
+        assert words in self.text
         return next(line for line in self.lines if words in line)
 
     async def press(self, *keys):

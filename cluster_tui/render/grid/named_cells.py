@@ -60,6 +60,9 @@ class _NamedCells(Cells):
     @abstractmethod
     def _body(self, cell: Cell, offset: int) -> Line: ...
 
+    def _blank_body(self, node: Node) -> Line:
+        return state_tag(node)
+
     def arrange(self, nodes: Sequence[Node]) -> list[Sequence[Node]]:
         rows = ceil(len(nodes) / self.columns)
         return [nodes[row::rows] for row in range(rows)]  # down the columns, like ls
@@ -80,7 +83,7 @@ class _NamedCells(Cells):
         head: Line = self._head(cell) if offset == 0 else []
         body: Line = []
         if is_blank(node):
-            body = state_tag(node) + span(f"  {node.reason}", styles.FAINT) if offset == 0 else []
+            body = self._blank_body(node) if offset == 0 else []
         else:
             body = self._body(cell, offset) if offset < self._lines else []
             if offset == 0 and self._tag_after and state_word(node):
@@ -125,6 +128,9 @@ class CoreCells(_NamedCells):
         mark = ESTIMATE_MARK if self._owners and self._owners.estimated(node) else ""
         style = styles.PLAIN if cell.free else styles.FAINT
         return span(f"{text:>{_MEMORY_WIDTH}}{mark:>2}", style)
+
+    def _blank_body(self, node: Node) -> Line:
+        return state_tag(node) + span(f"  {node.reason}", styles.FAINT)
 
     def _body(self, cell: Cell, offset: int) -> Line:
         node, owners = cell.node, self._owners

@@ -15,7 +15,7 @@ from cluster_tui.schedulers.demo.scenario import Family
 from cluster_tui.schedulers.demo.traffic import Traffic
 from cluster_tui.workload.simulator import Host, Task
 
-SEED = 46
+SEED = 93
 _NEXT = Wait(Outlook.QUEUED, "nodes are busy", "It is next, but what it asks for is still in use.")
 _BEHIND = Wait(Outlook.QUEUED, "behind other jobs", "Jobs that were submitted earlier go first.")
 _HELD = Wait(Outlook.HELD, "by its owner", "Its owner put it on hold, and can release it.")

@@ -73,7 +73,7 @@ def _hours(*hours: int) -> tuple[int, ...]:
 
 _SHORT = (2 * MINUTE, 5 * MINUTE)
 BACKGROUND = (
-    Kind("nbody", "maya", CPU, (3, 4, 6), (24,), 2, _hours(8, 12, 24), busy=0.97),
+    Kind("nbody", "maya", CPU, (2, 3, 5), (24,), 2, _hours(8, 12, 24), busy=0.97),
     Kind("lensing", "ingrid", CPU, (1,), (6, 8, 12), 3, _hours(6, 12, 20), busy=0.8),
     Kind("align", "tomas", CPU, (1,), (4,), 4, _hours(6, 8), busy=0.7, tasks=12),
     Kind("relax", USER, CPU, (1,), (8, 16), 2, _hours(8, 12), busy=0.95),

@@ -4,21 +4,28 @@ import re
 from collections.abc import Iterator
 
 from cluster_tui.model.command import Reply
+from cluster_tui.model.errors import UnreadableError
 
 _EMPTY_LIST = re.compile(r"No \w+ in the system\s*")
 _KEY = re.compile(r"(?:^|\s)([A-Z][\w/:]*)=")
 
 
-def is_filler(line: str) -> bool:
-    return line.isspace() or _EMPTY_LIST.fullmatch(line) is not None
+def filled_lines(reply: Reply) -> Iterator[str]:
+    """An empty list is a sentence; no output at all means that something failed."""
+    said_anything = False
+    for line in reply:
+        if not line.isspace():
+            said_anything = True
+            if not _EMPTY_LIST.fullmatch(line):
+                yield line
+    if not said_anything:
+        raise UnreadableError("scontrol's output is empty")
 
 
 def records(reply: Reply) -> Iterator[str]:
     """A record is a line at the margin, with the indented lines that follow it."""
     lines: list[str] = []
-    for line in reply:
-        if is_filler(line):
-            continue
+    for line in filled_lines(reply):
         if lines and not line[0].isspace():
             yield "".join(lines)
             lines = []

@@ -15,7 +15,7 @@ from cluster_tui.schedulers.base import Parsed, parse_each
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.gres import parse_gres
 from cluster_tui.schedulers.slurm.jobs import JobFields, build_job
-from cluster_tui.schedulers.slurm.records import is_filler
+from cluster_tui.schedulers.slurm.records import filled_lines
 
 _HEAD = re.compile(
     r"JobId=(\d+) (?:ArrayJobId=(\d+) ArrayTaskId=(\S+) (?:ArrayTaskThrottle=\d+ )?)?"
@@ -56,12 +56,11 @@ def parse_jobs(reply: Reply) -> Parsed[Job]:
 def _records(reply: Reply) -> Iterator[str]:
     """A line that starts with JobId= starts a record, unless it is inside an unfinished name."""
     record = ""
-    for line in reply:
+    for line in filled_lines(reply):
         if record and not line[0].isspace() and _ends_before(record, line):
             yield record
             record = ""
-        if record or not is_filler(line):
-            record += line
+        record += line
     if record:
         yield record
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cluster_tui import __version__
+from cluster_tui.model.units import LATEST_TIME
 from cluster_tui.schedulers.registry import SCHEDULERS
 
 DASHBOARD = "dashboard"
@@ -28,7 +29,6 @@ SORT_KEYS = (
     "memory",
     "time",
 )
-_YEAR_9999 = 253_370_000_000
 _EXAMPLES = """\
 examples:
   cluster-tui                          the dashboard; ? lists its keys
@@ -140,7 +140,7 @@ def _add_source(add: Callable[..., object]) -> None:
 
 def _epoch(text: str) -> float:
     try:
-        if 0 <= (seconds := float(text)) < _YEAR_9999:
+        if 0 <= (seconds := float(text)) < LATEST_TIME:
             return seconds
     except ValueError:
         pass

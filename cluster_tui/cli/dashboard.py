@@ -2,7 +2,9 @@
 
 import sys
 from argparse import Namespace
+from difflib import get_close_matches
 
+from cluster_tui.cli.arguments import COMMANDS
 from cluster_tui.cli.wiring import gnodes_query, short_headers, source_choice
 from cluster_tui.model.errors import ClusterTuiError, InputError
 from cluster_tui.model.query import parse_filter
@@ -21,7 +23,9 @@ def build_app(arguments: Namespace) -> ClusterApp:
         *(f"group {name}" for name in arguments.group),
         *(f"account {name}" for name in arguments.account),
     ]
-    narrowing = Narrowing(gnodes_query(arguments), clean(" or ".join(words)))
+    typo = get_close_matches(words[0], COMMANDS, n=1, cutoff=0.8) if words else []
+    hint = f" (did you mean the command {typo[0]}?)" if typo else ""
+    narrowing = Narrowing(gnodes_query(arguments), clean(" or ".join(words)) + hint)
     dashboard = Dashboard(narrowing, clean(arguments.filter), short_headers=short_headers())
     choice = source_choice(arguments)
     return ClusterApp(dashboard, Feed(choice, choice.named()))

@@ -4,7 +4,6 @@ from argparse import Namespace
 
 from cluster_tui.cli.printout import Printout
 from cluster_tui.model.snapshot import Part
-from cluster_tui.render.absence import why_empty
 from cluster_tui.render.documents import jobs_document
 from cluster_tui.render.job_rows import JobRows, Sorting, SortKey, in_order
 from cluster_tui.render.job_table import JobTable, Widths
@@ -24,7 +23,7 @@ def run(arguments: Namespace) -> None:
             jobs_document(selection.snapshot, in_order(selection.jobs, sorting, now))
         )
     elif not selection.jobs:
-        printout.remark(why_empty(selection, Part.JOBS))
+        printout.explain_empty(selection, Part.JOBS)
     else:
         unfolded = {job.array_id for job in selection.jobs} if arguments.unfold else set()
         rows = JobRows(selection.jobs, sorting, unfolded, now)

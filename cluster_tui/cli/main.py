@@ -23,9 +23,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ClusterTuiError as error:
         print(f"cluster-tui: {clean(str(error))}", file=sys.stderr)
         return error.exit_code
-    except BrokenPipeError:
-        # The reader has all that it wants. Python would try to flush once more on the way out.
+    except OSError as error:
+        # Python would try to flush once more on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # whose reader has all that it wants
+            print(f"cluster-tui: {clean(str(error))}", file=sys.stderr)
+            return 1
     except KeyboardInterrupt:
         return _INTERRUPTED
     return 0

@@ -6,7 +6,6 @@ from cluster_tui.cli.printout import Printout
 from cluster_tui.cli.wiring import short_headers
 from cluster_tui.model.selection import select
 from cluster_tui.model.snapshot import Part
-from cluster_tui.render.absence import why_empty
 from cluster_tui.render.documents import nodes_document
 from cluster_tui.render.grid.legend import legend
 from cluster_tui.render.grid.owners import Owners
@@ -19,7 +18,7 @@ def run(arguments: Namespace) -> None:
     needed = {Part.PARTITIONS, Part.NODES}
     # What a capped partition has left of a node depends on whose jobs are there.
     capped = any(p.max_cores_per_node is not None for p in printout.collect(needed).partitions)
-    if printout.query.terms or arguments.owners or (capped and not arguments.json):
+    if printout.query.terms or arguments.owners or capped:
         needed.add(Part.JOBS)
     matching, index = printout.select(needed)
 
@@ -30,11 +29,13 @@ def run(arguments: Namespace) -> None:
         node for node in shown.nodes if not node.partitions or names.intersection(node.partitions)
     ]
     marked = matching.node_names if printout.search.terms else None
+    if marked is not None and not marked:
+        printout.remark("no node matches the search")
     if arguments.json:
-        printout.write_json(nodes_document(shown.snapshot, nodes, marked or ()))
+        printout.write_json(nodes_document(shown, nodes, marked or ()))
         return
     if not nodes:
-        printout.remark(why_empty(shown, Part.NODES))
+        printout.explain_empty(shown, Part.NODES)
         return
     options = GridOptions(
         zoom=Zoom(arguments.zoom),
@@ -46,4 +47,4 @@ def run(arguments: Namespace) -> None:
     grid = Grid(shown, options, width)
     grid.highlight(marked)
     printout.write(grid.lines())
-    printout.write([[], *flow(legend(options, nodes), width)])
+    printout.write([[], *flow(legend(options, nodes, searching=marked is not None), width)])

@@ -16,12 +16,12 @@ from cluster_tui.model.query import parse_filter
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import Selection, select
 from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.render.absence import why_empty
 from cluster_tui.render.documents import Document
 from cluster_tui.render.line import Line, plain
+from cluster_tui.render.table import UNBOUNDED
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.source import Origin
-
-_UNBOUNDED = 400
 
 
 class Printout:
@@ -67,12 +67,16 @@ class Printout:
     def remark(self, words: str) -> None:
         print(f"cluster-tui: {words}", file=sys.stderr)
 
+    def explain_empty(self, selection: Selection, part: Part) -> None:
+        if selection.snapshot.has(part):  # otherwise a notice has said why
+            self.remark(why_empty(selection, part))
+
     def screen_width(self) -> int:
         return max(20, shutil.get_terminal_size().columns)
 
     def table_width(self) -> int:
         """Nothing is cut or left out for a pipe, unless COLUMNS asks."""
-        return self.screen_width() if sys.stdout.isatty() or "COLUMNS" in os.environ else _UNBOUNDED
+        return self.screen_width() if sys.stdout.isatty() or "COLUMNS" in os.environ else UNBOUNDED
 
     def write_json(self, document: Document) -> None:
         print(json.dumps(document))

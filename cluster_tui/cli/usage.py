@@ -5,7 +5,6 @@ from argparse import Namespace
 from cluster_tui.cli.printout import Printout
 from cluster_tui.model.snapshot import Part
 from cluster_tui.model.usage import Grouping, usage
-from cluster_tui.render.absence import why_empty
 from cluster_tui.render.documents import usage_document
 from cluster_tui.render.usage_table import usage_table
 
@@ -20,4 +19,4 @@ def run(arguments: Namespace) -> None:
     elif rows:
         printout.write(usage_table(rows, by, printout.table_width()).lines())
     else:
-        printout.remark(why_empty(selection, Part.JOBS))
+        printout.explain_empty(selection, Part.JOBS)

@@ -37,6 +37,10 @@ class Gpus(NamedTuple):
     shared: int = 0
     """Lent out in shards: neither allocated nor free."""
 
+    @property
+    def idle(self) -> int:
+        return self.total - self.allocated - self.shared
+
 
 class Node(NamedTuple):
     name: str
@@ -72,7 +76,7 @@ class Node(NamedTuple):
 
     @property
     def cores_free(self) -> int:
-        """Cores that a job could have now: none on an unusable node, or without memory."""
+        """Before any partition's limits; none on an unusable node, or without memory."""
         return 0 if self.memory_free == 0 else max(0, self.cores_total - self.cores_allocated)
 
     @property
@@ -90,12 +94,10 @@ class Node(NamedTuple):
         return sum(gpus.shared for gpus in self.gpus) if self.gpus else 0
 
     @property
-    def gpus_free(self) -> int | None:
-        """Whole GPUs that a job could have now; it needs a core to go with them."""
-        if not self.gpus or not self.cores_free:
+    def gpus_idle(self) -> int | None:
+        if not self.gpus:
             return 0
-        allocated = self.gpus_allocated
-        return None if allocated is None else self.gpus_total - allocated - self.gpus_shared
+        return sum(gpus.idle for gpus in self.gpus) if self.gpu_use_known else None
 
 
 class Partition(NamedTuple):
@@ -109,6 +111,10 @@ class Partition(NamedTuple):
     """What all of the partition's jobs together may hold on one node."""
     access: str = ""
     """Who may use it, in words; empty for everyone."""
+    restricted: bool = False
+    """To some groups or accounts."""
+    node_count: int = 0
+    """With those that the node list leaves out, such as cloud nodes that are powered down."""
 
 
 class Reservation(NamedTuple):

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from types import FrameType
 
 from cluster_tui.model.errors import InputError
@@ -37,11 +38,14 @@ class Pattern:
             raise PatternError(f"{text} is not a valid pattern: {error.msg}") from error
         except (OverflowError, RecursionError, ValueError) as error:
             raise PatternError(f"{text} is not a valid pattern: {error}") from error
+        self._key = text, whole, flags
         self._test = compiled.fullmatch if whole else compiled.search
 
-    @classmethod
-    def literal(cls, text: str) -> "Pattern":
-        return cls(re.escape(text), whole=True, exact_case=True)
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Pattern) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
 
     def matching(self, strings: Sequence[str]) -> set[str]:
         found: set[str] = set()
@@ -50,6 +54,16 @@ class Pattern:
                 found.update(filter(self._test, strings[start : start + _SLICE]))
                 budget.deadline += _SLICE * _PER_STRING
         return found
+
+
+@dataclass(frozen=True)
+class Names:
+    """Matches these very strings."""
+
+    names: frozenset[str]
+
+    def matching(self, strings: Sequence[str]) -> set[str]:
+        return set(self.names.intersection(strings))
 
 
 class _Budget:

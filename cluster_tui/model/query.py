@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
 from cluster_tui.model.errors import suggestion
-from cluster_tui.model.pattern import Pattern, PatternError
+from cluster_tui.model.hosts import expand_hosts
+from cluster_tui.model.pattern import Names, Pattern, PatternError
 
 
 class Field(Enum):
@@ -22,6 +24,7 @@ class Field(Enum):
     STATE = auto()
     GPU = auto()
     FEATURE = auto()
+    FREE = auto()
     CLUSTER = auto()
 
 
@@ -39,11 +42,14 @@ PREFIXES = {
     "id": (Field.ID,),
     "gpu": (Field.GPU,),
     "feature": (Field.FEATURE,),
+    "free": (Field.FREE,),
     "cluster": (Field.CLUSTER,),
 }
 _TERM = re.compile(r"(!?)(?:([A-Za-z]+):)?(.*)")
 
-Test = tuple[Field, Pattern]
+_HOST_LIST = re.compile(r"[\w-]+\[\d{1,9}[-,][\d,-]{0,500}\d\][\w-]*")
+
+Test = tuple[Field, Pattern | Names]
 
 
 class Term(NamedTuple):
@@ -76,7 +82,7 @@ def parse_filter(text: str) -> tuple[Term, ...]:
             raise PatternError(f"{prefix}: is not a field; {suggestion(prefix, known)}")
         if source:  # a lone "!" or "user:" is a term still being typed
             fields = PREFIXES[prefix.lower()] if prefix else BARE_FIELDS
-            terms.append(Term(_tests(fields, Pattern(source)), bool(negated)))
+            terms.append(Term(_tests(fields, source), bool(negated)))
     return tuple(terms)
 
 
@@ -88,19 +94,34 @@ def search_terms(
     kinds = (patterns, _SEARCHED), (groups, _ANY_GROUP), (accounts, (Field.ACCOUNT,))
     for sources, fields in kinds:
         for source in sources:
-            tests += _tests(fields, Pattern(source, whole=True))
+            tests += _tests(fields, source, whole=True)
     return (Term(tuple(tests)),) if tests else ()
 
 
 def user_term(user: str) -> Term:
-    return Term(((Field.USER, Pattern.literal(user)),))
+    return Term(((Field.USER, Names(frozenset({user}))),))
 
 
 def exact_filter(prefix: str, value: str) -> str:
-    """Filter text that matches this value and no other."""
+    """Filter text that matches this whole value."""
     escaped = re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", value).replace(" ", r"\s")
     return f"{prefix}:^{escaped}$"
 
 
-def _tests(fields: Sequence[Field], pattern: Pattern) -> tuple[Test, ...]:
-    return tuple((field, pattern) for field in fields)
+def _tests(fields: Sequence[Field], source: str, *, whole: bool = False) -> tuple[Test, ...]:
+    """Ids and host lists copied from the screen mean themselves, whatever they mean as patterns."""
+    tests: list[Test] = []
+    if Field.ID in fields and not source.isalnum():
+        tests.append((Field.ID, Names(frozenset({source}))))
+    is_host_list = False
+    if Field.NODE in fields and _HOST_LIST.fullmatch(source):
+        with suppress(ValueError):
+            tests.append((Field.NODE, Names(frozenset(expand_hosts(source)))))
+            is_host_list = True
+    try:
+        pattern = Pattern(source, whole=whole)
+    except PatternError:
+        if is_host_list:  # cpu[01-02] is not a valid one
+            return tuple(tests)
+        raise
+    return (*tests, *((field, pattern) for field in fields))

@@ -1,12 +1,15 @@
 """Finding the jobs and nodes that a term matches, trying each distinct string once."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from itertools import compress
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from cluster_tui.model.job import ON_NODES
-from cluster_tui.model.pattern import Pattern
+from cluster_tui.model.free import free_on
+from cluster_tui.model.job import ON_NODES, Job, JobState
+from cluster_tui.model.node import Node
+from cluster_tui.model.pattern import Names, Pattern
 from cluster_tui.model.query import Field, Term
 from cluster_tui.model.snapshot import Snapshot
 
@@ -30,7 +33,7 @@ class _Column:
         strings = set().union(*self._tuples) if self._tuples else distinct
         self._strings = list(strings - {""})
 
-    def matching(self, pattern: Pattern) -> set[int]:
+    def matching(self, pattern: Pattern | Names) -> set[int]:
         found: set[Any] = pattern.matching(self._strings)
         if found and self._tuples:
             found = {value for value in self._tuples if not found.isdisjoint(value)}
@@ -39,17 +42,51 @@ class _Column:
         return set(compress(range(len(self._values)), map(found.__contains__, self._values)))
 
 
+def _leader(job: Job) -> str:
+    """The id of a heterogeneous job as a whole."""
+    return job.id.partition("+")[0] if "+" in job.id else ""
+
+
+def _gpu_types(snapshot: Snapshot, job: Job) -> tuple[str, ...]:
+    """Those that it names; on a node where none of them is in use, those that are."""
+    if not (job.gpus or job.shards):
+        return ()
+    types = set(job.gpu_types)
+    for node in filter(None, map(snapshot.node_by_name.get, job.nodes)):
+        in_use = {gpus.type for gpus in node.gpus if (gpus.allocated if job.gpus else gpus.shared)}
+        if in_use.isdisjoint(job.gpu_types):
+            types |= in_use
+    return tuple(types - {""}) or ("gpu",)
+
+
+def _free_things(snapshot: Snapshot, node: Node) -> tuple[str, ...]:
+    free = free_on(snapshot, node)
+    types = [gpus.type for gpus in node.gpus if gpus.idle] if free.gpus else []
+    return (*(["cores"] if free.cores else []), *(["gpus"] if types else []), *types)
+
+
+_STATE_CODES = {
+    JobState.PENDING: "PD",
+    JobState.COMPLETING: "CG",
+    JobState.COMPLETED: "CD",
+    JobState.OUT_OF_MEMORY: "OOM",
+    JobState.TIMEOUT: "TO",
+}
 _Getters = dict[Field, Sequence[Callable[[Any], Hashable]]]
 _OF_JOBS: _Getters = {
     Field.USER: [attrgetter("user")],
     Field.ACCOUNT: [attrgetter("account")],
     Field.GROUP: [attrgetter("group")],
-    Field.ID: [attrgetter("id"), attrgetter("array_id"), attrgetter("raw_id")],
+    Field.ID: [attrgetter("id"), attrgetter("array_id"), attrgetter("raw_id"), _leader],
     Field.NAME: [attrgetter("name")],
     Field.NODE: [attrgetter("nodes")],
     Field.PARTITION: [attrgetter("partitions")],
-    Field.STATE: [attrgetter("state"), attrgetter("status"), attrgetter("native_state")],
-    Field.GPU: [lambda job: job.gpu_types or (("gpu",) if job.gpus or job.shards else ())],
+    Field.STATE: [
+        attrgetter("state"),
+        attrgetter("status"),
+        attrgetter("native_state"),
+        lambda job: _STATE_CODES.get(job.state, ""),
+    ],
     Field.FEATURE: [attrgetter("features")],
 }
 _OF_NODES: _Getters = {
@@ -58,7 +95,6 @@ _OF_NODES: _Getters = {
     Field.STATE: [
         attrgetter("state"),
         lambda node: "planned" if node.planned else "",
-        lambda node: "free" if node.cores_free else "",
     ],
     Field.GPU: [lambda node: tuple(gpus.type or "gpu" for gpus in node.gpus)],
     Field.FEATURE: [attrgetter("features")],
@@ -106,6 +142,10 @@ class SearchIndex:
         of_jobs, of_nodes = _OF_JOBS.get(field, ()), _OF_NODES.get(field, ())
         if field is Field.MEMBERSHIP:
             of_jobs = [lambda job: snapshot.groups.get(job.user, ())]
+        elif field is Field.GPU:
+            of_jobs = [partial(_gpu_types, snapshot)]
+        elif field is Field.FREE:
+            of_nodes = [partial(_free_things, snapshot)]
         elif field is Field.CLUSTER:
             of_jobs = of_nodes = [lambda _: snapshot.name]
         if field not in self._job_columns:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from cluster_tui.model.free import free_total, sum_known
 from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.node import Node, Partition
 from cluster_tui.model.query import Query
@@ -48,14 +49,15 @@ class Selection:
         totals = Totals()
         if self.snapshot.has(Part.NODES):
             with_gpus = [node for node in self.nodes if node.gpus]
+            free = free_total(self.snapshot, self.nodes, self.query.partitions)
             totals = Totals(
                 nodes=len(self.nodes),
                 cores_total=sum(node.cores_total for node in self.nodes),
                 cores_allocated=sum(node.cores_allocated for node in self.nodes),
-                cores_free=sum(node.cores_free for node in self.nodes),
+                cores_free=free.cores,
                 gpus_total=sum(node.gpus_total for node in with_gpus),
                 gpus_allocated=sum_known([node.gpus_allocated for node in with_gpus]),
-                gpus_free=sum_known([node.gpus_free for node in with_gpus]),
+                gpus_free=free.gpus,
             )
         if self.snapshot.has(Part.JOBS):
             running, pending = JobState.RUNNING, JobState.PENDING
@@ -64,11 +66,6 @@ class Selection:
                 jobs_pending=sum(job.tasks for job in self.jobs if job.state is pending),
             )
         return totals
-
-
-def sum_known(values: Sequence[int | None]) -> int | None:
-    """A sum with an unknown in it is unknown."""
-    return None if None in values else sum(value or 0 for value in values)
 
 
 def select(index: SearchIndex, query: Query) -> Selection:

@@ -128,13 +128,3 @@ class Snapshot:
     @cached_property
     def placement(self) -> Placement:
         return Placement(self.node_by_name, self.jobs_by_node)
-
-    def cores_free_in(self, partition: Partition, node: Node) -> int:
-        """The node's free cores that a job in this partition could have."""
-        if partition.state != "up":
-            return 0
-        if partition.max_cores_per_node is None:
-            return node.cores_free
-        held = self.placement.on(node.name)
-        used = sum(share.cores for job, share in held if partition.name in job.partitions)
-        return max(0, min(node.cores_free, partition.max_cores_per_node - used))

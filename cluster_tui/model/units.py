@@ -8,6 +8,8 @@ TIB = 2**40
 MINUTE = 60
 HOUR = 3_600
 DAY = 86_400
+LATEST_TIME = 253_370_000_000
+"""Epoch seconds in the year 9999; the calendar functions fail soon after."""
 
 
 def format_size(size: int) -> str:
@@ -16,7 +18,9 @@ def format_size(size: int) -> str:
         return f"{size // 2**50}P"
     if size >= 10_000 * GIB:
         return f"{size // TIB}T"
-    return f"{size // MIB}M" if 0 < size < GIB else f"{size // GIB}G"
+    if 0 < size < GIB:
+        return f"{size // MIB}M"
+    return f"{10 * size // GIB / 10:g}G" if size < 10 * GIB else f"{size // GIB}G"
 
 
 def format_duration(seconds: float) -> str:

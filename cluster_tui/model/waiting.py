@@ -60,7 +60,8 @@ def _misfits(job: Job, partition: Partition, snapshot: Snapshot) -> Iterator[str
         yield f"It asks for {asked}; {name} allows {most}."
     if partition.max_nodes is not None and job.node_count > partition.max_nodes:
         yield f"It asks for {job.node_count} nodes; {name} allows {partition.max_nodes}."
-    if not (nodes := [node for node in snapshot.nodes if name in node.partitions]):
+    nodes = [node for node in snapshot.nodes if name in node.partitions]
+    if not nodes or len(nodes) < partition.node_count:
         return
     if job.node_count > len(nodes):
         yield f"It asks for {job.node_count} nodes; {name} has {len(nodes)}."

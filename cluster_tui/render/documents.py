@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from cluster_tui.model.free import Free, free_on
 from cluster_tui.model.job import Job, Outlook
 from cluster_tui.model.node import Node
 from cluster_tui.model.selection import Selection
@@ -26,10 +27,13 @@ def status_document(selection: Selection) -> Document:
 
 
 def nodes_document(
-    snapshot: Snapshot, nodes: Iterable[Node], highlighted: Collection[str]
+    selection: Selection, nodes: Iterable[Node], highlighted: Collection[str]
 ) -> Document:
-    name = snapshot.name
-    records = [_node(node, name, node.name in highlighted) for node in nodes]
+    snapshot, scope = selection.snapshot, selection.query.partitions
+    records = [
+        _node(node, snapshot.name, free_on(snapshot, node, scope), node.name in highlighted)
+        for node in nodes
+    ]
     return {"format": FORMAT, **_freshness(snapshot), "nodes": records}
 
 
@@ -65,7 +69,7 @@ def _freshness(snapshot: Snapshot) -> Document:
     }
 
 
-def _node(node: Node, cluster: str, highlighted: bool) -> Document:
+def _node(node: Node, cluster: str, free: Free, highlighted: bool) -> Document:
     known = node.gpu_use_known
     return {
         "cluster": cluster,
@@ -75,13 +79,13 @@ def _node(node: Node, cluster: str, highlighted: bool) -> Document:
         "partitions": node.partitions,
         "cores_total": node.cores_total,
         "cores_allocated": node.cores_allocated,
-        "cores_free": node.cores_free,
+        "cores_free": free.cores,
         "memory_total": node.memory_total,
         "memory_allocated": node.memory_allocated,
         "memory_free": node.memory_free,
         "gpus_total": node.gpus_total,
         "gpus_allocated": node.gpus_allocated,
-        "gpus_free": node.gpus_free,
+        "gpus_free": free.gpus,
         "gpu_types": [
             {
                 "type": gpus.type or None,

@@ -40,7 +40,10 @@ def job_page(job: Job, snapshot: Snapshot, width: int, now: float) -> Page:
         page.fact("Reason", job.reason)
     page.fact("User", job.user + _labelled(account=job.account, group=job.group))
     page.fact("Partition", job.partition + _labelled(QOS=job.qos))
-    page.fact("Asks for" if job.wait else "Resources", _resources(job))
+    if job.wait:  # whole nodes, or a range of nodes, come to more
+        page.fact("Asks for", f"at least {_resources(job)}")
+    else:
+        page.fact("Resources", _resources(job))
     page.fact("Features", job.features)
     page.fact("Time", _time(job, now))
     page.fact("Submitted", _when(job.submit, now))
@@ -65,7 +68,7 @@ def _add_wait(page: Page, job: Job, wait: Wait, snapshot: Snapshot, now: float) 
     for obstacle in found:
         page.fact("", obstacle.words, styles.BAD if obstacle.lasting else styles.PLAIN)
     if wait.outlook is Outlook.NEVER:
-        page.fact("Expected", "Never, unless the job or the limit is changed.", styles.BAD)
+        page.fact("Expected", "Never, as things stand.", styles.BAD)
     elif any(obstacle.lasting for obstacle in found):
         page.fact("Expected", "Probably never, as it was submitted.", styles.BAD)
     else:

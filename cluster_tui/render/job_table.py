@@ -1,6 +1,7 @@
 """The job list."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import chain, filterfalse
 from operator import attrgetter, indexOf
 from typing import Any, NamedTuple
@@ -14,9 +15,8 @@ from cluster_tui.render import styles
 from cluster_tui.render.job_rows import JobRows
 from cluster_tui.render.line import Line, bar, first_fitting, fit, span
 from cluster_tui.render.sheet import Kind, Spot, Subject
-from cluster_tui.render.table import Column, Table
+from cluster_tui.render.table import ROOMY, UNBOUNDED, Column, Table
 
-_ROOMY = 100
 _USED_WIDTH = 6
 _NEARLY_OVER = 0.9
 
@@ -58,16 +58,22 @@ class JobTable(Table[Job]):
         self._now = now
         sorted_by = rows.sorting.key.upper(), rows.sorting.descending
         super().__init__(
-            self._all_columns(widths, roomy=width >= _ROOMY),
+            self._all_columns(widths, width),
             rows.rows,
             self._subject,
             width,
             sorted_by,
         )
 
-    def _all_columns(self, widths: Widths, *, roomy: bool) -> list[Column[Job]]:
+    def _all_columns(self, widths: Widths, width: int) -> list[Column[Job]]:
+        roomy = width >= ROOMY
+
+        def capped(longest: int, most: int) -> int:
+            """One odd value must not take the room of the other columns."""
+            return longest if width >= UNBOUNDED else min(longest, most)
+
         def text(field: str, least: int, most: int, expendable: int = 0) -> Column[Job]:
-            longest = min(most, getattr(widths, field))
+            longest = capped(getattr(widths, field), most)
             return Column(
                 field.upper(),
                 lambda job, _: span(getattr(job, field)),
@@ -81,13 +87,13 @@ class JobTable(Table[Job]):
                 "ID",
                 self._id,
                 max(widths.id, min(widths.id_range, 16 if roomy else 10)),
-                min(widths.id_range, 24),
+                capped(widths.id_range, 24),
             ),
             text("name", 16 if roomy else 10, 60),
             text("user", 8, 20),
             text("account", 9, 20, expendable=5),
-            text("partition", 9, 24, expendable=3),
-            Column("STATE", _state, min(widths.state, 7), widths.state),
+            text("partition", 12 if roomy else 9, 24, expendable=3),
+            Column("STATE", _state, min(widths.state, 10 if roomy else 7), widths.state),
             Column("NODES", lambda job, _: span(str(job.node_count)), 5, right=True, expendable=7),
             Column("CORES", lambda job, _: span(str(job.cores)), 5, right=True, expendable=1),
             Column("GPUS", _gpus, 4, right=True, expendable=2),
@@ -95,19 +101,18 @@ class JobTable(Table[Job]):
             Column("TIME", self._time, _USED_WIDTH + 1 + widths.limit),
             Column("", self._progress, 8, expendable=8),
             Column("START", self._start, 12, expendable=4),
-            Column("WHERE OR WHY", self._where, 26 if roomy else 17, 60),
+            Column("WHERE OR WHY", self._where, 26 if roomy else 17, UNBOUNDED),
         ]
 
     def _subject(self, job: Job) -> Subject:
-        return Subject(Kind.ARRAY if job.id in self._jobs.arrays else Kind.JOB, job.id)
+        kind = Kind.ARRAY if job.id in self._jobs.arrays else Kind.JOB
+        return Subject(kind, job.id, array=job.array_id)
 
     def find(self, subject: Subject) -> Spot | None:
-        """A task that has been folded away is found as its array."""
-        for name in (subject.name, subject.name.partition("_")[0]):
-            try:
-                return Spot(indexOf(map(attrgetter("id"), self.rows), name))
-            except ValueError:
-                continue
+        """An array's records fold, unfold and are renamed as tasks start: any of them will do."""
+        for field, name in (("id", subject.name), ("array_id", subject.array)):
+            with suppress(ValueError):
+                return Spot(indexOf(map(attrgetter(field), self.rows), name or None))
         return None
 
     def _id(self, job: Job, _: int) -> Line:
@@ -119,13 +124,13 @@ class JobTable(Table[Job]):
         )
 
     def _time(self, job: Job, _: int) -> Line:
-        used = None if job.id in self._jobs.arrays else job.time_used(self._now)
+        used = job.time_used(self._now)
         limit = span(f"/{_limit(job.time_limit)}", styles.FAINT)
         spent = span("-", styles.FAINT) if used is None else span(format_duration(used))
         return fit(spent, _USED_WIDTH, right=True) + limit
 
     def _progress(self, job: Job, width: int) -> Line:
-        if job.state is not JobState.RUNNING or not job.time_limit or job.id in self._jobs.arrays:
+        if job.state is not JobState.RUNNING or not job.time_limit:
             return []
         spent = (job.time_used(self._now) or 0) / job.time_limit
         return bar(spent, width, styles.WARNING if spent > _NEARLY_OVER else styles.ALLOCATED)
@@ -152,8 +157,8 @@ _SHORT = {"running": "run", "pending": "pend", "completed": "done", "cancelled":
 
 def where_or_why(job: Job) -> Line:
     if job.wait is None:
-        return span(compress_hosts(job.nodes))
-    tasks = span(f"{job.tasks:,} tasks: ", styles.ACCENT) if job.tasks > 1 else []
+        return span(compress_hosts(job.nodes)) if job.start else span("never ran", styles.FAINT)
+    tasks = span(f"{job.tasks:,}× ", styles.ACCENT) if job.tasks > 1 else []
     if job.wait.outlook is Outlook.NEVER:
         return tasks + span(f"never: {job.wait.summary}", styles.BAD)
     return tasks + span(job.wait.summary, styles.FAINT)

@@ -1,5 +1,6 @@
 """All about one node: a line for under the grid, and a page."""
 
+from cluster_tui.model.free import free_on
 from cluster_tui.model.job import Job, JobState, Share
 from cluster_tui.model.node import Gpus, Node, Partition, Reservation
 from cluster_tui.model.snapshot import Part, Snapshot
@@ -33,10 +34,11 @@ def node_page(node: Node, snapshot: Snapshot, width: int, now: float) -> Page:
     page.fact("State", node.state + native, styles.of_node_state(node.state))
     page.fact("Reason", _reason(node, now))
     page.fact("Comment", node.comment)
-    page.fact("Cores", _cores(node))
+    free = free_on(snapshot, node).cores
+    page.fact("Cores", _cores(node, free))
     page.fact("Memory", _memory(node))
     for index, gpus in enumerate(node.gpus):
-        page.fact("" if index else "GPUs", _gpus(node, gpus))
+        page.fact("" if index else "GPUs", _gpus(node, gpus, gpus.idle if free else 0))
     page.fact("Features", ", ".join(node.features))
     for index, name in enumerate(node.partitions):
         page.fact("" if index else "Partitions", partition_words(snapshot.partition_by_name[name]))
@@ -120,10 +122,11 @@ def _reason(node: Node, now: float) -> str:
     return f"{node.reason} ({node.reason_by}, {format_distance(node.reason_at, now)})"
 
 
-def _cores(node: Node) -> str:
-    words = f"{node.cores_free} free, {node.cores_allocated} allocated of {node.cores_total}"
-    if node.usable and (stranded := node.cores_total - node.cores_allocated - node.cores_free) > 0:
-        words += f"; {stranded} have no memory left to go with them"
+def _cores(node: Node, free: int) -> str:
+    words = f"{free} free, {node.cores_allocated} allocated of {node.cores_total}"
+    if node.usable and (blocked := node.cores_total - node.cores_allocated - free) > 0:
+        why = "no memory left" if node.memory_free == 0 else "no partition that may use them"
+        words += f"; {blocked} have {why}"
     return f"{words}; load {'unknown' if node.load is None else f'{node.load:.1f}'}"
 
 
@@ -136,10 +139,9 @@ def _memory(node: Node) -> str:
     return f"{free} free, {allocated} allocated of {format_size(node.memory_total)}"
 
 
-def _gpus(node: Node, gpus: Gpus) -> str:
+def _gpus(node: Node, gpus: Gpus, free: int) -> str:
     name = f"{gpus.type}: " if gpus.type else ""
     if not node.gpu_use_known:
         return f"{name}{gpus.total}; use unknown"
-    free = gpus.total - gpus.allocated - gpus.shared if node.cores_free else 0
     shared = f", {gpus.shared} shared" if gpus.shared else ""
     return f"{name}{free} free, {gpus.allocated} allocated{shared} of {gpus.total}"

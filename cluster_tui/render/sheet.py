@@ -28,6 +28,7 @@ class Subject(NamedTuple):
     kind: Kind
     name: str
     partition: str = ""
+    array: str = ""
 
 
 class Spot(NamedTuple):

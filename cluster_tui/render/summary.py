@@ -4,12 +4,14 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
+from cluster_tui.model.free import free_total
 from cluster_tui.model.node import NodeState
-from cluster_tui.model.selection import Selection, Totals, sum_known
+from cluster_tui.model.selection import Selection, Totals
 from cluster_tui.model.snapshot import Part, Snapshot
 from cluster_tui.model.units import format_duration
 from cluster_tui.model.usage import Grouping, usage
 from cluster_tui.render import styles
+from cluster_tui.render.grid.sections import partition_marks
 from cluster_tui.render.line import DOT, Line, bar, first_fitting, fit, join, number, span
 from cluster_tui.render.sheet import Kind
 from cluster_tui.render.table import text_table
@@ -45,11 +47,13 @@ def _figures(totals: Totals, *, terse: bool) -> list[Line]:
         return figure + span(f"/{number(total)} {noun}")
 
     resources = []
-    if totals.nodes is not None:
+    if totals.nodes:
         resources.append(free(totals.cores_free, totals.cores_total, "cores"))
     if totals.gpus_total:
         resources.append(free(totals.gpus_free, totals.gpus_total, "GPUs"))
     figures = [join(resources, ", ") + span(" free")] if resources else []
+    if totals.nodes == 0:
+        figures.append(span("no nodes"))
     if totals.jobs_running is not None:
         words = (" run", " pend") if terse else (" running", " pending")
         counts = zip((totals.jobs_running, totals.jobs_pending), words, strict=True)
@@ -94,16 +98,15 @@ def _partition_rows(selection: Selection) -> list[tuple[str, ...]]:
         row = used.get(partition.name)
         if selection.filtered and not (nodes or row):
             continue
-        free = [snapshot.cores_free_in(partition, node) for node in nodes]
+        free = free_total(snapshot, nodes, {partition.name})
         gpus = sum(node.gpus_total for node in nodes)
-        gpus_free = sum_known([n.gpus_free for n, cores in zip(nodes, free, strict=True) if cores])
         of_nodes = (
             number(len(nodes)),
-            f"{sum(free):,}/{sum(node.cores_total for node in nodes):,}",
-            f"{number(gpus_free)}/{gpus:,}" if gpus else "-",
+            f"{free.cores:,}/{sum(node.cores_total for node in nodes):,}",
+            f"{number(free.gpus)}/{gpus:,}" if gpus else "-",
         )
         of_jobs = (number(row.jobs_running), number(row.jobs_pending)) if row else ("0", "0")
-        marks = ["default"] * partition.default + [partition.state] * (partition.state != "up")
+        marks = partition_marks(partition) + [partition.state] * (partition.state != "up")
         limit = format_duration(partition.time_limit) if partition.time_limit else "none"
         rows.append(
             (

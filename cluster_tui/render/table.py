@@ -7,11 +7,13 @@ from typing import Generic, TypeVar
 from rich.cells import cell_len
 
 from cluster_tui.render import styles
-from cluster_tui.render.line import Line, fit, recolor, span
+from cluster_tui.render.line import Line, clip, fit, recolor, span
 from cluster_tui.render.sheet import Kind, Sheet, Spot, Subject
 
 Row = TypeVar("Row")
-_ROOMY = 100
+ROOMY = 100
+UNBOUNDED = 1_000_000
+"""A width at which nothing is cut or left out."""
 _FEW_COLUMNS = 5
 
 
@@ -43,7 +45,7 @@ class Table(Sheet, Generic[Row]):
         self._subject_of = subject_of
         self._width = width
         self._sorted_by = sorted_by
-        crowded = width < _ROOMY and len(columns) > _FEW_COLUMNS
+        crowded = width < ROOMY and len(columns) > _FEW_COLUMNS
         self._gap = " " if crowded else "  "
         self._columns = self._arrange(list(columns))
 
@@ -80,7 +82,9 @@ class Table(Sheet, Generic[Row]):
                 cell = column.cell(self.rows[y - 1], column.width)
             else:
                 cell = span(self._title(column), styles.TITLE)
-            line += span(self._gap if line else " ") + fit(cell, column.width, right=column.right)
+            if column.right or column is not self._columns[-1]:
+                cell = fit(cell, column.width, right=column.right)
+            line += span(self._gap if line else " ") + clip(cell, column.width)
         if cursor and cursor.row == y - 1:
             return recolor(fit(line, self._width), styles.CURSOR)
         return line

@@ -34,7 +34,7 @@ def usage_table(rows: Sequence[Usage], by: Grouping, width: int) -> Table[Usage]
 
     names = max((len(_label(row)) for row in rows), default=0)
     columns = [
-        Column(by.upper(), _name, min(names, 14), min(names, 32)),
+        Column(by.upper(), _name, min(names, 14), names),
         figure("CORES", lambda row: number(row.cores)),
         figure("SHARE", _percent, expendable=1),
         _bar(lambda row: (row.cores, row.capacity.cores), styles.ALLOCATED, 12, expendable=2),

@@ -14,6 +14,8 @@ from cluster_tui.model.snapshot import About
 from cluster_tui.model.text import clean, counted
 
 T = TypeVar("T")
+RECOGNISED = "\0recognised"
+"""Among records: the reply is of the right kind, even if it holds none."""
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,18 @@ def parse_each(records: Iterable[str], parse: Callable[[str], T], noun: str) -> 
     good = []
     bad = 0
     first = ""
+    recognised = False
     for record in records:
+        if record == RECOGNISED:
+            recognised = True
+            continue
         try:
             good.append(parse(record))
         except (ValueError, KeyError, OverflowError) as error:
             cause = f"no {error.args[0]}" if isinstance(error, KeyError) else str(error)[:80]
             first = first or clean(f'{cause}, in "{" ".join(record[:200].split())[:40]}"')
             bad += 1
-    if bad and not good:
+    if bad and not good and not recognised:
         raise UnreadableError(f"not a list of {noun}s: {first}")
     notices = (f"skipped {counted(bad, f'unreadable {noun} record')}: {first}",) if bad else ()
     return Parsed(tuple(good), notices)

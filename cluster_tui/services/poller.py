@@ -17,6 +17,7 @@ from cluster_tui.services.source import Origin
 _ROUNDS_BETWEEN = {Part.PARTITIONS: 4, Part.RESERVATIONS: 4, Part.ABOUT: 120}
 _REST_PER_BUSY_SECOND = 10
 _LONGEST_BACK_OFF = 300
+_STALL = 5  # seconds; a failure this slow is a controller that does not answer
 _JITTER = 0.1
 
 
@@ -33,34 +34,52 @@ class Schedule:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._tracks = {part: _Track() for part in Part}
+        self._controller = _Track()  # holds all parts back while it stalls
+        self._round_start = 0.0
         self._stretch = 1.0
 
     def due(self, part: Part) -> float:
-        return self._tracks[part].due
+        return max(self._tracks[part].due, self._controller.due)
 
-    def start_round(self) -> None:
-        """Jitter keeps many users out of step. One value a round keeps our nodes and jobs in it."""
+    def start_round(self, now: float) -> None:
+        """Jitter keeps users out of step. One value a round keeps our nodes and jobs in it."""
+        self._round_start = now
         self._stretch = 1 + random.uniform(0, _JITTER)
 
-    def done(self, part: Part, *, round_start: float, cost: float, failed: bool) -> None:
-        track, interval = self._tracks[part], self._settings.interval
-        track.asked_at = round_start
-        track.failures = track.failures + 1 if failed else 0
-        if failed:
-            longest = max(interval, _LONGEST_BACK_OFF)
-            rounds = min(2 ** min(track.failures - 1, 16), longest // interval)
-        else:
-            rounds = max(_ROUNDS_BETWEEN.get(part, 1), cost * _REST_PER_BUSY_SECOND // interval)
-        track.due = round_start + rounds * interval * self._stretch
+    def succeeded(self, part: Part, cost: float) -> None:
+        costly = math.ceil(cost * _REST_PER_BUSY_SECOND / self._settings.interval)
+        self._wait(part, max(_ROUNDS_BETWEEN.get(part, 1), costly))
+        self._controller = _Track()
+
+    def refused(self, part: Part) -> None:
+        self._wait(part, _ROUNDS_BETWEEN[Part.ABOUT])
+
+    def failed(self, part: Part, cost: float, now: float) -> None:
+        self._back_off(self._tracks[part], now)
+        if cost >= min(_STALL, self._settings.timeout):
+            # The next command would most likely hang too. Afterwards another part goes first, in
+            # case the fault lies with this one alone.
+            self._back_off(self._controller, now)
+            self._tracks[part].due = self._controller.due + self._settings.min_interval
 
     def hurry(self) -> None:
         """Make all but the configuration due as soon as the minimum interval allows."""
-        for part, track in self._tracks.items():
-            if part is not Part.ABOUT or track.failures:
-                track.due = min(track.due, track.asked_at + self._settings.min_interval)
+        tracks = [t for part, t in self._tracks.items() if part is not Part.ABOUT or t.failures]
+        for track in (*tracks, self._controller):
+            track.due = min(track.due, track.asked_at + self._settings.min_interval)
 
     def retire(self, part: Part) -> None:
         self._tracks[part] = _Track(due=math.inf, asked_at=math.inf)
+
+    def _wait(self, part: Part, rounds: int) -> None:
+        due = self._round_start + rounds * self._settings.interval * self._stretch
+        self._tracks[part] = _Track(due, self._round_start)
+
+    def _back_off(self, track: _Track, now: float) -> None:
+        interval = self._settings.interval
+        rest = min(interval * 2 ** min(track.failures, 16), max(interval, _LONGEST_BACK_OFF))
+        track.due, track.asked_at = now + rest * self._stretch, now
+        track.failures += 1
 
 
 class Poller:
@@ -98,22 +117,29 @@ class Poller:
 
     async def _round(self) -> None:
         start = time.monotonic()
-        self._schedule.start_round()
-        saved = self._collector.source.origin is Origin.SAVED
-        for part in [part for part in self._parts if self._schedule.due(part) <= start]:
+        schedule = self._schedule
+        schedule.start_round(start)
+        for part in list(self._parts):
+            if schedule.due(part) > start:
+                continue
             before, asked = self._collector.snapshot, time.monotonic()
             error = await self._collector.fetch(part)
-            cost = time.monotonic() - asked
-            self._schedule.done(part, round_start=start, cost=cost, failed=error is not None)
-            if saved or isinstance(error, MissingError):
-                self._schedule.retire(part)
+            now = time.monotonic()
+            if self._collector.source.origin is Origin.SAVED:
+                schedule.retire(part)
+            elif isinstance(error, MissingError):
+                schedule.refused(part)
+            elif error:
+                schedule.failed(part, now - asked, now)
+            else:
+                schedule.succeeded(part, now - asked)
             if _worth_showing(before, self._collector.snapshot, part):
                 await self._publish(self._collector.snapshot)
 
 
 def _worth_showing(before: Snapshot, after: Snapshot, part: Part) -> bool:
     """Each snapshot is indexed and laid out afresh, so one that says nothing new is held back."""
-    if part in (Part.NODES, Part.JOBS) or before.reading(part)[1:] != after.reading(part)[1:]:
-        return True
+    old, new = (snapshot.reading(part)._replace(taken_at=None) for snapshot in (before, after))
     field = "about" if part is Part.ABOUT else part
-    return bool(getattr(before, field) != getattr(after, field))
+    changed = old != new or getattr(before, field) != getattr(after, field)
+    return bool(changed or part in (Part.NODES, Part.JOBS))

@@ -4,8 +4,9 @@ import asyncio
 import io
 import os
 import signal
-from contextlib import suppress
-from subprocess import DEVNULL, PIPE
+from contextlib import closing, suppress
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+from typing import IO
 
 from cluster_tui.model.command import MAX_REPLY, Command, Reply
 from cluster_tui.model.errors import NotInstalledError, SchedulerError
@@ -21,47 +22,49 @@ class LocalRunner:
 
     async def __call__(self, command: Command) -> Reply:
         program = command.argv[0]
-        process = await _start(command)
+        process = _start(command)
         try:
             async with asyncio.timeout(self._timeout):
                 output, errors = await asyncio.gather(
                     self._read(process.stdout, program), self._read(process.stderr, program)
                 )
-                status = await process.wait()
+                status = await asyncio.to_thread(process.wait)
         except TimeoutError:
             raise SchedulerError(f"{program} gave no answer in {self._timeout:g} s") from None
         finally:
-            await _end(process)
+            _end(process)
+        if status < 0:
+            raise SchedulerError(f"{program} was killed by signal {-status}")
         if status:
-            # Some complaints go to stdout.
-            words = _last_line(errors) or _last_line(output)
-            ending = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
-            raise SchedulerError(f"{program} {ending}: {words}".removesuffix(": "))
+            words = _last_line(errors) or _last_line(output)  # some complaints go to stdout
+            raise SchedulerError(f"{program} failed: {words or f'exit code {status}'}")
         return io.TextIOWrapper(output, encoding="utf-8", errors="replace")
 
-    async def _read(self, stream: asyncio.StreamReader | None, program: str) -> io.BytesIO:
-        buffer = io.BytesIO()
-        while stream and (chunk := await stream.read(_CHUNK)):
-            if buffer.tell() + len(chunk) > self._max_reply:
-                raise SchedulerError(f"{program} printed more than {self._max_reply:,} bytes")
-            buffer.write(chunk)
+    async def _read(self, pipe: IO[bytes] | None, program: str) -> io.BytesIO:
+        buffer, stream = io.BytesIO(), asyncio.StreamReader(limit=_CHUNK)
+        transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+            lambda: asyncio.StreamReaderProtocol(stream), pipe
+        )
+        with closing(transport):
+            while chunk := await stream.read(_CHUNK):
+                if buffer.tell() + len(chunk) > self._max_reply:
+                    raise SchedulerError(f"{program} printed more than {self._max_reply:,} bytes")
+                buffer.write(chunk)
         buffer.seek(0)
         return buffer
 
 
-async def _start(command: Command) -> asyncio.subprocess.Process:
+def _start(command: Command) -> Popen[bytes]:
+    """Not asyncio's own: cancelled while it starts, that leaves a wrapper's children running."""
     program = command.argv[0]
-    inherited = {
-        key: value for key, value in os.environ.items() if not key.startswith(command.unset)
-    }
+    kept = {key: value for key, value in os.environ.items() if not key.startswith(command.unset)}
     try:
-        return await asyncio.create_subprocess_exec(
-            *command.argv,
+        return Popen(
+            command.argv,
             stdin=DEVNULL,
             stdout=PIPE,
             stderr=PIPE,
-            env={**inherited, **command.env},
-            limit=_CHUNK,
+            env={**kept, **command.env},
             start_new_session=True,  # so that a site's wrapper script is ended with its children
         )
     except FileNotFoundError:
@@ -70,15 +73,12 @@ async def _start(command: Command) -> asyncio.subprocess.Process:
         raise SchedulerError(f"cannot run {program}: {error.strerror}") from error
 
 
-async def _end(process: asyncio.subprocess.Process) -> None:
-    streams = [stream for stream in (process.stdout, process.stderr) if stream]
-    if process.returncode is not None and all(stream.at_eof() for stream in streams):
-        return
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-    # A process stuck on a dead file system outlives SIGKILL; it must not hold us too.
-    with suppress(TimeoutError, RuntimeError):
-        await asyncio.wait_for(process.communicate(), 1)
+def _end(process: Popen[bytes]) -> None:
+    if process.returncode is None:
+        # A process stuck on a dead file system outlives SIGKILL; it must not hold us too.
+        with suppress(ProcessLookupError, PermissionError, TimeoutExpired):
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait(0.2)
 
 
 def _last_line(buffer: io.BytesIO) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.errors import suggestion
+from cluster_tui.model.snapshot import Part, Snapshot
 from cluster_tui.model.units import format_duration, format_time
 from cluster_tui.render import styles
 from cluster_tui.render.line import Line, apart, clip, fit, join, span, width_of
@@ -13,12 +14,19 @@ from cluster_tui.ui.narrowing import Narrowing
 TABS = (Scope.NODES, Scope.JOBS, Scope.USAGE)
 TAB_WIDTH = 10
 _WIDE = 110
+_HELD_UP = 60
 _AGE_STEP = 5  # a line that changed every second would never let a slow link rest
 _ALWAYS_IN_FOOTER = ("help", "quit", "back", "edit_filter")
 
 
 def _failing(snapshot: Snapshot) -> bool:
     return any(reading.error and not reading.missing for reading in snapshot.readings.values())
+
+
+def _stale(snapshot: Snapshot, age: float) -> bool:
+    """Another part's failure counts once it has held up the nodes and jobs."""
+    shown = [snapshot.reading(part) for part in (Part.NODES, Part.JOBS) if snapshot.has(part)]
+    return any(reading.error for reading in shown) or (_failing(snapshot) and age >= _HELD_UP)
 
 
 def age_width(screen_width: int) -> int:
@@ -39,8 +47,9 @@ def _age(snapshot: Snapshot, origin: Origin, now: float, *, terse: bool) -> Line
         when = "" if terse else f" {format_time(snapshot.taken_at, now=0)}"
         return span(f"saved{when}", styles.WARNING)
     seconds = (now - snapshot.taken_at) // _AGE_STEP * _AGE_STEP
-    if _failing(snapshot):
-        return span(f"{'' if terse else 'stale: '}{format_duration(seconds)} old", styles.BAD)
+    if _stale(snapshot, seconds):
+        words = f"{'' if terse else 'stale: '}{format_duration(seconds)} old"
+        return span(words if seconds > 0 else "stale", styles.BAD)
     words = f"{format_duration(seconds)} ago" if seconds > 0 else "just now"
     return span(words if terse else f"updated {words}", styles.FAINT)
 
@@ -68,7 +77,10 @@ def banners(snapshot: Snapshot, narrowing: Narrowing, remark: str, width: int) -
         "" if narrowing.mine is None else f"only {narrowing.mine}'s jobs",
         narrowing.search_words and f"search: {narrowing.search_words}",
         f"partition: {', '.join(named)}" if named else "",
-        f"there is no partition {', '.join(unknown)}" if unknown else "",
+        *(
+            f"there is no {name}; {suggestion(name, snapshot.partition_by_name)}"
+            for name in unknown
+        ),
     ]
     if any(narrowed):
         lines.append(span(" ") + join(span(words, styles.MATCH) for words in narrowed))

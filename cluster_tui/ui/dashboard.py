@@ -1,5 +1,7 @@
 """The dashboard's state, and what its keys do to it. It knows nothing of Textual."""
 
+from typing import NamedTuple
+
 from cluster_tui.model.query import exact_filter
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.snapshot import Snapshot
@@ -13,7 +15,16 @@ from cluster_tui.ui.views.nodes import NodesView
 from cluster_tui.ui.views.pages import DetailsView, NoticesView
 from cluster_tui.ui.views.usage import UsageView
 
+_TICK = 5
 _TALL = 36  # lines from which there is room for blank ones
+
+
+class _Step(NamedTuple):
+    """Where a drill-down came from."""
+
+    tab: View
+    filter_text: str
+    usage: UsageView
 
 
 class Dashboard:
@@ -26,6 +37,7 @@ class Dashboard:
         self.tab: View = self.nodes
         self.pages: list[View] = []
         self.filter_text = ""
+        self._trail: list[_Step] = []
         self._index = SearchIndex(Snapshot("", ""))
         self.scene = Scene(narrowing.apply(self._index), now=0, width=80)
         self.set_filter(filter_text)
@@ -41,6 +53,12 @@ class Dashboard:
         self._index = index
         self.scene = self.scene._replace(selection=self.narrowing.apply(index), now=now)
 
+    def tick(self, now: float) -> bool:
+        """Whether the view in front tells the time, and so has changed."""
+        if ticking := bool(self.pages) and now - self.scene.now >= _TICK:
+            self.scene = self.scene._replace(now=now)
+        return ticking
+
     def resize(self, width: int, height: int) -> None:
         self.scene = self.scene._replace(width=width, tall=height >= _TALL)
 
@@ -51,13 +69,13 @@ class Dashboard:
                 self.scene = self.scene._replace(selection=selection)
 
     def footer_keys(self) -> list[Key]:
-        view = self.view
-        narrowed = self.filter_text or self.scene.selection.filtered
+        view, query = self.view, self.scene.selection.query
+        narrowed = self.filter_text or query.terms or query.partitions
         return [
             key
             for key in active_keys(view.scope)
             if key.footer and view.offers(key.action)
-            if key.action != "back" or self.pages or narrowed
+            if key.action != "back" or self.pages or self._trail or narrowed
         ]
 
     def act(self, action: str) -> None:
@@ -77,11 +95,14 @@ class Dashboard:
     def do_back(self) -> None:
         if self.pages:
             self.pages.pop()
+        elif self._trail:
+            self.tab, text, self.usage = self._trail.pop()
+            self.set_filter(text)
         elif self.filter_text:
             self.set_filter("")
         elif self.narrowing.mine is not None:
             self.do_mine()
-        elif self.narrowing.base.terms:
+        elif self.narrowing.base.terms or self.narrowing.base.partitions:
             self.narrowing.drop_search()
             self.update(self._index, self.scene.now)
 
@@ -102,15 +123,15 @@ class Dashboard:
             self.pages.append(page)
 
     def _switch(self, tab: View) -> None:
-        self.tab, self.pages = tab, []
+        self.tab, self.pages, self._trail = tab, [], []
 
     def _open(self, subject: Subject) -> None:
+        here = _Step(self.tab, self.filter_text, self.usage)
         if subject.kind in (Kind.NODE, Kind.JOB):
             self.pages.append(DetailsView(subject))
         elif subject.kind is Kind.PARTITION:
-            self._switch(self.usage)
-            self.usage.show(self.scene)
-            self.usage.show_users_of(subject.name)
+            self._trail.append(here)
+            self.tab = self.usage = UsageView(subject.name)
         elif subject.kind in (Kind.USER, Kind.ACCOUNT) and subject.name:
             terms = [
                 *self.filter_text.split(),
@@ -118,5 +139,6 @@ class Dashboard:
             ]
             if subject.partition:
                 terms.append(exact_filter("partition", subject.partition))
+            self._trail.append(here)
             self.set_filter(" ".join(dict.fromkeys(terms)))
-            self._switch(self.jobs)
+            self.tab = self.jobs

@@ -34,7 +34,7 @@ KEYS = (
     Key(Scope.NODES, "n", "n", "next_match", "Next matching node", "next"),
     Key(Scope.NODES, "N", "N", "previous_match", "Previous matching node"),
     Key(Scope.JOBS, "enter", "enter", "open", "Details of the job; unfold an array", "details"),
-    Key(Scope.JOBS, "space", "space", "fold", "Unfold or fold an array (also → ←)", "unfold"),
+    Key(Scope.JOBS, "space", "space", "fold", "Unfold or fold an array (also → ←)", "tasks"),
     Key(Scope.JOBS, "s", "s", "sort", "Sort by the next column (or click its title)", "sort"),
     Key(Scope.JOBS, "S", "S", "reverse", "Reverse the order", "reverse"),
     Key(Scope.USAGE, "enter", "enter", "open", "A row's jobs; a partition's users", "open"),

@@ -30,16 +30,18 @@ class Narrowing:
         return selection
 
     def apply(self, index: SearchIndex) -> Selection:
-        try:
-            return select(index, self._query(self._typed))
-        except PatternError as error:  # it was quick until a new job name arrived
-            self.problem, self._typed = str(error), ()
-            self.drop_search()
-            self.base = replace(self.base, ignored=None)
-            return select(index, self._query(()))
+        while True:
+            try:
+                return select(index, self._query(self._typed))
+            except PatternError as error:  # it was quick until a new job name arrived
+                self.problem = str(error)
+                if self._typed:
+                    self._typed = ()
+                else:
+                    self.base, self.search_words = Query(partitions=self.base.partitions), ""
 
     def drop_search(self) -> None:
-        self.base, self.search_words = replace(self.base, terms=()), ""
+        self.base, self.search_words = replace(self.base, terms=(), partitions=()), ""
 
     def _query(self, typed: tuple[Term, ...]) -> Query:
         mine = () if self.mine is None else (user_term(self.mine),)

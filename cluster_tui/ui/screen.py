@@ -57,7 +57,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self._input.value = self.dashboard.filter_text
         self.run_worker(self.feed.run(self._arrived), name="feed")
-        self.set_interval(1, self._show_age)
+        self.set_interval(1, self._tick)
 
     @property
     def scope(self) -> Scope:
@@ -153,6 +153,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
         else:
             footer = chrome.footer(dashboard.footer_keys(), width)
         self._lines["below"].show([*view.below(), footer] if self.app.size.height > 9 else [footer])
+
+    def _tick(self) -> None:
+        if self.dashboard.tick(self.feed.now()):
+            self._paint()
+        else:
+            self._show_age()
 
     def _show_age(self) -> None:
         snapshot, width = self.dashboard.scene.selection.snapshot, self.app.size.width

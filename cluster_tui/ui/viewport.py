@@ -38,7 +38,7 @@ class Viewport:
             self.top += sheet.tops[found.row] - old_line
         self.cursor = found or self._clamp(before or Spot(0))
         self.lost = found is None
-        if self._chosen and self.cursor and not found:
+        if self._chosen and self.cursor:
             self._chosen = self.subject
         self.scroll_to(self.top)
         if self._chosen and (was_in_sight or not before):

@@ -125,7 +125,8 @@ def test_options_of_the_views(run):
 
 def test_a_pipe_gets_whole_names_and_no_escapes_unless_asked(run):
     text = run("jobs", *SAVED).out
-    assert "x JobState=FAILED UserId=root(0)" in text
+    assert "56_[1,3,5-9,100,110,120,130,140,150,160,170,180,190,200,301,305,...]" in text
+    assert "…" not in text
     assert "\x1b" not in text
     assert "\x1b[32m" in run("jobs", *SAVED, "--color", "always").out
 

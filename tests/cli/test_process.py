@@ -54,12 +54,10 @@ def test_nodes_asks_for_the_dear_job_list_only_when_it_needs_it(stand_in, tmp_pa
 
 
 def test_a_scheduler_that_fails_exits_3(stand_in):
-    env = stand_in("echo Unable to contact slurm controller >&2; exit 1")
+    env = stand_in("echo slurm_load_node error: Unable to contact slurm controller >&2; exit 1")
     done = subprocess.run([PROGRAM, "status"], env=os.environ | env, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (3, "")
-    assert (
-        done.stderr == "cluster-tui: scontrol exited with 1: Unable to contact slurm controller\n"
-    )
+    assert done.stderr == "cluster-tui: scontrol failed: Unable to contact slurm controller\n"
 
 
 @pytest.mark.parametrize("way", ["q", "\x03", signal.SIGTERM, signal.SIGHUP])

@@ -2,12 +2,12 @@ import signal
 
 import pytest
 
-from cluster_tui.model.node import Gpus, NodeState
+from cluster_tui.model.node import Gpus, NodeState, Partition
 from cluster_tui.model.pattern import Pattern, PatternError
 from cluster_tui.model.query import Query, exact_filter, parse_filter, search_terms
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import select
-from tests.support.clusters import job, node, selection, snapshot
+from tests.support.clusters import job, node, saved, selection, snapshot
 
 CLUSTER = snapshot(
     [
@@ -63,7 +63,11 @@ def names(found):
         ("state:pending", "", "7_[4-6]"),
         ("state:drain", "c2", "1"),
         ("state:idle", "c10", ""),
-        ("state:free", "c1 c10 g1", "1 2 7_3"),
+        ("free:core", "c1 c10 g1", ""),
+        ("free:a100", "g1", ""),
+        ("state:PD", "", "7_[4-6]"),
+        ("7_[4-6]", "", "7_[4-6]"),
+        ("node:c[05-10]", "c10", ""),
         ("gpu:a100", "g1", "7_3"),
         ("feature:ib", "c10", ""),
         ("cluster:test maya", "c1 c2", "1"),
@@ -143,3 +147,33 @@ def test_an_index_built_on_an_older_one_sees_the_new_jobs():
     query = Query(parse_filter("user:ingrid"))
     assert not select(before, query).jobs
     assert select(SearchIndex(snapshot(jobs=[job(user="ingrid")]), before), query).jobs
+
+
+@pytest.mark.parametrize(
+    ("text", "nodes", "jobs"),
+    [
+        ("free:v100", "", ""),
+        ("free:a100", "gpu01 gpu02", ""),
+        ("gpu:v100", "gpu02", "19 20"),
+        ("25+1", "mig01", "25+1"),
+        ("id:^25$", "fat01 mig01", "25+0 25+1"),
+        ("node:cpu[05-06]", "cpu05 cpu06", ""),
+    ],
+)
+def test_filter_on_the_testbed(text, nodes, jobs):
+    assert names(selection(saved("22.05"), text)) == (nodes, jobs)
+
+
+def test_free_totals_heed_closed_and_capped_partitions():
+    partitions = (Partition("closed", state="down"), Partition("capped", max_cores_per_node=3))
+    nodes = [
+        node("a", partitions=("closed",), gpus=(Gpus("", 2),)),
+        node("b", partitions=("closed", "capped"), allocated=1),  # by a job that is not listed
+        node("c", partitions=("capped", "main")),
+        node("d", partitions=()),
+    ]
+    picture = snapshot(nodes, partitions=partitions)
+    totals = selection(picture).totals
+    assert (totals.cores_free, totals.gpus_free) == (2 + 8, 0)
+    assert selection(picture, partitions=("capped",)).totals.cores_free == 2 + 3
+    assert names(selection(picture, "free:."))[0] == "b c"

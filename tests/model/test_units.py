@@ -8,7 +8,14 @@ from tests.support.clusters import NOW, job
 
 @pytest.mark.parametrize(
     ("size", "text"),
-    [(0, "0G"), (500 * MIB, "500M"), (2 * GIB - 1, "1G"), (TIB, "1024G"), (24 * TIB, "24T")],
+    [
+        (0, "0G"),
+        (500 * MIB, "500M"),
+        (2 * GIB - 1, "1.9G"),
+        (2 * GIB, "2G"),
+        (TIB, "1024G"),
+        (24 * TIB, "24T"),
+    ],
 )
 def test_sizes_round_down(size, text):
     assert format_size(size) == text

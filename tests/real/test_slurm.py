@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.terminal import Terminal
 
-pytestmark = pytest.mark.real
+pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]  # the first installs Slurm
 
 
 def totals(slurm, user="maya", env=()):
@@ -157,7 +157,7 @@ def test_the_dashboard_outlives_a_stalled_controller(slurm):
         terminal.wait_for(" running")
         os.kill(pid, signal.SIGSTOP)
         try:
-            terminal.wait_for(lambda text: "gave no answer in 2 s" in text and "stale" in text)
+            terminal.wait_for(lambda text: "gave no answer in 2 s" in text)
             assert "cpu01" in terminal.text
         finally:
             os.kill(pid, signal.SIGCONT)

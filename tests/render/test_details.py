@@ -64,3 +64,10 @@ def test_a_node_explains_itself(folder, name, expected):
     picture = saved(folder)
     page = words(node_page(picture.node_by_name[name], picture, 80, NOW))
     assert [phrase for phrase in expected if phrase not in page] == []
+
+
+@pytest.mark.parametrize(("configured", "never"), [(1, True), (8, False)])
+def test_nodes_that_are_not_listed_may_still_take_a_job(configured, never):
+    waiting = job(node_count=4)
+    picture = snapshot([node()], [waiting], partitions=(Partition("main", node_count=configured),))
+    assert ("Probably never" in words(job_page(waiting, picture, 80, NOW))) == never

@@ -15,39 +15,61 @@ from cluster_tui.transport.local import LocalRunner
 from tests.support.clusters import Scripted, job, node
 
 
-def wait_after(schedule, part=Part.NODES, cost=0.1, failed=False):
-    schedule.done(part, round_start=1000, cost=cost, failed=failed)
-    return schedule.due(part) - 1000
-
-
-def test_failures_back_off_and_success_resets():
+@pytest.fixture
+def schedule(monkeypatch):
+    monkeypatch.setattr("random.uniform", lambda low, high: 0)
     schedule = Schedule(Settings())
-    assert [wait_after(schedule, failed=True) for _ in range(6)] == [30, 60, 120, 240, 300, 300]
-    assert wait_after(schedule) == 30
+    schedule.start_round(1000)
+    return schedule
 
 
-def test_what_seldom_changes_or_costs_much_is_asked_less():
-    schedule = Schedule(Settings())
-    assert wait_after(schedule, Part.PARTITIONS) == 120
-    assert wait_after(schedule, Part.JOBS, cost=9) == 90
+def test_failures_back_off_and_success_resets(schedule):
+    waits = []
+    for _ in range(6):
+        schedule.failed(Part.NODES, cost=0.1, now=1000)
+        waits.append(schedule.due(Part.NODES) - 1000)
+    assert waits == [30, 60, 120, 240, 300, 300]
+    assert schedule.due(Part.JOBS) < 1000
+    schedule.succeeded(Part.NODES, cost=0.1)
+    assert schedule.due(Part.NODES) == 1030
+
+
+def test_a_controller_that_hangs_is_left_alone_for_longer_and_longer(schedule):
+    now, rests, asked = 1000, [], set()
+    for _ in range(6):
+        part = min(Part, key=schedule.due)
+        rests.append(max(0, schedule.due(part) - now))
+        now += rests[-1] + 60
+        schedule.failed(part, cost=60, now=now)
+        asked.add(part)
+    assert rests == [0, 30, 60, 120, 240, 300]
+    assert len(asked) > 1
+
+
+def test_what_seldom_changes_or_costs_much_is_asked_less(schedule):
+    schedule.succeeded(Part.PARTITIONS, cost=0.1)
+    schedule.succeeded(Part.JOBS, cost=5.9)
+    assert (schedule.due(Part.PARTITIONS), schedule.due(Part.JOBS)) == (1120, 1060)
 
 
 def test_jitter_moves_nodes_and_jobs_together():
     schedule = Schedule(Settings())
     waits = set()
     for _ in range(5):
-        schedule.start_round()
-        assert 30 <= wait_after(schedule) == wait_after(schedule, Part.JOBS) <= 33
-        waits.add(wait_after(schedule))
+        schedule.start_round(0)
+        for part in (Part.NODES, Part.JOBS):
+            schedule.succeeded(part, cost=0.1)
+        assert 30 <= schedule.due(Part.NODES) == schedule.due(Part.JOBS) <= 33
+        waits.add(schedule.due(Part.NODES))
     assert len(waits) > 1
 
 
-def test_hurrying_stops_at_the_minimum_interval():
-    schedule = Schedule(Settings())
-    wait_after(schedule)
+def test_hurrying_stops_at_the_minimum_interval(schedule):
+    schedule.succeeded(Part.NODES, cost=0.1)
+    schedule.refused(Part.RESERVATIONS)
     for _ in range(3):
         schedule.hurry()
-    assert schedule.due(Part.NODES) == 1005
+    assert schedule.due(Part.NODES) == schedule.due(Part.RESERVATIONS) == 1005
 
 
 @pytest.fixture
@@ -94,7 +116,7 @@ async def test_a_failure_keeps_the_last_picture_and_recovers(watch):
     assert (await until(lambda s: not s.notices)).nodes == (node("new"),)
 
 
-async def test_what_the_site_hides_is_asked_for_once(watch):
+async def test_what_the_site_hides_is_seldom_asked_for(watch):
     cluster = Scripted(MissingError("hidden"), [job()])
     await watch(cluster.source())(lambda _: cluster.calls["jobs"] > 3)
     assert cluster.calls["nodes"] == 1

@@ -27,8 +27,9 @@ async def test_the_environment_is_cleaned_and_set(monkeypatch):
 @pytest.mark.parametrize(
     ("script", "words"),
     [
-        (r"printf 'first\n\033[31mdown\n' >&2; exit 1", "sh exited with 1: \ufffd\\[31mdown$"),
-        ("echo on stdout; exit 2", "sh exited with 2: on stdout$"),
+        (r"printf 'first\n\033[31mdown\n' >&2; exit 1", "sh failed: \ufffd\\[31mdown$"),
+        ("echo on stdout; exit 2", "sh failed: on stdout$"),
+        ("exit 2", "sh failed: exit code 2$"),
         ("kill -9 $$", "sh was killed by signal 9$"),
         ("yes", "sh printed more than 100,000 bytes"),
     ],
@@ -52,7 +53,7 @@ async def test_a_time_out():
 
 async def test_cancelling_ends_a_wrapper_and_its_child(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
-    task = asyncio.create_task(LocalRunner(60)(shell('sleep 600 > "$1" & wait', pipe)))
+    task = asyncio.create_task(LocalRunner(60)(shell('sleep 60 > "$1" & wait', pipe)))
     with await asyncio.to_thread(pipe.open) as held_by_child:
         task.cancel()
         assert await asyncio.wait_for(asyncio.to_thread(held_by_child.read), 20) == ""

@@ -71,11 +71,11 @@ async def test_a_runaway_pattern_keeps_the_last_result():
 
 async def test_a_pattern_that_a_new_job_makes_run_away_is_dropped():
     cluster = Scripted([node()], [job()])
-    async with dashboard("--filter", RUNAWAY, source=cluster.source()) as user:
-        assert "matching" in user.lines[0]
-        cluster.answers["jobs"] = [job(name=LONG_NAME)]
+    async with dashboard("--filter", RUNAWAY, "-a", "astro", source=cluster.source()) as user:
+        assert "0 pending" in user.lines[0]
+        cluster.answers["jobs"] = [job(name=LONG_NAME, account="astro"), job("2")]
         await user.wait_for("takes too long")
-        assert "matching" not in user.lines[0]
+        assert "1 pending" in user.lines[0]
 
 
 @pytest.mark.parametrize(("view", "words"), [("1", "No nodes"), ("2", "No jobs"), ("3", "No jobs")])

@@ -93,7 +93,7 @@ async def test_arrays_fold_and_unfold():
         for unfold, fold in (("space", "space"), ("right", "left"), ("enter", "h")):
             await user.press(unfold, "down")
             assert user.on == "23_1"
-            assert "17 tasks: array throttle" in user.line_with("23_[4-20%3]")
+            assert "17× throttled" in user.line_with("23_[4-20%3]")
             await user.press(fold)
             assert user.on == "23"
             assert "23_1" not in user.text
@@ -120,6 +120,10 @@ async def test_who_fills_this_partition(keys):
         assert "user:^maya$ partition:^batch$" in user.lines[1]
         assert "uneven" in user.text
         assert "train" not in user.text
+        await user.press("escape")
+        assert ("SHARE" in user.text, "/ filter" in user.lines[1]) == (True, True)
+        await user.press("escape")
+        assert ("cpu01" in user.text) == (keys == ["u"])
 
 
 async def test_usage_groupings():

@@ -117,3 +117,32 @@ async def test_random_keys_at_random_sizes_raise_nothing():
             await user.pilot.resize_terminal(*size)
             await user.press(*rng.choices(names, k=30), "escape")
             assert [strip.cell_length for strip in user.strips] == [size[0]] * size[1]
+
+
+async def test_a_poll_leaves_the_cursor_alone_under_only_mine():
+    cluster = Scripted([node("n1"), node("n2")], [job(on="n1")])
+    async with dashboard(source=cluster.source()) as user:
+        await user.press("m", "right")
+        cluster.answers["jobs"] = [job(on="n1"), job("2", on="n1")]
+        await user.wait_for("2 running")
+        assert user.on == "n2"
+
+
+async def test_the_cursor_follows_an_array_as_its_records_change():
+    def queue(*ids):
+        return [job("5"), *(job(id, array_id="9") for id in ids), job("12")]
+
+    cluster = Scripted([node()], queue("9_[1-9]"))
+    async with dashboard(source=cluster.source()) as user:
+        await user.press("2", "down")
+        for ids, expected in ((["9_[2-9]"], "9_[2-9]"), (["9_2", "9_3"], "9"), (["9_3"], "9_3")):
+            cluster.answers["jobs"] = [job("1"), *queue(*ids)]
+            await user.wait_for(lambda expected=expected: user.on == expected)
+
+
+async def test_a_failure_of_something_else_does_not_make_the_nodes_stale():
+    cluster = Scripted([node()])
+    cluster.answers["reservations"] = SchedulerError("odd")
+    async with dashboard(source=cluster.source()) as user:
+        assert "reservations: odd" in user.text
+        assert "updated" in user.lines[0]

@@ -48,7 +48,7 @@ _SHOWN_BY: dict[Symbol, Callable[[Node], bool]] = {
 }
 
 
-def legend(options: GridOptions, nodes: Iterable[Node]) -> list[Line]:
+def legend(options: GridOptions, nodes: Iterable[Node], *, searching: bool) -> list[Line]:
     """An entry for each symbol that these nodes may show."""
     in_sight = list(nodes)
     if options.owners:
@@ -59,6 +59,8 @@ def legend(options: GridOptions, nodes: Iterable[Node]) -> list[Line]:
             for symbol in SYMBOLS[options.zoom]
             if symbol not in _SHOWN_BY or any(map(_SHOWN_BY[symbol], in_sight))
         ]
+    if searching and options.zoom is Zoom.MAP:
+        entries.insert(0, map_cells.MAP_NO_MATCH)
     return list(map(entry, entries))
 
 

@@ -167,7 +167,7 @@ class BarCells(_NamedCells):
         line = fit(symbols.draw(runs, 0, _BAR_WIDTH), _BAR_WIDTH)
         line += span(f" {cell.free:>{self._digits}}", styles.FREE if cell.free else styles.FAINT)
         if node.gpus:
-            gpus = node.gpus_free if cell.free else 0
+            gpus = node.gpus_idle if cell.free else 0
             text = f" {'?' if gpus is None else gpus:>{self._gpu_digits}}{symbols.GPU_FREE.char}"
             line += span(text, styles.FREE if gpus else styles.FAINT)
         return line

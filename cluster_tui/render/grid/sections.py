@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cluster_tui.model.free import free_total
 from cluster_tui.model.node import Node, Partition
-from cluster_tui.model.selection import Selection, sum_known
+from cluster_tui.model.selection import Selection
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import GIB, format_duration, format_size
@@ -44,6 +45,10 @@ def gpu_models(node: Node) -> str:
     )
 
 
+def partition_marks(partition: Partition) -> list[str]:
+    return ["default"] * partition.default + ["restricted"] * partition.restricted
+
+
 def header(section: Section, snapshot: Snapshot, width: int, *, short: bool) -> Line:
     """The fullest wording that fits."""
     partition, node = section.partition, section.nodes[0]
@@ -57,18 +62,25 @@ def header(section: Section, snapshot: Snapshot, width: int, *, short: bool) -> 
     cores = counted(node.cores_total, "core") + cap_words
     full = [cores, memory, gpu_models(node), limit and f"max {limit}"]
     gpus = counted(node.gpus_total, "GPU") if node.gpus else ""
-    terse = [f"{node.cores_total}c{cap_words}", memory, gpus, limit]
-    default = span(" (default)", styles.FAINT) if partition.default else []
+    compact = [
+        f"{node.cores_total}c{cap_words}",
+        memory,
+        gpu_models(node).replace(" × ", "×"),
+        limit,
+    ]
+    terse = [*compact[:2], gpus, limit]
+    marks = ", ".join(partition_marks(partition))
+    marked = name + span(marks and f" ({marks})", styles.FAINT)
     long_free, short_free, least_free = _free(section, snapshot)
 
     def facts(words: list[str], separator: str) -> Line:
         return span("".join(separator + word for word in words if word))
 
     choices = [
-        (name + default + facts(full, DOT), long_free),
-        (name + default + facts(full, DOT), short_free),
-        (name + facts(full, DOT), short_free),
-        (name + facts(full, DOT), least_free),
+        (marked + facts(full, DOT), long_free),
+        (marked + facts(full, DOT), short_free),
+        (marked + facts(compact, DOT), short_free),
+        (marked + facts(compact, DOT), least_free),
         (name + facts(terse, DOT), short_free),
         (name + facts(terse, " "), short_free),
     ]
@@ -82,13 +94,12 @@ def header(section: Section, snapshot: Snapshot, width: int, *, short: bool) -> 
 def _free(section: Section, snapshot: Snapshot) -> tuple[Line, Line, Line]:
     """In three lengths; the last tells only of the GPUs, where there are any."""
     nodes = section.nodes
-    free = [snapshot.cores_free_in(section.partition, node) for node in nodes]
+    free = free_total(snapshot, nodes, {section.partition.name})
     amounts: list[tuple[int | None, int, str]] = [
-        (sum(free), len(nodes) * nodes[0].cores_total, "cores")
+        (free.cores, len(nodes) * nodes[0].cores_total, "cores")
     ]
     if nodes[0].gpus:
-        gpus = sum_known([node.gpus_free for node, cores in zip(nodes, free, strict=True) if cores])
-        amounts.append((gpus, len(nodes) * nodes[0].gpus_total, "GPUs"))
+        amounts.append((free.gpus, len(nodes) * nodes[0].gpus_total, "GPUs"))
     long, short = [], []
     for count, total, noun in amounts:
         style = styles.FREE if count else styles.PLAIN

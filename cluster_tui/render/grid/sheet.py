@@ -4,7 +4,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 
+from cluster_tui.model.free import cores_free_in
 from cluster_tui.model.node import Node
 from cluster_tui.model.selection import Selection
 from cluster_tui.render.grid.cells import Cell, Cells, Match
@@ -97,9 +99,9 @@ class Grid(Sheet):
     def _draw(self, block: _Block, row: int, y: int, cursor: Spot | None) -> Line:
         if (offset := y - self.tops[row]) >= self.row_height(row):
             return []
-        free_in, partition = self._snapshot.cores_free_in, block.section.partition
+        free_in = partial(cores_free_in, self._snapshot, block.section.partition)
         cells = [
-            Cell(node, free_in(partition, node), self._match(node), cursor == (row, column))
+            Cell(node, free_in(node), self._match(node), cursor == (row, column))
             for column, node in enumerate(self._rows[row])
         ]
         return block.cells.line(cells, offset)

@@ -46,9 +46,8 @@ def busy_cores(node: Node) -> Runs:
 
 
 def idle_gpus(node: Node, free_cores: int) -> Runs:
-    if node.gpus_allocated is None:
+    if (idle := node.gpus_idle) is None:
         return [(UNKNOWN, node.gpus_total)]
-    idle = node.gpus_total - node.gpus_allocated - node.gpus_shared
     return [(GPU_FREE if free_cores else UNAVAILABLE, idle), (GPU_SHARED, node.gpus_shared)]
 
 

@@ -18,10 +18,8 @@ from cluster_tui.workload.simulator import Host, Task
 SEED = 93
 _NEXT = Wait(Outlook.QUEUED, "nodes are busy", "It is next, but what it asks for is still in use.")
 _BEHIND = Wait(Outlook.QUEUED, "behind other jobs", "Jobs that were submitted earlier go first.")
-_HELD = Wait(Outlook.HELD, "by its owner", "Its owner put it on hold, and can release it.")
-_TOO_LONG = Wait(
-    Outlook.NEVER, "over the time limit", "It asks for more time than its partition allows."
-)
+_HELD = Wait(Outlook.HELD, "held by owner", "Its owner put it on hold, and can release it.")
+_TOO_LONG = Wait(Outlook.NEVER, "time limit", "It asks for more time than its partition allows.")
 
 
 class Demo:

@@ -39,7 +39,7 @@ class Kind(NamedTuple):
 PARTITIONS = (
     Partition("batch", default=True, time_limit=2 * DAY),
     Partition("gpu", time_limit=DAY),
-    Partition("bigmem", time_limit=3 * DAY, access="accounts genomics, astro"),
+    Partition("bigmem", time_limit=3 * DAY, access="accounts genomics, astro", restricted=True),
     Partition("debug", time_limit=30 * MINUTE, max_nodes=2),
 )
 CPU = Family("cpu", range(1, 29), "batch", 24, 96, ("intel", "avx2", "ib"))

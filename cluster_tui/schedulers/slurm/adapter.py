@@ -19,6 +19,9 @@ T = TypeVar("T")
 _UNSET = ("SQUEUE_", "SCONTROL_")
 _ENV = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
 _FIRST_WITH_DELIMITERS = (20, 11)  # in `squeue --Format`
+_API_CALL = re.compile(
+    r"slurm_load_\w+(?: error)?: "
+)  # it would push the cause off a narrow screen
 _NO_CLUSTER = re.compile("configuration source|process configuration file")
 
 
@@ -55,7 +58,7 @@ class Slurm:
         if self._release >= _FIRST_WITH_DELIMITERS:
             options = ("-a", "-h", "-t", "all", "-O", squeue.output_format())
             with suppress(MissingError):  # a folder saved by hand holds scontrol's list instead
-                return await ask(
+                return await _ask(
                     run, _command("squeue-records.txt", "squeue", *options), self._parse_queue
                 )
         return await _show(run, "job", show_job.parse_jobs, "-a", "-d", "-o")
@@ -63,12 +66,16 @@ class Slurm:
 
 async def _show(run: Runner, what: str, parse: Callable[[Reply], T], *options: str) -> T:
     command = _command(f"scontrol-{what}.txt", "scontrol", *options, "show", what)
+    return await _ask(run, command, parse)
+
+
+async def _ask(run: Runner, command: Command, parse: Callable[[Reply], T]) -> T:
     try:
         return await ask(run, command, parse)
     except SchedulerError as error:
         if "Access/permission denied" in str(error):
             raise MissingError("this site hides them from users (PrivateData)") from error
-        raise
+        raise type(error)(_API_CALL.sub("", str(error))) from error
 
 
 def _command(saved_as: str, *argv: str) -> Command:

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from cluster_tui.model.job import Job, JobState, Outlook, Share
+from cluster_tui.model.job import FINISHED, Job, JobState, Outlook, Share
 from cluster_tui.model.text import clean
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.gres import job_gpus, parse_tres
@@ -87,6 +87,8 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
         wait = explain(native_state if native_state in _HELD_STATES else reason)
         if wait.outlook in (Outlook.HELD, Outlook.NEVER):
             start = end = None  # an earlier plan, or a --begin, outlives the hold
+    elif state in FINISHED and not values.word(fields.nodes):
+        start = None  # it never ran; Slurm gives the time of its end
     time_limit = values.duration(fields.time_limit)
     return Job(
         id=job_id,

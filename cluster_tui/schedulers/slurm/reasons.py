@@ -36,58 +36,58 @@ _REASONS = {
     ),
     "DependencyNeverSatisfied": Wait(
         _NEVER,
-        "dependency failed",
+        "dependency",
         "A job that it depends on did not end as required. Cancel it, or change its dependency.",
     ),
     "Dependency": Wait(_DEFERRED, "after another job", "It depends on another job."),
-    "BeginTime": Wait(_DEFERRED, "start time not reached", "It is set not to start before a time."),
+    "BeginTime": Wait(_DEFERRED, "begins later", "It was submitted with a later start time."),
     "JobArrayTaskLimit": Wait(
-        _DEFERRED, "array throttle", "Its array already runs as many tasks at once as it may."
+        _DEFERRED, "throttled", "Its array already runs as many tasks at once as it may."
     ),
-    "JobHeldUser": Wait(_HELD, "by its owner", "Its owner put it on hold, and can release it."),
+    "JobHeldUser": Wait(_HELD, "held by owner", "Its owner put it on hold, and can release it."),
     "JobHeldAdmin": Wait(
-        _HELD, "by an administrator", "An administrator put it on hold; only they can release it."
+        _HELD, "held by admin", "An administrator put it on hold; only they can release it."
     ),
     "JobHoldMaxRequeue|launch.failed|job requeued in held|REQUEUE_HOLD|SPECIAL_EXIT": Wait(
-        _HELD, "after a requeue", "It was put back in the queue on hold, and must be released."
+        _HELD, "held on requeue", "It was put back in the queue on hold, and must be released."
     ),
     "ReservationDeleted|Reservation .* was deleted|RESV_DEL_HOLD": Wait(
         _HELD, "reservation deleted", "Its reservation was deleted, which put it on hold."
     ),
     "ReservationInvalid|Reservation .* (is invalid|has ended)": Wait(
-        _NEVER, "reservation invalid", "Its reservation is over, or not open to it."
+        _NEVER, "reservation", "Its reservation is over, or not open to it."
     ),
     "Reservation": Wait(
-        _DEFERRED, "for its reservation", "Its reservation has not begun, or has no room left."
+        _DEFERRED, "needs reservation", "Its reservation has not begun, or has no room left."
     ),
     "PartitionTimeLimit": Wait(
         _NEVER,
-        "over the time limit",
+        "time limit",
         "It asks for more time than its partition allows. Shorten it, or change partition.",
     ),
     "PartitionNodeLimit": Wait(
         _NEVER,
-        "over the node limit",
+        "node limit",
         "It asks for more, or fewer, nodes than its partition allows or has in service.",
     ),
     "PartitionConfig|BadConstraints|Constraints|MaxMemPerLimit": Wait(
         _NEVER,
-        "no node fits",
+        "no fit",
         "Its partition cannot supply the cores, memory, GPUs or features that it asks for.",
     ),
     "Partition(Down|Inactive)": Wait(
         _DEFERRED, "partition closed", "Its partition starts no jobs until it is opened again."
     ),
     "InvalidAccount|AccountNotAllowed|Job's account not permitted": Wait(
-        _NEVER, "account not allowed", "Its account is unknown, or may not use this partition."
+        _NEVER, "account", "Its account is unknown, or may not use this partition."
     ),
     "InvalidQOS|QOSNotAllowed|Job's QOS not permitted": Wait(
-        _NEVER, "QOS not allowed", "Its QOS is unknown, or not allowed here."
+        _NEVER, "wrong QOS", "Its QOS is unknown, or not allowed here."
     ),
     r"uid \d+ not in group": Wait(
-        _NEVER, "group not allowed", "Its owner is in no group that may use this partition."
+        _NEVER, "Unix group", "Its owner is in no group that may use this partition."
     ),
-    "DeadLine": Wait(_NEVER, "past its deadline", "It can no longer finish by its deadline."),
+    "DeadLine": Wait(_NEVER, "deadline", "It can no longer finish by its deadline."),
     "Prolog|Cleaning": Wait(_QUEUED, "being prepared", "Its nodes are being set up or cleaned."),
     "BurstBuffer": Wait(_DEFERRED, "burst buffer", "It waits for burst buffer space or staging."),
     "MaxPoweredUpNodes": Wait(_DEFERRED, "power limit", "No more nodes may be powered up now."),
@@ -138,10 +138,10 @@ def _explain_limit(
         resource = f"{resource} multiplied by time"
     if kind == "Min":
         words = f"It asks for less than its QOS's minimum of {resource}."
-        return Wait(_NEVER, "under a QOS minimum", words)
+        return Wait(_NEVER, "QOS minimum", words)
     if per in ("Job", "Node"):
         words = f"It is over its {setter}'s limit on {resource} per {per.lower()}. Ask for less."
-        return Wait(_NEVER, f"over the {setter} limit", words)
+        return Wait(_NEVER, f"{setter} limit", words)
     if time == "Minutes" or what == "Wall":
         words = (
             f"Its {setter}'s budget of {resource} does not cover it. "

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import UnreadableError
+from cluster_tui.schedulers.base import RECOGNISED
 
 _EMPTY_LIST = re.compile(r"No \w+ in the system\s*")
 _KEY = re.compile(r"(?:^|\s)([A-Z][\w/:]*)=")
@@ -16,8 +17,7 @@ def filled_lines(reply: Reply) -> Iterator[str]:
     for line in reply:
         if not line.isspace():
             said_anything = True
-            if not _EMPTY_LIST.fullmatch(line):
-                yield line
+            yield RECOGNISED if _EMPTY_LIST.fullmatch(line) else line
     if not said_anything:
         raise UnreadableError("scontrol's output is empty")
 

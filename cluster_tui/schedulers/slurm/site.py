@@ -60,6 +60,8 @@ def _partition(record: str) -> Partition:
         max_nodes=values.limit(fields.get("MaxNodes", "")),
         max_cores_per_node=values.limit(fields.get("MaxCPUsPerNode", "")),
         access=_access(fields, _PARTITION_ACCESS),
+        restricted=any(fields.get(key, "ALL") != "ALL" for key in ("AllowGroups", "AllowAccounts")),
+        node_count=values.count(fields.get("TotalNodes", "0")),
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.job import Job
-from cluster_tui.schedulers.base import Parsed, parse_each
+from cluster_tui.schedulers.base import RECOGNISED, Parsed, parse_each
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.jobs import JobFields, build_job
 
@@ -72,3 +72,5 @@ def _records(reply: Reply) -> Iterator[str]:
             record = ""
     if record:
         yield record
+    if not delimiter:
+        yield RECOGNISED  # an empty queue is no output at all

@@ -8,13 +8,13 @@ from functools import lru_cache
 
 from cluster_tui.model.hosts import expand_hosts
 from cluster_tui.model.text import clean
+from cluster_tui.model.units import LATEST_TIME
 
 _NOTHING = frozenset({"", "(null)", "N/A", "n/a", "n/s", "None", "NONE", "Unknown", "*"})
 _ENDLESS = _NOTHING | {"UNLIMITED", "INFINITE", "NOT_SET", "INVALID", "Partition_Limit"}
 _DURATION = re.compile(r"(?:(?:(\d+)-)?(\d+):)?(\d+):(\d\d)", re.ASCII)
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([KMGTP]?)", re.ASCII | re.IGNORECASE)
 _TASK_RANGE = re.compile(r"(\d{1,10})(?:-(\d{1,10})(?::([1-9]\d*))?)?", re.ASCII)
-_YEAR_9999 = 253_370_000_000
 MAX_CORES_PER_NODE = 65_535  # Slurm keeps the count in 16 bits
 
 
@@ -74,7 +74,7 @@ def moment(text: str) -> int | None:
     if text in _NOTHING:
         return None
     seconds = int(text) if text.isdigit() else int(datetime.fromisoformat(text).timestamp())
-    if not 0 <= seconds < _YEAR_9999:
+    if not 0 <= seconds < LATEST_TIME:
         raise ValueError(f"{text[:20]!r} is not a time")
     return seconds or None
 

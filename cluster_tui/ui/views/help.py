@@ -14,7 +14,7 @@ _KEY_WIDTH = 8
 _COLUMN_WIDTH = 56
 _EXAMPLES = {
     "maya|tomas": "either word, in a user, account, group, job id, job name or node name",
-    "gpu:a100 state:free": "both must hold: A100 nodes with something free",
+    "free:a100 partition:gpu": "both must hold: nodes of that partition with a free A100",
     "!user:^demo$": "all but this user",
 }
 
@@ -64,6 +64,7 @@ class HelpView(View):
         page.text(
             "Beside a node's name is its free memory. Overload is a load above 1.5 times the "
             "allocation. Blocked cores are idle but cannot be had: no memory is left, the node is "
-            "closing, or the partition may use no more of it. > marks a match.",
+            "closing, or the partition may use no more of it. > marks a match; on the map, "
+            "' is a node that does not match and ◆ is the cursor.",
             styles.FAINT,
         )

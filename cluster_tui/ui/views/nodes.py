@@ -54,8 +54,11 @@ class NodesView(View):
 
     def _legend_line(self, grid: Grid) -> Line:
         top, height = self.viewport.top, self.viewport.height
-        if self._legend[0] != (window := (grid, top, height)):
-            entries = legend(self.options, grid.nodes_between(top, top + height - 1))
+        searching = self.scene.selection.filtered
+        if self._legend[0] != (window := (grid, top, height, searching)):
+            entries = legend(
+                self.options, grid.nodes_between(top, top + height - 1), searching=searching
+            )
             spacings = [span(" ") + join(entries, gap) for gap in ("   ", "  ", " ")]
             self._legend = window, first_fitting(spacings, self.scene.width + 1)
         return self._legend[1]

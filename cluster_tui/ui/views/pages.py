@@ -27,8 +27,8 @@ class DetailsView(View):
             return message(f"Node {name} is no longer listed.", width)
         job = snapshot.job_by_id.get(name)
         if not job and "[" in name:  # the waiting rest of an array is renamed as its tasks start
-            rest = name[: name.index("[") + 1]
-            job = next((job for job in snapshot.jobs if job.id.startswith(rest)), None)
+            rest = (job for job in snapshot.jobs if job.wait and job.array_id == self.subject.array)
+            job = next(rest, None) if self.subject.array else None
         if job:
             return job_page(job, snapshot, width, now)
         return message(f"Job {name} has left the queue; how it ended is not known here.", width)

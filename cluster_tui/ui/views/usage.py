@@ -15,10 +15,10 @@ from cluster_tui.ui.views.base import View
 class UsageView(View):
     scope = Scope.USAGE
 
-    def __init__(self) -> None:
+    def __init__(self, partition: str | None = None) -> None:
         super().__init__()
         self.by = Grouping.USER
-        self.partition: str | None = None
+        self.partition = partition
 
     def draw(self) -> Sheet:
         selection, width = self.scene.selection, self.scene.width
@@ -46,9 +46,6 @@ class UsageView(View):
         ]
         windows.insert(1, label + join(names[: here + 2], " ") + span(" …", styles.FAINT))
         return [first_fitting(windows, self.scene.width)]
-
-    def show_users_of(self, partition: str) -> None:
-        self._choose(Grouping.USER, partition)
 
     def do_open(self) -> Subject | None:
         subject = super().do_open()

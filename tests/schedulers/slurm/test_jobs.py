@@ -134,3 +134,16 @@ def test_scontrol_damage_costs_only_that_row(damage, left):
 def test_reasons(reason, outlook, words):
     assert explain(reason).outlook is outlook
     assert words in explain(reason).explanation
+
+
+@pytest.mark.parametrize(
+    ("parse", "text"), [(QueueParser(), "Hello\n"), (parse_jobs, "Hello\nNo jobs in the system\n")]
+)
+def test_chatter_beside_an_empty_queue_is_only_a_notice(parse, text):
+    parsed = parse(reply(text))
+    assert (parsed.records, len(parsed.notices)) == ((), 1)
+
+
+def test_a_job_cancelled_before_its_start_has_none():
+    never_ran = next(job for job in saved("22.05").jobs if job.name == "cancelled-pending")
+    assert (never_ran.start, never_ran.time_used(0)) == (None, None)

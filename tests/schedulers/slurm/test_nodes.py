@@ -66,7 +66,7 @@ def test_the_testbed(release):
     assert nodes["cpu05"].reason_by == "root"
     assert nodes["old-7"].load is None
     assert nodes["gpu02"].gpus == (("v100", 2, 1, 1), ("a100", 1, 0, 0))
-    assert nodes["gpu02"].gpus_free == 1
+    assert nodes["gpu02"].gpus_idle == 1
     assert nodes["mig01"].gpus == (("1g.10gb", 4, 2, 0), ("3g.40gb", 1, 1, 0))
 
 
@@ -78,7 +78,7 @@ def test_a_reason_of_two_lines_is_kept_whole():
 
 def test_untracked_gpus_without_details_are_not_called_free():
     node = one("MIXED", 2, "Gres=gpu:4 CfgTRES=cpu=8 AllocTRES=cpu=2")
-    assert (node.gpus_total, node.gpus_allocated, node.gpus_free) == (4, None, None)
+    assert (node.gpus_total, node.gpus_allocated, node.gpus_idle) == (4, None, None)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from tests.support.clusters import reply, saved
 
 @pytest.mark.parametrize("release", ["22.05", "26.05-multiline"])
 def test_partitions(release):
-    assert [tuple(partition) for partition in saved(release).partitions] == [
+    assert [partition[:7] for partition in saved(release).partitions] == [
         ("batch", True, "up", 172_800, None, None, ""),
         ("debug", False, "up", 1_800, 2, 4, ""),
         ("gpu", False, "up", 86_400, None, None, ""),

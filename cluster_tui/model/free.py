@@ -1,0 +1,43 @@
+"""What a job could have now, once the partitions have had their say."""
+
+from collections.abc import Container, Iterable, Sequence
+from typing import NamedTuple
+
+from cluster_tui.model.node import Node, Partition
+from cluster_tui.model.snapshot import Snapshot
+
+
+class Free(NamedTuple):
+    cores: int
+    gpus: int | None
+
+
+def cores_free_in(snapshot: Snapshot, partition: Partition, node: Node) -> int:
+    if partition.state != "up":
+        return 0
+    if partition.max_cores_per_node is None:
+        return node.cores_free
+    # Cores that no listed job accounts for may be this partition's.
+    held = snapshot.placement.on(node.name)
+    others = sum(share.cores for job, share in held if partition.name not in job.partitions)
+    used = max(0, node.cores_allocated - others)
+    return max(0, min(node.cores_free, partition.max_cores_per_node - used))
+
+
+def free_on(snapshot: Snapshot, node: Node, scope: Container[str] = ()) -> Free:
+    """Through the most generous of the node's partitions, or of those in the scope."""
+    idle, cores = node.cores_free, 0
+    for name in node.partitions:
+        if cores < idle and (not scope or name in scope):
+            cores = max(cores, cores_free_in(snapshot, snapshot.partition_by_name[name], node))
+    return Free(cores, node.gpus_idle if cores else 0)  # a GPU is no use without a core
+
+
+def free_total(snapshot: Snapshot, nodes: Iterable[Node], scope: Container[str] = ()) -> Free:
+    each = [free_on(snapshot, node, scope) for node in nodes]
+    return Free(sum(free.cores for free in each), sum_known([free.gpus for free in each]))
+
+
+def sum_known(values: Sequence[int | None]) -> int | None:
+    """A sum with an unknown in it is unknown."""
+    return None if None in values else sum(filter(None, values))

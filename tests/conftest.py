@@ -1,7 +1,10 @@
+import json
 import os
 import time
 
 import pytest
+
+from cluster_tui.cli.main import main
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -15,5 +18,26 @@ def _own_environment(monkeypatch, tmp_path):
         monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setattr("cluster_tui.services.settings.SITE_FILE", tmp_path / "site.toml")
+    monkeypatch.setenv("NO_PROXY", "*")
+    monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setenv("TZ", "UTC")
     time.tzset()
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*argv, exit_code=0):
+        try:
+            found = main([str(word) for word in argv])
+        except SystemExit as stop:
+            found = stop.code
+        printed = capsys.readouterr()
+        assert found == exit_code, printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def document(run):
+    return lambda *argv: json.loads(run(*argv, "--json").out)

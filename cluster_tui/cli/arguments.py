@@ -9,12 +9,14 @@ from cluster_tui.model.units import LATEST_TIME
 from cluster_tui.schedulers.registry import SCHEDULERS
 
 DASHBOARD = "dashboard"
-COMMANDS = {
+CAPTURE = "capture"
+PRINTOUTS = {
     "status": "print the totals, and each partition's",
     "nodes": "print the node grid; takes gnodes's arguments",
     "jobs": "print the queue",
     "usage": "print who holds how much",
 }
+COMMANDS = {**PRINTOUTS, CAPTURE: "save one poll in a folder, for --replay or a bug report"}
 ZOOMS = ("cores", "bars", "map")
 GROUPINGS = ("user", "account", "partition")
 SORT_KEYS = (
@@ -33,6 +35,7 @@ _EXAMPLES = """\
 examples:
   cluster-tui                          the dashboard; ? lists its keys
   cluster-tui --demo                   the same, on a simulated cluster
+  cluster-tui --ssh HOST               the cluster behind that host
   cluster-tui nodes $USER -p gpu       the GPU nodes, with yours marked
   cluster-tui usage -p gpu             who is filling that partition
   cluster-tui jobs --filter 'state:pending user:maya' --json
@@ -53,11 +56,13 @@ def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
     if "--" in words:
         words, literal = words[: words.index("--")], words[words.index("--") + 1 :]
     parser = _parser(command)
+    if command == CAPTURE:
+        return command, parser.parse_args([*words, "--", *literal] if literal else words)
     arguments = parser.parse_intermixed_args(words)
     arguments.search += literal
-    if arguments.demo and (arguments.scheduler or arguments.replay):
-        parser.error("--demo does not go with --scheduler or --replay")
-    if arguments.now is not None and not (arguments.replay or arguments.demo):
+    if arguments.now is not None and not (
+        arguments.replay or arguments.demo or arguments.config or arguments.cluster
+    ):
         parser.error("--now goes with --replay or --demo")
     return command, arguments
 
@@ -81,19 +86,27 @@ def _parser(command: str) -> ArgumentParser:
     listing = "\n".join(f"  {name:<8}{summary}" for name, summary in COMMANDS.items())
     about = "A terminal dashboard for HPC clusters. Without a command, it opens."
     is_dashboard = command == DASHBOARD
+    operands = "DIR" if command == CAPTURE else "[SEARCH ...]"
     parser = ArgumentParser(
         prog="cluster-tui" if is_dashboard else f"cluster-tui {command}",
-        usage=f"%(prog)s {'[COMMAND] ' * is_dashboard}[OPTIONS] [SEARCH ...]",
+        usage=f"%(prog)s {'[COMMAND] ' * is_dashboard}[OPTIONS] {operands}",
         description=f"{about}\n\ncommands:\n{listing}" if is_dashboard else COMMANDS[command],
         epilog={DASHBOARD: _EXAMPLES, "nodes": _GNODES}.get(command),
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,  # or a new flag could break a script
     )
     parser.add_argument("--version", action="version", version=f"cluster-tui {__version__}")
-    _add_selection(parser.add_argument_group("what to show").add_argument)
-    if not is_dashboard:
+    if command == CAPTURE:
+        parser.add_argument("folder", type=Path, metavar="DIR", help="new or empty")
+    else:
+        _add_selection(parser.add_argument_group("what to show").add_argument)
+    if command in PRINTOUTS:
         _add_output(parser.add_argument_group("output").add_argument, command)
-    _add_source(parser.add_argument_group("source (default: the scheduler here)").add_argument)
+    _add_source(
+        parser.add_argument_group(
+            "source (default: your clusters, else the scheduler here)"
+        ).add_argument
+    )
     return parser
 
 
@@ -130,12 +143,24 @@ def _add_output(add: Callable[..., object], command: str) -> None:
 
 def _add_source(add: Callable[..., object]) -> None:
     add("--scheduler", choices=SCHEDULERS, type=str.lower, help="use this one, without detection")
+    add("--ssh", metavar="HOST", help="run the scheduler's commands there")
+    add("--url", help="OAR's web interface; the login is in CLUSTER_TUI_* or ~/.netrc")
+    add(
+        "--cluster",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="from the settings, or grid5000 (repeatable)",
+    )
     add("--replay", type=Path, metavar="DIR", help="read saved output")
     add("--demo", action="store_true", help="a simulated cluster")
     add("--now", type=_epoch, metavar="EPOCH", help="the time of the saved output or the demo")
+    add("--anonymize", action="store_true", help="replace all names and free text")
     add("--config", type=Path, metavar="FILE", help="settings, in place of your config.toml")
     add("--interval", metavar="SECONDS", help="between polls (default 30)")
     add("--timeout", metavar="SECONDS", help="for one scheduler command (default 60)")
+    add("--ca-file", metavar="FILE", help="trust this certificate authority for --url")
+    add("--server-tz", metavar="ZONE", help="the cluster's, for saved times that name none")
 
 
 def _epoch(text: str) -> float:

@@ -2,20 +2,23 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 from difflib import get_close_matches
 
 from cluster_tui.cli.arguments import COMMANDS
-from cluster_tui.cli.wiring import gnodes_query, short_headers, source_choice
+from cluster_tui.cli.wiring import chosen_sources, gnodes_query, short_headers
 from cluster_tui.model.errors import ClusterTuiError, InputError
 from cluster_tui.model.query import parse_filter
 from cluster_tui.model.text import clean
+from cluster_tui.services.logins import logged_in
+from cluster_tui.services.source import Source
 from cluster_tui.ui.app import ClusterApp
 from cluster_tui.ui.dashboard import Dashboard
 from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.narrowing import Narrowing
 
 
-def build_app(arguments: Namespace) -> ClusterApp:
+def build_app(arguments: Namespace, sources: Sequence[Source]) -> ClusterApp:
     """Whatever is wrong with the arguments is said here, before the screen opens."""
     parse_filter(arguments.filter)
     words = [
@@ -26,17 +29,22 @@ def build_app(arguments: Namespace) -> ClusterApp:
     typo = get_close_matches(words[0], COMMANDS, n=1, cutoff=0.8) if words else []
     hint = f" (did you mean the command {typo[0]}?)" if typo else ""
     narrowing = Narrowing(gnodes_query(arguments), clean(" or ".join(words)) + hint)
-    dashboard = Dashboard(narrowing, clean(arguments.filter), short_headers=short_headers())
-    choice = source_choice(arguments)
-    return ClusterApp(dashboard, Feed(choice, choice.named()))
+    first = sources[0]
+    is_this_machine = len(sources) == 1 and not (first.scheduler or first.ssh or first.named)
+    feeds = [Feed(source, or_demo=is_this_machine) for source in sources]
+    return ClusterApp(
+        Dashboard(feeds, narrowing, clean(arguments.filter), short_headers=short_headers())
+    )
 
 
 def run(arguments: Namespace) -> None:
-    app = build_app(arguments)
+    sources = chosen_sources(arguments)
+    app = build_app(arguments, sources)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError(
             "the dashboard needs a terminal; to print, use status, nodes, jobs or usage"
         )
-    app.run()
+    with logged_in(sources):
+        app.run()
     if app.return_code:
         raise ClusterTuiError("the dashboard stopped because of the error above")

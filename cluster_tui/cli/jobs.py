@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from cluster_tui.cli.printout import Printout
 from cluster_tui.model.snapshot import Part
-from cluster_tui.render.documents import jobs_document
+from cluster_tui.render.documents import job_records
 from cluster_tui.render.job_rows import JobRows, Sorting, SortKey, in_order
 from cluster_tui.render.job_table import JobTable, Widths
 
@@ -16,15 +16,19 @@ def run(arguments: Namespace) -> None:
         needed.add(Part.PARTITIONS)
     if printout.filter.terms:  # state:draining is about a job's nodes
         needed.add(Part.NODES)
-    selection, _ = printout.select(needed)
-    sorting, now = Sorting(SortKey(arguments.sort)), printout.now()
+    results = printout.poll(needed)
+    sorting = Sorting(SortKey(arguments.sort))
     if arguments.json:
-        printout.write_json(
-            jobs_document(selection.snapshot, in_order(selection.jobs, sorting, now))
+        lists = (
+            job_records(selection.snapshot, in_order(selection.jobs, sorting, now))
+            for selection, _, _, now in results
         )
-    elif not selection.jobs:
-        printout.explain_empty(selection, Part.JOBS)
-    else:
+        printout.write_list(results, jobs=[job for jobs in lists for job in jobs])
+        return
+    for selection, _, _, now in printout.each(results):
+        if not selection.jobs:
+            printout.explain_empty(selection, Part.JOBS)
+            continue
         unfolded = {job.array_id for job in selection.jobs} if arguments.unfold else set()
         rows = JobRows(selection.jobs, sorting, unfolded, now)
         printout.write(

@@ -1,27 +1,39 @@
 """What the printouts share: one poll, and writing its result."""
 
-import asyncio
 import json
 import os
 import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from io import TextIOWrapper
+from typing import NamedTuple
 
-from cluster_tui.cli.wiring import gnodes_query, source_choice
-from cluster_tui.model.errors import InputError, NotInstalledError, suggestion
+from cluster_tui.cli.polling import poll_once, remark
+from cluster_tui.cli.wiring import chosen_sources, gnodes_query
+from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.model.query import parse_filter
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import Selection, select
 from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.render import styles
 from cluster_tui.render.absence import why_empty
-from cluster_tui.render.documents import Document
-from cluster_tui.render.line import Line, plain
+from cluster_tui.render.documents import Document, all_notices, list_document
+from cluster_tui.render.line import Line, plain, span
+from cluster_tui.render.summary import identity
 from cluster_tui.render.table import UNBOUNDED
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.source import Origin
+
+
+class Result(NamedTuple):
+    """Of one cluster."""
+
+    selection: Selection
+    search_index: SearchIndex
+    scheduler_title: str
+    now: float
 
 
 class Printout:
@@ -30,46 +42,53 @@ class Printout:
         self.search = gnodes_query(arguments)
         self.filter = replace(self.search, terms=parse_filter(arguments.filter))
         self.query = replace(self.search, terms=self.search.terms + self.filter.terms)
-        choice = source_choice(arguments)
-        try:
-            self._collector = Collector(choice.named() or asyncio.run(choice.detect()))
-        except NotInstalledError as error:
-            raise NotInstalledError(f"{error}; try --demo, or --replay DIR") from error
 
-    @property
-    def scheduler_title(self) -> str:
-        return self._collector.source.scheduler.title
+    def poll(
+        self, needed: Collection[Part], wants_jobs: Callable[[Snapshot], bool] = lambda _: False
+    ) -> list[Result]:
+        """Only what the result is made of: Slurm's job list costs the controller 30 node lists."""
 
-    def now(self) -> float:
-        return self._collector.now()
+        async def collect(collector: Collector) -> None:
+            snapshot = await collector.collect({*needed, Part.ABOUT}, needed)
+            if Part.JOBS in needed or wants_jobs(snapshot):
+                groups = [Part.GROUPS] if self.query.needs_memberships else []
+                await collector.collect([Part.JOBS, *groups], [Part.JOBS])
 
-    def collect(self, needed: Collection[Part]) -> Snapshot:
-        """Only what the result is made of: the job list costs the controller 30 node lists."""
-        parts = {*needed, Part.ABOUT}
-        if Part.JOBS in parts and self.query.needs_memberships:
-            parts.add(Part.GROUPS)
-        parts -= self._collector.snapshot.readings.keys()
-        return asyncio.run(self._collector.collect(parts, needed))
-
-    def select(self, needed: Collection[Part]) -> tuple[Selection, SearchIndex]:
-        snapshot = self.collect(needed)
-        known = snapshot.partition_by_name
+        collectors = poll_once(chosen_sources(self._arguments), collect)
+        snapshots = [collector.snapshot for collector in collectors]
+        known = dict.fromkeys(name for snapshot in snapshots for name in snapshot.partition_by_name)
         for name in self.query.partitions:
             if known and name not in known:
                 raise InputError(f"there is no partition {name}; {suggestion(name, known)}")
-        if self._collector.source.origin is Origin.DEMO:
-            self.remark("this is a simulated demo")
-        for notice in snapshot.notices:
-            self.remark(notice)
-        index = SearchIndex(snapshot)
-        return select(index, self.query), index
+        for each in collectors:
+            if each.source.origin is Origin.DEMO:
+                remark(
+                    f"{each.snapshot.name if len(collectors) > 1 else 'this'} is a simulated demo"
+                )
+        for notice in all_notices(snapshots):
+            remark(notice)
+        indexes = zip(map(SearchIndex, snapshots), collectors, strict=True)
+        return [
+            Result(select(index, self.query), index, each.title, each.now())
+            for index, each in indexes
+        ]
 
-    def remark(self, words: str) -> None:
-        print(f"cluster-tui: {words}", file=sys.stderr)
+    def each(self, results: Sequence[Result], *, headed: bool = True) -> Iterator[Result]:
+        """Of several clusters, each under its name."""
+        for position, result in enumerate(results):
+            if position:
+                self.write([[]])
+            if headed and len(results) > 1:
+                name = identity(result.selection.snapshot, result.scheduler_title)
+                self.write([span(" ══ ", styles.FAINT) + name])
+            yield result
 
     def explain_empty(self, selection: Selection, part: Part) -> None:
         if selection.snapshot.has(part):  # otherwise a notice has said why
-            self.remark(why_empty(selection, part))
+            remark(why_empty(selection, part))
+
+    def write_list(self, results: Sequence[Result], **content: object) -> None:
+        self.write_json(list_document([result.selection.snapshot for result in results], **content))
 
     def screen_width(self) -> int:
         return max(20, shutil.get_terminal_size().columns)

@@ -10,8 +10,9 @@ from cluster_tui.render.summary import status_lines
 
 def run(arguments: Namespace) -> None:
     printout = Printout(arguments)
-    selection, _ = printout.select({Part.PARTITIONS, Part.NODES, Part.JOBS})
+    results = printout.poll({Part.PARTITIONS, Part.NODES, Part.JOBS})
     if arguments.json:
-        printout.write_json(status_document(selection))
-    else:
-        printout.write(status_lines(selection, printout.scheduler_title, printout.table_width()))
+        printout.write_json(status_document([result.selection for result in results]))
+        return
+    for selection, _, title, _ in printout.each(results, headed=False):
+        printout.write(status_lines(selection, title, printout.table_width()))

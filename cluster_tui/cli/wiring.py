@@ -1,21 +1,27 @@
-"""From parsed arguments to a source and a query."""
+"""From parsed arguments to sources and a query."""
 
 import os
 from argparse import Namespace
+from dataclasses import replace
 
+from cluster_tui.model.anonymous import Anonymizer
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.pattern import Pattern
 from cluster_tui.model.query import Query, search_terms
 from cluster_tui.model.text import clean
-from cluster_tui.services.settings import load_settings
-from cluster_tui.services.source import SourceChoice
+from cluster_tui.services.settings import Place, load_configuration
+from cluster_tui.services.source import Source
+from cluster_tui.services.sources import open_sources
 
 
-def source_choice(arguments: Namespace) -> SourceChoice:
-    settings = load_settings(arguments.config, vars(arguments))
-    return SourceChoice(
-        settings, arguments.scheduler, arguments.replay, arguments.demo, arguments.now
+def chosen_sources(arguments: Namespace) -> list[Source]:
+    configuration = load_configuration(arguments.config, vars(arguments))
+    flagged = Place(
+        arguments.scheduler, arguments.ssh, arguments.url, arguments.replay, arguments.demo
     )
+    sources = open_sources(configuration, flagged, _listed(arguments.cluster), arguments.now)
+    anonymizer = Anonymizer() if arguments.anonymize else None
+    return [replace(source, anonymizer=anonymizer) for source in sources]
 
 
 def gnodes_query(arguments: Namespace) -> Query:
@@ -25,10 +31,13 @@ def gnodes_query(arguments: Namespace) -> Query:
         ignored = Pattern(source, exact_case=True) if source else None
     except InputError as error:
         raise InputError(f"GNODES_IGNORE: {error}") from error
-    partitions = (clean(name) for names in arguments.partition for name in names.split(",") if name)
     terms = search_terms(arguments.search, arguments.group, arguments.account)
-    return Query(terms, tuple(partitions), ignored)
+    return Query(terms, _listed(arguments.partition), ignored)
 
 
 def short_headers() -> bool:
     return bool(os.environ.get("GNODES_SHORT_HEADER"))
+
+
+def _listed(values: list[str]) -> tuple[str, ...]:
+    return tuple(clean(name) for names in values for name in names.split(",") if name)

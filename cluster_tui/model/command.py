@@ -14,11 +14,16 @@ Reply = Iterable[str]
 @dataclass(frozen=True)
 class Command:
     argv: tuple[str, ...]
+    """For a web service: GET, and a path below its address."""
     saved_as: str
     """The name of the reply in a saved folder."""
     env: Mapping[str, str] = field(default_factory=dict)
     unset: tuple[str, ...] = ()
     """Prefixes of the user's variables that must not reach the command."""
+    also_saved_as: tuple[str, ...] = ()
+    """Other forms of the same facts, which the parser tells apart by their content."""
+    lenient: bool = False
+    """Whatever the exit code, the reply is all that was printed, on either stream."""
 
 
 class Runner(Protocol):

@@ -28,6 +28,10 @@ class MissingError(SchedulerError):
     """Asking again will not help: the site hides it, or the saved folder lacks it."""
 
 
+class NotFoundError(SchedulerError):
+    """A web service has no such page."""
+
+
 class UnreadableError(SchedulerError):
     """A reply came, but it holds no record that can be read."""
 

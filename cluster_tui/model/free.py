@@ -6,15 +6,20 @@ from typing import NamedTuple
 from cluster_tui.model.node import Node, Partition
 from cluster_tui.model.snapshot import Snapshot
 
+ANY_PARTITION = Partition("any queue")
+"""Stands for all partitions over the nodes that are tied to none."""
+
 
 class Free(NamedTuple):
-    cores: int
+    cores: int | None
     gpus: int | None
 
 
 def cores_free_in(snapshot: Snapshot, partition: Partition, node: Node) -> int:
     if partition.state != "up":
         return 0
+    if node.room and partition.name in node.partitions:
+        return min(node.cores_free, node.room[node.partitions.index(partition.name)])
     if partition.max_cores_per_node is None:
         return node.cores_free
     # Cores that no listed job accounts for may be this partition's.
@@ -26,7 +31,10 @@ def cores_free_in(snapshot: Snapshot, partition: Partition, node: Node) -> int:
 
 def free_on(snapshot: Snapshot, node: Node, scope: Container[str] = ()) -> Free:
     """Through the most generous of the node's partitions, or of those in the scope."""
-    idle, cores = node.cores_free, 0
+    if not node.use_known:
+        return Free(None, None if node.gpus else 0)
+    idle = node.cores_free
+    cores = idle if node.pooled and (not scope or ANY_PARTITION.name in scope) else 0
     for name in node.partitions:
         if cores < idle and (not scope or name in scope):
             cores = max(cores, cores_free_in(snapshot, snapshot.partition_by_name[name], node))
@@ -35,7 +43,7 @@ def free_on(snapshot: Snapshot, node: Node, scope: Container[str] = ()) -> Free:
 
 def free_total(snapshot: Snapshot, nodes: Iterable[Node], scope: Container[str] = ()) -> Free:
     each = [free_on(snapshot, node, scope) for node in nodes]
-    return Free(sum(free.cores for free in each), sum_known([free.gpus for free in each]))
+    return Free(sum_known([free.cores for free in each]), sum_known([free.gpus for free in each]))
 
 
 def sum_known(values: Sequence[int | None]) -> int | None:

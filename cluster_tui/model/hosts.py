@@ -19,4 +19,10 @@ def expand_hosts(text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=1024)
 def compress_hosts(names: tuple[str, ...]) -> str:
-    return str(hostlist.collect_hostlist(list(names), silently_discard_bad=True))
+    return str(hostlist.collect_hostlist(list(map(short_name, names)), silently_discard_bad=True))
+
+
+def short_name(host: str) -> str:
+    """Without its domain. An address has none."""
+    first = host.partition(".")[0]
+    return host if first.isdigit() else first

@@ -1,6 +1,6 @@
 """Jobs, as far as the queue tells of them."""
 
-from enum import Enum, StrEnum, auto
+from enum import Enum, StrEnum
 from typing import NamedTuple
 
 from cluster_tui.model.text import natural_key
@@ -20,6 +20,7 @@ class JobState(StrEnum):
     PREEMPTED = "preempted"
     CANCELLED = "cancelled"
     COMPLETED = "completed"
+    ENDED = "ended"  # how, the listing does not tell
 
 
 ON_NODES = frozenset({JobState.RUNNING, JobState.COMPLETING, JobState.SUSPENDED})
@@ -27,11 +28,13 @@ FINISHED = frozenset(JobState) - ON_NODES - {JobState.PENDING, JobState.UNKNOWN}
 
 
 class Outlook(Enum):
-    QUEUED = auto()  # starts when its turn and the resources come
-    DEFERRED = auto()  # waits for a time, another job or a limit; that passes by itself
-    HELD = auto()  # until somebody releases it
-    NEVER = auto()  # not as it was submitted
-    UNKNOWN = auto()
+    """In the order of the job list. Captures store the numbers."""
+
+    QUEUED = 1  # starts when its turn and the resources come
+    DEFERRED = 2  # waits for a time, another job or a limit; that passes by itself
+    HELD = 3  # until somebody releases it
+    NEVER = 4  # not as it was submitted
+    UNKNOWN = 5
 
 
 class Wait(NamedTuple):
@@ -53,7 +56,8 @@ class Share(NamedTuple):
 class Job(NamedTuple):
     """One job, one component of a heterogeneous job, or some tasks of an array.
 
-    Cores, memory and GPUs are for one task, over all of its nodes.
+    Cores, memory and GPUs are for one task, over all of its nodes. Where a listing does not
+    tell them, the counts of cores and nodes are 0.
     """
 
     id: str
@@ -93,6 +97,15 @@ class Job(NamedTuple):
     planned_nodes: tuple[str, ...] = ()
     features: str = ""
     comment: str = ""
+    server: str = ""
+    """The end of the id, with its dot, that all jobs of the cluster share."""
+    label: str = ""
+    """A more telling word than the state: besteffort, predicted, reserved or error."""
+    limit_known: bool = True
+
+    @property
+    def short_id(self) -> str:
+        return self.id.removesuffix(self.server)
 
     @property
     def partition(self) -> str:
@@ -105,7 +118,7 @@ class Job(NamedTuple):
     @property
     def status(self) -> str:
         """The state as the screen words it."""
-        return "held" if self.held else self.state.replace("_", " ")
+        return self.label or ("held" if self.held else self.state.replace("_", " "))
 
     def time_used(self, now: float) -> float | None:
         if self.start is None:
@@ -116,6 +129,13 @@ class Job(NamedTuple):
                 return max(0, min(now - self.start, self.time_limit - (self.end - now)))
             return max(0, now - self.start)
         return self.end - self.start if self.state in FINISHED and self.end is not None else None
+
+
+def cores_held(job: Job) -> int:
+    """Unless the scheduler says otherwise, a suspended job has given its cores up."""
+    if job.shares:
+        return sum(share.cores for share in job.shares)
+    return job.cores * job.tasks if job.state is JobState.RUNNING else 0
 
 
 _RANK = {state: rank for rank, state in enumerate(JobState)}

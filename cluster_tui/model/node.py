@@ -36,10 +36,12 @@ class Gpus(NamedTuple):
     allocated: int = 0
     shared: int = 0
     """Lent out in shards: neither allocated nor free."""
+    blocked: int = 0
+    """Idle, but reserved, or without a core of their own to run on."""
 
     @property
     def idle(self) -> int:
-        return self.total - self.allocated - self.shared
+        return self.total - self.allocated - self.shared - self.blocked
 
 
 class Node(NamedTuple):
@@ -61,6 +63,24 @@ class Node(NamedTuple):
     reason_by: str = ""
     reason_at: int | None = None
     comment: str = ""
+    use_known: bool = True
+    """False while only the job list, which is missing, could tell what is allocated."""
+    cores_booked: int = 0
+    """Of the allocated: held by a reservation, and running nothing."""
+    cores_besteffort: int = 0
+    """Of the allocated: given up as soon as another job wants them."""
+    cores_blocked: int = 0
+    """Of the others: kept from new jobs."""
+    slots: tuple[str, ...] = ()
+    """The id of the job on each core, or "", where the scheduler numbers them."""
+    room: tuple[int, ...] = ()
+    """For each of `partitions`, the most cores that it may still take here; () for no limit."""
+    pooled: bool = False
+    """Tied to no partition: its `partitions` are all that have no nodes of their own."""
+
+    @property
+    def cores_busy(self) -> int:
+        return self.cores_allocated - self.cores_booked
 
     @property
     def usable(self) -> bool:
@@ -77,7 +97,9 @@ class Node(NamedTuple):
     @property
     def cores_free(self) -> int:
         """Before any partition's limits; none on an unusable node, or without memory."""
-        return 0 if self.memory_free == 0 else max(0, self.cores_total - self.cores_allocated)
+        if self.memory_free == 0 or not self.use_known:
+            return 0
+        return max(0, self.cores_total - self.cores_allocated - self.cores_blocked)
 
     @property
     def gpus_total(self) -> int:
@@ -115,6 +137,11 @@ class Partition(NamedTuple):
     """To some groups or accounts."""
     node_count: int = 0
     """With those that the node list leaves out, such as cloud nodes that are powered down."""
+    max_memory: int | None = None
+    max_running: int | None = None
+    jobs_running: int | None = None
+    jobs_pending: int | None = None
+    """The scheduler's own counts, where it keeps them; they include jobs that are hidden."""
 
 
 class Reservation(NamedTuple):

@@ -8,7 +8,7 @@ what each node has allocated. Where that leaves a choice, the share is marked as
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from cluster_tui.model.job import Job, JobState, Share
+from cluster_tui.model.job import Job, JobState, Share, cores_held
 from cluster_tui.model.node import Node
 
 _Amounts = dict[str, dict[str, int]]  # job id -> node name -> amount
@@ -23,7 +23,7 @@ class Placement:
         self._spread = {
             job.id: job for jobs in jobs_by_node.values() for job in jobs if len(job.nodes) > 1
         }
-        self._cores, unsure_cores = self._divide(_cores_held, lambda node: node.cores_allocated, 0)
+        self._cores, unsure_cores = self._divide(cores_held, lambda node: node.cores_allocated, 0)
         self._gpus, unsure_gpus = self._divide(_gpus_held, lambda node: node.gpus_allocated, 1)
         self._unsure = unsure_cores | unsure_gpus
         self.estimated_nodes = frozenset(node for _, node in self._unsure)
@@ -33,7 +33,7 @@ class Placement:
 
     def share(self, job: Job, node: str) -> Share:
         if job.id not in self._spread:
-            return Share(_cores_held(job), _gpus_held(job))
+            return Share(cores_held(job), _gpus_held(job))
         cores, gpus = self._cores[job.id].get(node, 0), self._gpus[job.id].get(node, 0)
         return Share(cores, gpus, exact=(job.id, node) not in self._unsure)
 
@@ -107,10 +107,6 @@ def _adds_up(found: Mapping[str, int], job: Job, total: int) -> bool:
     if any(amount < 0 for amount in found.values()):
         return False
     return settled == total if len(found) == len(job.nodes) else settled <= total
-
-
-def _cores_held(job: Job) -> int:
-    return job.cores if job.state is JobState.RUNNING else 0
 
 
 def _gpus_held(job: Job) -> int:

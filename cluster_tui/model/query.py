@@ -18,6 +18,7 @@ class Field(Enum):
     GROUP = auto()  # the one that the job runs under
     MEMBERSHIP = auto()  # any Unix group of the job's user
     ID = auto()
+    FULL_ID = auto()  # with the server's name, which would match too much as a pattern
     NAME = auto()
     NODE = auto()
     PARTITION = auto()
@@ -112,7 +113,7 @@ def _tests(fields: Sequence[Field], source: str, *, whole: bool = False) -> tupl
     """Ids and host lists copied from the screen mean themselves, whatever they mean as patterns."""
     tests: list[Test] = []
     if Field.ID in fields and not source.isalnum():
-        tests.append((Field.ID, Names(frozenset({source}))))
+        tests += [(field, Names(frozenset({source}))) for field in (Field.ID, Field.FULL_ID)]
     is_host_list = False
     if Field.NODE in fields and _HOST_LIST.fullmatch(source):
         with suppress(ValueError):

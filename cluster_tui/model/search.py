@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from cluster_tui.model.free import free_on
+from cluster_tui.model.hosts import short_name
 from cluster_tui.model.job import ON_NODES, Job, JobState
 from cluster_tui.model.node import Node
 from cluster_tui.model.pattern import Names, Pattern
@@ -40,6 +41,14 @@ class _Column:
         if not found:
             return set()
         return set(compress(range(len(self._values)), map(found.__contains__, self._values)))
+
+
+def _array(job: Job) -> str:
+    return job.array_id.partition("[")[0]
+
+
+def _short_names(hosts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(short_name, hosts)) if hosts and "." in hosts[0] else ()
 
 
 def _leader(job: Job) -> str:
@@ -77,9 +86,10 @@ _OF_JOBS: _Getters = {
     Field.USER: [attrgetter("user")],
     Field.ACCOUNT: [attrgetter("account")],
     Field.GROUP: [attrgetter("group")],
-    Field.ID: [attrgetter("id"), attrgetter("array_id"), attrgetter("raw_id"), _leader],
+    Field.ID: [attrgetter("short_id"), _array, attrgetter("raw_id"), _leader],
+    Field.FULL_ID: [lambda job: job.id if job.server else ""],
     Field.NAME: [attrgetter("name")],
-    Field.NODE: [attrgetter("nodes")],
+    Field.NODE: [attrgetter("nodes"), lambda job: _short_names(job.nodes)],
     Field.PARTITION: [attrgetter("partitions")],
     Field.STATE: [
         attrgetter("state"),
@@ -90,7 +100,7 @@ _OF_JOBS: _Getters = {
     Field.FEATURE: [attrgetter("features")],
 }
 _OF_NODES: _Getters = {
-    Field.NODE: [attrgetter("name")],
+    Field.NODE: [attrgetter("name"), lambda node: _short_names((node.name,))],
     Field.PARTITION: [attrgetter("partitions")],
     Field.STATE: [
         attrgetter("state"),

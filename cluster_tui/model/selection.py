@@ -53,7 +53,9 @@ class Selection:
             totals = Totals(
                 nodes=len(self.nodes),
                 cores_total=sum(node.cores_total for node in self.nodes),
-                cores_allocated=sum(node.cores_allocated for node in self.nodes),
+                cores_allocated=sum_known(
+                    [n.cores_allocated if n.use_known else None for n in self.nodes]
+                ),
                 cores_free=free.cores,
                 gpus_total=sum(node.gpus_total for node in with_gpus),
                 gpus_allocated=sum_known([node.gpus_allocated for node in with_gpus]),

@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from cluster_tui.model.job import ON_NODES, Job, JobState
+from cluster_tui.model.job import ON_NODES, Job, JobState, cores_held
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.placement import Placement
 from cluster_tui.model.text import natural_key
@@ -41,6 +41,8 @@ class About(NamedTuple):
     version: str = ""
     hidden: frozenset[Part] | None = None
     """Parts of which users see only their own; None if the site's policy is unknown."""
+    product: str = ""
+    """Which of a family of schedulers it is."""
 
 
 # No repr: asyncio.run formats its result on the way out, a second for 50,000 jobs.
@@ -48,6 +50,8 @@ class About(NamedTuple):
 class Snapshot:
     source_name: str
     scheduler: str
+    named: bool = False
+    """The user chose the source's name, so it stands over the one that the scheduler tells."""
     about: About = field(default_factory=About)
     nodes: tuple[Node, ...] = ()
     partitions: tuple[Partition, ...] = ()
@@ -59,7 +63,7 @@ class Snapshot:
 
     @property
     def name(self) -> str:
-        return self.about.name or self.source_name
+        return self.source_name if self.named else self.about.name or self.source_name
 
     def reading(self, part: Part) -> Reading:
         return self.readings.get(part, Reading())
@@ -74,6 +78,10 @@ class Snapshot:
         return min((time for time in times if time is not None), default=None)
 
     @property
+    def failing(self) -> bool:
+        return any(reading.error and not reading.missing for reading in self.readings.values())
+
+    @property
     def jobs_hidden(self) -> bool:
         if self.about.hidden is not None:
             return Part.JOBS in self.about.hidden
@@ -82,15 +90,19 @@ class Snapshot:
     @cached_property
     def cores_unlisted(self) -> int:
         """Cores that are allocated, but to no job in the list."""
-        holding = (JobState.RUNNING, JobState.COMPLETING)
-        listed = sum(job.cores for job in self.jobs if job.state in holding)
-        return max(0, sum(node.cores_allocated for node in self.nodes) - listed)
+        ending = JobState.COMPLETING
+        listed = sum(job.cores if job.state is ending else cores_held(job) for job in self.jobs)
+        return max(0, sum(node.cores_busy for node in self.nodes) - listed)
 
     @cached_property
     def notices(self) -> tuple[str, ...]:
         """What a reader should know before trusting the picture, faults first."""
         readings = sorted(self.readings.items(), key=lambda item: item[1].missing)
-        found = [f"{part}: {reading.error}" for part, reading in readings if reading.error]
+        failed = defaultdict(list)  # one cause often fails them all
+        for part, reading in readings:
+            if reading.error:
+                failed[reading.error].append(part)
+        found = [f"{p[0]}: {error}" if len(p) == 1 else error for error, p in failed.items()]
         found += [notice for _, reading in readings for notice in reading.notices]
         if self.jobs_hidden and self.about.hidden is None:
             found.append(f"{self.cores_unlisted:,} allocated cores belong to jobs not listed")

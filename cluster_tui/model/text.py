@@ -1,6 +1,7 @@
 """Other people's text, made safe to show and easy to sort."""
 
 import re
+import sys
 
 _DIGITS = re.compile(r"[0-9]+")
 
@@ -21,3 +22,8 @@ def natural_key(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def word(text: str) -> str:
+    """Cleaned, for a name that many records share."""
+    return sys.intern(clean(text))

@@ -1,15 +1,15 @@
 """Who holds how much."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from cluster_tui.model.job import Job, JobState
-from cluster_tui.model.node import Node
+from cluster_tui.model.node import Node, Partition
 from cluster_tui.model.selection import Selection
-from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.snapshot import Part, Snapshot
 
 
 class Grouping(StrEnum):
@@ -44,12 +44,13 @@ class Usage:
     capacity: Capacity
     """What the amounts are a part of."""
     holder: Holder = Holder.GROUP
-    cores: int = 0
-    gpus: int = 0
+    cores: int | None = 0
+    gpus: int | None = 0
     memory: int | None = 0
     jobs_running: int | None = 0
     jobs_pending: int | None = 0
     cores_pending: int | None = 0
+    partition: Partition | None = None
 
 
 def usage(selection: Selection, by: Grouping, partition: str | None = None) -> list[Usage]:
@@ -62,17 +63,21 @@ def usage(selection: Selection, by: Grouping, partition: str | None = None) -> l
     if partition:
         jobs = [job for job in jobs if partition in job.partitions]
 
+    if by is not Grouping.PARTITION and not snapshot.has(Part.JOBS):
+        return []
     groups = _group(jobs, by)
     if by is Grouping.PARTITION:
         rows = [
-            _add_up(name, groups.get(name, ()), Capacity.of(_nodes_in(snapshot, {name})))
-            for name in snapshot.partition_by_name
+            _partition_row(selection, each, groups.get(name, ()))
+            for name, each in snapshot.partition_by_name.items()
             if (not scope or name in scope) and (name in groups or not selection.filtered)
         ]
     else:
         rows = [_add_up(name, members, capacity) for name, members in groups.items()]
-    rows.sort(key=lambda row: (-row.cores, -row.gpus, -(row.cores_pending or 0), row.name))
-    if not selection.filtered and (scope or snapshot.jobs_hidden):
+    rows.sort(
+        key=lambda row: (-(row.cores or 0), -(row.gpus or 0), -(row.cores_pending or 0), row.name)
+    )
+    if snapshot.has(Part.JOBS) and not selection.filtered and (scope or snapshot.jobs_hidden):
         rows += _other_holders(snapshot, nodes, scope, capacity)
     return rows
 
@@ -98,6 +103,28 @@ def _group(jobs: Iterable[Job], by: Grouping) -> dict[str, list[Job]]:
     return groups
 
 
+def _partition_row(selection: Selection, partition: Partition, jobs: Sequence[Job]) -> Usage:
+    snapshot = selection.snapshot
+    capacity = Capacity.of(_nodes_in(snapshot, {partition.name}))
+    row = _add_up(partition.name, jobs, capacity)
+    if not snapshot.has(Part.JOBS):
+        row = Usage(partition.name, capacity, Holder.GROUP, None, None, None, None, None, None)
+    partial = snapshot.about.hidden and snapshot.jobs_hidden
+    if (
+        partition.jobs_running is not None
+        and not selection.filtered
+        and (partial or row.jobs_running is None)
+    ):
+        row.jobs_running, row.jobs_pending = partition.jobs_running, partition.jobs_pending
+    row.partition = partition
+    return row
+
+
+def _cores(jobs: Sequence[Job]) -> int | None:
+    each = [job.cores * job.tasks for job in jobs]
+    return sum(each) if all(each) else None
+
+
 def _add_up(name: str, jobs: Sequence[Job], capacity: Capacity) -> Usage:
     state = JobState.RUNNING
     running = [job for job in jobs if job.state is state]
@@ -106,12 +133,12 @@ def _add_up(name: str, jobs: Sequence[Job], capacity: Capacity) -> Usage:
     return Usage(
         name,
         capacity,
-        cores=sum(job.cores * job.tasks for job in running),
+        cores=_cores(running),
         gpus=sum(job.gpus * job.tasks for job in running),
         memory=sum(memory) if len(memory) == len(running) else None,
         jobs_running=sum(job.tasks for job in running),
         jobs_pending=sum(job.tasks for job in pending),
-        cores_pending=sum(job.cores * job.tasks for job in pending),
+        cores_pending=_cores(pending),
     )
 
 
@@ -120,24 +147,29 @@ def _other_holders(
 ) -> list[Usage]:
     """What else fills these nodes; without it, a full partition could look nearly empty."""
 
-    def only_amounts(name: str, holder: Holder) -> Usage:
-        return Usage(name, capacity, holder, 0, 0, None, None, None, None)
-
-    overlaps: dict[str, Usage] = {}
-    unlisted = only_amounts("", Holder.UNLISTED)
+    cores: Counter[str | None] = Counter()  # by partition; None for jobs that are not listed
+    gpus: Counter[str | None] = Counter()
     for node in nodes:
-        cores, gpus = node.cores_allocated, node.gpus_allocated or 0
-        for job, share in snapshot.placement.on(node.name):
-            cores, gpus = cores - share.cores, gpus - share.gpus
+        held = snapshot.placement.on(node.name)
+        for job, share in held:
             if scope and scope.isdisjoint(job.partitions):
-                name = job.partition
-                row = overlaps.get(name) or only_amounts(name, Holder.OVERLAP)
-                row.cores += share.cores
-                row.gpus += share.gpus
-                overlaps[name] = row
-        unlisted.cores += max(0, cores)
-        unlisted.gpus += max(0, gpus)
-    rows = sorted(overlaps.values(), key=lambda row: (-row.cores, row.name))
-    if snapshot.jobs_hidden:
-        rows.append(unlisted)
-    return [row for row in rows if row.cores or row.gpus]
+                cores[job.partition] += share.cores
+                gpus[job.partition] += share.gpus
+        if snapshot.jobs_hidden:
+            cores[None] += max(0, node.cores_busy - sum(share.cores for _, share in held))
+            gpus[None] += max(0, (node.gpus_allocated or 0) - sum(share.gpus for _, share in held))
+    return [
+        Usage(
+            name or "",
+            capacity,
+            Holder.UNLISTED if name is None else Holder.OVERLAP,
+            cores[name],
+            gpus[name],
+            memory=None,
+            jobs_running=None,
+            jobs_pending=None,
+            cores_pending=None,
+        )
+        for name in sorted(cores, key=lambda name: (name is None, -cores[name]))
+        if cores[name] or gpus[name]
+    ]

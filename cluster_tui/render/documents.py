@@ -1,6 +1,6 @@
 """The JSON documents. Keys are only ever added; docs/command-line.md lists them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from cluster_tui.model.free import Free, free_on
@@ -8,42 +8,47 @@ from cluster_tui.model.job import Job, Outlook
 from cluster_tui.model.node import Node
 from cluster_tui.model.selection import Selection
 from cluster_tui.model.snapshot import Part, Snapshot
-from cluster_tui.model.usage import Grouping, Usage
+from cluster_tui.model.usage import Usage
 
 FORMAT = 1
 Document = dict[str, Any]
 
 
-def status_document(selection: Selection) -> Document:
-    snapshot = selection.snapshot
-    cluster = {
-        "name": snapshot.name,
-        "scheduler": snapshot.scheduler,
-        "version": snapshot.about.version or None,
-        **_freshness(snapshot),
-        "totals": selection.totals._asdict(),
-    }
-    return {"format": FORMAT, "clusters": [cluster]}
-
-
-def nodes_document(
-    selection: Selection, nodes: Iterable[Node], highlighted: Collection[str]
-) -> Document:
-    snapshot, scope = selection.snapshot, selection.query.partitions
-    records = [
-        _node(node, snapshot.name, free_on(snapshot, node, scope), node.name in highlighted)
-        for node in nodes
+def status_document(selections: Sequence[Selection]) -> Document:
+    clusters = [
+        {
+            "name": each.snapshot.name,
+            "scheduler": each.snapshot.scheduler or None,
+            "version": each.snapshot.about.version or None,
+            **_freshness([each.snapshot]),
+            "totals": each.totals._asdict(),
+        }
+        for each in selections
     ]
-    return {"format": FORMAT, **_freshness(snapshot), "nodes": records}
+    return {"format": FORMAT, "clusters": clusters}
 
 
-def jobs_document(snapshot: Snapshot, jobs: Iterable[Job]) -> Document:
+def list_document(snapshots: Sequence[Snapshot], **content: object) -> Document:
+    return {"format": FORMAT, **_freshness(snapshots), **content}
+
+
+def node_records(
+    selection: Selection, nodes: Iterable[Node], marked: Collection[str]
+) -> list[Document]:
+    snapshot, scope = selection.snapshot, selection.query.partitions
     name = snapshot.name
-    return {"format": FORMAT, **_freshness(snapshot), "jobs": [_job(job, name) for job in jobs]}
+    return [
+        _node(node, name, free_on(snapshot, node, scope), node.name in marked) for node in nodes
+    ]
 
 
-def usage_document(snapshot: Snapshot, rows: Iterable[Usage], by: Grouping) -> Document:
-    records = [
+def job_records(snapshot: Snapshot, jobs: Iterable[Job]) -> list[Document]:
+    name = snapshot.name
+    return [_job(job, name) for job in jobs]
+
+
+def usage_records(snapshot: Snapshot, rows: Iterable[Usage]) -> list[Document]:
+    return [
         {
             "cluster": snapshot.name,
             "name": row.name or None,
@@ -54,18 +59,38 @@ def usage_document(snapshot: Snapshot, rows: Iterable[Usage], by: Grouping) -> D
             "jobs_running": row.jobs_running,
             "jobs_pending": row.jobs_pending,
             "cores_pending": row.cores_pending,
+            "time_limit": row.partition.time_limit if row.partition else None,
+            "max_running": row.partition.max_running if row.partition else None,
         }
         for row in rows
     ]
-    return {"format": FORMAT, **_freshness(snapshot), "by": by, "usage": records}
 
 
-def _freshness(snapshot: Snapshot) -> Document:
-    asked = [part for part in snapshot.readings if part not in (Part.ABOUT, Part.GROUPS)]
+def all_notices(snapshots: Sequence[Snapshot]) -> list[str]:
+    several = len(snapshots) > 1
+    return [
+        f"{each.name}: {notice}" if several else notice
+        for each in snapshots
+        for notice in each.notices
+    ]
+
+
+def _freshness(snapshots: Sequence[Snapshot]) -> Document:
+    times = [int(each.taken_at) for each in snapshots if each.taken_at is not None]
+    missing = [
+        part
+        for part in (Part.PARTITIONS, Part.NODES, Part.RESERVATIONS, Part.JOBS)
+        # After a failure the remaining parts are not asked for.
+        if any(
+            not each.has(part)
+            and (part in each.readings or (each.taken_at is None and each.failing))
+            for each in snapshots
+        )
+    ]
     return {
-        "taken_at": None if snapshot.taken_at is None else int(snapshot.taken_at),
-        "notices": snapshot.notices,
-        "missing": [part for part in asked if not snapshot.has(part)],
+        "taken_at": min(times, default=None),
+        "notices": all_notices(snapshots),
+        "missing": missing,
     }
 
 
@@ -78,7 +103,8 @@ def _node(node: Node, cluster: str, free: Free, highlighted: bool) -> Document:
         "native_state": node.native_state,
         "partitions": node.partitions,
         "cores_total": node.cores_total,
-        "cores_allocated": node.cores_allocated,
+        "cores_allocated": node.cores_allocated if node.use_known else None,
+        "cores_besteffort": node.cores_besteffort if node.use_known else None,
         "cores_free": free.cores,
         "memory_total": node.memory_total,
         "memory_allocated": node.memory_allocated,
@@ -115,13 +141,14 @@ def _job(job: Job, cluster: str) -> Document:
         "qos": job.qos or None,
         "state": job.state,
         "native_state": job.native_state,
+        "label": job.label or None,
         "held": job.held,
         "tasks": job.tasks,
         "nodes": job.nodes,
-        "node_count": job.node_count,
-        "cores": job.cores,
+        "node_count": job.node_count or None,
+        "cores": job.cores or None,
         "memory": job.memory,
-        "gpus": job.gpus,
+        "gpus": job.gpus if job.cores or job.gpus else None,
         "time_limit": job.time_limit,
         "submit": job.submit,
         "start": job.start,

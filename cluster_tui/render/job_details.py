@@ -12,7 +12,7 @@ from cluster_tui.render import styles
 from cluster_tui.render.line import Line, join, span
 from cluster_tui.render.node_details import reservation_words, share_words
 from cluster_tui.render.page import Page
-from cluster_tui.render.sheet import Kind
+from cluster_tui.render.sheet import Kind, Subject
 
 _MOST_NODES_LISTED = 256
 
@@ -24,7 +24,7 @@ def job_line(job: Job, now: float) -> Line:
         story = f"may start {format_time(job.start, now)}. {job.wait.explanation}"
     else:
         story = job.wait.explanation
-    return join([span(job.id, styles.BOLD), span(job.name), span(job.partition), span(story)])
+    return join([span(job.short_id, styles.BOLD), span(job.name), span(job.partition), span(story)])
 
 
 def job_page(job: Job, snapshot: Snapshot, width: int, now: float) -> Page:
@@ -40,7 +40,7 @@ def job_page(job: Job, snapshot: Snapshot, width: int, now: float) -> Page:
         page.fact("Reason", job.reason)
     page.fact("User", job.user + _labelled(account=job.account, group=job.group))
     page.fact("Partition", job.partition + _labelled(QOS=job.qos))
-    if job.wait:  # whole nodes, or a range of nodes, come to more
+    if job.wait and job.cores:  # whole nodes, or a range of nodes, come to more
         page.fact("Asks for", f"at least {_resources(job)}")
     else:
         page.fact("Resources", _resources(job))
@@ -81,6 +81,8 @@ def _expectation(job: Job, wait: Wait, snapshot: Snapshot, now: float) -> Iterat
         yield "Not until it is released."
     elif job.start is None or job.start < now:
         yield "The scheduler has no estimate."
+    elif job.label == "reserved":
+        yield f"At {_when(job.start, now)}, as reserved."
     elif wait.outlook is Outlook.DEFERRED and not job.planned_nodes:
         yield f"Not before {_when(job.start, now)}."
     else:
@@ -108,14 +110,16 @@ def _add_nodes(page: Page, job: Job, snapshot: Snapshot) -> None:
             for name in names
         ]
         page.add([])
-        page.table(("NODE", "THIS JOB", "NODE STATE"), rows, Kind.NODE)
+        page.table(
+            ("NODE", "THIS JOB", "NODE STATE"), rows, [Subject(Kind.NODE, name) for name in names]
+        )
 
 
 def _resources(job: Job) -> str:
     types = f" ({', '.join(job.gpu_types)})" if job.gpu_types else ""
     amounts = [
-        counted(job.node_count, "node"),
-        counted(job.cores, "core"),
+        counted(job.node_count, "node") if job.node_count else "",
+        counted(job.cores, "core") if job.cores else "an unknown number of cores",
         "" if job.memory is None else f"{format_size(job.memory)} of memory",
         counted(job.gpus, "GPU") + types if job.gpus else "",
         counted(job.shards, "GPU shard") if job.shards else "",
@@ -125,6 +129,7 @@ def _resources(job: Job) -> str:
 
 def _time(job: Job, now: float) -> str:
     limit = "no limit" if job.time_limit is None else f"limit {format_duration(job.time_limit)}"
+    limit = limit if job.limit_known else "limit unknown"
     used = job.time_used(now)
     return limit if used is None else f"{format_duration(used)} used, {limit}"
 

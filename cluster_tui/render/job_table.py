@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from rich.cells import cell_len
 
 from cluster_tui.model.hosts import compress_hosts
-from cluster_tui.model.job import Job, JobState, Outlook
+from cluster_tui.model.job import FINISHED, Job, JobState, Outlook
 from cluster_tui.model.units import format_duration, format_size, format_time
 from cluster_tui.render import styles
 from cluster_tui.render.job_rows import JobRows
@@ -39,15 +39,17 @@ class Widths(NamedTuple):
         def distinct(field: str) -> set[Any]:
             return set(map(attrgetter(field), jobs))
 
-        indent = 2 if any(distinct("array_id")) else 0
+        arrays = distinct("array_id") - {""}
+        indent = 2 if arrays else 0
+        single = max((len(job.short_id) for job in jobs if job.tasks == 1), default=0)
         return cls(
-            max((len(job.id) for job in jobs if job.tasks == 1), default=0) + indent,
-            max((len(job.id) for job in jobs if job.tasks > 1), default=0) + indent,
+            max(single, *(len(name.partition(".")[0]) for name in arrays), 0) + indent,
+            max((len(job.short_id) for job in jobs if job.tasks > 1), default=0) + indent,
             _longest(distinct("name")),
             _longest(distinct("user")),
             _longest(distinct("account")),
             _longest(map(",".join, distinct("partitions"))),
-            _longest(distinct("state")),
+            _longest(distinct("state") | distinct("label")),
             _longest(map(_limit, distinct("time_limit"))),
         )
 
@@ -94,8 +96,16 @@ class JobTable(Table[Job]):
             text("account", 9, 20, expendable=5),
             text("partition", 12 if roomy else 9, 24, expendable=3),
             Column("STATE", _state, min(widths.state, 10 if roomy else 7), widths.state),
-            Column("NODES", lambda job, _: span(str(job.node_count)), 5, right=True, expendable=7),
-            Column("CORES", lambda job, _: span(str(job.cores)), 5, right=True, expendable=1),
+            Column(
+                "NODES",
+                lambda job, _: span(str(job.node_count or "?")),
+                5,
+                right=True,
+                expendable=7,
+            ),
+            Column(
+                "CORES", lambda job, _: span(str(job.cores or "?")), 5, right=True, expendable=1
+            ),
             Column("GPUS", _gpus, 4, right=True, expendable=2),
             Column("MEMORY", _memory, 6, right=True, expendable=6),
             Column("TIME", self._time, _USED_WIDTH + 1 + widths.limit),
@@ -118,14 +128,16 @@ class JobTable(Table[Job]):
     def _id(self, job: Job, _: int) -> Line:
         if job.id in self._jobs.arrays:
             arrow = "▾" if job.id in self._jobs.unfolded else "▸"
-            return span(f"{job.id} ") + span(arrow, styles.ACCENT)
+            return span(f"{job.short_id} ") + span(arrow, styles.ACCENT)
         return (
-            span(f"  {job.id}", styles.FAINT) if job.array_id in self._jobs.arrays else span(job.id)
+            span(f"  {job.short_id}", styles.FAINT)
+            if job.array_id in self._jobs.arrays
+            else span(job.short_id)
         )
 
     def _time(self, job: Job, _: int) -> Line:
         used = job.time_used(self._now)
-        limit = span(f"/{_limit(job.time_limit)}", styles.FAINT)
+        limit = span(f"/{_limit(job.time_limit) if job.limit_known else '?'}", styles.FAINT)
         spent = span("-", styles.FAINT) if used is None else span(format_duration(used))
         return fit(spent, _USED_WIDTH, right=True) + limit
 
@@ -157,7 +169,8 @@ _SHORT = {"running": "run", "pending": "pend", "completed": "done", "cancelled":
 
 def where_or_why(job: Job) -> Line:
     if job.wait is None:
-        return span(compress_hosts(job.nodes)) if job.start else span("never ran", styles.FAINT)
+        unstarted = job.state in FINISHED and job.start is None and job.submit
+        return span("never ran", styles.FAINT) if unstarted else span(compress_hosts(job.nodes))
     tasks = span(f"{job.tasks:,}× ", styles.ACCENT) if job.tasks > 1 else []
     if job.wait.outlook is Outlook.NEVER:
         return tasks + span(f"never: {job.wait.summary}", styles.BAD)

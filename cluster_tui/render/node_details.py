@@ -9,7 +9,7 @@ from cluster_tui.model.units import format_distance, format_duration, format_siz
 from cluster_tui.render import styles
 from cluster_tui.render.line import Line, join, span
 from cluster_tui.render.page import Page
-from cluster_tui.render.sheet import Kind
+from cluster_tui.render.sheet import Kind, Subject
 
 _MOST_IN_A_LINE = 8
 
@@ -19,11 +19,11 @@ def node_line(node: Node, snapshot: Snapshot, now: float) -> Line:
         span(node.name, styles.BOLD),
         span(node.state, styles.of_node_state(node.state)),
         span(node.reason),
-        span("" if node.load is None else f"load {node.load:.1f}"),
+        span(f"load {node.load:.1f}" if node.load is not None else "load unknown" * node.usable),
     ]
     for job, share in snapshot.placement.on(node.name)[:_MOST_IN_A_LINE]:
         details = f" ({share_words(job, share)}, {_ending(job, now)})"
-        facts.append(span(f"{job.user} {job.id}") + span(details, styles.FAINT))
+        facts.append(span(f"{job.user} {job.short_id}") + span(details, styles.FAINT))
     return join(facts)
 
 
@@ -34,14 +34,17 @@ def node_page(node: Node, snapshot: Snapshot, width: int, now: float) -> Page:
     page.fact("State", node.state + native, styles.of_node_state(node.state))
     page.fact("Reason", _reason(node, now))
     page.fact("Comment", node.comment)
-    free = free_on(snapshot, node).cores
+    free = free_on(snapshot, node).cores or 0
     page.fact("Cores", _cores(node, free))
     page.fact("Memory", _memory(node))
     for index, gpus in enumerate(node.gpus):
         page.fact("" if index else "GPUs", _gpus(node, gpus, gpus.idle if free else 0))
     page.fact("Features", ", ".join(node.features))
-    for index, name in enumerate(node.partitions):
-        page.fact("" if index else "Partitions", partition_words(snapshot.partition_by_name[name]))
+    if node.pooled:
+        page.fact("Partitions", ", ".join(node.partitions) or "any")
+    for index, name in enumerate(() if node.pooled else node.partitions):
+        limits = partition_limits(snapshot.partition_by_name[name])
+        page.fact("" if index else "Partitions", f"{name}: {limits}" if limits else name)
     booked = [booking for booking in snapshot.reservations if node.name in booking.nodes]
     for index, booking in enumerate(sorted(booked, key=lambda booking: booking.start)):
         page.fact("" if index else "Reservations", reservation_words(booking, now))
@@ -59,14 +62,18 @@ def _add_jobs(page: Page, node: Node, snapshot: Snapshot, now: float) -> None:
     if jobs:
         cells = [
             (
-                *(job.id, job.user, job.name),
+                *(job.short_id, job.user, job.name),
                 share_words(job, shares[job.id]) if job.id in shares else "planned here",
                 _ending(job, now),
             )
             for job in jobs
         ]
-        page.table(("JOB", "USER", "NAME", "HOLDS HERE", "WHEN"), cells, Kind.JOB)
-    unlisted = node.cores_allocated - sum(share.cores for _, share in held)
+        page.table(
+            ("JOB", "USER", "NAME", "HOLDS HERE", "WHEN"),
+            cells,
+            [Subject(Kind.JOB, job.id) for job in jobs],
+        )
+    unlisted = node.cores_busy - sum(share.cores for _, share in held)
     if not snapshot.has(Part.JOBS):
         page.text("The job list is not available.", styles.FAINT)
     elif unlisted > 0:
@@ -83,18 +90,22 @@ def share_words(job: Job, share: Share) -> str:
         words.append(counted(share.gpus, "GPU"))
     elif job.shards:
         words.append("GPU shards")
+    if job.label:
+        words.append(job.label)
     return ("" if share.exact else "about ") + ", ".join(words)
 
 
-def partition_words(partition: Partition) -> str:
+def partition_limits(partition: Partition) -> str:
     facts = [
         "" if partition.state == "up" else partition.state.upper(),
         f"max {format_duration(partition.time_limit)}" if partition.time_limit else "",
         counted(partition.max_nodes, "node") + " a job" if partition.max_nodes else "",
         f"{cap} cores of a node" if (cap := partition.max_cores_per_node) else "",
+        f"{format_size(partition.max_memory)} a job" if partition.max_memory else "",
+        f"{partition.max_running:,} running" if partition.max_running else "",
         partition.access and f"for {partition.access}",
     ]
-    return ": ".join(filter(None, (partition.name, ", ".join(filter(None, facts)))))
+    return ", ".join(filter(None, facts))
 
 
 def reservation_words(booking: Reservation, now: float) -> str:
@@ -123,10 +134,16 @@ def _reason(node: Node, now: float) -> str:
 
 
 def _cores(node: Node, free: int) -> str:
+    if not node.use_known:
+        return f"{node.cores_total}; use unknown"
     words = f"{free} free, {node.cores_allocated} allocated of {node.cores_total}"
+    if node.cores_booked:
+        words += f" ({node.cores_booked} to a reservation)"
+    if node.cores_besteffort:
+        words += f" ({node.cores_besteffort} to besteffort jobs)"
     if node.usable and (blocked := node.cores_total - node.cores_allocated - free) > 0:
-        why = "no memory left" if node.memory_free == 0 else "no partition that may use them"
-        words += f"; {blocked} have {why}"
+        why = "have no memory left" if node.memory_free == 0 else "are kept from new jobs"
+        words += f"; {blocked} {why}"
     return f"{words}; load {'unknown' if node.load is None else f'{node.load:.1f}'}"
 
 

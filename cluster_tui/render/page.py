@@ -45,12 +45,12 @@ class Page(Sheet):
             self.add(fit(span(label, styles.FAINT), _LABEL_WIDTH) + span(part, style))
             label = ""
 
-    def table(self, titles: Sequence[str], rows: Sequence[tuple[str, ...]], kind: Kind) -> None:
-        """Each row leads to what its first cell names."""
-        table = text_table(titles, rows, kind, self.width)
-        self.add(table.line(0)[1:])
-        for row in range(len(rows)):
-            self.add(table.line(row + 1)[1:], table.subject(Spot(row)))
+    def table(
+        self, titles: Sequence[str], rows: Sequence[tuple[str, ...]], leads_to: Sequence[Subject]
+    ) -> None:
+        table = text_table(titles, rows, Kind.OTHER, self.width)
+        for line, subject in zip(table.lines(), [None, *leads_to], strict=True):
+            self.add(line[1:], subject)
 
     def line(self, y: int, cursor: Spot | None = None) -> Line:
         if cursor and self.tops[cursor.row] == y:

@@ -19,6 +19,7 @@ class Kind(Enum):
     USER = auto()
     ACCOUNT = auto()
     PARTITION = auto()
+    CLUSTER = auto()
     OTHER = auto()
 
 

@@ -53,6 +53,7 @@ _JOB_STATES = {
     JobState.OUT_OF_MEMORY: BAD,
     JobState.CANCELLED: FAINT,
     JobState.COMPLETED: FAINT,
+    JobState.ENDED: FAINT,
 }
 
 
@@ -63,4 +64,6 @@ def of_node_state(state: NodeState) -> Style:
 def of_job(job: Job) -> Style:
     if job.wait and job.wait.outlook is Outlook.NEVER:
         return BAD
+    if job.label:
+        return ACCENT
     return GPU if job.held else _JOB_STATES.get(job.state, ACCENT)

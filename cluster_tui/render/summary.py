@@ -12,14 +12,18 @@ from cluster_tui.model.units import format_duration
 from cluster_tui.model.usage import Grouping, usage
 from cluster_tui.render import styles
 from cluster_tui.render.grid.sections import partition_marks
-from cluster_tui.render.line import DOT, Line, bar, first_fitting, fit, join, number, span
+from cluster_tui.render.line import Line, bar, first_fitting, fit, join, number, span
 from cluster_tui.render.sheet import Kind
 from cluster_tui.render.table import text_table
 
 
+def scheduler_words(snapshot: Snapshot, scheduler_title: str) -> str:
+    return f"{snapshot.about.product or scheduler_title} {snapshot.about.version}".strip()
+
+
 def identity(snapshot: Snapshot, scheduler_title: str) -> Line:
-    scheduler = f"{scheduler_title} {snapshot.about.version}".strip()
-    return span(snapshot.name, styles.BOLD) + span(DOT + scheduler, styles.FAINT)
+    scheduler = span(scheduler_words(snapshot, scheduler_title), styles.FAINT)
+    return join([span(snapshot.name, styles.BOLD), scheduler])
 
 
 def top_line(selection: Selection, scheduler_title: str, width: int) -> Line:
@@ -102,7 +106,7 @@ def _partition_rows(selection: Selection) -> list[tuple[str, ...]]:
         gpus = sum(node.gpus_total for node in nodes)
         of_nodes = (
             number(len(nodes)),
-            f"{free.cores:,}/{sum(node.cores_total for node in nodes):,}",
+            f"{number(free.cores)}/{sum(node.cores_total for node in nodes):,}",
             f"{number(free.gpus)}/{gpus:,}" if gpus else "-",
         )
         of_jobs = (number(row.jobs_running), number(row.jobs_pending)) if row else ("0", "0")
@@ -113,7 +117,7 @@ def _partition_rows(selection: Selection) -> list[tuple[str, ...]]:
                 partition.name + (f" ({', '.join(marks)})" if marks else ""),
                 limit if partition in snapshot.partitions else "?",
                 *(of_nodes if snapshot.has(Part.NODES) else "???"),
-                *(of_jobs if snapshot.has(Part.JOBS) else "??"),
+                *of_jobs,
             )
         )
     return rows

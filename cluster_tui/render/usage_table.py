@@ -8,6 +8,7 @@ from cluster_tui.model.units import format_size
 from cluster_tui.model.usage import Grouping, Holder, Usage
 from cluster_tui.render import styles
 from cluster_tui.render.line import Line, bar, number, span
+from cluster_tui.render.node_details import partition_limits
 from cluster_tui.render.sheet import Kind, Subject
 from cluster_tui.render.table import Column, Table
 
@@ -34,7 +35,7 @@ def usage_table(rows: Sequence[Usage], by: Grouping, width: int) -> Table[Usage]
 
     names = max((len(_label(row)) for row in rows), default=0)
     columns = [
-        Column(by.upper(), _name, min(names, 14), names),
+        Column(by.upper(), _name, min(names, 18), names),
         figure("CORES", lambda row: number(row.cores)),
         figure("SHARE", _percent, expendable=1),
         _bar(lambda row: (row.cores, row.capacity.cores), styles.ALLOCATED, 12, expendable=2),
@@ -51,7 +52,16 @@ def usage_table(rows: Sequence[Usage], by: Grouping, width: int) -> Table[Usage]
         figure("PENDING", lambda row: number(row.jobs_pending)),
         figure("CORES WANTED", lambda row: number(row.cores_pending), expendable=5),
     ]
+    if by is Grouping.PARTITION:
+        longest = max((len(_limits(row)) for row in rows), default=0)
+        columns.append(
+            Column("LIMITS", lambda row, _: span(_limits(row)), min(longest, 14), longest)
+        )
     return Table(columns, rows, subject, width)
+
+
+def _limits(row: Usage) -> str:
+    return partition_limits(row.partition) if row.partition else ""
 
 
 def _label(row: Usage) -> str:
@@ -65,7 +75,7 @@ def _name(row: Usage, _: int) -> Line:
 
 
 def _percent(row: Usage) -> str:
-    if not row.capacity.cores:
+    if not row.capacity.cores or row.cores is None:
         return "?"
     share = row.cores / row.capacity.cores
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"

@@ -2,18 +2,21 @@
 
 import asyncio
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from datetime import UTC, tzinfo
+from typing import Generic, TypeVar
 
 from cluster_tui.model.command import Command, Reply, Runner
-from cluster_tui.model.errors import UnreadableError
+from cluster_tui.model.errors import NotInstalledError, UnreadableError
 from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Partition, Reservation
-from cluster_tui.model.snapshot import About
+from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import clean, counted
 
 T = TypeVar("T")
+R = TypeVar("R")
 RECOGNISED = "\0recognised"
 """Among records: the reply is of the right kind, even if it holds none."""
 
@@ -26,20 +29,53 @@ class Parsed(Generic[T]):
     """When the scheduler wrote the reply, if the reply gives that away."""
 
 
-class Scheduler(Protocol):
+@dataclass(frozen=True)
+class Options:
+    zone: tzinfo | None = UTC
+    """Of times printed without one. Commands are run in UTC; None is this machine's zone."""
+    gpu_resource: str = ""
+    memory_resource: str = ""
+
+
+class Scheduler(ABC):
+    name: str
     title: str
+    joined: frozenset[Part] = frozenset()
+    """Parts that `reconcile` needs, whichever a printout is about."""
+    has_shell = True
+    """The runner runs programs, on a machine that knows the cluster's users."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
 
     async def probe(self, run: Runner) -> None:
-        """Raise NotInstalledError if the machine has no client for a cluster of this kind."""
+        """Raise NotInstalledError unless the machine has a client for a cluster of this kind."""
+        raise NotInstalledError(f"{self.title} is not found by itself")
 
+    @abstractmethod
     async def about(self, run: Runner) -> About: ...
-    async def partitions(self, run: Runner) -> Parsed[Partition]: ...
+
+    @abstractmethod
     async def nodes(self, run: Runner) -> Parsed[Node]: ...
-    async def reservations(self, run: Runner) -> Parsed[Reservation]: ...
+
+    @abstractmethod
     async def jobs(self, run: Runner) -> Parsed[Job]: ...
 
+    async def partitions(self, run: Runner) -> Parsed[Partition]:
+        """Those that nodes and jobs name are known without this."""
+        return Parsed(())
 
-def parse_each(records: Iterable[str], parse: Callable[[str], T], noun: str) -> Parsed[T]:
+    async def reservations(self, run: Runner) -> Parsed[Reservation]:
+        return Parsed(())
+
+    def reconcile(self, snapshot: Snapshot) -> Snapshot:
+        """Fill in what one part can only learn from another. Runs in a thread."""
+        return snapshot
+
+
+def parse_each(
+    records: Iterable[R], parse: Callable[[R], T], noun: str, excerpt: Callable[[R], str] = str
+) -> Parsed[T]:
     """A record that cannot be read costs that row and a notice; if none can, the reply is wrong."""
     good = []
     bad = 0
@@ -51,9 +87,9 @@ def parse_each(records: Iterable[str], parse: Callable[[str], T], noun: str) -> 
             continue
         try:
             good.append(parse(record))
-        except (ValueError, KeyError, OverflowError) as error:
+        except (ValueError, LookupError, OverflowError, TypeError, AttributeError) as error:
             cause = f"no {error.args[0]}" if isinstance(error, KeyError) else str(error)[:80]
-            first = first or clean(f'{cause}, in "{" ".join(record[:200].split())[:40]}"')
+            first = first or clean(f'{cause}, in "{" ".join(excerpt(record)[:200].split())[:40]}"')
             bad += 1
     if bad and not good and not recognised:
         raise UnreadableError(f"not a list of {noun}s: {first}")

@@ -1,26 +1,38 @@
-"""The schedulers that we know, listed without importing them."""
+"""The schedulers that we know, in the order of detection, listed without importing them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from cluster_tui.schedulers.base import Scheduler
+    from cluster_tui.schedulers.base import Options, Scheduler
 
 
 class Entry(NamedTuple):
     adapter: str
-    saved_files: tuple[str, ...]
+    saved_files: str
     """Any of these marks a saved folder as this scheduler's."""
+    on_the_web: bool = False
 
-    def load(self) -> "Scheduler":
+    def load(self, options: "Options") -> "Scheduler":
         module, _, name = self.adapter.partition(":")
-        scheduler: Scheduler = getattr(import_module(f"cluster_tui.schedulers.{module}"), name)()
+        adapter = getattr(import_module(f"cluster_tui.schedulers.{module}"), name)
+        scheduler: Scheduler = adapter(options)
         return scheduler
 
 
 SCHEDULERS = {
+    # First: it brings a qstat and a pbsnodes of its own.
     "slurm": Entry(
         "slurm.adapter:Slurm",
-        tuple(f"scontrol-{kind}.txt" for kind in ("node", "partition", "job", "reservation")),
+        "scontrol-node.txt scontrol-partition.txt scontrol-job.txt scontrol-reservation.txt",
     ),
+    "pbs": Entry(
+        "pbs.adapter:Pbs",
+        "pbsnodes.txt pbsnodes.xml pbsnodes.json pbsnodes_a.txt qstat-f.txt qstat-f.json "
+        "qstat-x.xml qstat.txt qstat-q.txt qstat_q.txt qstat-Qf.txt qstat-Qf.json pbs_rstat-f.txt",
+    ),
+    "gridengine": Entry(
+        "gridengine.adapter:GridEngine", "qhost.xml qstat.xml qrstat.xml qstat-j.xml"
+    ),
+    "oar": Entry("oar.adapter:Oar", "resources.json jobs.json", on_the_web=True),
 }

@@ -16,9 +16,10 @@ from cluster_tui.model.errors import (
 from cluster_tui.model.job import queue_order
 from cluster_tui.model.snapshot import Part, Reading, Snapshot
 from cluster_tui.model.text import natural_key
-from cluster_tui.schedulers.base import Parsed
+from cluster_tui.schedulers.base import Parsed, Scheduler
+from cluster_tui.schedulers.detection import detect
 from cluster_tui.services.groups import look_up_groups
-from cluster_tui.services.source import Origin, Source
+from cluster_tui.services.source import Origin, Source, adapter_options
 
 _OPTIONAL = (Part.ABOUT, Part.GROUPS)  # a saved folder is whole without them
 
@@ -26,8 +27,32 @@ _OPTIONAL = (Part.ABOUT, Part.GROUPS)  # a saved folder is whole without them
 class Collector:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.snapshot = Snapshot(source.name, source.scheduler_name)
+        self.gave_up = False
+        """The latest `collect` ended early."""
+        self._scheduler = source.scheduler
         self._written_at: float | None = None
+        self._raw = Snapshot(
+            source.name, source.scheduler.name if source.scheduler else "", source.named
+        )
+        self.snapshot = self._finished(self._raw)
+
+    @property
+    def title(self) -> str:
+        return self._scheduler.title if self._scheduler else ""
+
+    @property
+    def user(self) -> str:
+        source = self.source
+        user = source.ssh.user if source.ssh else source.user
+        return source.anonymizer.alias("user", user) if source.anonymizer else user
+
+    async def scheduler(self) -> Scheduler:
+        if self._scheduler is None:
+            if self.source.ssh:  # or a dead link would pass for a sick scheduler
+                await self.source.ssh.connect()
+            self._scheduler = await detect(self.source.run, adapter_options(self.source.settings))
+            self._raw = replace(self._raw, scheduler=self._scheduler.name)
+        return self._scheduler
 
     def now(self) -> float:
         source = self.source
@@ -44,26 +69,33 @@ class Collector:
         except ClusterTuiError as error:
             missing = isinstance(error, MissingError)
             words = "" if missing and part in _OPTIONAL else str(error)
-            self._update(part, self.snapshot.reading(part)._replace(error=words, missing=missing))
+            await self._update(part, self._raw.reading(part)._replace(error=words, missing=missing))
             return error
-        self._update(part, Reading(asked_at, notices), **changes)
+        await self._update(part, Reading(asked_at, notices), **changes)
         return None
 
     async def collect(self, parts: Collection[Part], needed: Collection[Part]) -> Snapshot:
         """One pass, for a printout. Raises if a needed part fails; the others leave a notice."""
+        self.gave_up = True
         for part in Part:
-            error = await self.fetch(part) if part in parts else None
+            joined = self._scheduler.joined if self._scheduler else {Part.PARTITIONS}
+            if (part not in parts and part not in joined) or part in self._raw.readings:
+                continue
+            error = await self.fetch(part)
             if error is None or isinstance(error, MissingError):
                 continue
             if self.source.origin is Origin.SAVED and isinstance(error, UnreadableError):
                 if part not in _OPTIONAL:
-                    raise InputError(f"the saved {part} of {self.source.name}: {error}") from error
-            elif part in needed or isinstance(error, InputError):
+                    raise InputError(
+                        f"the saved {part} of {self.snapshot.name}: {error}"
+                    ) from error
+            elif part in needed or part in joined or isinstance(error, InputError):
                 raise error
+        self.gave_up = False
         return self.snapshot
 
     async def _ask(self, part: Part) -> tuple[dict[str, Any], tuple[str, ...]]:
-        scheduler, run = self.source.scheduler, self.source.run
+        scheduler, run = await self.scheduler(), self.source.run
         if part is Part.ABOUT:
             return {"about": await scheduler.about(run)}, ()
         if part is Part.GROUPS:
@@ -80,20 +112,26 @@ class Collector:
         return {part: await asyncio.to_thread(_in_order, part, parsed.records)}, parsed.notices
 
     async def _groups(self) -> dict[str, tuple[str, ...]]:
-        known = self.snapshot.groups
-        if self.source.origin is Origin.DEMO:  # its users are not this machine's
+        known = self._raw.groups
+        if not (self._scheduler and self._scheduler.has_shell):
             return {}
-        users = sorted({job.user for job in self.snapshot.jobs} - known.keys())
+        users = sorted({job.user for job in self._raw.jobs} - known.keys())
         return {**known, **await look_up_groups(self.source.run, users)}
 
-    def _update(self, part: Part, reading: Reading, **changes: Any) -> None:
-        readings = {**self.snapshot.readings, part: reading}
+    async def _update(self, part: Part, reading: Reading, **changes: Any) -> None:
+        readings = {**self._raw.readings, part: reading}
         if self.source.origin is Origin.SAVED:  # one moment, which only the jobs may give away
             readings = {
                 key: value if value.taken_at is None else value._replace(taken_at=self.now())
                 for key, value in readings.items()
             }
-        self.snapshot = replace(self.snapshot, readings=readings, **changes)
+        self._raw = replace(self._raw, readings=readings, **changes)
+        self.snapshot = await asyncio.to_thread(self._finished, self._raw)
+
+    def _finished(self, raw: Snapshot) -> Snapshot:
+        snapshot = self._scheduler.reconcile(raw) if self._scheduler else raw
+        anonymize = self.source.anonymizer
+        return anonymize(snapshot, self.source.name) if anonymize else snapshot
 
 
 def _in_order(part: Part, records: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -3,86 +3,161 @@
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal, get_type_hints
+from zoneinfo import available_timezones
 
 from platformdirs import user_config_path
 
 from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.model.units import DAY
+from cluster_tui.schedulers.registry import SCHEDULERS
 
 SITE_FILE = Path("/etc/cluster-tui/config.toml")
 MAX_FILE_SIZE = 2**20
+Values = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Settings:
+    """docs/settings.md explains each."""
+
     interval: float = 30
-    """Seconds between polls of the nodes and jobs."""
     min_interval: float = 5
-    """Seconds before any query is repeated, also with `r`. Nothing lowers the site's."""
     timeout: float = 60
-    """Seconds that one command may take."""
+    gpu_resource: str = ""
+    memory_resource: str = ""
+    ca_file: Path | None = None
+    login: Literal["auto", "netrc", "none"] = "auto"
+    server_tz: str = ""
 
 
-def load_settings(file: Path | None, flags: Mapping[str, object]) -> Settings:
-    site = _read(SITE_FILE, required=False)
-    own = _read(file or user_config_path("cluster-tui") / "config.toml", required=bool(file))
-    variables = {
-        name: _seconds(os.environ[variable], variable)
-        for name in _names()
-        if os.environ.get(variable := f"CLUSTER_TUI_{name.upper()}")
-    }
-    given = {
-        name: _seconds(flags[name], f"--{name}") for name in _names() if flags.get(name) is not None
-    }
-    chosen = site | own | variables | given
-    settings = Settings(**chosen)
-    # The default minimum guards `r`; it does not overrule an interval that somebody chose.
-    floor = chosen.get("min_interval", min(settings.min_interval, settings.interval))
-    floor = max(floor, site.get("min_interval", 0))
-    return replace(settings, min_interval=floor, interval=max(settings.interval, floor))
+@dataclass(frozen=True)
+class Place:
+    """Where a cluster is. With nothing set, it is the scheduler on this machine."""
+
+    scheduler: str | None = None
+    ssh: str | None = None
+    url: str | None = None
+    replay: Path | None = None
+    demo: bool = False
+    preset: Literal["grid5000"] | None = None
+    sites: tuple[str, ...] = ()
 
 
-def _names() -> list[str]:
-    return [field.name for field in fields(Settings)]
+@dataclass(frozen=True)
+class Configuration:
+    site: Values = field(default_factory=dict)
+    files: Values = field(default_factory=dict)
+    overrides: Values = field(default_factory=dict)
+    clusters: dict[str, Values] = field(default_factory=dict)
+
+    def settings(self, cluster: str = "") -> Settings:
+        chosen = _only(Settings, self.files | self.clusters.get(cluster, {}) | self.overrides)
+        settings = Settings(**chosen)
+        # The default minimum guards `r`; it does not overrule an interval that somebody chose.
+        floor = chosen.get("min_interval", min(settings.min_interval, settings.interval))
+        floor = max(floor, self.site.get("min_interval", 0))
+        return replace(settings, min_interval=floor, interval=max(settings.interval, floor))
+
+    def place(self, cluster: str) -> Place:
+        return Place(**_only(Place, self.clusters[cluster]))
 
 
-def _read(path: Path, *, required: bool) -> dict[str, float]:
+def load_configuration(file: Path | None, flags: Mapping[str, object]) -> Configuration:
+    site, site_clusters = _read(SITE_FILE, required=False)
+    own, own_clusters = _read(
+        file or user_config_path("cluster-tui") / "config.toml", required=bool(file)
+    )
+    overrides: Values = {}
+    for name in (each.name for each in fields(Settings)):
+        variable, flag = f"CLUSTER_TUI_{name.upper()}", f"--{name.replace('_', '-')}"
+        for where, value in ((variable, os.environ.get(variable) or None), (flag, flags.get(name))):
+            if value is not None:
+                overrides[name] = _checked(Settings, name, value, where, Path())
+    return Configuration(site, site | own, overrides, site_clusters | own_clusters)
+
+
+def _only(kind: type[Settings | Place], values: Values) -> Values:
+    return {each.name: values[each.name] for each in fields(kind) if each.name in values}
+
+
+def _read(path: Path, *, required: bool) -> tuple[Values, dict[str, Values]]:
+    """A file's own settings, and its clusters."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE_SIZE + 1)
         if len(text) > MAX_FILE_SIZE:
             raise InputError(f"{path} is over {MAX_FILE_SIZE:,} characters: not a settings file")
-        table = tomllib.loads(text)
+        table = _normal(tomllib.loads(text), f"{path}: ")
     except OSError as error:
         if required or not isinstance(error, FileNotFoundError | NotADirectoryError):
             raise InputError(f"cannot read {path}: {error.strerror}") from error
-        return {}
+        return {}, {}
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
+
+    tables = table.pop("clusters", {})
+    if not isinstance(tables, dict) or not all(isinstance(each, dict) for each in tables.values()):
+        raise InputError(f"{path}: each cluster needs a table of its own, [clusters.NAME]")
+    clusters = {
+        name: _table(
+            _normal(keys, where := f"{path}: clusters.{name}."), (Place, Settings), where, path
+        )
+        for name, keys in tables.items()
+    }
+    return _table(table, (Settings,), f"{path}: ", path), clusters
+
+
+def _normal(table: Values, where: str) -> Values:
     found = {}
     for key, value in table.items():
-        name = key.lower().replace("-", "_")
-        if name not in _names():
-            raise InputError(f"{path}: {key} is not a setting; {suggestion(key, _names())}")
-        if name in found:
-            raise InputError(f"{path}: {name} is set twice")
-        found[name] = _seconds(value, f"{path}: {key}")
+        if (name := key.lower().replace("-", "_")) in found:
+            raise InputError(f"{where}{name} is set twice")
+        found[name] = value
     return found
 
 
-def _seconds(value: object, where: str) -> float:
+def _table(
+    table: Values, kinds: tuple[type[Settings | Place], ...], where: str, file: Path
+) -> Values:
+    owners = {each.name: kind for kind in kinds for each in fields(kind)}
+    for name in table.keys() - owners.keys():
+        if name in ("username", "password", "token"):
+            raise InputError(
+                f"{where}{name}: a login goes in CLUSTER_TUI_{name.upper()} or ~/.netrc"
+            )
+        choices = [*owners] if Place in kinds else [*owners, "clusters"]
+        raise InputError(f"{where}{name} is not a setting; {suggestion(name, choices)}")
+    return {
+        name: _checked(owners[name], name, value, where + name, file.parent)
+        for name, value in table.items()
+    }
+
+
+def _checked(kind: type[Settings | Place], name: str, value: object, where: str, base: Path) -> Any:
     # Imported here: pydantic takes longer to load than a small cluster takes to answer.
     from pydantic import Field, TypeAdapter, ValidationError
 
-    seconds: TypeAdapter[float] = TypeAdapter(Annotated[float, Field(ge=1, le=DAY)])
+    expected = get_type_hints(kind)[name]
+    if name in ("scheduler", "preset", "login") and isinstance(value, str):
+        value = value.strip().lower()
     try:
-        return seconds.validate_python(str(value))  # as text, or true would pass for 1
+        if expected is float:  # as text, or true would pass for 1
+            return TypeAdapter(Annotated[float, Field(ge=1, le=DAY)]).validate_python(str(value))
+        found = TypeAdapter(expected).validate_python(value)
     except ValidationError as error:
-        raise InputError(
-            f"{where}: {str(value)!r} is not a number of seconds from 1 to {DAY}"
-        ) from error
+        cause = error.errors()[0]["msg"].replace("Input should", "it should")
+        if expected is float:
+            cause = f"{str(value)!r} is not a number of seconds from 1 to {DAY}"
+        raise InputError(f"{where}: {cause}") from None
+    if name == "scheduler" and found not in SCHEDULERS:
+        raise InputError(f"{where}: {found} is not a scheduler; {suggestion(found, SCHEDULERS)}")
+    if name == "server_tz" and found not in (zones := available_timezones()):
+        close = get_close_matches(found.title(), zones, n=1) or ["Europe/Paris"]
+        raise InputError(f"{where}: {found} is not a time zone; write it like {close[0]}")
+    return base / os.path.expanduser(found) if isinstance(found, Path) else found  # noqa: PTH111 (Path.expanduser raises)

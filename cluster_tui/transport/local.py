@@ -5,8 +5,8 @@ import io
 import os
 import signal
 from contextlib import closing, suppress
-from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
-from typing import IO
+from subprocess import PIPE, Popen, TimeoutExpired
+from typing import IO, NamedTuple
 
 from cluster_tui.model.command import MAX_REPLY, Command, Reply
 from cluster_tui.model.errors import NotInstalledError, SchedulerError
@@ -15,30 +15,48 @@ from cluster_tui.model.text import clean
 _CHUNK = 2**20
 
 
+class Outcome(NamedTuple):
+    status: int
+    output: io.BytesIO
+    errors: io.BytesIO
+
+    def reply(self, command: Command) -> Reply:
+        program = command.argv[0]
+        if self.status < 0:
+            raise SchedulerError(f"{program} was killed by signal {-self.status}")
+        if self.status and not command.lenient:
+            # Some complaints go to stdout.
+            words = last_line(self.errors.getvalue()) or last_line(self.output.getvalue())
+            raise SchedulerError(f"{program} failed: {words or f'exit code {self.status}'}")
+        output = self.output
+        if command.lenient:
+            output = io.BytesIO(output.getvalue() + self.errors.getvalue())
+        return io.TextIOWrapper(output, encoding="utf-8", errors="replace")
+
+
 class LocalRunner:
     def __init__(self, timeout: float, max_reply: int = MAX_REPLY) -> None:
         self._timeout = timeout
         self._max_reply = max_reply
 
     async def __call__(self, command: Command) -> Reply:
+        return (await self.execute(command)).reply(command)
+
+    async def execute(self, command: Command, stdin: bytes = b"") -> Outcome:
         program = command.argv[0]
         process = _start(command)
         try:
             async with asyncio.timeout(self._timeout):
-                output, errors = await asyncio.gather(
-                    self._read(process.stdout, program), self._read(process.stderr, program)
+                output, errors, _ = await asyncio.gather(
+                    self._read(process.stdout, program),
+                    self._read(process.stderr, program),
+                    asyncio.to_thread(_feed, process.stdin, stdin),
                 )
-                status = await asyncio.to_thread(process.wait)
+                return Outcome(await asyncio.to_thread(process.wait), output, errors)
         except TimeoutError:
             raise SchedulerError(f"{program} gave no answer in {self._timeout:g} s") from None
         finally:
             _end(process)
-        if status < 0:
-            raise SchedulerError(f"{program} was killed by signal {-status}")
-        if status:
-            words = _last_line(errors) or _last_line(output)  # some complaints go to stdout
-            raise SchedulerError(f"{program} failed: {words or f'exit code {status}'}")
-        return io.TextIOWrapper(output, encoding="utf-8", errors="replace")
 
     async def _read(self, pipe: IO[bytes] | None, program: str) -> io.BytesIO:
         buffer, stream = io.BytesIO(), asyncio.StreamReader(limit=_CHUNK)
@@ -61,7 +79,7 @@ def _start(command: Command) -> Popen[bytes]:
     try:
         return Popen(
             command.argv,
-            stdin=DEVNULL,
+            stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
             env={**kept, **command.env},
@@ -73,6 +91,12 @@ def _start(command: Command) -> Popen[bytes]:
         raise SchedulerError(f"cannot run {program}: {error.strerror}") from error
 
 
+def _feed(pipe: IO[bytes] | None, data: bytes) -> None:
+    if pipe:
+        with suppress(BrokenPipeError), pipe:
+            pipe.write(data)
+
+
 def _end(process: Popen[bytes]) -> None:
     if process.returncode is None:
         # A process stuck on a dead file system outlives SIGKILL; it must not hold us too.
@@ -81,6 +105,6 @@ def _end(process: Popen[bytes]) -> None:
             process.wait(0.2)
 
 
-def _last_line(buffer: io.BytesIO) -> str:
-    lines = buffer.getvalue()[-2_000:].decode(errors="replace").strip().splitlines()
+def last_line(printed: bytes) -> str:
+    lines = printed[-2_000:].decode(errors="replace").strip().splitlines()
     return clean(lines[-1].strip())[:200] if lines else ""

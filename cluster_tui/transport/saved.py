@@ -19,11 +19,12 @@ class SavedFolder:
         self.files = {path.name.lower().removesuffix(".gz"): path for path in files}
 
     async def __call__(self, command: Command) -> Reply:
-        if command.saved_as not in self.files:
-            raise MissingError(f"the saved folder has no {command.saved_as}")
-        return self._lines(self.files[command.saved_as])
+        for name in (command.saved_as, *command.also_saved_as):
+            if name.lower() in self.files:
+                return self.lines(self.files[name.lower()])
+        raise MissingError(f"the saved folder has no {command.saved_as}")
 
-    def _lines(self, path: Path) -> Iterator[str]:
+    def lines(self, path: Path) -> Iterator[str]:
         opener = gzip.open if path.suffix.lower() == ".gz" else open
         left = self._max_reply
         try:
@@ -33,6 +34,9 @@ class SavedFolder:
                     if left < 0:
                         raise InputError(f"{path} holds more than {self._max_reply:,} characters")
                     yield line
+            # An empty text can be an empty list; an empty document is a failed export.
+            if left == self._max_reply and not {".json", ".xml"}.isdisjoint(path.suffixes):
+                raise InputError(f"{path} is empty")
         except (OSError, EOFError, zlib.error) as error:
             cause = getattr(error, "strerror", None) or error
             raise InputError(f"cannot read {path}: {cause}") from error

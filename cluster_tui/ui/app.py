@@ -13,7 +13,6 @@ from textual.screen import Screen
 
 from cluster_tui.ui import theme
 from cluster_tui.ui.dashboard import Dashboard
-from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.keys import Scope, active_keys
 from cluster_tui.ui.screen import MainScreen
 
@@ -26,9 +25,9 @@ class ClusterApp(App[None]):
         Binding("ctrl+z", "suspend_process", show=False, priority=True),
     ]
 
-    def __init__(self, dashboard: Dashboard, feed: Feed) -> None:
+    def __init__(self, dashboard: Dashboard) -> None:
         super().__init__()
-        self.main = MainScreen(dashboard, feed)
+        self.main = MainScreen(dashboard)
         self.animation_level = "none"
         self.ansi_theme_dark, self.ansi_theme_light = theme.DARK_SHADES, theme.LIGHT_SHADES
         self.register_theme(theme.DARK)

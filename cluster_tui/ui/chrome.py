@@ -8,41 +8,38 @@ from cluster_tui.model.units import format_duration, format_time
 from cluster_tui.render import styles
 from cluster_tui.render.line import Line, apart, clip, fit, join, span, width_of
 from cluster_tui.services.source import Origin
+from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.keys import Key, Scope
 from cluster_tui.ui.narrowing import Narrowing
 
-TABS = (Scope.NODES, Scope.JOBS, Scope.USAGE)
-TAB_WIDTH = 10
+_TABS = (Scope.CLUSTERS, Scope.NODES, Scope.JOBS, Scope.USAGE)
 _WIDE = 110
 _HELD_UP = 60
 _AGE_STEP = 5  # a line that changed every second would never let a slow link rest
 _ALWAYS_IN_FOOTER = ("help", "quit", "back", "edit_filter")
 
 
-def _failing(snapshot: Snapshot) -> bool:
-    return any(reading.error and not reading.missing for reading in snapshot.readings.values())
-
-
 def _stale(snapshot: Snapshot, age: float) -> bool:
     """Another part's failure counts once it has held up the nodes and jobs."""
     shown = [snapshot.reading(part) for part in (Part.NODES, Part.JOBS) if snapshot.has(part)]
-    return any(reading.error for reading in shown) or (_failing(snapshot) and age >= _HELD_UP)
+    return any(reading.error for reading in shown) or (snapshot.failing and age >= _HELD_UP)
 
 
 def age_width(screen_width: int) -> int:
     return 24 if screen_width >= _WIDE else 11
 
 
-def age(snapshot: Snapshot, origin: Origin, now: float, screen_width: int) -> Line:
-    words = _age(snapshot, origin, now, terse=screen_width < _WIDE)
+def age(feed: Feed, screen_width: int) -> Line:
+    words = age_words(feed, terse=screen_width < _WIDE)
     return fit(words, age_width(screen_width) - 1, right=True)
 
 
-def _age(snapshot: Snapshot, origin: Origin, now: float, *, terse: bool) -> Line:
+def age_words(feed: Feed, *, terse: bool) -> Line:
+    snapshot, origin, now = feed.index.snapshot, feed.collector.source.origin, feed.collector.now()
     if origin is Origin.DEMO:
         return span(" DEMO ", styles.WARNING + styles.CURSOR)
     if snapshot.taken_at is None:
-        return span("no data", styles.BAD) if _failing(snapshot) else span("loading", styles.FAINT)
+        return span("no data", styles.BAD) if snapshot.failing else span("loading", styles.FAINT)
     if origin is Origin.SAVED:
         when = "" if terse else f" {format_time(snapshot.taken_at, now=0)}"
         return span(f"saved{when}", styles.WARNING)
@@ -54,27 +51,35 @@ def _age(snapshot: Snapshot, origin: Origin, now: float, *, terse: bool) -> Line
     return span(words if terse else f"updated {words}", styles.FAINT)
 
 
-def tabs(current: Scope) -> Line:
-    line: Line = []
-    for number, scope in enumerate(TABS, 1):
-        label = f" {number} {scope.value} "
-        line += span(label, styles.TITLE + styles.CURSOR if scope is current else styles.PLAIN)
-        line += span(" " * (TAB_WIDTH - len(label)))
-    return line
+def tabs(current: Scope, *, several: bool) -> dict[Scope, Line]:
+    return {
+        scope: span(
+            f" {number} {scope.value} ",
+            styles.TITLE + styles.CURSOR if scope is current else styles.PLAIN,
+        )
+        + span(" ")
+        for number, scope in enumerate(_TABS)
+        if several or scope is not Scope.CLUSTERS
+    }
 
 
-def banners(snapshot: Snapshot, narrowing: Narrowing, remark: str, width: int) -> list[Line]:
+def banners(feed: Feed, narrowing: Narrowing, width: int, *, overview: bool) -> list[Line]:
+    snapshot, remark = feed.index.snapshot, feed.remark
     lines = [span(f" {remark}", styles.WARNING)] if remark else []
-    if notices := snapshot.notices:
-        style = styles.BAD if _failing(snapshot) else styles.WARNING
+    if not overview and (notices := snapshot.notices):
+        style = styles.BAD if snapshot.failing else styles.WARNING
         first = span(f" {notices[0]}", style)
         more = f"  ! {len(notices) - 1} more " if len(notices) > 1 else "  ! more "
         whole = len(notices) == 1 and width_of(first) <= width
         lines.append(first if whole else apart(first, span(more, styles.BOLD), width))
     named = narrowing.base.partitions
-    unknown = [name for name in named if name not in snapshot.partition_by_name and snapshot.nodes]
+    unknown = [
+        name
+        for name in named
+        if name not in snapshot.partition_by_name and snapshot.nodes and not overview
+    ]
     narrowed = [
-        "" if narrowing.mine is None else f"only {narrowing.mine}'s jobs",
+        ("only my jobs" if overview else f"only {feed.collector.user}'s jobs") * narrowing.mine,
         narrowing.search_words and f"search: {narrowing.search_words}",
         f"partition: {', '.join(named)}" if named else "",
         *(

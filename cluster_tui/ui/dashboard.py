@@ -1,17 +1,22 @@
 """The dashboard's state, and what its keys do to it. It knows nothing of Textual."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cluster_tui.model.query import exact_filter
-from cluster_tui.model.search import SearchIndex
-from cluster_tui.model.snapshot import Snapshot
-from cluster_tui.render.sheet import Kind, Subject
-from cluster_tui.ui.keys import Key, active_keys
+from cluster_tui.model.selection import Selection
+from cluster_tui.render.overview import ClusterRow
+from cluster_tui.render.sheet import Kind, Spot, Subject
+from cluster_tui.ui.chrome import age_words
+from cluster_tui.ui.feed import Feed
+from cluster_tui.ui.keys import Key, Scope, active_keys
 from cluster_tui.ui.narrowing import Narrowing
 from cluster_tui.ui.views.base import Scene, View
 from cluster_tui.ui.views.help import HelpView
 from cluster_tui.ui.views.jobs import JobsView
 from cluster_tui.ui.views.nodes import NodesView
+from cluster_tui.ui.views.overview import OverviewView
 from cluster_tui.ui.views.pages import DetailsView, NoticesView
 from cluster_tui.ui.views.usage import UsageView
 
@@ -27,20 +32,36 @@ class _Step(NamedTuple):
     usage: UsageView
 
 
+@dataclass(eq=False)
+class _Cluster:
+    """Each keeps its own cursors, zoom and order."""
+
+    feed: Feed
+    nodes: NodesView
+    jobs: JobsView = field(default_factory=JobsView)
+    usage: UsageView = field(default_factory=UsageView)
+
+
 class Dashboard:
-    def __init__(self, narrowing: Narrowing, filter_text: str, *, short_headers: bool) -> None:
+    def __init__(
+        self, feeds: Sequence[Feed], narrowing: Narrowing, filter_text: str, *, short_headers: bool
+    ) -> None:
+        self.feeds = feeds
         self.narrowing = narrowing
-        self.user = ""
-        self.nodes = NodesView(short_headers=short_headers)
-        self.jobs = JobsView()
-        self.usage = UsageView()
-        self.tab: View = self.nodes
+        self._clusters = [_Cluster(feed, NodesView(short_headers=short_headers)) for feed in feeds]
+        self._here = self._clusters[0]
+        self._selections: dict[Feed, Selection] = {}
+        self._overview = OverviewView(self._cluster_rows)
+        self.tab: View = self._overview if len(feeds) > 1 else self._here.nodes
         self.pages: list[View] = []
         self.filter_text = ""
         self._trail: list[_Step] = []
-        self._index = SearchIndex(Snapshot("", ""))
-        self.scene = Scene(narrowing.apply(self._index), now=0, width=80)
+        self.scene = Scene(self._selection(self.feed), now=0, width=80)
         self.set_filter(filter_text)
+
+    @property
+    def feed(self) -> Feed:
+        return self._here.feed
 
     @property
     def view(self) -> View:
@@ -49,15 +70,42 @@ class Dashboard:
         view.show(self.scene)
         return view
 
-    def update(self, index: SearchIndex, now: float) -> None:
-        self._index = index
-        self.scene = self.scene._replace(selection=self.narrowing.apply(index), now=now)
+    def update(self) -> None:
+        """After a poll of any cluster, or a change of the query."""
+        selection = self._selection(self.feed)
+        if selection is not self.scene.selection:
+            self.scene = self.scene._replace(selection=selection, now=self.feed.collector.now())
+        if self.view is self._overview:
+            self._overview.redraw()
 
-    def tick(self, now: float) -> bool:
+    def tick(self) -> bool:
         """Whether the view in front tells the time, and so has changed."""
-        if ticking := bool(self.pages) and now - self.scene.now >= _TICK:
+        now = self.feed.collector.now()
+        if self.view is self._overview:
+            self._overview.redraw()
+        elif self.pages and now - self.scene.now >= _TICK:
             self.scene = self.scene._replace(now=now)
-        return ticking
+        else:
+            return False
+        return True
+
+    def _selection(self, feed: Feed) -> Selection:
+        user, known = feed.collector.user, self._selections.get(feed)
+        if (
+            not known
+            or known.snapshot is not feed.index.snapshot
+            or known.query != self.narrowing.query(user)
+        ):
+            known = self._selections[feed] = self.narrowing.apply(feed.index, user)
+        return known
+
+    def _cluster_rows(self) -> list[ClusterRow]:
+        return [
+            ClusterRow(
+                self._selection(feed), feed.collector.title, age_words(feed, terse=True), position
+            )
+            for position, feed in enumerate(self.feeds)
+        ]
 
     def resize(self, width: int, height: int) -> None:
         self.scene = self.scene._replace(width=width, tall=height >= _TALL)
@@ -65,7 +113,8 @@ class Dashboard:
     def set_filter(self, text: str) -> None:
         if text != self.filter_text:
             self.filter_text = text
-            if selection := self.narrowing.retype(self._index, text):
+            if selection := self.narrowing.retype(self.feed.index, self.feed.collector.user, text):
+                self._selections[self.feed] = selection
                 self.scene = self.scene._replace(selection=selection)
 
     def footer_keys(self) -> list[Key]:
@@ -76,39 +125,66 @@ class Dashboard:
             for key in active_keys(view.scope)
             if key.footer and view.offers(key.action)
             if key.action != "back" or self.pages or self._trail or narrowed
+            if key.action != "next_cluster" or len(self.feeds) > 1
         ]
+
+    def follow_overview(self) -> None:
+        """There, keys that are about one cluster mean the one under the cursor."""
+        if self.view is self._overview and (cursor := self._overview.viewport.cursor):
+            self._here = self._clusters[cursor.row]
+            self.update()
 
     def act(self, action: str) -> None:
         method = getattr(self, f"do_{action}", None) or getattr(self.view, f"do_{action}")
+        self.follow_overview()
         if subject := method():
             self._open(subject)
 
     def do_show_nodes(self) -> None:
-        self._switch(self.nodes)
+        self._switch(self._here.nodes)
 
     def do_show_jobs(self) -> None:
-        self._switch(self.jobs)
+        self._switch(self._here.jobs)
 
     def do_show_usage(self) -> None:
-        self._switch(self.usage)
+        self._switch(self._here.usage)
+
+    def do_show_clusters(self) -> None:
+        self._switch(self._overview)
+        self.update()
+        self._overview.viewport.put(Spot(self._clusters.index(self._here)))
+
+    def do_next_cluster(self, step: int = 1) -> None:
+        self._go_to((self._clusters.index(self._here) + step) % len(self._clusters))
+
+    def do_previous_cluster(self) -> None:
+        self.do_next_cluster(-1)
+
+    def _go_to(self, position: int) -> None:
+        """To the same view of another cluster."""
+        here = self._here = self._clusters[position]
+        self._switch(
+            {Scope.JOBS: here.jobs, Scope.USAGE: here.usage}.get(self.tab.scope, here.nodes)
+        )
+        self.update()
 
     def do_back(self) -> None:
         if self.pages:
             self.pages.pop()
         elif self._trail:
-            self.tab, text, self.usage = self._trail.pop()
+            self.tab, text, self._here.usage = self._trail.pop()
             self.set_filter(text)
         elif self.filter_text:
             self.set_filter("")
-        elif self.narrowing.mine is not None:
+        elif self.narrowing.mine:
             self.do_mine()
         elif self.narrowing.base.terms or self.narrowing.base.partitions:
             self.narrowing.drop_search()
-            self.update(self._index, self.scene.now)
+            self.update()
 
     def do_mine(self) -> None:
-        self.narrowing.mine = self.user if self.narrowing.mine is None else None
-        self.update(self._index, self.scene.now)
+        self.narrowing.mine = not self.narrowing.mine
+        self.update()
 
     def do_help(self) -> None:
         self._toggle(HelpView(self.tab.scope))
@@ -126,12 +202,14 @@ class Dashboard:
         self.tab, self.pages, self._trail = tab, [], []
 
     def _open(self, subject: Subject) -> None:
-        here = _Step(self.tab, self.filter_text, self.usage)
+        here = _Step(self.tab, self.filter_text, self._here.usage)
         if subject.kind in (Kind.NODE, Kind.JOB):
             self.pages.append(DetailsView(subject))
+        elif subject.kind is Kind.CLUSTER:
+            self._go_to(int(subject.name))
         elif subject.kind is Kind.PARTITION:
             self._trail.append(here)
-            self.tab = self.usage = UsageView(subject.name)
+            self.tab = self._here.usage = UsageView(subject.name)
         elif subject.kind in (Kind.USER, Kind.ACCOUNT) and subject.name:
             terms = [
                 *self.filter_text.split(),
@@ -141,4 +219,4 @@ class Dashboard:
                 terms.append(exact_filter("partition", subject.partition))
             self._trail.append(here)
             self.set_filter(" ".join(dict.fromkeys(terms)))
-            self.tab = self.jobs
+            self.tab = self._here.jobs

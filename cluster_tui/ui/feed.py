@@ -1,7 +1,6 @@
-"""Finding the source, polling it, and handing over each snapshot ready to be drawn."""
+"""Polling one source, and keeping its latest snapshot ready to be drawn."""
 
 import asyncio
-import time
 from collections.abc import Callable
 
 from cluster_tui.model.errors import NotInstalledError
@@ -10,42 +9,37 @@ from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.poller import Poller
-from cluster_tui.services.source import Origin, Source, SourceChoice
+from cluster_tui.services.source import Source
+from cluster_tui.services.sources import demo_source
 
 
 class Feed:
-    def __init__(self, choice: SourceChoice, source: Source | None) -> None:
-        """Without a source, one is detected once the screen is up."""
-        self._choice = choice
-        self.source = source
+    def __init__(self, source: Source, *, or_demo: bool = False) -> None:
+        """`or_demo`: the demo stands in if the machine turns out to have no scheduler."""
+        self._or_demo = or_demo
         self.remark = ""
-        self.poller: Poller | None = None
-        self.now: Callable[[], float] = time.time
+        self._changed: Callable[[], None] = lambda: None
+        self._use(source)
 
-    @property
-    def origin(self) -> Origin:
-        return self.source.origin if self.source else Origin.LIVE
+    def _use(self, source: Source) -> None:
+        self.collector = Collector(source)
+        self.poller = Poller(self.collector, self._publish)
+        self.index = SearchIndex(self.collector.snapshot)
 
-    async def run(self, deliver: Callable[[SearchIndex], None]) -> None:
-        if self.source is None:
+    async def run(self, changed: Callable[[], None]) -> None:
+        self._changed = changed
+        if self._or_demo:
             try:
-                self.source = await self._choice.detect()
+                await self.collector.scheduler()
             except NotInstalledError as error:
                 self.remark = f"This is a simulated demo: {error}"
-                self.source = self._choice.demo_source()
-
-        collector = Collector(self.source)
-        index = SearchIndex(collector.snapshot)
-
-        async def publish(snapshot: Snapshot) -> None:
-            nonlocal index
-            index = await asyncio.to_thread(_prepare, snapshot, index)
-            deliver(index)
-
-        self.now = collector.now
-        self.poller = Poller(collector, publish)
-        deliver(index)
+                self._use(demo_source())
+        changed()
         await self.poller.run()
+
+    async def _publish(self, snapshot: Snapshot) -> None:
+        self.index = await asyncio.to_thread(_prepare, snapshot, self.index)
+        self._changed()
 
 
 def _prepare(snapshot: Snapshot, before: SearchIndex) -> SearchIndex:

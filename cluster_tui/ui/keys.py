@@ -10,6 +10,7 @@ class Scope(Enum):
     NODES = "Nodes"
     JOBS = "Jobs"
     USAGE = "Usage"
+    CLUSTERS = "Clusters"
     PAGE = "Details"
     FILTER = "While typing a filter"
 
@@ -39,16 +40,21 @@ KEYS = (
     Key(Scope.JOBS, "S", "S", "reverse", "Reverse the order", "reverse"),
     Key(Scope.USAGE, "enter", "enter", "open", "A row's jobs; a partition's users", "open"),
     Key(Scope.USAGE, "b", "b", "group", "Group by user, account or partition", "group by"),
+    Key(Scope.CLUSTERS, "enter", "enter", "open", "Go to the cluster", "open"),
     Key(Scope.PAGE, "enter", "enter", "open", "Open the job or node under the cursor", "open"),
     Key(Scope.FILTER, "enter,tab,down", "enter", "keep_filter", "Keep it", "keep"),
     Key(Scope.FILTER, "escape", "esc", "clear_filter", "Clear it", "clear"),
     Key(Scope.EVERYWHERE, "1", "1", "show_nodes", "Nodes: what is free"),
     Key(Scope.EVERYWHERE, "2", "2", "show_jobs", "Jobs: the queue"),
     Key(Scope.EVERYWHERE, "3", "3", "show_usage", "Usage: who holds how much"),
+    Key(Scope.EVERYWHERE, "0", "0", "show_clusters", "All clusters side by side"),
+    Key(Scope.EVERYWHERE, "c", "c", "next_cluster", "Next cluster", "cluster"),
+    Key(Scope.EVERYWHERE, "C", "C", "previous_cluster", "Previous cluster"),
     Key(Scope.EVERYWHERE, "escape", "esc", "back", "Go back; then clear the filter", "back"),
     Key(Scope.EVERYWHERE, "slash", "/", "edit_filter", "Filter, as you type", "filter"),
     Key(Scope.EVERYWHERE, "m", "m", "mine", "Only mine", "mine"),
     Key(Scope.EVERYWHERE, "r", "r", "poll", "Refresh now"),
+    Key(Scope.EVERYWHERE, "L", "L", "log_in", "Log in again over SSH"),
     Key(Scope.EVERYWHERE, "exclamation_mark", "!", "notices", "Notices, and the age of the data"),
     Key(Scope.EVERYWHERE, "question_mark", "?", "help", "Keys, symbols and filter syntax", "help"),
     Key(Scope.EVERYWHERE, "q", "q", "quit", "Quit", "quit"),

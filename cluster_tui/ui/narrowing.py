@@ -13,26 +13,26 @@ class Narrowing:
     base: Query = field(default_factory=Query)
     """From the command line."""
     search_words: str = ""
-    mine: str | None = None
+    mine: bool = False
     problem: str = ""
     """Why what is typed is not what is applied."""
     _typed: tuple[Term, ...] = ()
 
-    def retype(self, index: SearchIndex, text: str) -> Selection | None:
+    def retype(self, index: SearchIndex, user: str, text: str) -> Selection | None:
         """None if the text cannot be used; the last good filter then stays."""
         try:
             terms = parse_filter(text)
-            selection = select(index, self._query(terms))
+            selection = select(index, self._query(terms, user))
         except PatternError as error:
             self.problem = str(error)
             return None
         self._typed, self.problem = terms, ""
         return selection
 
-    def apply(self, index: SearchIndex) -> Selection:
+    def apply(self, index: SearchIndex, user: str) -> Selection:
         while True:
             try:
-                return select(index, self._query(self._typed))
+                return select(index, self._query(self._typed, user))
             except PatternError as error:  # it was quick until a new job name arrived
                 self.problem = str(error)
                 if self._typed:
@@ -40,9 +40,12 @@ class Narrowing:
                 else:
                     self.base, self.search_words = Query(partitions=self.base.partitions), ""
 
+    def query(self, user: str) -> Query:
+        return self._query(self._typed, user)
+
     def drop_search(self) -> None:
         self.base, self.search_words = replace(self.base, terms=(), partitions=()), ""
 
-    def _query(self, typed: tuple[Term, ...]) -> Query:
-        mine = () if self.mine is None else (user_term(self.mine),)
+    def _query(self, typed: tuple[Term, ...], user: str) -> Query:
+        mine = (user_term(user),) if self.mine else ()
         return replace(self.base, terms=self.base.terms + typed + mine)

@@ -1,25 +1,26 @@
 """The one screen: it passes keys to the dashboard, and the dashboard's lines to the widgets."""
 
 import asyncio
+import signal
+from contextlib import suppress
 from typing import ClassVar
 
 from textual import events, on
-from textual.app import ComposeResult
+from textual.app import ComposeResult, SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Input
 
+from cluster_tui.model.errors import SchedulerError
 from cluster_tui.model.pattern import MAX_LENGTH
-from cluster_tui.model.search import SearchIndex
-from cluster_tui.model.text import clean
+from cluster_tui.model.text import clean, counted
 from cluster_tui.render import styles
-from cluster_tui.render.line import span
+from cluster_tui.render.line import Line, span, width_of
 from cluster_tui.render.summary import top_line
 from cluster_tui.services.source import Origin
 from cluster_tui.ui import chrome
 from cluster_tui.ui.dashboard import Dashboard
-from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.keys import KEYS, Key, Scope, active_keys
 from cluster_tui.ui.widgets import Lines, SheetView
 
@@ -35,10 +36,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         for index, key in enumerate(KEYS)
     ]
 
-    def __init__(self, dashboard: Dashboard, feed: Feed) -> None:
+    def __init__(self, dashboard: Dashboard) -> None:
         super().__init__()
         self.dashboard = dashboard
-        self.feed = feed
         self._sheet = SheetView()
         self._input = Input(
             placeholder="filter", compact=True, select_on_focus=False, max_length=MAX_LENGTH
@@ -56,7 +56,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self._input.value = self.dashboard.filter_text
-        self.run_worker(self.feed.run(self._arrived), name="feed")
+        for feed in self.dashboard.feeds:
+            self.run_worker(feed.run(self._arrived))
         self.set_interval(1, self._tick)
 
     @property
@@ -79,6 +80,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self._input.cursor_position = len(self._input.value)
         elif key.action == "poll":
             self._poll_now()
+        elif key.action == "log_in":
+            self._log_in()
         elif key.action == "quit":
             self.app.exit()
         else:
@@ -101,14 +104,33 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def _poll_now(self) -> None:
         self.app.clear_notifications()
-        if self.feed.origin is Origin.SAVED:
+        feeds = self.dashboard.feeds if self.scope is Scope.CLUSTERS else [self.dashboard.feed]
+        delays = [
+            f.poller.refresh() for f in feeds if f.collector.source.origin is not Origin.SAVED
+        ]
+        if not delays:
             self.notify("This is a saved picture; there is nothing to refresh.")
-        elif self.feed.poller and (delay := self.feed.poller.refresh()) >= 1:
+        elif (delay := min(delays)) >= 1:
             self.notify(f"Refreshing in {delay:.0f} s, to spare the scheduler.", timeout=delay)
 
-    def _arrived(self, index: SearchIndex) -> None:
-        self.dashboard.user = self.feed.source.user if self.feed.source else ""
-        self.dashboard.update(index, self.feed.now())
+    def _log_in(self) -> None:
+        """ssh gets the terminal, for its prompts."""
+        self.dashboard.follow_overview()
+        feed = self.dashboard.feed
+        if not (ssh := feed.collector.source.ssh):
+            self.notify("This cluster is not reached over SSH.")
+            return
+        # A failure shows in the next poll; Ctrl-C at a prompt only gives up the login.
+        with suppress(SuspendNotSupported), self.app.suspend(), suppress(SchedulerError):
+            handler = signal.signal(signal.SIGINT, lambda *_: None)
+            try:
+                ssh.log_in()
+            finally:
+                signal.signal(signal.SIGINT, handler)
+        feed.poller.refresh()
+
+    def _arrived(self) -> None:
+        self.dashboard.update()
         self._paint()
 
     @on(Input.Changed)
@@ -124,10 +146,15 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     @on(events.Click, "#tabs")
     def _tab_clicked(self, click: events.Click) -> None:
-        if (index := click.x // chrome.TAB_WIDTH) < len(chrome.TABS):
-            self._act(f"show_{chrome.TABS[index].name.lower()}")
-            self.set_focus(self._sheet)
-            self._paint()
+        edge = 0
+        for scope, label in self._tabs().items():
+            if edge <= click.x < (edge := edge + width_of(label)):
+                self._act(f"show_{scope.name.lower()}")
+                self.set_focus(self._sheet)
+                self._paint()
+
+    def _tabs(self) -> dict[Scope, Line]:
+        return chrome.tabs(self.dashboard.tab.scope, several=len(self.dashboard.feeds) > 1)
 
     @on(SheetView.Moved)
     @on(events.DescendantFocus)
@@ -135,17 +162,27 @@ class MainScreen(Screen[None], inherit_bindings=False):
         dashboard, width = self.dashboard, self.app.size.width
         dashboard.resize(width - 1, self.app.size.height)  # less the scrollbar
         view, selection = dashboard.view, dashboard.scene.selection
-        if selection.query.needs_memberships and self.feed.poller:
-            self.feed.poller.include_groups()
+        for feed in dashboard.feeds if selection.query.needs_memberships else ():
+            feed.poller.include_groups()
         self._sheet.show(view.viewport)
 
-        title = self.feed.source.scheduler.title if self.feed.source else ""
+        overview = view.scope is Scope.CLUSTERS
         age_width = chrome.age_width(width)
         self._lines["age"].styles.width = age_width
-        self._lines["totals"].show([top_line(selection, title, width - age_width)])
+        if overview:
+            top = span(" cluster-tui", styles.TITLE) + span(
+                f"  {counted(len(dashboard.feeds), 'cluster')}"
+            )
+        else:
+            top = top_line(selection, dashboard.feed.collector.title, width - age_width)
+        self._lines["totals"].show([top])
         self._show_age()
-        self._lines["tabs"].show([chrome.tabs(dashboard.tab.scope) + span(" /", styles.TITLE)])
-        banners = chrome.banners(selection.snapshot, dashboard.narrowing, self.feed.remark, width)
+        tabs = [segment for label in self._tabs().values() for segment in label] + span(
+            " / ", styles.TITLE
+        )
+        self._lines["tabs"].styles.width = width_of(tabs)
+        self._lines["tabs"].show([tabs])
+        banners = chrome.banners(dashboard.feed, dashboard.narrowing, width, overview=overview)
         self._lines["above"].show(banners + view.above())
         if self.scope is Scope.FILTER:
             footer = chrome.footer(active_keys(Scope.FILTER), width)
@@ -155,11 +192,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._lines["below"].show([*view.below(), footer] if self.app.size.height > 9 else [footer])
 
     def _tick(self) -> None:
-        if self.dashboard.tick(self.feed.now()):
+        if self.dashboard.tick():
             self._paint()
         else:
             self._show_age()
 
     def _show_age(self) -> None:
-        snapshot, width = self.dashboard.scene.selection.snapshot, self.app.size.width
-        self._lines["age"].show([chrome.age(snapshot, self.feed.origin, self.feed.now(), width)])
+        overview = self.dashboard.view.scope is Scope.CLUSTERS
+        self._lines["age"].show(
+            [[] if overview else chrome.age(self.dashboard.feed, self.app.size.width)]
+        )

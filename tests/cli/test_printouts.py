@@ -1,10 +1,8 @@
-import json
 import shutil
 
 import pytest
 
 from cluster_tui.cli import arguments
-from cluster_tui.cli.main import main
 from cluster_tui.model.usage import Grouping
 from cluster_tui.render.grid.sheet import Zoom
 from cluster_tui.render.job_rows import SortKey
@@ -13,26 +11,7 @@ from tests.support.paths import SLURM
 SAVED = ("--replay", SLURM / "22.05")
 
 
-@pytest.fixture
-def run(capsys):
-    def run(*argv, exit_code=0):
-        try:
-            found = main([str(word) for word in argv])
-        except SystemExit as stop:
-            found = stop.code
-        printed = capsys.readouterr()
-        assert found == exit_code, printed.err
-        return printed
-
-    return run
-
-
-@pytest.fixture
-def document(run):
-    return lambda *argv: json.loads(run(*argv, "--json").out)
-
-
-@pytest.mark.parametrize("command", arguments.COMMANDS)
+@pytest.mark.parametrize("command", arguments.PRINTOUTS)
 def test_printouts(run, command, snapshot, monkeypatch):
     monkeypatch.setenv("COLUMNS", "110")
     assert run(command, *SAVED).out == snapshot
@@ -138,7 +117,7 @@ def test_any_one_saved_file_works_and_the_rest_is_reported_missing(run, document
     assert cluster["totals"]["nodes"] == (12 if kind == "node" else None)
     assert cluster["totals"]["jobs_running"] == (27 if kind == "job" else None)
     assert set(cluster["missing"]) == {"nodes", "partitions", "jobs"} - {f"{kind}s"}
-    for command in arguments.COMMANDS:
+    for command in arguments.PRINTOUTS:
         assert ("has no scontrol-" in run(command, "--replay", tmp_path).err) != (
             (command, kind) == ("jobs", "job")
         )
@@ -172,7 +151,7 @@ def test_a_wrong_or_empty_saved_file_exits_2(run, tmp_path, kind, content, words
     assert words in run("status", "--replay", tmp_path, exit_code=2).err
 
 
-@pytest.mark.parametrize("command", arguments.COMMANDS)
+@pytest.mark.parametrize("command", arguments.PRINTOUTS)
 def test_no_scheduler_exits_3(run, command, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "no scheduler found" in run(command, exit_code=3).err

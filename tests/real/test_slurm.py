@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]  # the first installs
 
 
 def totals(slurm, user="maya", env=()):
-    return slurm.json(user, "status", env=env)["clusters"][0]["totals"]
+    return slurm.totals(user, env=env)
 
 
 def dashboard(slurm, *argv, user="maya", size=(200, 60)):

@@ -1,7 +1,11 @@
 import pytest
 
 from cluster_tui.model.errors import InputError
-from cluster_tui.services.settings import Settings, load_settings
+from cluster_tui.services.settings import Settings, load_configuration
+
+
+def load_settings(file, flags):
+    return load_configuration(file, flags).settings()
 
 
 @pytest.fixture

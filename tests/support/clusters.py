@@ -14,15 +14,16 @@ from cluster_tui.model.units import GIB
 from cluster_tui.render.line import plain
 from cluster_tui.schedulers.base import Parsed
 from cluster_tui.services.collector import Collector
-from cluster_tui.services.settings import Settings
-from cluster_tui.services.source import Origin, Source, SourceChoice
+from cluster_tui.services.settings import Configuration, Place, Settings
+from cluster_tui.services.source import Origin, Source
+from cluster_tui.services.sources import open_sources
 from tests.support.paths import SLURM
 
 NOW = 1_798_198_678
 
 
 def saved(folder):
-    source = SourceChoice(Settings(), replay=SLURM / folder).named()
+    source = open_sources(Configuration(), Place(replay=SLURM / folder), (), None)[0]
     return asyncio.run(Collector(source).collect(set(Part), ()))
 
 
@@ -75,7 +76,7 @@ def text_of(sheet):
 class Scripted:
     """A scheduler whose answers a test can change, fail and hold back."""
 
-    title = "Scripted"
+    name, title, joined, has_shell = "scripted", "Scripted", frozenset(), False
 
     def __init__(self, nodes=(), jobs=()):
         self.answers = {"nodes": nodes, "jobs": jobs, "reservations": ()}
@@ -83,13 +84,16 @@ class Scripted:
         self.gates = {}
         self.calls = Counter()
 
-    def source(self, **settings):
+    def source(self, name="test", **settings):
         chosen = Settings(**{"interval": 0.05, "min_interval": 0, **settings})
-        return Source(Origin.LIVE, "test", "scripted", self, None, "maya", chosen)
+        return Source(Origin.LIVE, name, self, None, "maya", chosen, named=True)
 
     def hold_back(self, part):
         self.gates[part] = asyncio.Event()
         return self.gates[part]
+
+    def reconcile(self, snapshot):
+        return snapshot
 
     async def about(self, run):
         return About("test", hidden=frozenset())

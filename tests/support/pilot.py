@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from cluster_tui.cli.arguments import parse_arguments
 from cluster_tui.cli.dashboard import build_app
+from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.snapshot import Part
 from tests.support.paths import DEMO_TIME
 
@@ -61,9 +62,9 @@ class User:
 
 
 @asynccontextmanager
-async def dashboard(*argv, size=(160, 45), source=None, wait=True):
-    app = build_app(parse_arguments([str(word) for word in argv])[1])
-    app.main.feed.source = source or app.main.feed.source
+async def dashboard(*argv, size=(160, 45), source=None, sources=None, wait=True):
+    arguments = parse_arguments([str(word) for word in argv])[1]
+    app = build_app(arguments, sources or ([source] if source else chosen_sources(arguments)))
     async with app.run_test(size=size, notifications=True) as pilot:
         user = User(pilot)
         await (user.loaded() if wait else pilot.pause())

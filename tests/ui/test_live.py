@@ -28,8 +28,8 @@ async def test_a_failure_leaves_the_picture_with_its_age_and_cause():
         cluster.answers["nodes"] = SchedulerError("[b]down[/]")
         await user.wait_for("nodes: [b]down[/]")
         assert "........" in user.text
-        now = user.app.main.feed.now()
-        user.app.main.feed.now = lambda: now + 150
+        now = user.dashboard.feed.collector.now()
+        user.dashboard.feed.collector.now = lambda: now + 150
         await user.wait_for("stale: 2m old")
         cluster.answers["nodes"] = [node(allocated=1)]
         await user.wait_for("......._")
@@ -87,7 +87,7 @@ async def test_r_polls_at_once_but_not_within_the_minimum_interval():
 async def test_without_a_scheduler_the_demo_opens_and_says_so(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     async with dashboard(size=(80, 24)) as user:
-        assert "simulated demo: no scheduler found (scontrol is not on the PATH)" in user.text
+        assert "simulated demo: no scheduler found (scontrol is not on the PATH" in user.text
         assert "DEMO" in user.lines[0]
         assert "cpu01" in user.text
 

@@ -13,7 +13,7 @@ _GPUS = Symbol("2*", styles.FREE, "free GPUs")
 SYMBOLS = {
     Zoom.CORES: (
         *(symbols.FREE, symbols.ALLOCATED, symbols.LOADED, symbols.OVERLOADED),
-        *(symbols.UNAVAILABLE, symbols.UNKNOWN),
+        *(symbols.UNAVAILABLE, symbols.UNKNOWN, symbols.USE_UNKNOWN, symbols.BESTEFFORT),
         *(symbols.GPU_FREE, symbols.GPU_ALLOCATED, symbols.GPU_SHARED),
     ),
     Zoom.BARS: (
@@ -30,7 +30,11 @@ _ESTIMATE = Symbol(named_cells.ESTIMATE_MARK, styles.PLAIN, "shares estimated")
 
 def _draws(symbol: Symbol) -> Callable[[Node], bool]:
     def draws(node: Node) -> bool:
-        runs = symbols.busy_cores(node) + symbols.idle_gpus(node, node.cores_free)
+        runs = (
+            symbols.idle_cores(node, node.cores_free)
+            + symbols.busy_cores(node)
+            + symbols.idle_gpus(node, node.cores_free)
+        )
         return not symbols.is_blank(node) and any(count for s, count in runs if s is symbol)
 
     return draws
@@ -42,7 +46,17 @@ def _is_in(state: NodeState) -> Callable[[Node], bool]:
 
 # The rarer symbols take up room only while they are in sight.
 _SHOWN_BY: dict[Symbol, Callable[[Node], bool]] = {
-    **{s: _draws(s) for s in (symbols.OVERLOADED, symbols.UNKNOWN, symbols.GPU_SHARED)},
+    **{
+        s: _draws(s)
+        for s in (
+            symbols.OVERLOADED,
+            symbols.UNKNOWN,
+            symbols.GPU_SHARED,
+            symbols.USE_UNKNOWN,
+            symbols.BESTEFFORT,
+        )
+    },
+    **dict.fromkeys((symbols.ALLOCATED, symbols.LOADED), lambda node: node.load is not None),
     **{s: lambda node: bool(node.gpus) for s in (symbols.GPU_FREE, symbols.GPU_ALLOCATED, _GPUS)},
     **{symbol: _is_in(state) for state, symbol in map_cells.MAP_STATES.items()},
 }

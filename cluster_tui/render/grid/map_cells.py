@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rich.segment import Segment
 
+from cluster_tui.model.hosts import short_name
 from cluster_tui.model.node import Node, NodeState
 from cluster_tui.render import styles
 from cluster_tui.render.grid import symbols
@@ -37,7 +38,7 @@ class MapCells(Cells):
 
     def __init__(self, nodes: Sequence[Node], width: int, owners: Owners | None) -> None:
         self._owners = owners
-        self.margin = min(max(len(node.name) for node in nodes), width // 3) + 2
+        self.margin = min(max(len(short_name(node.name)) for node in nodes), width // 3) + 2
         room = max(1, width - self.margin)
         self.columns = room - room % 10 or room  # in tens, so that positions can be counted
 
@@ -48,7 +49,9 @@ class MapCells(Cells):
         return 1
 
     def line(self, row: Sequence[Cell], offset: int) -> Line:
-        line = fit(span(f" {row[0].node.name}", styles.FAINT), self.margin - 1) + span(" ")
+        line = fit(span(f" {short_name(row[0].node.name)}", styles.FAINT), self.margin - 1) + span(
+            " "
+        )
         for cell in row:
             drawn = span(*self._symbol(cell)[:2])
             if cell.under_cursor:  # a block in reverse would look like another
@@ -64,6 +67,8 @@ class MapCells(Cells):
             return runs[0][0]
         if node.state in MAP_STATES:
             return symbols.UNAVAILABLE if self._owners else MAP_STATES[node.state]
+        if not node.use_known:
+            return symbols.USE_UNKNOWN
         if not node.cores_allocated:
             return MAP_IDLE if cell.free else symbols.UNAVAILABLE
         if not cell.free:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from math import ceil
 
+from cluster_tui.model.hosts import short_name
 from cluster_tui.model.node import Node, NodeState
 from cluster_tui.model.units import format_size
 from cluster_tui.render import styles
@@ -28,7 +29,9 @@ class _NamedCells(Cells):
     def __init__(self, nodes: Sequence[Node], width: int, owners: Owners | None) -> None:
         self._owners = owners
         self._width = width
-        self._name_width = min(max(len(node.name) for node in nodes), max(4, width // 3))
+        self._name_width = min(
+            max(len(short_name(node.name)) for node in nodes), max(4, width // 3)
+        )
         worded = [node for node in nodes if node.planned or node.state not in _WORDLESS]
         tags = [len(state_word(node)) for node in worded if not is_blank(node)]
         words = [len(state_word(node)) for node in worded if is_blank(node)]
@@ -97,7 +100,7 @@ class _NamedCells(Cells):
         return head + body if offset else self._name(cell) + head + body
 
     def _name(self, cell: Cell) -> Line:
-        name, width = cell.node.name, self._name_width
+        name, width = short_name(cell.node.name), self._name_width
         # Names differ at their ends.
         text = name.ljust(width) if len(name) <= width else f"…{name[1 - width :]}"
         style = {Match.YES: styles.MATCH, Match.NO: styles.FAINT}.get(cell.match, styles.PLAIN)
@@ -134,8 +137,11 @@ class CoreCells(_NamedCells):
 
     def _body(self, cell: Cell, offset: int) -> Line:
         node, owners = cell.node, self._owners
-        cores = symbols.idle_cores(node, cell.free)
-        cores += owners.cores(node) if owners else symbols.busy_cores(node)
+        if owners and node.slots:
+            cores = owners.in_place(node, cell.free)
+        else:
+            cores = symbols.idle_cores(node, cell.free)
+            cores += owners.cores(node) if owners else symbols.busy_cores(node)
         line = symbols.draw(cores, offset * self._cores_a_line, (offset + 1) * self._cores_a_line)
         if node.gpus:
             gpus = symbols.idle_gpus(node, cell.free)
@@ -162,10 +168,13 @@ class BarCells(_NamedCells):
     def _body(self, cell: Cell, offset: int) -> Line:
         node = cell.node
         unavailable, _ = symbols.idle_cores(node, cell.free)
-        used = self._owners.cores(node) if self._owners else [(BAR_USED, node.cores_allocated)]
+        used = self._owners.cores(node) if self._owners else [(BAR_USED, node.cores_busy)]
         runs = _scaled([*used, (BAR_FREE, cell.free), unavailable], _BAR_WIDTH)
         line = fit(symbols.draw(runs, 0, _BAR_WIDTH), _BAR_WIDTH)
-        line += span(f" {cell.free:>{self._digits}}", styles.FREE if cell.free else styles.FAINT)
+        line += span(
+            f" {cell.free if node.use_known else '?':>{self._digits}}",
+            styles.FREE if cell.free else styles.FAINT,
+        )
         if node.gpus:
             gpus = node.gpus_idle if cell.free else 0
             text = f" {'?' if gpus is None else gpus:>{self._gpu_digits}}{symbols.GPU_FREE.char}"

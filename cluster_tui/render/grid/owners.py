@@ -2,12 +2,13 @@
 
 import string
 from collections import Counter
+from itertools import groupby
 
 from cluster_tui.model.job import JobState
 from cluster_tui.model.node import Node
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.render import styles
-from cluster_tui.render.grid.symbols import Runs, Symbol
+from cluster_tui.render.grid.symbols import FREE, UNAVAILABLE, Runs, Symbol
 
 _LETTERS = string.ascii_lowercase + string.ascii_uppercase + string.digits
 OTHERS = Symbol("#", styles.PLAIN, "others")
@@ -41,8 +42,22 @@ class Owners:
     def cores(self, node: Node) -> Runs:
         if node.name not in self._cores:
             held = [(job.user, share.cores) for job, share in self.snapshot.placement.on(node.name)]
-            self._cores[node.name] = self._runs(held, min(node.cores_allocated, node.cores_total))
+            self._cores[node.name] = self._runs(held, min(node.cores_busy, node.cores_total))
         return self._cores[node.name]
+
+    def in_place(self, node: Node, free: int) -> Runs:
+        """All the cores, each job's where the scheduler has put them."""
+        runs = []
+        for job_id, slots in groupby(node.slots):
+            count = len(list(slots))
+            if job := self.snapshot.job_by_id.get(job_id):
+                runs.append((self.symbols.get(job.user, OTHERS), count))
+            elif job_id:
+                runs.append((UNLISTED, count))
+            else:
+                runs += [(FREE, min(count, free)), (UNAVAILABLE, max(0, count - free))]
+                free = max(0, free - count)
+        return runs
 
     def gpus(self, node: Node) -> Runs:
         held = [(job.user, share.gpus) for job, share in self.snapshot.placement.on(node.name)]

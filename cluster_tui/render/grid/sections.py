@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cluster_tui.model.free import free_total
+from cluster_tui.model.free import ANY_PARTITION, free_total
 from cluster_tui.model.node import Node, Partition
 from cluster_tui.model.selection import Selection
 from cluster_tui.model.snapshot import Snapshot
@@ -24,13 +24,17 @@ class Section:
 
 def sections(selection: Selection, nodes: Sequence[Node]) -> list[Section]:
     groups: dict[str, dict[tuple[object, ...], list[Node]]] = defaultdict(lambda: defaultdict(list))
+    named = selection.query.partitions
     for node in nodes:
         gpus = tuple((gpus.total, gpus.type) for gpus in node.gpus) if node.gpus else ()
         # Like machines report a few MB more or less.
         hardware = node.cores_total, (node.memory_total or 0) // GIB, gpus
-        for name in node.partitions or (NO_PARTITION.name,):
+        together = node.pooled and not named
+        for name in (ANY_PARTITION.name,) if together else node.partitions or (NO_PARTITION.name,):
             groups[name][hardware].append(node)
-    partitions = [*selection.partitions, *([] if selection.query.partitions else [NO_PARTITION])]
+    partitions = (
+        selection.partitions if named else [ANY_PARTITION, *selection.partitions, NO_PARTITION]
+    )
     return [
         Section(partition, members)
         for partition in partitions

@@ -22,7 +22,9 @@ FREE = Symbol(".", styles.FREE, "free")
 ALLOCATED = Symbol("_", styles.ALLOCATED, "allocated")
 LOADED = Symbol("O", styles.LOADED, "loaded")
 OVERLOADED = Symbol("!", styles.OVERLOADED, "overload")
-UNKNOWN = Symbol("?", styles.WARNING, "load unknown")
+UNKNOWN = Symbol("?", styles.ALLOCATED, "allocated, load unknown")
+USE_UNKNOWN = Symbol("?", styles.FAINT, "use unknown")
+BESTEFFORT = Symbol("b", styles.ACCENT, "besteffort")
 UNAVAILABLE = Symbol("-", styles.FAINT, "blocked")
 GPU_FREE = Symbol("*", styles.FREE, "free GPU")
 GPU_ALLOCATED = Symbol("G", styles.GPU, "used GPU")
@@ -33,13 +35,15 @@ Runs = list[tuple[Symbol, int]]
 
 def idle_cores(node: Node, free: int) -> Runs:
     """`free` is what the partition at hand can have of them."""
-    return [(UNAVAILABLE, max(0, node.cores_total - node.cores_allocated) - free), (FREE, free)]
+    if not node.use_known:
+        return [(USE_UNKNOWN, node.cores_total), (FREE, 0)]
+    return [(UNAVAILABLE, max(0, node.cores_total - node.cores_busy) - free), (FREE, free)]
 
 
 def busy_cores(node: Node) -> Runs:
-    allocated = min(node.cores_allocated, node.cores_total)
+    allocated = min(node.cores_busy, node.cores_total)
     if node.load is None:
-        return [(UNKNOWN, allocated)]
+        return [(BESTEFFORT, node.cores_besteffort), (UNKNOWN, allocated - node.cores_besteffort)]
     loaded = min(allocated, math.floor(node.load + 0.5))
     symbol = OVERLOADED if node.load > _OVERLOAD * allocated else LOADED
     return [(ALLOCATED, allocated - loaded), (symbol, loaded)]
@@ -47,8 +51,10 @@ def busy_cores(node: Node) -> Runs:
 
 def idle_gpus(node: Node, free_cores: int) -> Runs:
     if (idle := node.gpus_idle) is None:
-        return [(UNKNOWN, node.gpus_total)]
-    return [(GPU_FREE if free_cores else UNAVAILABLE, idle), (GPU_SHARED, node.gpus_shared)]
+        return [(USE_UNKNOWN, node.gpus_total)]
+    free = idle if free_cores else 0
+    blocked = idle - free + sum(gpus.blocked for gpus in node.gpus)
+    return [(UNAVAILABLE, blocked), (GPU_FREE, free), (GPU_SHARED, node.gpus_shared)]
 
 
 def busy_gpus(node: Node) -> Runs:

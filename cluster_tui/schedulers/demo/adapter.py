@@ -9,7 +9,7 @@ from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.node import Gpus, Node, Partition, Reservation, occupancy
 from cluster_tui.model.snapshot import About
 from cluster_tui.model.units import DAY, GIB, HOUR
-from cluster_tui.schedulers.base import Parsed
+from cluster_tui.schedulers.base import Options, Parsed, Scheduler
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.scenario import Family
 from cluster_tui.schedulers.demo.traffic import Traffic
@@ -22,16 +22,16 @@ _HELD = Wait(Outlook.HELD, "held by owner", "Its owner put it on hold, and can r
 _TOO_LONG = Wait(Outlook.NEVER, "time limit", "It asks for more time than its partition allows.")
 
 
-class Demo:
+class Demo(Scheduler):
+    name = "demo"
+    has_shell = False
     title = "simulated"
 
     def __init__(self, clock: Callable[[], float], seed: int = SEED) -> None:
+        super().__init__(Options())
         self._clock = clock
         self._start = int(clock())
         self._traffic = Traffic(self._start, seed)
-
-    async def probe(self, run: Runner) -> None:
-        """The demo is always at hand."""
 
     async def about(self, run: Runner) -> About:
         return About("demo", hidden=frozenset())

@@ -10,7 +10,7 @@ from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerE
 from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About
-from cluster_tui.schedulers.base import Parsed, ask
+from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
 from cluster_tui.schedulers.slurm import nodes, show_job, site, squeue
 
 T = TypeVar("T")
@@ -25,10 +25,12 @@ _API_CALL = re.compile(
 _NO_CLUSTER = re.compile("configuration source|process configuration file")
 
 
-class Slurm:
+class Slurm(Scheduler):
+    name = "slurm"
     title = "Slurm"
 
-    def __init__(self) -> None:
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
         self._release: tuple[int, ...] = ()
         self._parse_queue = squeue.QueueParser()
 

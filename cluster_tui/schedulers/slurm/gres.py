@@ -11,9 +11,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cluster_tui.model.node import Gpus
+from cluster_tui.schedulers.numbers import MAX_GPUS_PER_NODE
 from cluster_tui.schedulers.slurm import values
 
-MAX_GPUS_PER_NODE = 4_096
 _SHARED_KINDS = ("shard", "mps")
 _ENTRY = re.compile(r"([^,(]+)(?:\(([^)]*)\))?")  # commas occur inside the parentheses
 _COUNT = re.compile(r"\d+[KMGTP]?", re.ASCII)

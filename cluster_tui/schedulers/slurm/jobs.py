@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from cluster_tui.model.job import FINISHED, Job, JobState, Outlook, Share
 from cluster_tui.model.text import clean
+from cluster_tui.schedulers import numbers
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.gres import job_gpus, parse_tres
 from cluster_tui.schedulers.slurm.reasons import explain
@@ -94,7 +95,7 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
         id=job_id,
         raw_id="" if fields.raw_id == job_id else clean(fields.raw_id),
         array_id=values.word(array_id) if tasks else "",
-        tasks=values.task_count(tasks.strip("[]")) if tasks else 1,
+        tasks=numbers.task_count(tasks.strip("[]")) if tasks else 1,
         name=clean(fields.name),
         user=values.word(fields.user),
         group=values.word(fields.group),
@@ -110,7 +111,7 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
         gpus=gpus.gpus,
         gpu_types=gpus.types,
         shards=gpus.shards,
-        shares=shares,
+        shares=shares if state is JobState.RUNNING else (),
         time_limit=time_limit,
         submit=values.moment(fields.submit),
         start=start,

@@ -7,6 +7,7 @@ from cluster_tui.model.command import Reply
 from cluster_tui.model.node import Node, NodeState, occupancy
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import MIB
+from cluster_tui.schedulers import numbers
 from cluster_tui.schedulers.base import Parsed, parse_each
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.gres import node_gpus
@@ -62,7 +63,7 @@ def _node(record: str) -> Node:
     end = free.start() if (free := _FREE_TEXT.search(record)) else len(record)
     fields = dict(reversed(_PAIR.findall(record, 0, end)))
     cores = _usable_cores(fields)
-    allocated = values.count(fields["CPUAlloc"], values.MAX_CORES_PER_NODE)
+    allocated = numbers.count(fields["CPUAlloc"], numbers.MAX_CORES_PER_NODE)
     flags = _flags(fields["State"])
     state = _state(flags, allocated, cores)
     reason, reason_by, reason_at, comment = _notes(record[end : end + _LONGEST_TEXT])
@@ -76,7 +77,7 @@ def _node(record: str) -> Node:
         # Most nodes have no GPU, and their ever-changing TRES would only defeat the cache.
         *(_if_gres(fields.get(key, "")) for key in ("CfgTRES", "AllocTRES")),
     )
-    memory = values.count(fields["RealMemory"]) - values.count(fields.get("MemSpecLimit", "0"))
+    memory = numbers.count(fields["RealMemory"]) - numbers.count(fields.get("MemSpecLimit", "0"))
     silent = "NOT_RESPONDING" in flags or "POWERED_DOWN" in flags  # 26.05 says load 0.00 for these
     return Node(
         name=values.word(name[1]) or clean(name[1]),
@@ -86,7 +87,7 @@ def _node(record: str) -> Node:
         cores_total=cores,
         cores_allocated=allocated,
         memory_total=max(0, memory) * MIB,
-        memory_allocated=values.count(fields["AllocMem"]) * MIB,
+        memory_allocated=numbers.count(fields["AllocMem"]) * MIB,
         load=None if silent else values.load(fields.get("CPULoad", "")),
         gpus=gpus,
         gpu_use_known=not allocated or (use_known and ("AllocTRES" in fields or not gpus)),
@@ -106,12 +107,12 @@ def _if_gres(tres: str) -> str:
 def _usable_cores(fields: dict[str, str]) -> int:
     """CPUs less those set aside for the system, which Slurm subtracts itself from 22.05 on."""
     if "CPUEfctv" in fields:
-        return values.count(fields["CPUEfctv"], values.MAX_CORES_PER_NODE)
-    threads = values.count(fields.get("ThreadsPerCore", "1"))
-    set_aside = values.index_count(fields.get("CPUSpecList", "")) or threads * values.count(
+        return numbers.count(fields["CPUEfctv"], numbers.MAX_CORES_PER_NODE)
+    threads = numbers.count(fields.get("ThreadsPerCore", "1"))
+    set_aside = values.index_count(fields.get("CPUSpecList", "")) or threads * numbers.count(
         fields.get("CoreSpecCount", "0")
     )
-    return max(0, values.count(fields["CPUTot"], values.MAX_CORES_PER_NODE) - set_aside)
+    return max(0, numbers.count(fields["CPUTot"], numbers.MAX_CORES_PER_NODE) - set_aside)
 
 
 @lru_cache(maxsize=256)

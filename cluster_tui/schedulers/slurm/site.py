@@ -8,6 +8,7 @@ from cluster_tui.model.errors import UnreadableError
 from cluster_tui.model.node import Partition, Reservation
 from cluster_tui.model.snapshot import About, Part
 from cluster_tui.model.text import clean
+from cluster_tui.schedulers import numbers
 from cluster_tui.schedulers.base import Parsed, parse_each
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.records import pairs, records
@@ -61,7 +62,7 @@ def _partition(record: str) -> Partition:
         max_cores_per_node=values.limit(fields.get("MaxCPUsPerNode", "")),
         access=_access(fields, _PARTITION_ACCESS),
         restricted=any(fields.get(key, "ALL") != "ALL" for key in ("AllowGroups", "AllowAccounts")),
-        node_count=values.count(fields.get("TotalNodes", "0")),
+        node_count=numbers.count(fields.get("TotalNodes", "0")),
     )
 
 

@@ -1,6 +1,5 @@
 """Single values as Slurm prints them. Each function raises ValueError for anything else."""
 
-import math
 import re
 import sys
 from datetime import datetime
@@ -8,14 +7,12 @@ from functools import lru_cache
 
 from cluster_tui.model.hosts import expand_hosts
 from cluster_tui.model.text import clean
-from cluster_tui.model.units import LATEST_TIME
+from cluster_tui.schedulers.numbers import count, epoch, quantity, task_count
 
 _NOTHING = frozenset({"", "(null)", "N/A", "n/a", "n/s", "None", "NONE", "Unknown", "*"})
 _ENDLESS = _NOTHING | {"UNLIMITED", "INFINITE", "NOT_SET", "INVALID", "Partition_Limit"}
 _DURATION = re.compile(r"(?:(?:(\d+)-)?(\d+):)?(\d+):(\d\d)", re.ASCII)
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([KMGTP]?)", re.ASCII | re.IGNORECASE)
-_TASK_RANGE = re.compile(r"(\d{1,10})(?:-(\d{1,10})(?::([1-9]\d*))?)?", re.ASCII)
-MAX_CORES_PER_NODE = 65_535  # Slurm keeps the count in 16 bits
 
 
 def word(text: str) -> str:
@@ -32,22 +29,12 @@ def hosts(text: str) -> tuple[str, ...]:
     return () if text in _NOTHING else expand_hosts(clean(text))
 
 
-def count(text: str, most: int = 2**63) -> int:
-    if not (text.isascii() and text.isdigit()) or int(text) > most:
-        raise ValueError(f"{text[:20]!r} is not a count up to {most:,}")
-    return int(text)
-
-
 def limit(text: str) -> int | None:
     return None if text in _ENDLESS else count(text)
 
 
 def load(text: str) -> float | None:
-    if text in _NOTHING:
-        return None
-    if not math.isfinite(value := float(text)) or value < 0:
-        raise ValueError(f"{text[:20]!r} is not a load")
-    return value
+    return None if text in _NOTHING else quantity(text)
 
 
 def amount(text: str, unit: str = "") -> int:
@@ -73,24 +60,7 @@ def moment(text: str) -> int | None:
     """Epoch seconds, as we ask for them, or Slurm's default: local time with no zone."""
     if text in _NOTHING:
         return None
-    seconds = int(text) if text.isdigit() else int(datetime.fromisoformat(text).timestamp())
-    if not 0 <= seconds < LATEST_TIME:
-        raise ValueError(f"{text[:20]!r} is not a time")
-    return seconds or None
-
-
-def task_count(text: str) -> int:
-    """Tasks in a list such as 1,5-9,100-200:10%3. Of a list that is cut short, those named."""
-    listed = text.partition("%")[0]
-    ranges = listed.split(",")
-    if listed.endswith("..."):
-        ranges.pop()
-    total = 0
-    for part in ranges:
-        if not (match := _TASK_RANGE.fullmatch(part)):
-            raise ValueError(f"{text[:20]!r} is not a list of array tasks")
-        total += len(range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1)))
-    return total
+    return epoch(int(text) if text.isdigit() else datetime.fromisoformat(text))
 
 
 def index_count(text: str) -> int:

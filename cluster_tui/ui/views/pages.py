@@ -17,6 +17,7 @@ class DetailsView(View):
     def __init__(self, subject: Subject) -> None:
         super().__init__()
         self.subject = subject
+        self._waiting_in = ""
 
     def draw(self) -> Sheet:
         selection, now, width, _ = self.scene
@@ -26,10 +27,11 @@ class DetailsView(View):
                 return node_page(node, snapshot, width, now)
             return message(f"Node {name} is no longer listed.", width)
         job = snapshot.job_by_id.get(name)
-        if not job and "[" in name:  # the waiting rest of an array is renamed as its tasks start
-            rest = (job for job in snapshot.jobs if job.wait and job.array_id == self.subject.array)
-            job = next(rest, None) if self.subject.array else None
+        if not job and self._waiting_in:  # the rest of an array is renamed as its tasks start
+            rest = (job for job in snapshot.jobs if job.wait and job.array_id == self._waiting_in)
+            job = next(rest, None)
         if job:
+            self._waiting_in = job.array_id if job.tasks > 1 else self._waiting_in
             return job_page(job, snapshot, width, now)
         return message(f"Job {name} has left the queue; how it ended is not known here.", width)
 

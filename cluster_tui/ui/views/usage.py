@@ -24,11 +24,9 @@ class UsageView(View):
         selection, width = self.scene.selection, self.scene.width
         if self.partition not in selection.snapshot.partition_by_name:
             self.partition = None
-        if not selection.snapshot.has(Part.JOBS):
-            return message(why_empty(selection, Part.JOBS), width)
         if rows := usage(selection, self.by, self.partition):
             return usage_table(rows, self.by, width)
-        if self.partition and not selection.filtered:
+        if self.partition and selection.snapshot.has(Part.JOBS) and not selection.filtered:
             return message(f"No jobs are running or waiting in {self.partition}.", width)
         return message(why_empty(selection, Part.JOBS), width)
 

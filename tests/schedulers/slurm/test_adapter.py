@@ -3,6 +3,7 @@ import json
 import pytest
 
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
+from cluster_tui.schedulers.base import Options
 from cluster_tui.schedulers.slurm.adapter import Slurm
 from tests.support.clusters import reply, saved, saved_text, selection
 from tests.support.paths import SLURM
@@ -43,7 +44,7 @@ async def test_squeue_is_used_where_it_has_delimiters(release, program):
         commands.append(command)
         return reply(saved_text(f"small-{release}/{command.saved_as}"))
 
-    slurm = Slurm()
+    slurm = Slurm(Options())
     await slurm.about(run)
     assert len((await slurm.jobs(run)).records) == 11
     assert commands[-1].argv[0] == program
@@ -62,4 +63,4 @@ async def test_failures_that_asking_again_will_not_mend(ask, words, error):
         raise SchedulerError(words)
 
     with pytest.raises(error):
-        await ask(Slurm(), run)
+        await ask(Slurm(Options()), run)

@@ -1,5 +1,6 @@
 import pytest
 
+from cluster_tui.model.node import Gpus
 from cluster_tui.schedulers.slurm.gres import job_gpus, node_gpus
 
 TWO_TYPES = "gpu:v100:2,gpu:a100:1,shard:v100:8,shard:a100:4"
@@ -39,12 +40,12 @@ TWO_TYPES = "gpu:v100:2,gpu:a100:1,shard:v100:8,shard:a100:4"
     ],
 )
 def test_gpus_from_gres(gres, used, gpus):
-    assert node_gpus(gres, used, "", "") == (tuple(gpus), True)
+    assert node_gpus(gres, used, "", "") == (tuple(Gpus(*each) for each in gpus), True)
 
 
 def test_without_details_tres_tells_and_untracked_types_take_the_rest():
     found = node_gpus("gpu:a100:1,gpu:v100:2", None, "gres/gpu=3,gres/gpu:a100=1", "gres/gpu=1")
-    assert found == ((("a100", 1, 0, 0), ("v100", 2, 1, 0)), True)
+    assert found == ((Gpus("a100", 1, 0), Gpus("v100", 2, 1)), True)
 
 
 def test_without_details_or_tres_the_use_is_unknown():

@@ -1,6 +1,7 @@
 import pytest
 
 from cluster_tui.model.errors import UnreadableError
+from cluster_tui.model.node import Gpus
 from cluster_tui.model.units import MIB
 from cluster_tui.schedulers.slurm.nodes import parse_nodes
 from tests.support.clusters import reply, saved, saved_text
@@ -65,9 +66,9 @@ def test_the_testbed(release):
     assert nodes["cpu05"].reason == "DIMM B2 errors=17 ticket=4711 State=IDLE (do not resume)"
     assert nodes["cpu05"].reason_by == "root"
     assert nodes["old-7"].load is None
-    assert nodes["gpu02"].gpus == (("v100", 2, 1, 1), ("a100", 1, 0, 0))
+    assert nodes["gpu02"].gpus == (Gpus("v100", 2, 1, shared=1), Gpus("a100", 1))
     assert nodes["gpu02"].gpus_idle == 1
-    assert nodes["mig01"].gpus == (("1g.10gb", 4, 2, 0), ("3g.40gb", 1, 1, 0))
+    assert nodes["mig01"].gpus == (Gpus("1g.10gb", 4, 2), Gpus("3g.40gb", 1, 1))
 
 
 def test_a_reason_of_two_lines_is_kept_whole():

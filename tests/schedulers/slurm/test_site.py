@@ -39,4 +39,4 @@ def test_an_empty_list_is_a_sentence():
 
 def test_private_data():
     text = "ClusterName = hopper\nPrivateData   = jobs,usage\nSLURM_VERSION = 24.11.5\n"
-    assert parse_config(reply(text)) == ("hopper", "24.11.5", {Part.JOBS})
+    assert parse_config(reply(text))[:3] == ("hopper", "24.11.5", {Part.JOBS})

@@ -1,0 +1,1 @@
+"""Grid Engine, through the XML of qhost, qstat and qrstat."""

@@ -1,0 +1,59 @@
+"""Jobs from `qstat -xml -j`, which is never polled, but may be all that somebody has saved."""
+
+from collections import Counter
+from xml.etree.ElementTree import Element
+
+from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
+from cluster_tui.model.text import clean, word
+from cluster_tui.schedulers import numbers
+from cluster_tui.schedulers.base import Parsed, parse_each
+from cluster_tui.schedulers.gridengine import values
+
+_WAITING = Wait(Outlook.UNKNOWN, "not started", "This listing does not tell why it waits.")
+_MILLISECONDS_FROM = 10**11  # Univa counts in them
+
+
+def parse_detailed_jobs(document: Element) -> Parsed[Job]:
+    """One for each job. Of an array, only the first task that has started is read."""
+    entries = [each for each in document.iter() if each.find("JB_job_number") is not None]
+    return parse_each(entries, _job, "job", lambda each: each.findtext("JB_job_number", ""))
+
+
+def _job(element: Element) -> Job:
+    fields = {child.tag: (child.text or "").strip() for child in element}
+    task = next((each for each in element.iter() if each.find("JAT_status") is not None), None)
+    start = None if task is None else _moment(task.findtext("JAT_start_time"))
+    grants = [] if task is None else task.findall(".//JG_qname/..")
+    slots: Counter[str] = Counter()
+    for grant in grants:
+        slots[word(grant.findtext("JG_qhostname", ""))] += values.whole(grant.findtext("JG_slots"))
+    asked = element.findall("JB_hard_resource_list//CE_name/..")
+    requests = {each.findtext("CE_name"): each.findtext("CE_stringval") for each in asked}
+    limit = values.duration(requests.get("h_rt"))
+    queues = (grant.findtext("JG_qname", "").partition("@")[0] for grant in grants)
+    state = JobState.RUNNING if start else JobState.PENDING
+    return Job(
+        id=str(numbers.count(fields["JB_job_number"])),
+        name=clean(fields["JB_job_name"]),
+        user=word(fields["JB_owner"]),
+        group=word(fields.get("JB_group", "")),
+        account=word(fields.get("JB_project", "")),
+        state=state,
+        native_state=state,
+        partitions=tuple(dict.fromkeys(map(word, queues))),
+        nodes=tuple(slots),
+        node_count=len(slots),
+        cores=slots.total() or values.whole(element.findtext("JB_pe_range//RN_min")) or 1,
+        shares=tuple(Share(count, 0) for count in slots.values()),
+        time_limit=limit,
+        limit_known=limit is not None,
+        submit=_moment(fields.get("JB_submission_time")),
+        start=start,
+        end=start + limit if start and limit else None,
+        wait=None if start else _WAITING,
+    )
+
+
+def _moment(text: str | None) -> int | None:
+    number = numbers.count((text or "0").strip())
+    return numbers.epoch(number // 1000 if number >= _MILLISECONDS_FROM else number)

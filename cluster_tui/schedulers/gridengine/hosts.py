@@ -1,0 +1,182 @@
+"""Hosts and their queue instances, from `qhost` or from `qstat -f`."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+from cluster_tui.model.node import Gpus, Node, NodeState, occupancy
+from cluster_tui.model.text import word
+from cluster_tui.schedulers.base import Parsed, parse_each
+from cluster_tui.schedulers.gridengine import values
+from cluster_tui.schedulers.gridengine.values import Consumables
+from cluster_tui.schedulers.numbers import MAX_GPUS_PER_NODE
+
+_CLOSED = {
+    "u": "unreachable",
+    "E": "in error",
+    "d": "disabled",
+    "D": "disabled by a calendar",
+    "o": "orphaned",
+    "c": "badly configured",
+    **dict.fromkeys("sSC", "suspended"),
+}
+_ALARMS = "aA"  # busy, not broken
+_MOST_SLOTS = 2**32
+
+
+class Instance(NamedTuple):
+    """One queue on one host. Queues share the host's cores, so their slots never add up."""
+
+    slots: int
+    used: int
+    state: str
+    reserved: int = 0
+
+
+@dataclass
+class Host:
+    name: str
+    cores: int = 0
+    load: float | None = None
+    memory: int | None = None
+    arch: str = ""
+    slots_left: int | None = None
+    memory_left: int | None = None
+    gpus_left: int | None = None
+    queues: dict[str, Instance] = field(default_factory=dict)
+
+
+class Held(NamedTuple):
+    """What the jobs and the running reservations have of a host."""
+
+    slots: int = 0
+    gpus: int = 0
+    gpus_reserved: int = 0
+
+
+def from_qhost(document: Element, names: Consumables) -> Parsed[Host]:
+    def host(element: Element) -> Host:
+        resources = element.findall("resourcevalue")
+        facts = _by_name([*element.findall("hostvalue"), *resources])
+        left = _by_name([each for each in resources if each.get("dominance") == "hc"])
+        found = _host(element.attrib["name"], facts, left, names)
+        for queue in element.findall("queue"):
+            told = _by_name(queue.findall("queuevalue"))
+            found.queues[word(queue.attrib["name"])] = Instance(
+                values.whole(told["slots"], _MOST_SLOTS),
+                values.whole(told["slots_used"]),
+                word(told.get("state_string", "")),
+            )  # its slots_resv includes future reservations
+        return found
+
+    elements = [each for each in document.iter("host") if each.get("name") != "global"]
+    return parse_each(elements, host, "host", lambda element: element.get("name", ""))
+
+
+def from_qstat(document: Element, names: Consumables) -> Parsed[Host]:
+    hosts: dict[str, Host] = {}
+
+    def add(element: Element) -> None:
+        queue, name = element.findtext("name", "").split("@")
+        resources = element.findall("resource")
+        facts = {child.tag: child.text or "" for child in element} | _by_name(resources)
+        left = _by_name([each for each in resources if each.get("type") == "hc"])
+        host = hosts.setdefault(name, told := _host(name, facts, left, names))
+        if host.slots_left is None:  # each instance shows only its tightest limit
+            host.slots_left = told.slots_left
+        host.queues[word(queue)] = Instance(
+            values.whole(facts["slots_total"], _MOST_SLOTS),
+            values.whole(facts["slots_used"]),
+            word(facts.get("state", "")),
+            values.whole(facts.get("slots_resv")),
+        )
+
+    parsed = parse_each(document.iter("Queue-List"), add, "queue", lambda e: e.findtext("name", ""))
+    return Parsed(tuple(hosts.values()), parsed.notices)
+
+
+def _by_name(elements: list[Element]) -> dict[str, str]:
+    return {element.get("name", ""): (element.text or "").strip() for element in elements}
+
+
+def _host(name: str, facts: dict[str, str], left: dict[str, str], names: Consumables) -> Host:
+    cores = values.whole(facts.get("num_proc"))
+    load = values.number(facts.get("load_avg"))
+    if load is None and (per_core := values.number(facts.get("np_load_avg"))) is not None:
+        load = per_core * cores
+    gpu, memory = names.gpu(left), names.memory(left)
+    return Host(
+        name=word(name),
+        cores=cores,
+        load=load,
+        memory=values.size(facts.get("mem_total")),
+        arch=word(facts.get("arch_string", facts.get("arch", "")).strip("-")),
+        slots_left=values.whole(left["slots"], _MOST_SLOTS) if "slots" in left else None,
+        memory_left=values.size(left[memory]) if memory else None,
+        gpus_left=values.whole(left[gpu], MAX_GPUS_PER_NODE) if gpu else None,
+    )
+
+
+def merged(host: Host, from_jobs: Host | None) -> Host:
+    """Only `qstat` tells of running reservations, and a `qhost` without -q of no queues."""
+    if from_jobs is None:
+        return host
+    queues = {
+        name: queue._replace(
+            reserved=from_jobs.queues[name].reserved if name in from_jobs.queues else 0
+        )
+        for name, queue in host.queues.items()
+    }
+    return replace(host, queues=queues or from_jobs.queues)
+
+
+def as_node(host: Host, held: Held | None) -> Node:
+    """`held` is None without the job list."""
+    queues = host.queues.values()
+    cores = host.cores or min(max((queue.slots for queue in queues), default=0), 1_024)
+    used = sum(queue.used for queue in queues) or (held.slots if held else 0)
+    idle = max(0, cores - used)
+    open_slots = idle if host.slots_left is None else min(idle, host.slots_left)
+    # Jobs inside a reservation are not told apart, so all of it is taken off what is free.
+    open_slots = max(0, open_slots - sum(queue.reserved for queue in queues))
+    closed = {name: _closure(queue.state) for name, queue in host.queues.items()}
+    state = occupancy(used, cores)
+    if closed and all("u" in queue.state for queue in queues):
+        state = NodeState.DOWN
+    elif closed and all(closed.values()):
+        state = NodeState.DRAINING if used else NodeState.DRAINED
+    elif not host.cores and not closed:
+        state = NodeState.UNKNOWN
+
+    # A consumable tells what is left; the total is that and what the jobs hold.
+    left, taken = host.gpus_left or 0, held.gpus if held else 0
+    gpus = Gpus("", left + taken, taken, blocked=min(left, held.gpus_reserved if held else 0))
+    memory = max(host.memory or 0, host.memory_left or 0) or None
+    return Node(
+        name=host.name,
+        state=state,
+        native_state=" ".join(f"{name}:{q.state}" for name, q in host.queues.items() if q.state)
+        or state,
+        partitions=tuple(host.queues),
+        room=tuple(
+            0
+            if _closure(queue.state) or set(queue.state) & set(_ALARMS)
+            else max(0, queue.slots - queue.used)
+            for queue in queues
+        ),
+        cores_total=cores,
+        cores_allocated=used,
+        cores_blocked=idle - open_slots,
+        use_known=bool(closed) or held is not None,
+        memory_total=memory,
+        memory_allocated=None if host.memory_left is None else (memory or 0) - host.memory_left,
+        load=host.load,
+        gpus=(gpus,) if gpus.total else (),
+        gpu_use_known=held is not None or not used,
+        features=(host.arch,) if host.arch else (),
+        reason=", ".join(f"{name} {why}" for name, why in closed.items() if why),
+    )
+
+
+def _closure(letters: str) -> str:
+    return next((why for letter, why in _CLOSED.items() if letter in letters), "")

@@ -1,0 +1,134 @@
+"""Jobs from `qstat -xml`, with or without -f and -r."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import tzinfo
+from xml.etree.ElementTree import Element
+
+from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
+from cluster_tui.model.text import clean, word
+from cluster_tui.schedulers import numbers
+from cluster_tui.schedulers.base import Parsed, parse_each
+from cluster_tui.schedulers.gridengine import values
+from cluster_tui.schedulers.gridengine.values import Consumables
+
+_Entry = tuple[str, Element]  # with its queue instance, if it has one
+_PRIORITY_SCALE = 100_000
+_ERROR = Wait(
+    Outlook.NEVER,
+    "in error",
+    "It could not be started, and stays until it is cleared (qmod -cj) or deleted. "
+    "qstat -j tells the cause.",
+)
+_DEPENDENT = Wait(Outlook.DEFERRED, "after another job", "It depends on another job.")
+_HELD = Wait(Outlook.HELD, "held", "It is on hold until it is released.")
+_QUEUED = Wait(
+    Outlook.QUEUED, "queued", "It waits for its turn, or for a start time that it was given."
+)
+
+
+def parse_jobs(document: Element, names: Consumables, zone: tzinfo | None) -> Parsed[Job]:
+    """A parallel job is listed under each of its queue instances."""
+    entries = defaultdict(list)
+    for instance, element in _entries(document):
+        entries[element.findtext("JB_job_number"), element.findtext("tasks")].append(
+            (instance, element)
+        )
+    parsed = parse_each(
+        entries.values(),
+        lambda parts: _job(parts, names, zone),
+        "job",
+        lambda parts: parts[0][1].findtext("JB_job_number", ""),
+    )
+    times = (job.submit or job.start or 0 for job in parsed.records)
+    return replace(parsed, written_at=max(times, default=0) or None)
+
+
+def _entries(document: Element) -> Iterator[_Entry]:
+    for section in document:
+        for element in section:
+            if element.tag == "job_list":
+                yield element.findtext("queue_name") or "", element
+            elif element.tag == "Queue-List":
+                yield from ((element.findtext("name", ""), job) for job in element.iter("job_list"))
+
+
+def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
+    element = parts[0][1]
+    fields = {child.tag: child.text or "" for child in element}
+    letters = fields["state"].strip()
+    state = _state(letters, placed=bool(parts[0][0]))
+    number, tasks = (
+        str(numbers.count(fields["JB_job_number"].strip())),
+        fields.get("tasks", "").strip(),
+    )
+    requests = {
+        each.get("name", ""): (each.text or "").strip()
+        for tag in ("def_hard_request", "hard_request")
+        for each in element.findall(tag)
+    }
+    slots: Counter[str] = Counter()
+    for instance, part in parts:
+        slots[word(instance.partition("@")[2])] += values.whole(part.findtext("slots"), 2**32)
+
+    def taken(name: str | None, amount: int) -> list[int]:
+        """On each host."""
+        each = enumerate(slots.values())
+        return [amount * names.times(name or "", count, first_host=not i) for i, count in each]
+
+    gpu, memory = names.gpu(requests), names.memory(requests)
+    gpus = taken(gpu, values.whole(requests[gpu]) if gpu else 0)
+    waiting = state is JobState.PENDING
+    asked = [each.text or "" for each in element.findall("hard_req_queue")]
+    queues = (
+        name.partition("@")[0] for name in (asked if waiting else [name for name, _ in parts])
+    )
+    after = [clean(each.text or "") for each in element.findall("predecessor_jobs")]
+    limit = values.duration(requests.get("h_rt"))
+    start = None if waiting else values.moment(fields.get("JAT_start_time"), zone)
+    return Job(
+        id=clean(f"{number}.{tasks}") if tasks else number,
+        array_id=word(number) if tasks else "",
+        tasks=numbers.task_count(tasks) if tasks else 1,
+        name=clean((fields.get("full_job_name") or fields["JB_name"]).replace("%lt;", "<")),
+        user=word(fields["JB_owner"]),
+        account=word(fields.get("JB_project", "")),
+        state=state,
+        native_state=word(letters),
+        label="error" if "E" in letters else "",
+        partitions=tuple(dict.fromkeys(word(name) for name in queues if name and "*" not in name)),
+        nodes=() if waiting else tuple(slots),
+        node_count=int("requested_pe" not in fields and slots.total() == 1)
+        if waiting
+        else len(slots),
+        cores=slots.total(),
+        memory=sum(taken(memory, values.size(requests[memory]) or 0)) or None if memory else None,
+        gpus=sum(gpus),
+        shares=() if waiting else tuple(map(Share, slots.values(), gpus)),  # also when suspended
+        time_limit=limit,
+        limit_known=limit is not None or (not waiting and "full_job_name" in fields),
+        submit=values.moment(fields.get("JB_submission_time"), zone),
+        start=start,
+        end=start + limit if start and limit else None,
+        priority=round((values.number(fields.get("JAT_prio")) or 0) * _PRIORITY_SCALE),
+        wait=_wait(letters, dependent=bool(after)) if waiting else None,
+        dependency=", ".join(after),
+    )
+
+
+def _state(letters: str, *, placed: bool) -> JobState:
+    """The `state` attribute is no guide: it calls a suspended job running."""
+    if "q" in letters or "w" in letters or not placed:
+        return JobState.PENDING
+    if set(letters) & set("sSTN"):
+        return JobState.SUSPENDED
+    return JobState.RUNNING  # also while being deleted: it holds its slots until the host answers
+
+
+def _wait(letters: str, *, dependent: bool) -> Wait:
+    if "E" in letters:
+        return _ERROR
+    if "h" in letters:
+        return _DEPENDENT if dependent else _HELD
+    return _QUEUED

@@ -1,0 +1,71 @@
+"""Single values as Grid Engine prints them. Anything else is a ValueError."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from typing import TypeVar
+
+from cluster_tui.schedulers import numbers
+
+T = TypeVar("T")
+_SIZE = re.compile(r"(\d+(?:\.\d*)?)([kKmMgGtT]?)", re.ASCII)
+_NOTHING = (None, "", "-", "infinity", "INFINITY")
+_GPU_NAMES = ("gpu", "gpus", "ngpus", "ngpu", "gpu_card", "nvidia_gpu")
+_MEMORY_NAMES = ("h_vmem", "m_mem_free", "mem_free", "virtual_free", "h_rss")
+
+
+@dataclass(frozen=True)
+class Consumables:
+    """Which resources are the GPUs and the memory is the site's choice."""
+
+    gpu_name: str = ""
+    memory_name: str = ""
+    counted: Mapping[str, str] = field(default_factory=dict)
+    """JOB or HOST for those that are not taken once for each slot."""
+
+    def gpu(self, among: Mapping[str, T]) -> str | None:
+        return _first((self.gpu_name,) if self.gpu_name else _GPU_NAMES, among)
+
+    def memory(self, among: Mapping[str, T]) -> str | None:
+        return _first((self.memory_name,) if self.memory_name else _MEMORY_NAMES, among)
+
+    def times(self, name: str, slots: int, *, first_host: bool) -> int:
+        """How often a request counts on a host where the job has these slots."""
+        return {"JOB": int(first_host), "HOST": 1}.get(self.counted.get(name, ""), slots)
+
+
+def _first(names: tuple[str, ...], among: Mapping[str, T]) -> str | None:
+    return next((name for name in names if name in among), None)
+
+
+def size(text: str | None) -> int | None:
+    """Upper case is binary, lower case decimal. An overdrawn consumable has nothing left."""
+    if text is None or text in _NOTHING:
+        return None
+    if not (match := _SIZE.fullmatch(text.strip().removeprefix("-"))):
+        raise ValueError(f"{text[:20]!r} is not a size")
+    base = 1024 if match[2].isupper() else 1000
+    unit: int = base ** " kmgt".index(match[2].lower() or " ")
+    return 0 if text.startswith("-") else round(float(match[1]) * unit)
+
+
+def number(text: str | None) -> float | None:
+    """Of "2.000000", or of Univa's "2(gpu0 gpu1)"."""
+    if text is None or text in _NOTHING:
+        return None
+    return 0 if text.startswith("-") else numbers.quantity(text.partition("(")[0])
+
+
+def whole(text: str | None, most: int = numbers.MAX_CORES_PER_NODE) -> int:
+    return numbers.count(str(int(number(text) or 0)), most)
+
+
+def duration(text: str | None) -> int | None:
+    return (
+        None if text is None or text in _NOTHING else numbers.clock_seconds(text.partition(".")[0])
+    )
+
+
+def moment(text: str | None, zone: tzinfo | None) -> int | None:
+    return numbers.epoch(datetime.fromisoformat(text.strip()), zone) if text else None

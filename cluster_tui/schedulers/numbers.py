@@ -1,0 +1,54 @@
+"""Numbers that every scheduler writes the same way. Anything else is a ValueError."""
+
+import math
+import re
+from datetime import datetime, tzinfo
+
+from cluster_tui.model.units import LATEST_TIME
+
+MAX_CORES_PER_NODE = 65_535
+MAX_GPUS_PER_NODE = 4_096
+_TASK_RANGE = re.compile(r"(\d{1,10})(?:-(\d{1,10})(?::([1-9]\d*))?)?", re.ASCII)
+
+
+def count(text: str, most: int = 2**63) -> int:
+    if not (text.isascii() and text.isdigit()) or int(text) > most:
+        raise ValueError(f"{text[:20]!r} is not a count up to {most:,}")
+    return int(text)
+
+
+def quantity(text: str) -> float:
+    if not math.isfinite(value := float(text)) or value < 0:
+        raise ValueError(f"{text[:20]!r} is not a quantity")
+    return value
+
+
+def task_count(text: str) -> int:
+    """Tasks in a list such as 1,5-9,100-200:10%3. Of a list that is cut short, those named."""
+    listed = text.partition("%")[0]
+    ranges = listed.split(",")
+    if listed.endswith("..."):
+        ranges.pop()
+    total = 0
+    for part in ranges:
+        if not (match := _TASK_RANGE.fullmatch(part)):
+            raise ValueError(f"{text[:20]!r} is not a list of array tasks")
+        total += len(range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1)))
+    return total
+
+
+def clock_seconds(text: str) -> int:
+    """[[[D:]H:]M:]S, where the first may be of any size."""
+    parts = text.split(":")
+    if len(parts) > 4:
+        raise ValueError(f"{text[:20]!r} is not a duration")
+    units = zip(reversed(parts), (1, 60, 3_600, 86_400), strict=False)
+    return sum(count(part or "0", 2**32) * unit for part, unit in units)
+
+
+def epoch(moment: datetime | float, zone: tzinfo | None = None) -> int | None:
+    """None for 0, which stands for "not yet"."""
+    seconds = moment.replace(tzinfo=zone).timestamp() if isinstance(moment, datetime) else moment
+    if not 0 <= seconds < LATEST_TIME:
+        raise ValueError(f"{moment} is not a time")
+    return int(seconds) or None

@@ -1,0 +1,1 @@
+"""OAR 2.5 and 3, through their REST interfaces."""

@@ -1,0 +1,139 @@
+"""OAR's jobs, in the shapes of 2.5 and of 3."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
+from cluster_tui.model.text import clean, natural_key, word
+from cluster_tui.schedulers import numbers
+from cluster_tui.schedulers.oar.resources import Resource, resource
+
+_STATES = {
+    **dict.fromkeys(("Running", "toLaunch", "Launching", "Resuming"), JobState.RUNNING),
+    **dict.fromkeys(("Waiting", "Hold", "toAckReservation"), JobState.PENDING),
+    **dict.fromkeys(("Error", "toError", "Terminated"), JobState.ENDED),
+    "Finishing": JobState.COMPLETING,
+    "Suspended": JobState.SUSPENDED,
+}
+_WALLTIME = re.compile(r"walltime=([\d:]+)")
+_CLUSTER = re.compile(r"cluster ?= ?'([^']+)'")
+_GROUP = re.compile(r"(\{[^}]*\})?((?:/\w+=\w+)+)")
+_OTHER_TYPE = re.compile(r"type ?= ?'(?!default)")
+_ESTIMATE = re.compile(r"R=(\d+),")
+
+_HELD = Wait(Outlook.HELD, "held", "It is on hold until it is resumed.")
+_RESERVED = Wait(Outlook.DEFERRED, "reserved start", "It is an advance reservation.")
+_DEPENDENT = Wait(Outlook.DEFERRED, "after another job", "It depends on another job.")
+_NO_FIT = Wait(
+    Outlook.DEFERRED, "nodes unavailable", "Too few of the nodes that it needs are in service."
+)
+_PREDICTED = Wait(
+    Outlook.QUEUED, "nodes are busy", "It has a place in the plan, which may still move."
+)
+_QUEUED = Wait(Outlook.QUEUED, "queued", "It waits for its turn.")
+
+
+class Placed(NamedTuple):
+    job: Job
+    resources: tuple[int, ...]
+    """Those that it holds now."""
+
+
+def parse_job(item: Mapping[str, Any], known: Mapping[int, Resource]) -> Placed:
+    native = str(item["state"])
+    state = _STATES.get(native, JobState.UNKNOWN)
+    waiting = state is JobState.PENDING
+    # Waiting jobs have resources too: those reserved or predicted for them.
+    listed = item.get("resources") or ()
+    cores = [core for entry in listed if (core := _resource(entry, known)) and core.host]
+    shares = _shares(cores)
+    holds = not waiting and state is not JobState.ENDED
+    wanted = str(item.get("wanted_resources") or "")
+    node_count, core_count, gpus = _request(wanted, str(item.get("message") or ""))
+    asked = _WALLTIME.search(wanted)
+    limit = int(item.get("walltime") or 0) or (numbers.clock_seconds(asked[1]) if asked else None)
+    start = numbers.epoch(int(item.get("start_time") or item.get("scheduled_start") or 0))
+    end = numbers.epoch(int(item.get("stop_time") or 0)) or (
+        start + limit if start and limit else None
+    )
+    wait, label = _wait(item, start) if waiting else (None, "")
+    if holds and "besteffort" in (item.get("types") or ()):
+        label = "besteffort"
+    clusters = [core.cluster for core in cores if core.cluster] or _CLUSTER.findall(wanted)
+    project = str(item.get("project") or "")
+    job = Job(
+        id=str(int(item["id"])),
+        array_id=f"{int(item.get('array_id') or item['id'])}[]",
+        name=clean(str(item.get("name") or "")),
+        user=word(item["owner"] if "owner" in item else item["user"]),
+        account="" if project == "default" else word(project),
+        qos=word(item.get("queue") or item.get("queue_name") or ""),
+        partitions=tuple(dict.fromkeys(map(word, clusters))),
+        state=state,
+        native_state=word(native),
+        label=label,
+        nodes=() if waiting else tuple(shares),
+        planned_nodes=tuple(shares) if waiting else (),
+        shares=tuple(shares.values()) if holds else (),
+        node_count=len(shares) or node_count,
+        cores=len(cores) or core_count,
+        gpus=sum(share.gpus for share in shares.values()) or gpus,
+        gpu_types=tuple({core.gpu_model: None for core in cores if core.gpu and core.gpu_model}),
+        time_limit=limit,
+        limit_known=limit is not None,
+        submit=numbers.epoch(int(item.get("submission_time") or 0)),
+        start=start,
+        end=end,
+        wait=wait,
+        reason=clean(str(item["message"])) if wait is _NO_FIT else "",
+        dependency=clean(", ".join(map(str, item.get("dependencies") or ()))),
+    )
+    return Placed(job, tuple(core.id for core in cores) if holds else ())
+
+
+def _resource(entry: Mapping[str, Any], known: Mapping[int, Resource]) -> Resource | None:
+    """OAR 3 gives only the id; 2.5 repeats the properties, which serve without a resource list."""
+    if found := known.get(int(entry["id"])):
+        return found
+    with suppress(KeyError):
+        return resource(entry, now=0)
+    return None
+
+
+def _shares(cores: Sequence[Resource]) -> dict[str, Share]:
+    counts = Counter(core.host for core in cores)
+    gpus = defaultdict(set)
+    for core in cores:
+        if core.gpu:
+            gpus[core.host].add(core.gpu)
+    return {host: Share(counts[host], len(gpus[host])) for host in sorted(counts, key=natural_key)}
+
+
+def _request(wanted: str, message: str) -> tuple[int, int, int]:
+    """Nodes, cores and GPUs of the first alternative; 0 for what it leaves open."""
+    totals: Counter[str] = Counter()
+    for condition, levels in _GROUP.findall(wanted.partition(",walltime")[0]):
+        pairs = [level.split("=") for level in levels.split("/")[1:]]
+        if not _OTHER_TYPE.search(condition) and all(count.isdigit() for _, count in pairs):
+            for depth, (name, _) in enumerate(pairs, 1):  # counts multiply down the levels
+                totals[name] += math.prod(int(count) for _, count in pairs[:depth])
+    estimate = _ESTIMATE.match(message)
+    cores = totals["core"] or totals["resource_id"] or (int(estimate[1]) if estimate else 0)
+    return totals["host"] + totals["nodes"] + totals["network_address"], cores, totals["gpu"]
+
+
+def _wait(item: Mapping[str, Any], start: int | None) -> tuple[Wait, str]:
+    if item["state"] == "Hold":
+        return _HELD, ""
+    if item.get("reservation") in ("Scheduled", "toSchedule"):
+        return _RESERVED, "reserved"
+    label = "predicted" if start else ""
+    if item.get("dependencies"):
+        return _DEPENDENT, label
+    if "enough matching resources" in str(item.get("message")):
+        return _NO_FIT, label
+    return _PREDICTED if start else _QUEUED, label

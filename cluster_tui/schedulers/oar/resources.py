@@ -1,0 +1,126 @@
+"""OAR's resources, each usually a core, and the nodes that they make up."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from cluster_tui.model.job import Job
+from cluster_tui.model.node import Gpus, Node, NodeState, occupancy
+from cluster_tui.model.text import natural_key, word
+from cluster_tui.model.units import MIB
+
+_NO_LIMIT = 2_147_483_647  # the column's default, which does not mean standby
+_FEATURES = ("production", "exotic")
+
+
+class Resource(NamedTuple):
+    id: int
+    host: str
+    """Empty for what is no part of a node: a VLAN, a subnet, a disk."""
+    cpuset: str
+    state: NodeState
+    native_state: str
+    cluster: str
+    gpu: str
+    """An id that is unique across the site, and shared by the cores of one GPU."""
+    gpu_model: str
+    memory: int | None
+    features: tuple[str, ...]
+    comment: str
+
+
+def resource(item: Mapping[str, Any], now: float) -> Resource:
+    """Most properties are a site's conventions, and may be missing, null, numbers or text."""
+
+    def text(key: str) -> str:
+        return "" if item.get(key) is None else word(str(item[key]))
+
+    memory = text("memnode")
+    return Resource(
+        id=int(item["id"]),
+        host=word(item["network_address"] or "")
+        if item.get("type", "default") == "default"
+        else "",
+        cpuset=text("cpuset"),
+        state=_state(item, now),
+        native_state=text("state"),
+        cluster=text("cluster"),
+        gpu=text("gpu") if text("gpu") not in ("NO", "YES") else "",  # once a flag, on Grid'5000
+        gpu_model=text("gpu_model"),
+        memory=int(memory) * MIB if memory.isdigit() and int(memory) else None,
+        features=tuple(name for name in _FEATURES if item.get(name) == "YES"),
+        comment="" if text("comment") == "OK" else text("comment"),
+    )
+
+
+def _state(item: Mapping[str, Any], now: float) -> NodeState:
+    state = item["state"]
+    asleep = state == "Absent" and now < int(item.get("available_upto") or 0) < _NO_LIMIT
+    if state != "Alive" and not asleep:
+        return NodeState.DOWN if state in ("Dead", "Absent") else NodeState.UNKNOWN
+    if item.get("maintenance") == "YES":
+        return NodeState.MAINTENANCE
+    if item.get("drain") == "YES":
+        return NodeState.DRAINED
+    return NodeState.STANDBY if asleep else NodeState.IDLE
+
+
+def as_nodes(resources: Iterable[Resource], holders: Mapping[int, Job] | None) -> tuple[Node, ...]:
+    """`holders` is the job on each resource; the resources tell nothing of jobs."""
+    by_host = defaultdict(list)
+    for each in resources:
+        if each.host:
+            by_host[each.host].append(each)
+    return tuple(_node(by_host[host], holders) for host in sorted(by_host, key=natural_key))
+
+
+def _node(cores: list[Resource], holders: Mapping[int, Job] | None) -> Node:
+    cores.sort(key=lambda core: natural_key(core.cpuset))
+    first = cores[0]
+    jobs = [holders.get(core.id) if holders else None for core in cores]
+    allocated = sum(job is not None for job in jobs)
+    usable = [core.state in (NodeState.IDLE, NodeState.STANDBY) for core in cores]
+    if not any(usable):
+        state = (
+            NodeState.DRAINING if first.state is NodeState.DRAINED and allocated else first.state
+        )
+    elif not allocated and first.state is NodeState.STANDBY:
+        state = NodeState.STANDBY
+    else:
+        state = occupancy(allocated, len(cores))
+    return Node(
+        name=first.host,
+        state=state,
+        native_state=",".join(dict.fromkeys(core.native_state for core in cores)),
+        partitions=(first.cluster,) if first.cluster else (),
+        pooled=not first.cluster,
+        cores_total=len(cores),
+        cores_allocated=allocated,
+        cores_besteffort=sum(job is not None and job.label == "besteffort" for job in jobs),
+        cores_blocked=sum(not ok and not job for ok, job in zip(usable, jobs, strict=True)),
+        slots=tuple(job.id if job else "" for job in jobs) if allocated else (),
+        use_known=holders is not None,
+        memory_total=first.memory,
+        gpus=_gpus(cores, jobs, usable),
+        gpu_use_known=holders is not None,
+        features=first.features,
+        reason=first.comment if any(usable) else first.comment or first.native_state,
+    )
+
+
+def _gpus(
+    cores: Sequence[Resource], jobs: Sequence[Job | None], usable: Sequence[bool]
+) -> tuple[Gpus, ...]:
+    """A GPU comes with its cores: a job on any of them has it."""
+    models = {core.gpu: core.gpu_model for core in cores if core.gpu}
+    taken = {core.gpu for core, job in zip(cores, jobs, strict=True) if job}
+    broken = {core.gpu for core, ok in zip(cores, usable, strict=True) if not ok} - taken
+    return tuple(
+        Gpus(
+            model,
+            total,
+            sum(models.get(gpu) == model for gpu in taken),
+            blocked=sum(models.get(gpu) == model for gpu in broken),
+        )
+        for model, total in Counter(models.values()).items()
+    )

@@ -1,0 +1,1 @@
+"""OpenPBS, PBS Pro and Torque, through pbsnodes, qstat and pbs_rstat."""

@@ -1,0 +1,248 @@
+"""`qstat -f` of either dialect, and the plain table."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import tzinfo
+
+from cluster_tui.model.command import Reply
+from cluster_tui.model.job import FINISHED, ON_NODES, Job, JobState, Outlook, Share, Wait
+from cluster_tui.model.text import clean, word
+from cluster_tui.schedulers import numbers
+from cluster_tui.schedulers.base import RECOGNISED, Parsed, parse_each
+from cluster_tui.schedulers.pbs import listing, values
+from cluster_tui.schedulers.pbs.listing import Record
+
+_STATES = {
+    "R": JobState.RUNNING,
+    "E": JobState.COMPLETING,
+    **dict.fromkeys("SU", JobState.SUSPENDED),
+    **dict.fromkeys("QHWTB", JobState.PENDING),
+    **dict.fromkeys("FCX", JobState.ENDED),
+}
+_OUT_OF_TIME = (-29, -11)  # OpenPBS, Torque
+_DELETED = 271
+_ID = re.compile(r"(\d+(?:-\d+)?)(?:\[(\d*)\])?(\.\S*)?")
+_TABLE_HEADING = re.compile(r"Job id +Name +User", re.IGNORECASE)
+_RESERVATION_QUEUE = re.compile(r"[RSM]\d+")
+_RUNNING_COUNT = re.compile(r"Running:(\d+)")
+
+_QUEUED = Wait(Outlook.QUEUED, "queued", "It waits for its turn.")
+_WAITS = {
+    "H": Wait(Outlook.HELD, "held", "It is on hold until it is released."),
+    "W": Wait(Outlook.DEFERRED, "begins later", "It was submitted with a later start time."),
+    "T": Wait(Outlook.DEFERRED, "being routed", "It is on its way to another queue."),
+}
+_DEPENDENT = Wait(Outlook.DEFERRED, "after another job", "It depends on another job.")
+_COMMENTS = {
+    "Can Never Run": Wait(Outlook.NEVER, "no fit", "The cluster cannot supply what it asks for."),
+    "Insufficient amount|Not enough free": Wait(
+        Outlook.QUEUED, "nodes are busy", "What it asks for is still in use."
+    ),
+    "limit": Wait(
+        Outlook.DEFERRED, "limit reached", "A limit of its user, group or queue is reached."
+    ),
+    "Queue not started": Wait(
+        Outlook.DEFERRED, "queue stopped", "Its queue starts no jobs at present."
+    ),
+    "reservation or top job": Wait(
+        Outlook.QUEUED,
+        "behind other jobs",
+        "It would delay a reservation or a job that goes first.",
+    ),
+    "dedicated time": Wait(
+        Outlook.DEFERRED, "maintenance ahead", "It would run into dedicated time."
+    ),
+}
+
+
+def parse_jobs(reply: Reply, hosts: Mapping[str, str], zone: tzinfo | None) -> Parsed[Job]:
+    """`hosts` gives the host of each vnode."""
+    first, lines = listing.peek(reply)
+    if _TABLE_HEADING.match(first):
+        parsed = parse_each(_table_rows(lines), _table_job, "job")
+        parts = [[job] for job in parsed.records]
+        written_at = None
+    else:
+        reader = _Reader(hosts, zone)
+        full = parse_each(
+            listing.records(lines, listing.JOBS), reader.jobs, "job", lambda r: r.name
+        )
+        parsed, parts, written_at = Parsed((), full.notices), list(full.records), reader.written_at
+    # An array's own record only sums up its tasks, where those are listed too.
+    listed = {jobs[0].array_id for jobs in parts if jobs and jobs[0].id != jobs[0].array_id}
+    found = [
+        job._replace(id=job.id.replace("[]", "[*]"))
+        if job.id == job.array_id and len(jobs) > 1
+        else job
+        for jobs in parts
+        if jobs and not (jobs[0].id == jobs[0].array_id and jobs[0].array_id in listed)
+        for job in jobs
+    ]
+    return replace(parsed, records=tuple(job for job in found if job.tasks), written_at=written_at)
+
+
+def _table_rows(lines: Iterator[str]) -> Iterator[str]:
+    yield RECOGNISED
+    yield from (line for line in lines if line.strip(" -\n") and not _TABLE_HEADING.match(line))
+
+
+def _table_job(row: str) -> Job:
+    job_id, *name, user, _, letter, queue = row.split()
+    job = _identified(job_id, " ".join(name), user, letter, queue)
+    wait = _WAITS.get(letter, _QUEUED) if job.state is JobState.PENDING else None
+    return job._replace(wait=wait, cores=0, node_count=0, limit_known=False)
+
+
+def _identified(job_id: str, name: str, user: str, letter: str, queue: str) -> Job:
+    if not (match := _ID.fullmatch(job_id)):
+        raise ValueError(f"{job_id[:30]!r} is not a job id")
+    number, index, server = match[1], match[2], word(match[3] or "")
+    return Job(
+        id=clean(job_id),
+        server=server,
+        array_id="" if index is None else word(f"{number}[]{server}"),
+        name=clean(name),
+        user=word(user.partition("@")[0]),
+        state=_STATES.get(letter, JobState.UNKNOWN),
+        native_state=word(letter),
+        partitions=(word(queue),),
+        reservation=word(queue) if _RESERVATION_QUEUE.fullmatch(queue) else "",
+    )
+
+
+class _Reader:
+    def __init__(self, hosts: Mapping[str, str], zone: tzinfo | None) -> None:
+        self._hosts = hosts
+        self._zone = zone
+        self.written_at: int | None = None
+
+    def jobs(self, record: Record) -> list[Job]:
+        """One; or for an array's own record, its running and its waiting tasks."""
+        job, fields = self._job(record), record.attributes
+        if job.id != job.array_id or job.state in FINISHED:
+            return [job]
+        indexes = fields.get("array_indices_remaining", fields.get("job_array_request", "")).strip()
+        running = _RUNNING_COUNT.search(fields.get("array_state_count", ""))
+        if not running:  # Torque does not tell how far the array has come
+            return [job._replace(tasks=numbers.task_count(indexes) if indexes else 1)]
+        begun = job._replace(
+            state=JobState.RUNNING, tasks=int(running[1]), wait=None, planned_nodes=()
+        )
+        waiting = 0 if indexes in ("", "-") else numbers.task_count(indexes)
+        rest = job._replace(id=job.id.replace("[]", f"[{clean(indexes)}]"), tasks=waiting)
+        return [begun._replace(start=None, end=None), rest]
+
+    def _job(self, record: Record) -> Job:
+        fields = record.attributes
+        letter = fields["job_state"].strip()
+        job = _identified(
+            record.name, fields["Job_Name"], fields["Job_Owner"], letter, fields["queue"].strip()
+        )
+        state = _outcome(fields) if job.state is JobState.ENDED else job.state
+        wait = _wait(letter, fields) if state is JobState.PENDING else None
+        placed = {} if wait else self._placed(fields)
+        node_count, cores, gpus = _request(fields)
+        limit = values.duration(fields.get("Resource_List.walltime"))
+        start = self._start(fields, wait)
+        end = start + limit if start and limit else None
+        if state in FINISHED:
+            end = self._moment(fields, "obittime", "comp_time", "mtime")
+        submit = self._moment(fields, "ctime", "qtime")
+        used = values.duration(fields.get("resources_used.walltime")) or 0
+        ran_until = start + used if start and state is JobState.RUNNING else 0
+        self.written_at = max(self.written_at or 0, submit or 0, ran_until) or None
+        planned = values.vnode_shares(fields.get("estimated.exec_vnode", "")) if wait else ()
+        conditions = fields.get("depend", "").split(",")
+        return job._replace(
+            state=state,
+            group=word(fields.get("egroup", "")),
+            account=word(fields.get("Account_Name") or _project(fields)),
+            nodes=tuple(placed),
+            node_count=len(placed) or node_count,
+            cores=sum(share.cores for share in placed.values()) or cores,
+            gpus=sum(share.gpus for share in placed.values()) or gpus,
+            shares=tuple(placed.values()) if state in ON_NODES - {JobState.SUSPENDED} else (),
+            memory=values.size(fields.get("Resource_List.mem")),
+            time_limit=limit,
+            submit=submit,
+            start=start,
+            end=end,
+            priority=int(fields.get("Priority", "0")),
+            reason=clean(fields.get("comment", "")) if wait else "",
+            wait=wait,
+            dependency=clean(",".join(part for part in conditions if part.startswith("after"))),
+            planned_nodes=tuple(dict.fromkeys(self._host(name) for name, _ in planned)),
+        )
+
+    def _start(self, fields: Mapping[str, str], wait: Wait | None) -> int | None:
+        if wait is None:
+            return self._moment(fields, "stime", "start_time")
+        if wait.outlook in (Outlook.HELD, Outlook.NEVER):
+            return None
+        return self._moment(
+            fields, "estimated.start_time", "Execution_Time"
+        )  # stime is the array's
+
+    def _moment(self, fields: Mapping[str, str], *keys: str) -> int | None:
+        return values.moment(next((fields[key] for key in keys if key in fields), None), self._zone)
+
+    def _host(self, vnode: str) -> str:
+        return self._hosts.get(vnode) or word(vnode.partition("[")[0])
+
+    def _placed(self, fields: Mapping[str, str]) -> dict[str, Share]:
+        cores: Counter[str] = Counter()
+        gpus: Counter[str] = Counter()
+        if "exec_vnode" in fields:  # there exec_host numbers chunks, not cores
+            for vnode, taken in values.vnode_shares(fields["exec_vnode"]):
+                cores[self._host(vnode)] += values.amount(taken.get("ncpus"))
+                gpus[self._host(vnode)] += values.amount(taken.get("ngpus"))
+        else:
+            for key, counts, suffix in (("exec_host", cores, ""), ("exec_gpus", gpus, "-gpu")):
+                for part in filter(None, fields.get(key, "").split("+")):
+                    host, _, slots = part.strip().partition("/")
+                    index, _, times = slots.partition("*")
+                    taken_here = values.amount(times) if times else numbers.task_count(index or "0")
+                    counts[self._host(host.removesuffix(suffix))] += taken_here
+        return {host: Share(cores[host], gpus[host]) for host in cores}
+
+
+def _request(fields: Mapping[str, str]) -> tuple[int, int, int]:
+    """Nodes, cores and GPUs."""
+
+    def asked(resource: str) -> int:
+        return values.amount(fields.get(f"Resource_List.{resource}"))
+
+    if "Resource_List.select" in fields or "Resource_List.nodes" not in fields:
+        return asked("nodect") or 1, asked("ncpus") or asked("procs") or 1, asked("ngpus")
+    nodes = cores = gpus = 0
+    for group in fields["Resource_List.nodes"].partition("#")[0].split("+"):  # 4:ppn=24+host:gpus=1
+        first, *rest = group.strip().split(":")
+        each = dict(part.partition("=")[::2] for part in rest)
+        times = int(first) if first.isdigit() else 1
+        nodes += times
+        cores += times * values.amount(each.get("ppn", "1"))
+        gpus += times * values.amount(each.get("gpus"))
+    return nodes, cores + asked("procs"), gpus
+
+
+def _project(fields: Mapping[str, str]) -> str:
+    project = fields.get("project", "")
+    return "" if project == "_pbs_project_default" else project
+
+
+def _outcome(fields: Mapping[str, str]) -> JobState:
+    if (text := fields.get("Exit_status", fields.get("exit_status"))) is None:
+        return JobState.ENDED
+    if (status := int(text)) in _OUT_OF_TIME:
+        return JobState.TIMEOUT
+    return {0: JobState.COMPLETED, _DELETED: JobState.CANCELLED}.get(status, JobState.FAILED)
+
+
+def _wait(letter: str, fields: Mapping[str, str]) -> Wait:
+    if letter == "H" and fields.get("Hold_Types") == "s" and "after" in fields.get("depend", ""):
+        return _DEPENDENT
+    comment = fields.get("comment", "")
+    told = (wait for words, wait in _COMMENTS.items() if re.search(words, comment))
+    return _WAITS.get(letter) or next(told, _QUEUED)

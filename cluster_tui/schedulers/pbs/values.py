@@ -1,0 +1,58 @@
+"""Single values as PBS prints them. Anything else is a ValueError."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, tzinfo
+
+from cluster_tui.schedulers import numbers
+
+_SIZE = re.compile(r"(\d{1,20})([kmgtp]?)([bw]?)", re.ASCII | re.IGNORECASE)
+_DATE = re.compile(r"\w{3} (\w{3}) +(\d+) (\d+):(\d+):(\d+) (\d{4})", re.ASCII)
+_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
+_WORD_BYTES = 8
+
+
+def size(text: str | None) -> int | None:
+    if not text or text[0] in "@<":  # borrowed from another vnode, or <various>
+        return None
+    if not (match := _SIZE.fullmatch(text.strip())):
+        raise ValueError(f"{text[:20]!r} is not a size")
+    unit = _WORD_BYTES if match[3].lower() == "w" else 1
+    return int(match[1]) * unit << 10 * " kmgtp".index(match[2].lower() or " ")
+
+
+def amount(text: str | None, most: int = 2**32) -> int:
+    return 0 if not text or text[0] in "@<" else numbers.count(text.strip(), most)
+
+
+def duration(text: str | None) -> int | None:
+    return numbers.clock_seconds(text.strip()) if text else None
+
+
+def moment(text: str | None, zone: tzinfo | None) -> int | None:
+    """Not strptime, whose month names follow the locale."""
+    if not (text := (text or "").strip()):
+        return None
+    if text.isdigit():
+        return numbers.epoch(int(text))
+    if not (match := _DATE.fullmatch(text)) or match[1] not in _MONTHS:
+        raise ValueError(f"{text[:30]!r} is not a date")
+    day, hour, minute, second, year = map(int, match.groups()[1:])
+    month = _MONTHS.index(match[1]) // 3 + 1
+    return numbers.epoch(datetime(year, month, day, hour, minute, second), zone)
+
+
+def slot_numbers(text: str) -> Iterator[int]:
+    """Of a list such as 0-3,8."""
+    for part in text.split(","):
+        first, _, last = part.strip().partition("-")
+        most = numbers.MAX_CORES_PER_NODE
+        yield from range(numbers.count(first, most), numbers.count(last or first, most) + 1)
+
+
+def vnode_shares(text: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """Of (a[0]:ncpus=8+a[1]:ncpus=2)+(b:ncpus=4): each vnode, with what is taken of it."""
+    for part in text.replace("(", "").replace(")", "").split("+"):
+        name, *resources = part.strip().split(":")
+        if resources:
+            yield name, dict(resource.partition("=")[::2] for resource in resources)

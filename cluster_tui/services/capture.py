@@ -1,0 +1,172 @@
+"""Captures: a folder of replies, with a manifest that says what they are.
+
+An anonymized capture holds parsed records instead. Raw replies hide names in too many places
+(paths, environments, comments, keys that a site made up) for any rewriting to be trusted.
+"""
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Any, TypeVar
+from zoneinfo import available_timezones
+
+from cluster_tui.model.command import Command, Reply, Runner
+from cluster_tui.model.errors import InputError, UnreadableError
+from cluster_tui.model.job import Job
+from cluster_tui.model.node import Node, Partition, Reservation
+from cluster_tui.model.snapshot import About, Part, Snapshot
+from cluster_tui.model.text import clean
+from cluster_tui.model.units import LATEST_TIME
+from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
+from cluster_tui.schedulers.documents import read_json
+from cluster_tui.schedulers.registry import SCHEDULERS
+from cluster_tui.transport.saved import SavedFolder
+
+T = TypeVar("T")
+FORMAT = 1
+MANIFEST = "capture.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format: int
+    scheduler: str = ""
+    name: str = ""
+    time: float = 0
+    zone: str = "UTC"
+    """Of the times in the replies, where they are not epochs."""
+    commands: dict[str, str] = field(default_factory=dict)
+    """By file."""
+    parsed: bool = False
+    gpu_resource: str = ""
+    memory_resource: str = ""
+    clusters: tuple[str, ...] = ()
+    """Of several clusters: the folders that hold the capture of each."""
+
+
+def raw_files(
+    manifest: Manifest, replies: Mapping[str, tuple[Command, Sequence[str]]]
+) -> dict[str, str]:
+    commands = {name: shlex.join(command.argv) for name, (command, _) in replies.items()}
+    files = {name: "".join(lines) for name, (_, lines) in replies.items()}
+    return files | manifest_file(manifest, commands=commands)
+
+
+def parsed_files(manifest: Manifest, snapshot: Snapshot) -> dict[str, str]:
+    files = {}
+    for part in Part:
+        if part is not Part.GROUPS and snapshot.has(part):
+            records = [snapshot.about] if part is Part.ABOUT else getattr(snapshot, part)
+            document = {"records": _plain(records), "notices": snapshot.reading(part).notices}
+            files[_file_of(part)] = json.dumps(document, indent=1) + "\n"
+    return files | manifest_file(manifest, parsed=True)
+
+
+def manifest_file(manifest: Manifest, **changes: Any) -> dict[str, str]:
+    return {MANIFEST: json.dumps(asdict(manifest) | changes, indent=1) + "\n"}
+
+
+def write_folder(folder: Path, files: Mapping[str, str]) -> None:
+    """Private: replies can hold what the cluster shows only to its users."""
+    try:
+        for name, text in files.items():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (folder / name).touch(mode=0o600, exist_ok=False)
+            (folder / name).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+
+
+def read_manifest(folder: SavedFolder) -> Manifest:
+    path = folder.files[MANIFEST]
+    try:
+        document = read_json(folder.lines(path))
+        if document.get("format") != FORMAT:
+            raise UnreadableError(f"its format is not {FORMAT}; a later cluster-tui may read it")
+        manifest = _validated(Manifest, document)
+        if any(Path(name).name != name or name in ("", "..") for name in manifest.clusters):
+            raise UnreadableError("its clusters are not folders beside it")
+        if not (manifest.clusters or manifest.parsed or manifest.scheduler in SCHEDULERS):
+            raise UnreadableError(f"the scheduler {manifest.scheduler!r} is not known")
+        if manifest.zone != "UTC" and manifest.zone not in available_timezones():
+            raise UnreadableError(f"{manifest.zone!r} is not a time zone")
+        if not 0 <= manifest.time < LATEST_TIME:
+            raise UnreadableError(f"{manifest.time} is not a time")
+    except UnreadableError as error:
+        raise InputError(f"{path}: {error}") from error
+    return manifest
+
+
+class Recorded(Scheduler):
+    """Answers with the records of an anonymized capture."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        super().__init__(Options())
+        self.name = clean(manifest.scheduler)
+        entry = SCHEDULERS.get(manifest.scheduler)
+        self.title = entry.load(self.options).title if entry else self.name
+
+    async def about(self, run: Runner) -> About:
+        return next(iter((await _records(run, Part.ABOUT, About)).records), About())
+
+    async def partitions(self, run: Runner) -> Parsed[Partition]:
+        return await _records(run, Part.PARTITIONS, Partition)
+
+    async def nodes(self, run: Runner) -> Parsed[Node]:
+        return await _records(run, Part.NODES, Node)
+
+    async def reservations(self, run: Runner) -> Parsed[Reservation]:
+        return await _records(run, Part.RESERVATIONS, Reservation)
+
+    async def jobs(self, run: Runner) -> Parsed[Job]:
+        return await _records(run, Part.JOBS, Job)
+
+
+def _file_of(part: Part) -> str:
+    return f"parsed-{part}.json"
+
+
+async def _records(run: Runner, part: Part, kind: type[T]) -> Parsed[T]:
+    def parse(reply: Reply) -> Parsed[T]:
+        document = _cleaned(read_json(reply))
+        records = _validated(tuple[kind, ...], document.get("records"))  # type: ignore[valid-type]
+        return Parsed(records, _validated(tuple[str, ...], document.get("notices", ())))
+
+    return await ask(run, Command((), _file_of(part)), parse)
+
+
+def _validated(kind: type[T], value: object) -> T:
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UnreadableError(
+            clean(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+        ) from None
+
+
+def _plain(value: Any) -> Any:
+    """Records by the names of their fields, so that later releases can add and reorder them."""
+    if hasattr(value, "_asdict"):
+        defaults = value._field_defaults
+        items = value._asdict().items()
+        return {
+            key: _plain(each) for key, each in items if key not in defaults or each != defaults[key]
+        }
+    if isinstance(value, tuple | list | frozenset):
+        return list(map(_plain, value))
+    return value.value if isinstance(value, Enum) else value
+
+
+def _cleaned(value: Any) -> Any:
+    """A capture comes with a bug report, from anyone."""
+    if isinstance(value, dict):
+        return {key: _cleaned(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_cleaned, value))
+    return clean(value) if isinstance(value, str) else value

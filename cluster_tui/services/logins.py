@@ -1,0 +1,41 @@
+"""Opening and closing the SSH connections, around the work that uses them."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from cluster_tui.model.errors import SchedulerError
+from cluster_tui.services.source import Source
+from cluster_tui.transport.ssh import LoginNeededError, SshRunner
+
+_PATIENCE = 1.5
+
+
+@contextmanager
+def logged_in(sources: Sequence[Source]) -> Iterator[None]:
+    """Prompts come now, before any screen. Among several clusters, one that is down is skipped."""
+    links = [source.ssh for source in sources if source.ssh]
+    try:
+        if len(sources) == 1:
+            for link in links:
+                link.log_in()
+        elif links:
+            for link in asyncio.run(_with_questions(links)):
+                with suppress(SchedulerError):  # its polls will say so
+                    link.log_in()
+        yield
+    finally:
+        for link in links:
+            link.close()
+
+
+async def _with_questions(links: Sequence[SshRunner]) -> list[SshRunner]:
+    async def asks(link: SshRunner) -> bool:
+        try:
+            await asyncio.wait_for(link.connect(), _PATIENCE)
+        except (SchedulerError, TimeoutError) as error:
+            return isinstance(error, LoginNeededError)
+        return False
+
+    answers = await asyncio.gather(*map(asks, links))
+    return [link for link, answer in zip(links, answers, strict=True) if answer]

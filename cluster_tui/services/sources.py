@@ -1,0 +1,189 @@
+"""From flags and settings to sources. Nothing here runs a command or opens a connection."""
+
+import getpass
+import os
+import socket
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from cluster_tui.model.errors import InputError, suggestion
+from cluster_tui.model.hosts import short_name
+from cluster_tui.model.text import clean
+from cluster_tui.schedulers.base import Options
+from cluster_tui.schedulers.oar import grid5000
+from cluster_tui.schedulers.registry import SCHEDULERS
+from cluster_tui.services.capture import MANIFEST, Recorded, read_manifest
+from cluster_tui.services.settings import Configuration, Place, Settings
+from cluster_tui.services.source import Origin, Source, adapter_options
+from cluster_tui.transport.local import LocalRunner
+from cluster_tui.transport.saved import SavedFolder
+from cluster_tui.transport.ssh import SshRunner
+
+_DEMO_SETTINGS = Settings(interval=3, min_interval=1)
+_GRID5000 = "grid5000"
+
+
+def open_sources(
+    configuration: Configuration, flagged: Place, names: Sequence[str], now: float | None
+) -> list[Source]:
+    """The place that the flags give, else the clusters named or configured, else this machine."""
+    if flagged != Place():
+        if names:
+            raise InputError(
+                "--cluster does not go with --scheduler, --ssh, --url, --replay or --demo"
+            )
+        return _open(flagged, configuration.settings(), now, lambda key: f"--{key}")
+    if not (names or configuration.clusters):
+        return _open(flagged, configuration.settings(), now, str)
+
+    if _GRID5000 in names and _GRID5000 not in configuration.clusters:
+        preset = {_GRID5000: {"preset": _GRID5000}}
+        configuration = replace(configuration, clusters=configuration.clusters | preset)
+    sources = []
+    known = []
+    for table in configuration.clusters:
+        for name, place in _members(table, configuration.place(table)).items():
+            known += [table, name]
+            if not names or table in names or name in names:
+                try:
+                    found = _open(place, configuration.settings(table), now, str)
+                except InputError as error:
+                    raise InputError(f"cluster {name}: {error}") from error
+                sources += (
+                    found if len(found) > 1 else [replace(found[0], name=clean(name), named=True)]
+                )
+    for name in names:
+        if name not in known:
+            choices = dict.fromkeys([*known, _GRID5000])
+            raise InputError(
+                f"there is no cluster {name} in the settings; {suggestion(name, choices)}"
+            )
+    return sources
+
+
+def _members(name: str, place: Place) -> dict[str, Place]:
+    if not place.preset:
+        return {name: place}
+    address = place.url or grid5000.ADDRESS
+    return {
+        site: Place(url=grid5000.site_address(address, site))
+        for site in place.sites or grid5000.SITES
+    }
+
+
+def _open(
+    place: Place, settings: Settings, now: float | None, spell: Callable[[str], str]
+) -> list[Source]:
+    ways = [
+        spell(key)
+        for key in ("ssh", "url", "replay", "demo")
+        if getattr(place, key) not in (None, False)
+    ]
+    if len(ways) > 1 or (place.demo and place.scheduler):
+        raise InputError(f"{ways[0]} does not go with {(*ways[1:], spell('scheduler'))[0]}")
+    if place.demo:
+        return [demo_source(now)]
+    if place.replay:
+        return _saved(place.replay, place.scheduler, settings, now)
+    on_the_web = [name for name, entry in SCHEDULERS.items() if entry.on_the_web]
+    if place.url is not None:
+        if place.scheduler not in (None, *on_the_web):
+            raise InputError(
+                f"{spell('url')} is for {' or '.join(on_the_web)}, not {place.scheduler}"
+            )
+        return [_on_the_web(place.url, place.scheduler or on_the_web[0], settings)]
+    if place.scheduler in on_the_web:
+        raise InputError(
+            f"{place.scheduler} is reached through its web interface; give {spell('url')}"
+        )
+
+    adapter = (
+        SCHEDULERS[place.scheduler].load(adapter_options(settings)) if place.scheduler else None
+    )
+    if place.ssh is not None:
+        ssh = SshRunner(place.ssh, settings.timeout)
+        host = short_name(place.ssh.rpartition("@")[2])
+        return [Source(Origin.LIVE, host, adapter, ssh, "", settings, ssh=ssh)]
+    host = short_name(socket.gethostname())
+    return [Source(Origin.LIVE, host, adapter, LocalRunner(settings.timeout), _user(), settings)]
+
+
+def demo_source(now: float | None = None) -> Source:
+    from cluster_tui.schedulers.demo import adapter, scenario
+
+    demo = adapter.Demo(time.time if now is None else lambda: now)
+    run = LocalRunner(_DEMO_SETTINGS.timeout)
+    return Source(Origin.DEMO, "demo", demo, run, scenario.USER, _DEMO_SETTINGS, fixed_time=now)
+
+
+def _on_the_web(url: str, scheduler: str, settings: Settings) -> Source:
+    from cluster_tui.transport.http import HttpRunner, Login, checked_address
+
+    address = checked_address(url)
+    login = Login()
+    if settings.login == "auto":
+        username, password, token = (
+            os.environ.get(f"CLUSTER_TUI_{key}", "") for key in ("USERNAME", "PASSWORD", "TOKEN")
+        )
+        if password and not username:
+            raise InputError("CLUSTER_TUI_PASSWORD is set, but CLUSTER_TUI_USERNAME is not")
+        login = Login(username, password, token.strip())
+    if settings.login != "none" and not (login.password or login.token):
+        login = stored if (stored := Login.from_netrc(address.host)).password else login
+    run = HttpRunner(address, login, settings.timeout, settings.ca_file)
+    adapter = SCHEDULERS[scheduler].load(adapter_options(settings))
+    return Source(Origin.LIVE, address.host, adapter, run, login.username or _user(), settings)
+
+
+def _saved(
+    path: Path, scheduler: str | None, settings: Settings, now: float | None
+) -> list[Source]:
+    folder = SavedFolder(path)
+    source = Source(
+        Origin.SAVED, clean(path.resolve().name), None, folder, _user(), settings, fixed_time=now
+    )
+    options = replace(
+        adapter_options(settings), zone=ZoneInfo(settings.server_tz) if settings.server_tz else None
+    )
+    if MANIFEST in folder.files:
+        manifest = read_manifest(folder)
+        if manifest.clusters:
+            return [
+                each
+                for name in manifest.clusters
+                for each in _saved(path / name, None, settings, now)
+            ]
+        options = Options(
+            ZoneInfo(manifest.zone),
+            manifest.gpu_resource or options.gpu_resource,
+            manifest.memory_resource or options.memory_resource,
+        )
+        adapter = (
+            Recorded(manifest) if manifest.parsed else SCHEDULERS[manifest.scheduler].load(options)
+        )
+        moment = manifest.time if now is None else now
+        return [
+            replace(
+                source, name=clean(manifest.name), named=True, scheduler=adapter, fixed_time=moment
+            )
+        ]
+
+    # PBS last: its qstat.txt is a name that a Grid Engine folder may hold too.
+    names = [scheduler] if scheduler else sorted(SCHEDULERS, key=lambda name: name == "pbs")
+    for name in names:
+        expected = SCHEDULERS[name].saved_files.lower().split()
+        if files := [folder.files[file] for file in expected if file in folder.files]:
+            saved_at = max(file.stat().st_mtime for file in files)
+            return [replace(source, scheduler=SCHEDULERS[name].load(options), saved_at=saved_at)]
+    examples = ", ".join(SCHEDULERS[name].saved_files.split()[0] for name in names)
+    raise InputError(f"{path} holds no saved replies, such as {examples}")
+
+
+def _user() -> str:
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        return getpass.getuser()
+    return ""

@@ -1,0 +1,130 @@
+"""Getting replies from a web service. No message holds a password, or what a server says of one."""
+
+import asyncio
+import io
+import netrc
+import re
+import ssl
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import httpx
+
+from cluster_tui import __version__
+from cluster_tui.model.command import MAX_REPLY, Command, Reply
+from cluster_tui.model.errors import InputError, NotFoundError, SchedulerError
+from cluster_tui.model.text import clean
+
+_HOW_TO_LOG_IN = "set CLUSTER_TUI_USERNAME and CLUSTER_TUI_PASSWORD, CLUSTER_TUI_TOKEN, or ~/.netrc"
+
+
+@dataclass(frozen=True)
+class Login:
+    username: str = ""
+    password: str = field(default="", repr=False)
+    token: str = field(default="", repr=False)
+
+    @classmethod
+    def from_netrc(cls, host: str) -> "Login":
+        try:
+            username, _, password = netrc.netrc().authenticators(host) or ("", "", "")
+        except FileNotFoundError:
+            return cls()
+        except (OSError, ValueError, netrc.NetrcParseError):  # its message may quote a password
+            raise InputError("cannot read ~/.netrc: check its syntax, and chmod 600 it") from None
+        return cls(username, password or "")
+
+
+def checked_address(text: str) -> httpx.URL:
+    """The text is never quoted back: it may hold a password."""
+    try:
+        address = httpx.URL(text.strip().rstrip("/") + "/")
+    except httpx.InvalidURL:
+        raise InputError("the URL is not valid") from None
+    if "@" in text:
+        raise InputError(f"a URL must not hold a login; {_HOW_TO_LOG_IN}")
+    named = re.fullmatch(r"[\w.:-]+", address.host)
+    if address.scheme not in ("http", "https") or not named or (address.port or 0) > 65_535:
+        raise InputError("the URL must start with https:// or http:// and name a host")
+    return address
+
+
+class HttpRunner:
+    def __init__(
+        self,
+        address: httpx.URL,
+        login: Login,
+        timeout: float,
+        ca_file: Path | None = None,
+        max_reply: int = MAX_REPLY,
+    ) -> None:
+        if not (login.token.isascii() and login.token.isprintable()):
+            raise InputError("the token holds characters that a token cannot have")
+        self._address = address
+        self._login = login
+        self._timeout = timeout
+        self._ca_file = ca_file
+        self._max_reply = max_reply
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        try:
+            return ssl.create_default_context(cafile=self._ca_file)
+        except OSError as error:
+            raise InputError(
+                f"cannot use {self._ca_file} as a CA file: {error.strerror}"
+            ) from error
+
+    async def __call__(self, command: Command) -> Reply:
+        host = self._address.netloc.decode()
+        try:
+            async with asyncio.timeout(self._timeout):
+                body = await self._get(self._address.join(command.argv[1]), host)
+        except TimeoutError:
+            raise SchedulerError(f"{host} gave no answer in {self._timeout:g} s") from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise SchedulerError(f"cannot reach {host}: {_cause(error)}") from None
+        return io.TextIOWrapper(body, encoding="utf-8-sig", errors="replace")  # whatever it claims
+
+    async def _get(self, url: httpx.URL, host: str) -> io.BytesIO:
+        login = self._login
+        headers = {"Accept": "application/json", "User-Agent": f"cluster-tui/{__version__}"}
+        auth = (login.username, login.password) if login.password and not login.token else None
+        if login.token:
+            headers["Authorization"] = f"Bearer {login.token}"
+        # httpx drops the Authorization header when a redirect leaves the host.
+        client = httpx.AsyncClient(auth=auth, verify=self._tls, follow_redirects=True, timeout=None)
+        async with client, client.stream("GET", url, headers=headers) as response:
+            if not response.is_success:
+                raise self._refusal(response.status_code, f"{host}{url.path}")
+            body = io.BytesIO()
+            async for chunk in response.aiter_bytes():
+                if body.write(chunk) and body.tell() > self._max_reply:
+                    raise SchedulerError(f"{host} sent more than {self._max_reply:,} bytes")
+        body.seek(0)
+        return body
+
+    def _refusal(self, status: int, where: str) -> SchedulerError:
+        words = f"HTTP {status} {httpx.codes.get_reason_phrase(status)} from {where}"
+        if status == httpx.codes.UNAUTHORIZED:
+            tried = self._login.password or self._login.token
+            return SchedulerError(
+                f"{'the login was refused' if tried else 'a login is needed'}: {words}"
+                + ("" if tried else f"; {_HOW_TO_LOG_IN}")
+            )
+        return (NotFoundError if status == httpx.codes.NOT_FOUND else SchedulerError)(words)
+
+
+def _cause(error: BaseException) -> str:
+    """The system's own words lie at the bottom of the chain."""
+    found: BaseException | None = error
+    while found:
+        if isinstance(found, ssl.SSLCertVerificationError):
+            return f"its certificate is not trusted ({found.verify_message}); see --ca-file"
+        if isinstance(found, ConnectionRefusedError):
+            return "connection refused"
+        found = found.__cause__ or found.__context__
+    if isinstance(error, httpx.ProtocolError):  # its message quotes what was sent or received
+        return "the reply is broken or cut off"
+    return clean(str(error))[:200] or type(error).__name__

@@ -1,0 +1,15 @@
+"""Keeping the replies that pass through a runner."""
+
+from cluster_tui.model.command import Command, Reply, Runner
+
+
+class Recorder:
+    def __init__(self, run: Runner) -> None:
+        self._run = run
+        self.replies: dict[str, tuple[Command, list[str]]] = {}
+        """By the name under which each is saved."""
+
+    async def __call__(self, command: Command) -> Reply:
+        lines = list(await self._run(command))
+        self.replies[command.saved_as] = command, lines
+        return lines

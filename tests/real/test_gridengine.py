@@ -1,0 +1,46 @@
+import re
+
+import pytest
+
+from tests.support.terminal import Terminal
+
+pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
+
+
+def test_the_totals_equal_grid_engines_own(gridengine):
+    hosts = [
+        line.split()
+        for line in gridengine.run("alice", "qhost").splitlines()[2:]
+        if "global" not in line
+    ]
+    queues = re.findall(r"@\S+ +\w+ +\d+/(\d+)/\d+", gridengine.run("alice", "qstat", "-f"))
+    tasks = [
+        line.split()[4]
+        for line in gridengine.run("alice", "qstat", "-u", "*", "-g", "d").splitlines()[2:]
+    ]
+    gpus = re.search(r"gpu=(\d+)", gridengine.run("alice", "qconf", "-se", "gpu01"))
+    found = gridengine.totals("carol")
+    assert found["nodes"] == len(hosts) == 5
+    assert found["cores_total"] == sum(int(host[2].replace("-", "8")) for host in hosts)
+    assert found["cores_allocated"] == sum(map(int, queues)) == 25
+    assert (found["gpus_total"], found["gpus_allocated"]) == (int(gpus[1]), 3)
+    assert found["jobs_running"] == tasks.count("r")
+    assert found["jobs_pending"] == len(tasks) - tasks.count("r") == 9
+
+
+def test_a_job_from_outside_appears_in_another_zone(gridengine):
+    with Terminal(
+        gridengine.command("carol", "TZ=Asia/Tokyo", gridengine.program, "--interval", "1")
+    ) as terminal:
+        terminal.wait_for("4 running")
+        number = gridengine.submit("alice", "-N", "outside", "-pe", "smp", "4", "-q", "gpu.q")
+        try:
+            terminal.wait_for(lambda text: re.search(r"gpu01 +\d+G  \.{9}[^.]", text))
+            terminal.send("2")
+            terminal.wait_for(
+                lambda text: re.search(r"outside .* running .* \d+s/50m .* gpu01", text)
+            )
+            assert re.search(r"broken .* error .* never: in error", terminal.text)
+        finally:
+            gridengine.run("alice", "qdel", number)
+        terminal.wait_for(lambda text: "outside" not in text)

@@ -1,0 +1,47 @@
+import pytest
+
+from tests.support import stand_ins as kits
+
+SLURM_DOWN = {
+    "scontrol": {"--version": "echo slurm 22.05.8", "*": "echo Unable to contact >&2; exit 1"}
+}
+SLURM_UNSET = {"scontrol": {"*": "echo Could not establish a configuration source >&2; exit 1"}}
+NO_CELL = {"qconf": {"*": "echo unable to read qmaster name >&2; exit 1"}}
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    return lambda *found: monkeypatch.setenv("PATH", kits.install(tmp_path / "bin", *found))
+
+
+@pytest.mark.parametrize(
+    ("found", "words"),
+    [
+        ((kits.SLURM, kits.SLURM_WRAPPERS), "Slurm 17.11"),
+        ((kits.SLURM, kits.TORQUE), "Slurm 17.11"),
+        ((kits.OPENPBS,), "OpenPBS 23.06"),
+        ((kits.TORQUE,), "Torque 6.1.3"),
+        ((kits.GRID_ENGINE,), "Grid Engine 8.1.9"),
+        ((SLURM_UNSET, kits.GRID_ENGINE), "Grid Engine 8.1.9"),
+        ((SLURM_DOWN, kits.OPENPBS), "OpenPBS 23.06"),
+    ],
+)
+def test_the_one_that_answers_is_chosen(machine, run, found, words):
+    machine(*found)
+    assert words in run("status").out.splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("found", "words"),
+    [
+        ((SLURM_UNSET, kits.SLURM_WRAPPERS), "no scheduler found"),
+        ((kits.GRID_ENGINE, NO_CELL), "belongs to no Grid Engine cell"),
+        ((kits.OPENPBS_DOWN,), "qstat: cannot connect to server head"),
+        ((kits.OPENPBS, {"pbsnodes": kits.OPENPBS_DOWN["pbsnodes"]}), "pbsnodes: cannot connect"),
+    ],
+)
+def test_clients_without_a_server_exit_3(machine, run, found, words):
+    machine(*found)
+    printed = run("status", exit_code=3)
+    assert words in printed.err
+    assert len(printed.err.splitlines()) == 1

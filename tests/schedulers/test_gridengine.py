@@ -1,0 +1,101 @@
+import pytest
+
+from cluster_tui.model.job import Outlook
+from cluster_tui.model.units import GIB
+from cluster_tui.schedulers.gridengine import values
+from tests.support.clusters import saved, selection
+from tests.support.paths import FIXTURES
+
+CELL = FIXTURES / "gridengine/8.1.9"
+
+
+@pytest.fixture
+def changed(tmp_path):
+    """A copy of the cell with some text replaced."""
+
+    def copy(*replacements):
+        for path in CELL.iterdir():
+            text = path.read_text()
+            for old, new in replacements:
+                text = text.replace(old, new)
+            (tmp_path / path.name).write_text(text)
+        return tmp_path
+
+    return copy
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [("32.0G", 32 * GIB), ("1g", 10**9), ("0.0", 0), ("-2.0G", 0), ("infinity", None)],
+)
+def test_sizes(text, size):
+    assert values.size(text) == size
+
+
+def test_hosts():
+    nodes = saved(CELL).node_by_name
+    assert (nodes["node01"].cores_total, nodes["node01"].cores_allocated) == (8, 8)
+    assert (nodes["node01"].memory_free, nodes["node01"].load) == (20 * GIB, 5.25)
+    assert (nodes["node03"].state, nodes["node03"].reason) == ("mixed", "all.q disabled")
+    assert nodes["node03"].room == (0, 0)
+    assert (nodes["node04"].state, nodes["node04"].cores_total) == ("down", 8)
+    assert tuple(nodes["gpu01"].gpus[0]) == ("", 4, 3, 0, 1)
+
+
+def test_jobs():
+    picture = saved(CELL)
+    jobs = picture.job_by_id
+    assert (jobs["8"].cores, [share.cores for share in jobs["8"].shares]) == (18, [3, 15])
+    assert (jobs["9"].gpus, jobs["9"].memory) == (2, 32 * GIB)
+    assert (jobs["11.5,7,11-15:2"].tasks, jobs["11.17,19"].held) == (5, True)
+    assert (jobs["15"].status, jobs["15"].wait.outlook) == ("error", Outlook.NEVER)
+    assert (jobs["13"].held, jobs["13"].dependency) == (False, "8")
+    assert jobs["16"].name == 'a&b<c>"d,e'
+    assert jobs["17"].state == "suspended"
+    assert picture.cores_unlisted == 0
+    assert [(each.name, each.nodes) for each in picture.reservations] == [
+        ("1 course", ("node01", "node02")),
+        ("2 gpu_now", ("gpu01",)),
+    ]
+
+
+def test_qstat_alone_gives_the_hosts_too():
+    totals = selection(saved(FIXTURES / "gridengine/8.1.9-qstat-only")).totals
+    assert (totals.nodes, totals.cores_total, totals.cores_allocated, totals.gpus_total) == (
+        5,
+        56,
+        30,
+        4,
+    )
+
+
+def test_the_names_of_consumables_are_settings(changed, document, monkeypatch):
+    folder = changed(("'gpu'", "'cuda'"), ('"gpu"', '"cuda"'), ("h_vmem", "ram"))
+
+    def gpu01():
+        (node,) = document("nodes", "--filter", "node:gpu01", "--replay", folder)["nodes"]
+        return node["gpus_total"], node["memory_free"]
+
+    assert gpu01() == (0, None)
+    monkeypatch.setenv("CLUSTER_TUI_GPU_RESOURCE", "cuda")
+    monkeypatch.setenv("CLUSTER_TUI_MEMORY_RESOURCE", "ram")
+    assert gpu01() == (4, 93 * GIB)
+
+
+def test_a_consumable_of_the_job_is_not_multiplied_by_its_slots(changed):
+    folder = changed(("YES         YES        0 ", "YES         JOB        0 "))
+    assert saved(folder).job_by_id["9"].gpus == 1
+
+
+def test_a_job_without_a_limit_has_its_queues(changed):
+    job = saved(changed(('name="h_rt"', 'name="other"'))).job_by_id["7"]
+    assert (job.partition, job.time_limit, job.end - job.start) == ("short.q", 3600, 3600)
+
+
+def test_a_control_character_in_a_name_costs_nothing(changed):
+    assert saved(changed(("smp4", "smp\x1b4"))).job_by_id["6"].name == "smp\ufffd4"
+
+
+def test_entities_are_refused(changed, run):
+    folder = changed(("<qhost ", '<!DOCTYPE q [<!ENTITY a "b">]><qhost '))
+    assert "document type" in run("status", "--replay", folder, exit_code=2).err

@@ -1,0 +1,104 @@
+import shutil
+
+import pytest
+
+from cluster_tui.model.node import Gpus
+from cluster_tui.schedulers.oar.resources import as_nodes, resource
+from tests.support import oar_server
+from tests.support.clusters import NOW, saved
+from tests.support.paths import FIXTURES
+
+SERVER = FIXTURES / "oar/2.5.9"
+
+
+def test_nodes():
+    nodes = {node.name.partition(".")[0]: node for node in saved(SERVER).nodes}
+    states = [nodes[name].state for name in ("alder-3", "alder-4", "alder-5", "alder-6", "birch-3")]
+    assert states == ["idle", "down", "standby", "unknown", "down"]
+    assert nodes["alder-5"].cores_free == 8
+    assert nodes["birch-1"].gpus == (Gpus("Tesla V100", 4, 3),)
+    assert (nodes["birch-1"].memory_free, nodes["birch-1"].load) == (None, None)
+    assert nodes["birch-2"].cores_besteffort == 8
+
+
+def test_kinds_of_job_are_told_apart_and_only_running_ones_hold_cores():
+    picture = saved(SERVER)
+    jobs = picture.job_by_id
+    assert [jobs[number].status for number in ("1", "5", "6", "8", "10", "13")] == [
+        *("running", "besteffort", "reserved", "predicted", "held", "pending")
+    ]
+    assert (jobs["4"].cores, jobs["4"].nodes) == (2, ("alder-2.site.test",))
+    assert (jobs["8"].start, len(jobs["8"].planned_nodes), jobs["8"].nodes) == (
+        1_798_212_628,
+        3,
+        (),
+    )
+    assert (jobs["10"].cores, jobs["10"].time_limit) == (4, 3600)
+    assert jobs["11"].array_id == jobs["12"].array_id != jobs["13"].array_id == ""
+    assert [booking.name for booking in picture.reservations] == ["6 tutorial", "7 gpu-night"]
+
+
+@pytest.mark.parametrize(
+    ("properties", "state"),
+    [
+        ({"state": "Absent", "available_upto": 2_147_483_647}, "down"),
+        ({"state": "Absent", "available_upto": NOW - 1}, "down"),
+        ({"drain": "YES"}, "drained"),
+        ({"maintenance": "YES"}, "maintenance"),
+        ({"cluster": None, "gpu": None, "cpuset": "3"}, "idle"),
+    ],
+)
+def test_a_sites_own_properties(properties, state):
+    item = {"id": "1", "network_address": "n1", "state": "Alive", **properties}
+    assert as_nodes([resource(item, NOW)], {})[0].state == state
+
+
+def test_without_the_jobs_nothing_looks_free(tmp_path, document, run):
+    shutil.copy(SERVER / "resources.json.gz", tmp_path)
+    totals = document("status", "--replay", tmp_path)["clusters"][0]["totals"]
+    assert (totals["cores_total"], totals["cores_allocated"], totals["cores_free"]) == (
+        80,
+        None,
+        None,
+    )
+    assert "...." not in run("nodes", "--replay", tmp_path).out
+
+
+def test_oar_3_says_what_it_cannot_tell(document):
+    with oar_server.serve(oar_server.oar_3()) as url:
+        found = document("jobs", "--url", url)
+    assert found["notices"] == ["OAR 3 does not tell when or where waiting jobs will run"]
+    assert {job["name"]: job["label"] for job in found["jobs"] if job["label"]} == {
+        "scavenger": "besteffort",
+        "tutorial": "reserved",
+        "gpu-night": "reserved",
+    }
+
+
+def test_a_server_that_ignores_the_offset_is_not_asked_for_ever(document):
+    real = oar_server.oar_2()
+    with oar_server.serve(
+        lambda path, query, headers: real(path, query | {"offset": ["0"]}, headers)
+    ) as url:
+        assert "only 14 of 98 resources were listed" in document("nodes", "--url", url)["notices"]
+
+
+def test_grid5000_makes_each_site_a_cluster(tmp_path, document):
+    sites = {
+        site: oar_server.oar_2(f"/stable/sites/{site}/internal/oarapi")
+        for site in ("lyon", "nancy")
+    }
+    with oar_server.serve(lambda path, *rest: sites[path.split("/")[3]](path, *rest)) as url:
+        config = tmp_path / "config.toml"
+        config.write_text(
+            f'[clusters.g5k]\npreset = "grid5000"\nurl = "{url}/stable"\nsites = ["lyon", "nancy"]'
+        )
+
+        def found(*argv):
+            return [
+                (c["name"], c["totals"]["nodes"])
+                for c in document("status", "--config", config, *argv)["clusters"]
+            ]
+
+        assert found() == found("--cluster", "g5k") == [("lyon", 10), ("nancy", 10)]
+        assert found("--cluster", "nancy") == [("nancy", 10)]

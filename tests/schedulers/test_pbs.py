@@ -1,0 +1,166 @@
+from datetime import UTC
+
+import pytest
+
+from cluster_tui.model.job import Outlook
+from cluster_tui.model.node import Gpus
+from cluster_tui.model.units import GIB
+from cluster_tui.schedulers.pbs import values
+from cluster_tui.schedulers.pbs.jobs import parse_jobs
+from cluster_tui.schedulers.pbs.nodes import parse_nodes
+from tests.support.clusters import reply, saved, saved_text, selection
+from tests.support.paths import FIXTURES
+
+OPENPBS = FIXTURES / "pbs/openpbs"
+
+
+def jobs_in(path):
+    return parse_jobs(reply(saved_text(path)), {}, UTC).records
+
+
+@pytest.mark.parametrize(
+    ("text", "size"), [("0b", 0), ("32GB", 32 * GIB), ("100mw", 819_200 * 1024), ("512", 512)]
+)
+def test_sizes(text, size):
+    assert values.size(text) == size
+
+
+@pytest.mark.parametrize(
+    ("key", "jobs", "slots"),
+    [
+        ("np", "0/77.srv, 1/77.srv", ("77", "77", "", "")),
+        ("np", "0/77.srv,3/78.srv", ("77", "", "", "78")),
+        ("np", "1/136.srv,0,3/138.srv", ("138", "136", "", "138")),
+        ("np", "0-1,3/7.h", ("7", "7", "", "7")),
+        ("resources_available.ncpus", "7.head/0, 11[1].head/2", ("7", "", "11[1]", "")),
+        ("resources_available.ncpus", "7.head/0, 8.head/0", ("7", "8", "", "")),
+    ],
+)
+def test_all_forms_of_jobs(key, jobs, slots):
+    (node,) = parse_nodes(reply(f"n1\n  state = free\n  {key} = 4\n  jobs = {jobs}"))[0].records
+    assert tuple(slot.partition(".")[0] for slot in node.slots) == slots
+
+
+@pytest.mark.parametrize(
+    ("native", "state"),
+    [
+        ("down,offline", "down"),
+        ("state-unknown,offline", "drained"),
+        ("Stale", "unknown"),
+        ("resv-exclusive", "reserved"),
+    ],
+)
+def test_compound_states(native, state):
+    (node,) = parse_nodes(reply(f"n1\n  state = {native}\n  np = 4\n"))[0].records
+    assert (node.state, node.cores_free) == (state, 0)
+
+
+@pytest.mark.parametrize("folder", ["openpbs", "openpbs-json", "openpbs-table"])
+def test_each_form_of_the_openpbs_cluster(folder):
+    picture = saved(FIXTURES / "pbs" / folder)
+    nodes = picture.node_by_name
+    assert tuple(selection(picture).totals) == (7, 96, 45, 32, 6, 4, 2, 11, 13)
+    assert (nodes["numa01"].cores_total, nodes["numa01"].memory_total) == (16, 64 * GIB)
+    assert nodes["numa01"].gpus == (Gpus("", 2, 1),)
+    assert (nodes["node03"].cores_allocated, nodes["node03"].cores_free) == (2, 0)
+    assert (nodes["node04"].state, nodes["node04"].reason) == (
+        "draining",
+        'DIMM B2 = bad, ticket "HW-42"',
+    )
+    assert nodes["gpu01"].partitions == ("gpu",)
+    assert "workq" in nodes["node02"].partitions
+    assert all(node.load is None for node in picture.nodes)
+    spread = picture.job_by_id["7.head"]
+    assert dict(zip(spread.nodes, (share.cores for share in spread.shares), strict=True)) == {
+        "node01": 4,
+        "node02": 6,
+    }
+    assert picture.job_by_id["12.head"].name == "1e5"
+    assert picture.partition_by_name["long_production"].time_limit == 720 * 3600
+    assert "R16" not in picture.partition_by_name
+
+
+def test_wrapping_and_a_forged_record_change_nothing():
+    wrapped, wide = (
+        jobs_in(OPENPBS / "qstat-f.txt"),
+        jobs_in(FIXTURES / "pbs/openpbs-answers/qstat-fw.txt"),
+    )
+    assert wrapped == wide
+    assert len(wrapped) == 26
+    assert "HOME" not in repr(wrapped)
+
+
+def test_why_jobs_wait():
+    jobs = saved(OPENPBS).job_by_id
+    outlooks = [jobs[f"{number}.head"].wait.outlook for number in (25, 27, 28, 29, 30)]
+    assert outlooks == [
+        Outlook.QUEUED,
+        Outlook.NEVER,
+        Outlook.HELD,
+        Outlook.DEFERRED,
+        Outlook.DEFERRED,
+    ]
+    assert (jobs["25.head"].start, jobs["25.head"].planned_nodes) == (1_798_206_109, ("gpu01",))
+    assert jobs["11[5].head"].start is None
+
+
+def test_an_array_without_its_subjobs_is_counted_from_its_own_record():
+    array = [
+        job for job in jobs_in(FIXTURES / "pbs/openpbs-answers/qstat-f-no-t.json") if job.array_id
+    ]
+    assert [(job.short_id, job.state, job.tasks) for job in array] == [
+        ("11[*]", "running", 2),
+        ("11[5-7:2,11-15:2]", "pending", 5),
+    ]
+
+
+def test_reservations():
+    found = {booking.name: booking for booking in saved(OPENPBS).reservations}
+    assert (found["R16 course"].nodes, found["R16 course"].access) == (
+        ("node01", "node02"),
+        "users alice, bob",
+    )
+    assert found["S21 nightly"].repeats == "daily, 4 more"
+    assert (found["M22 firmware"].maintenance, found["M22 firmware"].whole_nodes) == (True, True)
+    assert found["R23 now"].nodes == ("numa01",)
+    assert saved(OPENPBS).notices == ()
+
+
+def test_torque():
+    picture = saved(FIXTURES / "pbs/torque-6")
+    first, second, asleep = picture.nodes
+    assert (first.state, first.load, first.memory_total, first.memory_free) == (
+        "mixed",
+        3.5,
+        16 * GIB,
+        None,
+    )
+    assert first.gpus == (Gpus("Tesla K80", 2, 1),)
+    assert (second.state, second.reason, asleep.usable) == ("down", "fan = broken", False)
+    jobs = {job.short_id: job for job in picture.jobs}
+    assert (jobs["136"].gpus, jobs["136"].end - jobs["136"].submit) == (1, 100 * 3600 + 300)
+    assert jobs["138"].cores == 3
+    assert (jobs["141[]"].tasks, jobs["141[]"].cores, jobs["141[]"].gpus) == (10, 10, 2)
+    assert jobs["130"].state == "timeout"
+
+
+def test_the_owner_map_follows_the_real_slots(run):
+    assert "tm.tt..m *m" in run("nodes", "--owners", "--replay", FIXTURES / "pbs/torque-6").out
+
+
+def test_usage_shows_each_queues_totals_and_limits_even_without_jobs(run, tmp_path):
+    (tmp_path / "qstat_q.txt").write_bytes(
+        (FIXTURES / "pbs/openpbs-table/qstat_q.txt").read_bytes()
+    )
+    lines = run("usage", "--by", "partition", "--replay", tmp_path).out.splitlines()
+    rows = {line.split()[0]: " ".join(line.split()) for line in lines}
+    assert rows["workq"].endswith("8 6 ? max 2d")
+    assert rows["long_production"].endswith("1 0 ? max 30d, 512G a job")
+    assert rows["closed"].endswith("DISABLED")
+
+
+def test_saved_dates_are_read_in_the_zone_given(document):
+    def start(*zone):
+        return document("jobs", "6", "--replay", OPENPBS, *zone)["jobs"][0]["start"]
+
+    assert start() - start("--server-tz", "Asia/Tokyo") == 9 * 3600

@@ -1,0 +1,110 @@
+"""A local server in the shapes of OAR 2.5, of OAR 3 and of Grid'5000's proxy.
+
+OAR 2.5's replies are real ones. Those of OAR 3 are made from them, after that version's source.
+"""
+
+import gzip
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+from tests.support.paths import FIXTURES
+
+PAGE_LIMIT = 7
+
+
+def _items(name):
+    return json.loads(gzip.decompress((FIXTURES / f"oar/2.5.9/{name}.json.gz").read_bytes()))[
+        "items"
+    ]
+
+
+def _as_oar_3(job):
+    kept = (
+        "id",
+        "name",
+        "state",
+        "reservation",
+        "project",
+        "submission_time",
+        "start_time",
+        "array_id",
+    )
+    found = {key: job[key] for key in kept} | {"user": job["owner"], "queue_name": job["queue"]}
+    found["types"] = dict.fromkeys(job["types"], True) or None
+    found["resources"] = [{"id": r["id"]} for r in job["resources"] if r["status"] == "assigned"]
+    found["walltime"] = job["walltime"] if job["state"] == "Running" else None
+    return {key: value for key, value in found.items() if value is not None}
+
+
+def _page(items, query, *, strict=False):
+    offset = int(query["offset"][0])
+    if strict and offset and offset >= len(items):
+        return 404, {"detail": "Not Found"}
+    chosen = items[offset : offset + min(PAGE_LIMIT, int(query["limit"][0]))]
+    return 200, {"total": len(items), "offset": offset, "items": chosen}
+
+
+def oar_2(prefix=""):
+    lists = {f"{prefix}/{name}/details.json": _items(name) for name in ("resources", "jobs")}
+
+    def answer(path, query, headers):
+        if path == f"{prefix}/version":
+            wanted = headers["Accept"] == "application/json"
+            return (200, {"oar_version": "2.5.9 (Canicule)"}) if wanted else (406, {})
+        return _page(lists[path], query) if path in lists else (404, {})
+
+    return answer
+
+
+def oar_3():
+    resources, jobs = _items("resources"), list(map(_as_oar_3, _items("jobs")))
+
+    def answer(path, query, headers):
+        if path == "/version":
+            return 200, {"oar_version": "3.0.3"}
+        if (path, query.get("detailed")) == ("/resources", ["true"]):
+            return _page(resources, query, strict=True)
+        if (path, query.get("details")) == ("/jobs", ["true"]):
+            return _page(jobs, query, strict=True)
+        return 404, {"detail": "Not Found"}
+
+    return answer
+
+
+def guarded(answer, authorization):
+    def check(path, query, headers):
+        if headers.get("Authorization") == authorization:
+            return answer(path, query, headers)
+        return 401, f"<html>{headers.get('Authorization')} is refused</html>"
+
+    return check
+
+
+@contextmanager
+def serve(answer, tls=None):
+    """`answer` gives a status and a body; for a redirect, the body is where to."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            url = urlsplit(self.path)
+            status, body = answer(url.path, parse_qs(url.query), self.headers)
+            self.send_response(status)
+            if status == 302:
+                self.send_header("Location", body + self.path)
+            self.end_headers()
+            self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

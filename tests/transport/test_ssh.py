@@ -1,0 +1,81 @@
+"""Against a stand-in for ssh; tests/real has the real one."""
+
+import pytest
+
+from cluster_tui.model.command import Command
+from cluster_tui.model.errors import NotInstalledError, SchedulerError
+from cluster_tui.transport.ssh import SshRunner
+from tests.support import stand_ins
+
+NOISY = """#!/bin/sh
+echo "Authorised users only" >&2
+printf 'Welcome! No newline here'
+[ -e "$HOME/down" ] && { echo "ssh: connect to host far: Connection refused" >&2; exit 255; }
+for last; do :; done
+SHELL=/bin/sh sh -c "$last"
+echo Goodbye
+"""
+
+
+@pytest.fixture
+def far(tmp_path, monkeypatch):
+    """The scheduler is on the PATH of a login shell only."""
+    near = stand_ins.install(tmp_path / "near")
+    (tmp_path / "near/ssh").write_text(NOISY)
+    (tmp_path / "near/ssh").chmod(0o755)
+    there = stand_ins.install(tmp_path / "there", stand_ins.OPENPBS)
+    (tmp_path / ".profile").write_text(
+        f"echo Loading modules\nexport PATH={there} PBS_SERVER='a b'\n"
+    )
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", near)
+    runner = SshRunner("far", 20)
+    yield runner
+    runner.close()
+
+
+def shell(script, *arguments, **options):
+    return Command(("sh", "-c", script, "sh", *arguments), "", **options)
+
+
+def test_a_scheduler_is_found_through_the_noise(far, document):
+    (cluster,) = document("status", "--ssh", "far")["clusters"]
+    assert (cluster["scheduler"], cluster["totals"]["cores_total"], cluster["notices"]) == (
+        "pbs",
+        96,
+        [],
+    )
+
+
+async def test_arguments_arrive_as_they_are(far):
+    awkward = ["*", "a b", "$(echo x)", "it's", '"; exit 3', "two\nlines", "!!", "\\", "größe", ""]
+    reply = await far(shell('printf "<%s>" "$@"', *awkward))
+    assert "".join(reply) == "".join(f"<{word}>" for word in awkward)
+
+
+async def test_the_environment_is_that_of_a_login_less_what_must_not_count(far, monkeypatch):
+    monkeypatch.setenv("SQUEUE_USERS", "maya")
+    command = shell('echo "$PBS_SERVER,$SQUEUE_USERS,$TZ"', env={"TZ": "X Y"}, unset=("SQUEUE_",))
+    assert list(await far(command)) == ["a b,,X Y\n"]
+
+
+async def test_failures_are_the_commands_own_or_the_links(far, tmp_path):
+    with pytest.raises(SchedulerError, match=r"^sh failed: exit code 255$"):
+        await far(shell("exit 255"))
+    with pytest.raises(NotInstalledError, match="sinfo is not on the PATH of far"):
+        await far(Command(("sinfo",), ""))
+    (tmp_path / "down").touch()
+    with pytest.raises(SchedulerError, match=r"cannot reach far: .*Connection refused"):
+        await far(shell("echo up"))
+    (tmp_path / "down").unlink()
+    assert list(await far(shell("echo up"))) == ["up\n"]
+
+
+def test_a_host_that_is_down_exits_3(far, tmp_path, run):
+    (tmp_path / "down").touch()
+    assert "cannot log in to far: ssh: connect" in run("status", "--ssh", "far", exit_code=3).err
+
+
+@pytest.mark.parametrize("host", ["-oProxyCommand=x", "a b", ""])
+def test_a_host_is_never_an_option(run, host):
+    assert "is not a host" in run("status", f"--ssh={host}", exit_code=2).err

@@ -11,7 +11,7 @@ run: $(VENV)/.run  ## open the dashboard; make run ARGS=--demo
 test: $(VENV)/.test  ## needs no scheduler and no root
 	$(BIN)/pytest $(ARGS)
 
-test-real: $(VENV)/.test  ## starts a real Slurm; needs root on Debian 12
+test-real: $(VENV)/.test  ## starts real schedulers; needs root on Debian 12
 	$(BIN)/pytest -m real $(ARGS)
 
 lint: $(VENV)/.lint

@@ -138,9 +138,9 @@ class Sshd:
             "authorized": public["plain"] + public["locked"],
             "known": f"[127.0.0.1]:{self.PORT} {public['host']}",
             "sshd_config": f"ListenAddress 127.0.0.1:{self.PORT}\nHostKey {folder}/host\n"
-            f"AuthorizedKeysFile {folder}/authorized\nStrictModes no\nUsePAM yes\nAllowUsers tomas\n"
-            "PasswordAuthentication no\nKbdInteractiveAuthentication no\nPidFile none\n"
-            f"Banner {folder}/banner\nSetEnv HOME={folder} SQUEUE_STATES=PD\n",
+            f"AuthorizedKeysFile {folder}/authorized\nStrictModes no\nUsePAM yes\n"
+            "AllowUsers tomas\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
+            f"PidFile none\nBanner {folder}/banner\nSetEnv HOME={folder} SQUEUE_STATES=PD\n",
             "config": f"Host locked\n IdentityFile {folder}/locked\n"
             "Host stranger\n UserKnownHostsFile /dev/null\n"
             "Host inner\n ProxyJump hopper\n"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cluster_tui.cli.polling import poll_once, remark
 from cluster_tui.cli.wiring import chosen_sources
-from cluster_tui.model.errors import InputError
+from cluster_tui.model.errors import InputError, UnreadableError
 from cluster_tui.model.snapshot import Part
 from cluster_tui.services.capture import (
     FORMAT,
@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder; a capture overwrites nothing")
     sources = [replace(source, run=Recorder(source.run)) for source in chosen_sources(arguments)]
-    collectors = poll_once(sources, lambda each: each.collect(_PARTS, {Part.NODES, Part.JOBS}))
+    collectors = poll_once(sources, _collect)
     for collector in collectors:
         for notice in collector.snapshot.notices:
             remark(f"{collector.snapshot.name}: {notice}")
@@ -46,6 +46,16 @@ def run(arguments: Namespace) -> None:
             write_folder(folder / name, _files(collector))
     hint = "" if arguments.anonymize else "; it holds real names, unlike one with --anonymize"
     remark(f"saved; open it with --replay {folder}{hint}")
+
+
+async def _collect(collector: Collector) -> None:
+    """A reply that cannot be parsed is what a bug report needs most."""
+    try:
+        await collector.collect(_PARTS, {Part.NODES, Part.JOBS})
+    except UnreadableError:
+        if collector.source.anonymizer:
+            raise
+        await collector.collect(_PARTS, ())
 
 
 def _files(collector: Collector) -> dict[str, str]:

@@ -25,6 +25,8 @@ def poll_once(
         try:
             await collect(collector)
         except ClusterTuiError as error:
+            if collector.source.anonymizer:  # its words may name a host, or quote a reply
+                return type(error)("the poll failed; run it without --anonymize to see why")
             return error
         return None
 

@@ -1,6 +1,6 @@
 """The contract between adapters, which write commands, and transports, which run them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -24,6 +24,8 @@ class Command:
     """Other forms of the same facts, which the parser tells apart by their content."""
     lenient: bool = False
     """Whatever the exit code, the reply is all that was printed, on either stream."""
+    censor: Callable[[Reply], Reply] | None = None
+    """Takes out of the reply what must not be saved."""
 
 
 class Runner(Protocol):

@@ -28,6 +28,10 @@ class MissingError(SchedulerError):
     """Asking again will not help: the site hides it, or the saved folder lacks it."""
 
 
+class LoginError(SchedulerError):
+    """It takes the user to mend it, and trying on and on could get them locked out."""
+
+
 class NotFoundError(SchedulerError):
     """A web service has no such page."""
 

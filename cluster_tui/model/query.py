@@ -48,6 +48,7 @@ PREFIXES = {
 }
 _TERM = re.compile(r"(!?)(?:([A-Za-z]+):)?(.*)")
 
+_ARRAY_ID = re.compile(r"\d+_?\[[^]]*\]\S*")
 _HOST_LIST = re.compile(r"[\w-]+\[\d{1,9}[-,][\d,-]{0,500}\d\][\w-]*")
 
 Test = tuple[Field, Pattern | Names]
@@ -114,15 +115,15 @@ def _tests(fields: Sequence[Field], source: str, *, whole: bool = False) -> tupl
     tests: list[Test] = []
     if Field.ID in fields and not source.isalnum():
         tests += [(field, Names(frozenset({source}))) for field in (Field.ID, Field.FULL_ID)]
-    is_host_list = False
+    is_a_name = Field.ID in fields and bool(_ARRAY_ID.fullmatch(source))
     if Field.NODE in fields and _HOST_LIST.fullmatch(source):
         with suppress(ValueError):
             tests.append((Field.NODE, Names(frozenset(expand_hosts(source)))))
-            is_host_list = True
+            is_a_name = True
     try:
         pattern = Pattern(source, whole=whole)
     except PatternError:
-        if is_host_list:  # cpu[01-02] is not a valid one
+        if is_a_name:  # cpu[01-02] and 11[] are not valid ones
             return tuple(tests)
         raise
     return (*tests, *((field, pattern) for field in fields))

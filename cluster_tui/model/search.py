@@ -87,7 +87,11 @@ _OF_JOBS: _Getters = {
     Field.ACCOUNT: [attrgetter("account")],
     Field.GROUP: [attrgetter("group")],
     Field.ID: [attrgetter("short_id"), _array, attrgetter("raw_id"), _leader],
-    Field.FULL_ID: [lambda job: job.id if job.server else ""],
+    Field.FULL_ID: [
+        lambda job: job.id if job.server else "",
+        attrgetter("array_id"),
+        lambda job: job.array_id.removesuffix(job.server),
+    ],
     Field.NAME: [attrgetter("name")],
     Field.NODE: [attrgetter("nodes"), lambda job: _short_names(job.nodes)],
     Field.PARTITION: [attrgetter("partitions")],

@@ -29,7 +29,7 @@ def format_duration(seconds: float) -> str:
     hours, rest = divmod(rest, HOUR)
     minutes, rest = divmod(rest, MINUTE)
     if days:
-        return f"{days}d{hours}h" if hours else f"{days}d"
+        return f"{days}d{hours}h" if hours and days < 100 else f"{days}d"
     if hours:
         return f"{hours}h{minutes:02}m" if minutes else f"{hours}h"
     return f"{minutes}m" if minutes else f"{rest}s"

@@ -33,6 +33,7 @@ class Widths(NamedTuple):
     partition: int
     state: int
     limit: int
+    cores: int
 
     @classmethod
     def of(cls, jobs: Sequence[Job]) -> "Widths":
@@ -51,6 +52,7 @@ class Widths(NamedTuple):
             _longest(map(",".join, distinct("partitions"))),
             _longest(distinct("state") | distinct("label")),
             _longest(map(_limit, distinct("time_limit"))),
+            len(str(max(distinct("cores"), default=0))),
         )
 
 
@@ -104,7 +106,11 @@ class JobTable(Table[Job]):
                 expendable=7,
             ),
             Column(
-                "CORES", lambda job, _: span(str(job.cores or "?")), 5, right=True, expendable=1
+                "CORES",
+                lambda job, _: span(str(job.cores or "?")),
+                widths.cores,
+                right=True,
+                expendable=1,
             ),
             Column("GPUS", _gpus, 4, right=True, expendable=2),
             Column("MEMORY", _memory, 6, right=True, expendable=6),

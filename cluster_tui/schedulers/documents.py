@@ -11,6 +11,7 @@ from cluster_tui.model.text import clean
 
 # Schedulers pass these on from job names, though XML forbids them.
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_WEB_PAGE = re.compile(r"\s*<(!doctype )?html", re.IGNORECASE)
 
 
 def read_xml(reply: Reply, root: str) -> Element:
@@ -18,6 +19,8 @@ def read_xml(reply: Reply, root: str) -> Element:
     started = False
     try:
         for line in reply:
+            if not started and _WEB_PAGE.match(line):
+                raise UnreadableError("the reply is a web page")
             if "<!DOCTYPE" in line or "<!ENTITY" in line:  # entities can expand without bound
                 raise UnreadableError(f"not the XML of <{root}>: it has a document type")
             if started or (line := line.lstrip()):

@@ -11,6 +11,8 @@ class Entry(NamedTuple):
     adapter: str
     saved_files: str
     """Any of these marks a saved folder as this scheduler's."""
+    variables: tuple[str, ...] = ()
+    """Prefixes of the environment variables that its clients need."""
     on_the_web: bool = False
 
     def load(self, options: "Options") -> "Scheduler":
@@ -20,19 +22,36 @@ class Entry(NamedTuple):
         return scheduler
 
 
+class Preset(NamedTuple):
+    """A federation with one server for each site, behind one address."""
+
+    address: str
+    site_path: str
+    sites: str
+
+
 SCHEDULERS = {
     # First: it brings a qstat and a pbsnodes of its own.
     "slurm": Entry(
         "slurm.adapter:Slurm",
         "scontrol-node.txt scontrol-partition.txt scontrol-job.txt scontrol-reservation.txt",
+        ("SLURM_",),
     ),
     "pbs": Entry(
         "pbs.adapter:Pbs",
         "pbsnodes.txt pbsnodes.xml pbsnodes.json pbsnodes_a.txt qstat-f.txt qstat-f.json "
         "qstat-x.xml qstat.txt qstat-q.txt qstat_q.txt qstat-Qf.txt qstat-Qf.json pbs_rstat-f.txt",
+        ("PBS_", "TORQUE_"),
     ),
     "gridengine": Entry(
-        "gridengine.adapter:GridEngine", "qhost.xml qstat.xml qrstat.xml qstat-j.xml"
+        "gridengine.adapter:GridEngine", "qhost.xml qstat.xml qrstat.xml qstat-j.xml", ("SGE_",)
     ),
     "oar": Entry("oar.adapter:Oar", "resources.json jobs.json", on_the_web=True),
+}
+PRESETS = {
+    "grid5000": Preset(
+        "https://api.grid5000.fr/stable",
+        "/sites/{}/internal/oarapi",
+        "grenoble lille louvain luxembourg lyon nancy nantes rennes sophia strasbourg toulouse",
+    ),
 }

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,9 @@ from cluster_tui.model.command import Runner
 from cluster_tui.model.errors import (
     ClusterTuiError,
     InputError,
+    LoginError,
     MissingError,
+    SchedulerError,
     UnreadableError,
 )
 from cluster_tui.model.job import queue_order
@@ -70,6 +73,8 @@ class Collector:
             missing = isinstance(error, MissingError)
             words = "" if missing and part in _OPTIONAL else str(error)
             await self._update(part, self._raw.reading(part)._replace(error=words, missing=missing))
+            if not (missing or self.source.scheduler or any(map(self._raw.has, Part))):
+                self._scheduler = None  # what was detected is trusted only once it has answered
             return error
         await self._update(part, Reading(asked_at, notices), **changes)
         return None
@@ -77,8 +82,10 @@ class Collector:
     async def collect(self, parts: Collection[Part], needed: Collection[Part]) -> Snapshot:
         """One pass, for a printout. Raises if a needed part fails; the others leave a notice."""
         self.gave_up = True
+        joined: frozenset[Part] = frozenset()
+        with suppress(SchedulerError):  # the first fetch meets it again, and notes it
+            joined = (await self.scheduler()).joined
         for part in Part:
-            joined = self._scheduler.joined if self._scheduler else {Part.PARTITIONS}
             if (part not in parts and part not in joined) or part in self._raw.readings:
                 continue
             error = await self.fetch(part)
@@ -86,10 +93,8 @@ class Collector:
                 continue
             if self.source.origin is Origin.SAVED and isinstance(error, UnreadableError):
                 if part not in _OPTIONAL:
-                    raise InputError(
-                        f"the saved {part} of {self.snapshot.name}: {error}"
-                    ) from error
-            elif part in needed or part in joined or isinstance(error, InputError):
+                    raise InputError(f"the saved {part} of {self.source.name}: {error}") from error
+            elif part in needed or isinstance(error, InputError | LoginError):
                 raise error
         self.gave_up = False
         return self.snapshot
@@ -97,7 +102,10 @@ class Collector:
     async def _ask(self, part: Part) -> tuple[dict[str, Any], tuple[str, ...]]:
         scheduler, run = await self.scheduler(), self.source.run
         if part is Part.ABOUT:
-            return {"about": await scheduler.about(run)}, ()
+            about = await scheduler.about(run)
+            if self.source.origin is Origin.SAVED:  # a saved list can lack jobs for other reasons
+                about = about._replace(hidden=about.hidden or None)
+            return {"about": about}, ()
         if part is Part.GROUPS:
             return {"groups": await self._groups()}, ()
         queries: dict[Part, Callable[[Runner], Awaitable[Parsed[Any]]]] = {

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from cluster_tui.model.errors import SchedulerError
+from cluster_tui.model.errors import LoginError, SchedulerError
 from cluster_tui.services.source import Source
-from cluster_tui.transport.ssh import LoginNeededError, SshRunner
+from cluster_tui.transport.ssh import SshRunner
 
 _PATIENCE = 1.5
 
@@ -34,7 +34,7 @@ async def _with_questions(links: Sequence[SshRunner]) -> list[SshRunner]:
         try:
             await asyncio.wait_for(link.connect(), _PATIENCE)
         except (SchedulerError, TimeoutError) as error:
-            return isinstance(error, LoginNeededError)
+            return isinstance(error, LoginError)
         return False
 
     answers = await asyncio.gather(*map(asks, links))

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cluster_tui.model.errors import MissingError
+from cluster_tui.model.errors import LoginError, MissingError
 from cluster_tui.model.snapshot import Part, Snapshot
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.settings import Settings
@@ -61,6 +61,9 @@ class Schedule:
             # case the fault lies with this one alone.
             self._back_off(self._controller, now)
             self._tracks[part].due = self._controller.due + self._settings.min_interval
+
+    def locked_out(self, now: float) -> None:
+        self._controller = _Track(now + _ROUNDS_BETWEEN[Part.ABOUT] * self._settings.interval, now)
 
     def hurry(self) -> None:
         """Make all but the configuration due as soon as the minimum interval allows."""
@@ -129,6 +132,8 @@ class Poller:
                 schedule.retire(part)
             elif isinstance(error, MissingError):
                 schedule.refused(part)
+            elif isinstance(error, LoginError):
+                schedule.locked_out(now)
             elif error:
                 schedule.failed(part, now - asked, now)
             else:

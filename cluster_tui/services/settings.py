@@ -13,7 +13,7 @@ from platformdirs import user_config_path
 
 from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.model.units import DAY
-from cluster_tui.schedulers.registry import SCHEDULERS
+from cluster_tui.schedulers.registry import PRESETS, SCHEDULERS
 
 SITE_FILE = Path("/etc/cluster-tui/config.toml")
 MAX_FILE_SIZE = 2**20
@@ -43,7 +43,7 @@ class Place:
     url: str | None = None
     replay: Path | None = None
     demo: bool = False
-    preset: Literal["grid5000"] | None = None
+    preset: str | None = None
     sites: tuple[str, ...] = ()
 
 
@@ -155,8 +155,9 @@ def _checked(kind: type[Settings | Place], name: str, value: object, where: str,
         if expected is float:
             cause = f"{str(value)!r} is not a number of seconds from 1 to {DAY}"
         raise InputError(f"{where}: {cause}") from None
-    if name == "scheduler" and found not in SCHEDULERS:
-        raise InputError(f"{where}: {found} is not a scheduler; {suggestion(found, SCHEDULERS)}")
+    choices = {"scheduler": list(SCHEDULERS), "preset": list(PRESETS)}.get(name)
+    if choices and found not in choices:
+        raise InputError(f"{where}: {found} is not a {name}; {suggestion(found, choices)}")
     if name == "server_tz" and found not in (zones := available_timezones()):
         close = get_close_matches(found.title(), zones, n=1) or ["Europe/Paris"]
         raise InputError(f"{where}: {found} is not a time zone; write it like {close[0]}")

@@ -14,8 +14,7 @@ from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.text import clean
 from cluster_tui.schedulers.base import Options
-from cluster_tui.schedulers.oar import grid5000
-from cluster_tui.schedulers.registry import SCHEDULERS
+from cluster_tui.schedulers.registry import PRESETS, SCHEDULERS
 from cluster_tui.services.capture import MANIFEST, Recorded, read_manifest
 from cluster_tui.services.settings import Configuration, Place, Settings
 from cluster_tui.services.source import Origin, Source, adapter_options
@@ -24,7 +23,6 @@ from cluster_tui.transport.saved import SavedFolder
 from cluster_tui.transport.ssh import SshRunner
 
 _DEMO_SETTINGS = Settings(interval=3, min_interval=1)
-_GRID5000 = "grid5000"
 
 
 def open_sources(
@@ -40,9 +38,8 @@ def open_sources(
     if not (names or configuration.clusters):
         return _open(flagged, configuration.settings(), now, str)
 
-    if _GRID5000 in names and _GRID5000 not in configuration.clusters:
-        preset = {_GRID5000: {"preset": _GRID5000}}
-        configuration = replace(configuration, clusters=configuration.clusters | preset)
+    presets = {name: {"preset": name} for name in names if name in PRESETS}
+    configuration = replace(configuration, clusters=presets | configuration.clusters)
     sources = []
     known = []
     for table in configuration.clusters:
@@ -58,7 +55,7 @@ def open_sources(
                 )
     for name in names:
         if name not in known:
-            choices = dict.fromkeys([*known, _GRID5000])
+            choices = dict.fromkeys([*known, *PRESETS])
             raise InputError(
                 f"there is no cluster {name} in the settings; {suggestion(name, choices)}"
             )
@@ -68,11 +65,10 @@ def open_sources(
 def _members(name: str, place: Place) -> dict[str, Place]:
     if not place.preset:
         return {name: place}
-    address = place.url or grid5000.ADDRESS
-    return {
-        site: Place(url=grid5000.site_address(address, site))
-        for site in place.sites or grid5000.SITES
-    }
+    preset = PRESETS[place.preset]
+    address = (place.url or preset.address).rstrip("/")
+    sites = place.sites or preset.sites.split()
+    return {site: Place(url=address + preset.site_path.format(site)) for site in sites}
 
 
 def _open(
@@ -105,7 +101,8 @@ def _open(
         SCHEDULERS[place.scheduler].load(adapter_options(settings)) if place.scheduler else None
     )
     if place.ssh is not None:
-        ssh = SshRunner(place.ssh, settings.timeout)
+        prefixes = tuple(prefix for entry in SCHEDULERS.values() for prefix in entry.variables)
+        ssh = SshRunner(place.ssh, settings.timeout, prefixes)
         host = short_name(place.ssh.rpartition("@")[2])
         return [Source(Origin.LIVE, host, adapter, ssh, "", settings, ssh=ssh)]
     host = short_name(socket.gethostname())
@@ -172,13 +169,14 @@ def _saved(
             )
         ]
 
-    # PBS last: its qstat.txt is a name that a Grid Engine folder may hold too.
-    names = [scheduler] if scheduler else sorted(SCHEDULERS, key=lambda name: name == "pbs")
-    for name in names:
-        expected = SCHEDULERS[name].saved_files.lower().split()
-        if files := [folder.files[file] for file in expected if file in folder.files]:
-            saved_at = max(file.stat().st_mtime for file in files)
-            return [replace(source, scheduler=SCHEDULERS[name].load(options), saved_at=saved_at)]
+    names = [scheduler] if scheduler else list(SCHEDULERS)
+    found = {
+        name: folder.files.keys() & SCHEDULERS[name].saved_files.lower().split() for name in names
+    }
+    best = max(names, key=lambda name: len(found[name]))  # qstat.txt alone does not make it PBS
+    if found[best]:
+        saved_at = max(folder.files[file].stat().st_mtime for file in found[best])
+        return [replace(source, scheduler=SCHEDULERS[best].load(options), saved_at=saved_at)]
     examples = ", ".join(SCHEDULERS[name].saved_files.split()[0] for name in names)
     raise InputError(f"{path} holds no saved replies, such as {examples}")
 

@@ -13,9 +13,10 @@ import httpx
 
 from cluster_tui import __version__
 from cluster_tui.model.command import MAX_REPLY, Command, Reply
-from cluster_tui.model.errors import InputError, NotFoundError, SchedulerError
+from cluster_tui.model.errors import InputError, LoginError, NotFoundError, SchedulerError
 from cluster_tui.model.text import clean
 
+_LAST_PORT = 65_535
 _HOW_TO_LOG_IN = "set CLUSTER_TUI_USERNAME and CLUSTER_TUI_PASSWORD, CLUSTER_TUI_TOKEN, or ~/.netrc"
 
 
@@ -45,7 +46,7 @@ def checked_address(text: str) -> httpx.URL:
     if "@" in text:
         raise InputError(f"a URL must not hold a login; {_HOW_TO_LOG_IN}")
     named = re.fullmatch(r"[\w.:-]+", address.host)
-    if address.scheme not in ("http", "https") or not named or (address.port or 0) > 65_535:
+    if address.scheme not in ("http", "https") or not named or (address.port or 0) > _LAST_PORT:
         raise InputError("the URL must start with https:// or http:// and name a host")
     return address
 
@@ -85,6 +86,10 @@ class HttpRunner:
             raise SchedulerError(f"{host} gave no answer in {self._timeout:g} s") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise SchedulerError(f"cannot reach {host}: {_cause(error)}") from None
+        except (ImportError, ValueError):  # not quoted: a proxy's address can hold a password
+            raise SchedulerError(
+                f"cannot reach {host}: the proxy that *_PROXY names cannot be used"
+            ) from None
         return io.TextIOWrapper(body, encoding="utf-8-sig", errors="replace")  # whatever it claims
 
     async def _get(self, url: httpx.URL, host: str) -> io.BytesIO:
@@ -94,7 +99,13 @@ class HttpRunner:
         if login.token:
             headers["Authorization"] = f"Bearer {login.token}"
         # httpx drops the Authorization header when a redirect leaves the host.
-        client = httpx.AsyncClient(auth=auth, verify=self._tls, follow_redirects=True, timeout=None)
+        client = httpx.AsyncClient(
+            auth=auth,
+            verify=self._tls,
+            follow_redirects=True,
+            timeout=None,
+            event_hooks={"request": [_check_port]},
+        )
         async with client, client.stream("GET", url, headers=headers) as response:
             if not response.is_success:
                 raise self._refusal(response.status_code, f"{host}{url.path}")
@@ -108,12 +119,15 @@ class HttpRunner:
     def _refusal(self, status: int, where: str) -> SchedulerError:
         words = f"HTTP {status} {httpx.codes.get_reason_phrase(status)} from {where}"
         if status == httpx.codes.UNAUTHORIZED:
-            tried = self._login.password or self._login.token
-            return SchedulerError(
-                f"{'the login was refused' if tried else 'a login is needed'}: {words}"
-                + ("" if tried else f"; {_HOW_TO_LOG_IN}")
-            )
+            if self._login.password or self._login.token:
+                return LoginError(f"the login was refused: {words}")
+            return LoginError(f"a login is needed: {words}; {_HOW_TO_LOG_IN}")
         return (NotFoundError if status == httpx.codes.NOT_FOUND else SchedulerError)(words)
+
+
+async def _check_port(request: httpx.Request) -> None:
+    if (request.url.port or 0) > _LAST_PORT:
+        raise httpx.InvalidURL("it redirects to a port that cannot exist")
 
 
 def _cause(error: BaseException) -> str:

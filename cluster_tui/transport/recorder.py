@@ -11,5 +11,8 @@ class Recorder:
 
     async def __call__(self, command: Command) -> Reply:
         lines = list(await self._run(command))
-        self.replies[command.saved_as] = command, lines
+        self.replies[command.saved_as] = (
+            command,
+            list(command.censor(lines)) if command.censor else lines,
+        )
         return lines

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cluster_tui.model.command import Command, Reply
-from cluster_tui.model.errors import InputError, NotInstalledError, SchedulerError
+from cluster_tui.model.errors import InputError, LoginError, NotInstalledError, SchedulerError
 from cluster_tui.model.text import clean
 from cluster_tui.transport.local import LocalRunner, Outcome, last_line
 
@@ -28,21 +28,17 @@ _OPTIONS = (
     "ClearAllForwardings=yes",
     "RemoteCommand=none",
 )
-_LOGIN_VARIABLE = re.compile(
-    r"^(PATH|LD_LIBRARY_PATH|(?:SLURM|SGE|PBS|TORQUE)_\w+)=(.*)$", re.MULTILINE | re.ASCII
-)
-_NEEDS_THE_USER = re.compile("Permission denied|Host key verification failed")
-
-
-class LoginNeededError(SchedulerError):
-    """ssh would have to ask something: a password, a second factor, or about a host key."""
+_VARIABLE = re.compile(r"^(\w+)=(.*)$", re.MULTILINE | re.ASCII)
+_NEEDS_THE_USER = re.compile(rb".*(?:Permission denied \(|Host key verification failed).*")
 
 
 class SshRunner:
-    def __init__(self, host: str, timeout: float) -> None:
+    def __init__(self, host: str, timeout: float, prefixes: tuple[str, ...]) -> None:
+        """`prefixes` are those of the login variables that commands need, besides the paths."""
         if not re.fullmatch(r"[^\s-]\S*", host) or not host.isprintable():
             raise InputError(f"{host!r} is not a host for ssh")
         self.host = host
+        self._prefixes = ("PATH", "LD_LIBRARY_PATH", *prefixes)
         self.user = ""
         """On the other side, once a command has run."""
         self._local = LocalRunner(timeout)
@@ -75,7 +71,8 @@ class SshRunner:
             outcome = await self._execute(script, "the login shell")
             text = outcome.output.getvalue().decode(errors="replace")
             self.user = clean(text.partition("\n")[0])
-            self._login_env = dict(_LOGIN_VARIABLE.findall(text.rpartition(f"{mark}\n")[2]))
+            found = _VARIABLE.findall(text.rpartition(f"{mark}\n")[2])
+            self._login_env = {key: value for key, value in found if key.startswith(self._prefixes)}
 
     async def __call__(self, command: Command) -> Reply:
         await self.connect()
@@ -113,8 +110,9 @@ class SshRunner:
         status = re.match(rb"\d+", printed[end + len(token) + 1 :])
         if begin < 0 or end < 0 or not status:
             words = last_line(errors.replace(token, b"")) or "the connection was lost"
-            if _NEEDS_THE_USER.search(words):
-                raise LoginNeededError(f"not logged in to {self.host} (L logs in): {words}")
+            if refusal := _NEEDS_THE_USER.search(errors):  # a jump host's is not the last line
+                words = last_line(refusal[0])
+                raise LoginError(f"not logged in to {self.host} (L logs in): {words}")
             raise SchedulerError(f"cannot reach {self.host}: {words}")
         output = io.BytesIO(printed[begin + len(token) + 1 : end])
         return Outcome(int(status[0]), output, io.BytesIO(errors.rpartition(token + b"\n")[2]))

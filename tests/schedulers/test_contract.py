@@ -148,6 +148,7 @@ def test_an_anonymized_capture_keeps_the_totals_and_no_name(source, run, documen
     ordinary = {
         "held",
         "draining",
+        "later",
         "never",
         "demo",
         "Dead",
@@ -188,8 +189,7 @@ def test_a_wrong_file_gives_one_message(run, tmp_path, folder, name, fault):
     (original,) = saved.glob(f"{name}*")
     content = (gzip.decompress if original.suffix == ".gz" else bytes)(original.read_bytes())
     original.unlink()
-    # Text is cut within its first record; after that, a cut costs one row and a notice.
-    cut = content[: 18 if name.endswith(".txt") else len(content) // 2]
+    cut = content[: len(content) // 2]
     (saved / name).write_bytes(cut if WRONG[fault] is None else WRONG[fault].encode())
     if (name, fault) == ("qstat-f.txt", "empty"):  # which is how PBS says that there are no jobs
         assert "0 running" in run("status", "--replay", saved).out

@@ -1,5 +1,9 @@
 import pytest
 
+from cluster_tui.model.snapshot import Part
+from cluster_tui.services.collector import Collector
+from cluster_tui.services.settings import Configuration, Place
+from cluster_tui.services.sources import open_sources
 from tests.support import stand_ins as kits
 
 SLURM_DOWN = {
@@ -45,3 +49,24 @@ def test_clients_without_a_server_exit_3(machine, run, found, words):
     printed = run("status", exit_code=3)
     assert words in printed.err
     assert len(printed.err.splitlines()) == 1
+
+
+async def test_a_guess_made_while_nothing_answered_is_not_kept(machine):
+    machine(SLURM_DOWN, kits.OPENPBS_DOWN)
+    (source,) = open_sources(Configuration(), Place(), (), None)
+    collector = Collector(source)
+    assert await collector.fetch(Part.NODES)
+    machine(SLURM_DOWN, kits.OPENPBS)
+    assert await collector.fetch(Part.NODES) is None
+    assert (collector.snapshot.scheduler, len(collector.snapshot.nodes)) == ("pbs", 7)
+
+
+def test_an_anonymized_failure_names_no_server(machine, run):
+    machine(kits.OPENPBS_DOWN)
+    assert "head" not in run("status", "--anonymize", exit_code=3).err
+
+
+def test_a_side_query_that_fails_is_only_a_notice(machine, run):
+    machine(kits.GRID_ENGINE, {"qrstat": {"*": "echo denied; exit 1"}})
+    printed = run("jobs")
+    assert ("smp4" in printed.out, "qrstat failed: denied" in printed.err) == (True, True)

@@ -1,8 +1,12 @@
 import pytest
 
 from cluster_tui.model.job import Outlook
+from cluster_tui.model.snapshot import Part
 from cluster_tui.model.units import GIB
 from cluster_tui.schedulers.gridengine import values
+from cluster_tui.services.collector import Collector
+from cluster_tui.services.settings import Configuration, Place
+from cluster_tui.services.sources import open_sources
 from tests.support.clusters import saved, selection
 from tests.support.paths import FIXTURES
 
@@ -99,3 +103,12 @@ def test_a_control_character_in_a_name_costs_nothing(changed):
 def test_entities_are_refused(changed, run):
     folder = changed(("<qhost ", '<!DOCTYPE q [<!ENTITY a "b">]><qhost '))
     assert "document type" in run("status", "--replay", folder, exit_code=2).err
+
+
+async def test_gpus_that_are_given_back_before_the_next_job_list_are_not_counted_twice(changed):
+    (source,) = open_sources(Configuration(), Place(replay=changed()), (), None)
+    collector = Collector(source)
+    await collector.collect(set(Part), ())
+    changed(("name='gpu' dominance='hc'>1.0", "name='gpu' dominance='hc'>4.0"))
+    await collector.fetch(Part.NODES)
+    assert collector.snapshot.node_by_name["gpu01"].gpus[0][:3] == ("", 4, 0)

@@ -1,3 +1,5 @@
+import gzip
+import json
 import shutil
 
 import pytest
@@ -102,3 +104,21 @@ def test_grid5000_makes_each_site_a_cluster(tmp_path, document):
 
         assert found() == found("--cluster", "g5k") == [("lyon", 10), ("nancy", 10)]
         assert found("--cluster", "nancy") == [("nancy", 10)]
+
+
+@pytest.mark.parametrize("fault", ["no resources", "first page only"])
+def test_a_job_list_that_does_not_tell_all_frees_no_core(tmp_path, document, fault):
+    shutil.copy(SERVER / "resources.json.gz", tmp_path)
+    jobs = json.loads(gzip.decompress((SERVER / "jobs.json.gz").read_bytes()))
+    if fault == "no resources":
+        del jobs["items"][0]["resources"]
+    else:
+        del jobs["items"][2:]
+    (tmp_path / "jobs.json").write_text(json.dumps(jobs))
+    (cluster,) = document("status", "--replay", tmp_path)["clusters"]
+    assert (cluster["totals"]["cores_free"], len(cluster["notices"])) == (None, 1)
+
+
+def test_jobs_in_place_of_resources_are_refused(tmp_path, run):
+    shutil.copy(SERVER / "jobs.json.gz", tmp_path / "resources.json.gz")
+    assert "holds no nodes" in run("status", "--replay", tmp_path, exit_code=2).err

@@ -1,13 +1,18 @@
+import shutil
 from datetime import UTC
 
 import pytest
 
+from cluster_tui.model.errors import UnreadableError
 from cluster_tui.model.job import Outlook
 from cluster_tui.model.node import Gpus
 from cluster_tui.model.units import GIB
 from cluster_tui.schedulers.pbs import values
 from cluster_tui.schedulers.pbs.jobs import parse_jobs
+from cluster_tui.schedulers.pbs.listing import without_environments
 from cluster_tui.schedulers.pbs.nodes import parse_nodes
+from cluster_tui.schedulers.pbs.site import parse_queues
+from tests.support import stand_ins
 from tests.support.clusters import reply, saved, saved_text, selection
 from tests.support.paths import FIXTURES
 
@@ -164,3 +169,75 @@ def test_saved_dates_are_read_in_the_zone_given(document):
         return document("jobs", "6", "--replay", OPENPBS, *zone)["jobs"][0]["start"]
 
     assert start() - start("--server-tz", "Asia/Tokyo") == 9 * 3600
+
+
+ENVIRONMENT = """Job Id: 1.s
+    Job_Name = a
+    Job_Owner = maya@s
+    job_state = Q
+    queue = M40
+    Variable_List = A=s3cret,
+\tF=() {
+comment = s3cret
+
+Priority = s3cret
+    queue = s3cret
+}
+    comment = Not Running: Insufficient amount
+"""
+
+
+def test_no_line_of_an_environment_is_kept():
+    (job,) = parse_jobs(reply(ENVIRONMENT), {}, UTC).records
+    assert (job.reason, job.partition, job.reservation) == (
+        "Not Running: Insufficient amount",
+        "M40",
+        "",
+    )
+    assert "s3cret" not in "".join(without_environments(reply(ENVIRONMENT)))
+
+
+def test_a_plain_capture_holds_no_environment(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", stand_ins.install(tmp_path / "bin", stand_ins.OPENPBS))
+    run("capture", tmp_path / "saved")
+    text = "".join(path.read_text() for path in (tmp_path / "saved").iterdir())
+    assert "mpi_across_hosts" in text
+    assert "PBS_O_" not in text
+
+
+def test_a_reply_that_cannot_be_parsed_is_still_captured(run, tmp_path, monkeypatch):
+    odd = {"pbsnodes": {"*": "echo something new"}}
+    monkeypatch.setenv("PATH", stand_ins.install(tmp_path / "bin", stand_ins.OPENPBS, odd))
+    assert "not a list of nodes" in run("capture", tmp_path / "saved").err
+    assert (tmp_path / "saved/pbsnodes.txt").read_text() == "something new\n"
+
+
+def test_a_queue_may_be_named_like_a_reservation():
+    text = "Queue: M40\n    queue_type = Execution\n    enabled = True\n    started = True\n"
+    assert parse_queues(reply(text)).records[0].partition.name == "M40"
+    assert saved(OPENPBS).job_by_id["24.head"].reservation == "R23 now"
+
+
+def test_text_that_ends_within_a_record_is_refused_but_a_missing_newline_is_not():
+    text = saved_text(OPENPBS / "pbsnodes.txt")
+    assert parse_nodes(reply(text.rstrip())) == parse_nodes(reply(text))
+    for end in ("resources_assigned.ncpus = 1", "resources_assi", "gpu0"):
+        with pytest.raises(UnreadableError, match="cut off"):
+            parse_nodes(reply(text[: text.index(end, text.index("node04")) + len(end)]))
+
+
+@pytest.mark.parametrize(
+    ("term", "count"), [("11[]", 8), ("11[].head", 8), ("11[3]", 1), ("7.head", 1)]
+)
+def test_ids_can_be_searched_as_they_are_written(document, term, count):
+    assert len(document("jobs", term, "--replay", OPENPBS)["jobs"]) == count
+
+
+def test_without_the_list_of_queues_the_jobs_name_them():
+    assert saved(FIXTURES / "pbs/torque-2").nodes[0].partitions == ("batch",)
+
+
+def test_a_saved_job_list_that_lacks_jobs_is_noticed(tmp_path):
+    shutil.copytree(OPENPBS, tmp_path / "saved")
+    (tmp_path / "saved/qstat-f.txt").write_text("")
+    assert saved(tmp_path / "saved").notices == ("42 allocated cores belong to jobs not listed",)

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from cluster_tui.model.errors import MissingError, SchedulerError
+from cluster_tui.model.errors import LoginError, MissingError, SchedulerError
 from cluster_tui.model.snapshot import Part
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.groups import look_up_groups
@@ -128,3 +128,16 @@ async def test_groups_come_from_the_system_and_names_stay_text(tmp_path):
     assert grp.getgrgid(os.getgid()).gr_name in found[me]
     assert (found[hostile], found["--help"]) == ((), ())
     assert not (tmp_path / "ran").exists()
+
+
+async def test_a_refused_login_is_tried_again_only_on_request():
+    cluster = Scripted([node()])
+    cluster.answers["partitions"] = LoginError("refused")
+    published = asyncio.Queue()
+    poller = Poller(Collector(cluster.source()), published.put)
+    task = asyncio.create_task(poller.run())
+    await published.get()
+    assert poller.seconds_to_next_poll() > 100 * 0.05
+    assert dict(cluster.calls) == {"partitions": 1}
+    assert poller.refresh() == 0
+    task.cancel()

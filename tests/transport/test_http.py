@@ -70,6 +70,7 @@ def test_a_broken_netrc_is_not_quoted(home, run):
         (lambda *_: (200, {"hello": 1}), "not OAR's interface"),
         (lambda *_: (500, "<html>s3cret</html>"), "HTTP 500"),
         (lambda *_: (404, {}), "HTTP 404"),
+        (lambda *_: (302, "http://127.0.0.1:99999"), "a port that cannot exist"),
     ],
 )
 def test_a_bad_answer(logged_in, run, answer, words):
@@ -118,3 +119,10 @@ def test_tls_is_verified_against_the_authority_given(run, tmp_path):
         assert "certificate is not trusted" in one_message(run, url)
         assert "OAR 2.5.9" in run("status", "--url", url, "--ca-file", tmp_path / "ca.pem").out
         assert "as a CA file" in one_message(run, url, "--ca-file", tmp_path / "none", exit_code=2)
+
+
+def test_a_proxy_that_cannot_be_used(run, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("http_proxy", "ftp://maya:s3cret@127.0.0.1:1")
+    assert "the proxy" in one_message(run, "http://127.0.0.1:1")

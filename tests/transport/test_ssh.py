@@ -3,7 +3,7 @@
 import pytest
 
 from cluster_tui.model.command import Command
-from cluster_tui.model.errors import NotInstalledError, SchedulerError
+from cluster_tui.model.errors import LoginError, NotInstalledError, SchedulerError
 from cluster_tui.transport.ssh import SshRunner
 from tests.support import stand_ins
 
@@ -29,7 +29,7 @@ def far(tmp_path, monkeypatch):
     )
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PATH", near)
-    runner = SshRunner("far", 20)
+    runner = SshRunner("far", 20, ("PBS_",))
     yield runner
     runner.close()
 
@@ -79,3 +79,10 @@ def test_a_host_that_is_down_exits_3(far, tmp_path, run):
 @pytest.mark.parametrize("host", ["-oProxyCommand=x", "a b", ""])
 def test_a_host_is_never_an_option(run, host):
     assert "is not a host" in run("status", f"--ssh={host}", exit_code=2).err
+
+
+async def test_a_jump_host_that_wants_a_prompt_is_told_from_one_that_is_down(far, tmp_path):
+    lines = r"me@jump: Permission denied (password).\nConnection closed by UNKNOWN port 65535\n"
+    (tmp_path / "near/ssh").write_text(f"#!/bin/sh\nprintf '{lines}' >&2; exit 255")
+    with pytest.raises(LoginError, match="me@jump: Permission denied"):
+        await far(shell("true"))

@@ -42,6 +42,8 @@ class GridEngine(Scheduler):
         self._names = Consumables(options.gpu_resource, options.memory_resource)
         self._hosts: tuple[hosts.Host, ...] = ()
         self._hosts_of_jobs: dict[str, hosts.Host] = {}
+        self._gpu_totals: dict[str, int] = {}
+        self._hosts_are_new = False
         self._bookings: tuple[site.Booking, ...] = ()
 
     async def probe(self, run: Runner) -> None:
@@ -78,7 +80,7 @@ class GridEngine(Scheduler):
             )
             if not parsed.records:
                 raise
-        self._hosts = parsed.records
+        self._hosts, self._hosts_are_new = parsed.records, True
         return Parsed((), parsed.notices)  # `reconcile` makes nodes of them
 
     async def reservations(self, run: Runner) -> Parsed[Reservation]:
@@ -109,16 +111,21 @@ class GridEngine(Scheduler):
                 )
             raise
         self._hosts_of_jobs = {host.name: host for host in places.records}
+        if self._hosts_are_new:  # what is left and what is held add up only if of one moment
+            totals = Counter({host.name: host.gpus_left or 0 for host in self._hosts})
+            for job in parsed.records:
+                totals.update(
+                    {name: share.gpus for name, share in zip(job.nodes, job.shares, strict=True)}
+                )
+            self._gpu_totals, self._hosts_are_new = totals, False
         return parsed
 
     def reconcile(self, snapshot: Snapshot) -> Snapshot:
         slots: Counter[str] = Counter()
-        gpus: Counter[str] = Counter()
         reserved: Counter[str] = Counter()
         for job in snapshot.jobs:
             for name, share in zip(job.nodes, job.shares, strict=True):
                 slots[name] += share.cores
-                gpus[name] += share.gpus
         for booking in self._bookings:
             reserved.update(booking.gpus_now)
         known = (
@@ -127,7 +134,7 @@ class GridEngine(Scheduler):
         nodes = [
             hosts.as_node(
                 hosts.merged(known[name], self._hosts_of_jobs.get(name)),
-                hosts.Held(slots[name], gpus[name], reserved[name])
+                hosts.Held(slots[name], self._gpu_totals.get(name, 0), reserved[name])
                 if snapshot.has(Part.JOBS)
                 else None,
             )

@@ -50,7 +50,7 @@ class Held(NamedTuple):
     """What the jobs and the running reservations have of a host."""
 
     slots: int = 0
-    gpus: int = 0
+    gpus_total: int = 0
     gpus_reserved: int = 0
 
 
@@ -149,7 +149,8 @@ def as_node(host: Host, held: Held | None) -> Node:
         state = NodeState.UNKNOWN
 
     # A consumable tells what is left; the total is that and what the jobs hold.
-    left, taken = host.gpus_left or 0, held.gpus if held else 0
+    left = host.gpus_left or 0
+    taken = max(0, held.gpus_total - left) if held else 0
     gpus = Gpus("", left + taken, taken, blocked=min(left, held.gpus_reserved if held else 0))
     memory = max(host.memory or 0, host.memory_left or 0) or None
     return Node(

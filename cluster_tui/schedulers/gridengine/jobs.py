@@ -6,9 +6,10 @@ from dataclasses import replace
 from datetime import tzinfo
 from xml.etree.ElementTree import Element
 
+from cluster_tui.model.errors import UnreadableError
 from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.text import clean, word
-from cluster_tui.schedulers import numbers
+from cluster_tui.schedulers import numbers, waits
 from cluster_tui.schedulers.base import Parsed, parse_each
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.values import Consumables
@@ -21,8 +22,6 @@ _ERROR = Wait(
     "It could not be started, and stays until it is cleared (qmod -cj) or deleted. "
     "qstat -j tells the cause.",
 )
-_DEPENDENT = Wait(Outlook.DEFERRED, "after another job", "It depends on another job.")
-_HELD = Wait(Outlook.HELD, "held", "It is on hold until it is released.")
 _QUEUED = Wait(
     Outlook.QUEUED, "queued", "It waits for its turn, or for a start time that it was given."
 )
@@ -30,6 +29,8 @@ _QUEUED = Wait(
 
 def parse_jobs(document: Element, names: Consumables, zone: tzinfo | None) -> Parsed[Job]:
     """A parallel job is listed under each of its queue instances."""
+    if document.find("queue_info") is None:
+        raise UnreadableError("not a list of jobs: it has no queue_info")
     entries = defaultdict(list)
     for instance, element in _entries(document):
         entries[element.findtext("JB_job_number"), element.findtext("tasks")].append(
@@ -130,5 +131,5 @@ def _wait(letters: str, *, dependent: bool) -> Wait:
     if "E" in letters:
         return _ERROR
     if "h" in letters:
-        return _DEPENDENT if dependent else _HELD
+        return waits.DEPENDENT if dependent else waits.HELD
     return _QUEUED

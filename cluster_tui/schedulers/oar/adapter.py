@@ -53,13 +53,15 @@ class Oar(Scheduler):
         super().__init__(options)
         self._version: str | None = None
         self._resources: dict[int, Resource] = {}
-        self._holders: dict[int, Job] = {}
+        self._holders: dict[int, Job] | None = None
 
     async def about(self, run: Runner) -> About:
         return About(version=await self._ask_version(run), hidden=frozenset())
 
     async def nodes(self, run: Runner) -> Parsed[Node]:
         parsed = await self._all(run, _RESOURCES, resource)
+        if not any(each.host for each in parsed.records):
+            raise UnreadableError("the list of resources holds no nodes")
         self._resources = {each.id: each for each in parsed.records}
         return Parsed((), parsed.notices, parsed.written_at)  # `reconcile` makes nodes of them
 
@@ -68,30 +70,34 @@ class Oar(Scheduler):
         placed = {each.job.id: each for each in parsed.records}.values()  # pages can shift
         # Where jobs share a core, one that gives way comes last.
         ordered = sorted(placed, key=lambda each: each.job.label != "besteffort")
-        self._holders = {core: each.job for each in ordered for core in each.resources}
+        self._holders = {core: each.job for each in ordered for core in each.resources or ()}
         sizes = Counter(each.job.array_id for each in placed)  # every job is an array, most of one
         jobs = (job if sizes[job.array_id] > 1 else job._replace(array_id="") for job, _ in placed)
         notices = parsed.notices
+        if any(each.resources is None for each in placed):
+            notices += ("the job list lacks the jobs' resources",)
+        if notices:  # a core that no listed job holds may be held by one that is not listed
+            self._holders = None
         if self._is_3 and any(each.job.wait for each in placed):
             notices += ("OAR 3 does not tell when or where waiting jobs will run",)
         return Parsed(tuple(jobs), notices, parsed.written_at)
 
     def reconcile(self, snapshot: Snapshot) -> Snapshot:
-        holders = self._holders if snapshot.has(Part.JOBS) else None
+        nodes = as_nodes(self._resources.values(), self._holders)
+        sizes = {node.name: node.cores_total for node in nodes}
         reservations = tuple(
             Reservation(
                 f"{job.id} {job.name}".strip(),
                 job.start,
                 job.end,
                 job.planned_nodes,
+                whole_nodes=job.cores >= sum(sizes.get(name, 0) for name in job.planned_nodes),
                 access=f"user {job.user}",
             )
             for job in snapshot.jobs
             if job.label == "reserved" and job.start
         )
-        return replace(
-            snapshot, nodes=as_nodes(self._resources.values(), holders), reservations=reservations
-        )
+        return replace(snapshot, nodes=nodes, reservations=reservations)
 
     @property
     def _is_3(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.text import clean, natural_key, word
-from cluster_tui.schedulers import numbers
+from cluster_tui.schedulers import numbers, waits
 from cluster_tui.schedulers.oar.resources import Resource, resource
 
 _STATES = {
@@ -25,22 +25,19 @@ _GROUP = re.compile(r"(\{[^}]*\})?((?:/\w+=\w+)+)")
 _OTHER_TYPE = re.compile(r"type ?= ?'(?!default)")
 _ESTIMATE = re.compile(r"R=(\d+),")
 
-_HELD = Wait(Outlook.HELD, "held", "It is on hold until it is resumed.")
 _RESERVED = Wait(Outlook.DEFERRED, "reserved start", "It is an advance reservation.")
-_DEPENDENT = Wait(Outlook.DEFERRED, "after another job", "It depends on another job.")
 _NO_FIT = Wait(
     Outlook.DEFERRED, "nodes unavailable", "Too few of the nodes that it needs are in service."
 )
 _PREDICTED = Wait(
     Outlook.QUEUED, "nodes are busy", "It has a place in the plan, which may still move."
 )
-_QUEUED = Wait(Outlook.QUEUED, "queued", "It waits for its turn.")
 
 
 class Placed(NamedTuple):
     job: Job
-    resources: tuple[int, ...]
-    """Those that it holds now."""
+    resources: tuple[int, ...] | None
+    """Those that it holds now; None if the listing does not tell."""
 
 
 def parse_job(item: Mapping[str, Any], known: Mapping[int, Resource]) -> Placed:
@@ -92,7 +89,8 @@ def parse_job(item: Mapping[str, Any], known: Mapping[int, Resource]) -> Placed:
         reason=clean(str(item["message"])) if wait is _NO_FIT else "",
         dependency=clean(", ".join(map(str, item.get("dependencies") or ()))),
     )
-    return Placed(job, tuple(core.id for core in cores) if holds else ())
+    held = tuple(core.id for core in cores) if holds else ()
+    return Placed(job, None if holds and "resources" not in item else held)
 
 
 def _resource(entry: Mapping[str, Any], known: Mapping[int, Resource]) -> Resource | None:
@@ -128,12 +126,12 @@ def _request(wanted: str, message: str) -> tuple[int, int, int]:
 
 def _wait(item: Mapping[str, Any], start: int | None) -> tuple[Wait, str]:
     if item["state"] == "Hold":
-        return _HELD, ""
+        return waits.HELD, ""
     if item.get("reservation") in ("Scheduled", "toSchedule"):
         return _RESERVED, "reserved"
     label = "predicted" if start else ""
     if item.get("dependencies"):
-        return _DEPENDENT, label
+        return waits.DEPENDENT, label
     if "enough matching resources" in str(item.get("message")):
         return _NO_FIT, label
-    return _PREDICTED if start else _QUEUED, label
+    return _PREDICTED if start else waits.QUEUED, label

@@ -13,6 +13,7 @@ from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
 from cluster_tui.schedulers.pbs import jobs, nodes, site
+from cluster_tui.schedulers.pbs.listing import without_environments
 
 _ENV = {"TZ": "UTC", "LC_ALL": "C"}  # dates are printed in the client's zone, without its name
 _PRO = re.compile(r"^pbs_version = (?:PBSPro_)?(\d+)", re.MULTILINE)
@@ -94,21 +95,34 @@ class Pbs(Scheduler):
         ids = {job.short_id: job.id for job in snapshot.jobs}
         cores: dict[str, Counter[str]] = defaultdict(Counter)
         hosts = []
+        pooled = self._pooled if snapshot.has(Part.PARTITIONS) else _untied_queues(snapshot)
         for node in snapshot.nodes:
             slots = tuple(ids.get(slot.partition(".")[0], slot) for slot in node.slots)
             for job_id in filter(None, slots):
                 cores[job_id][node.name] += 1
-            queues = self._pooled if node.pooled else node.partitions
+            queues = pooled if node.pooled else node.partitions
             hosts.append(node._replace(slots=slots, partitions=queues))
+        bookings = {each.name.partition(" ")[0]: each.name for each in snapshot.reservations}
         return replace(
             snapshot,
             nodes=tuple(hosts),
-            jobs=tuple(_placed(job, cores.get(job.id)) for job in snapshot.jobs),
+            jobs=tuple(_booked(_placed(job, cores.get(job.id)), bookings) for job in snapshot.jobs),
             partitions=tuple(
                 queue._replace(default=queue.name == self._default_queue)
                 for queue in snapshot.partitions
             ),
         )
+
+
+def _untied_queues(snapshot: Snapshot) -> tuple[str, ...]:
+    """Without the list of queues: those that jobs name and nodes do not."""
+    tied = {name for node in snapshot.nodes for name in node.partitions}
+    return tuple(name for name in snapshot.partition_by_name if name not in tied)
+
+
+def _booked(job: Job, bookings: dict[str, str]) -> Job:
+    """A reservation's jobs are in a queue that has its id."""
+    return job._replace(reservation=bookings[job.partition]) if job.partition in bookings else job
 
 
 def _placed(job: Job, cores: Counter[str] | None) -> Job:
@@ -122,4 +136,10 @@ def _placed(job: Job, cores: Counter[str] | None) -> Job:
 
 
 def _command(line: str, saved_as: str, *also_saved_as: str) -> Command:
-    return Command(tuple(line.split()), saved_as, _ENV, also_saved_as=also_saved_as)
+    return Command(
+        tuple(line.split()),
+        saved_as,
+        _ENV,
+        also_saved_as=also_saved_as,
+        censor=without_environments,
+    )

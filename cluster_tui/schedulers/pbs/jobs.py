@@ -9,7 +9,7 @@ from datetime import tzinfo
 from cluster_tui.model.command import Reply
 from cluster_tui.model.job import FINISHED, ON_NODES, Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.text import clean, word
-from cluster_tui.schedulers import numbers
+from cluster_tui.schedulers import numbers, waits
 from cluster_tui.schedulers.base import RECOGNISED, Parsed, parse_each
 from cluster_tui.schedulers.pbs import listing, values
 from cluster_tui.schedulers.pbs.listing import Record
@@ -25,16 +25,13 @@ _OUT_OF_TIME = (-29, -11)  # OpenPBS, Torque
 _DELETED = 271
 _ID = re.compile(r"(\d+(?:-\d+)?)(?:\[(\d*)\])?(\.\S*)?")
 _TABLE_HEADING = re.compile(r"Job id +Name +User", re.IGNORECASE)
-_RESERVATION_QUEUE = re.compile(r"[RSM]\d+")
 _RUNNING_COUNT = re.compile(r"Running:(\d+)")
 
-_QUEUED = Wait(Outlook.QUEUED, "queued", "It waits for its turn.")
 _WAITS = {
-    "H": Wait(Outlook.HELD, "held", "It is on hold until it is released."),
-    "W": Wait(Outlook.DEFERRED, "begins later", "It was submitted with a later start time."),
+    "H": waits.HELD,
+    "W": waits.BEGINS_LATER,
     "T": Wait(Outlook.DEFERRED, "being routed", "It is on its way to another queue."),
 }
-_DEPENDENT = Wait(Outlook.DEFERRED, "after another job", "It depends on another job.")
 _COMMENTS = {
     "Can Never Run": Wait(Outlook.NEVER, "no fit", "The cluster cannot supply what it asks for."),
     "Insufficient amount|Not enough free": Wait(
@@ -91,7 +88,9 @@ def _table_rows(lines: Iterator[str]) -> Iterator[str]:
 def _table_job(row: str) -> Job:
     job_id, *name, user, _, letter, queue = row.split()
     job = _identified(job_id, " ".join(name), user, letter, queue)
-    wait = _WAITS.get(letter, _QUEUED) if job.state is JobState.PENDING else None
+    if letter == "B":  # an array that has begun; how far, the table does not tell
+        job = job._replace(state=JobState.RUNNING)
+    wait = _WAITS.get(letter, waits.QUEUED) if job.state is JobState.PENDING else None
     return job._replace(wait=wait, cores=0, node_count=0, limit_known=False)
 
 
@@ -108,7 +107,6 @@ def _identified(job_id: str, name: str, user: str, letter: str, queue: str) -> J
         state=_STATES.get(letter, JobState.UNKNOWN),
         native_state=word(letter),
         partitions=(word(queue),),
-        reservation=word(queue) if _RESERVATION_QUEUE.fullmatch(queue) else "",
     )
 
 
@@ -126,7 +124,7 @@ class _Reader:
         indexes = fields.get("array_indices_remaining", fields.get("job_array_request", "")).strip()
         running = _RUNNING_COUNT.search(fields.get("array_state_count", ""))
         if not running:  # Torque does not tell how far the array has come
-            return [job._replace(tasks=numbers.task_count(indexes) if indexes else 1)]
+            return [job._replace(tasks=numbers.task_count(indexes) if indexes and job.wait else 1)]
         begun = job._replace(
             state=JobState.RUNNING, tasks=int(running[1]), wait=None, planned_nodes=()
         )
@@ -189,7 +187,7 @@ class _Reader:
         return values.moment(next((fields[key] for key in keys if key in fields), None), self._zone)
 
     def _host(self, vnode: str) -> str:
-        return self._hosts.get(vnode) or word(vnode.partition("[")[0])
+        return values.host_of(vnode, self._hosts)
 
     def _placed(self, fields: Mapping[str, str]) -> dict[str, Share]:
         cores: Counter[str] = Counter()
@@ -242,7 +240,7 @@ def _outcome(fields: Mapping[str, str]) -> JobState:
 
 def _wait(letter: str, fields: Mapping[str, str]) -> Wait:
     if letter == "H" and fields.get("Hold_Types") == "s" and "after" in fields.get("depend", ""):
-        return _DEPENDENT
+        return waits.DEPENDENT
     comment = fields.get("comment", "")
     told = (wait for words, wait in _COMMENTS.items() if re.search(words, comment))
-    return _WAITS.get(letter) or next(told, _QUEUED)
+    return _WAITS.get(letter) or next(told, waits.QUEUED)

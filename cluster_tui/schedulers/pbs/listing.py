@@ -10,8 +10,9 @@ from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import UnreadableError
 from cluster_tui.schedulers.documents import read_json, read_xml
 
-_PRIVATE = "Variable_List"  # other users' environments: never kept, so never shown
-_ATTRIBUTE = re.compile(r"\s*([\w.\[\]-]+) =(?: (.*))?")
+_PRIVATE = ("Variable_List", "Submit_arguments", "submit_args")  # other users' secrets are there
+_HEADINGS = ("Job Id:", "Resv ID:")
+_ATTRIBUTE = re.compile(r"(\s*)([\w.\[\]-]+) =(?: (.*))?")
 # What the released OpenPBS client writes for values that look like numbers, and is not JSON.
 _BAD_NUMBER = re.compile(
     r'^(\s*"[^"]*":\s*)(-?(?:nan|inf\w*|\.\d\S*?|0\d\S*?|\d+\.|\d+e\d+))(,?\s*)$', re.I
@@ -58,38 +59,62 @@ def records(reply: Reply, kind: Kind) -> Iterable[Record]:
     return _from_text(lines, kind)
 
 
-def _from_text(lines: Iterator[str], kind: Kind) -> Iterator[Record]:
-    """A job's environment can hold raw newlines, and so lines that look like a new record.
+def without_environments(reply: Reply) -> Iterator[str]:
+    """A job's environment can hold raw newlines, and so lines that look like anything.
 
-    While one is open, only a heading after a blank line ends the record; and the first value of a
-    key stands.
+    It lasts until a new attribute with the record's own indent, or a heading after a blank line.
     """
+    keys: set[str] = set()
+    indent = ""
+    inside = after_blank = False
+    for line in reply:
+        attribute = None if line.startswith("\t") else _ATTRIBUTE.fullmatch(line.rstrip("\n"))
+        if line.startswith(_HEADINGS) and (after_blank or not inside):
+            yield from "\n" * inside
+            keys, inside = set(), False
+        elif attribute and attribute[2] in _PRIVATE:
+            indent, inside = indent if inside else attribute[1], True
+        elif attribute and (not inside or (attribute[1] == indent and attribute[2] not in keys)):
+            keys.add(attribute[2])
+            inside = False
+        if not inside:
+            yield line
+        elif not line.endswith("\n"):
+            yield "\t"  # the text is cut off here, which the parser must get to know
+        after_blank = line.strip(" ") == "\n"
+
+
+def _from_text(lines: Iterator[str], kind: Kind) -> Iterator[Record]:
     record = None
-    key = ""
-    after_blank = in_environment = False
-    for line in lines:
-        line = line.rstrip("\n")
-        if line.startswith("\t") and record and kind.heading:  # wrapped, perhaps within a word
+    key = line = ""
+    inner_keys: set[str] = set()  # those that have had another after them
+    last_keys: set[str] = set()
+    for line in without_environments(lines) if kind.heading else lines:
+        text = line.rstrip("\n")
+        if text.startswith("\t") and record and kind.heading:  # wrapped, perhaps within a word
             if key:
-                record.attributes[key] += line[1:]
+                record.attributes[key] += text[1:]
             continue
-        if not line.strip():
-            after_blank = True
+        if not text.strip():
             continue
-        key = ""
-        attribute = _ATTRIBUTE.fullmatch(line)
-        heading = not attribute and not line[0].isspace() and line.startswith(kind.heading)
-        if record is None or (heading and (after_blank or not in_environment)):
+        attribute = _ATTRIBUTE.fullmatch(text)
+        if record is None or (
+            not attribute and not text[0].isspace() and text.startswith(kind.heading)
+        ):
             if record:
+                last_keys.add(key)
                 yield record
-            record = Record(line.removeprefix(kind.heading).strip(), {})
-            in_environment = False
-        elif attribute and attribute[1] == _PRIVATE:
-            in_environment = True
-        elif attribute and attribute[1] not in record.attributes:
-            key = attribute[1]
-            record.attributes[key] = attribute[2] or ""
-        after_blank = False
+            record, key = Record(text.removeprefix(kind.heading).strip(), {}), ""
+        elif attribute and attribute[2] not in record.attributes:
+            inner_keys.add(key)
+            key = attribute[2]
+            record.attributes[key] = attribute[3] or ""
+        else:
+            key = ""
+    # PBS ends every line. An editor may drop the last newline, but then the record is whole.
+    unfinished = line == "\t" or (line.strip() and (not key or key in inner_keys - last_keys))
+    if unfinished and not line.endswith("\n"):
+        raise UnreadableError("the text is cut off, or is no listing of PBS")
     if record:
         yield record
 
@@ -99,17 +124,17 @@ def _from_xml(entry: Element, kind: Kind) -> Record:
     for child in entry:
         for leaf in child if len(child) else [child]:
             key = child.tag if leaf is child else f"{child.tag}.{leaf.tag}"
-            attributes[key] = (leaf.text or "").strip()
-    attributes.pop(_PRIVATE, None)
+            if key not in _PRIVATE:
+                attributes[key] = (leaf.text or "").strip()
     return Record(attributes.get(kind.xml_name, ""), attributes)
 
 
 def _flat(entry: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in entry.items() if isinstance(entry, dict) else ():
         if isinstance(value, dict):
-            if key != _PRIVATE and not prefix:
+            if key not in _PRIVATE and not prefix:
                 yield from _flat(value, f"{key}.")
-        elif key != _PRIVATE:
+        elif key not in _PRIVATE:
             yield (
                 prefix + key,
                 ", ".join(map(str, value)) if isinstance(value, list) else str(value),

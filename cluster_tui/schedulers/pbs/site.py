@@ -23,6 +23,7 @@ class Queue(NamedTuple):
     partition: Partition
     pooled: bool
     """It runs jobs on the nodes that are tied to no queue."""
+    of_reservation: bool
 
 
 def parse_queues(reply: Reply) -> Parsed[Queue]:
@@ -35,8 +36,7 @@ def parse_queues(reply: Reply) -> Parsed[Queue]:
         )
     if not parsed.records:
         raise UnreadableError("the list of queues is empty")
-    # Each reservation is also a queue.
-    kept = (q for q in parsed.records if not _RESERVATION_QUEUE.fullmatch(q.partition.name))
+    kept = (queue for queue in parsed.records if not queue.of_reservation)
     return Parsed(tuple(kept), parsed.notices)
 
 
@@ -62,7 +62,9 @@ def _queue(record: listing.Record) -> Queue:
         jobs_pending=sum(counts.get(name, 0) for name in ("Queued", "Held", "Waiting", "Transit")),
     )
     executes = fields["queue_type"].lower().startswith("e")
-    return Queue(partition, executes and fields.get("hasnodes") != "True")
+    # A site may have a queue M40 for its GPUs; that of a reservation is also for listed users.
+    booked = bool(_RESERVATION_QUEUE.fullmatch(record.name)) and "acl_users" in fields
+    return Queue(partition, executes and fields.get("hasnodes") != "True", booked)
 
 
 def _table_rows(lines: Iterator[str]) -> Iterator[str]:
@@ -87,7 +89,7 @@ def _table_queue(row: str) -> Queue:
         jobs_running=int(running),
         jobs_pending=int(queued),
     )
-    return Queue(partition, pooled=True)
+    return Queue(partition, True, bool(_RESERVATION_QUEUE.fullmatch(name)) and not walltime)
 
 
 def _state(enabled: bool, started: bool) -> str:
@@ -124,7 +126,7 @@ def parse_reservations(
             name=clean(number if title == "NULL" else f"{number} {title}"),
             start=start,
             end=values.moment(fields["reserve_end"], zone),
-            nodes=tuple(dict.fromkeys(hosts.get(v) or word(v.partition("[")[0]) for v in vnodes)),
+            nodes=tuple(dict.fromkeys(values.host_of(v, hosts) for v in vnodes)),
             maintenance=number.startswith("M"),
             whole_nodes="excl" in fields.get("Resource_List.place", ""),
             repeats=_repeats(fields),

@@ -1,9 +1,10 @@
 """Single values as PBS prints them. Anything else is a ValueError."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, tzinfo
 
+from cluster_tui.model.text import word
 from cluster_tui.schedulers import numbers
 
 _SIZE = re.compile(r"(\d{1,20})([kmgtp]?)([bw]?)", re.ASCII | re.IGNORECASE)
@@ -56,3 +57,7 @@ def vnode_shares(text: str) -> Iterator[tuple[str, dict[str, str]]]:
         name, *resources = part.strip().split(":")
         if resources:
             yield name, dict(resource.partition("=")[::2] for resource in resources)
+
+
+def host_of(vnode: str, hosts: Mapping[str, str]) -> str:
+    return hosts.get(vnode) or word(vnode.partition("[")[0])

@@ -4,7 +4,7 @@ from cluster_tui.model.snapshot import Part
 from cluster_tui.model.usage import Grouping, usage
 from cluster_tui.render import styles
 from cluster_tui.render.absence import why_empty
-from cluster_tui.render.line import Line, first_fitting, join, span
+from cluster_tui.render.line import Line, clip, join, span, width_of
 from cluster_tui.render.page import message
 from cluster_tui.render.sheet import Sheet, Subject
 from cluster_tui.render.usage_table import usage_table
@@ -38,12 +38,18 @@ class UsageView(View):
             for name in choices
         ]
         label = span(" Partition ", styles.FAINT) + span("←→ ", styles.ACCENT)
-        windows = [label + join(names, " ")] + [
-            label + span("… ", styles.FAINT) + join(names[start : here + 2], " ")
-            for start in range(1, here + 1)
+        first = 0
+        while (
+            first < here
+            and width_of(label + join(names[first : here + 1], " ")) + 4 > self.scene.width
+        ):
+            first += 1
+        return [
+            clip(
+                label + span("… " * bool(first), styles.FAINT) + join(names[first:], " "),
+                self.scene.width,
+            )
         ]
-        windows.insert(1, label + join(names[: here + 2], " ") + span(" …", styles.FAINT))
-        return [first_fitting(windows, self.scene.width)]
 
     def do_open(self) -> Subject | None:
         subject = super().do_open()

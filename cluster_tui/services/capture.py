@@ -7,7 +7,7 @@ An anonymized capture holds parsed records instead. Raw replies hide names in to
 import json
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar
@@ -52,7 +52,7 @@ def raw_files(
 ) -> dict[str, str]:
     commands = {name: shlex.join(command.argv) for name, (command, _) in replies.items()}
     files = {name: "".join(lines) for name, (_, lines) in replies.items()}
-    return files | manifest_file(manifest, commands=commands)
+    return files | manifest_file(replace(manifest, commands=commands))
 
 
 def parsed_files(manifest: Manifest, snapshot: Snapshot) -> dict[str, str]:
@@ -62,11 +62,11 @@ def parsed_files(manifest: Manifest, snapshot: Snapshot) -> dict[str, str]:
             records = [snapshot.about] if part is Part.ABOUT else getattr(snapshot, part)
             document = {"records": _plain(records), "notices": snapshot.reading(part).notices}
             files[_file_of(part)] = json.dumps(document, indent=1) + "\n"
-    return files | manifest_file(manifest, parsed=True)
+    return files | manifest_file(replace(manifest, parsed=True))
 
 
-def manifest_file(manifest: Manifest, **changes: Any) -> dict[str, str]:
-    return {MANIFEST: json.dumps(asdict(manifest) | changes, indent=1) + "\n"}
+def manifest_file(manifest: Manifest) -> dict[str, str]:
+    return {MANIFEST: json.dumps(asdict(manifest), indent=1) + "\n"}
 
 
 def write_folder(folder: Path, files: Mapping[str, str]) -> None:

@@ -73,13 +73,11 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
     for instance, part in parts:
         slots[word(instance.partition("@")[2])] += values.whole(part.findtext("slots"), 2**32)
 
-    def taken(name: str | None, amount: int) -> list[int]:
-        """On each host."""
-        each = enumerate(slots.values())
-        return [amount * names.times(name or "", count, first_host=not i) for i, count in each]
-
     gpu, memory = names.gpu(requests), names.memory(requests)
-    gpus = taken(gpu, values.whole(requests[gpu]) if gpu else 0)
+    gpus = names.taken(gpu or "", values.whole(requests[gpu]) if gpu else 0, slots.values())
+    sizes = (
+        names.taken(memory, values.size(requests[memory]) or 0, slots.values()) if memory else []
+    )
     waiting = state is JobState.PENDING
     asked = [each.text or "" for each in element.findall("hard_req_queue")]
     queues = (
@@ -104,7 +102,7 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
         if waiting
         else len(slots),
         cores=slots.total(),
-        memory=sum(taken(memory, values.size(requests[memory]) or 0)) or None if memory else None,
+        memory=sum(sizes) or None,
         gpus=sum(gpus),
         shares=() if waiting else tuple(map(Share, slots.values(), gpus)),  # also when suspended
         time_limit=limit,

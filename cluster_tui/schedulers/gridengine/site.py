@@ -64,10 +64,8 @@ def parse_bookings(document: Element, names: Consumables, zone: tzinfo | None) -
         asked = {each.attrib["name"]: each.get("type") for each in element.iter("resource")}
         gpus = {}
         if fields.get("state") == "r" and (gpu := names.gpu(asked)):
-            gpus = {
-                host: values.whole(asked[gpu]) * names.times(gpu, count, first_host=not index)
-                for index, (host, count) in enumerate(slots.items())
-            }
+            taken = names.taken(gpu, values.whole(asked[gpu]), slots.values())
+            gpus = dict(zip(slots, taken, strict=True))
         number = str(int(fields["id"]))
         reservation = Reservation(
             name=clean(f"{number} {fields.get('name', '')}".strip()),

@@ -1,14 +1,12 @@
 """Single values as Grid Engine prints them. Anything else is a ValueError."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from typing import TypeVar
 
 from cluster_tui.schedulers import numbers
 
-T = TypeVar("T")
 _SIZE = re.compile(r"(\d+(?:\.\d*)?)([kKmMgGtT]?)", re.ASCII)
 _NOTHING = (None, "", "-", "infinity", "INFINITY")
 _GPU_NAMES = ("gpu", "gpus", "ngpus", "ngpu", "gpu_card", "nvidia_gpu")
@@ -24,18 +22,22 @@ class Consumables:
     counted: Mapping[str, str] = field(default_factory=dict)
     """JOB or HOST for those that are not taken once for each slot."""
 
-    def gpu(self, among: Mapping[str, T]) -> str | None:
+    def gpu(self, among: Container[str]) -> str | None:
         return _first((self.gpu_name,) if self.gpu_name else _GPU_NAMES, among)
 
-    def memory(self, among: Mapping[str, T]) -> str | None:
+    def memory(self, among: Container[str]) -> str | None:
         return _first((self.memory_name,) if self.memory_name else _MEMORY_NAMES, among)
 
-    def times(self, name: str, slots: int, *, first_host: bool) -> int:
-        """How often a request counts on a host where the job has these slots."""
-        return {"JOB": int(first_host), "HOST": 1}.get(self.counted.get(name, ""), slots)
+    def taken(self, name: str, amount: int, slots: Iterable[int]) -> list[int]:
+        """What a request comes to on each host, given the slots there."""
+        counted = self.counted.get(name, "")
+        return [
+            amount * {"JOB": int(position == 0), "HOST": 1}.get(counted, count)
+            for position, count in enumerate(slots)
+        ]
 
 
-def _first(names: tuple[str, ...], among: Mapping[str, T]) -> str | None:
+def _first(names: tuple[str, ...], among: Container[str]) -> str | None:
     return next((name for name in names if name in among), None)
 
 

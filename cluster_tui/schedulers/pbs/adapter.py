@@ -48,21 +48,22 @@ class Pbs(Scheduler):
         else:  # Slurm's wrapper is a Perl script with neither; its pbsnodes shows all cores free
             raise NotInstalledError("qstat is not that of PBS")
 
-    async def _is_torque(self, run: Runner) -> bool:
+    async def _identify(self, run: Runner) -> str:
+        """The product, asked once. Its probe also refuses a qstat that is not that of PBS."""
         if self._product is None:
             with suppress(MissingError):  # saved replies are told apart by their content
                 await self.probe(run)
             self._product = self._product or ""
-        return self._product == "Torque"
+        return self._product
 
     async def about(self, run: Runner) -> About:
-        await self._is_torque(run)
+        await self._identify(run)
         command = _command("qstat -Bf", "qstat-Bf.txt")
         about, self._default_queue = await ask(run, command, site.parse_server)
         return about._replace(product=self._product or "")
 
     async def partitions(self, run: Runner) -> Parsed[Partition]:
-        await self._is_torque(run)
+        await self._identify(run)
         command = _command(
             "qstat -Qf", "qstat-Qf.txt", "qstat-Qf.json", "qstat-q.txt", "qstat_q.txt"
         )
@@ -71,19 +72,19 @@ class Pbs(Scheduler):
         return Parsed(tuple(queue.partition for queue in parsed.records), parsed.notices)
 
     async def nodes(self, run: Runner) -> Parsed[Node]:
-        line = "pbsnodes -a" if await self._is_torque(run) else "pbsnodes -av"
+        line = "pbsnodes -a" if await self._identify(run) == "Torque" else "pbsnodes -av"
         command = _command(line, "pbsnodes.txt", "pbsnodes.xml", "pbsnodes.json", "pbsnodes_a.txt")
         parsed, self._hosts = await ask(run, command, nodes.parse_nodes)
         return parsed
 
     async def reservations(self, run: Runner) -> Parsed[Reservation]:
-        if await self._is_torque(run):  # there they belong to Maui or Moab
+        if await self._identify(run) == "Torque":  # there they belong to Maui or Moab
             return Parsed(())
         parse = partial(site.parse_reservations, hosts=self._hosts, zone=self.options.zone)
         return await ask(run, _command("pbs_rstat -f", "pbs_rstat-f.txt"), parse)
 
     async def jobs(self, run: Runner) -> Parsed[Job]:
-        await self._is_torque(run)
+        await self._identify(run)
         line = "qstat -f -w -t" if self._release >= _FIRST_UNWRAPPED else "qstat -f -t"
         command = _command(line, "qstat-f.txt", "qstat-f.json", "qstat-x.xml", "qstat.txt")
         return await ask(

@@ -5,18 +5,24 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cluster_tui import __version__
+from cluster_tui.cli import plan_arguments
 from cluster_tui.model.units import LATEST_TIME
 from cluster_tui.schedulers.registry import SCHEDULERS
 
 DASHBOARD = "dashboard"
 CAPTURE = "capture"
+PLAN = "plan"
 PRINTOUTS = {
     "status": "print the totals, and each partition's",
     "nodes": "print the node grid; takes gnodes's arguments",
     "jobs": "print the queue",
     "usage": "print who holds how much",
 }
-COMMANDS = {**PRINTOUTS, CAPTURE: "save one poll in a folder, for --replay or a bug report"}
+COMMANDS = {
+    **PRINTOUTS,
+    PLAN: "find a slot, and book it; takes funk's arguments",
+    CAPTURE: "save one poll in a folder, for --replay or a bug report",
+}
 ZOOMS = ("cores", "bars", "map")
 GROUPINGS = ("user", "account", "partition")
 SORT_KEYS = (
@@ -38,9 +44,10 @@ examples:
   cluster-tui --ssh HOST               the cluster behind that host
   cluster-tui nodes $USER -p gpu       the GPU nodes, with yours marked
   cluster-tui usage -p gpu             who is filling that partition
+  cluster-tui plan -N 2 --gpus 4 -w 8h when that can start
   cluster-tui jobs --filter 'state:pending user:maya' --json
 
-exit codes: 0 done, 2 bad arguments or input, 3 scheduler not reachable"""
+exit codes: 0 done, 1 no slot or refused, 2 bad input, 3 scheduler not reachable"""
 _GNODES = """\
 environment:
   GNODES_IGNORE         a regular expression: partitions to hide unless named with -p
@@ -58,8 +65,11 @@ def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
     parser = _parser(command)
     if command == CAPTURE:
         return command, parser.parse_args([*words, "--", *literal] if literal else words)
-    arguments = parser.parse_intermixed_args(words)
-    arguments.search += literal
+    if command == PLAN:
+        arguments = parser.parse_args([*plan_arguments.with_options_attached(words), *literal])
+    else:
+        arguments = parser.parse_intermixed_args(words)
+        arguments.search += literal
     if arguments.now is not None and not (
         arguments.replay or arguments.demo or arguments.config or arguments.cluster
     ):
@@ -86,18 +96,20 @@ def _parser(command: str) -> ArgumentParser:
     listing = "\n".join(f"  {name:<8}{summary}" for name, summary in COMMANDS.items())
     about = "A terminal dashboard for HPC clusters. Without a command, it opens."
     is_dashboard = command == DASHBOARD
-    operands = "DIR" if command == CAPTURE else "[SEARCH ...]"
+    operands = {CAPTURE: "DIR", PLAN: ""}.get(command, "[SEARCH ...]")
     parser = ArgumentParser(
         prog="cluster-tui" if is_dashboard else f"cluster-tui {command}",
         usage=f"%(prog)s {'[COMMAND] ' * is_dashboard}[OPTIONS] {operands}",
         description=f"{about}\n\ncommands:\n{listing}" if is_dashboard else COMMANDS[command],
-        epilog={DASHBOARD: _EXAMPLES, "nodes": _GNODES}.get(command),
+        epilog={DASHBOARD: _EXAMPLES, "nodes": _GNODES, PLAN: plan_arguments.EXAMPLES}.get(command),
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,  # or a new flag could break a script
     )
     parser.add_argument("--version", action="version", version=f"cluster-tui {__version__}")
     if command == CAPTURE:
         parser.add_argument("folder", type=Path, metavar="DIR", help="new or empty")
+    elif command == PLAN:
+        plan_arguments.add_plan(parser)
     else:
         _add_selection(parser.add_argument_group("what to show").add_argument)
     if command in PRINTOUTS:
@@ -160,7 +172,7 @@ def _add_source(add: Callable[..., object]) -> None:
     add("--interval", metavar="SECONDS", help="between polls (default 30)")
     add("--timeout", metavar="SECONDS", help="for one scheduler command (default 60)")
     add("--ca-file", metavar="FILE", help="trust this certificate authority for --url")
-    add("--server-tz", metavar="ZONE", help="the cluster's, for saved times that name none")
+    add("--server-tz", metavar="ZONE", help="the cluster's, where times name none")
 
 
 def _epoch(text: str) -> float:

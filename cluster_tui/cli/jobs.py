@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from cluster_tui.cli import output
 from cluster_tui.cli.printout import Printout
 from cluster_tui.model.snapshot import Part
 from cluster_tui.render.documents import job_records
@@ -31,6 +32,4 @@ def run(arguments: Namespace) -> None:
             continue
         unfolded = {job.array_id for job in selection.jobs} if arguments.unfold else set()
         rows = JobRows(selection.jobs, sorting, unfolded, now)
-        printout.write(
-            JobTable(rows, Widths.of(selection.jobs), printout.table_width(), now).lines()
-        )
+        printout.write(JobTable(rows, Widths.of(selection.jobs), output.table_width(), now).lines())

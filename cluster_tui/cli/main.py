@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from cluster_tui.cli.arguments import parse_arguments
@@ -21,6 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         import_module(f"cluster_tui.cli.{command}").run(arguments)
         sys.stdout.flush()
     except ClusterTuiError as error:
+        with suppress(OSError):
+            sys.stdout.flush()
         print(f"cluster-tui: {clean(str(error))}", file=sys.stderr)
         return error.exit_code
     except OSError as error:

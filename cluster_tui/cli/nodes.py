@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from cluster_tui.cli import output
 from cluster_tui.cli.polling import remark
 from cluster_tui.cli.printout import Printout
 from cluster_tui.cli.wiring import short_headers
@@ -43,7 +44,7 @@ def run(arguments: Namespace) -> None:
                 only_matches=True,
                 short_headers=short_headers(),
             )
-            width = printout.screen_width()
+            width = output.screen_width()
             grid = Grid(shown, options, width)
             grid.highlight(marked)
             printout.write(grid.lines())

@@ -6,16 +6,33 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from cluster_tui.model.errors import ClusterTuiError, NotInstalledError, SchedulerError
 from cluster_tui.model.text import clean
+from cluster_tui.render.documents import all_notices
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.logins import logged_in
-from cluster_tui.services.source import Source
+from cluster_tui.services.source import Origin, Source
 
 
 def remark(words: str) -> None:
+    sys.stdout.flush()  # so that both keep their order in one log
     print(f"cluster-tui: {clean(words)}", file=sys.stderr)
 
 
+def remark_on(collectors: Sequence[Collector]) -> None:
+    for each in collectors:
+        if each.source.origin is Origin.DEMO:
+            remark(f"{each.snapshot.name if len(collectors) > 1 else 'this'} is a simulated demo")
+    for notice in all_notices([each.snapshot for each in collectors]):
+        remark(notice)
+
+
 def poll_once(
+    sources: Sequence[Source], collect: Callable[[Collector], Awaitable[object]]
+) -> list[Collector]:
+    with logged_in(sources):
+        return poll_all(sources, collect)
+
+
+def poll_all(
     sources: Sequence[Source], collect: Callable[[Collector], Awaitable[object]]
 ) -> list[Collector]:
     """A cluster that fails keeps its place, with the cause in its snapshot, unless all do."""
@@ -33,8 +50,7 @@ def poll_once(
     async def attempt_all() -> list[ClusterTuiError | None]:
         return await asyncio.gather(*map(attempt, collectors))
 
-    with logged_in(sources):
-        errors = asyncio.run(attempt_all())
+    errors = asyncio.run(attempt_all())
     if len(errors) == 1 and (error := errors[0]):
         if isinstance(error, NotInstalledError) and not sources[0].ssh:
             raise NotInstalledError(f"{error}; try --ssh HOST, --demo or --replay DIR") from error

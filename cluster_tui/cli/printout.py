@@ -1,16 +1,13 @@
 """What the printouts share: one poll, and writing its result."""
 
 import json
-import os
-import shutil
-import sys
 from argparse import Namespace
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from io import TextIOWrapper
 from typing import NamedTuple
 
-from cluster_tui.cli.polling import poll_once, remark
+from cluster_tui.cli import output
+from cluster_tui.cli.polling import poll_once, remark, remark_on
 from cluster_tui.cli.wiring import chosen_sources, gnodes_query
 from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.model.query import parse_filter
@@ -19,12 +16,10 @@ from cluster_tui.model.selection import Selection, select
 from cluster_tui.model.snapshot import Part, Snapshot
 from cluster_tui.render import styles
 from cluster_tui.render.absence import why_empty
-from cluster_tui.render.documents import Document, all_notices, list_document
-from cluster_tui.render.line import Line, plain, span
+from cluster_tui.render.documents import Document, list_document
+from cluster_tui.render.line import Line, span
 from cluster_tui.render.summary import identity
-from cluster_tui.render.table import UNBOUNDED
 from cluster_tui.services.collector import Collector
-from cluster_tui.services.source import Origin
 
 
 class Result(NamedTuple):
@@ -60,13 +55,7 @@ class Printout:
         for name in self.query.partitions:
             if known and name not in known:
                 raise InputError(f"there is no partition {name}; {suggestion(name, known)}")
-        for each in collectors:
-            if each.source.origin is Origin.DEMO:
-                remark(
-                    f"{each.snapshot.name if len(collectors) > 1 else 'this'} is a simulated demo"
-                )
-        for notice in all_notices(snapshots):
-            remark(notice)
+        remark_on(collectors)
         indexes = zip(map(SearchIndex, snapshots), collectors, strict=True)
         return [
             Result(select(index, self.query), index, each.title, each.now())
@@ -90,28 +79,8 @@ class Printout:
     def write_list(self, results: Sequence[Result], **content: object) -> None:
         self.write_json(list_document([result.selection.snapshot for result in results], **content))
 
-    def screen_width(self) -> int:
-        return max(20, shutil.get_terminal_size().columns)
-
-    def table_width(self) -> int:
-        """Nothing is cut or left out for a pipe, unless COLUMNS asks."""
-        return self.screen_width() if sys.stdout.isatty() or "COLUMNS" in os.environ else UNBOUNDED
-
     def write_json(self, document: Document) -> None:
         print(json.dumps(document))
 
     def write(self, lines: Iterable[Line]) -> None:
-        if isinstance(sys.stdout, TextIOWrapper):
-            sys.stdout.reconfigure(errors="replace")
-        form = _colored if self._wants_color() else plain
-        sys.stdout.writelines(form(line).rstrip() + "\n" for line in lines)
-
-    def _wants_color(self) -> bool:
-        if self._arguments.color != "auto":
-            return bool(self._arguments.color == "always")
-        shunned = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-        return sys.stdout.isatty() and not shunned
-
-
-def _colored(line: Line) -> str:
-    return "".join(style.render(text) if style else text for text, style, _ in line)
+        output.write(lines, self._arguments.color)

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from cluster_tui.cli import output
 from cluster_tui.cli.printout import Printout
 from cluster_tui.model.snapshot import Part
 from cluster_tui.render.documents import status_document
@@ -15,4 +16,4 @@ def run(arguments: Namespace) -> None:
         printout.write_json(status_document([result.selection for result in results]))
         return
     for selection, _, title, _ in printout.each(results, headed=False):
-        printout.write(status_lines(selection, title, printout.table_width()))
+        printout.write(status_lines(selection, title, output.table_width()))

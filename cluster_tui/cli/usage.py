@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from cluster_tui.cli import output
 from cluster_tui.cli.printout import Printout
 from cluster_tui.model.snapshot import Part
 from cluster_tui.model.usage import Grouping, usage
@@ -21,6 +22,6 @@ def run(arguments: Namespace) -> None:
         return
     for result in printout.each(results):
         if rows := usage(result.selection, by):
-            printout.write(usage_table(rows, by, printout.table_width()).lines())
+            printout.write(usage_table(rows, by, output.table_width()).lines())
         else:
             printout.explain_empty(result.selection, Part.JOBS)

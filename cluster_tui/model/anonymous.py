@@ -15,12 +15,14 @@ from cluster_tui.model.snapshot import Reading, Snapshot
 
 _HARMLESS = {
     Node: "state cores_total cores_allocated cores_booked cores_besteffort cores_blocked use_known "
-    "memory_total memory_allocated load gpus gpu_use_known planned reason_at room pooled",
+    "memory_total memory_allocated load gpus gpu_use_known planned reason_at room pooled "
+    "cores_out quotas threads places gpu_places time_limit",
     Job: "state native_state label raw_id tasks node_count cores memory gpus gpu_types shards "
-    "shares time_limit limit_known submit start end priority",
+    "shares time_limit limit_known submit start end priority planned_shares booked gives_way",
     Partition: "default state time_limit max_nodes max_cores_per_node max_memory max_running "
-    "restricted node_count jobs_running jobs_pending",
-    Reservation: "start end maintenance whole_nodes repeats",
+    "restricted node_count jobs_running jobs_pending min_nodes max_cores max_memory_per_node "
+    "exclusive default_memory",
+    Reservation: "start end maintenance whole_nodes repeats shares rule zone floating of_job",
 }
 
 

@@ -1,5 +1,6 @@
 """The contract between adapters, which write commands, and transports, which run them."""
 
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -14,8 +15,8 @@ Reply = Iterable[str]
 @dataclass(frozen=True)
 class Command:
     argv: tuple[str, ...]
-    """For a web service: GET, and a path below its address."""
-    saved_as: str
+    """For a web service: the method, and a path below its address."""
+    saved_as: str = ""
     """The name of the reply in a saved folder."""
     env: Mapping[str, str] = field(default_factory=dict)
     unset: tuple[str, ...] = ()
@@ -26,6 +27,13 @@ class Command:
     """Whatever the exit code, the reply is all that was printed, on either stream."""
     censor: Callable[[Reply], Reply] | None = None
     """Takes out of the reply what must not be saved."""
+    stdin: str = ""
+    """For a web service, a JSON body."""
+
+    def as_typed(self) -> str:
+        variables = [f"{key}={shlex.quote(value)}" for key, value in self.env.items()]
+        piped = [shlex.join(("printf", "%s", self.stdin)), "|"] if self.stdin else []
+        return " ".join([*piped, *variables, shlex.join(self.argv)])
 
 
 class Runner(Protocol):

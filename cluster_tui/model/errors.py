@@ -14,6 +14,10 @@ class InputError(ClusterTuiError):
     exit_code = 2
 
 
+class RefusedError(ClusterTuiError):
+    """There is no slot, or the scheduler did not do what was asked."""
+
+
 class SchedulerError(ClusterTuiError):
     """The scheduler gave no usable answer."""
 

@@ -22,6 +22,14 @@ def compress_hosts(names: tuple[str, ...]) -> str:
     return str(hostlist.collect_hostlist(list(map(short_name, names)), silently_discard_bad=True))
 
 
+def host_list(names: tuple[str, ...]) -> str:
+    """For a command: with their domains, and none left out."""
+    try:
+        return str(hostlist.collect_hostlist(list(names)))
+    except hostlist.BadHostlist:
+        return ",".join(names)
+
+
 def short_name(host: str) -> str:
     """Without its domain. An address has none."""
     first = host.partition(".")[0]

@@ -51,6 +51,10 @@ class Share(NamedTuple):
     cores: int
     gpus: int
     exact: bool = True
+    memory: int = 0
+    """0 where it is not told."""
+    places: int = 0
+    """A bit for each core, where the scheduler books cores by number."""
 
 
 class Job(NamedTuple):
@@ -102,6 +106,14 @@ class Job(NamedTuple):
     label: str = ""
     """A more telling word than the state: besteffort, predicted, reserved or error."""
     limit_known: bool = True
+    planned_shares: tuple[Share, ...] = ()
+    """One for each of `planned_nodes`. Without them, the plan keeps those nodes whole."""
+    networks: tuple[int, ...] = ()
+    """The parts of networks that it holds, or is to get."""
+    booked: bool = False
+    """It was submitted to hold a slot."""
+    gives_way: bool = False
+    """It is ended as soon as another job wants its place."""
 
     @property
     def short_id(self) -> str:

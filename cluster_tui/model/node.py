@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from cluster_tui.model.job import Share
+
 
 class NodeState(StrEnum):
     IDLE = "idle"
@@ -77,6 +79,17 @@ class Node(NamedTuple):
     """For each of `partitions`, the most cores that it may still take here; () for no limit."""
     pooled: bool = False
     """Tied to no partition: its `partitions` are all that have no nodes of their own."""
+    cores_out: int = 0
+    """Of the blocked: for a reason that no job's end removes."""
+    quotas: tuple[int, ...] = ()
+    """For each of `partitions`, the most cores that its jobs may hold here; () for no limit."""
+    threads: int = 1
+    """How many of its "cores" make a physical one."""
+    places: int = 0
+    """A bit for each core in service, where the scheduler books cores by number."""
+    gpu_places: tuple[tuple[str, int], ...] = ()
+    """There: the type of each GPU in service, and the cores that come with it."""
+    time_limit: int | None = None
 
     @property
     def cores_busy(self) -> int:
@@ -122,6 +135,22 @@ class Node(NamedTuple):
         return sum(gpus.idle for gpus in self.gpus) if self.gpu_use_known else None
 
 
+class DefaultMemory(NamedTuple):
+    """What a job gets that asks for none."""
+
+    per_core: int = 0
+    per_node: int = 0
+
+
+class Rule(NamedTuple):
+    """Only these may use a partition; or with `deny`, all but these."""
+
+    kind: str
+    """user, group, account, qos or list"""
+    names: tuple[str, ...]
+    deny: bool = False
+
+
 class Partition(NamedTuple):
     name: str
     default: bool = False
@@ -142,6 +171,14 @@ class Partition(NamedTuple):
     jobs_running: int | None = None
     jobs_pending: int | None = None
     """The scheduler's own counts, where it keeps them; they include jobs that are hidden."""
+    rules: tuple[Rule, ...] = ()
+    min_nodes: int = 0
+    max_cores: int | None = None
+    """Like `max_memory` and `max_nodes`, for one job."""
+    max_memory_per_node: int | None = None
+    exclusive: bool = False
+    """Every job gets whole nodes."""
+    default_memory: DefaultMemory | None = None
 
 
 class Reservation(NamedTuple):
@@ -153,3 +190,27 @@ class Reservation(NamedTuple):
     whole_nodes: bool = True
     repeats: str = ""
     access: str = ""
+    id: str = ""
+    """What the scheduler's commands call it."""
+    owners: tuple[str, ...] = ()
+    shares: tuple[Share, ...] = ()
+    """One for each of `nodes`, in physical cores, unless it has them whole."""
+    rule: str = ""
+    """How it repeats from `start` on, as an iCalendar RRULE."""
+    zone: str = ""
+    """Whose clocks the rule follows; empty for the cluster's."""
+    floating: bool = False
+    """It stays the same distance ahead of the present."""
+    of_job: bool = False
+    """It is also in the job list."""
+
+
+class Network(NamedTuple):
+    """A VLAN or a subnet that a job can book. Subnets of different sizes share parts."""
+
+    kind: str
+    """VLAN, GLOBAL_VLAN, or a size such as slash_22."""
+    parts: tuple[int, ...]
+
+
+VLAN, GLOBAL_VLAN = "VLAN", "global VLAN"

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cluster_tui.model.job import ON_NODES, Job, JobState, cores_held
-from cluster_tui.model.node import Node, Partition, Reservation
+from cluster_tui.model.node import DefaultMemory, Network, Node, Partition, Reservation
 from cluster_tui.model.placement import Placement
 from cluster_tui.model.text import natural_key
 
@@ -43,6 +43,7 @@ class About(NamedTuple):
     """Parts of which users see only their own; None if the site's policy is unknown."""
     product: str = ""
     """Which of a family of schedulers it is."""
+    default_memory: DefaultMemory | None = None
 
 
 # No repr: asyncio.run formats its result on the way out, a second for 50,000 jobs.
@@ -57,6 +58,7 @@ class Snapshot:
     partitions: tuple[Partition, ...] = ()
     reservations: tuple[Reservation, ...] = ()
     jobs: tuple[Job, ...] = ()
+    networks: tuple[Network, ...] = ()
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The Unix groups of each user that has been looked up."""
     readings: Mapping[Part, Reading] = field(default_factory=dict)

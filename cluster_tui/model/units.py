@@ -35,6 +35,18 @@ def format_duration(seconds: float) -> str:
     return f"{minutes}m" if minutes else f"{rest}s"
 
 
+def spell_duration(seconds: int) -> str:
+    """Exactly, as it can be typed: 1d12h, 2h5m."""
+    days, rest = divmod(seconds, DAY)
+    amounts = zip((days, rest // HOUR, rest % HOUR // MINUTE, rest % MINUTE), "dhms", strict=True)
+    return "".join(f"{amount}{unit}" for amount, unit in amounts if amount) or "0s"
+
+
+def clock_duration(seconds: int) -> str:
+    """H:MM:SS, which every scheduler reads alike."""
+    return f"{seconds // HOUR}:{seconds % HOUR // MINUTE:02}:{seconds % MINUTE:02}"
+
+
 def format_time(moment: float, now: float) -> str:
     """Local time, with as much of the date as it takes to be unambiguous."""
     then, today = time.localtime(moment), time.localtime(now)
@@ -45,6 +57,14 @@ def format_time(moment: float, now: float) -> str:
     if abs(moment - now) < 180 * DAY:
         return time.strftime("%d %b %H:%M", then)
     return time.strftime("%Y-%m-%d %H:%M", then)
+
+
+def format_zoned(moment: float, now: float) -> str:
+    return f"{format_time(moment, now)} {time.localtime(moment).tm_zone}"
+
+
+def format_full(moment: float) -> str:
+    return time.strftime("%a %Y-%m-%d %H:%M:%S %Z", time.localtime(moment))
 
 
 def format_distance(moment: float, now: float) -> str:

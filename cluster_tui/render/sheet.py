@@ -20,6 +20,8 @@ class Kind(Enum):
     ACCOUNT = auto()
     PARTITION = auto()
     CLUSTER = auto()
+    SLOT = auto()
+    BOOKING = auto()
     OTHER = auto()
 
 

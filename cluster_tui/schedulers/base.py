@@ -14,6 +14,7 @@ from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import clean, counted
+from cluster_tui.schedulers.desk import Desk
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -60,6 +61,10 @@ class Scheduler(ABC):
 
     @abstractmethod
     async def jobs(self, run: Runner) -> Parsed[Job]: ...
+
+    @abstractmethod
+    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
+        """For booking. `zone` is the cluster's, if it is set."""
 
     async def partitions(self, run: Runner) -> Parsed[Partition]:
         """Those that nodes and jobs name are known without this."""

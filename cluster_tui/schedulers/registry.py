@@ -28,6 +28,7 @@ class Preset(NamedTuple):
     address: str
     site_path: str
     sites: str
+    zone: str
 
 
 SCHEDULERS = {
@@ -53,5 +54,6 @@ PRESETS = {
         "https://api.grid5000.fr/stable",
         "/sites/{}/internal/oarapi",
         "grenoble lille louvain luxembourg lyon nancy nantes rennes sophia strasbourg toulouse",
+        "Europe/Paris",
     ),
 }

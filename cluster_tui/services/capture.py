@@ -8,6 +8,7 @@ import json
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from datetime import tzinfo
 from enum import Enum
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +22,8 @@ from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import LATEST_TIME
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
+from cluster_tui.schedulers.demo.desk import DemoDesk
+from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.documents import read_json
 from cluster_tui.schedulers.registry import SCHEDULERS
 from cluster_tui.transport.saved import SavedFolder
@@ -107,10 +110,14 @@ class Recorded(Scheduler):
         super().__init__(Options())
         self.name = clean(manifest.scheduler)
         entry = SCHEDULERS.get(manifest.scheduler)
-        self.title = entry.load(self.options).title if entry else self.name
+        self._adapter = entry.load(self.options) if entry else None
+        self.title = self._adapter.title if self._adapter else self.name
 
     async def about(self, run: Runner) -> About:
         return next(iter((await _records(run, Part.ABOUT, About)).records), About())
+
+    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
+        return self._adapter.desk(snapshot, zone) if self._adapter else DemoDesk({})
 
     async def partitions(self, run: Runner) -> Parsed[Partition]:
         return await _records(run, Part.PARTITIONS, Partition)

@@ -33,6 +33,7 @@ class Collector:
         self.gave_up = False
         """The latest `collect` ended early."""
         self._scheduler = source.scheduler
+        self._turn = asyncio.Lock()  # a booking asks between the poller's questions
         self._written_at: float | None = None
         self._raw = Snapshot(
             source.name, source.scheduler.name if source.scheduler else "", source.named
@@ -66,6 +67,10 @@ class Collector:
 
     async def fetch(self, part: Part) -> ClusterTuiError | None:
         """On failure the part keeps its last good records, and its reading says why."""
+        async with self._turn:
+            return await self._fetch(part)
+
+    async def _fetch(self, part: Part) -> ClusterTuiError | None:
         asked_at = self.now()
         try:
             changes, notices = await self._ask(part)

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -13,11 +13,17 @@ from platformdirs import user_config_path
 
 from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.model.units import DAY
+from cluster_tui.planning import policy
 from cluster_tui.schedulers.registry import PRESETS, SCHEDULERS
 
 SITE_FILE = Path("/etc/cluster-tui/config.toml")
 MAX_FILE_SIZE = 2**20
 Values = dict[str, Any]
+_POLICY_PARSERS: dict[str, Callable[[str], object]] = {
+    "policy_hours": policy.parse_hours,
+    "policy_days": policy.parse_days,
+    "policy_holidays": policy.calendar,
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,11 @@ class Settings:
     ca_file: Path | None = None
     login: Literal["auto", "netrc", "none"] = "auto"
     server_tz: str = ""
+    gap: int | None = None
+    policy_zone: str = policy.Policy.zone
+    policy_hours: str = policy.Policy.hours
+    policy_days: str = policy.Policy.days
+    policy_holidays: str = policy.Policy.holidays
 
 
 @dataclass(frozen=True)
@@ -149,16 +160,22 @@ def _checked(kind: type[Settings | Place], name: str, value: object, where: str,
     try:
         if expected is float:  # as text, or true would pass for 1
             return TypeAdapter(Annotated[float, Field(ge=1, le=DAY)]).validate_python(str(value))
+        if name == "gap":
+            return TypeAdapter(Annotated[int, Field(ge=0, le=DAY)]).validate_python(str(value))
         found = TypeAdapter(expected).validate_python(value)
     except ValidationError as error:
         cause = error.errors()[0]["msg"].replace("Input should", "it should")
-        if expected is float:
-            cause = f"{str(value)!r} is not a number of seconds from 1 to {DAY}"
+        if expected is float or name == "gap":
+            cause = f"{str(value)!r} is not a number of seconds from {int(name != 'gap')} to {DAY}"
         raise InputError(f"{where}: {cause}") from None
     choices = {"scheduler": list(SCHEDULERS), "preset": list(PRESETS)}.get(name)
     if choices and found not in choices:
         raise InputError(f"{where}: {found} is not a {name}; {suggestion(found, choices)}")
-    if name == "server_tz" and found not in (zones := available_timezones()):
+    try:
+        _POLICY_PARSERS.get(name, str)(found)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    if name in ("server_tz", "policy_zone") and found not in (zones := available_timezones()):
         close = get_close_matches(found.title(), zones, n=1) or ["Europe/Paris"]
         raise InputError(f"{where}: {found} is not a time zone; write it like {close[0]}")
     return base / os.path.expanduser(found) if isinstance(found, Path) else found  # noqa: PTH111 (Path.expanduser raises)

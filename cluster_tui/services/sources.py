@@ -43,11 +43,14 @@ def open_sources(
     sources = []
     known = []
     for table in configuration.clusters:
-        for name, place in _members(table, configuration.place(table)).items():
+        whole, settings = configuration.place(table), configuration.settings(table)
+        if whole.preset and not settings.server_tz:
+            settings = replace(settings, server_tz=PRESETS[whole.preset].zone)
+        for name, place in _members(table, whole).items():
             known += [table, name]
             if not names or table in names or name in names:
                 try:
-                    found = _open(place, configuration.settings(table), now, str)
+                    found = _open(place, settings, now, str)
                 except InputError as error:
                     raise InputError(f"cluster {name}: {error}") from error
                 sources += (

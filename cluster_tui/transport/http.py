@@ -81,7 +81,7 @@ class HttpRunner:
         host = self._address.netloc.decode()
         try:
             async with asyncio.timeout(self._timeout):
-                body = await self._get(self._address.join(command.argv[1]), host)
+                body = await self._send(command, host)
         except TimeoutError:
             raise SchedulerError(f"{host} gave no answer in {self._timeout:g} s") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -92,22 +92,26 @@ class HttpRunner:
             ) from None
         return io.TextIOWrapper(body, encoding="utf-8-sig", errors="replace")  # whatever it claims
 
-    async def _get(self, url: httpx.URL, host: str) -> io.BytesIO:
-        login = self._login
+    async def _send(self, command: Command, host: str) -> io.BytesIO:
+        method, url, login = command.argv[0], self._address.join(command.argv[1]), self._login
         headers = {"Accept": "application/json", "User-Agent": f"cluster-tui/{__version__}"}
         auth = (login.username, login.password) if login.password and not login.token else None
         if login.token:
             headers["Authorization"] = f"Bearer {login.token}"
+        if command.stdin:
+            headers["Content-Type"] = "application/json"
         # httpx drops the Authorization header when a redirect leaves the host.
         client = httpx.AsyncClient(
             auth=auth,
             verify=self._tls,
-            follow_redirects=True,
+            follow_redirects=method == "GET",  # a change goes where it was meant to, or nowhere
             timeout=None,
             event_hooks={"request": [_check_port]},
         )
-        async with client, client.stream("GET", url, headers=headers) as response:
-            if not response.is_success:
+        request = client.stream(method, url, headers=headers, content=command.stdin or None)
+        async with client, request as response:
+            explains = response.is_error and response.status_code != httpx.codes.UNAUTHORIZED
+            if not (response.is_success or (command.lenient and explains)):
                 raise self._refusal(response.status_code, f"{host}{url.path}")
             body = io.BytesIO()
             async for chunk in response.aiter_bytes():

@@ -40,7 +40,8 @@ class LocalRunner:
         self._max_reply = max_reply
 
     async def __call__(self, command: Command) -> Reply:
-        return (await self.execute(command)).reply(command)
+        stdin = command.stdin.encode(errors="surrogateescape")
+        return (await self.execute(command, stdin)).reply(command)
 
     async def execute(self, command: Command, stdin: bytes = b"") -> Outcome:
         program = command.argv[0]

@@ -130,4 +130,5 @@ def _script(command: Command, login_env: Mapping[str, str]) -> str:
     lines += [
         f"export {key}={shlex.quote(value)}" for key, value in {**login_env, **command.env}.items()
     ]
-    return "\n".join([*lines, f"exec {shlex.join(command.argv)}"])
+    piped = f"printf %s {shlex.quote(command.stdin)} | " if command.stdin else ""
+    return "\n".join([*lines, f"{piped}exec {shlex.join(command.argv)}"])

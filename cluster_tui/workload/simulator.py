@@ -31,6 +31,8 @@ class Resources(NamedTuple):
 class Host:
     name: str
     free: Resources
+    closed: list[tuple[int, int]] = field(default_factory=list)
+    """Spans in which it is reserved."""
 
 
 @dataclass(slots=True, eq=False)
@@ -107,6 +109,8 @@ class Simulator:
         self.queue = waiting
 
     def _keeps(self, promise: Promise | None, host: Host, task: Task) -> bool:
+        if any(start < self.now + task.limit and self.now < end for start, end in host.closed):
+            return False
         if promise is None or self.now + task.limit <= promise.start:
             return True
         return promise.spare[host].covers(task.need)

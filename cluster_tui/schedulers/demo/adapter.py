@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from datetime import tzinfo
 from itertools import groupby
 
 from cluster_tui.model.command import Runner
 from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.node import Gpus, Node, Partition, Reservation, occupancy
-from cluster_tui.model.snapshot import About
+from cluster_tui.model.snapshot import About, Snapshot
 from cluster_tui.model.units import DAY, GIB, HOUR
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler
 from cluster_tui.schedulers.demo import scenario
+from cluster_tui.schedulers.demo.desk import DemoDesk
 from cluster_tui.schedulers.demo.scenario import Family
 from cluster_tui.schedulers.demo.traffic import Traffic
+from cluster_tui.schedulers.desk import Desk
 from cluster_tui.workload.simulator import Host, Task
 
 SEED = 93
@@ -32,9 +35,14 @@ class Demo(Scheduler):
         self._clock = clock
         self._start = int(clock())
         self._traffic = Traffic(self._start, seed)
+        self._hosts = {host.name: host for hosts in self._traffic.hosts.values() for host in hosts}
+        self._desk = DemoDesk(self._hosts)
 
     async def about(self, run: Runner) -> About:
         return About("demo", hidden=frozenset())
+
+    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
+        return self._desk
 
     async def partitions(self, run: Runner) -> Parsed[Partition]:
         return Parsed(scenario.PARTITIONS)
@@ -42,8 +50,8 @@ class Demo(Scheduler):
     async def reservations(self, run: Runner) -> Parsed[Reservation]:
         # Always further off than the longest time limit, so that no job has to allow for it.
         start = (int(self._clock()) // DAY + 5) * DAY + 8 * HOUR
-        names = tuple(host.name for hosts in self._traffic.hosts.values() for host in hosts)
-        return Parsed((Reservation("firmware", start, start + 8 * HOUR, names, maintenance=True),))
+        firmware = Reservation("firmware", start, start + 8 * HOUR, tuple(self._hosts), True)
+        return Parsed((firmware, *self._desk.reservations.values()))
 
     async def nodes(self, run: Runner) -> Parsed[Node]:
         """Turns the clock; the jobs, which are asked for next, are then of the same moment."""
@@ -76,6 +84,7 @@ class Demo(Scheduler):
         waiting = task.start is None
         indexes = f"[{index}-{index + len(tasks) - 1}]" if len(tasks) > 1 else index
         state = JobState.PENDING if waiting else JobState.RUNNING
+        share = Share(task.need.cores, task.need.gpus, memory=task.need.memory)
         return Job(
             id=f"{number}_{indexes}" if kind.tasks > 1 else str(number),
             array_id=str(number) if kind.tasks > 1 else "",
@@ -93,7 +102,7 @@ class Demo(Scheduler):
             memory=task.nodes * task.need.memory,
             gpus=task.nodes * task.need.gpus,
             gpu_types=(kind.family.gpu_type,) if kind.gpus else (),
-            shares=(Share(task.need.cores, task.need.gpus),) * len(task.hosts),
+            shares=(share,) * len(task.hosts),
             time_limit=task.limit,
             submit=task.submit,
             start=start,
@@ -101,6 +110,7 @@ class Demo(Scheduler):
             priority=1_000_000 - number,
             wait=(_NEXT if promise else _BEHIND) if waiting else None,
             planned_nodes=tuple(sorted(host.name for host in promise.spare)) if promise else (),
+            planned_shares=(share,) * task.nodes if promise else (),
         )
 
     def _stuck_jobs(self) -> list[Job]:

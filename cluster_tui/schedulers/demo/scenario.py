@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cluster_tui.model.node import NodeState, Partition
+from cluster_tui.model.node import NodeState, Partition, Rule
 from cluster_tui.model.units import DAY, HOUR, MINUTE
 
 USER = "demo"
@@ -39,7 +39,13 @@ class Kind(NamedTuple):
 PARTITIONS = (
     Partition("batch", default=True, time_limit=2 * DAY),
     Partition("gpu", time_limit=DAY),
-    Partition("bigmem", time_limit=3 * DAY, access="accounts genomics, astro", restricted=True),
+    Partition(
+        "bigmem",
+        time_limit=3 * DAY,
+        access="accounts genomics, astro",
+        restricted=True,
+        rules=(Rule("account", ("genomics", "astro")),),
+    ),
     Partition("debug", time_limit=30 * MINUTE, max_nodes=2),
 )
 CPU = Family("cpu", range(1, 29), "batch", 24, 96, ("intel", "avx2", "ib"))

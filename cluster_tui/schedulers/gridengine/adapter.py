@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from datetime import tzinfo
 
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
@@ -12,8 +13,10 @@ from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import natural_key, word
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
+from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.documents import read_xml
 from cluster_tui.schedulers.gridengine import hosts, jobs, site
+from cluster_tui.schedulers.gridengine.desk import GridEngineDesk
 from cluster_tui.schedulers.gridengine.detailed_jobs import parse_detailed_jobs
 from cluster_tui.schedulers.gridengine.values import Consumables
 
@@ -119,6 +122,9 @@ class GridEngine(Scheduler):
                 )
             self._gpu_totals, self._hosts_are_new = totals, False
         return parsed
+
+    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
+        return GridEngineDesk(self._names)
 
     def reconcile(self, snapshot: Snapshot) -> Snapshot:
         slots: Counter[str] = Counter()

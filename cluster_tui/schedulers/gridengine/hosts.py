@@ -137,6 +137,7 @@ def as_node(host: Host, held: Held | None) -> Node:
     used = sum(queue.used for queue in queues) or (held.slots if held else 0)
     idle = max(0, cores - used)
     open_slots = idle if host.slots_left is None else min(idle, host.slots_left)
+    capped = idle - open_slots
     # Jobs inside a reservation are not told apart, so all of it is taken off what is free.
     open_slots = max(0, open_slots - sum(queue.reserved for queue in queues))
     closed = {name: _closure(queue.state) for name, queue in host.queues.items()}
@@ -159,12 +160,9 @@ def as_node(host: Host, held: Held | None) -> Node:
         native_state=" ".join(f"{name}:{q.state}" for name, q in host.queues.items() if q.state)
         or state,
         partitions=tuple(host.queues),
-        room=tuple(
-            0
-            if _closure(queue.state) or set(queue.state) & set(_ALARMS)
-            else max(0, queue.slots - queue.used)
-            for queue in queues
-        ),
+        room=tuple(max(0, _quota(queue) - queue.used) for queue in queues),
+        quotas=tuple(map(_quota, queues)),
+        cores_out=capped,
         cores_total=cores,
         cores_allocated=used,
         cores_blocked=idle - open_slots,
@@ -177,6 +175,10 @@ def as_node(host: Host, held: Held | None) -> Node:
         features=(host.arch,) if host.arch else (),
         reason=", ".join(f"{name} {why}" for name, why in closed.items() if why),
     )
+
+
+def _quota(queue: Instance) -> int:
+    return 0 if _closure(queue.state) or set(queue.state) & set(_ALARMS) else queue.slots
 
 
 def _closure(letters: str) -> str:

@@ -74,7 +74,7 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
         slots[word(instance.partition("@")[2])] += values.whole(part.findtext("slots"), 2**32)
 
     gpu, memory = names.gpu(requests), names.memory(requests)
-    gpus = names.taken(gpu or "", values.whole(requests[gpu]) if gpu else 0, slots.values())
+    gpus = names.taken(gpu or "", values.number(requests.get(gpu or "")) or 0, slots.values())
     sizes = (
         names.taken(memory, values.size(requests[memory]) or 0, slots.values()) if memory else []
     )

@@ -6,13 +6,15 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from cluster_tui.model.command import Reply
-from cluster_tui.model.node import Partition, Reservation
+from cluster_tui.model.job import Share
+from cluster_tui.model.node import Partition, Reservation, Rule
 from cluster_tui.model.text import clean, word
 from cluster_tui.schedulers.base import Parsed, parse_each
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.values import Consumables
 
 _CONSUMABLE_COLUMN = 5
+_SETTING = re.compile(r"^(\w+)[ \t]+(.*)", re.MULTILINE)
 
 
 class Booking(NamedTuple):
@@ -22,26 +24,33 @@ class Booking(NamedTuple):
     """By host, while it runs."""
 
 
-def parse_queues(reply: Reply) -> Parsed[Partition]:
-    """`qconf -sq`."""
+def queue_settings(reply: Reply) -> list[dict[str, str]]:
+    """`qconf -sq`. Hosts may differ from a queue's own values, which are all that is read."""
     text = re.sub(r"\s*\\\n\s*", "", "".join(reply))
-    return parse_each(
-        filter(str.strip, re.split(r"^(?=qname\s)", text, flags=re.M)), _queue, "queue"
-    )
+    blocks = filter(str.strip, re.split(r"^(?=qname\s)", text, flags=re.MULTILINE))
+    return [
+        {key: value.partition(",[")[0].strip() for key, value in _SETTING.findall(block)}
+        for block in blocks
+    ]
 
 
-def _queue(text: str) -> Partition:
-    fields = dict(re.findall(r"^(\w+)[ \t]+(.*)", text, re.MULTILINE))
+def listed(text: str) -> tuple[str, ...]:
+    return tuple(word(name) for name in re.split(r"[\s,]+", text) if name not in ("", "NONE"))
 
-    def default(key: str) -> str:
-        return str(fields.get(key, "NONE").partition(",[")[0].strip())  # hosts may differ
 
-    lists = default("user_lists")
+def parse_queues(reply: Reply) -> Parsed[Partition]:
+    return parse_each(queue_settings(reply), _queue, "queue", lambda each: each.get("qname", ""))
+
+
+def _queue(fields: dict[str, str]) -> Partition:
+    allowed, denied = (listed(fields.get(key, "")) for key in ("user_lists", "xuser_lists"))
+    rules = Rule("list", allowed), Rule("list", denied, deny=True)
     return Partition(
-        name=word(fields["qname"].strip()),
-        time_limit=values.duration(fields["h_rt"].partition(",[")[0].strip()),
-        access="" if lists == "NONE" else clean(f"the lists {lists}"),
-        restricted=lists != "NONE",
+        name=word(fields["qname"]),
+        time_limit=values.duration(fields["h_rt"]),
+        access=f"the lists {' '.join(allowed)}" if allowed else "",
+        restricted=bool(allowed),
+        rules=tuple(rule for rule in rules if rule.names),
     )
 
 
@@ -62,10 +71,10 @@ def parse_bookings(document: Element, names: Consumables, zone: tzinfo | None) -
             host = word(grant.attrib["queue_instance"].partition("@")[2])
             slots[host] = slots.get(host, 0) + values.whole(grant.attrib["slots"])
         asked = {each.attrib["name"]: each.get("type") for each in element.iter("resource")}
-        gpus = {}
-        if fields.get("state") == "r" and (gpu := names.gpu(asked)):
-            taken = names.taken(gpu, values.whole(asked[gpu]), slots.values())
-            gpus = dict(zip(slots, taken, strict=True))
+        gpu, memory = names.gpu(asked) or "", names.memory(asked) or ""
+        gpus = names.taken(gpu, values.number(asked.get(gpu)) or 0, slots.values())
+        sizes = names.taken(memory, values.size(asked.get(memory)) or 0, slots.values())
+        each = zip(slots.values(), gpus, sizes, strict=True)
         number = str(int(fields["id"]))
         reservation = Reservation(
             name=clean(f"{number} {fields.get('name', '')}".strip()),
@@ -73,9 +82,13 @@ def parse_bookings(document: Element, names: Consumables, zone: tzinfo | None) -
             end=values.moment(fields["end_time"], zone),
             nodes=tuple(slots),
             whole_nodes=False,
+            id=number,
+            owners=(word(fields["owner"]),),
+            shares=tuple(Share(cores, count, memory=size) for cores, count, size in each),
             access=clean(f"user {fields['owner']}"),
         )
-        return Booking(number, reservation, gpus)
+        running = fields.get("state") == "r"
+        return Booking(number, reservation, dict(zip(slots, gpus, strict=True)) if running else {})
 
     return parse_each(
         document.iter("ar_summary"), booking, "reservation", lambda e: e.findtext("id", "")

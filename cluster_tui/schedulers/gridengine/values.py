@@ -28,11 +28,11 @@ class Consumables:
     def memory(self, among: Container[str]) -> str | None:
         return _first((self.memory_name,) if self.memory_name else _MEMORY_NAMES, among)
 
-    def taken(self, name: str, amount: int, slots: Iterable[int]) -> list[int]:
-        """What a request comes to on each host, given the slots there."""
+    def taken(self, name: str, amount: float, slots: Iterable[int]) -> list[int]:
+        """What a request comes to on each host, given its slots. A slot can ask for half a GPU."""
         counted = self.counted.get(name, "")
         return [
-            amount * {"JOB": int(position == 0), "HOST": 1}.get(counted, count)
+            round(amount * {"JOB": int(position == 0), "HOST": 1}.get(counted, count))
             for position, count in enumerate(slots)
         ]
 

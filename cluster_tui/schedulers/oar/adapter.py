@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from datetime import tzinfo
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,9 +17,11 @@ from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import word
 from cluster_tui.schedulers import numbers
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask, parse_each
+from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.documents import read_json
+from cluster_tui.schedulers.oar.desk import OarDesk
 from cluster_tui.schedulers.oar.jobs import parse_job
-from cluster_tui.schedulers.oar.resources import Resource, as_nodes, resource
+from cluster_tui.schedulers.oar.resources import Resource, as_networks, as_nodes, numbered, resource
 
 T = TypeVar("T")
 _MOST_PAGES = 5_000
@@ -62,7 +65,7 @@ class Oar(Scheduler):
         parsed = await self._all(run, _RESOURCES, resource)
         if not any(each.host for each in parsed.records):
             raise UnreadableError("the list of resources holds no nodes")
-        self._resources = {each.id: each for each in parsed.records}
+        self._resources = numbered(parsed.records)
         return Parsed((), parsed.notices, parsed.written_at)  # `reconcile` makes nodes of them
 
     async def jobs(self, run: Runner) -> Parsed[Job]:
@@ -82,6 +85,9 @@ class Oar(Scheduler):
             notices += ("OAR 3 does not tell when or where waiting jobs will run",)
         return Parsed(tuple(jobs), notices, parsed.written_at)
 
+    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
+        return OarDesk(zone, is_3=self._is_3)
+
     def reconcile(self, snapshot: Snapshot) -> Snapshot:
         nodes = as_nodes(self._resources.values(), self._holders)
         sizes = {node.name: node.cores_total for node in nodes}
@@ -93,11 +99,13 @@ class Oar(Scheduler):
                 job.planned_nodes,
                 whole_nodes=job.cores >= sum(sizes.get(name, 0) for name in job.planned_nodes),
                 access=f"user {job.user}",
+                of_job=True,
             )
             for job in snapshot.jobs
             if job.label == "reserved" and job.start
         )
-        return replace(snapshot, nodes=nodes, reservations=reservations)
+        networks = as_networks(self._resources.values())
+        return replace(snapshot, nodes=nodes, reservations=reservations, networks=networks)
 
     @property
     def _is_3(self) -> bool:

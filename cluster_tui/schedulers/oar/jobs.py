@@ -46,7 +46,8 @@ def parse_job(item: Mapping[str, Any], known: Mapping[int, Resource]) -> Placed:
     waiting = state is JobState.PENDING
     # Waiting jobs have resources too: those reserved or predicted for them.
     listed = item.get("resources") or ()
-    cores = [core for entry in listed if (core := _resource(entry, known)) and core.host]
+    resources = [each for entry in listed if (each := _resource(entry, known))]
+    cores = [each for each in resources if each.host]
     shares = _shares(cores)
     holds = not waiting and state is not JobState.ENDED
     wanted = str(item.get("wanted_resources") or "")
@@ -58,7 +59,8 @@ def parse_job(item: Mapping[str, Any], known: Mapping[int, Resource]) -> Placed:
         start + limit if start and limit else None
     )
     wait, label = _wait(item, start) if waiting else (None, "")
-    if holds and "besteffort" in (item.get("types") or ()):
+    gives_way = "besteffort" in (item.get("types") or ())
+    if holds and gives_way:
         label = "besteffort"
     clusters = [core.cluster for core in cores if core.cluster] or _CLUSTER.findall(wanted)
     project = str(item.get("project") or "")
@@ -76,6 +78,10 @@ def parse_job(item: Mapping[str, Any], known: Mapping[int, Resource]) -> Placed:
         nodes=() if waiting else tuple(shares),
         planned_nodes=tuple(shares) if waiting else (),
         shares=tuple(shares.values()) if holds else (),
+        planned_shares=tuple(shares.values()) if waiting else (),
+        networks=tuple(each.id for each in resources if each.networks),
+        booked=item.get("reservation") in ("Scheduled", "toSchedule"),
+        gives_way=gives_way,
         node_count=len(shares) or node_count,
         cores=len(cores) or core_count,
         gpus=sum(share.gpus for share in shares.values()) or gpus,
@@ -103,12 +109,17 @@ def _resource(entry: Mapping[str, Any], known: Mapping[int, Resource]) -> Resour
 
 
 def _shares(cores: Sequence[Resource]) -> dict[str, Share]:
-    counts = Counter(core.host for core in cores)
-    gpus = defaultdict(set)
+    by_host = defaultdict(list)
     for core in cores:
-        if core.gpu:
-            gpus[core.host].add(core.gpu)
-    return {host: Share(counts[host], len(gpus[host])) for host in sorted(counts, key=natural_key)}
+        by_host[core.host].append(core)
+    return {
+        host: Share(
+            len(own := by_host[host]),
+            len({core.gpu for core in own if core.gpu}),
+            places=sum({core.place for core in own}),
+        )
+        for host in sorted(by_host, key=natural_key)
+    }
 
 
 def _request(wanted: str, message: str) -> tuple[int, int, int]:

@@ -5,12 +5,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cluster_tui.model.job import Job
-from cluster_tui.model.node import Gpus, Node, NodeState, occupancy
+from cluster_tui.model.node import GLOBAL_VLAN, VLAN, Gpus, Network, Node, NodeState, occupancy
 from cluster_tui.model.text import natural_key, word
 from cluster_tui.model.units import MIB
 
 _NO_LIMIT = 2_147_483_647  # the column's default, which does not mean standby
-_FEATURES = ("production", "exotic")
+_FEATURES = {
+    "production": "production",
+    "exotic": "exotic",
+    "virtual": "virtual",
+    "ib_count": "infiniband",
+    "wattmeter": "wattmeter",
+}
+_ABSENT = ("", "0", "NO", "none")
+VLAN_TYPES = {"kavlan": VLAN, "kavlan-global": GLOBAL_VLAN}
+_IN_SERVICE = (NodeState.IDLE, NodeState.STANDBY)
 
 
 class Resource(NamedTuple):
@@ -27,6 +36,11 @@ class Resource(NamedTuple):
     memory: int | None
     features: tuple[str, ...]
     comment: str
+    time_limit: int | None
+    networks: tuple[tuple[str, str], ...]
+    """The kind and name of each that it is a part of."""
+    place: int = 0
+    """One bit, which no other core of its host has."""
 
 
 def resource(item: Mapping[str, Any], now: float) -> Resource:
@@ -35,7 +49,10 @@ def resource(item: Mapping[str, Any], now: float) -> Resource:
     def text(key: str) -> str:
         return "" if item.get(key) is None else word(str(item[key]))
 
-    memory = text("memnode")
+    memory, longest, kind = text("memnode"), text("max_walltime"), text("type")
+    networks = [(VLAN_TYPES[kind], text("vlan"))] if kind in VLAN_TYPES else []
+    if kind == "subnet":
+        networks = [(word(key), text(key)) for key in item if key[:6] == "slash_" and item[key]]
     return Resource(
         id=int(item["id"]),
         host=word(item["network_address"] or "")
@@ -48,8 +65,33 @@ def resource(item: Mapping[str, Any], now: float) -> Resource:
         gpu=text("gpu") if text("gpu") not in ("NO", "YES") else "",  # once a flag, on Grid'5000
         gpu_model=text("gpu_model"),
         memory=int(memory) * MIB if memory.isdigit() and int(memory) else None,
-        features=tuple(name for name in _FEATURES if item.get(name) == "YES"),
+        features=tuple(name for key, name in _FEATURES.items() if text(key) not in _ABSENT),
         comment="" if text("comment") == "OK" else text("comment"),
+        time_limit=(int(longest) or None) if longest.isdecimal() else None,
+        networks=tuple(networks),
+    )
+
+
+def numbered(resources: Iterable[Resource]) -> dict[int, Resource]:
+    """By id, each core with its place."""
+    before: Counter[str] = Counter()
+    found = {}
+    for number, each in sorted({each.id: each for each in resources}.items()):
+        found[number] = each._replace(place=1 << before[each.host]) if each.host else each
+        before[each.host] += 1
+    return found
+
+
+def as_networks(resources: Iterable[Resource]) -> tuple[Network, ...]:
+    """Those that are in service."""
+    parts = defaultdict(list)
+    for each in resources:
+        for network in each.networks:
+            parts[network].append(each)
+    return tuple(
+        Network(kind, tuple(part.id for part in members))
+        for (kind, _), members in parts.items()
+        if all(part.state in _IN_SERVICE for part in members)
     )
 
 
@@ -79,7 +121,7 @@ def _node(cores: list[Resource], holders: Mapping[int, Job] | None) -> Node:
     first = cores[0]
     jobs = [holders.get(core.id) if holders else None for core in cores]
     allocated = sum(job is not None for job in jobs)
-    usable = [core.state in (NodeState.IDLE, NodeState.STANDBY) for core in cores]
+    usable = [core.state in _IN_SERVICE for core in cores]
     if not any(usable):
         state = (
             NodeState.DRAINING if first.state is NodeState.DRAINED and allocated else first.state
@@ -88,6 +130,7 @@ def _node(cores: list[Resource], holders: Mapping[int, Job] | None) -> Node:
         state = NodeState.STANDBY
     else:
         state = occupancy(allocated, len(cores))
+    blocked = sum(not ok and not job for ok, job in zip(usable, jobs, strict=True))
     return Node(
         name=first.host,
         state=state,
@@ -97,7 +140,11 @@ def _node(cores: list[Resource], holders: Mapping[int, Job] | None) -> Node:
         cores_total=len(cores),
         cores_allocated=allocated,
         cores_besteffort=sum(job is not None and job.label == "besteffort" for job in jobs),
-        cores_blocked=sum(not ok and not job for ok, job in zip(usable, jobs, strict=True)),
+        cores_blocked=blocked,
+        cores_out=blocked,
+        places=sum(core.place for core in cores if core.state in _IN_SERVICE),
+        gpu_places=_gpu_places(cores),
+        time_limit=first.time_limit,
         slots=tuple(job.id if job else "" for job in jobs) if allocated else (),
         use_known=holders is not None,
         memory_total=first.memory,
@@ -105,6 +152,18 @@ def _node(cores: list[Resource], holders: Mapping[int, Job] | None) -> Node:
         gpu_use_known=holders is not None,
         features=first.features,
         reason=first.comment if any(usable) else first.comment or first.native_state,
+    )
+
+
+def _gpu_places(cores: Sequence[Resource]) -> tuple[tuple[str, int], ...]:
+    by_gpu = defaultdict(list)
+    for core in cores:
+        if core.gpu:
+            by_gpu[core.gpu].append(core)
+    return tuple(
+        (own[0].gpu_model, sum(core.place for core in own))
+        for own in by_gpu.values()
+        if all(core.state in _IN_SERVICE for core in own)
     )
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from datetime import tzinfo
 from functools import partial
 
 from cluster_tui.model.command import Command, Runner
@@ -12,7 +13,9 @@ from cluster_tui.model.job import Job, JobState, Share
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
+from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.pbs import jobs, nodes, site
+from cluster_tui.schedulers.pbs.desk import ProDesk, TorqueDesk
 from cluster_tui.schedulers.pbs.listing import without_environments
 
 _ENV = {"TZ": "UTC", "LC_ALL": "C"}  # dates are printed in the client's zone, without its name
@@ -89,6 +92,14 @@ class Pbs(Scheduler):
         command = _command(line, "qstat-f.txt", "qstat-f.json", "qstat-x.xml", "qstat.txt")
         return await ask(
             run, command, partial(jobs.parse_jobs, hosts=self._hosts, zone=self.options.zone)
+        )
+
+    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
+        # Saved replies may not tell the product; only Torque's nodes count no memory.
+        product = self._product or snapshot.about.product
+        counts_memory = any(node.memory_allocated is not None for node in snapshot.nodes)
+        return (
+            TorqueDesk() if (product == "Torque" if product else not counts_memory) else ProDesk()
         )
 
     def reconcile(self, snapshot: Snapshot) -> Snapshot:

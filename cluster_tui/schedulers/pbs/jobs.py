@@ -151,7 +151,9 @@ class _Reader:
         used = values.duration(fields.get("resources_used.walltime")) or 0
         ran_until = start + used if start and state is JobState.RUNNING else 0
         self.written_at = max(self.written_at or 0, submit or 0, ran_until) or None
-        planned = values.vnode_shares(fields.get("estimated.exec_vnode", "")) if wait else ()
+        plan = fields.get("estimated.exec_vnode", "") if wait else ""
+        planned = values.host_shares(plan, self._hosts)
+        exclusive = "excl" in fields.get("Resource_List.place", "")
         conditions = fields.get("depend", "").split(",")
         return job._replace(
             state=state,
@@ -171,7 +173,9 @@ class _Reader:
             reason=clean(fields.get("comment", "")) if wait else "",
             wait=wait,
             dependency=clean(",".join(part for part in conditions if part.startswith("after"))),
-            planned_nodes=tuple(dict.fromkeys(self._host(name) for name, _ in planned)),
+            planned_nodes=tuple(planned),
+            planned_shares=() if exclusive else tuple(planned.values()),
+            booked="Execution_Time" in fields and "Resource_List.select" not in fields,  # Torque
         )
 
     def _start(self, fields: Mapping[str, str], wait: Wait | None) -> int | None:
@@ -186,23 +190,17 @@ class _Reader:
     def _moment(self, fields: Mapping[str, str], *keys: str) -> int | None:
         return values.moment(next((fields[key] for key in keys if key in fields), None), self._zone)
 
-    def _host(self, vnode: str) -> str:
-        return values.host_of(vnode, self._hosts)
-
     def _placed(self, fields: Mapping[str, str]) -> dict[str, Share]:
+        if "exec_vnode" in fields:  # there exec_host numbers chunks, not cores
+            return values.host_shares(fields["exec_vnode"], self._hosts)
         cores: Counter[str] = Counter()
         gpus: Counter[str] = Counter()
-        if "exec_vnode" in fields:  # there exec_host numbers chunks, not cores
-            for vnode, taken in values.vnode_shares(fields["exec_vnode"]):
-                cores[self._host(vnode)] += values.amount(taken.get("ncpus"))
-                gpus[self._host(vnode)] += values.amount(taken.get("ngpus"))
-        else:
-            for key, counts, suffix in (("exec_host", cores, ""), ("exec_gpus", gpus, "-gpu")):
-                for part in filter(None, fields.get(key, "").split("+")):
-                    host, _, slots = part.strip().partition("/")
-                    index, _, times = slots.partition("*")
-                    taken_here = values.amount(times) if times else numbers.task_count(index or "0")
-                    counts[self._host(host.removesuffix(suffix))] += taken_here
+        for key, counts, suffix in (("exec_host", cores, ""), ("exec_gpus", gpus, "-gpu")):
+            for part in filter(None, fields.get(key, "").split("+")):
+                host, _, slots = part.strip().partition("/")
+                index, _, times = slots.partition("*")
+                taken_here = values.amount(times) if times else numbers.task_count(index or "0")
+                counts[values.host_of(host.removesuffix(suffix), self._hosts)] += taken_here
         return {host: Share(cores[host], gpus[host]) for host in cores}
 
 

@@ -12,6 +12,7 @@ from cluster_tui.schedulers.documents import read_json, read_xml
 
 _PRIVATE = ("Variable_List", "Submit_arguments", "submit_args")  # other users' secrets are there
 _HEADINGS = ("Job Id:", "Resv ID:")
+_RULE_ZONE = re.compile(r"[ ,]PBS_TZID=([\w/+-]+)")  # all that a reservation's environment tells us
 _ATTRIBUTE = re.compile(r"(\s*)([\w.\[\]-]+) =(?: (.*))?")
 # What the released OpenPBS client writes for values that look like numbers, and is not JSON.
 _BAD_NUMBER = re.compile(
@@ -74,6 +75,8 @@ def without_environments(reply: Reply) -> Iterator[str]:
             keys, inside = set(), False
         elif attribute and attribute[2] in _PRIVATE:
             indent, inside = indent if inside else attribute[1], True
+            if not indent and (zone := _RULE_ZONE.search(line)):
+                yield f"reserve_timezone = {zone[1]}\n"
         elif attribute and (not inside or (attribute[1] == indent and attribute[2] not in keys)):
             keys.add(attribute[2])
             inside = False

@@ -160,6 +160,10 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(word(part.strip()) for part in text.split(",") if part.strip())
 
 
+def _out_of_service(vnode: Node) -> bool:
+    return not vnode.usable and vnode.state is not NodeState.RESERVED
+
+
 def _host(vnodes: Sequence[Node]) -> Node:
     """A host is usable if any vnode with cores is; the others' cores are blocked."""
     if len(vnodes) == 1:
@@ -182,6 +186,7 @@ def _host(vnodes: Sequence[Node]) -> Node:
         cores_allocated=allocated,
         cores_booked=sum(part.cores_booked for part in parts),
         cores_blocked=max(0, cores - allocated - sum(part.cores_free for part in parts)),
+        cores_out=sum(p.cores_total - p.cores_allocated for p in parts if _out_of_service(p)),
         slots=tuple(slots) if mapped and any(slots) else (),
         memory_total=sum(vnode.memory_total or 0 for vnode in vnodes) or None,
         memory_allocated=sum(vnode.memory_allocated or 0 for vnode in vnodes),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import UnreadableError
-from cluster_tui.model.node import Partition, Reservation
+from cluster_tui.model.node import Partition, Reservation, Rule
 from cluster_tui.model.snapshot import About, Part
 from cluster_tui.model.text import clean, word
 from cluster_tui.schedulers.base import Parsed, parse_each
@@ -58,6 +58,8 @@ def _queue(record: listing.Record) -> Queue:
         max_running=int(most_running[0].rpartition("=")[2]) if most_running else None,
         access=" and ".join(f"listed {name}s" for name in lists),
         restricted=bool(lists),
+        rules=tuple(rule for kind in lists for rule in _rules(kind, fields)),
+        max_cores=values.amount(fields.get("resources_max.ncpus")) or None,
         jobs_running=counts.get("Running"),
         jobs_pending=sum(counts.get(name, 0) for name in ("Queued", "Held", "Waiting", "Transit")),
     )
@@ -65,6 +67,14 @@ def _queue(record: listing.Record) -> Queue:
     # A site may have a queue M40 for its GPUs; that of a reservation is also for listed users.
     booked = bool(_RESERVATION_QUEUE.fullmatch(record.name)) and "acl_users" in fields
     return Queue(partition, executes and fields.get("hasnodes") != "True", booked)
+
+
+def _rules(kind: str, fields: Mapping[str, str]) -> Iterator[Rule]:
+    entries = fields.get(f"acl_{kind}s", "").split(",")
+    names = [word(entry.strip().partition("@")[0].removeprefix("+")) for entry in entries]
+    if "*" not in names:
+        yield Rule(kind, tuple(name for name in names if not name.startswith("-")))
+    yield Rule(kind, tuple(name[1:] for name in names if name.startswith("-")), deny=True)
 
 
 def _table_rows(lines: Iterator[str]) -> Iterator[str]:
@@ -118,7 +128,7 @@ def parse_reservations(
         fields = record.attributes
         if (start := values.moment(fields["reserve_start"], zone)) is None:
             raise KeyError("reserve_start")
-        vnodes = (name for name, _ in values.vnode_shares(fields.get("resv_nodes", "")))
+        shares = values.host_shares(fields.get("resv_nodes", ""), hosts)
         number, title = record.name.partition(".")[0], fields.get("Reserve_Name", "NULL")
         users = (user.partition("@")[0] for user in fields.get("Authorized_Users", "").split(","))
         names = ", ".join(dict.fromkeys(filter(None, users)))
@@ -126,7 +136,12 @@ def parse_reservations(
             name=clean(number if title == "NULL" else f"{number} {title}"),
             start=start,
             end=values.moment(fields["reserve_end"], zone),
-            nodes=tuple(dict.fromkeys(values.host_of(v, hosts) for v in vnodes)),
+            id=clean(record.name),
+            owners=(word(fields.get("Reserve_Owner", "").partition("@")[0]),),
+            nodes=tuple(shares),
+            shares=tuple(shares.values()),
+            rule=_rest_of_rule(fields),
+            zone=word(fields.get("reserve_timezone", "")),
             maintenance=number.startswith("M"),
             whole_nodes="excl" in fields.get("Resource_List.place", ""),
             repeats=_repeats(fields),
@@ -135,6 +150,13 @@ def parse_reservations(
 
     records = listing.records(reply, listing.RESERVATIONS)
     return parse_each(records, reservation, "reservation", lambda record: record.name)
+
+
+def _rest_of_rule(fields: Mapping[str, str]) -> str:
+    """From the occurrence that is listed."""
+    done = max(0, values.amount(fields.get("reserve_index")) - 1)
+    rule = clean(fields.get("reserve_rrule", "").strip())
+    return re.sub(r"COUNT=(\d{1,9})", lambda count: f"COUNT={max(1, int(count[1]) - done)}", rule)
 
 
 def _repeats(fields: Mapping[str, str]) -> str:

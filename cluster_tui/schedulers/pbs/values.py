@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime, tzinfo
 
+from cluster_tui.model.job import Share
 from cluster_tui.model.text import word
 from cluster_tui.schedulers import numbers
 
@@ -57,6 +58,19 @@ def vnode_shares(text: str) -> Iterator[tuple[str, dict[str, str]]]:
         name, *resources = part.strip().split(":")
         if resources:
             yield name, dict(resource.partition("=")[::2] for resource in resources)
+
+
+def host_shares(text: str, hosts: Mapping[str, str]) -> dict[str, Share]:
+    """The same, added up by host."""
+    found: dict[str, Share] = {}
+    for vnode, taken in vnode_shares(text):
+        before = found.get(host := host_of(vnode, hosts), Share(0, 0))
+        found[host] = Share(
+            before.cores + amount(taken.get("ncpus")),
+            before.gpus + amount(taken.get("ngpus")),
+            memory=before.memory + (size(taken.get("mem")) or 0),
+        )
+    return found
 
 
 def host_of(vnode: str, hosts: Mapping[str, str]) -> str:

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import tzinfo
 from typing import TypeVar
 
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
 from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Partition, Reservation
-from cluster_tui.model.snapshot import About
+from cluster_tui.model.snapshot import About, Snapshot
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
+from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.slurm import nodes, show_job, site, squeue
+from cluster_tui.schedulers.slurm.desk import SlurmDesk
 
 T = TypeVar("T")
 
@@ -46,6 +49,9 @@ class Slurm(Scheduler):
         about = await _show(run, "config", site.parse_config)
         self._release = tuple(map(int, re.findall(r"\d{1,4}", about.version)[:2]))
         return about
+
+    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
+        return SlurmDesk(snapshot.about)
 
     async def partitions(self, run: Runner) -> Parsed[Partition]:
         return await _show(run, "partition", site.parse_partitions, "-a", "-o")

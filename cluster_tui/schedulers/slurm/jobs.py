@@ -10,6 +10,8 @@ from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.gres import job_gpus, parse_tres
 from cluster_tui.schedulers.slurm.reasons import explain
 
+SLOT_COMMENT = "cluster-tui-slot"
+"""Marks the jobs that we submit to hold a slot."""
 _STATES = {
     native: state
     for state, natives in {
@@ -126,6 +128,7 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
         planned_nodes=values.hosts(fields.planned_nodes) if wait else (),
         features=values.word(fields.features),
         comment=values.word(fields.comment),
+        booked=fields.comment == SLOT_COMMENT,
     )
 
 

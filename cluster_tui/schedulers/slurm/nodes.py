@@ -92,6 +92,7 @@ def _node(record: str) -> Node:
         gpus=gpus,
         gpu_use_known=not allocated or (use_known and ("AllocTRES" in fields or not gpus)),
         planned="PLANNED" in flags,
+        threads=max(1, numbers.count(fields.get("ThreadsPerCore", "1"))),
         features=values.words(fields.get("AvailableFeatures", "")),
         reason=reason,
         reason_by=reason_by,

@@ -5,21 +5,31 @@ from collections.abc import Mapping
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import UnreadableError
-from cluster_tui.model.node import Partition, Reservation
+from cluster_tui.model.job import Share
+from cluster_tui.model.node import DefaultMemory, Partition, Reservation, Rule
 from cluster_tui.model.snapshot import About, Part
 from cluster_tui.model.text import clean
+from cluster_tui.model.units import MIB
 from cluster_tui.schedulers import numbers
 from cluster_tui.schedulers.base import Parsed, parse_each
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.records import pairs, records
 
-_SETTING = re.compile(r"(ClusterName|PrivateData|SLURM_VERSION)\s*=(.*)")
+_SETTING = re.compile(r"(ClusterName|PrivateData|SLURM_VERSION|DefMemPer\w+)\s*=(.*)")
+_RESERVED_CORES = re.compile(r"NodeName=(\S+) CoreIDs=([\d,-]+)")
 _REPEATS = {
-    "HOURLY": "hourly",
-    "DAILY": "daily",
-    "WEEKLY": "weekly",
-    "WEEKDAY": "on weekdays",
-    "WEEKEND": "at weekends",
+    "HOURLY": ("hourly", "FREQ=HOURLY"),
+    "DAILY": ("daily", "FREQ=DAILY"),
+    "WEEKLY": ("weekly", "FREQ=WEEKLY"),
+    "WEEKDAY": ("on weekdays", "FREQ=DAILY;BYDAY=MO,TU,WE,TH,FR"),
+    "WEEKEND": ("at weekends", "FREQ=DAILY;BYDAY=SA,SU"),
+}
+_RULES = {
+    "AllowGroups": ("group", False),
+    "AllowAccounts": ("account", False),
+    "AllowQos": ("qos", False),
+    "DenyAccounts": ("account", True),
+    "DenyQos": ("qos", True),
 }
 _PARTITION_ACCESS = {
     "AllowGroups": "groups",
@@ -48,6 +58,7 @@ def parse_config(reply: Reply) -> About:
         name=values.word(found.get("ClusterName", "")),
         version=values.word(found["SLURM_VERSION"]),
         hidden=frozenset(part for part in Part if part in private),
+        default_memory=_default_memory(found),
     )
 
 
@@ -63,7 +74,29 @@ def _partition(record: str) -> Partition:
         access=_access(fields, _PARTITION_ACCESS),
         restricted=any(fields.get(key, "ALL") != "ALL" for key in ("AllowGroups", "AllowAccounts")),
         node_count=numbers.count(fields.get("TotalNodes", "0")),
+        rules=_rules(fields),
+        min_nodes=numbers.count(fields.get("MinNodes", "0")),
+        max_memory_per_node=_megabytes(fields, "MaxMemPerNode") or None,
+        exclusive=fields.get("OverSubscribe") == "EXCLUSIVE",
+        default_memory=_default_memory(fields),
     )
+
+
+def _rules(fields: Mapping[str, str]) -> tuple[Rule, ...]:
+    lists = ((values.words(fields.get(key, "")), *kind) for key, kind in _RULES.items())
+    rules = [Rule(kind, names, deny) for names, kind, deny in lists if names not in ((), ("ALL",))]
+    if fields.get("RootOnly") == "YES":
+        rules.append(Rule("user", ("root",)))
+    return tuple(rules)
+
+
+def _megabytes(fields: Mapping[str, str], key: str) -> int:
+    return int(fields[key]) * MIB if fields.get(key, "").isdecimal() else 0
+
+
+def _default_memory(fields: Mapping[str, str]) -> DefaultMemory | None:
+    found = DefaultMemory(_megabytes(fields, "DefMemPerCPU"), _megabytes(fields, "DefMemPerNode"))
+    return found if any(found) else None
 
 
 def _reservation(record: str) -> Reservation:
@@ -72,14 +105,22 @@ def _reservation(record: str) -> Reservation:
     flags = values.words(fields.get("Flags", ""))
     if (start := values.moment(fields["StartTime"])) is None:
         raise KeyError("StartTime")
+    repeats, rule = next((_REPEATS[flag] for flag in flags if flag in _REPEATS), ("", ""))
+    nodes = values.hosts(fields["Nodes"])
+    cores = {node: values.index_count(ids) for node, ids in _RESERVED_CORES.findall(record)}
     return Reservation(
         name=name,
+        id=name,
+        owners=tuple(user for user in values.words(fields.get("Users", "")) if user[0] != "-"),
+        shares=tuple(Share(cores[node], 0) for node in nodes) if cores.keys() >= {*nodes} else (),
+        rule=rule,
+        floating="TIME_FLOAT" in flags,
         start=start,
         end=values.moment(fields["EndTime"]),
-        nodes=values.hosts(fields["Nodes"]),
+        nodes=nodes,
         maintenance="MAINT" in flags,
         whole_nodes="CoreIDs" not in fields,
-        repeats=next((_REPEATS[flag] for flag in flags if flag in _REPEATS), ""),
+        repeats=repeats,
         access=_access(fields, _RESERVATION_ACCESS),
     )
 

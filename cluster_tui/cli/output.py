@@ -1,0 +1,38 @@
+"""Writing lines to the terminal, or to a pipe."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from io import TextIOWrapper
+
+from cluster_tui.render.line import Line, plain
+from cluster_tui.render.table import UNBOUNDED
+
+
+def screen_width() -> int:
+    return max(20, shutil.get_terminal_size().columns)
+
+
+def table_width() -> int:
+    """Nothing is cut or left out for a pipe, unless COLUMNS asks."""
+    return screen_width() if sys.stdout.isatty() or "COLUMNS" in os.environ else UNBOUNDED
+
+
+def write(lines: Iterable[Line], color: str) -> None:
+    """`color` is the value of --color."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    form = _colored if _wants_color(color) else plain
+    sys.stdout.writelines(form(line).rstrip() + "\n" for line in lines)
+
+
+def _wants_color(choice: str) -> bool:
+    if choice != "auto":
+        return choice == "always"
+    shunned = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return sys.stdout.isatty() and not shunned
+
+
+def _colored(line: Line) -> str:
+    return "".join(style.render(text) if style else text for text, style, _ in line)

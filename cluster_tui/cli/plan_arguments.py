@@ -1,0 +1,74 @@
+"""The flags of `cluster-tui plan`, which include all of funk's."""
+
+from argparse import ArgumentParser
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+EXAMPLES = """\
+examples:
+  cluster-tui plan -N 2 --gpus 4 -w 8h              when 2 nodes with 4 GPUs each are free
+  cluster-tui plan -m max -r batch -w 12h -c        the most nodes, outside working hours
+  cluster-tui plan -r lyon:4,gros:10 -w 2:00:00 -y  book them, on all clusters or on none
+  cluster-tui plan --list                           my reservations; --cancel ID gives one up
+
+exit codes: 0 done, 1 no slot or refused, 2 bad arguments, 3 scheduler not reachable"""
+_TAKE_OPTIONS = ("-o", "--submission_opts")
+
+
+def add_plan(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("what (default: whole nodes)").add_argument
+    add("-N", "--nodes", metavar="N", help="this many, for one job")
+    add("-w", "--walltime", metavar="TIME", help="2:00:00, 90m, 1d12h or 1-12:00:00 (default 1h)")
+    add("--cores", metavar="N", help="on each node")
+    add("--mem", dest="memory", metavar="SIZE", help="on each node, such as 64G")
+    add("--gpus", metavar="[TYPE:]N", help="on each node")
+    add("-m", "--mode", help="date: all that is free first; free: the counts; max: the most")
+    add("-R", "--ratio", help="take only this share of the nodes")
+    add("-k", "--kavlan", action="store_true", help="with a VLAN (OAR)")
+    add("-n", "--subnet", metavar="[SITE:]slash_22=N", help="with subnets (OAR)")
+
+    add = parser.add_argument_group("where").add_argument
+    elements = "all, or clusters, partitions and host lists"
+    add("-r", "--resources", action="append", default=[], metavar="NAME[:N],...", help=elements)
+    for flags, words in (
+        (("-b", "--blacklist"), "not on these elements"),
+        (("--partition",), "only through these"),
+        (("--feature",), "nodes with all of these; a|b for either"),
+    ):
+        add(*flags, action="append", default=[], metavar="NAME,...", help=words)
+    add("--filter", default="", metavar="EXPR", help="only nodes that match, as with /")
+    add("-q", "--queue", help="OAR's queue; elsewhere the partition")
+    add("--virtual", action="store_true", help="nodes with hardware virtualisation")
+    add("--infiniband", action="store_true", help="nodes with InfiniBand")
+    add("--green", action="store_true", help="nodes whose power is measured")
+
+    add = parser.add_argument_group("when").add_argument
+    dates = "'2027-01-04 19:00', 19:00, 'tomorrow 9:00', +2h, ISO or epoch (default now)"
+    add("-s", "--startdate", dest="start", metavar="DATE", help=dates)
+    add("-e", "--enddate", dest="end", metavar="DATE", help="ended by then (default 3 weeks on)")
+    add("-c", "--charter", action="store_true", help="only outside the site's working hours")
+    add("--gap", metavar="SECONDS", help="kept free around each job (default: the scheduler's)")
+
+    add = parser.add_argument_group("booking (a terminal asks first)").add_argument
+    add("-y", "--yes", action="store_true", help="book without asking, unless JSON is written")
+    add("--book", action="store_true", help="book without asking, also with JSON")
+    add("-j", "--job_name", "--job-name", dest="name", metavar="NAME")
+    add("-p", "--program", metavar="COMMAND", help="run it in the slot")
+    add(*_TAKE_OPTIONS, dest="options", metavar="OPTIONS", help="more for the booking command")
+    add("--list", action="store_true", help="list my reservations")
+    add("--cancel", action="append", default=[], metavar="[CLUSTER:]ID", help="give one up")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print one JSON object")
+    add("--json-file", type=Path, metavar="FILE", help="write it there")
+    add("--plots", action="store_true", help="write funk_slots.png and funk_gantt.png")
+    add("--quiet", action="store_true", help="only the slot, and what was booked")
+    add("-v", "--verbose", action="store_true", help="also more slots, and the charts")
+    add("--color", choices=("auto", "always", "never"), default="auto")
+
+
+def with_options_attached(words: Sequence[str]) -> Iterator[str]:
+    """Or the value of -o, which starts with a dash, would be taken for a flag of ours."""
+    rest = iter(words)
+    for word in rest:
+        yield f"{_TAKE_OPTIONS[1]}={next(rest, '')}" if word in _TAKE_OPTIONS else word

@@ -1,0 +1,1 @@
+"""When a request can start. Pure functions of snapshots."""

@@ -1,0 +1,165 @@
+"""One node's future: what is claimed of it, and when that leaves room."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from cluster_tui.model.booking import Need
+from cluster_tui.model.job import Job
+from cluster_tui.model.node import Node, Partition, Reservation
+from cluster_tui.planning.spans import FOREVER, Opening, Span, Spans, between
+
+ALL = 2**40
+"""Cores, in a claim on a whole node."""
+ANY_MEMORY = 1
+"""In a need: whatever is left, so long as it is something."""
+
+
+class Cause(Enum):
+    """Where claims overlap, a chart shows the last."""
+
+    QUEUED = auto()  # a pending job, where we expect it to go
+    PLANNED = auto()  # a pending job, where the scheduler has put it
+    RUNNING = auto()
+    ENDLESS = auto()  # a job that is unlimited, overdue, suspended or not listed
+    RESERVED = auto()
+    MAINTENANCE = auto()
+    OUT_OF_SERVICE = auto()
+
+
+class Claim(NamedTuple):
+    start: int
+    end: int
+    cause: Cause
+    holder: Job | Reservation | None = None
+    cores: int = ALL
+    memory: int = 0
+    gpus: int = 0
+    gpu_type: str = ""
+    """Empty if it could be any."""
+    places: int = 0
+    """Which cores, where they are booked by number; 0 if it could be any."""
+
+
+@dataclass(slots=True, eq=False)
+class Host:
+    node: Node
+    cores: int
+    memory: int | None
+    gpus: dict[str, int]
+    claims: list[Claim]
+    rest: int = 0
+    """Seconds after a claim's end until the next can start."""
+    longest: int = FOREVER
+    in_service: bool = True
+    _openings: dict[object, Opening] = field(default_factory=dict)
+
+    def with_claims(self, claims: list[Claim]) -> "Host":
+        hardware = self.node, self.cores, self.memory, self.gpus
+        return Host(*hardware, claims, self.rest, self.longest, self.in_service)
+
+    def fit(self, need: Need, gpu_types: frozenset[str]) -> Need | None:
+        """What the need comes to here, of any of these types; None if the node is too small."""
+        cores, memory, gpus, _ = need
+        if cores > self.cores or not self.cores or memory > (self.memory or ANY_MEMORY):
+            return None
+        if not gpus:
+            return need
+        if gpu_types:
+            fitting = (name for name in gpu_types if self.gpus.get(name, 0) >= gpus)
+            if (name := min(fitting, default=None)) is None:
+                return None
+            need = need._replace(gpu_type=name)
+        elif gpus > sum(self.gpus.values()):
+            return None
+        if self.node.gpu_places:  # the cores come with the GPUs, so more cores take more GPUs
+            sizes = [unit.bit_count() for unit in self._units(need)]
+            gpus = max(gpus, -(-cores // min(sizes, default=1)))
+            return need._replace(gpus=gpus) if gpus <= len(sizes) else None
+        return need
+
+    def quota(self, partition: Partition) -> int:
+        """The most cores that the partition's jobs may hold here together."""
+        node = self.node
+        if node.quotas and partition.name in node.partitions:
+            return node.quotas[node.partitions.index(partition.name)]
+        return ALL if partition.max_cores_per_node is None else partition.max_cores_per_node
+
+    def opening(self, need: Need, partition: Partition) -> Opening:
+        quota = self.quota(partition)
+        key = need if quota >= self.cores else (need, partition.name)
+        if (found := self._openings.get(key)) is None:
+            if len(self._openings) > 8:  # each key that is typed makes a new need
+                self._openings.clear()
+            found = self._openings[key] = self._opening(need, partition.name, quota)
+        return found
+
+    def add(self, claim: Claim) -> None:
+        self.claims.append(claim)
+        self._openings.clear()
+
+    def free_places(self, need: Need, start: int, end: int) -> int:
+        """Cores that would serve the need then."""
+        if not self.node.places or need.whole:
+            return 0
+        taken = 0
+        for claim in self.claims:
+            if claim.start < end and start < claim.end + self.rest:
+                taken |= claim.places or -1
+        free = [unit for unit in self._units(need) if not unit & taken]
+        return sum(free[: need.gpus or need.cores])
+
+    def _opening(self, need: Need, partition: str, quota: int) -> Opening:
+        rest = self.rest
+        if need.whole:
+            return Opening([between([(claim[0], claim[1] + rest) for claim in self.claims])])
+        if not self.node.places:
+            return Opening([self._roomy(need, partition, quota)])
+        units = [
+            between((c.start, c.end + rest) for c in self.claims if unit & (c.places or -1))
+            for unit in self._units(need)
+        ]
+        return Opening(units, need.gpus or need.cores)
+
+    def _units(self, need: Need) -> list[int]:
+        node = self.node
+        if need.gpus:
+            return [places for name, places in node.gpu_places if need.gpu_type in ("", name)]
+        return [1 << bit for bit in range(node.places.bit_length()) if node.places >> bit & 1]
+
+    def _roomy(self, need: Need, partition: str, quota: int) -> Spans:
+        """A sweep over the claims. At one moment, what ends comes before what starts."""
+        wanted = need.gpu_type
+        changes = []
+        for start, end, _, holder, cores, memory, gpus, gpu_type, _ in self.claims:
+            if wanted and gpu_type and gpu_type != wanted:
+                gpus = 0
+            elsewhere = quota < self.cores and _of_another(holder, partition)
+            own = 0 if elsewhere else cores
+            changes.append((start, cores, memory, gpus, own))
+            changes.append((end + self.rest, -cores, -memory, -gpus, -own))
+        changes.sort()
+
+        counts_memory = self.memory is not None and self.node.memory_allocated is not None
+        cores, own = self.cores - need.cores, quota - need.cores
+        memory = (self.memory or 0) - need.memory if need.memory and counts_memory else FOREVER
+        gpus = self.gpus[wanted] if wanted else sum(self.gpus.values())
+        gpus = gpus - need.gpus if need.gpus else FOREVER
+        crowded: list[Span] = []
+        since = None
+        for moment, more_cores, more_memory, more_gpus, more_own in changes:
+            cores, memory = cores - more_cores, memory - more_memory
+            gpus, own = gpus - more_gpus, own - more_own
+            if cores < 0 or memory < 0 or gpus < 0 or own < 0:
+                since = moment if since is None else since
+            elif since is not None:
+                if since < moment:
+                    crowded.append((since, moment))
+                since = None
+        return between(crowded)
+
+
+def _of_another(holder: Job | Reservation | None, partition: str) -> bool:
+    return (
+        isinstance(holder, Job) and bool(holder.partitions) and partition not in holder.partitions
+    )

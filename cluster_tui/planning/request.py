@@ -1,0 +1,63 @@
+"""What a user asks the planner."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from cluster_tui.model.booking import Details, Extra, Need
+from cluster_tui.model.errors import InputError
+from cluster_tui.model.units import DAY
+
+WINDOW = 21 * DAY
+EVERYTHING = ("all", "grid5000")
+CAPABILITIES = {"virtual": "virtual", "infiniband": "infiniband|ib", "green": "wattmeter|green"}
+"""funk's flags, as features. That no node has one is no typing mistake."""
+
+
+class RequestError(InputError):
+    def __init__(self, field: str, words: str) -> None:
+        """`field` is that of `Wording`."""
+        super().__init__(words)
+        self.field = field
+
+
+class Mode(StrEnum):
+    DATE = "date"
+    FREE = "free"
+    MAX = "max"
+
+
+class Element(NamedTuple):
+    name: str
+    wanted: int = 0
+    """0 for all that is free."""
+
+
+@dataclass(frozen=True)
+class Request:
+    start: int
+    end: int
+    walltime: int
+    mode: Mode = Mode.FREE
+    nodes: int = 0
+    """For one job, and so of one cluster and partition. Without it, the elements have counts."""
+    need: Need = field(default_factory=Need)
+    elements: tuple[Element, ...] = (Element(EVERYTHING[0]),)
+    avoided: tuple[str, ...] = ()
+    partitions: tuple[str, ...] = ()
+    features: tuple[tuple[str, ...], ...] = ()
+    """One of each group."""
+    only: frozenset[tuple[str, str]] | None = None
+    """The cluster and name of the nodes that a filter leaves."""
+    ratio: float = 1
+    charter: bool = False
+    vlan: bool = False
+    subnets: tuple[tuple[str, Extra], ...] = ()
+    """Each with its cluster, or "" for every one that gives nodes."""
+    details: Details = field(default_factory=Details)
+    soonest: int = 0
+    """A start up to here is "now"."""
+
+    @property
+    def total(self) -> int:
+        return self.nodes or sum(element.wanted for element in self.elements)

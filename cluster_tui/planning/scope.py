@@ -1,0 +1,181 @@
+"""The names in a request, resolved to nodes and the partitions through which each can be had."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from cluster_tui.model.errors import suggestion
+from cluster_tui.model.hosts import expand_hosts, short_name
+from cluster_tui.model.node import Partition
+from cluster_tui.planning.host import Host
+from cluster_tui.planning.request import CAPABILITIES, EVERYTHING, Request, RequestError
+from cluster_tui.planning.site import Site
+
+NO_PARTITION = Partition("")
+_MOST_SUGGESTED = 12
+
+
+class Member(NamedTuple):
+    site: Site
+    host: Host
+    routes: tuple[Partition, ...]
+    """The default first."""
+
+
+class Group(NamedTuple):
+    name: str
+    members: Sequence[Member]
+
+
+class Scope:
+    """Raises RequestError for a name that is not known."""
+
+    def __init__(self, sites: Sequence[Site], request: Request) -> None:
+        self.sites = sites
+        self._request = request
+        self._partitions = dict.fromkeys(p for s in sites for p in s.snapshot.partition_by_name)
+        self.named = {self._partition(name, "partition") for name in request.partitions}
+        """Partitions that the user chose, and so is taken to have access to."""
+        self._routes = {site: self._chosen_partitions(site) for site in sites}
+        self._avoided = {m.host for name in request.avoided for m in self._find(name, "blacklist")}
+        self.groups = [self._group(element.name) for element in request.elements]
+        self.subnets = [(name and self._site(name), extra) for name, extra in request.subnets]
+        self.gpu_types = self._gpu_types(request.need.gpu_type)
+        self.features = [self._features(group) for group in request.features]
+
+    @cached_property
+    def pools(self) -> list[Group]:
+        """What one job can draw on: a partition, or a cluster that mixes them."""
+        pools: dict[tuple[Site, str], dict[Host, Member]] = defaultdict(dict)
+        for group in self.groups:
+            for member in group.members:
+                site, host, routes = member
+                if site.terms.mixes_partitions:
+                    pools[site, ""][host] = member
+                    continue
+                for route in routes:
+                    single = member if len(routes) == 1 else Member(site, host, (route,))
+                    pools[site, route.name][host] = single
+        return [Group(name or site.name, list(m.values())) for (site, name), m in pools.items()]
+
+    def _chosen_partitions(self, site: Site) -> set[str] | None:
+        """Where queues are nothing but partitions, naming a queue chooses one."""
+        if (queue := self._request.details.queue) and not site.terms.mixes_partitions:
+            mixed = any(each.terms.mixes_partitions for each in self.sites)
+            self.named.add(queue := queue if mixed else self._partition(queue, "queue"))
+            return {queue}
+        return set(self.named) if self._request.partitions else None
+
+    def _group(self, name: str) -> Group:
+        found = self._find(name, "resources")
+        kept = [member for member in found if member.host not in self._avoided]
+        if found and not kept:
+            raise RequestError("blacklist", f"it leaves nothing of {name}")
+        if (only := self._request.only) is not None:
+            kept = [member for member in kept if (member.site.name, member.host.node.name) in only]
+        return Group(name, [member for member in kept if member.routes])
+
+    def _find(self, name: str, field: str) -> list[Member]:
+        if name.lower() in EVERYTHING:
+            return [member for site in self.sites for member in self._members(site, site.hosts)]
+        for spelling in (name, name.lower()):
+            sites = [site for site in self.sites if spelling in (site.name, site.name.lower())]
+            if sites:
+                return [member for site in sites for member in self._members(site, site.hosts)]
+            if partition := _spelt(spelling, self._partitions):
+                if field == "resources":
+                    self.named.add(partition)
+                return [member for site in self.sites for member in self._of(site, partition)]
+        return self._listed(name, field)
+
+    def _of(self, site: Site, partition: str) -> list[Member]:
+        hosts = (host for host in site.hosts if partition in host.node.partitions)
+        return self._members(site, hosts, partition)
+
+    def _members(self, site: Site, hosts: Iterable[Host], through: str = "") -> list[Member]:
+        chosen, known = self._routes[site], {}
+        members = []
+        for host in hosts:
+            key = host.node.partitions or host.node.pooled
+            if key not in known:
+                routes = [
+                    partition
+                    for partition in site.snapshot.partition_by_name.values()
+                    if partition.name in host.node.partitions and through in ("", partition.name)
+                ] or [NO_PARTITION] * host.node.pooled
+                known[key] = tuple(p for p in routes if chosen is None or p.name in chosen)
+            members.append(Member(site, host, known[key]))
+        return members
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[tuple[Site, Host]]]:
+        found = defaultdict(list)
+        for site in self.sites:
+            for host in site.hosts:
+                for name in {(full := host.node.name.lower()), short_name(full)}:
+                    found[name].append((site, host))
+        return dict(found)
+
+    def _listed(self, text: str, field: str) -> list[Member]:
+        try:
+            names = expand_hosts(text.lower())
+        except ValueError:
+            raise RequestError(field, f"{text} is not a host list, such as cpu[01-04]") from None
+        hosts = defaultdict(list)
+        for name in names or ("",):
+            if name not in self._by_name:
+                choices = [EVERYTHING[0], *(site.name for site in self.sites), *self._partitions]
+                hint = _hint(name, choices, self._by_name)
+                raise RequestError(field, f"there is no cluster, partition or node {name}; {hint}")
+            for site, host in self._by_name[name]:
+                hosts[site].append(host)
+        return [m for site, own in hosts.items() for m in self._members(site, dict.fromkeys(own))]
+
+    def _partition(self, name: str, field: str) -> str:
+        if found := _spelt(name, self._partitions):
+            return found
+        raise RequestError(field, f"there is no partition {name}; {_hint(name, self._partitions)}")
+
+    def _site(self, name: str) -> str:
+        if found := _spelt(name, names := [site.name for site in self.sites]):
+            return found
+        raise RequestError("subnet", f"there is no cluster {name}; {_hint(name, names)}")
+
+    def _gpu_types(self, name: str) -> frozenset[str]:
+        """a100 also finds "A100-PCIE-40GB", unless some type has just that name."""
+        if not name:
+            return frozenset()
+        known = {kind for site in self.sites for host in site.hosts for kind in host.gpus if kind}
+        found = {kind for kind in known if kind.lower() == name.lower()}
+        if found := found or {kind for kind in known if name.lower() in kind.lower()}:
+            return frozenset(found)
+        hint = _hint(name, sorted(known)) if known else "no node tells the type of its GPUs"
+        raise RequestError("gpus", f"there is no GPU of type {name}; {hint}")
+
+    @cached_property
+    def _all_features(self) -> set[str]:
+        lists = {node.features for site in self.sites for node in site.snapshot.nodes}
+        return set().union(*lists)
+
+    def _features(self, names: Sequence[str]) -> frozenset[str]:
+        known = self._all_features
+        found = frozenset(each for each in known if each.lower() in map(str.lower, names))
+        if not found and "|".join(names) not in CAPABILITIES.values():
+            hint = _hint(names[0], sorted(known)) if known else "no node has any"
+            raise RequestError("features", f"there is no feature {names[0]}; {hint}")
+        return found
+
+
+def _spelt(name: str, choices: Collection[str]) -> str | None:
+    if name in choices:
+        return name
+    return next((choice for choice in choices if choice.lower() == name.lower()), None)
+
+
+def _hint(name: str, choices: Iterable[str], more: Iterable[str] = ()) -> str:
+    """Of `more`, only a close one is named."""
+    listed = list(choices)
+    if (close := suggestion(name, [*listed, *more])).startswith("did you"):
+        return close
+    return suggestion(name, listed[:_MOST_SUGGESTED]) + ", …" * (len(listed) > _MOST_SUGGESTED)

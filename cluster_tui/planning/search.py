@@ -1,0 +1,244 @@
+"""Finding the slots.
+
+A node that is free from a to b allows the starts from a to b - walltime. Adding those up over the
+nodes gives, for every second, the number that could start then and stay to the end.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from cluster_tui.model.booking import Extra, Grant
+from cluster_tui.model.node import GLOBAL_VLAN, VLAN
+from cluster_tui.model.text import natural_key
+from cluster_tui.planning.host import Host
+from cluster_tui.planning.matching import assign
+from cluster_tui.planning.offers import Offer, Offers
+from cluster_tui.planning.policy import unambiguous_times
+from cluster_tui.planning.request import Mode, Request
+from cluster_tui.planning.scope import Group, Scope
+from cluster_tui.planning.site import Site
+from cluster_tui.planning.slot import Slot, Stake
+from cluster_tui.planning.spans import (
+    FOREVER,
+    Spans,
+    Steps,
+    at_least,
+    common,
+    count_over_time,
+    covers,
+    starts_within,
+)
+
+
+class Demand(NamedTuple):
+    group: Group
+    wanted: int
+    """0 for all that is free."""
+
+    @property
+    def together(self) -> int:
+        """How many would be in one job: all, if there is just one partition to go through."""
+        members = self.group.members
+        first = members[0].routes if members else ()
+        alike = len(first) == 1 and all(member.routes[0] is first[0] for member in members)
+        return self.wanted if alike else 0
+
+
+class Option:
+    """One way to meet the request: all its demands at once."""
+
+    def __init__(self, search: "Search", demands: Sequence[Demand]) -> None:
+        self.demands = demands
+        self._search = search
+        self._request = search.request
+        self.offers = [search.offers.of(each.group.members, each.together) for each in demands]
+        self.sites = list({offer.site: None for offers in self.offers for offer in offers})
+        self.starts = [[self._starts(offer) for offer in offers] for offers in self.offers]
+
+    def _starts(self, offer: Offer) -> Spans:
+        length = self._request.walltime + offer.site.terms.gap
+        return common(offer.opening.starts(length), self.gates[offer.site])
+
+    @cached_property
+    def gates(self) -> dict[Site, Spans]:
+        """The starts that all but the nodes allow."""
+        request, sites = self._request, self._search.scope.sites
+        walltime = request.walltime
+        shared = starts_within([(request.start, request.end)], walltime)
+        if request.vlan and len(self.sites) > 1:
+            each = chain(*(site.network_starts(GLOBAL_VLAN, 1, walltime) for site in sites))
+            shared = common(shared, at_least(1, count_over_time(each)))
+        for site in sites:
+            for kind, number in self._subnets(site.name):
+                shared = common(shared, site.network_starts(kind, number, walltime))
+        gates = dict.fromkeys(self.sites, shared)
+        for site in self.sites:
+            for starts in self._allowed_on(site):
+                gates[site] = common(gates[site], starts)
+        return gates
+
+    def _allowed_on(self, site: Site) -> Iterator[Spans]:
+        request = self._request
+        if request.charter:
+            time_off = site.customs.policy.time_off(request.start, request.end)
+            yield starts_within(time_off, request.walltime)
+        if zone := site.terms.clock_zone:
+            yield unambiguous_times(zone, request.start, request.end)
+        for kind, number in self._with_nodes(site):
+            yield site.network_starts(kind, number, request.walltime)
+
+    def _subnets(self, cluster: str) -> list[Extra]:
+        return [extra for name, extra in self._search.scope.subnets if name == cluster]
+
+    def _with_nodes(self, site: Site) -> list[Extra]:
+        """The networks that come with any nodes of this cluster."""
+        vlan = [Extra(VLAN, 1)] if self._request.vlan and len(self.sites) == 1 else []
+        return vlan + ([] if self._subnets(site.name) else self._subnets(""))
+
+    @cached_property
+    def steps(self) -> Steps:
+        """How many nodes could start it."""
+        if len(self.demands) == 1:
+            return count_over_time(chain(*self.starts[0]))
+        by_host: dict[Host, list[Spans]] = defaultdict(list)
+        for offers, starts in zip(self.offers, self.starts, strict=True):
+            for offer, spans in zip(offers, starts, strict=True):
+                by_host[offer.host].append(spans)
+        united = (at_least(1, count_over_time(chain(*each))) for each in by_host.values())
+        return count_over_time(chain(*united))
+
+    def slots(self) -> Iterator[Slot]:
+        """The best first."""
+        if self._request.mode is Mode.FREE:
+            return self._first_of_each_stretch()
+        moments = self._peaks() if self._request.mode is Mode.MAX else self._records()
+        return filter(None, map(self.slot_at, moments))
+
+    def _first_of_each_stretch(self) -> Iterator[Slot]:
+        possible = at_least(max(1, sum(each.wanted for each in self.demands)), self.steps)
+        for demand, starts in zip(self.demands, self.starts, strict=True):
+            if demand.wanted and len(self.demands) > 1:
+                possible = common(
+                    possible, at_least(demand.wanted, count_over_time(chain(*starts)))
+                )
+        for start, end in possible:
+            # Three demands can each have enough, and all together, while two are short.
+            if slot := self.slot_at(start) or self._later(start, end):
+                yield slot
+
+    def _later(self, after: int, before: int) -> Slot | None:
+        gains = {start for starts in self.starts for spans in starts for start, _ in spans}
+        moments = sorted(moment for moment in gains if after < moment < before)
+        return next(filter(None, map(self.slot_at, moments)), None)
+
+    @cached_property
+    def _counts(self) -> Steps:
+        """No more than one job can have, where all go through a single partition."""
+        limits = {offer.partition.name: offer.partition for each in self.offers for offer in each}
+        most = next(iter(limits.values())).max_nodes if len(limits) == 1 else None
+        return [(moment, min(count, most or FOREVER)) for moment, count in self.steps]
+
+    def _records(self) -> Iterator[int]:
+        record = 0
+        for moment, count in self._counts:
+            if count > record:
+                record = count
+                yield moment
+
+    def _peaks(self) -> Iterator[int]:
+        pairs = zip([(0, 0), *self._counts], self._counts, strict=False)
+        rises = [(-count, moment) for (_, before), (moment, count) in pairs if count > before]
+        return (moment for _, moment in sorted(rises))
+
+    def slot_at(self, moment: int) -> Slot | None:
+        ready = [
+            {o.host: o for o, spans in zip(offers, starts, strict=True) if covers(spans, moment)}
+            for offers, starts in zip(self.offers, self.starts, strict=True)
+        ]
+
+        def round_the_sites(hosts: list[Host]) -> Iterator[Host]:
+            by_site = defaultdict(list)
+            for host in hosts:
+                by_site[next(each[host] for each in ready if host in each).site].append(host)
+            return filter(None, chain(*zip_longest(*by_site.values())))
+
+        dealt = assign(
+            [each.wanted for each in self.demands],
+            [list(each) for each in ready],
+            round_the_sites if len(self.sites) > 1 else list,
+        )
+        if not dealt or not any(dealt):
+            return None
+        groups = [[own[host] for host in hosts] for own, hosts in zip(ready, dealt, strict=True)]
+        return self._slot(moment, self._scaled(groups))
+
+    def _scaled(self, groups: list[list[Offer]]) -> list[Offer]:
+        """The ratio applies to each element on each cluster. It rounds down, but leaves a node."""
+        chosen: list[Offer] = []
+        for offers in groups:
+            for site in self.sites:
+                own = [offer for offer in offers if offer.site is site]
+                chosen += own[: int(len(own) * self._request.ratio + 1e-9)]
+        chosen = chosen or list(chain(*groups))[:1]
+        if self._request.mode is not Mode.FREE:
+            return chosen[: max(count for _, count in self._counts)]
+        return chosen
+
+    def _slot(self, start: int, offers: Sequence[Offer]) -> Slot:
+        request = self._request
+        grants: dict[Site, list[Grant]] = defaultdict(list)
+        for offer in sorted(offers, key=lambda offer: natural_key(offer.host.node.name)):
+            asked = (
+                offer.need if offer.need.whole else offer.need._replace(memory=request.need.memory)
+            )
+            grants[offer.site].append(Grant(offer.host.node, offer.partition, asked, offer.need))
+        sites = self._search.scope.sites
+        extras = {s: self._with_nodes(s) * (s in grants) + self._subnets(s.name) for s in sites}
+        if request.vlan and len(self.sites) > 1:
+            for site in sorted(sites, key=lambda site: site not in grants):
+                if covers(site.network_starts(GLOBAL_VLAN, 1, request.walltime), start):
+                    extras[site].insert(0, Extra(GLOBAL_VLAN, 1))
+                    break
+        stakes = (Stake(s.name, tuple(grants.get(s, ())), tuple(extras[s])) for s in sites)
+        return Slot(
+            start, start + request.walltime, tuple(s for s in stakes if s.grants or s.extras)
+        )
+
+
+class Search:
+    def __init__(self, scope: Scope, request: Request) -> None:
+        """The request has the names of the scope's, but may ask for more or less."""
+        self.scope = scope
+        self.request = request
+        self.offers = Offers(scope, request)
+        if request.nodes:
+            self.options = [Option(self, [Demand(pool, request.nodes)]) for pool in scope.pools]
+        else:
+            pairs = zip(scope.groups, request.elements, strict=True)
+            self.options = [Option(self, [Demand(group, each.wanted) for group, each in pairs])]
+
+    def ranked(self) -> Iterator[tuple[Slot, Option]]:
+        def of(option: Option) -> Iterator[tuple[Slot, Option]]:
+            return ((slot, option) for slot in option.slots())
+
+        if len(self.options) == 1:
+            return of(self.options[0])
+        return heapq.merge(*map(of, self.options), key=lambda each: self._rank(each[0]))
+
+    def openings(self) -> Iterator[tuple[Offer, Spans]]:
+        """Each offer, with the starts that it allows. A node can make several."""
+        for option in self.options:
+            yield from zip(chain(*option.offers), chain(*option.starts), strict=True)
+
+    def first(self) -> Slot | None:
+        return next((slot for slot, _ in self.ranked()), None)
+
+    def _rank(self, slot: Slot) -> tuple[int, bool, bool, int]:
+        """At one start: no GPUs left idle, the default partition, the smaller nodes."""
+        node, partition, *_ = next(slot.grants)
+        idles_gpus = bool(node.gpus) and not self.request.need.gpus
+        return slot.start, idles_gpus, not partition.default, node.cores_total

@@ -1,0 +1,124 @@
+"""Walltimes, dates and sizes as people type them. Each function raises InputError."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from zoneinfo import ZoneInfo, available_timezones
+
+from cluster_tui.model.errors import InputError
+from cluster_tui.model.units import DAY, HOUR, LATEST_TIME, MINUTE
+from cluster_tui.planning.policy import WEEKDAYS
+
+_UNITS = {
+    **dict.fromkeys(("w", "week"), 7 * DAY),
+    **dict.fromkeys(("d", "day"), DAY),
+    **dict.fromkeys(("h", "hr", "hour"), HOUR),
+    **dict.fromkeys(("m", "min", "minute"), MINUTE),
+    **dict.fromkeys(("s", "sec", "second"), 1),
+}
+_PART = r"(\d{1,9}(?:\.\d{1,9})?) *([a-z]+) *"
+_CLOCK = re.compile(r"(?:(\d{1,6})-)?(\d{1,6})(?::(\d\d?))?(?::(\d\d?))?", re.ASCII)
+_DAY_AND_TIME = re.compile(r"([a-z]+)? *(?:at +)?(?:(\d\d?):(\d\d)(?::(\d\d))?)?", re.ASCII)
+_LOOSE_DATE = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[ t_]+(\d\d?)(?=:))?", re.ASCII)
+_SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) *(?:([kmgt])(?:i?b)?)?", re.ASCII)
+_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+def parse_duration(text: str) -> int:
+    text = " ".join(text.lower().split())
+    if clock := _CLOCK.fullmatch(text):
+        days, hours, minutes, seconds = clock.groups()
+        if days is None and minutes is None:
+            raise InputError(
+                f"{text} is hours on OAR, minutes on Slurm and seconds on PBS; "
+                f"write {text}h, {text}m or {text}s"
+            )
+        if days is None and seconds is None:
+            raise InputError(
+                f"{text} is hours and minutes on OAR, but minutes and seconds elsewhere; "
+                f"write {int(hours)}h{minutes}m ({text}:00) or {int(hours)}m{minutes}s"
+            )
+        amounts = zip((days, hours, minutes, seconds), (DAY, HOUR, MINUTE, 1), strict=True)
+        return sum(int(amount or 0) * unit for amount, unit in amounts)
+    spelt = re.sub(r"(?<=\dh)(\d\d)$", r"\1m", text)  # 1h30
+    if re.fullmatch(f"(?:{_PART})+", spelt, re.ASCII):
+        parts = re.findall(_PART, spelt)
+        units = [_UNITS.get(u[:-1] if len(u) > 2 and u[-1] == "s" else u, 0) for _, u in parts]
+        if all(units):
+            return round(sum(float(n) * unit for (n, _), unit in zip(parts, units, strict=True)))
+    raise InputError(f"{text!r} is not a duration, such as 90m, 1d12h, 2:00:00 or 1-12:00:00")
+
+
+def parse_moment(text: str, now: int, after: int) -> int:
+    """A time of day or a weekday means the first from `after` on."""
+    typed, text = text.strip(), " ".join(text.lower().split())
+    if text == "now":
+        return now
+    if text.removeprefix("now").lstrip().startswith("+"):
+        return now + parse_duration(text.partition("+")[2])
+    if re.fullmatch(r"@?\d{9,12}(\.\d*)?", text, re.ASCII):
+        return min(int(float(text.lstrip("@"))), LATEST_TIME)
+    text, zone = _zone_apart(text)
+    try:
+        if text and (match := _DAY_AND_TIME.fullmatch(text)):
+            clock = time(*(int(part or 0) for part in match.groups()[1:4]))  # type: ignore[arg-type]
+            moment = datetime.combine(_day(match[1], clock, now, after, zone), clock)
+        else:
+            moment = datetime.fromisoformat(_LOOSE_DATE.sub(_padded, text, count=1).upper())
+        return int(moment.timestamp()) if moment.tzinfo else _on_the_clock(moment, zone)
+    except (ValueError, OverflowError, OSError):
+        raise InputError(
+            f"{typed!r} is not a date, such as 2027-01-04 19:00, 19:00, tomorrow 9:00 or +2h"
+        ) from None
+
+
+def _zone_apart(text: str) -> tuple[str, tzinfo | None]:
+    rest, _, last = text.rpartition(" ")
+    if rest and last in ("utc", "gmt"):
+        return rest, UTC
+    if rest and "/" in last and last[0].isalpha():
+        names = (name for name in available_timezones() if name.lower() == last)
+        if name := next(names, None):
+            return rest, ZoneInfo(name)
+    return text, None
+
+
+def _padded(match: re.Match[str]) -> str:
+    year, month, day, hour = match.groups()
+    return f"{year}-{month:0>2}-{day:0>2}" + (f" {hour:0>2}" if hour else "")
+
+
+def _day(name: str | None, clock: time, now: int, after: int, zone: tzinfo | None) -> date:
+    if name in ("today", "tomorrow"):
+        return datetime.fromtimestamp(now, zone).date() + timedelta(days=name == "tomorrow")
+    first = datetime.fromtimestamp(after, zone)
+    day = first.date() + timedelta(days=clock < first.time().replace(second=0))
+    if name is None:
+        return day
+    weekday = (WEEKDAYS if name in WEEKDAYS else _DAY_NAMES).index(name)
+    return day + timedelta(days=(weekday - day.weekday()) % 7)
+
+
+def _on_the_clock(moment: datetime, zone: tzinfo | None) -> int:
+    first, second = (int(moment.replace(tzinfo=zone, fold=fold).timestamp()) for fold in (0, 1))
+    if first > second:
+        raise InputError(f"there is no {moment:%Y-%m-%d %H:%M}: the clocks skip it")
+    if first < second:
+        both = (
+            datetime.fromtimestamp(t, UTC).astimezone(zone).isoformat() for t in (first, second)
+        )
+        raise InputError(f"{moment:%Y-%m-%d %H:%M} comes twice; write {' or '.join(both)}")
+    return first
+
+
+def parse_size(text: str) -> int:
+    if not (match := _SIZE.fullmatch(text.strip().lower())):
+        raise InputError(f"{text!r} is not a size, such as 500M or 64G")
+    if not match[2]:
+        raise InputError(f"{match[1]} has no unit; write {match[1]}M or {match[1]}G")
+    return round(float(match[1]) * (1 << 10 * " kmgt".index(match[2])))
+
+
+def parse_count(text: str, least: int = 1) -> int:
+    if not re.fullmatch(r"\d{1,9}", text.strip(), re.ASCII) or int(text) < least:
+        raise InputError(f"{text!r} is not a whole number from {least} on")
+    return int(text)

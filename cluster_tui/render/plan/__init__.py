@@ -1,0 +1,1 @@
+"""Plans and bookings, as text, charts, pictures and JSON."""

@@ -1,0 +1,48 @@
+"""What is about to be booked, what was, and the list of a user's bookings."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.style import Style
+
+from cluster_tui.model.booking import Holding
+from cluster_tui.model.hosts import compress_hosts
+from cluster_tui.model.text import clean
+from cluster_tui.model.units import format_full, format_zoned
+from cluster_tui.render import styles
+from cluster_tui.services.booking import Booked, Proposal
+
+Fact = tuple[str, str, Style]
+HOLDING_TITLES = ("ID", "CLUSTER", "NAME", "START", "END", "KIND", "NODES")
+
+
+def proposal_facts(proposal: Proposal) -> Iterator[Fact]:
+    slot = proposal.slot
+    yield "From", format_full(slot.start), styles.BOLD
+    yield "To", format_full(slot.end), styles.PLAIN
+    for step in proposal.steps:
+        extras = "".join(f" + {number} {kind}" for kind, number in step.want.extras)
+        yield "On", f"{step.planner.name}: {compress_hosts(step.order.nodes)}{extras}", styles.PLAIN
+        for command in step.commands:
+            yield "Runs", clean(command), styles.ACCENT
+    for caveat in dict.fromkeys(step.order.caveat for step in proposal.steps):
+        yield "No guarantee", caveat and f"{caveat[0].upper()}{caveat[1:]}.", styles.WARNING
+
+
+def booked_facts(booked: Sequence[Booked]) -> Iterator[Fact]:
+    for each in booked:
+        planner, _, order = each.step
+        holding = each.holding
+        start = "" if holding.start is None else f" from {format_full(holding.start)}"
+        what = f"{holding.id} on {planner.name}: {compress_hosts(order.nodes)}{start}"
+        if order.caveat:
+            yield "Submitted", f"{what}, with no guarantee", styles.WARNING
+        else:
+            yield "Booked", what, styles.FREE
+        yield "Program", each.job and f"job {each.job}", styles.PLAIN
+        yield "To use it", each.usage, styles.PLAIN
+
+
+def holding_row(cluster: str, holding: Holding, now: float) -> tuple[str, ...]:
+    start, end = ("?" if t is None else format_zoned(t, now) for t in (holding.start, holding.end))
+    kind = "reserved" if holding.guaranteed else "no guarantee"
+    return holding.id, cluster, holding.name, start, end, kind, compress_hosts(holding.nodes)

@@ -1,0 +1,82 @@
+"""The JSON of `plan`. docs/planner.md lists the keys; `cmd`, `options` and `slots` are funk's."""
+
+from collections.abc import Sequence
+
+from cluster_tui.model.booking import Holding
+from cluster_tui.planning.plan import Plan, candidates
+from cluster_tui.planning.request import CAPABILITIES
+from cluster_tui.planning.slot import Slot
+from cluster_tui.planning.wording import Wording
+from cluster_tui.render.documents import Document
+from cluster_tui.services.booking import Booked, Proposal
+
+
+def plan_content(
+    plan: Plan, wording: Wording, proposal: Proposal | None, booked: Sequence[Booked]
+) -> Document:
+    behind, walltime = plan.behind, plan.request.walltime
+    steps = proposal.steps if proposal else ()
+    later = behind and behind.slot and {**_slot(behind.slot), "not_before": not behind.complete}
+    slot = proposal.slot if proposal and booked else plan.slot
+    return {
+        "slot": slot and _slot(slot),
+        "behind_queue": later,
+        "cause": plan.cause or None,
+        "alternatives": [
+            {"words": each.words, "changes": each.changes, "slot": _slot(each.slot)}
+            for each in plan.alternatives
+        ],
+        "right_now": [
+            {
+                "cluster": room.cluster,
+                "partition": room.partition or None,
+                "nodes": n,
+                "walltime": t,
+            }
+            for room in plan.rooms
+            for n, t in room.stairs
+        ],
+        "remarks": plan.remarks,
+        "guaranteed": not any(step.order.caveat for step in steps) if steps else None,
+        "booked": [each.holding.id for each in booked],
+        "cmd": [f"{step.planner.name}: {command}" for step in steps for command in step.commands],
+        "options": _options(plan, wording),
+        "slots": [[start, start + walltime, counts] for start, counts in candidates(plan.search)],
+    }
+
+
+def _slot(slot: Slot) -> Document:
+    clusters = [
+        {
+            "name": cluster,
+            "nodes": [grant.node.name for grant in grants],
+            "partitions": sorted({grant.partition.name for grant in grants} - {""}),
+            "networks": dict(extras),
+        }
+        for cluster, grants, extras in slot.stakes
+    ]
+    return {"start": slot.start, "end": slot.end, "nodes": slot.nodes, "clusters": clusters}
+
+
+def _options(plan: Plan, wording: Wording) -> Document:
+    request = plan.request
+    features = {"|".join(group) for group in request.features}
+    return {
+        "mode": request.mode,
+        "resources_wanted": {each.name: each.wanted or request.nodes for each in request.elements},
+        "ratio": request.ratio if wording.ratio else None,
+        "walltime": request.walltime,
+        "startdate": request.start,
+        "enddate": request.end,
+        "submission_options": wording.options or None,
+        "job_name": wording.name or None,
+        "subnet": wording.subnet or None,
+        "kavlan": request.vlan,
+        **{flag: spelling in features for flag, spelling in CAPABILITIES.items()},
+        "charter": request.charter,
+    }
+
+
+def holding_record(cluster: str, holding: Holding) -> Document:
+    keys = ("id", "name", "start", "end", "nodes", "guaranteed")
+    return {"cluster": cluster, **{key: getattr(holding, key) for key in keys}}

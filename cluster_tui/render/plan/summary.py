@@ -1,0 +1,102 @@
+"""The answers to a request, as a page whose slots and alternatives can be chosen."""
+
+from collections.abc import Sequence
+
+from cluster_tui.planning.alternatives import Alternative
+from cluster_tui.planning.plan import Behind, Plan
+from cluster_tui.planning.request import Mode
+from cluster_tui.planning.search import Option
+from cluster_tui.planning.slot import Slot
+from cluster_tui.render import styles
+from cluster_tui.render.line import Line, first_fitting, fit, span
+from cluster_tui.render.page import Page
+from cluster_tui.render.plan.words import (
+    place_words,
+    request_words,
+    room_words,
+    slot_lines,
+    start_words,
+)
+from cluster_tui.render.sheet import Kind, Subject
+
+_LABEL = 14
+_BEHIND = "Behind queue"
+
+
+class Summary(Page):
+    def __init__(self, plan: Plan, width: int, most: int) -> None:
+        """`most` is how many rows each list may have."""
+        super().__init__(width)
+        self.plan = plan
+        self.slots: dict[Subject, tuple[Slot, Option | None]] = {}
+        self.alternatives: dict[Subject, Alternative] = {}
+        self.text(request_words(plan.request), styles.TITLE)
+        if plan.slot:
+            self._add_slots(most)
+        else:
+            self.text(f"No slot. {plan.cause}", styles.BAD)
+        for position, alternative in enumerate(plan.alternatives[:most]):
+            self._add_alternative(
+                alternative, ("Sooner" if plan.slot else "Nearest") * (not position)
+            )
+        self._add_rooms(most + 1)
+
+    def _row(self, label: str, choices: Sequence[Line], leads_to: Subject | None = None) -> None:
+        words = first_fitting(choices, self.width - _LABEL - 1)
+        self.add(fit(span(label, styles.FAINT), _LABEL) + words, leads_to)
+
+    def _add_slot(
+        self, label: str, key: str, slot: Slot, option: Option | None, lead: str = ""
+    ) -> None:
+        self.slots[subject := Subject(Kind.SLOT, key)] = slot, option
+        self._row(label, [span(lead) + line for line in slot_lines(slot, self.plan)], subject)
+
+    def _add_slots(self, most: int) -> None:
+        plan = self.plan
+        first = "Most nodes" if plan.request.mode is Mode.MAX else "Earliest"
+        self._add_slot(first, "0", *plan.ranked[0])
+        self._add_behind(plan.behind)
+        for rank, (slot, option) in enumerate(plan.ranked[1:most], 1):
+            self._add_slot("Also" * (rank == 1), str(rank), slot, option)
+
+    def _add_behind(self, behind: Behind | None) -> None:
+        first = self.plan.slot
+        if behind is None:
+            self._row(_BEHIND, [span("working it out…", styles.FAINT)])
+        elif behind.slot is None:
+            self._row(_BEHIND, [span("no slot in this window", styles.WARNING)])
+        elif not behind.complete and self.plan.request.mode is not Mode.MAX:
+            lines = (start_words(behind.slot, self.plan, distance=each) for each in (True, False))
+            self._row(_BEHIND, [span("not before ", styles.WARNING) + line for line in lines])
+        elif (
+            first
+            and behind.complete
+            and (behind.slot.start, len(behind.slot.nodes))
+            == (
+                first.start,
+                len(first.nodes),
+            )
+        ):
+            self._row(_BEHIND, [span("the same start", styles.FAINT)])
+        else:
+            lead = "" if behind.complete else "at best "
+            self._add_slot(_BEHIND, "behind", behind.slot, behind.option, lead)
+
+    def _add_alternative(self, alternative: Alternative, label: str) -> None:
+        subject = Subject(Kind.SLOT, " ".join(alternative.changes))
+        self.slots[subject], self.alternatives[subject] = (alternative.slot, None), alternative
+        line = span(f"{alternative.words} starts ") + start_words(
+            alternative.slot, self.plan, distance=False
+        )
+        place = span(f" · {place_words(alternative.slot, self.plan)}", styles.FAINT)
+        self._row(label, [line + place, line], subject)
+
+    def _add_rooms(self, most: int) -> None:
+        rooms, several = self.plan.rooms[:most], len(self.plan.sites) > 1
+        names = [" ".join(filter(None, (r.cluster * several, r.partition))) or "all" for r in rooms]
+        width = max(map(len, names), default=0) + 2
+        for position, (name, room) in enumerate(zip(names, rooms, strict=True)):
+            words = span(room_words(room), styles.GOOD if room.stairs else styles.FAINT)
+            self._row("Right now" * (not position), [fit(span(name), width) + words])
+        if more := len(self.plan.rooms) - len(rooms):
+            self._row("", [span(f"and {more} more", styles.FAINT)])

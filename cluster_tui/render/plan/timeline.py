@@ -1,0 +1,197 @@
+"""How many nodes could start over time, and a Gantt chart of nodes against time."""
+
+import time
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import groupby
+
+from rich.style import Style
+
+from cluster_tui.model.hosts import short_name
+from cluster_tui.model.job import Job
+from cluster_tui.model.text import natural_key
+from cluster_tui.planning.host import Cause, Claim, Host
+from cluster_tui.planning.plan import Plan
+from cluster_tui.planning.search import Option
+from cluster_tui.planning.slot import Slot
+from cluster_tui.planning.spans import Steps
+from cluster_tui.render import styles
+from cluster_tui.render.line import Line, fit, join, span
+from cluster_tui.render.plan.axis import Axis
+
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+_FULLEST = 6  # of eight, so that the rows stay apart
+_LONGEST_NAME = 16
+_Cell = tuple[str, Style]
+_FREE: _Cell = "·", styles.FAINT
+_SLOT: _Cell = "■", styles.FREE
+_LOOKS: dict[Cause, tuple[str, Style, str]] = {
+    Cause.RUNNING: ("▆", styles.ALLOCATED, "running"),
+    Cause.ENDLESS: ("▆", styles.GPU, "no end known"),
+    Cause.PLANNED: ("░", styles.WARNING, "planned"),
+    Cause.QUEUED: ("░", styles.FAINT, "queued"),
+    Cause.RESERVED: ("▒", styles.ACCENT, "reserved"),
+    Cause.MAINTENANCE: ("/", styles.WARNING, "maintenance"),
+    Cause.OUT_OF_SERVICE: ("x", styles.BAD, "out of service"),
+}
+
+
+def gantt_hosts(plan: Plan, slot: Slot | None, option: Option | None) -> list[tuple[Host, bool]]:
+    """Those of the slot, marked, and then the others that could serve."""
+    options = [option] if option else plan.search.options
+    pairs = {o.host: o.site for each in options for offers in each.offers for o in offers}
+    chosen = {
+        (s.cluster, grant.node.name) for s in (slot.stakes if slot else ()) for grant in s.grants
+    }
+    if not option:  # an alternative's nodes may be of another size
+        members = (member for group in plan.search.scope.groups for member in group.members)
+        pairs |= {
+            host: site
+            for site, host, _ in members
+            if not pairs or (site.name, host.node.name) in chosen
+        }
+    rows = [(host, (site.name, host.node.name) in chosen) for host, site in pairs.items()]
+    return sorted(rows, key=lambda row: (not row[1], natural_key(row[0].node.name)))
+
+
+def name_width(plan: Plan) -> int:
+    names = (short_name(node.name) for site in plan.sites for node in site.snapshot.nodes)
+    return min(_LONGEST_NAME, max(5, *map(len, names))) + 2
+
+
+def first_axis(plan: Plan, slot: Slot | None, width: int) -> Axis:
+    """From the window's start to beyond the slot, unless the slot would then be a speck."""
+    request = plan.request
+    if slot is None:
+        return Axis.over(request.start, request.end, width)
+    length = slot.end - slot.start
+    start = max(request.start, slot.start - length * width // 2)
+    return Axis.over(start, slot.end + max(length, (slot.start - start) // 3), width)
+
+
+class Timeline:
+    """Lines: a title, the chart, the axis, and one for each node."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        chosen: tuple[Slot | None, Option | None],
+        hosts: Sequence[tuple[Host, bool]],
+        axis: Axis,
+        margin: int,
+        chart_height: int,
+    ) -> None:
+        self._slot, option = chosen
+        self._by_gpus = bool(plan.request.need.gpus)
+        self._hosts = hosts
+        self._axis = axis
+        self._margin = margin
+        options = [option] if option else plan.search.options
+        counts = [
+            max(each)
+            for each in zip([0] * axis.width, *(_most(o.steps, axis) for o in options), strict=True)
+        ]
+        where = option.demands[0].group.name if option and plan.request.nodes else ""
+        title = span(" Nodes that could start it", styles.TITLE) + span(where and f" in {where}")
+        zone = fit(span(f" {time.localtime(axis.start).tm_zone}", styles.FAINT), margin)
+        self.head = [
+            title,
+            *self._chart(counts, plan.request.total or 1, chart_height),
+            zone + axis.line(),
+        ]
+        self.height = len(self.head) + len(hosts)
+
+    def _chart(self, counts: Sequence[int], wanted: int, height: int) -> list[Line]:
+        top = max(*counts, wanted)
+        eighths = [count and max(1, round(8 * height * count / top)) for count in counts]
+        lines = []
+        for row in reversed(range(height)):
+            cells = [
+                (
+                    _BLOCKS[min(8, max(0, level - 8 * row))],
+                    styles.GOOD if count >= wanted else styles.FAINT,
+                )
+                for level, count in zip(eighths, counts, strict=True)
+            ]
+            label = f"{top:,}" if row == height - 1 else "0" if row == 0 else ""
+            lines.append(
+                fit(span(f"{label} ", styles.FAINT), self._margin, right=True) + _runs(cells)
+            )
+        return lines
+
+    def line(self, y: int) -> Line:
+        if y < len(self.head):
+            return self.head[y]
+        host, chosen = self._hosts[y - len(self.head)]
+        cells = self._cells(host)
+        if chosen and self._slot:
+            for column in self._axis.columns(self._slot.start, self._slot.end):
+                cells[column] = _SLOT
+        name = span(f" {short_name(host.node.name)}", styles.FREE if chosen else styles.PLAIN)
+        return fit(name, self._margin - 1) + span(" ") + _runs(cells)
+
+    def _cells(self, host: Host) -> list[_Cell]:
+        cells = [_FREE] * self._axis.width
+        load = [0.0] * self._axis.width
+        for claim in sorted(host.claims, key=lambda claim: claim.cause.value):
+            symbol, style, _ = _LOOKS[claim.cause]
+            columns, share = self._axis.columns(claim.start, claim.end), self._share(host, claim)
+            for column in columns:
+                if claim.cause in (Cause.RUNNING, Cause.ENDLESS):
+                    load[column] += share
+                    symbol = _BLOCKS[max(1, min(_FULLEST, int(load[column] * _FULLEST + 1e-9)))]
+                cells[column] = symbol, style
+            if share >= 1 and (label := _label(claim, len(columns) - 1)):
+                cells[columns[0] : columns[0] + len(label)] = [(each, style) for each in label]
+        return cells
+
+    def _share(self, host: Host, claim: Claim) -> float:
+        cores = claim.cores / (host.cores or 1)
+        return claim.gpus / (sum(host.gpus.values()) or 1) if self._by_gpus and cores < 1 else cores
+
+    def legend(self, first: int, last: int) -> Line:
+        """Of these lines."""
+        rows = self._hosts[max(0, first - len(self.head)) : max(0, last - len(self.head))]
+        shown = {
+            claim.cause
+            for host, _ in rows
+            for claim in host.claims
+            if self._axis.columns(claim.start, claim.end)
+        }
+        looks = [(*_SLOT, "slot"), *(look for cause, look in _LOOKS.items() if cause in shown)]
+        entries = (
+            span(symbol, style) + span(f" {words}", styles.FAINT) for symbol, style, words in looks
+        )
+        return join(entries, "  ") if rows else []
+
+
+def _most(steps: Steps, axis: Axis) -> list[int]:
+    """In each column."""
+    moments = [moment for moment, _ in steps]
+    counts = [0, *(count for _, count in steps)]
+    edges = range(axis.start, axis.end, axis.scale)
+    return [
+        max(counts[bisect_right(moments, edge) : bisect_right(moments, edge + axis.scale - 1) + 1])
+        for edge in edges
+    ]
+
+
+def _label(claim: Claim, room: int) -> str:
+    """Only letters of one cell's width."""
+    holder = claim.holder
+    if holder is None:
+        return ""
+    names = (
+        [f"{holder.short_id} {holder.user}", holder.short_id]
+        if isinstance(holder, Job)
+        else [holder.name]
+    )
+    return next((name for name in names if len(name) < room and name.isascii()), "")
+
+
+def _runs(cells: Sequence[_Cell]) -> Line:
+    return [
+        segment
+        for style, run in groupby(cells, key=lambda cell: cell[1])
+        for segment in span("".join(symbol for symbol, _ in run), style)
+    ]

@@ -1,0 +1,89 @@
+"""Requests, slots and room, in a few words each."""
+
+from cluster_tui.model.booking import Need
+from cluster_tui.model.hosts import compress_hosts
+from cluster_tui.model.text import counted
+from cluster_tui.model.units import (
+    format_distance,
+    format_duration,
+    format_size,
+    format_zoned,
+    spell_duration,
+)
+from cluster_tui.planning.at_once import Room
+from cluster_tui.planning.plan import Plan
+from cluster_tui.planning.request import Mode, Request
+from cluster_tui.planning.slot import Slot
+from cluster_tui.render import styles
+from cluster_tui.render.line import DOT, Line, join, span
+
+_MOST_STAIRS = 4
+
+
+def need_words(need: Need) -> str:
+    amounts = (
+        counted(need.gpus, f"{need.gpu_type} GPU".lstrip()) if need.gpus else "",
+        counted(need.cores, "core") if need.cores > 1 or not need.gpus else "",
+        format_size(need.memory) if need.memory else "",
+    )
+    return ", ".join(filter(None, amounts))
+
+
+def request_words(request: Request) -> str:
+    noun = "whole node" if request.need.whole else "node"
+    if request.mode is Mode.MAX:
+        what = f"The most {noun}s"
+    elif request.total and all(each.wanted or request.nodes for each in request.elements):
+        what = counted(request.total, noun)
+    else:
+        what = f"All free {noun}s"
+    size = "" if request.need.whole else f" with {need_words(request.need)}"
+    each = " each" if size and request.total != 1 else ""
+    return f"{what}{size}{each} for {spell_duration(request.walltime)}"
+
+
+def start_words(slot: Slot, plan: Plan, *, distance: bool) -> Line:
+    now = plan.sites[0].now
+    when = format_zoned(slot.start, now)
+    if slot.start <= plan.request.soonest:
+        return span("now", styles.FREE) + span(f" ({when})" * distance, styles.FAINT)
+    away = f" ({format_distance(slot.start, now)})" * distance
+    return span(when, styles.BOLD) + span(away, styles.FAINT)
+
+
+def place_words(slot: Slot, plan: Plan) -> str:
+    """With the number of nodes, unless the request gives it."""
+    parts = []
+    for cluster, grants, extras in slot.stakes:
+        partitions = ",".join(dict.fromkeys(grant.partition.name for grant in grants))
+        words = [
+            compress_hosts(tuple(grant.node.name for grant in grants)),
+            partitions and f"in {partitions}",
+            *(f"+ {number} {kind}" for kind, number in extras),
+        ]
+        parts.append(f"{cluster}: " * (len(plan.sites) > 1) + " ".join(filter(None, words)))
+    count = len(slot.nodes)
+    return f"{counted(count, 'node')}: " * (not plan.request.nodes or plan.request.ratio < 1) + "; ".join(parts)
+
+
+def slot_lines(slot: Slot, plan: Plan) -> list[Line]:
+    """A longer and a shorter wording."""
+    place = span(place_words(slot, plan))
+    return [join([start_words(slot, plan, distance=each), place]) for each in (True, False)]
+
+
+def room_words(room: Room) -> str:
+    stairs = room.stairs
+    if len(stairs) > _MOST_STAIRS:
+        stairs = (*stairs[: _MOST_STAIRS - 1], stairs[-1])
+    steps = [
+        f"{count:,} " + ("without limit" if length is None else f"for {format_duration(length)}")
+        for count, length in stairs
+    ]
+    if steps:
+        return DOT.join(
+            [steps[0].replace(" ", " node " if stairs[0][0] == 1 else " nodes ", 1), *steps[1:]]
+        )
+    cores, gpus = room.scattered or (0, 0)
+    amounts = [counted(n, noun) for n, noun in ((cores, "core"), (gpus, "GPU")) if n]
+    return f"none; {' and '.join(amounts)} idle" if amounts else "none"

@@ -1,0 +1,72 @@
+"""What an adapter provides for booking. The caller reads every result back from a poll."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from cluster_tui.model.access import Identity
+from cluster_tui.model.booking import Holding, Order, Terms, Want
+from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.errors import InputError, RefusedError
+from cluster_tui.model.text import clean
+
+IN_UTC = {"TZ": "UTC"}
+"""Times are typed in the client's zone, where an hour can come twice."""
+_PLAIN_NAME = re.compile(r"[A-Za-z][\w.+-]{0,63}", re.ASCII)
+
+
+class Desk(ABC):
+    terms = Terms()
+    granted: re.Pattern[str]
+    """Finds the new id in the reply to an order."""
+
+    async def open(self, run: Runner, user: Identity) -> Identity:
+        """Learns what orders depend on, and returns what more the scheduler knows of the user."""
+        return user
+
+    @abstractmethod
+    def orders(self, want: Want, user: Identity) -> list[Order]: ...
+
+    @abstractmethod
+    def releases(self, holding: Holding, user: Identity) -> Sequence[Command]: ...
+
+    async def place(self, run: Runner, command: Command) -> str:
+        """The id. Exit codes are no guide: some refusals exit 0."""
+        text = "".join(await run(replace(command, lenient=True)))
+        if found := self.granted.search(text):
+            return clean(found[found.lastindex or 0])
+        raise RefusedError(quoted(text) or f"{command.argv[0]} gave no id")
+
+    async def release(self, run: Runner, command: Command) -> None:
+        await run(command)
+
+    def shown(self, command: Command) -> str:
+        return command.as_typed()
+
+    def handle(self, new_id: str) -> str:
+        """What a job names to run in the reservation."""
+        return new_id
+
+
+def quoted(reply: str) -> str:
+    return clean("; ".join(filter(None, map(str.strip, reply.splitlines()))))[:400]
+
+
+def in_utc(moment: int, form: str) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime(form)
+
+
+def plain_name(want: Want, default: str = "slot") -> str:
+    if not _PLAIN_NAME.fullmatch(name := want.details.name or default):
+        raise InputError(
+            f"{name!r} cannot be a name here: start with a letter, then up to 63 letters, digits "
+            "or _ . + -"
+        )
+    return name
+
+
+def script(want: Want) -> str:
+    """Without a program, a job only holds its nodes."""
+    return want.details.program or f"sleep {want.walltime}"

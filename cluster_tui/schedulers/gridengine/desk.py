@@ -1,0 +1,138 @@
+"""Booking on Grid Engine: an advance reservation of slots in named queue instances."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from cluster_tui.model.access import Identity
+from cluster_tui.model.booking import (
+    NEW_ID,
+    Grant,
+    Holding,
+    Order,
+    Terms,
+    Want,
+    grouped,
+    node_names,
+)
+from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.errors import RefusedError, SchedulerError
+from cluster_tui.model.units import MIB, clock_duration
+from cluster_tui.schedulers.desk import IN_UTC, Desk, in_utc, plain_name, script
+from cluster_tui.schedulers.gridengine import site
+from cluster_tui.schedulers.gridengine.values import Consumables
+
+_MOST_ENVIRONMENTS = 30  # each takes a command
+_ANY = "*"
+
+
+class GridEngineDesk(Desk):
+    terms = Terms(gap=60)  # its DURATION_OFFSET
+    granted = re.compile(r"^Your advance reservation (\d+) has been granted|^(\d+)$", re.MULTILINE)
+
+    def __init__(self, names: Consumables) -> None:
+        self._names = names
+        self._complexes: set[str] = set()
+        self._environments: dict[str, Sequence[str]] = {}
+        """The parallel environments of each queue."""
+        self._rules: dict[str, str] = {}
+        """How each of those spreads its slots."""
+
+    async def open(self, run: Runner, user: Identity) -> Identity:
+        with suppress(SchedulerError):  # the orders then leave the choice to Grid Engine
+            rows = map(str.split, await run(Command(("qconf", "-sc"), "qconf-sc.txt")))
+            self._complexes = {row[0] for row in rows if row[5:6] not in ([], ["NO"])}
+            queues = site.queue_settings(await run(Command(("qconf", "-sq", "*"), "qconf-sq.txt")))
+            for queue in queues:
+                self._environments[queue.get("qname", "")] = site.listed(queue.get("pe_list", ""))
+            names = dict.fromkeys(name for each in self._environments.values() for name in each)
+            for name in list(names)[:_MOST_ENVIRONMENTS]:
+                text = "".join(await run(Command(("qconf", "-sp", name))))
+                self._rules[name] = "".join(re.findall(r"^allocation_rule +(\S+)", text, re.M))
+            keys = ("user_lists", "xuser_lists")
+            lists = {name for q in queues for key in keys for name in site.listed(q.get(key, ""))}
+            if lists:
+                text = "".join(await run(Command(("qconf", "-su", ",".join(sorted(lists))))))
+                return replace(user, memberships={**user.memberships, "list": _own(text, user)})
+        return user
+
+    def orders(self, want: Want, user: Identity) -> list[Order]:
+        """Resources are asked for per slot, so only like hosts can share a reservation."""
+
+        def kind(grant: Grant) -> object:
+            return (_slots(grant), _gpus(grant)) if _gpus(grant) or not grant.need.whole else None
+
+        orders = []
+        for grants in grouped(want.grants, kind).values():
+            if (environment := self._environment(grants)) is not None:
+                orders.append(self._order(want, grants, environment))
+            else:
+                orders += [self._order(want, [each], self._for_one(each)) for each in grants]
+        return orders
+
+    def _for_one(self, grant: Grant) -> str:
+        if (environment := self._environment([grant])) is None:
+            raise RefusedError(
+                f"{grant.partition.name} has no parallel environment for {_slots(grant)} slots"
+            )
+        return environment
+
+    def _environment(self, grants: Sequence[Grant]) -> str | None:
+        """One that is sure to put the right number of slots on each host."""
+        slots = set(map(_slots, grants))
+        if slots == {1} and len(grants) == 1:
+            return ""
+        if not self._rules:
+            return _ANY
+        rules = ["$pe_slots"] * (len(grants) == 1) + [*map(str, slots)] * (len(slots) == 1)
+        rules += ["$round_robin"] + ["$fill_up"] * (len(grants) == 1 or grants[0].need.whole)
+        offered = [self._environments.get(grant.partition.name, ()) for grant in grants]
+        usable = [name for name in self._rules if all(name in each for each in offered)]
+        return next((name for rule in rules for name in usable if self._rules[name] == rule), None)
+
+    def _order(self, want: Want, grants: Sequence[Grant], environment: str) -> Order:
+        name = plain_name(want)
+        size = ["-pe", environment, str(sum(map(_slots, grants)))] if environment else []
+        if resources := ",".join(self._resources(grants[0])):
+            size += ["-l", resources]
+        when = [] if want.at_once else ["-a", in_utc(want.start, "%Y%m%d%H%M.%S")]
+        instances = ",".join(f"{grant.partition.name}@{grant.node.name}" for grant in grants)
+        argv = ("qrsub", "-N", name, *when, "-d", clock_duration(want.walltime), "-q", instances)
+        inside = ("qsub", "-terse", "-ar", NEW_ID, "-N", name, "-S", "/bin/sh", *size)
+        return Order(
+            Command((*argv, *size, *want.details.options), env=IN_UTC),
+            node_names(grants),
+            as_job=False,
+            follow_up=Command(inside, stdin=f"{script(want)}\n") if want.details.program else None,
+            usage=" ".join(["qsub", "-ar", NEW_ID, *size, "SCRIPT"]),
+        )
+
+    def _resources(self, grant: Grant) -> Iterator[str]:
+        names = self._names
+        for name, amount, unit in (
+            (names.gpu(self._complexes) or names.gpu_name or "gpu", _gpus(grant), ""),
+            (names.memory(self._complexes), grant.need.memory // MIB, "M"),
+        ):
+            if name and amount:
+                slots = 1 if name in names.counted else _slots(grant)
+                each = f"{amount * 10**6 // slots / 10**6:.6f}".rstrip("0").rstrip(".")
+                yield f"{name}={each}{unit}"
+
+    def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
+        return [Command(("qrdel", holding.id))]
+
+
+def _slots(grant: Grant) -> int:
+    return grant.need.cores or grant.node.cores_total - grant.node.cores_out
+
+
+def _gpus(grant: Grant) -> int:
+    return grant.node.gpus_total if grant.need.whole else grant.need.gpus
+
+
+def _own(text: str, user: Identity) -> list[str]:
+    """Of `qconf -su`: the lists that name the user, or one of their groups."""
+    mine = {user.user, *(f"@{group}" for group in user.memberships.get("group", ()))}
+    lists = re.findall(r"^name +(\S+).*?^entries +(.*?)$", text.replace("\\\n", " "), re.M | re.S)
+    return [name for name, entries in lists if mine.intersection(site.listed(entries))]

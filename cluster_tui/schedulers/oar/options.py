@@ -1,0 +1,28 @@
+"""Options as they are typed for `oarsub`, as the keys of OAR's web interface."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cluster_tui.model.errors import InputError
+
+_SHORT = {"t": "type", "p": "property", "d": "directory", "O": "stdout", "E": "stderr"}
+_SHORT |= {"q": "queue", "n": "name", "a": "anterior"}
+_LONG = {*_SHORT.values(), "project", "notify", "checkpoint", "signal"}
+_REPEATED = ("type", "anterior")
+
+
+def parse_options(words: Sequence[str]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    rest = iter(words)
+    for word in rest:
+        if word.startswith("--"):
+            key, _, value = word[2:].partition("=")
+        else:
+            key, value = _SHORT.get(word[1:2], "") if word.startswith("-") else "", word[2:]
+        if key not in _LONG:
+            choices = ", ".join(f"--{name}" for name in sorted(_LONG))
+            raise InputError(f"{word} cannot be passed on to OAR; choose from {choices}")
+        if not (value := value or next(rest, "")):
+            raise InputError(f"{word} needs a value")
+        found[key] = [*found.get(key, ()), value] if key in _REPEATED else value
+    return found

@@ -1,0 +1,87 @@
+"""One cluster as the planner sees it: its latest snapshot, its terms, and who the user is there."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from zoneinfo import ZoneInfo
+
+from cluster_tui.model.access import Identity
+from cluster_tui.model.errors import SchedulerError
+from cluster_tui.model.snapshot import Part
+from cluster_tui.model.units import DAY
+from cluster_tui.planning.policy import Policy
+from cluster_tui.planning.request import WINDOW, Request
+from cluster_tui.planning.site import Customs, Site
+from cluster_tui.schedulers.desk import Desk
+from cluster_tui.services.collector import Collector
+from cluster_tui.services.groups import look_up_groups
+from cluster_tui.services.source import Origin
+
+PARTS = (Part.PARTITIONS, Part.NODES, Part.ABOUT, Part.RESERVATIONS, Part.JOBS)
+_FRESH = 60  # seconds for which a site's "now" will do
+
+
+class Planner:
+    def __init__(self, collector: Collector, desk: Desk, customs: Customs) -> None:
+        self.collector = collector
+        self.desk = desk
+        self.customs = customs
+        self._site: Site | None = None
+
+    @classmethod
+    async def open(cls, collector: Collector) -> "Planner":
+        """After the first poll. Costs a few small commands, once."""
+        source, scheduler = collector.source, await collector.scheduler()
+        settings, user = source.settings, collector.user
+        zone = ZoneInfo(settings.server_tz) if settings.server_tz else None
+        desk = scheduler.desk(collector.snapshot, zone)
+        memberships: dict[str, Sequence[str]] = {}
+        if source.origin is Origin.LIVE and scheduler.has_shell and not source.anonymizer:
+            memberships["user"] = [user]
+            with suppress(SchedulerError):
+                if groups := (await look_up_groups(source.run, [user])).get(user):
+                    memberships["group"] = groups
+        identity = Identity(user, memberships)
+        if not source.anonymizer:
+            identity = await desk.open(source.run, identity)
+        terms = desk.terms if settings.gap is None else replace(desk.terms, gap=settings.gap)
+        policy = Policy(
+            settings.policy_zone,
+            settings.policy_hours,
+            settings.policy_days,
+            settings.policy_holidays,
+        )
+        return cls(collector, desk, Customs(terms, identity, policy, zone))
+
+    @property
+    def name(self) -> str:
+        return self.collector.snapshot.name
+
+    @property
+    def now(self) -> int:
+        return int(self.collector.now())
+
+    @property
+    def lead(self) -> int:
+        return self.customs.terms.lead
+
+    def site(self, until: int) -> Site:
+        """Slow for a new snapshot, so call it in a thread."""
+        site, snapshot, now = self._site, self.collector.snapshot, self.now
+        if (
+            not site
+            or site.snapshot is not snapshot
+            or site.horizon < until
+            or now > site.now + _FRESH
+        ):
+            site = self._site = Site.of(snapshot, self.customs, now, max(until, now + WINDOW) + DAY)
+        return site
+
+
+def clock(planners: Sequence[Planner]) -> tuple[int, int]:
+    """The time, and how far ahead a booking on any of them must start."""
+    return max(each.now for each in planners), max(each.lead for each in planners)
+
+
+def sites_for(planners: Sequence[Planner], request: Request) -> list[Site]:
+    return [planner.site(request.end) for planner in planners]

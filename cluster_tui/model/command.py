@@ -32,7 +32,9 @@ class Command:
 
     def as_typed(self) -> str:
         variables = [f"{key}={shlex.quote(value)}" for key, value in self.env.items()]
-        piped = [shlex.join(("printf", "%s", self.stdin)), "|"] if self.stdin else []
+        piped = ["printf '%s\\n'", shlex.quote(self.stdin.removesuffix("\n")), "|"] * bool(
+            self.stdin
+        )
         return " ".join([*piped, *variables, shlex.join(self.argv)])
 
 

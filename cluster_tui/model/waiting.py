@@ -1,10 +1,11 @@
 """What the rest of the snapshot says about a pending job, beyond the scheduler's one reason."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from cluster_tui.model.job import Job, Outlook
-from cluster_tui.model.node import Partition
+from cluster_tui.model.node import Partition, Reservation
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import format_duration, format_time
@@ -46,6 +47,45 @@ def obstacles(job: Job, snapshot: Snapshot, now: float) -> list[Obstacle]:
             start, room = format_time(booking.start, now), format_duration(booking.start - now)
             found.append(Obstacle(f"Maintenance begins {start}, in {room}.", False))
     return found
+
+
+def in_the_way(job: Job, snapshot: Snapshot, now: float) -> tuple[list[Job], list[Reservation]]:
+    """Known only for a job that names its nodes, or has been given some in the scheduler's plan."""
+    if (
+        job.wait is None
+        or job.wait.outlook in (Outlook.HELD, Outlook.NEVER)
+        or job.label == "reserved"
+    ):
+        return [], []
+    names = job.planned_nodes or job.required_nodes
+    start = job.start if job.planned_nodes and job.start else math.inf
+    jobs = {
+        other.id: other
+        for name in names
+        if job.planned_nodes or _is_crowded(name, job, snapshot)
+        for other in snapshot.jobs_by_node.get(name, ())
+        # One that outlasts the planned start can run beside it.
+        if not other.gives_way and (other.end or math.inf) <= start
+    }
+    end = now + (job.time_limit or math.inf)
+    wanted = set(names)
+    bookings = [
+        each
+        for each in snapshot.reservations
+        if each.name != job.reservation and not wanted.isdisjoint(each.nodes)
+        if now < (each.end or math.inf) and each.start < (end if start == math.inf else start)
+    ]
+    return sorted(jobs.values(), key=lambda other: -(other.end or math.inf)), bookings
+
+
+def _is_crowded(name: str, job: Job, snapshot: Snapshot) -> bool:
+    node, count = snapshot.node_by_name.get(name), job.node_count or 1
+    if node is None or not node.usable:
+        return False
+    memory = math.inf if node.memory_free is None else node.memory_free
+    room = node.cores_free, node.gpus_idle or 0, memory
+    asked = job.cores, job.gpus, job.memory or 0
+    return any(amount / count > free for amount, free in zip(asked, room, strict=True))
 
 
 def _candidates(job: Job, snapshot: Snapshot) -> set[str]:

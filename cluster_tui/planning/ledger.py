@@ -33,7 +33,7 @@ class Ledger:
             elif not booking.of_job:
                 self._enter_reservation(booking, occurrences(booking, horizon, zone))
         for job in snapshot.jobs:
-            if job.planned_nodes and (span := self._span(job)):
+            if (job.planned_nodes or job.booked) and job.wait and (span := self._span(job)):
                 self._enter_plan(job, span)
 
     def hosts(self) -> list[Host]:
@@ -91,7 +91,7 @@ class Ledger:
     def _enter_plan(self, job: Job, span: Span) -> None:
         claim = Claim(*span, Cause.RESERVED if job.label == "reserved" else Cause.PLANNED, job)
         shares = dict(zip(job.planned_nodes, job.planned_shares, strict=False))
-        for name in job.planned_nodes:
+        for name in job.planned_nodes or job.required_nodes:  # a slot that a job waits for
             self._ahead[name].append(_part_of(claim, shares[name]) if name in shares else claim)
 
     def _host(self, node: Node) -> Host:

@@ -7,7 +7,7 @@ from cluster_tui.model.job import FINISHED, ON_NODES, Job, JobState, Outlook, Wa
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import format_distance, format_duration, format_size, format_time
-from cluster_tui.model.waiting import jobs_ahead, obstacles
+from cluster_tui.model.waiting import in_the_way, jobs_ahead, obstacles
 from cluster_tui.render import styles
 from cluster_tui.render.line import Line, join, span
 from cluster_tui.render.node_details import reservation_words, share_words
@@ -15,6 +15,7 @@ from cluster_tui.render.page import Page
 from cluster_tui.render.sheet import Kind, Subject
 
 _MOST_NODES_LISTED = 256
+_MOST_BLOCKERS = 4
 
 
 def job_line(job: Job, now: float) -> Line:
@@ -73,7 +74,23 @@ def _add_wait(page: Page, job: Job, wait: Wait, snapshot: Snapshot, now: float) 
         page.fact("Expected", "Probably never, as it was submitted.", styles.BAD)
     else:
         page.fact("Expected", " ".join(_expectation(job, wait, snapshot, now)), styles.WARNING)
+    _add_blockers(page, job, snapshot, now)
     page.add([])
+
+
+def _add_blockers(page: Page, job: Job, snapshot: Snapshot, now: float) -> None:
+    jobs, bookings = in_the_way(job, snapshot, now)
+    label = "In its way"
+    for other in jobs[:_MOST_BLOCKERS]:
+        end = "no end known" if other.end is None else f"until {format_time(other.end, now)}"
+        words = f"job {other.short_id} of {other.user} on {compress_hosts(other.nodes)}, {end}"
+        page.link(label, words, Subject(Kind.JOB, other.id))
+        label = ""
+    if len(jobs) > _MOST_BLOCKERS:
+        page.fact("", f"and {counted(len(jobs) - _MOST_BLOCKERS, 'job')} that end sooner")
+    for booking in bookings[:_MOST_BLOCKERS]:
+        page.fact(label, f"reservation {reservation_words(booking, now)}")
+        label = ""
 
 
 def _expectation(job: Job, wait: Wait, snapshot: Snapshot, now: float) -> Iterator[str]:

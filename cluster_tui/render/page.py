@@ -45,6 +45,9 @@ class Page(Sheet):
             self.add(fit(span(label, styles.FAINT), _LABEL_WIDTH) + span(part, style))
             label = ""
 
+    def link(self, label: str, value: str, leads_to: Subject) -> None:
+        self.add(fit(span(label, styles.FAINT), _LABEL_WIDTH) + span(value), leads_to)
+
     def table(
         self, titles: Sequence[str], rows: Sequence[tuple[str, ...]], leads_to: Sequence[Subject]
     ) -> None:

@@ -116,7 +116,7 @@ async def book(proposal: Proposal) -> list[Booked]:
         if sent and not isinstance(error, RefusedError) and not outcome:
             outcome = "none is listed now, but it may still come: look at your reservations"
         raise type(error)(
-            f"{step.planner.name}: {error}; {outcome or 'nothing is booked'}"
+            f"{step.planner.name}: {str(error).rstrip('.')}; {outcome or 'nothing is booked'}"
         ) from error
     return booked
 

@@ -12,11 +12,11 @@ from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.keys import Key, Scope
 from cluster_tui.ui.narrowing import Narrowing
 
-_TABS = (Scope.CLUSTERS, Scope.NODES, Scope.JOBS, Scope.USAGE)
+_TABS = (Scope.CLUSTERS, Scope.NODES, Scope.JOBS, Scope.USAGE, Scope.PLAN)
 _WIDE = 110
 _HELD_UP = 60
 _AGE_STEP = 5  # a line that changed every second would never let a slow link rest
-_ALWAYS_IN_FOOTER = ("help", "quit", "back", "edit_filter")
+_ALWAYS_IN_FOOTER = ("help", "quit", "back", "edit_filter", "edit_request")
 
 
 def _stale(snapshot: Snapshot, age: float) -> bool:

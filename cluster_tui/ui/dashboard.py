@@ -12,12 +12,22 @@ from cluster_tui.ui.chrome import age_words
 from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.keys import Key, Scope, active_keys
 from cluster_tui.ui.narrowing import Narrowing
+from cluster_tui.ui.planning import Planning
 from cluster_tui.ui.views.base import Scene, View
+from cluster_tui.ui.views.booking import (
+    BookingsView,
+    BookView,
+    CancelView,
+    ConfirmView,
+    Stage,
+    Start,
+)
 from cluster_tui.ui.views.help import HelpView
 from cluster_tui.ui.views.jobs import JobsView
 from cluster_tui.ui.views.nodes import NodesView
 from cluster_tui.ui.views.overview import OverviewView
 from cluster_tui.ui.views.pages import DetailsView, NoticesView
+from cluster_tui.ui.views.plan import PlanView
 from cluster_tui.ui.views.usage import UsageView
 
 _TICK = 5
@@ -52,6 +62,10 @@ class Dashboard:
         self._here = self._clusters[0]
         self._selections: dict[Feed, Selection] = {}
         self._overview = OverviewView(self._cluster_rows)
+        self.planning = Planning(feeds)
+        self.plan_view = PlanView(self.planning)
+        self.start: Start
+        """Set by the screen."""
         self.tab: View = self._overview if len(feeds) > 1 else self._here.nodes
         self.pages: list[View] = []
         self.filter_text = ""
@@ -67,16 +81,31 @@ class Dashboard:
     def view(self) -> View:
         """The one in front. Those behind are drawn when their turn comes."""
         view = self.pages[-1] if self.pages else self.tab
+        if view is self.plan_view:
+            self.plan_view.form.fit_to(self.scene.selection.snapshot)
+            self.planning.ask(self.plan_view.form.wording(), self.feed)
         view.show(self.scene)
         return view
+
+    @property
+    def is_changing(self) -> bool:
+        """A booking or a cancellation is under way."""
+        return any(
+            page.stage is Stage.WORKING for page in self.pages if isinstance(page, ConfirmView)
+        )
+
+    def work_done(self) -> None:
+        """In the background: a plan, or a step of a booking."""
+        for view in (self.plan_view, *self.pages):
+            view.outdate()
 
     def update(self) -> None:
         """After a poll of any cluster, or a change of the query."""
         selection = self._selection(self.feed)
         if selection is not self.scene.selection:
             self.scene = self.scene._replace(selection=selection, now=self.feed.collector.now())
-        if self.view is self._overview:
-            self._overview.redraw()
+        if self.view is self._overview or isinstance(self.view, BookingsView):
+            self.view.redraw()  # they are about all clusters
 
     def tick(self) -> bool:
         """Whether the view in front tells the time, and so has changed."""
@@ -149,6 +178,29 @@ class Dashboard:
     def do_show_usage(self) -> None:
         self._switch(self._here.usage)
 
+    def do_show_plan(self) -> None:
+        self._switch(self.plan_view)
+
+    def do_plan_here(self) -> None:
+        if subject := self.view.viewport.subject:
+            self._plan_on(subject.partition, subject.name)
+
+    def do_plan_partition(self) -> None:
+        view = self.view
+        subject = view.viewport.subject or Subject(Kind.OTHER, "")
+        chosen = view.partition if isinstance(view, UsageView) else subject.partition
+        self._plan_on(subject.name if subject.kind is Kind.PARTITION else chosen or "")
+
+    def _plan_on(self, partition: str, node: str = "") -> None:
+        real = partition in self.scene.selection.snapshot.partition_by_name  # not "any queue"
+        self._trail.append(_Step(self.tab, self.filter_text, self._here.usage))
+        self.plan_view.form.aim_at(partition * real, node)
+        self.plan_view.request_changed()
+        self.tab = self.plan_view
+
+    def do_bookings(self) -> None:
+        self.pages.append(BookingsView(self.feeds))
+
     def do_show_clusters(self) -> None:
         self._switch(self._overview)
         self.update()
@@ -163,9 +215,8 @@ class Dashboard:
     def _go_to(self, position: int) -> None:
         """To the same view of another cluster."""
         here = self._here = self._clusters[position]
-        self._switch(
-            {Scope.JOBS: here.jobs, Scope.USAGE: here.usage}.get(self.tab.scope, here.nodes)
-        )
+        tabs = {Scope.JOBS: here.jobs, Scope.USAGE: here.usage, Scope.PLAN: self.plan_view}
+        self._switch(tabs.get(self.tab.scope, here.nodes))
         self.update()
 
     def do_back(self) -> None:
@@ -205,6 +256,10 @@ class Dashboard:
         here = _Step(self.tab, self.filter_text, self._here.usage)
         if subject.kind in (Kind.NODE, Kind.JOB):
             self.pages.append(DetailsView(subject))
+        elif subject.kind is Kind.SLOT:
+            self.pages.append(BookView(self.planning, self.start, subject))
+        elif isinstance(view := self.view, BookingsView):
+            self.pages.append(CancelView(self.planning, self.start, *view.own[subject]))
         elif subject.kind is Kind.CLUSTER:
             self._go_to(int(subject.name))
         elif subject.kind is Kind.PARTITION:

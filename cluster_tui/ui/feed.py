@@ -23,7 +23,7 @@ class Feed:
 
     def _use(self, source: Source) -> None:
         self.collector = Collector(source)
-        self.poller = Poller(self.collector, self._publish)
+        self.poller = Poller(self.collector, self.publish)
         self.index = SearchIndex(self.collector.snapshot)
 
     async def run(self, changed: Callable[[], None]) -> None:
@@ -37,7 +37,7 @@ class Feed:
         changed()
         await self.poller.run()
 
-    async def _publish(self, snapshot: Snapshot) -> None:
+    async def publish(self, snapshot: Snapshot) -> None:
         self.index = await asyncio.to_thread(_prepare, snapshot, self.index)
         self._changed()
 

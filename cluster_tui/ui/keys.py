@@ -10,6 +10,10 @@ class Scope(Enum):
     NODES = "Nodes"
     JOBS = "Jobs"
     USAGE = "Usage"
+    PLAN = "Plan"
+    FORM = "While editing the request"
+    CONFIRM = "Before booking or cancelling"
+    BOOKINGS = "My reservations"
     CLUSTERS = "Clusters"
     PAGE = "Details"
     FILTER = "While typing a filter"
@@ -30,6 +34,8 @@ KEYS = (
     Key(Scope.NODES, "z", "z", "zoom", "Zoom out: cores, bars, one cell a node", "zoom"),
     Key(Scope.NODES, "Z", "Z", "zoom_in", "Zoom in"),
     Key(Scope.NODES, "o", "o", "owners", "Letter and colour the cores by owner", "owners"),
+    Key(Scope.NODES, "p", "p", "plan_here", "Plan on this node", "plan"),
+    Key(Scope.NODES, "P", "P", "plan_partition", "Plan in this node's partition"),
     Key(Scope.NODES, "u", "u", "who", "Who uses this node's partition", "who"),
     Key(Scope.NODES, "f", "f", "only_matches", "Hide or show the nodes that do not match", "hide"),
     Key(Scope.NODES, "n", "n", "next_match", "Next matching node", "next"),
@@ -40,6 +46,21 @@ KEYS = (
     Key(Scope.JOBS, "S", "S", "reverse", "Reverse the order", "reverse"),
     Key(Scope.USAGE, "enter", "enter", "open", "A row's jobs; a partition's users", "open"),
     Key(Scope.USAGE, "b", "b", "group", "Group by user, account or partition", "group by"),
+    Key(Scope.USAGE, "p", "p", "plan_partition", "Plan in this partition", "plan"),
+    Key(Scope.PLAN, "tab,e,slash", "tab", "edit_request", "Edit the request (also e)", "edit"),
+    Key(Scope.PLAN, "enter", "enter", "open", "Book the slot; take an alternative", "book"),
+    Key(Scope.PLAN, "b", "b", "bookings", "My reservations", "mine"),
+    Key(Scope.PLAN, "t", "t", "charts", "Give the charts the whole screen", "charts"),
+    Key(Scope.PLAN, "left,h", "←", "left", "Earlier"),
+    Key(Scope.PLAN, "right,l", "←→", "right", "Later; home returns to the slot", "pan"),
+    Key(Scope.PLAN, "z,minus", "z", "zoom", "Zoom out of the time axis", "zoom"),
+    Key(Scope.PLAN, "Z,plus", "Z", "zoom_in", "Zoom in"),
+    Key(Scope.FORM, "enter,escape", "enter", "leave_form", "Go to the slots (also esc)", "slots"),
+    Key(Scope.FORM, "tab,down", "tab ↓", "next_field", "Next field", "next"),
+    Key(Scope.FORM, "shift+tab,up", "↑", "previous_field", "Previous field", "previous"),
+    Key(Scope.CONFIRM, "y", "y", "confirm", "Do it", "yes"),
+    Key(Scope.CONFIRM, "n", "n", "back", "Do not"),
+    Key(Scope.BOOKINGS, "x,delete", "x", "open", "Cancel it, after a question", "cancel"),
     Key(Scope.CLUSTERS, "enter", "enter", "open", "Go to the cluster", "open"),
     Key(Scope.PAGE, "enter", "enter", "open", "Open the job or node under the cursor", "open"),
     Key(Scope.FILTER, "enter,tab,down", "enter", "keep_filter", "Keep it", "keep"),
@@ -47,6 +68,7 @@ KEYS = (
     Key(Scope.EVERYWHERE, "1", "1", "show_nodes", "Nodes: what is free"),
     Key(Scope.EVERYWHERE, "2", "2", "show_jobs", "Jobs: the queue"),
     Key(Scope.EVERYWHERE, "3", "3", "show_usage", "Usage: who holds how much"),
+    Key(Scope.EVERYWHERE, "4", "4", "show_plan", "Plan: when can I run"),
     Key(Scope.EVERYWHERE, "0", "0", "show_clusters", "All clusters side by side"),
     Key(Scope.EVERYWHERE, "c", "c", "next_cluster", "Next cluster", "cluster"),
     Key(Scope.EVERYWHERE, "C", "C", "previous_cluster", "Previous cluster"),
@@ -70,5 +92,10 @@ KEYS = (
 
 
 def active_keys(scope: Scope) -> list[Key]:
-    scopes = (scope,) if scope is Scope.FILTER else (scope, Scope.EVERYWHERE, Scope.MOVING)
-    return [key for key in KEYS if key.scope in scopes]
+    """A view's own keys stand over the common ones."""
+    own = [key for key in KEYS if key.scope is scope]
+    if scope in (Scope.FILTER, Scope.FORM):
+        return own
+    taken = {name for key in own for name in key.keys.split(",")}
+    common = (key for key in KEYS if key.scope in (Scope.EVERYWHERE, Scope.MOVING))
+    return own + [key for key in common if taken.isdisjoint(key.keys.split(","))]

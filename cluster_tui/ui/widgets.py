@@ -1,5 +1,6 @@
 """Two widgets that draw lines of segments, and repaint only the lines that changed."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,6 +25,13 @@ def _repaint(widget: Widget, before: Sequence[Line], after: Sequence[Line]) -> N
     for y in range(max(len(before), len(after))):
         if before[y : y + 1] != after[y : y + 1]:
             widget.refresh(Region(0, y, widget.size.width, 1))
+
+
+async def caught_up(widget: Widget) -> None:
+    """Letters that came in one burst with a key of ours are still in the input's queue."""
+    done = asyncio.Event()
+    if widget.call_later(done.set):
+        await done.wait()
 
 
 class Lines(Widget):

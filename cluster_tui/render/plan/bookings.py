@@ -44,5 +44,6 @@ def booked_facts(booked: Sequence[Booked]) -> Iterator[Fact]:
 
 def holding_row(cluster: str, holding: Holding, now: float) -> tuple[str, ...]:
     start, end = ("?" if t is None else format_zoned(t, now) for t in (holding.start, holding.end))
-    kind = "reserved" if holding.guaranteed else "no guarantee"
+    begun = holding.start is not None and holding.start <= now
+    kind = ("begun" if begun else "reserved") if holding.guaranteed else "no guarantee"
     return holding.id, cluster, holding.name, start, end, kind, compress_hosts(holding.nodes)

@@ -19,6 +19,7 @@ from cluster_tui.render.plan.words import (
 )
 from cluster_tui.render.sheet import Kind, Subject
 
+FIRST_SLOT = Subject(Kind.SLOT, "0")
 _LABEL = 14
 _BEHIND = "Behind queue"
 
@@ -39,7 +40,7 @@ class Summary(Page):
             self._add_alternative(
                 alternative, ("Sooner" if plan.slot else "Nearest") * (not position)
             )
-        self._add_rooms(most + 1)
+        self._add_rooms(most and most + 1)
 
     def _row(self, label: str, choices: Sequence[Line], leads_to: Subject | None = None) -> None:
         words = first_fitting(choices, self.width - _LABEL - 1)
@@ -54,9 +55,9 @@ class Summary(Page):
     def _add_slots(self, most: int) -> None:
         plan = self.plan
         first = "Most nodes" if plan.request.mode is Mode.MAX else "Earliest"
-        self._add_slot(first, "0", *plan.ranked[0])
+        self._add_slot(first, FIRST_SLOT.name, *plan.ranked[0])
         self._add_behind(plan.behind)
-        for rank, (slot, option) in enumerate(plan.ranked[1:most], 1):
+        for rank, (slot, option) in enumerate(plan.ranked[1 : max(1, most)], 1):
             self._add_slot("Also" * (rank == 1), str(rank), slot, option)
 
     def _add_behind(self, behind: Behind | None) -> None:
@@ -98,5 +99,5 @@ class Summary(Page):
         for position, (name, room) in enumerate(zip(names, rooms, strict=True)):
             words = span(room_words(room), styles.GOOD if room.stairs else styles.FAINT)
             self._row("Right now" * (not position), [fit(span(name), width) + words])
-        if more := len(self.plan.rooms) - len(rooms):
+        if rooms and (more := len(self.plan.rooms) - len(rooms)):
             self._row("", [span(f"and {more} more", styles.FAINT)])

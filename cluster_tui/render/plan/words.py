@@ -63,7 +63,9 @@ def place_words(slot: Slot, plan: Plan) -> str:
         ]
         parts.append(f"{cluster}: " * (len(plan.sites) > 1) + " ".join(filter(None, words)))
     count = len(slot.nodes)
-    return f"{counted(count, 'node')}: " * (not plan.request.nodes or plan.request.ratio < 1) + "; ".join(parts)
+    return f"{counted(count, 'node')}: " * (
+        not plan.request.nodes or plan.request.ratio < 1
+    ) + "; ".join(parts)
 
 
 def slot_lines(slot: Slot, plan: Plan) -> list[Line]:

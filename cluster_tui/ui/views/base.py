@@ -29,15 +29,20 @@ class View(ABC):
 
     def __init__(self) -> None:
         self.viewport = Viewport()
-        self._drawn = False
+        self._drawn = self._outdated = False
 
     def show(self, scene: Scene) -> None:
         before = self.scene if self._drawn else None
         self.scene, self._drawn = scene, True
-        if scene != before:
+        if scene != before or self._outdated:
+            self._outdated = False
             self.redraw()
         if before and before.selection.query != scene.selection.query:
             self.query_changed()
+
+    def outdate(self) -> None:
+        """Something that it shows has changed, other than the scene."""
+        self._outdated = True
 
     def redraw(self) -> None:
         self.viewport.replace(self.draw())

@@ -1,0 +1,179 @@
+"""Pages that ask before the cluster is changed, and the list of the user's bookings."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from enum import Enum, auto
+from typing import Any
+
+from cluster_tui.model.booking import Holding, holdings
+from cluster_tui.model.errors import ClusterTuiError, RefusedError
+from cluster_tui.model.text import clean
+from cluster_tui.render import styles
+from cluster_tui.render.page import Page
+from cluster_tui.render.plan.bookings import (
+    HOLDING_TITLES,
+    Fact,
+    booked_facts,
+    holding_row,
+    proposal_facts,
+)
+from cluster_tui.render.plan.summary import Summary
+from cluster_tui.render.sheet import Kind, Sheet, Subject
+from cluster_tui.services.booking import book, check_live, propose, release, release_commands
+from cluster_tui.ui.feed import Feed
+from cluster_tui.ui.keys import Scope
+from cluster_tui.ui.planning import Planning
+from cluster_tui.ui.views.base import View
+
+Start = Callable[[Coroutine[Any, Any, None]], None]
+"""Runs it in the background, and repaints afterwards."""
+
+
+class Stage(Enum):
+    PREPARING = auto()
+    ASKING = auto()
+    WORKING = auto()
+    OVER = auto()
+
+
+class ConfirmView(View):
+    """One key carries it out, once."""
+
+    scope = Scope.CONFIRM
+    question: str
+    working: str
+
+    def __init__(self, planning: Planning, start: Start) -> None:
+        super().__init__()
+        self.stage = Stage.PREPARING
+        self._planning = planning
+        self._start = start
+        self._facts: list[Fact] = []
+        self._outcome: list[Fact] = []
+        start(self._step(self.prepare(), Stage.ASKING))
+
+    @abstractmethod
+    async def prepare(self) -> None: ...
+
+    @abstractmethod
+    async def carry_out(self) -> None: ...
+
+    async def _step(self, work: Coroutine[Any, Any, None], then: Stage) -> None:
+        try:
+            await work
+            self.stage = then
+        except ClusterTuiError as error:
+            self.stage, self._outcome = Stage.OVER, [("Not done", clean(str(error)), styles.BAD)]
+
+    def draw(self) -> Sheet:
+        page = Page(self.scene.width)
+        titles = {Stage.PREPARING: "One moment…", Stage.ASKING: self.question}
+        if self.stage is Stage.OVER:
+            _add(page, self._outcome)
+            page.add([])
+        else:
+            page.title(titles.get(self.stage, self.working))
+        _add(page, self._facts)
+        return page
+
+    def offers(self, action: str) -> bool:
+        return (
+            self.stage is Stage.ASKING
+            if action == "confirm"
+            else action not in ("mine", "edit_filter")
+        )
+
+    def do_confirm(self) -> None:
+        if self.stage is Stage.ASKING:
+            self.stage = Stage.WORKING
+            self.redraw()
+            self._start(self._step(self.carry_out(), Stage.OVER))
+
+
+def _add(page: Page, facts: Iterable[Fact]) -> None:
+    for fact in facts:
+        page.fact(*fact)
+
+
+class BookView(ConfirmView):
+    question = "Book this slot? y books it, esc goes back"
+    working = "Checking it again, and booking…"
+
+    def __init__(self, planning: Planning, start: Start, subject: Subject) -> None:
+        self._subject = subject
+        super().__init__(planning, start)
+
+    async def prepare(self) -> None:
+        planning = self._planning
+        await planning.answered()  # the last letters of the request may have come with this key
+        if planning.problem or not (plan := planning.plan):
+            raise planning.problem or RefusedError("there is no plan")
+        summary = Summary(plan, 80, most=len(plan.ranked))
+        if self._subject not in summary.slots or self._subject in summary.alternatives:
+            raise RefusedError(f"there is no slot. {plan.cause}")
+        slot = summary.slots[self._subject][0]
+        self._proposal = propose(planning.planners, slot, plan.request.details)
+        self._facts = list(proposal_facts(self._proposal))
+        for step in self._proposal.steps:
+            check_live(step.planner)
+
+    async def carry_out(self) -> None:
+        try:
+            self._outcome = list(booked_facts(await book(self._proposal)))
+        finally:
+            await self._planning.publish()
+
+
+class CancelView(ConfirmView):
+    question = "Cancel this, with any job in it? y cancels it, esc goes back"
+    working = "Cancelling…"
+
+    def __init__(self, planning: Planning, start: Start, feed: Feed, holding: Holding) -> None:
+        self._feed, self._holding = feed, holding
+        super().__init__(planning, start)
+
+    async def prepare(self) -> None:
+        planner = self._planner = await self._planning.planner_of(self._feed)
+        row = holding_row(planner.name, self._holding, planner.now)
+        self._facts = [
+            *(
+                (t.capitalize(), cell, styles.PLAIN)
+                for t, cell in zip(HOLDING_TITLES, row, strict=True)
+            ),
+            *(("Runs", each, styles.ACCENT) for each in release_commands(planner, self._holding)),
+        ]
+        check_live(planner)
+
+    async def carry_out(self) -> None:
+        try:
+            await release(self._planner, self._holding)
+            self._outcome = [("Cancelled", self._holding.id, styles.FREE)]
+        finally:
+            await self._planning.publish()
+
+
+class BookingsView(View):
+    scope = Scope.BOOKINGS
+
+    def __init__(self, feeds: Sequence[Feed]) -> None:
+        super().__init__()
+        self._feeds = feeds
+        self.own: dict[Subject, tuple[Feed, Holding]] = {}
+
+    def draw(self) -> Sheet:
+        self.own = {
+            Subject(Kind.BOOKING, f"{feed.index.snapshot.name}:{holding.id}"): (feed, holding)
+            for feed in self._feeds
+            for holding in holdings(feed.index.snapshot, feed.collector.user)
+        }
+        page = Page(self.scene.width)
+        page.title("My reservations")
+        rows = [holding_row(f.index.snapshot.name, h, self.scene.now) for f, h in self.own.values()]
+        if rows:
+            page.table(HOLDING_TITLES, rows, list(self.own))
+        else:
+            page.text("None. In the plan view, enter on a slot books it.", styles.FAINT)
+        return page
+
+    def offers(self, action: str) -> bool:
+        return bool(self.own) if action == "open" else action not in ("mine", "edit_filter")

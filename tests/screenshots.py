@@ -14,6 +14,7 @@ SHOTS = {
     "owners": ((160, 40), ["o", "/", *"user:noor|sofia", "enter"]),
     "jobs": ((160, 40), ["2", "end", *["up"] * 22]),
     "why": ((80, 24), ["2", "/", *"state:pending", "enter", "enter"]),
+    "plan": ((140, 36), ["4", "tab", "2", "tab", *"8h", "tab", "tab", "tab", "4", "enter"]),
     "usage": ((120, 18), ["3"]),
 }
 
@@ -34,6 +35,7 @@ async def main():
     for name, (size, keys) in SHOTS.items():
         async with dashboard(*DEMO, size=size) as user:
             await user.press(*keys)
+            await user.settled()
             svg = user.app.export_screenshot(title="cluster-tui --demo", simplify=True)
         (folder / f"{name}.svg").write_text(self_contained(svg), encoding="utf-8")
         print(f"screenshots/{name}.svg")

@@ -1,5 +1,6 @@
 """One node's future: what is claimed of it, and when that leaves room."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -52,11 +53,19 @@ class Host:
     """Seconds after a claim's end until the next can start."""
     longest: int = FOREVER
     in_service: bool = True
+    kind: int = 0
+    """The same for all on the cluster that have the same `build`."""
     _openings: dict[object, Opening] = field(default_factory=dict)
 
     def with_claims(self, claims: list[Claim]) -> "Host":
         hardware = self.node, self.cores, self.memory, self.gpus
-        return Host(*hardware, claims, self.rest, self.longest, self.in_service)
+        return Host(*hardware, claims, self.rest, self.longest, self.in_service, self.kind)
+
+    def build(self) -> Hashable:
+        """All that decides whether it could ever serve a request. Most nodes have twins."""
+        node = self.node
+        size = self.cores, self.memory, *self.gpus.items(), node.gpu_places
+        return size, node.features, node.partitions, node.quotas, self.longest, self.in_service
 
     def fit(self, need: Need, gpu_types: frozenset[str]) -> Need | None:
         """What the need comes to here, of any of these types; None if the node is too small."""
@@ -86,7 +95,8 @@ class Host:
         return ALL if partition.max_cores_per_node is None else partition.max_cores_per_node
 
     def opening(self, need: Need, partition: Partition) -> Opening:
-        quota = self.quota(partition)
+        limited = self.node.quotas or partition.max_cores_per_node is not None
+        quota = self.quota(partition) if limited else ALL
         key = need if quota >= self.cores else (need, partition.name)
         if (found := self._openings.get(key)) is None:
             if len(self._openings) > 8:  # each key that is typed makes a new need

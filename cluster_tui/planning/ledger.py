@@ -1,7 +1,7 @@
 """From a snapshot to the claims on each node and network."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from datetime import tzinfo
 
 from cluster_tui.model.job import ON_NODES, Job, JobState, Share
@@ -39,6 +39,9 @@ class Ledger:
     def hosts(self) -> list[Host]:
         """The smallest first, and those that are awake, so that a slot wastes the least."""
         hosts = list(map(self._host, self._snapshot.nodes))
+        kinds: dict[Hashable, int] = {}
+        for host in hosts:
+            host.kind = kinds.setdefault(host.build(), len(kinds))
         asleep = NodeState.STANDBY
         return sorted(hosts, key=lambda h: (h.node.state is asleep, bool(h.gpus), h.cores))
 
@@ -106,7 +109,9 @@ class Ledger:
             min(node.time_limit or FOREVER, self._longest.get(node.name, FOREVER)),
         )
         jobs = self._snapshot.jobs_by_node.get(node.name, ())
-        active = [c for c in ahead if c.start <= self._now and isinstance(c.holder, Reservation)]
+        active = ahead and [
+            c for c in ahead if c.start <= self._now and isinstance(c.holder, Reservation)
+        ]
         if jobs or node.cores_allocated or node.cores_blocked or node.memory_allocated or node.gpus:
             present = Present(host, active)
             for job in jobs:

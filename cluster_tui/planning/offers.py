@@ -1,6 +1,6 @@
 """Which nodes could ever serve a request, and from which moments."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -50,7 +50,6 @@ class Offers:
     def __init__(self, scope: Scope, request: Request) -> None:
         self._scope = scope
         self._request = request
-        self._routes: dict[tuple[Site, str, int], _Route] = {}
         self._own_queues = {site: _queue_features(site, request) for site in scope.sites}
 
     def of(self, members: Iterable[Member], together: int) -> list[Offer]:
@@ -59,20 +58,21 @@ class Offers:
         `together` is how many nodes one job would have, or 0.
         """
         found = []
+        known: dict[tuple[Site, int, int], tuple[Partition, Need] | None] = {}
         for site, host, routes in members:
-            best = None
-            for partition in routes:
-                verdict = self.verdict(site, host, partition, together)
-                if isinstance(verdict, Need):
-                    quota = host.quota(partition)
-                    if best is None or quota > best[0]:
-                        best = quota, partition, verdict
-                    if quota >= host.cores:
-                        break
-            if best:
-                _, partition, need = best
+            if (key := (site, host.kind, id(routes))) not in known:  # twins share their routes
+                known[key] = self._best(site, host, routes, together)
+            if best := known[key]:
+                partition, need = best
                 found.append(Offer(site, host, partition, need, host.opening(need, partition)))
         return found
+
+    def _best(
+        self, site: Site, host: Host, routes: Sequence[Partition], together: int
+    ) -> tuple[Partition, Need] | None:
+        verdicts = ((route, self.verdict(site, host, route, together)) for route in routes)
+        usable = [(route, need) for route, need in verdicts if isinstance(need, Need)]
+        return max(usable, key=lambda each: min(host.cores, host.quota(each[0])), default=None)
 
     def verdict(
         self, site: Site, host: Host, partition: Partition, together: int
@@ -81,8 +81,7 @@ class Offers:
         for group in self._scope.features:
             if group.isdisjoint(features):
                 return Objection.FEATURES
-        if (route := self._routes.get(key := (site, partition.name, together))) is None:
-            route = self._routes[key] = self._route(site, partition, together)
+        route = self._route(site, partition, together)
         if (need := host.fit(route.need, self._scope.gpu_types)) is None:
             return Objection.SIZE
         for feature, wanted in self._own_queues[site]:

@@ -14,8 +14,9 @@ from cluster_tui.planning.site import Site
 from cluster_tui.planning.spans import FOREVER
 
 BUDGET = 250_000
-"""Looks at a node. That is about a second, whatever the size of the cluster."""
+"""Looks at a node. That is about two seconds, whatever the size of the cluster."""
 _ENDLESS = FOREVER // 2
+_Pool = tuple[str, str, tuple[str, ...]]  # a partition, features, and required nodes
 _PLAIN_FEATURES = re.compile(r"[\w.|&,-]*")
 
 
@@ -60,61 +61,69 @@ class _Shape(NamedTuple):
     required: tuple[str, ...]
 
 
-class _Contest:
-    """The nodes for jobs of one shape. Claims are only added, so no start ever moves forward."""
+class _Field(NamedTuple):
+    """The nodes that are large enough for one need, by when each first had room for it."""
 
-    def __init__(
-        self, shape: _Shape, partition: Partition, hosts: Sequence[Host], now: int
-    ) -> None:
+    hosts: Sequence[tuple[int, Host, Need]]
+    partition: Partition
+
+
+def _field(hosts: Iterable[Host], need: Need, partition: Partition, now: int) -> _Field:
+    types = frozenset([need.gpu_type] if need.gpu_type else [])
+    entries = []
+    for host in hosts:
+        if (own := host.fit(need, types)) is not None:
+            starts = host.opening(own, partition).starts_in(1, [(now, FOREVER)])
+            entries += [(first, host, own) for first, _ in starts[:1]]
+    return _Field(sorted(entries, key=lambda entry: entry[0]), partition)
+
+
+class _Contest:
+    """For jobs of one shape. Claims are only added, so no start ever becomes earlier."""
+
+    def __init__(self, shape: _Shape, field: _Field, now: int) -> None:
         self.shape = shape
         self.start = now
-        self._partition = partition
-        self._hosts = hosts
+        self._hosts, self._partition = field
         self._fresh = 0  # those from here on have not been looked at
-        self._later: list[tuple[int, int]] = []  # a bound on each other one's start
-        self._types = frozenset([shape.need.gpu_type] if shape.need.gpu_type else [])
-        self.chosen: list[tuple[int, int, Need]] = []
-        """Each with the moment from which it can no longer start."""
+        self._later: list[tuple[int, int]] = []  # a bound on the start of each that has
+        self._chosen: list[tuple[int, int]] = []  # each with the end of its possible starts
 
     def seek(self, horizon: int) -> int:
         """Moves `start` to the earliest. Returns the number of looks that it took."""
-        for _, index, _ in self.chosen:
+        for _, index in self._chosen:
             heapq.heappush(self._later, (self.start, index))
-        self.chosen = []
+        self._chosen = []
         looks = 1
-        while len(self.chosen) < self.shape.nodes and self.start < horizon:
-            if self._fresh < len(self._hosts) and not (
-                self._later and self._later[0][0] <= self.start
-            ):
-                index, self._fresh = self._fresh, self._fresh + 1
-            elif self._later:
+        while len(self._chosen) < self.shape.nodes and self.start < horizon:
+            fresh = self._hosts[self._fresh][0] if self._fresh < len(self._hosts) else FOREVER
+            if self._later and self._later[0][0] <= fresh:
                 bound, index = heapq.heappop(self._later)
-                self._advance(bound)
             else:
-                self.start = FOREVER
-                break
-            looks += self._look_at(index)
+                bound, index, self._fresh = fresh, self._fresh, self._fresh + 1
+            self._advance(bound)
+            if bound < FOREVER:
+                looks += self._look_at(index)
         return looks
 
     def _advance(self, moment: int) -> None:
         self.start = max(self.start, moment)
-        while self.chosen and self.chosen[0][0] <= self.start:
-            heapq.heappush(self._later, (self.start, heapq.heappop(self.chosen)[1]))
+        while self._chosen and self._chosen[0][0] <= self.start:
+            heapq.heappush(self._later, (self.start, heapq.heappop(self._chosen)[1]))
 
     def _look_at(self, index: int) -> int:
-        host = self._hosts[index]
-        if (need := host.fit(self.shape.need, self._types)) is not None:
-            for first, last in host.opening(need, self._partition).starts(self.shape.length):
+        _, host, need = self._hosts[index]
+        for first, last in host.opening(need, self._partition).starts(self.shape.length):
+            if last > self.start:
                 if first > self.start:
                     heapq.heappush(self._later, (first, index))
-                    break
-                if last > self.start:
-                    heapq.heappush(self.chosen, (last, index, need))
-                    break
+                else:
+                    heapq.heappush(self._chosen, (last, index))
+                break
         return 1 + len(host.claims) // 8
 
     def grants(self) -> Iterator[tuple[Host, Need]]:
-        return ((self._hosts[index], need) for _, index, need in self.chosen)
+        return (self._hosts[index][1:] for _, index in self._chosen)
 
 
 class _Placer:
@@ -122,11 +131,14 @@ class _Placer:
         self._site = site
         self._budget = budget
         self._contests: dict[_Shape, _Contest] = {}
-        self._pools: dict[tuple[str, str, tuple[str, ...]], tuple[list[Host], int]] = {}
+        self._pools: dict[_Pool, tuple[list[Host], int]] = {}
+        self._fields: dict[tuple[_Pool, Need], _Field] = {}
 
     def place(self, jobs: Iterable[Job]) -> bool:
         horizon = self._site.horizon
         for job in jobs:
+            if self._budget <= 0:
+                return False
             contests = [self._contest(job, partition) for partition in self._partitions(job)]
             for _ in range(job.tasks - _planned(job) if contests else 0):
                 if self._budget <= 0:
@@ -166,7 +178,10 @@ class _Placer:
         length = (job.time_limit or partition.time_limit or _ENDLESS) + self._site.terms.gap
         shape = _Shape(partition.name, nodes, need, length, job.features, required)
         if shape not in self._contests:
-            self._contests[shape] = _Contest(shape, partition, hosts, self._site.now)
+            if (key, need) not in self._fields:
+                self._fields[key, need] = _field(hosts, need, partition, self._site.now)
+                self._budget -= len(hosts)
+            self._contests[shape] = _Contest(shape, self._fields[key, need], self._site.now)
         return self._contests[shape]
 
     def _pool(self, partition: str, features: str, required: tuple[str, ...]) -> list[Host]:

@@ -48,15 +48,19 @@ class Scope:
     def pools(self) -> list[Group]:
         """What one job can draw on: a partition, or a cluster that mixes them."""
         pools: dict[tuple[Site, str], dict[Host, Member]] = defaultdict(dict)
+        alone = {
+            site: {name: (each,) for name, each in site.snapshot.partition_by_name.items()}
+            | {"": (NO_PARTITION,)}
+            for site in self.sites
+        }
         for group in self.groups:
             for member in group.members:
                 site, host, routes = member
-                if site.terms.mixes_partitions:
+                if site.customs.terms.mixes_partitions:
                     pools[site, ""][host] = member
-                    continue
-                for route in routes:
-                    single = member if len(routes) == 1 else Member(site, host, (route,))
-                    pools[site, route.name][host] = single
+                else:
+                    for route in routes:
+                        pools[site, route.name][host] = Member(site, host, alone[site][route.name])
         return [Group(name or site.name, list(m.values())) for (site, name), m in pools.items()]
 
     def _chosen_partitions(self, site: Site) -> set[str] | None:

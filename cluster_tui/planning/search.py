@@ -57,11 +57,14 @@ class Option:
         self._request = search.request
         self.offers = [search.offers.of(each.group.members, each.together) for each in demands]
         self.sites = list({offer.site: None for offers in self.offers for offer in offers})
-        self.starts = [[self._starts(offer) for offer in offers] for offers in self.offers]
+        self.starts = list(map(self._starts, self.offers))
 
-    def _starts(self, offer: Offer) -> Spans:
-        length = self._request.walltime + offer.site.terms.gap
-        return common(offer.opening.starts(length), self.gates[offer.site])
+    def _starts(self, offers: Sequence[Offer]) -> list[Spans]:
+        terms = {
+            site: (self._request.walltime + site.terms.gap, gate)
+            for site, gate in self.gates.items()
+        }
+        return [offer.opening.starts_in(*terms[offer.site]) for offer in offers]
 
     @cached_property
     def gates(self) -> dict[Site, Spans]:

@@ -88,6 +88,17 @@ class Opening(NamedTuple):
         each = (span for unit in self.units for span in starts_within(unit, length))
         return at_least(self.needed, count_over_time(each))
 
+    def starts_in(self, length: int, allowed: Spans) -> Spans:
+        if not len(self.units) == self.needed == len(allowed) == 1:
+            return common(self.starts(length), allowed)
+        first, limit = allowed[0]  # the usual case, for each of 10,000 nodes at each key
+        found = []
+        for start, end in self.units[0]:
+            start, end = start if start > first else first, end - length + 1
+            if start < end and start < limit:
+                found.append((start, end if end < limit else limit))
+        return found
+
     def lasts(self, moment: int) -> int:
         ends = [end for unit in self.units for start, end in unit if start <= moment < end]
         return sorted(ends)[-self.needed] - moment if len(ends) >= self.needed else 0

@@ -1,0 +1,34 @@
+"""Plans for snapshots that are built from a few values."""
+
+from collections import deque
+
+from cluster_tui.model.access import Identity
+from cluster_tui.model.booking import Terms
+from cluster_tui.model.units import DAY
+from cluster_tui.planning.plan import plans
+from cluster_tui.planning.site import Customs, Site
+from cluster_tui.planning.wording import Wording
+from tests.support.clusters import NOW, job
+
+
+def running(id, on, seconds, cores=8, **fields):
+    end = None if seconds is None else NOW + seconds
+    return job(id, on=on, cores=cores, start=NOW - 100, end=end, time_limit=seconds, **fields)
+
+
+def site(snapshot, now=NOW, identity=None, zone=None, **terms):
+    customs = Customs(Terms(**terms), identity or Identity(), zone=zone)
+    return Site.of(snapshot, customs, now, now + 60 * DAY)
+
+
+def plan(*places, **words):
+    """Each place is a site, or a snapshot."""
+    sites = [each if isinstance(each, Site) else site(each) for each in places]
+    request = Wording(**{key: str(value) for key, value in words.items()}).request(sites[0].now)
+    return deque(plans(sites, request), maxlen=1)[0]
+
+
+def wait(*places, **words):
+    """Seconds until the slot, or None."""
+    slot = plan(*places, **words).slot
+    return slot and slot.start - NOW

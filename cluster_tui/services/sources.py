@@ -22,8 +22,6 @@ from cluster_tui.transport.local import LocalRunner
 from cluster_tui.transport.saved import SavedFolder
 from cluster_tui.transport.ssh import SshRunner
 
-_DEMO_SETTINGS = Settings(interval=3, min_interval=1)
-
 
 def open_sources(
     configuration: Configuration, flagged: Place, names: Sequence[str], now: float | None
@@ -85,7 +83,7 @@ def _open(
     if len(ways) > 1 or (place.demo and place.scheduler):
         raise InputError(f"{ways[0]} does not go with {(*ways[1:], spell('scheduler'))[0]}")
     if place.demo:
-        return [demo_source(now)]
+        return [demo_source(settings, now)]
     if place.replay:
         return _saved(place.replay, place.scheduler, settings, now)
     on_the_web = [name for name, entry in SCHEDULERS.items() if entry.on_the_web]
@@ -112,12 +110,12 @@ def _open(
     return [Source(Origin.LIVE, host, adapter, LocalRunner(settings.timeout), _user(), settings)]
 
 
-def demo_source(now: float | None = None) -> Source:
+def demo_source(settings: Settings, now: float | None = None) -> Source:
     from cluster_tui.schedulers.demo import adapter, scenario
 
     demo = adapter.Demo(time.time if now is None else lambda: now)
-    run = LocalRunner(_DEMO_SETTINGS.timeout)
-    return Source(Origin.DEMO, "demo", demo, run, scenario.USER, _DEMO_SETTINGS, fixed_time=now)
+    run, settings = LocalRunner(settings.timeout), replace(settings, interval=3, min_interval=1)
+    return Source(Origin.DEMO, "demo", demo, run, scenario.USER, settings, fixed_time=now)
 
 
 def _on_the_web(url: str, scheduler: str, settings: Settings) -> Source:

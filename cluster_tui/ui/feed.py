@@ -33,7 +33,7 @@ class Feed:
                 await self.collector.scheduler()
             except NotInstalledError as error:
                 self.remark = f"This is a simulated demo: {error}"
-                self._use(demo_source())
+                self._use(demo_source(self.collector.source.settings))
         changed()
         await self.poller.run()
 

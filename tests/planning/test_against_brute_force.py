@@ -71,7 +71,9 @@ class World:
             memory_allocated=None if self.numbered else sum(use.memory for use in now),
             gpus=tuple(Gpus(kind, gpus[kind], taken[kind]) for kind in gpus),
             places=2**cores - 1 if self.numbered else 0,
-            gpu_places=tuple(("x", bits(unit)) for unit in gpu_cores(cores) if self.numbered and gpus),
+            gpu_places=tuple(
+                ("x", bits(unit)) for unit in gpu_cores(cores) if self.numbered and gpus
+            ),
         )
         return found._replace(state=NodeState.DRAINING) if rng.random() < 0.1 else found
 
@@ -95,12 +97,16 @@ class World:
         told = {"ends": NOW + end, "unlimited": None, "overdue": NOW - 5}[fate]
         fields = {"gpus": count, "gpu_types": (kind,), "partitions": (partition,), "end": told}
         share = self._share(use)
-        self.jobs.append(job(str(len(self.jobs)), on=name, cores=use.cores, shares=(share,), **fields))
+        self.jobs.append(
+            job(str(len(self.jobs)), on=name, cores=use.cores, shares=(share,), **fields)
+        )
 
     def _book(self, name, uses, cores, gpus):
         rng, start = self.rng, self.rng.randint(1, WINDOW)
         whole = rng.random() < 0.4
-        places = frozenset(range(cores) if whole else rng.sample(range(cores), rng.randint(1, cores)))
+        places = frozenset(
+            range(cores) if whole else rng.sample(range(cores), rng.randint(1, cores))
+        )
         end = start + rng.randint(1, 10)
         use = Use(start, end, len(places), rng.randint(0, 4), rng.randint(0, gpus), places=places)
         uses.append(use)
@@ -114,11 +120,17 @@ class World:
             self.jobs.append(job(str(len(self.jobs)), planned_nodes=(name,), partitions=(), **plan))
 
     def _share(self, use):
-        return Share(use.cores, use.gpus, memory=use.memory, places=bits(use.places) * self.numbered)
+        return Share(
+            use.cores, use.gpus, memory=use.memory, places=bits(use.places) * self.numbered
+        )
 
     def can_start(self, host, partition, need, start, walltime):
         limits = self.partitions[partition]
-        if not host.usable or partition not in host.partitions or walltime > (limits.time_limit or NEVER):
+        if (
+            not host.usable
+            or partition not in host.partitions
+            or walltime > (limits.time_limit or NEVER)
+        ):
             return False
         seconds = range(start, start + walltime + self.gap)
         rest = self.gap + self.closed
@@ -137,7 +149,9 @@ class World:
             and sum(use.memory for use in uses) + max(1, need.memory) <= 8
             and (
                 not need.gpus
-                or sum(u.gpus for u in uses if not need.gpu_type or u.gpu_type in ("", need.gpu_type))
+                or sum(
+                    u.gpus for u in uses if not need.gpu_type or u.gpu_type in ("", need.gpu_type)
+                )
                 <= gpus - need.gpus
             )
             for uses in each
@@ -158,7 +172,8 @@ class World:
         return {
             host.name
             for host in self.nodes
-            if element in ("all", host.name, *host.partitions) or element[0] == "n" and host.name[1] in element
+            if element in ("all", host.name, *host.partitions)
+            or (element[0] == "n" and host.name[1] in element)
             if any(self.can_start(host, p, request.need, start, request.walltime) for p in routes)
         }
 
@@ -166,7 +181,9 @@ class World:
         rng = self.rng
         types = ["", *{gpus.type for host in self.nodes for gpus in host.gpus}]
         gpus = rng.choice([0, 0, 1, 2])
-        need = Need(rng.randint(1, 3), rng.randint(0, 4), gpus, rng.choice(sorted(types)) * bool(gpus))
+        need = Need(
+            rng.randint(1, 3), rng.randint(0, 4), gpus, rng.choice(sorted(types)) * bool(gpus)
+        )
         names = rng.sample(["all", "a", "b", "c", "n0", "n[0-1]"], rng.randint(1, 3))
         elements = tuple(Element(name, rng.randint(1, 2) * (mode is Mode.FREE)) for name in names)
         start, walltime = NOW + rng.randint(0, 4), rng.randint(1, 12)
@@ -204,7 +221,9 @@ def test_the_slot_is_that_of_brute_force(mode, whole, numbered):
     for seed in range(ROUNDS):
         world = World(random.Random(seed), numbered)
         request = world.some_request(mode, whole)
-        ready = {t: [world.ready(e.name, request, t) for e in request.elements] for t in starts(request)}
+        ready = {
+            t: [world.ready(e.name, request, t) for e in request.elements] for t in starts(request)
+        }
         sizes = {t: len(set().union(*sets)) for t, sets in ready.items()}
         wanted = [element.wanted for element in request.elements]
         fits = {
@@ -221,7 +240,9 @@ def test_the_slot_is_that_of_brute_force(mode, whole, numbered):
             assert can_deal(wanted, [each & set(slot.nodes) for each in ready[expected]]), seed
             for grant in slot.grants:
                 through = grant.partition.name
-                assert world.can_start(grant.node, through, request.need, expected, request.walltime)
+                assert world.can_start(
+                    grant.node, through, request.need, expected, request.walltime
+                )
         waits.add(expected)
     assert None in waits
     assert len(waits) > 10
@@ -248,7 +269,10 @@ def test_each_waiting_job_is_placed_at_its_earliest_start(numbered):
     placed = 0
     for seed in range(60):
         world = World(rng := random.Random(seed), numbered)
-        shapes = [(rng.choice("abc"), rng.randint(1, 2), rng.randint(1, 2), rng.randint(1, 9)) for _ in "abc"]
+        shapes = [
+            (rng.choice("abc"), rng.randint(1, 2), rng.randint(1, 2), rng.randint(1, 9))
+            for _ in "abc"
+        ]
         queue = [rng.choice(shapes) for _ in range(8)]
         world.jobs += [
             job(f"q{i}", partitions=(p,), node_count=n, cores=n * c, memory=n, time_limit=limit)
@@ -266,10 +290,16 @@ def test_each_waiting_job_is_placed_at_its_earliest_start(numbered):
                 for claim in host.claims
                 if claim.cause is Cause.QUEUED and claim.holder.id == f"q{i}"
             ]
-            assert [claim.start - NOW for _, claim in claims] == [start] * nodes * (start is not None)
-            assert not claims or {name for name, _ in claims} <= world.ready(partition, request, start)
+            assert [claim.start - NOW for _, claim in claims] == [start] * nodes * (
+                start is not None
+            )
+            assert not claims or {name for name, _ in claims} <= world.ready(
+                partition, request, start
+            )
             for name, claim in claims:
                 places = frozenset(bit for bit in range(4) if claim.places >> bit & 1)
-                world.uses[name].append(Use(start, start + limit, cores, 1, 0, "", partition, places))
+                world.uses[name].append(
+                    Use(start, start + limit, cores, 1, 0, "", partition, places)
+                )
                 placed += 1
     assert placed > 200

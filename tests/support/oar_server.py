@@ -5,10 +5,13 @@ OAR 2.5's replies are real ones. Those of OAR 3 are made from them, after that v
 
 import gzip
 import json
+import re
 import threading
 from contextlib import contextmanager
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+from zoneinfo import ZoneInfo
 
 from tests.support.paths import FIXTURES
 
@@ -74,6 +77,64 @@ def oar_3():
     return answer
 
 
+class Bookable:
+    """An empty cluster that takes reservations from alice, in Paris time."""
+
+    def __init__(self, version="2.5.9", zone="Europe/Paris"):
+        self.jobs, self.posted = {}, []
+        self.refusal = self.reply = self.on_post = None
+        self.keeps = False
+        """It refuses to delete."""
+        self._version, self._zone, self._resources = version, ZoneInfo(zone), _items("resources")
+
+    def __call__(self, path, query, headers):
+        if path == "/version":
+            return 200, {"oar_version": self._version}
+        if path == "/timezone.json":
+            return 200, {"timezone": datetime.now(self._zone).tzname()}
+        if number := re.fullmatch(r"/jobs/(\d+)", path):
+            return 200, self.jobs[int(number[1])]
+        items = self._resources if path.startswith("/resources") else list(self.jobs.values())
+        if self._version[0] == "3" and path == "/jobs":
+            items = [_as_oar_3(job) for job in items]
+        return 200, {"total": len(items), "items": items}
+
+    def reserve(self, hosts, start, walltime, owner="alice"):
+        number = len(self.posted) + len(self.jobs) + 1
+        cores = [core for core in self._resources if core["network_address"] in hosts]
+        self.jobs[number] = {
+            **dict.fromkeys(("name", "project", "submission_time", "array_id", "queue")),
+            "id": number,
+            "owner": owner,
+            "state": "Waiting",
+            "reservation": "Scheduled",
+            "types": [],
+            "start_time": start,
+            "walltime": walltime,
+            "resources": [core | {"status": "reserved"} for core in cores],
+        }
+        return number
+
+    def post(self, body):
+        self.posted.append(body)
+        if self.on_post:
+            self.on_post()
+        if self.refusal:
+            return 400, {"code": 400, "message": f"status 10: OAR_JOB_ID=9\n{self.refusal}\nCmd: x"}
+        resource = "".join(body["resource"])
+        start = datetime.fromisoformat(body["reservation"]).replace(tzinfo=self._zone)
+        hours, minutes, seconds = map(int, resource.rpartition("=")[2].split(":"))
+        hosts = re.findall(r"'([^']+)'", resource)
+        number = self.reserve(hosts, int(start.timestamp()), hours * 3600 + minutes * 60 + seconds)
+        return self.reply or (201, {"id": number})
+
+    def delete(self, number):
+        if self.keeps or number not in self.jobs:
+            return 400, {"code": 400, "message": "Error: not yours"}
+        del self.jobs[number]
+        return 202, {"id": str(number)}
+
+
 def guarded(answer, authorization):
     def check(path, query, headers):
         if headers.get("Authorization") == authorization:
@@ -90,7 +151,17 @@ def serve(answer, tls=None):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             url = urlsplit(self.path)
-            status, body = answer(url.path, parse_qs(url.query), self.headers)
+            self.reply(*answer(url.path, parse_qs(url.query), self.headers))
+
+        def do_POST(self):
+            self.reply(
+                *answer.post(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            )
+
+        def do_DELETE(self):
+            self.reply(*answer.delete(int(re.search(r"\d+", self.path)[0])))
+
+        def reply(self, status, body):
             self.send_response(status)
             if status == 302:
                 self.send_header("Location", body + self.path)

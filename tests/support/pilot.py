@@ -61,7 +61,9 @@ class User:
         """The plan view, if it is in front, has its whole answer."""
         planning = self.dashboard.planning
         if self.dashboard.view is self.dashboard.plan_view:
-            await self.wait_for(lambda: planning.is_current and (planning.problem or planning.plan.finished))
+            await self.wait_for(
+                lambda: planning.is_current and (planning.problem or planning.plan.finished)
+            )
 
     async def loaded(self):
         await self.wait_for(lambda: Part.JOBS in self.dashboard.scene.selection.snapshot.readings)

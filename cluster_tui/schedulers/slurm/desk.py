@@ -30,7 +30,7 @@ class SlurmDesk(Desk):
         self._operator = False
 
     async def open(self, run: Runner, user: Identity) -> Identity:
-        self._operator = user.user == "root"
+        self._operator = "root" in user.memberships.get("user", ())
         fields = "format=adminlevel,defaultaccount,cluster,account,qos"
         argv = ("sacctmgr", "-nP", "show", "user", f"names={user.user}", "withassoc", fields)
         rows = []

@@ -1,0 +1,137 @@
+"""Times the planner, beside execo's: python -m tests.bench_planner."""
+
+import gc
+import random
+import statistics
+import time
+from bisect import bisect_right
+from dataclasses import replace
+from unittest.mock import patch
+
+from execo_g5k import planning as execo
+
+from cluster_tui.model.node import Partition
+from cluster_tui.model.units import HOUR
+from cluster_tui.planning.plan import plans
+from cluster_tui.planning.request import WINDOW
+from cluster_tui.planning.scope import Scope
+from cluster_tui.planning.search import Search
+from cluster_tui.planning.spans import between, common
+from cluster_tui.planning.wording import Wording
+from tests.bench import BACKSPACE, ENTER, report, time_keys
+from tests.support.clusters import NOW, job, node, saved, snapshot
+from tests.support.paths import PROGRAM, SLURM
+from tests.support.planning import site
+from tests.support.terminal import Terminal
+
+HOSTS, JOBS, CLUSTERS, ROUNDS = 800, 2_000, 20, 5
+BIG_REQUESTS = {
+    "64 whole nodes": Wording(nodes="64", walltime="8h"),
+    "2 nodes with 4 GPUs": Wording(nodes="2", gpus="4", walltime="8h"),
+    "16 nodes with 16 cores and 32G": Wording(nodes="16", cores="16", memory="32G", walltime="1d"),
+    "the most whole nodes": Wording(mode="max", walltime="4h"),
+}
+
+
+def timed(work, rounds=ROUNDS):
+    times = []
+    for _ in range(rounds):
+        result = None
+        gc.collect()
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), result
+
+
+def search(cluster, request, now):
+    """From a snapshot of which nothing has been worked out yet."""
+    found = Search(Scope([site(replace(cluster), now)], request), request)
+    return found, found.first()
+
+
+def beside_execo():
+    rng = random.Random(1)
+    nodes = [node(f"c{i % CLUSTERS}-{i}", partitions=(f"c{i % CLUSTERS}",)) for i in range(HOSTS)]
+    jobs = [
+        job(
+            str(number),
+            partitions=(),
+            planned_nodes=(rng.choice(nodes).name,),
+            start=NOW + rng.randrange(WINDOW),
+            time_limit=rng.randrange(HOUR, 24 * HOUR),
+        )
+        for number in range(JOBS)
+    ]
+    busy = {each.name: [] for each in nodes}
+    for each in jobs:
+        busy[each.planned_nodes[0]].append(
+            (each.start, min(each.start + each.time_limit, NOW + WINDOW))
+        )
+    clusters = {f"c{number}": {} for number in range(CLUSTERS)}
+    for each in nodes:
+        free = common(between(busy[each.name]), [(NOW, NOW + WINDOW)])
+        clusters[each.partitions[0]][each.name] = {"busy": busy[each.name], "free": free}
+
+    # execo would ask Grid'5000 for the names of its clusters.
+    with patch.object(execo, "get_g5k_clusters", lambda queues: clusters):
+        theirs, slots = timed(lambda: execo.compute_slots({"site": clusters}, HOUR), rounds=3)
+    cluster = snapshot(nodes, jobs, partitions=tuple(map(Partition, clusters)))
+    request = Wording(mode="max", walltime="1h").request(NOW)
+    ours, (found, _) = timed(lambda: search(cluster, request, NOW))
+
+    steps = found.options[0].steps
+    for start, _, counts in slots:
+        assert counts["grid5000"] == steps[bisect_right(steps, (start, HOSTS + 1)) - 1][1]
+    report(
+        f"800 hosts, 2,000 jobs: execo's `compute_slots`, {len(slots):,} starts", f"{theirs:.2f} s"
+    )
+    report("The same, ours", f"{1000 * ours:.0f} ms, {theirs / ours:.0f} times as fast")
+
+
+def on_the_big_cluster():
+    cluster = saved("big")
+    now = int(cluster.taken_at)
+    for what, wording in BIG_REQUESTS.items():
+        request = wording.request(now)
+        seconds, _ = timed(lambda request=request: search(cluster, request, now))
+        report(f"10,000 nodes: `slot` for {what}", f"{seconds:.2f} s")
+    request = next(iter(BIG_REQUESTS.values())).request(now)
+    seconds, _ = timed(lambda: list(plans([site(cluster, now)], request)), rounds=3)
+    report("10,000 nodes: the whole plan, with the queue", f"{seconds:.2f} s")
+
+
+def typing():
+    """Each letter starts a new search, and comes while the last one runs."""
+    with Terminal([PROGRAM, "--replay", SLURM / "big"]) as terminal:
+        terminal.wait_for(" running", timeout=120)
+        terminal.send("4\t")
+        terminal.wait_for("Earliest")
+        times = []
+        for key in [*"128", *[BACKSPACE] * 3] * 4:
+            before, sent = terminal.screen.display[3][:20], time.perf_counter()
+            terminal.send(key)
+            while terminal.screen.display[3][:20] == before and time.perf_counter() < sent + 1:
+                terminal.read(0.01)
+            if terminal.screen.display[3][:20] != before:
+                times.append(1000 * (terminal.last_output - sent))
+            terminal.read(0.1)
+        figure = f"median {statistics.median(times):.0f} ms, worst {max(times):.0f} ms"
+        report("Plan view: a letter, while it plans", figure)
+        terminal.send(ENTER)
+        terminal.wait_for("not before")
+        while terminal.read(2):
+            pass
+        time_keys(terminal, "Plan view: pan and zoom", "llzzZZhh")
+
+
+def main():
+    gc.set_threshold(50_000, 20, 100)  # as the program sets it
+    print("| Planner | Measured |\n|---|---|")
+    beside_execo()
+    on_the_big_cluster()
+    typing()
+
+
+if __name__ == "__main__":
+    main()

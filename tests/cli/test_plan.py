@@ -1,0 +1,268 @@
+"""`cluster-tui plan`, on the demo, on saved clusters and through stand-in commands."""
+
+import json
+import re
+import shlex
+import time
+
+import pytest
+
+from tests.support import stand_ins
+from tests.support.paths import FIXTURES, PROGRAM, SLURM
+from tests.support.pilot import DEMO
+from tests.support.terminal import Terminal
+
+OAR = ("--replay", FIXTURES / "oar/2.5.9", "--server-tz", "Europe/Paris")
+IDLE_NODE = "n1\n Mom = n1\n state = free\n resources_available.ncpus = 8"
+SAVED = sorted(
+    str(path.relative_to(FIXTURES))
+    for pattern in ("slurm/[2s]*", "pbs/openpbs", "pbs/openpbs-[jt]*", "pbs/t*", "[gco]*/*")
+    for path in FIXTURES.glob(pattern)
+)
+
+
+def test_the_printout(run, snapshot, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert run("plan", *DEMO, "-N", "2", "--gpus", "4", "-w", "8h", "-v").out == snapshot
+
+
+def test_every_flag_of_funk(document):
+    short = "-m free -r grid5000:1,alder:1 -w 2:00:00 -s +1d -e +9d -b birch-1 -R 1 -q default -j x"
+    long = (
+        "--mode free --resources grid5000:1 --resources alder:1 --walltime 2h --startdate +1d "
+        "--enddate +9d --blacklist birch-1 --ratio 1 --queue default --job_name x"
+    )
+    found = document(
+        "plan",
+        *OAR,
+        *short.split(),
+        "-p",
+        "./go",
+        "-o",
+        "-t deploy",
+        "-c",
+        "-k",
+        "-n",
+        "slash_22=1",
+        "-y",
+    )
+    rest = ("--program", "./go", "--submission_opts", "-tdeploy", "--charter", "--kavlan", "--yes")
+    same = document(
+        "plan", *OAR, *long.split(), *rest, "--subnet", "slash_22=1", "--quiet", "--verbose"
+    )
+    assert (found["slot"], found["cmd"]) == (same["slot"], same["cmd"])
+    (command,) = found["cmd"]
+    assert shlex.split(command)[1:] == [
+        *(
+            "oarsub",
+            "-n",
+            "x",
+            "-r",
+            time.strftime("%F %T", time.gmtime(found["slot"]["start"] + 3600)),
+        ),
+        "-l",
+        "{type='kavlan'}/vlan=1+{type='subnet'}/slash_22=1+{network_address IN "
+        "('alder-1.site.test','alder-2.site.test')}/nodes=2,walltime=2:00:00",
+        *("-q", "default", "-t", "deploy", "./go"),
+    ]
+    assert (found["booked"], found["options"]["resources_wanted"]) == (
+        [],
+        {"grid5000": 1, "alder": 1},
+    )
+    start, end, counts = found["slots"][0]
+    assert (end - start, counts["grid5000"]) == (7_200, counts["alder"] + counts["birch"])
+
+
+def test_the_feature_flags_choose_nodes(document, run):
+    assert {
+        name[:3] for name in document("plan", *DEMO, "-m", "max", "--infiniband")["slot"]["nodes"]
+    } == {
+        "cpu",
+        "mpi",
+        "gpu",
+    }
+    for flag in ("--virtual", "--green"):
+        assert "no node with" in run("plan", *DEMO, flag, exit_code=1).out
+
+
+def test_a_filter_chooses_nodes(document):
+    assert document("plan", *DEMO, "-m", "max", "--filter", "node:gpu1")["slot"]["nodes"] == [
+        f"gpu1{digit}" for digit in "0123"
+    ]
+
+
+def test_without_a_slot_the_json_says_why(run):
+    printed = run("plan", *DEMO, "-N", "99", "--json", exit_code=1)
+    found = json.loads(printed.out)
+    assert (found["slot"], found["behind_queue"], found["cmd"]) == (None, None, [])
+    assert found["cause"] in printed.err
+    assert found["alternatives"][0]["changes"] == {"nodes": "38"}
+
+
+@pytest.mark.parametrize(
+    ("argv", "words"),
+    [
+        (("-w", "1:30"), "--walltime: 1:30 is hours and minutes on OAR"),
+        (
+            ("-r", "bacth:2"),
+            "--resources: there is no cluster, partition or node bacth; did you mean batch?",
+        ),
+        (("--gap", "-1"), "--gap: '-1' is not a number of seconds from 0"),
+        (("--json-file", "/no/such/folder/x", "--book"), "cannot write /no/such/folder/x"),
+        (("-N", "1", "-j", "two words"), "cannot be a name here"),
+        (("-N", "1", "-y", "--anonymize"), "under --anonymize"),
+    ],
+)
+def test_a_mistake_is_one_message(run, argv, words):
+    printed = run("plan", *DEMO, *argv, exit_code=2)
+    assert words in printed.err.splitlines()[-1]
+    assert "Booked" not in printed.out
+
+
+@pytest.mark.parametrize("text", ["-j $USER", "-o '--project `id`'", "-o --resource=x", "-o -t"])
+def test_what_oar_would_misread_is_refused(run, text):
+    run("plan", *OAR, "-N", "1", *shlex.split(text), exit_code=2)
+
+
+def test_the_gap_can_be_set(document):
+    def start(*argv):
+        return document("plan", *OAR, "-r", "birch-1", "-w", "10m", *argv)["slot"]["start"]
+
+    ends = {job["name"]: job["end"] for job in document("jobs", *OAR)["jobs"]}
+    assert start() - start("--gap", "0") == 60
+    assert start() - 61 in ends.values()
+
+
+def test_the_policy_comes_from_the_settings(document, run, tmp_path):
+    (file := tmp_path / "c.toml").write_text(
+        'policy_zone = "UTC"\npolicy-hours = "0-23"\n'
+        'policy_days = "Mon-Sun"\npolicy_holidays = "none"'
+    )
+    assert document("plan", *DEMO, "-c", "--config", file)["slot"]["start"] % 86_400 == 23 * 3_600
+    assert (
+        "The charter keeps 0-23 UTC"
+        in run("plan", *DEMO, "-c", "-w", "2h", "--config", file, exit_code=1).out
+    )
+    for line in (
+        'policy_hours = "19-9"',
+        'policy_days = "weekdays"',
+        'policy_holidays = "Atlantis"',
+    ):
+        file.write_text(line)
+        assert (
+            f"c.toml: {line.split()[0]}: " in run("plan", *DEMO, "--config", file, exit_code=2).err
+        )
+
+
+def test_plots(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run("plan", *DEMO, "-N", "2", "-w", "8h", "--plots")
+    pictures = {path.name: path.read_bytes()[:4] for path in tmp_path.glob("*.png")}
+    assert pictures == {"funk_slots.png": b"\x89PNG", "funk_gantt.png": b"\x89PNG"}
+
+
+@pytest.mark.parametrize("folder", SAVED)
+def test_on_a_saved_cluster_no_slot_takes_a_core_that_a_job_still_has(folder, document, run):
+    source = ("--replay", FIXTURES / folder)
+    nodes = {node["name"]: node for node in document("nodes", *source)["nodes"]}
+    slot = document("plan", *source, "--cores", "1", "-m", "date", "-w", "10m")["slot"]
+    jobs = document("jobs", *source)
+    for name in slot["nodes"]:
+        assert nodes[name]["state"] not in ("down", "drained", "draining", "unknown")
+        ended = [
+            j for j in jobs["jobs"] if name in j["nodes"] and (j["end"] or 2**62) <= slot["start"]
+        ]
+        idle = (
+            nodes[name]["cores_total"]
+            - nodes[name]["cores_allocated"]
+            + nodes[name]["cores_besteffort"]
+        )
+        assert idle > 0 or ended
+    assert (
+        "saved picture" in run("plan", *source, "--cores", "1", "-w", "10m", "-y", exit_code=2).err
+    )
+
+
+def test_a_standing_reservation_of_pbs_blocks_all_its_occurrences(document):
+    source = ("--replay", FIXTURES / "pbs/openpbs", "-s", "2026-12-27 00:00")
+    slot = document("plan", *source, "-r", "node01", "-w", "1d")["slot"]
+    assert time.strftime("%F %R", time.gmtime(slot["start"])) == "2026-12-29 21:00"
+
+
+def test_slurm_users_get_a_job_with_no_guarantee(document):
+    argv = ("-r", "gpu01:1", "--gpus", "a100:2", "--mem", "8G", "-p", "echo $HOME; id")
+    found = document("plan", "--replay", SLURM / "22.05", *argv)
+    words = shlex.split(found["cmd"][0])
+    assert found["guaranteed"] is False
+    assert {"--gres=gpu:a100:2", "--mem=8192M", f"--begin=uts{found['slot']['start']}"} < {*words}
+    assert words[-2:] == ["--wrap", "echo $HOME; id"]
+
+
+@pytest.fixture
+def pbs(tmp_path, monkeypatch):
+    """OpenPBS with one idle node. Its pbs_rsub gives the answer asked for, and exits with 0."""
+
+    def install(answer, listed="true"):
+        kit = {
+            "qstat": stand_ins.OPENPBS["qstat"] | {"-f -w -t": "true"},
+            "pbsnodes": {"-av": f"echo '{IDLE_NODE}'"},
+            "pbs_rsub": {"*": f'echo "$TZ $*" > {tmp_path}/sent; echo {answer}'},
+            "pbs_rstat": {
+                "-f": f"[ ! -s {tmp_path}/sent ] || [ -s {tmp_path}/deleted ] || {listed}"
+            },
+            "pbs_rdel": {"*": f'echo "$*" > {tmp_path}/deleted'},
+        }
+        monkeypatch.setenv("PATH", stand_ins.install(tmp_path / "bin", kit))
+        monkeypatch.setenv("LOGNAME", "alice")
+
+    return install
+
+
+def listing(start, end):
+    keys = f"Reserve_Owner = alice@h\nreserve_start = {start}\nreserve_end = {end}\n"
+    keys += "resv_nodes = (n1:ncpus=8)"
+    return f"echo 'Resv ID: R7.head\n{keys}'"
+
+
+def test_pbs_confirms(pbs, document, tmp_path):
+    pbs("R7.head CONFIRMED", listing(start := int(time.time()) + 9_000, start + 3_600))
+    assert document("plan", "-s", start, "--book")["booked"] == ["R7.head"]
+    stamp = time.strftime("%Y%m%d%H%M.%S", time.gmtime(start))
+    assert (tmp_path / "sent").read_text() == (
+        f"UTC -I -30 -N slot -R {stamp} -D 1:00:00 "
+        "-l select=1:host=n1:ncpus=8 -l place=scatter:exclhost\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("answer", "length", "words", "deleted"),
+    [
+        ("R7.head DENIED", 0, "R7.head DENIED; nothing is booked", False),
+        ("R7.head UNCONFIRMED", 3_600, "UNCONFIRMED; released R7.head", True),
+        ("R7.head CONFIRMED", 0, "not listed", True),
+        ("R7.head CONFIRMED", 1_800, "came out shorter", True),
+    ],
+)
+def test_a_refusal_that_exits_with_0(pbs, run, tmp_path, answer, length, words, deleted):
+    start = int(time.time()) + 9_000
+    pbs(answer, listing(start, start + length) if length else "true")
+    assert words in run("plan", "-s", start, "-y", exit_code=1).err
+    assert (tmp_path / "deleted").exists() == deleted
+
+
+def test_torque_gets_a_job_with_no_guarantee(document):
+    found = document("plan", "--replay", FIXTURES / "pbs/torque-6", "--cores", "2", "-p", "./go $X")
+    piped, _, command = found["cmd"][0].partition(" | ")
+    assert piped.endswith(r"printf '%s\n' './go $X'")
+    assert re.match(r"TZ=UTC qsub -N slot -a \d{12}\.\d\d .*:ppn=2,walltime=1:00:00", command)
+    assert found["guaranteed"] is False
+
+
+@pytest.mark.parametrize(("answer", "booked"), [("y\r", True), ("\r", False)])
+def test_a_terminal_asks_first(answer, booked):
+    with Terminal([PROGRAM, "plan", "--demo", "-N", "1", "-s", "+1d"]) as terminal:
+        terminal.wait_for("Book it? [y/N]")
+        assert "demo-reserve" in terminal.text
+        terminal.send(answer)
+        assert terminal.wait_for_exit() == 0
+        assert ("Booked" in terminal.text) == booked

@@ -1,0 +1,344 @@
+import pytest
+
+from cluster_tui.model.access import Identity
+from cluster_tui.model.booking import Extra
+from cluster_tui.model.job import JobState, Outlook, Share, Wait
+from cluster_tui.model.node import (
+    GLOBAL_VLAN,
+    VLAN,
+    DefaultMemory,
+    Gpus,
+    Network,
+    NodeState,
+    Partition,
+    Reservation,
+    Rule,
+)
+from cluster_tui.model.snapshot import About, Part, Snapshot
+from cluster_tui.model.units import DAY, GIB, HOUR, MINUTE
+from cluster_tui.planning.queue import behind_queue
+from cluster_tui.planning.request import RequestError
+from tests.support.clusters import NOW, job, node, snapshot
+from tests.support.planning import plan, running, site, wait
+
+
+def nodes(count, prefix="n", **fields):
+    return [node(f"{prefix}{number}", **fields) for number in range(1, count + 1)]
+
+
+def cluster(name, hosts, jobs=(), **fields):
+    found = snapshot(hosts, jobs, **fields)
+    return Snapshot(**{**vars(found), "source_name": name})
+
+
+def booking(start, end, on="n1", **fields):
+    return Reservation(fields.pop("name", "r"), NOW + start, NOW + end, tuple(on.split()), **fields)
+
+
+def test_it_takes_the_same_nodes_throughout():
+    """One node or the other is free at every moment of the first four hours."""
+    bookings = (
+        booking(2 * HOUR, 9 * HOUR),
+        booking(-1, 2 * HOUR, "n2"),
+        booking(4 * HOUR, 5 * HOUR, "n2"),
+    )
+    assert wait(snapshot(nodes(2), reservations=bookings), nodes=1, walltime="3h") == 5 * HOUR
+
+
+def test_a_short_job_inside_a_long_one_frees_nothing():
+    jobs = running("1", "n1", 10 * HOUR, 4), running("2", "n1", 15 * MINUTE, 4)
+    assert wait(snapshot([node(allocated=8)], jobs)) == 10 * HOUR
+
+
+@pytest.mark.parametrize(("room", "start"), [(61 + HOUR + 60, 161), (61 + HOUR + 59, 9_061)])
+def test_oars_gap_on_both_sides(room, start):
+    found = snapshot(
+        [node(allocated=8)], [running("1", "n1", 100)], reservations=(booking(100 + room, 9_000),)
+    )
+    assert wait(site(found, gap=60, holds_last_second=True)) == start
+
+
+@pytest.mark.parametrize(
+    "jobs",
+    [
+        [running("1", "n1", None)],
+        [running("1", "n1", -5)],
+        [running("1", "n1", HOUR, state=JobState.SUSPENDED)],
+        [running("1", "n1", HOUR, cores=7)],
+        [],
+    ],
+    ids=["unlimited", "overdue", "suspended", "partly hidden", "hidden"],
+)
+def test_a_job_with_no_known_end_never_reads_as_free(jobs):
+    found = plan(snapshot([node(allocated=8)], jobs))
+    assert found.slot is None
+    assert "no known end" in found.cause
+
+
+def test_a_job_that_was_on_time_at_the_last_poll_is_not_overdue():
+    found = snapshot([node(allocated=8)], [running("1", "n1", 10)])
+    assert plan(site(found, now=NOW + 20)).slot.start == NOW + 20
+
+
+def test_a_besteffort_job_blocks_nothing():
+    assert wait(snapshot([node(allocated=8)], [running("1", "n1", DAY, gives_way=True)])) == 0
+
+
+def test_memory_that_is_not_told_by_node_is_held_until_its_job_ends():
+    hosts = [
+        node("n1", 8, 4, memory_allocated=60 * GIB),
+        node("n2", 8, 2, memory_allocated=4 * GIB),
+    ]
+    jobs = (
+        running("1", "n1 n2", 5 * HOUR, 4, memory=44 * GIB),
+        running("2", "n1", HOUR, 2, memory=20 * GIB),
+    )
+    found = snapshot(hosts, jobs)
+    assert [wait(found, resources="n1", memory=size) for size in ("4G", "24G", "25G")] == [
+        0,
+        HOUR,
+        5 * HOUR,
+    ]
+
+
+def test_a_job_gets_the_default_memory_without_asking():
+    host = node(allocated=1, memory_allocated=60 * GIB)
+    about = About(hidden=frozenset(), default_memory=DefaultMemory(per_core=2 * GIB))
+    found = snapshot([host], [running("1", "n1", HOUR, 1, memory=60 * GIB)], about=about)
+    assert [wait(found, cores=cores) for cores in (2, 3)] == [0, HOUR]
+
+
+def test_an_untyped_job_holds_the_type_that_the_node_says():
+    host = node(allocated=1, gpus=(Gpus("v100", 2, 1), Gpus("A100-40GB", 1)))
+    found = snapshot([host], [running("1", "n1", HOUR, 1, gpus=1)])
+    assert [wait(found, gpus=gpus) for gpus in ("a100:1", "v100:1", "v100:2", "3")] == [
+        0,
+        0,
+        HOUR,
+        HOUR,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("state", "bookings", "expected"),
+    [
+        (NodeState.RESERVED, (booking(-1, HOUR),), HOUR),
+        (NodeState.MAINTENANCE, (booking(-1, HOUR, maintenance=True),), HOUR),
+        (NodeState.RESERVED, (booking(-1, HOUR, whole_nodes=False, shares=(Share(4, 0),)),), 0),
+        (NodeState.RESERVED, (booking(2 * HOUR, 3 * HOUR, floating=True),), 0),
+        (NodeState.RESERVED, (booking(30 * MINUTE, HOUR, floating=True),), None),
+        (NodeState.RESERVED, (), None),
+        (NodeState.PLANNED, (), None),
+        (NodeState.DOWN, (booking(-1, HOUR),), None),
+        (NodeState.STANDBY, (), 0),
+    ],
+)
+def test_a_state_passes_only_if_its_end_is_known(state, bookings, expected):
+    assert wait(snapshot([node(state=state)], reservations=bookings), cores=4) == expected
+
+
+def test_a_job_inside_a_reservation_is_not_counted_twice():
+    inside = running("1", "n1", HOUR, 4, reservation="r")
+    half = booking(-1, 2 * HOUR, whole_nodes=False, shares=(Share(4, 0),))
+    assert wait(snapshot([node(allocated=4)], [inside], reservations=(half,)), cores=4) == 0
+
+
+def test_repeating_maintenance_leaves_no_long_slot():
+    nightly = booking(HOUR, 2 * HOUR, name="backup", maintenance=True, rule="FREQ=DAILY")
+    found = plan(snapshot(nodes(1), reservations=(nightly,)), nodes=1, walltime="1d")
+    assert found.cause.startswith("Maintenance (backup) leaves no 1d free")
+    assert [(each.changes, each.slot.start) for each in found.alternatives] == [
+        ({"walltime": "23h"}, NOW + 2 * HOUR)
+    ]
+
+
+LIMITED = Partition("main", time_limit=DAY, max_nodes=3)
+FOUR = snapshot(
+    [*nodes(3, gpus=(Gpus("a100", 4),)), node("n4", state=NodeState.DOWN)], partitions=(LIMITED,)
+)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause", "changes"),
+    [
+        ({"nodes": 9}, "Too large: main has only 4 nodes.", {"nodes": "3"}),
+        ({"gpus": "a100:6"}, "Too large: main has no node with 6 a100 GPUs.", {"gpus": "a100:4"}),
+        ({"nodes": 4}, "Over the limit: main allows 3 nodes a job.", {"nodes": "3"}),
+        ({"nodes": 1, "walltime": "2d"}, "Over the limit: main allows 1d.", {"walltime": "1d"}),
+        (
+            {"resources": "n[3-4]:2"},
+            "Out of service: n[3-4] has only 1 node",
+            {"resources": "n[3-4]:1"},
+        ),
+        (
+            {"resources": "n[1-2]:2,all:2"},
+            "Too large: the counts add up to 4",
+            {"resources": "n[1-2]:1,all:1"},
+        ),
+        ({"nodes": 1, "end": "+30m"}, "The window of 30m is shorter", {"end": ""}),
+        (
+            {"nodes": 5, "memory": "99G"},
+            "Too large: main has no node with 99G.",
+            {"nodes": "3", "memory": "64G"},
+        ),
+    ],
+)
+def test_without_a_slot_it_names_the_cause_and_the_nearest_request(words, cause, changes):
+    found = plan(FOUR, **words)
+    assert (found.slot, found.cause[: len(cause)]) == (None, cause)
+    assert found.alternatives[0].changes == changes
+    assert plan(FOUR, **words | changes).slot == found.alternatives[0].slot
+
+
+def test_trade_offs_and_what_can_start_now():
+    hosts = [*nodes(2), node("n3", allocated=8)]
+    bookings = (booking(7 * HOUR + 20 * MINUTE, DAY, "n1"),)
+    found = plan(
+        snapshot(hosts, [running("1", "n3", 3 * HOUR)], reservations=bookings),
+        nodes=2,
+        walltime="8h",
+    )
+    assert found.slot.start == NOW + 3 * HOUR
+    assert [(each.words, each.slot.start) for each in found.alternatives] == [
+        ("40m shorter (7h20m)", NOW),
+        ("1 node", NOW),
+    ]
+    assert found.rooms[0].stairs == ((1, None), (2, 7 * HOUR + 20 * MINUTE))
+
+
+def queued(id, hours, **fields):
+    return job(id, cores=8, time_limit=hours * HOUR, **fields)
+
+
+def test_behind_the_queue_come_the_jobs_that_are_ready():
+    held = Wait(Outlook.HELD, "held", "")
+    jobs = [
+        running("1", "n1", HOUR),
+        queued("2", 2, start=NOW + HOUR, planned_nodes=("n1",), tasks=2),
+        queued("3", 1, tasks=3),
+        queued("4", 50, wait=held),
+        queued("5", 50, partitions=("other",)),
+    ]
+    found = plan(snapshot([node(allocated=8)], jobs), nodes=1)
+    assert (found.slot.start, found.behind.slot.start) == (NOW + 3 * HOUR, NOW + 8 * HOUR)
+    assert found.behind.complete
+
+
+def test_a_long_queue_is_placed_only_in_part():
+    cluster = site(snapshot(nodes(1), [queued("1", 1, tasks=500)]))
+    after, complete = behind_queue(cluster, ["main"], budget=100)
+    assert not complete
+    assert 0 < len(after.hosts[0].claims) < 100
+    assert cluster.hosts[0].claims == []
+
+
+def test_a_hidden_queue_gives_only_a_bound():
+    assert not plan(snapshot(nodes(1), about=About(hidden=frozenset({Part.JOBS})))).behind.complete
+
+
+PRIVATE = Partition("main", restricted=True, access="accounts a", rules=(Rule("account", ("a",)),))
+
+
+@pytest.mark.parametrize(
+    ("memberships", "named", "cause"),
+    [
+        ({"account": ["b", "a"]}, "", ""),
+        ({"account": ["b"]}, "main", "No access: main is for accounts a."),
+        ({}, "", "main is for accounts a; name it if you have access."),
+        ({}, "MAIN", ""),
+    ],
+)
+def test_access(memberships, named, cause):
+    here = site(snapshot(nodes(1), partitions=(PRIVATE,)), identity=Identity("u", memberships))
+    assert plan(here, nodes=1, partition=named).cause == cause
+
+
+def two_sites(lyon_jobs=(), **fields):
+    lyon = [*nodes(4, "nova-", partitions=("nova",)), *nodes(4, "gros-", partitions=("gros",))]
+    nancy = nodes(2, "grosminet-", partitions=("grosminet",))
+    places = cluster("lyon", lyon, lyon_jobs, **fields), cluster("nancy", nancy)
+    return [site(each, mixes_partitions=True) for each in places]
+
+
+def counts(slot):
+    return {stake.cluster: len(stake.grants) for stake in slot.stakes}
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ({"resources": "lyon:4,nova:4"}, {"lyon": 8}),
+        ({"resources": "grid5000:7"}, {"lyon": 5, "nancy": 2}),
+        ({"resources": "all:8,nancy:2"}, {"lyon": 8, "nancy": 2}),
+        ({"resources": "lyon,nova", "mode": "max"}, {"lyon": 8}),
+        ({"resources": "nova:0,nancy:1"}, {"lyon": 4, "nancy": 1}),
+        ({"blacklist": "grosminet"}, {"lyon": 8}),
+        ({"blacklist": "gros,Nova-[1-2]"}, {"lyon": 2, "nancy": 2}),
+        ({"ratio": "0.4"}, {"lyon": 3}),
+        ({"ratio": "0.01"}, {"lyon": 1}),
+        ({"nodes": 6}, {"lyon": 6}),
+    ],
+)
+def test_funks_counts(words, expected):
+    assert counts(plan(*two_sites(), **words).slot) == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ({"resources": "lyonn:2"}, "did you mean lyon"),
+        ({"resources": "nova-[3-5]"}, "no cluster, partition or node nova-5"),
+        ({"resources": "nova-[3"}, "not a host list"),
+        ({"blacklist": "grso"}, "did you mean gros"),
+        ({"resources": "nova:1", "blacklist": "lyon"}, "leaves nothing of nova"),
+        ({"partition": "novaa"}, "did you mean nova"),
+        ({"features": "ssd"}, "no feature ssd"),
+        ({"gpus": "a100:1"}, "no GPU of type a100"),
+        ({"subnet": "nanci:slash_22=1"}, "did you mean nancy"),
+    ],
+)
+def test_a_misspelt_name_is_an_error(words, message):
+    with pytest.raises(RequestError, match=message):
+        plan(*two_sites(), **words)
+
+
+NETWORKS = (
+    *(Network(VLAN, (1,)), Network(GLOBAL_VLAN, (2,))),
+    *(Network("slash_22", (3,)), Network("slash_22", (4,)), Network("slash_21", (3, 4))),
+)
+
+
+@pytest.mark.parametrize(
+    ("words", "hours", "extras"),
+    [
+        ({"resources": "nova:1", "vlan": "yes"}, 1, [Extra(VLAN, 1)]),
+        ({"resources": "nova:1,nancy:1", "vlan": "yes"}, 2, [Extra(GLOBAL_VLAN, 1)]),
+        ({"resources": "nova:1", "subnet": "slash_22=1"}, 0, [Extra("slash_22", 1)]),
+        ({"resources": "nova:1", "subnet": "slash_22=2"}, 3, [Extra("slash_22", 2)]),
+        ({"resources": "nancy:1", "subnet": "lyon:slash_21=1"}, 3, [Extra("slash_21", 1)]),
+    ],
+)
+def test_networks_must_be_free_too(words, hours, extras):
+    jobs = [running(str(n), "elsewhere", n * HOUR, 0, networks=(n,)) for n in (1, 2, 3)]
+    slot = plan(*two_sites(jobs, networks=NETWORKS), **words).slot
+    assert slot.start == NOW + hours * HOUR
+    assert {stake.cluster: list(stake.extras) for stake in slot.stakes if stake.extras} == {
+        "lyon": extras
+    }
+
+
+def test_a_network_that_is_not_there_is_the_cause():
+    sites = two_sites(networks=NETWORKS)
+    assert (
+        plan(*sites, resources="nancy:1", vlan="yes").cause
+        == "No VLAN is free together with the nodes."
+    )
+    assert "subnets" in plan(*sites, resources="lyon:1", subnet="slash_22=3").cause
+
+
+def test_production_nodes_serve_only_their_queue():
+    found = snapshot([node("n1"), node("n2", features=("production",), time_limit=DAY)])
+    here = site(found, mixes_partitions=True, queue_features={"abaca": "production"})
+    assert plan(here).slot.nodes == ("n1",)
+    assert plan(here, queue="abaca").slot.nodes == ("n2",)
+    assert plan(here, queue="abaca", walltime="2d").cause == "Over the limit: main allows 1d."

@@ -1,0 +1,137 @@
+"""All or nothing, on two sites."""
+
+import asyncio
+import json
+import threading
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from cluster_tui.model.errors import RefusedError
+from cluster_tui.planning.plan import plans
+from cluster_tui.planning.wording import Wording
+from cluster_tui.services.booking import SlotLostError, book, propose
+from cluster_tui.services.collector import Collector
+from cluster_tui.services.planner import PARTS, Planner, clock, sites_for
+from cluster_tui.services.settings import Place, load_configuration
+from cluster_tui.services.sources import open_sources
+from tests.support.oar_server import Bookable, serve
+
+BOTH = ("plan", "-r", "lyon:2,nancy:1", "-s", "+2h")
+
+
+@pytest.fixture
+def sites(tmp_path, monkeypatch):
+    servers = {"lyon": Bookable(), "nancy": Bookable()}
+    (folder := tmp_path / "config/cluster-tui").mkdir(parents=True)
+    monkeypatch.setenv("CLUSTER_TUI_USERNAME", "alice")
+    monkeypatch.setenv("CLUSTER_TUI_PASSWORD", "secret")
+    with ExitStack() as stack:
+        tables = (
+            f'[clusters.{n}]\nurl = "{stack.enter_context(serve(s))}"\n' for n, s in servers.items()
+        )
+        (folder / "config.toml").write_text("".join(tables))
+        yield tuple(servers.values())
+
+
+def test_it_books_lists_and_cancels(sites, run, document):
+    found = document(*BOTH, "--book")
+    assert found["booked"] == ["2", "2"]
+    assert [job["start_time"] for site in sites for job in site.jobs.values()] == [
+        found["slot"]["start"]
+    ] * 2
+    listed = document("plan", "--list")["reservations"]
+    assert [(each["cluster"], len(each["nodes"])) for each in listed] == [("lyon", 2), ("nancy", 1)]
+
+    assert "add -y" in run("plan", "--cancel", "lyon:2", exit_code=2).err
+    assert "lyon:2, nancy:2" in run("plan", "--cancel", "2", "-y", exit_code=2).err
+    assert "not a reservation of yours" in run("plan", "--cancel", "7", "-y", exit_code=2).err
+    run("plan", "--cancel", "lyon:2", "-y")
+    assert [len(site.jobs) for site in sites] == [0, 1]
+
+
+@pytest.mark.parametrize("flags", [(), ("--json", "-y"), ("--json-file", "out.json", "-y")])
+def test_without_consent_nothing_is_sent(sites, run, flags, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run(*BOTH, *flags)
+    assert [site.posted for site in sites] == [[], []]
+
+
+def test_one_refusal_releases_the_rest(sites, run):
+    lyon, nancy = sites
+    nancy.refusal = "Reservation not valid --> KO (This reservation cannot run)"
+    printed = run(*BOTH, "--book", "--json", exit_code=1)
+    assert f"nancy: {nancy.refusal}; released 2 on lyon, so nothing is booked" in printed.err
+    assert json.loads(printed.out)["booked"] == []
+    assert (len(lyon.posted), len(nancy.posted), lyon.jobs) == (1, 1, {})
+
+
+def test_what_cannot_be_released_is_named(sites, run):
+    sites[0].keeps, sites[1].refusal = True, "KO"
+    printed = run(*BOTH, "-y", exit_code=1)
+    assert "STILL BOOKED: 2 on lyon (Error: not yours)" in printed.err
+    assert "nothing is booked" not in printed.err
+
+
+def test_a_booking_whose_reply_is_lost_is_found_and_released_but_no_other(sites, run):
+    lyon, nancy = sites
+    older = nancy.reserve(["birch-1.site.test"], int(time.time()) + 99_999, 60)
+    nancy.reply = 504, "<html>Gateway Time-out</html>"
+    run(*BOTH, "-y", exit_code=3)
+    assert (lyon.jobs, list(nancy.jobs), len(nancy.posted)) == ({}, [older], 1)
+
+
+def test_a_wrong_zone_shows_when_it_is_read_back(sites, run):
+    printed = run(*BOTH, "-y", "--server-tz", "Asia/Tokyo", exit_code=1)
+    assert "time zone" in printed.err
+    assert [site.jobs for site in sites] == [{}, {}]
+
+
+def test_a_zone_that_cannot_be_told_is_asked_for(run, monkeypatch):
+    monkeypatch.setenv("CLUSTER_TUI_USERNAME", "alice")
+    with serve(server := Bookable(zone="Asia/Kolkata")) as url:
+        assert "--server-tz" in run("plan", "--url", url, "-N", "1", "-y", exit_code=2).err
+        assert server.posted == []
+        run("plan", "--url", url, "-N", "1", "-y", "--server-tz", "Asia/Kolkata")
+        assert len(server.jobs) == 1
+
+
+def test_oar_3(document, monkeypatch):
+    monkeypatch.setenv("CLUSTER_TUI_USERNAME", "alice")
+    with serve(server := Bookable("3.0.3")) as url:
+        assert document("plan", "--url", url, "-N", "1", "--book")["booked"] == ["2"]
+    assert (server.posted[0]["command"], len(server.posted[0]["resource"])) == ("sleep 3600", 1)
+
+
+async def proposed():
+    planners = []
+    for source in open_sources(load_configuration(None, {}), Place(), (), None):
+        await (collector := Collector(source)).collect(PARTS, PARTS)
+        planners.append(await Planner.open(collector))
+    request = Wording(resources="lyon:2,nancy:1", start="+2h").request(*clock(planners))
+    return propose(
+        planners, next(plans(sites_for(planners, request), request)).slot, request.details
+    )
+
+
+async def test_the_slot_is_checked_again_before_anything_is_sent(sites):
+    proposal = await proposed()
+    sites[1].reserve(proposal.slot.nodes[-1:], proposal.slot.end + 59, 60, owner="bob")
+    with pytest.raises(SlotLostError, match="nancy: no longer free: alder-1"):
+        await book(proposal)
+    assert [site.posted for site in sites] == [[], []]
+
+
+async def test_an_interruption_releases_even_what_was_on_its_way(sites):
+    booking, loop = asyncio.create_task(book(await proposed())), asyncio.get_running_loop()
+    cancelled = threading.Event()
+
+    def interrupt():
+        loop.call_soon_threadsafe(lambda: (booking.cancel(), cancelled.set()))
+        cancelled.wait()
+
+    sites[1].on_post = interrupt
+    with pytest.raises(RefusedError, match="interrupted; released 2 on lyon, 2 on nancy"):
+        await booking
+    assert [site.jobs for site in sites] == [{}, {}]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 import time
 from argparse import Namespace
 from collections import deque
@@ -29,10 +30,11 @@ from cluster_tui.render.plan.document import plan_content
 from cluster_tui.render.plan.summary import Summary
 from cluster_tui.render.plan.timeline import Timeline, first_axis, gantt_hosts, name_width
 from cluster_tui.render.plan.words import place_words
-from cluster_tui.services.booking import Booked, Proposal, SlotLostError, book, check_live, propose
+from cluster_tui.services.booking import Booked, book
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.logins import logged_in
-from cluster_tui.services.planner import PARTS, Planner, clock, sites_for
+from cluster_tui.services.planner import PARTS, Planner, clock, sites_for, without_absent
+from cluster_tui.services.proposal import Proposal, SlotLostError, propose
 from cluster_tui.services.source import Origin
 
 _FLAGS = {
@@ -113,7 +115,7 @@ class _Run:
             if proposal is None:
                 raise RefusedError(f"no slot. {plan.cause}" if self._is_terse else "no slot")
             if self._confirmed(proposal):
-                booked = asyncio.run(book(proposal))
+                booked = asyncio.run(_book_to_the_end(proposal))
         except ClusterTuiError as error:
             if isinstance(error, SlotLostError) and not self._unasked:
                 remark(f"{error}; planning again")
@@ -132,10 +134,7 @@ class _Run:
     def _plan(self) -> Plan:
         request = self._wording.request(*clock(self._planners))
         down = {each.snapshot.name for each in self._collectors} - {p.name for p in self._planners}
-        for element in request.elements:
-            if element.name in down:
-                raise SchedulerError(f"{element.name} did not answer, so it cannot be planned on")
-        request = replace(request, avoided=tuple(n for n in request.avoided if n not in down))
+        request = without_absent(request, down)
         if self._terms:
             indexes = {p.name: SearchIndex(p.collector.snapshot) for p in self._planners}
             query = Query(self._terms)
@@ -171,8 +170,7 @@ class _Run:
         if asks or not self._arguments.quiet:
             self._write([[], *fact_lines(proposal_facts(proposal))])
         if self._unasked:
-            for step in proposal.steps:
-                check_live(step.planner)
+            proposal.check_live()
             return True
         if real and not (asks or self._is_terse or self._writes_json):
             remark("nothing is booked; -y books it")
@@ -196,6 +194,17 @@ class _Run:
                 path.write_text(self._json(plan, proposal, booked) + "\n", encoding="utf-8")
             except OSError as error:
                 raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+async def _book_to_the_end(proposal: Proposal) -> list[Booked]:
+    """A signal lets it release what it has booked, however often it comes."""
+    booking = asyncio.ensure_future(book(proposal))
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, booking.cancel)
+    try:
+        return await booking
+    except asyncio.CancelledError:
+        raise RefusedError("interrupted; nothing is booked") from None
 
 
 def _charts(plan: Plan) -> list[Line]:

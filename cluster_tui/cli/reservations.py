@@ -14,11 +14,11 @@ from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.render import styles
 from cluster_tui.render.documents import list_document
 from cluster_tui.render.line import Line
-from cluster_tui.render.plan.bookings import HOLDING_TITLES, holding_row
+from cluster_tui.render.plan.bookings import HOLDING_TITLES, holding_row, sharing_facts
 from cluster_tui.render.plan.document import holding_record
 from cluster_tui.render.sheet import Kind
 from cluster_tui.render.table import text_table
-from cluster_tui.services.booking import check_live, mine, release, release_commands
+from cluster_tui.services.holdings import mine, release, release_commands
 from cluster_tui.services.planner import Planner
 
 _Own = tuple[Planner, Holding]
@@ -65,12 +65,13 @@ def _named(name: str, own: Sequence[_Own]) -> _Own:
 
 def _cancel(arguments: Namespace, doomed: Sequence[_Own]) -> None:
     for planner, _ in doomed:
-        check_live(planner)
+        planner.check_live()
     if not arguments.yes:
         if not can_ask() or arguments.json:
             raise InputError("cancelling needs a confirmation; add -y")
         commands = [("Runs", c, styles.ACCENT) for each in doomed for c in release_commands(*each)]
-        output.write([*_table(doomed), *fact_lines(commands)], arguments.color)
+        shared = [fact for _, holding in doomed for fact in sharing_facts(holding)]
+        output.write([*_table(doomed), *fact_lines([*commands, *shared])], arguments.color)
         if not agreed("Cancel it, with any job in it?"):
             raise RefusedError("nothing is cancelled")
     for planner, holding in doomed:

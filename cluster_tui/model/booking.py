@@ -10,6 +10,8 @@ from cluster_tui.model.command import Command
 from cluster_tui.model.job import FINISHED, Job, JobState, Outlook
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.text import counted
+from cluster_tui.model.units import format_size
 
 K = TypeVar("K", bound=Hashable)
 NEW_ID = "NEW-ID"
@@ -46,6 +48,16 @@ class Need(NamedTuple):
     def whole(self) -> bool:
         return not (self.cores or self.memory or self.gpus)
 
+    @property
+    def words(self) -> str:
+        """The one core that goes with any GPU or memory is not mentioned."""
+        amounts = (
+            counted(self.gpus, f"{self.gpu_type} GPU".lstrip()) if self.gpus else "",
+            counted(self.cores, "core") if self.cores > bool(self.gpus or self.memory) else "",
+            format_size(self.memory) if self.memory else "",
+        )
+        return ", ".join(filter(None, amounts))
+
 
 class Grant(NamedTuple):
     node: Node
@@ -53,7 +65,7 @@ class Grant(NamedTuple):
     need: Need
     """What is to be asked for."""
     counted: Need
-    """What the scheduler will take for it, with its default memory."""
+    """What the scheduler will take for it: with its default memory, or the whole node."""
 
 
 class Extra(NamedTuple):
@@ -89,6 +101,7 @@ class Want(NamedTuple):
 
 class Order(NamedTuple):
     command: Command
+    name: str
     nodes: tuple[str, ...]
     as_job: bool
     """The result appears among the jobs, not the reservations."""
@@ -98,47 +111,57 @@ class Order(NamedTuple):
     """Submits the user's program into the reservation."""
     usage: str = ""
     """How to make use of it, with NEW_ID."""
+    note: str = ""
 
 
 class Holding(NamedTuple):
+    """A reservation, or a job that stands for one."""
+
     id: str
-    name: str
-    start: int | None
-    end: int | None
-    nodes: tuple[str, ...]
     as_job: bool
-    guaranteed: bool
+    name: str = ""
+    start: int | None = None
+    end: int | None = None
+    nodes: tuple[str, ...] = ()
+    guaranteed: bool = True
     fault: str = ""
     """Why it will never start."""
+    over: bool = False
+    owners: tuple[str, ...] = ()
 
 
 def holdings(snapshot: Snapshot, user: str) -> list[Holding]:
-    found = [
-        *(held_by_job(j) for j in snapshot.jobs if j.booked and j.user == user and _live(j)),
-        *(
-            held_by_reservation(each)
-            for each in snapshot.reservations
-            if user in each.owners and not each.maintenance
-        ),
-    ]
+    jobs = (_of_job(job) for job in snapshot.jobs if job.booked and job.user == user)
+    others = (
+        each for each in snapshot.reservations if user in each.owners and not each.maintenance
+    )
+    found = [each for each in (*jobs, *map(_of_reservation, others)) if not each.over]
     return sorted(found, key=lambda holding: (holding.start or 0, holding.id))
 
 
-def _live(job: Job) -> bool:
-    return job.state not in FINISHED and job.state is not JobState.COMPLETING
+def find_holding(snapshot: Snapshot, id: str, *, as_job: bool) -> Holding | None:
+    if as_job:
+        return _of_job(snapshot.job_by_id[id]) if id in snapshot.job_by_id else None
+    return next((_of_reservation(each) for each in snapshot.reservations if each.id == id), None)
 
 
-def held_by_job(job: Job) -> Holding:
-    nodes = job.nodes or job.planned_nodes or job.required_nodes
-    sure = job.wait is None or job.label == "reserved"
-    fault = job.wait.explanation if job.wait and job.wait.outlook is Outlook.NEVER else ""
-    end = job.end or (job.start + job.time_limit if job.start and job.time_limit else None)
-    return Holding(job.id, job.name, job.start, end, nodes, True, sure, fault)
+def _of_job(job: Job) -> Holding:
+    return Holding(
+        job.id,
+        as_job=True,
+        name=job.name,
+        start=job.start,
+        end=job.end or (job.start + job.time_limit if job.start and job.time_limit else None),
+        nodes=job.nodes or job.planned_nodes or job.required_nodes,
+        guaranteed=job.wait is None or job.label == "reserved",
+        fault=job.wait.explanation if job.wait and job.wait.outlook is Outlook.NEVER else "",
+        over=job.state in FINISHED or job.state is JobState.COMPLETING,
+    )
 
 
-def held_by_reservation(each: Reservation) -> Holding:
+def _of_reservation(each: Reservation) -> Holding:
     name = each.name.partition(" ")[2] if each.id != each.name else each.name
-    return Holding(each.id, name, each.start, each.end, each.nodes, False, True)
+    return Holding(each.id, False, name, each.start, each.end, each.nodes, owners=each.owners)
 
 
 def grouped(grants: Iterable[Grant], key: Callable[[Grant], K]) -> dict[K, list[Grant]]:

@@ -1,5 +1,6 @@
 """Sizes, durations and times as people read them. Sizes are binary, as schedulers count."""
 
+import re
 import time
 
 MIB = 2**20
@@ -36,10 +37,11 @@ def format_duration(seconds: float) -> str:
 
 
 def spell_duration(seconds: int) -> str:
-    """Exactly, as it can be typed: 1d12h, 2h5m."""
+    """Exactly, as it can be typed: 1d12h, 2h05m."""
     days, rest = divmod(seconds, DAY)
     amounts = zip((days, rest // HOUR, rest % HOUR // MINUTE, rest % MINUTE), "dhms", strict=True)
-    return "".join(f"{amount}{unit}" for amount, unit in amounts if amount) or "0s"
+    text = "".join(f"{amount}{unit}" for amount, unit in amounts if amount) or "0s"
+    return re.sub(r"h(\dm)", r"h0\1", text)
 
 
 def clock_duration(seconds: int) -> str:

@@ -112,6 +112,8 @@ def trade_offs(scope: Scope, request: Request, slot: Slot) -> Iterator[Alternati
         # A tenth of the time is another job; a tenth of the nodes may do.
         least = max(1, dimension.size // 10) if position == 0 else 1
         at_once = _largest(scope, request, dimension, least, request.start)
+        if at_once and position == 0:
+            at_once = _with_time_to_decide(scope, request, dimension, at_once)
         half = (dimension.size + 1) // 2
         if at_once or half >= dimension.size:
             yield at_once
@@ -121,6 +123,20 @@ def trade_offs(scope: Scope, request: Request, slot: Slot) -> Iterator[Alternati
         yield (
             _largest(scope, request, dimension, half, sooner.start) if sooner and worth_it else None
         )
+
+
+def _with_time_to_decide(
+    scope: Scope, request: Request, walltime: _Dimension, longest: Alternative
+) -> Alternative:
+    """The very longest that starts now would no longer fit a minute later."""
+    length, later = longest.slot.end - longest.slot.start, request.start + _WORTH_WAITING
+    if Search(scope, replace(request, walltime=length, start=later, end=later + length)).first():
+        return longest
+    minutes = (length - _WORTH_WAITING) // MINUTE
+    slot = Search(scope, walltime.resized(request, minutes)).first() if minutes > 0 else None
+    return (
+        Alternative(walltime.words(minutes), walltime.changes(minutes), slot) if slot else longest
+    )
 
 
 def nearest(scope: Scope, request: Request) -> Iterator[Alternative | None]:

@@ -1,22 +1,42 @@
 """Why a request has no slot."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from cluster_tui.model.booking import Need
+from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.node import GLOBAL_VLAN, VLAN, Partition
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import format_duration, format_size, format_zoned
 from cluster_tui.planning.host import Cause, Claim, Host
 from cluster_tui.planning.offers import Objection
-from cluster_tui.planning.request import Request
+from cluster_tui.planning.request import EVERYTHING, Request
 from cluster_tui.planning.scope import Scope
 from cluster_tui.planning.search import Demand, Search
+from cluster_tui.planning.site import Site
+from cluster_tui.planning.spans import FOREVER
 
 _PASSES = max(Objection) + 1
 _MOST_NAMED = 3
-_Verdict = tuple[int, Host, Partition]
+
+
+class _Verdict(NamedTuple):
+    """On one node, through the partition in which it comes nearest to serving."""
+
+    stage: int
+    longest: int
+    partition: Partition
+    host: Host
+
+
+class _Shortfall(NamedTuple):
+    """The first objection that leaves too few nodes. The greater, the nearer to a slot."""
+
+    stage: int
+    longest: int
+    left: int
+    words: str
 
 
 def why_not(search: Search) -> str:
@@ -25,88 +45,84 @@ def why_not(search: Search) -> str:
         return f"The window of {format_duration(window)} is shorter than the walltime."
     if not search.options:
         return "No node is in a partition, or none is left by the other choices."
-    shortfalls = [
-        min(_shortfall(search, demand) for demand in option.demands) for option in search.options
-    ]
-    stage, _, words = max(shortfalls)
-    return words if stage < _PASSES else _no_time(search)
+    # An option is as near as its worst demand, and the nearest option is the one to explain.
+    nearest = max(min(_shortfall(search, d) for d in option.demands) for option in search.options)
+    return nearest.words or _no_time(search)
 
 
-def _shortfall(search: Search, demand: Demand) -> tuple[int, int, str]:
-    """The first objection that leaves too few nodes, how many it leaves, and the words for it."""
-    request, name = search.request, demand.group.name
-    wanted, together = max(1, demand.wanted), demand.together
-    verdicts: list[_Verdict] = []
+def _shortfall(search: Search, demand: Demand) -> _Shortfall:
+    request, wanted = search.request, max(1, demand.wanted)
+    name = "the cluster" if demand.group.name.lower() in EVERYTHING else demand.group.name
+    together = demand.together
+    known: dict[tuple[Site, int, int], tuple[int, int, Partition]] = {}
+    verdicts = []
     for site, host, routes in demand.group.members:
-        each = ((search.offers.verdict(site, host, route, together), route) for route in routes)
-        ranked = ((_PASSES if isinstance(v, Need) else v, host, route) for v, route in each)
-        verdicts.append(max(ranked, key=lambda verdict: verdict[0]))
-    stages = Counter(stage for stage, _, _ in verdicts)
+        if (key := (site, host.kind, id(routes))) not in known:
+            each = (
+                (
+                    search.offers.objection(site, host, route, together) or _PASSES,
+                    min(host.longest, route.time_limit or FOREVER),
+                    route,
+                )
+                for route in routes
+            )
+            known[key] = max(each, key=lambda verdict: verdict[:2])
+        verdicts.append(_Verdict(*known[key], host))
     left = len(verdicts)
     for objection in Objection:
-        left -= stages[objection]
-        if left < wanted and stages[objection]:
-            refused = [verdict for verdict in verdicts if verdict[0] == objection]
-            return objection, left, _words(objection, refused, left, name, request)
+        refused = [verdict for verdict in verdicts if verdict.stage == objection]
+        left -= len(refused)
         if left < wanted and objection is Objection.SIZE:
-            shape = _shape(request.need)
-            return (
-                objection,
-                left,
-                f"Too large: {name} has {_few(left)}{shape and f' with {shape}'}.",
+            return _Shortfall(objection, 0, left, _too_large(verdicts, left, name, request.need))
+        if left < wanted and refused:
+            best = max(refused, key=lambda verdict: verdict.longest)
+            words = _words(objection, refused, best, f"{name} has {_few(left)}", request)
+            return _Shortfall(
+                objection, best.longest * (objection is Objection.WALLTIME), left, words
             )
-    return _PASSES, left, ""
+    return _Shortfall(_PASSES, 0, left, "")
 
 
 def _few(count: int) -> str:
     return f"only {counted(count, 'node')}" if count else "no node"
 
 
-def _shape(need: Need) -> str:
-    amounts = (
-        counted(need.cores, "core") if need.cores > 1 else "",
-        format_size(need.memory) if need.memory else "",
-        counted(need.gpus, f"{need.gpu_type} GPU".lstrip()) if need.gpus else "",
-    )
-    return " and ".join(filter(None, amounts))
+def _too_large(verdicts: Sequence[_Verdict], left: int, name: str, need: Need) -> str:
+    if need.gpus and verdicts and not any(verdict.host.gpus for verdict in verdicts):
+        return f"There are no GPUs in {name}."
+    return f"Too large: {name} has {_few(left)}{need.words and f' with {need.words}'}."
 
 
 def _words(
-    objection: Objection, refused: Sequence[_Verdict], left: int, name: str, request: Request
+    objection: Objection, refused: Sequence[_Verdict], best: _Verdict, left: str, request: Request
 ) -> str:
-    def longest(verdict: _Verdict) -> int:
-        return min(verdict[1].longest, verdict[2].time_limit or verdict[1].longest)
-
-    _, host, partition = nearest = max(refused, key=longest)
-    where = partition.name or name
+    partition = best.partition
+    where = partition.name or best.host.node.name
     match objection:
         case Objection.FEATURES:
             features = " and ".join(" or ".join(group) for group in request.features)
-            return f"Too large: {name} has {_few(left)} with {features}."
-        case Objection.SIZE:
-            return f"Too large: {name} has {_few(left)} with {_shape(request.need) or 'a core'}."
+            return f"Missing feature: {left} with {features}."
         case Objection.QUEUE:
-            return f"{name} has {_few(left)} for the queue {request.details.queue or 'default'}."
+            return f"Wrong queue: {left} for {request.details.queue or 'the default one'}."
         case Objection.BARRED:
             return f"No access: {where} is for {partition.access or 'others'}."
         case Objection.RESTRICTED:
             return f"{where} is for {partition.access or 'some users'}; name it if you have access."
         case Objection.CLOSED:
             return f"The partition {where} is {partition.state}."
-        case Objection.SHARE if request.need.memory > (partition.max_memory_per_node or 2**62):
+        case Objection.SHARE if request.need.memory > (partition.max_memory_per_node or FOREVER):
             most = format_size(partition.max_memory_per_node or 0)
             return f"Over the limit: {where} allows {most} a node."
         case Objection.SHARE:
-            return (
-                f"Over the limit: {where} allows {counted(host.quota(partition), 'core')} a node."
-            )
+            cores = counted(best.host.quota(partition), "core")
+            return f"Over the limit: {where} allows {cores} a node."
         case Objection.NODE_COUNT:
             return f"Over the limit: {where} allows {' and '.join(_job_limits(partition))} a job."
         case Objection.WALLTIME:
-            return f"Over the limit: {where} allows {format_duration(longest(nearest))}."
-    return (
-        f"Out of service: {name} has {_few(left)} that could serve; the rest are down or drained."
-    )
+            return f"Over the limit: {where} allows {format_duration(best.longest)}."
+    names = compress_hosts(tuple(verdict.host.node.name for verdict in refused))
+    why = best.host.node.reason if len(refused) == 1 else ""
+    return f"Out of service: {names}{why and f' ({why})'}. Too few nodes are left."
 
 
 def _job_limits(partition: Partition) -> Iterator[str]:
@@ -161,7 +177,7 @@ def _in_the_way(search: Search, cause: Cause) -> list[Claim]:
     sites = search.scope.sites
     if not any(c.cause is cause for site in sites for host in site.hosts for c in host.claims):
         return []
-    cleared = Scope([site.without(cause) for site in sites], search.request)
+    cleared = Scope([site.copy(without=cause) for site in sites], search.request)
     if not (slot := Search(cleared, search.request).first()):
         return []
     names = set(slot.nodes)

@@ -67,19 +67,14 @@ class Host:
         size = self.cores, self.memory, *self.gpus.items(), node.gpu_places
         return size, node.features, node.partitions, node.quotas, self.longest, self.in_service
 
-    def fit(self, need: Need, gpu_types: frozenset[str]) -> Need | None:
-        """What the need comes to here, of any of these types; None if the node is too small."""
-        cores, memory, gpus, _ = need
+    def fit(self, need: Need) -> Need | None:
+        """What the need comes to here; None if the node is too small."""
+        cores, memory, gpus, gpu_type = need
         if cores > self.cores or not self.cores or memory > (self.memory or ANY_MEMORY):
             return None
         if not gpus:
             return need
-        if gpu_types:
-            fitting = (name for name in gpu_types if self.gpus.get(name, 0) >= gpus)
-            if (name := min(fitting, default=None)) is None:
-                return None
-            need = need._replace(gpu_type=name)
-        elif gpus > sum(self.gpus.values()):
+        if gpus > (self.gpus.get(gpu_type, 0) if gpu_type else sum(self.gpus.values())):
             return None
         if self.node.gpu_places:  # the cores come with the GPUs, so more cores take more GPUs
             sizes = [unit.bit_count() for unit in self._units(need)]

@@ -117,22 +117,23 @@ class Ledger:
             for job in jobs:
                 present.explain(job, self._share(job, node), self._end(job))
             present.claim_the_rest(jobs_hidden=self._jobs_hidden)
-        if not (node.usable and node.use_known):
-            host.claims += self._closure(node, jobs, ahead, explained=bool(active))
+        if (node.planned or node.state is NodeState.PLANNED) and not any(
+            claim.cause is Cause.PLANNED for claim in ahead
+        ):
+            # For a job that is not told. It can start once one of those that are here has ended.
+            start = PAST if self._jobs_hidden else min(map(self._end, jobs), default=PAST)
+            host.claims += [Claim(start, FOREVER, Cause.ENDLESS)] * (start < FOREVER)
+        if not (node.usable and node.use_known) and node.state is not NodeState.PLANNED:
+            host.claims += self._closure(node, jobs, explained=bool(active))
             host.in_service = all(claim.cause is not Cause.OUT_OF_SERVICE for claim in host.claims)
         return host
 
-    def _closure(
-        self, node: Node, jobs: Sequence[Job], ahead: Sequence[Claim], *, explained: bool
-    ) -> Iterator[Claim]:
+    def _closure(self, node: Node, jobs: Sequence[Job], *, explained: bool) -> Iterator[Claim]:
         """A state is passing only where the snapshot tells when it ends."""
         snapshot = self._snapshot
-        if node.state is NodeState.PLANNED:
-            if not any(claim.cause is Cause.PLANNED for claim in ahead):
-                yield Claim(PAST, FOREVER, Cause.ENDLESS)
-        elif node.state in _KEPT and (explained or node.name in self._longest):
-            pass
-        elif node.state is NodeState.RESERVED:
+        if node.state in _KEPT and (explained or node.name in self._longest):
+            return
+        if node.state is NodeState.RESERVED:
             told = snapshot.has(Part.RESERVATIONS) and snapshot.about.hidden is not None
             told = told and Part.RESERVATIONS not in (snapshot.about.hidden or ())
             # Then it is kept for the user of its jobs.

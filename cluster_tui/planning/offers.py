@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from cluster_tui.model.booking import Need
+from cluster_tui.model.booking import Grant, Need
 from cluster_tui.model.node import Partition
 from cluster_tui.planning.host import ANY_MEMORY, Host
 from cluster_tui.planning.request import Request
@@ -35,15 +35,18 @@ class Offer(NamedTuple):
     host: Host
     partition: Partition
     need: Need
+    counted: Need
     opening: Opening
 
+    @property
+    def grant(self) -> Grant:
+        return Grant(self.host.node, self.partition, self.need, self.counted)
 
-class _Route(NamedTuple):
-    """What one partition makes of the request, whatever the node."""
 
+class _Way(NamedTuple):
+    partition: Partition
     need: Need
-    """With the memory that a job gets without asking."""
-    objection: Objection | None
+    counted: Need
 
 
 class Offers:
@@ -53,83 +56,82 @@ class Offers:
         self._own_queues = {site: _queue_features(site, request) for site in scope.sites}
 
     def of(self, members: Iterable[Member], together: int) -> list[Offer]:
-        """One for each node, through its most generous partition.
+        """`together` is how many nodes one job would have, or 0.
 
-        `together` is how many nodes one job would have, or 0.
+        A node makes several if it has several fitting types of GPU, or a quota in each partition.
         """
         found = []
-        known: dict[tuple[Site, int, int], tuple[Partition, Need] | None] = {}
+        known: dict[tuple[Site, int, int], list[_Way]] = {}
         for site, host, routes in members:
             if (key := (site, host.kind, id(routes))) not in known:  # twins share their routes
-                known[key] = self._best(site, host, routes, together)
-            if best := known[key]:
-                partition, need = best
-                found.append(Offer(site, host, partition, need, host.opening(need, partition)))
+                known[key] = self._ways(site, host, routes, together)
+            for partition, need, counted in known[key]:
+                opening = host.opening(counted, partition)
+                found.append(Offer(site, host, partition, need, counted, opening))
         return found
 
-    def _best(
+    def _ways(
         self, site: Site, host: Host, routes: Sequence[Partition], together: int
-    ) -> tuple[Partition, Need] | None:
-        verdicts = ((route, self.verdict(site, host, route, together)) for route in routes)
-        usable = [(route, need) for route, need in verdicts if isinstance(need, Need)]
-        return max(usable, key=lambda each: min(host.cores, host.quota(each[0])), default=None)
+    ) -> list[_Way]:
+        ways = []
+        for partition in routes:
+            if self.objection(site, host, partition, together) is None:
+                own = [
+                    _Way(partition, need._replace(memory=self._request.need.memory), counted)
+                    for need in self._fits(site, host, partition)
+                    for counted in [_WHOLE if partition.exclusive else need]
+                ]
+                if host.quota(partition) >= host.cores and not partition.exclusive:
+                    return own
+                ways += own
+        return ways
 
-    def verdict(
-        self, site: Site, host: Host, partition: Partition, together: int
-    ) -> Need | Objection:
-        features = host.node.features
-        for group in self._scope.features:
-            if group.isdisjoint(features):
-                return Objection.FEATURES
-        route = self._route(site, partition, together)
-        if (need := host.fit(route.need, self._scope.gpu_types)) is None:
-            return Objection.SIZE
-        for feature, wanted in self._own_queues[site]:
-            if (feature in features) != wanted:
-                return Objection.QUEUE
-        if route.objection and route.objection < Objection.NODE_COUNT:
-            return route.objection
-        need = _WHOLE if partition.exclusive else need
-        if (need.cores or host.cores) > host.quota(partition):
-            return Objection.SHARE if host.quota(partition) else Objection.OUT_OF_SERVICE
-        if route.objection:
-            return route.objection
-        if self._request.walltime > host.longest:
-            return Objection.WALLTIME
-        return need if host.in_service else Objection.OUT_OF_SERVICE
-
-    def _route(self, site: Site, partition: Partition, together: int) -> _Route:
+    def _fits(self, site: Site, host: Host, partition: Partition) -> list[Need]:
+        """With the memory that a job gets without asking."""
         need = self._request.need
         default = partition.default_memory or site.snapshot.about.default_memory
         if not (need.whole or need.memory):
-            # Without a default, a byte: a node whose memory is all taken starts nothing.
             usual = default and (default.per_node or default.per_core * need.cores)
             need = need._replace(memory=usual or ANY_MEMORY)
-        return _Route(need, self._objection(site, partition, together))
+        typed = (need._replace(gpu_type=name) for name in sorted(self._scope.gpu_types) or [""])
+        return [each for each in map(host.fit, typed) if each is not None]
 
-    def _objection(self, site: Site, partition: Partition, together: int) -> Objection | None:
-        need, nodes = self._request.need, together or 1
+    def objection(
+        self, site: Site, host: Host, partition: Partition, together: int
+    ) -> Objection | None:
+        """The first that there is."""
+        features, need = host.node.features, self._request.need
+        if any(group.isdisjoint(features) for group in self._scope.features):
+            return Objection.FEATURES
+        if not self._fits(site, host, partition):
+            return Objection.SIZE
+        if any((feature in features) != wanted for feature, wanted in self._own_queues[site]):
+            return Objection.QUEUE
+        if closed := self._closed_to_us(site, partition):
+            return closed
+        cores = host.cores if need.whole or partition.exclusive else need.cores
+        quota, nodes = host.quota(partition), together or 1
+        if cores > quota > 0 or need.memory > (partition.max_memory_per_node or FOREVER):
+            return Objection.SHARE
+        limits = (
+            (nodes, partition.max_nodes),
+            (nodes * cores, partition.max_cores),
+            (nodes * need.memory, partition.max_memory),
+        )
+        too_much = any(most is not None and asked > most for asked, most in limits)
+        if too_much or 0 < together < partition.min_nodes:
+            return Objection.NODE_COUNT
+        if self._request.walltime > min(host.longest, partition.time_limit or FOREVER):
+            return Objection.WALLTIME
+        return None if host.in_service and quota else Objection.OUT_OF_SERVICE
+
+    def _closed_to_us(self, site: Site, partition: Partition) -> Objection | None:
         admitted = site.customs.identity.admitted_to(partition)
         if admitted is False:
             return Objection.BARRED
         if admitted is None and partition.name not in self._scope.named:
             return Objection.RESTRICTED
-        if partition.state != "up":
-            return Objection.CLOSED
-        if need.memory > (partition.max_memory_per_node or FOREVER):
-            return Objection.SHARE
-        limits = (
-            (nodes, partition.max_nodes),
-            (nodes * need.cores, partition.max_cores),
-            (nodes * need.memory, partition.max_memory),
-        )
-        if any(most is not None and asked > most for asked, most in limits):
-            return Objection.NODE_COUNT
-        if together and together < partition.min_nodes:
-            return Objection.NODE_COUNT
-        if self._request.walltime > (partition.time_limit or FOREVER):
-            return Objection.WALLTIME
-        return None
+        return None if partition.state == "up" else Objection.CLOSED
 
 
 def _queue_features(site: Site, request: Request) -> list[tuple[str, bool]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
+from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.snapshot import Part
 from cluster_tui.model.text import counted
 from cluster_tui.planning.alternatives import Alternative, nearest, trade_offs
@@ -21,6 +22,8 @@ from cluster_tui.planning.slot import Slot
 from cluster_tui.planning.spans import covers
 
 MOST_SLOTS = 10
+BEHIND = "behind"
+_MOST_LETTERS = 40
 
 
 class Behind(NamedTuple):
@@ -55,6 +58,12 @@ class Plan:
     @property
     def slot(self) -> Slot | None:
         return self.ranked[0][0] if self.ranked else None
+
+    def slot_named(self, name: str) -> Slot | None:
+        """By its rank, or BEHIND."""
+        if name == BEHIND:
+            return self.behind.slot if self.behind else None
+        return {str(rank): slot for rank, (slot, _) in enumerate(self.ranked)}.get(name)
 
 
 def plans(sites: Sequence[Site], request: Request) -> Iterator[Plan]:
@@ -91,10 +100,11 @@ def _remarks(search: Search) -> Iterator[str]:
     offers = (offer for offer, _ in search.openings())
     endless = {o.host for o in offers for claim in o.host.claims if claim.cause is Cause.ENDLESS}
     if endless:
-        yield (
-            f"On {counted(len(endless), 'node')}, jobs that are unlimited, overdue, suspended "
-            "or hidden are taken never to end."
-        )
+        names = compress_hosts(tuple(sorted(host.node.name for host in endless)))
+        where = names if len(names) <= _MOST_LETTERS else counted(len(endless), "node")
+        yield f"What has no known end on {where} is taken to stay."
+    if any(Part.RESERVATIONS in (site.snapshot.about.hidden or ()) for site in search.scope.sites):
+        yield "Other users' reservations are hidden, and may be in the way."
     scope = search.scope
     skipped = [
         partition.name

@@ -20,7 +20,7 @@ class Present:
         self._host = host
         self._reservations = reservations
         # Not yet explained by a job:
-        self._cores = self._cores_by_estimate = node.cores_busy
+        self._cores = node.cores_busy
         self._memory = node.memory_allocated or 0
         self._gpus = {each.type: each.allocated + each.shared for each in node.gpus}
         # The latest end of any job; of one whose cores or memory are not told; or whose GPUs.
@@ -28,13 +28,13 @@ class Present:
         self._estimated = False
 
     def explain(self, job: Job, share: Share, end: int) -> None:
-        self._cores_by_estimate -= share.cores
         alone = len(job.nodes) == 1
         if not share.exact:
             share, self._estimated = _AT_LEAST, True
-        if not (alone or share.memory) and end > self._last_unsure:
+        told = share.memory or (job.memory or 0 if alone else 0)
+        if not told and end > self._last_unsure:
             self._last_unsure = end
-        memory = min(self._memory, share.memory or (job.memory or 0 if alone else 0))
+        memory = min(self._memory, told)
         self._cores -= share.cores
         self._memory -= memory
         gpus, gpu_type = self._gpus_of(job, share, end) if job.gpus or job.shards else (0, "")
@@ -51,8 +51,11 @@ class Present:
             )
 
     def _gpus_of(self, job: Job, share: Share, end: int) -> tuple[int, str]:
-        types = list(self._gpus) if len(self._gpus) == 1 else job.gpu_types
-        if share.gpus and len(types) == 1 and types[0] in self._gpus and not job.shards:
+        # A job's list of types can lack some, and does not say which is on which node.
+        types = job.gpu_types if len(job.nodes) == 1 else ()
+        types = tuple(name for name in types if self._gpus.get(name, 0) >= share.gpus)
+        types = tuple(self._gpus) if len(self._gpus) == 1 else types * (len(job.gpu_types) == 1)
+        if share.gpus and types and not job.shards:
             self._gpus[types[0]] -= share.gpus
             return share.gpus, types[0]
         self._last_unsure_gpus = max(self._last_unsure_gpus, end)
@@ -64,8 +67,9 @@ class Present:
         return next(ends, PAST)
 
     def claim_the_rest(self, *, jobs_hidden: bool) -> None:
+        """What will never be free, whatever ends, is taken off the host's size."""
         host, node, reserved = self._host, self._host.node, self._reservations
-        unlisted = self._cores_by_estimate > 0 and (jobs_hidden or not self._estimated)
+        unlisted = self._cores > 0 and (jobs_hidden or not self._estimated)
         last = FOREVER if unlisted or not self._last else self._last
         until, gpus_until = (
             last if unlisted else end or last for end in (self._last_unsure, self._last_unsure_gpus)

@@ -26,7 +26,7 @@ def behind_queue(site: Site, partitions: Iterable[str], budget: int = BUDGET) ->
     rivals = _connected(site, partitions, {job.partitions for job in jobs})
     if rivals not in site.queued:
         jobs = [job for job in jobs if not (job.partitions and rivals.isdisjoint(job.partitions))]
-        copy = site.without(None) if jobs else site
+        copy = site.copy() if jobs else site
         site.queued[rivals] = copy, _Placer(copy, budget).place(jobs)
     return site.queued[rivals]
 
@@ -69,10 +69,9 @@ class _Field(NamedTuple):
 
 
 def _field(hosts: Iterable[Host], need: Need, partition: Partition, now: int) -> _Field:
-    types = frozenset([need.gpu_type] if need.gpu_type else [])
     entries = []
     for host in hosts:
-        if (own := host.fit(need, types)) is not None:
+        if (own := host.fit(need)) is not None:
             starts = host.opening(own, partition).starts_in(1, [(now, FOREVER)])
             entries += [(first, host, own) for first, _ in starts[:1]]
     return _Field(sorted(entries, key=lambda entry: entry[0]), partition)

@@ -67,7 +67,10 @@ class Scope:
         """Where queues are nothing but partitions, naming a queue chooses one."""
         if (queue := self._request.details.queue) and not site.terms.mixes_partitions:
             mixed = any(each.terms.mixes_partitions for each in self.sites)
-            self.named.add(queue := queue if mixed else self._partition(queue, "queue"))
+            queue = queue if mixed else self._partition(queue, "queue")
+            if self._request.partitions and queue not in self.named:
+                raise RequestError("queue", "here it is the partition, and another one is named")
+            self.named.add(queue)
             return {queue}
         return set(self.named) if self._request.partitions else None
 
@@ -154,7 +157,7 @@ class Scope:
         found = {kind for kind in known if kind.lower() == name.lower()}
         if found := found or {kind for kind in known if name.lower() in kind.lower()}:
             return frozenset(found)
-        hint = _hint(name, sorted(known)) if known else "no node tells the type of its GPUs"
+        hint = f"choose from {', '.join(sorted(known))}" if known else "no node tells its type"
         raise RequestError("gpus", f"there is no GPU of type {name}; {hint}")
 
     @cached_property

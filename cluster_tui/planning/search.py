@@ -8,7 +8,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
 from cluster_tui.model.booking import Extra, Grant
@@ -32,6 +32,8 @@ from cluster_tui.planning.spans import (
     covers,
     starts_within,
 )
+
+_SOON = 300
 
 
 class Demand(NamedTuple):
@@ -105,7 +107,7 @@ class Option:
     @cached_property
     def steps(self) -> Steps:
         """How many nodes could start it."""
-        if len(self.demands) == 1:
+        if len(self.demands) == 1 and len({o.host for o in self.offers[0]}) == len(self.offers[0]):
             return count_over_time(chain(*self.starts[0]))
         by_host: dict[Host, list[Spans]] = defaultdict(list)
         for offers, starts in zip(self.offers, self.starts, strict=True):
@@ -140,17 +142,23 @@ class Option:
 
     @cached_property
     def _counts(self) -> Steps:
-        """No more than one job can have, where all go through a single partition."""
-        limits = {offer.partition.name: offer.partition for each in self.offers for offer in each}
-        most = next(iter(limits.values())).max_nodes if len(limits) == 1 else None
-        return [(moment, min(count, most or FOREVER)) for moment, count in self.steps]
+        """What one job can have, where all go through a single partition."""
+        partitions = {offer.partition.name: offer.partition for offer in chain(*self.offers)}
+        if len(partitions) != 1:
+            return self.steps
+        (only,) = partitions.values()
+        most = only.max_nodes or FOREVER
+        return [(t, min(count, most) if count >= only.min_nodes else 0) for t, count in self.steps]
 
     def _records(self) -> Iterator[int]:
-        record = 0
+        """The first, and then those that are not beaten within minutes."""
+        moments, record = [], 0
         for moment, count in self._counts:
             if count > record:
                 record = count
-                yield moment
+                moments.append(moment)
+        pairs = enumerate(pairwise([*moments, FOREVER]))
+        return (moment for rank, (moment, later) in pairs if not rank or later - moment > _SOON)
 
     def _peaks(self) -> Iterator[int]:
         pairs = zip([(0, 0), *self._counts], self._counts, strict=False)
@@ -158,10 +166,11 @@ class Option:
         return (moment for _, moment in sorted(rises))
 
     def slot_at(self, moment: int) -> Slot | None:
-        ready = [
-            {o.host: o for o, spans in zip(offers, starts, strict=True) if covers(spans, moment)}
-            for offers, starts in zip(self.offers, self.starts, strict=True)
-        ]
+        ready: list[dict[Host, Offer]] = [{} for _ in self.demands]
+        for own, offers, starts in zip(ready, self.offers, self.starts, strict=True):
+            for offer, spans in zip(offers, starts, strict=True):
+                if covers(spans, moment):
+                    own.setdefault(offer.host, offer)
 
         def round_the_sites(hosts: list[Host]) -> Iterator[Host]:
             by_site = defaultdict(list)
@@ -195,10 +204,7 @@ class Option:
         request = self._request
         grants: dict[Site, list[Grant]] = defaultdict(list)
         for offer in sorted(offers, key=lambda offer: natural_key(offer.host.node.name)):
-            asked = (
-                offer.need if offer.need.whole else offer.need._replace(memory=request.need.memory)
-            )
-            grants[offer.site].append(Grant(offer.host.node, offer.partition, asked, offer.need))
+            grants[offer.site].append(offer.grant)
         sites = self._search.scope.sites
         extras = {s: self._with_nodes(s) * (s in grants) + self._subnets(s.name) for s in sites}
         if request.vlan and len(self.sites) > 1:
@@ -207,9 +213,9 @@ class Option:
                     extras[site].insert(0, Extra(GLOBAL_VLAN, 1))
                     break
         stakes = (Stake(s.name, tuple(grants.get(s, ())), tuple(extras[s])) for s in sites)
-        return Slot(
-            start, start + request.walltime, tuple(s for s in stakes if s.grants or s.extras)
-        )
+        latest = min(end - 1 for site in grants for _, end in self.gates[site] if end > start)
+        kept = tuple(stake for stake in stakes if stake.grants or stake.extras)
+        return Slot(start, start + request.walltime, kept, latest)
 
 
 class Search:

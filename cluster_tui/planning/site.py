@@ -53,7 +53,7 @@ class Site:
     def network_starts(self, kind: str, number: int, walltime: int) -> Spans:
         return Opening(self.networks.get(kind, ()), number).starts(walltime + self.terms.gap)
 
-    def without(self, cause: Cause | None) -> "Site":
-        """A copy whose claims can be changed."""
-        hosts = [h.with_claims([c for c in h.claims if c.cause is not cause]) for h in self.hosts]
+    def copy(self, without: Cause | None = None) -> "Site":
+        """One whose claims can be changed."""
+        hosts = [h.with_claims([c for c in h.claims if c.cause is not without]) for h in self.hosts]
         return replace(self, hosts=hosts, queued={})

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cluster_tui.model.booking import Extra, Grant
 from cluster_tui.planning.site import Site
-from cluster_tui.planning.spans import covers
+from cluster_tui.planning.spans import FOREVER, covers
 
 
 class Stake(NamedTuple):
@@ -20,6 +20,8 @@ class Slot(NamedTuple):
     start: int
     end: int
     stakes: tuple[Stake, ...]
+    latest: int = FOREVER
+    """How far the start can slip within the window and the working hours."""
 
     @property
     def grants(self) -> Iterator[Grant]:
@@ -42,7 +44,7 @@ def lost(slot: Slot, stake: Stake, site: Site) -> list[str]:
         host = hosts.get(grant.node.name)
         partition = site.snapshot.partition_by_name.get(grant.partition.name, grant.partition)
         need = grant.counted
-        fits = host and host.fit(need, frozenset([need.gpu_type] if need.gpu_type else []))
+        fits = host and host.fit(need)
         opening = host.opening(need, partition) if host and fits is not None else None
         free = opening and covers(opening.starts(walltime + site.terms.gap), slot.start)
         if not (free and host and walltime <= host.longest and partition.state == "up"):

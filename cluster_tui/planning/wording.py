@@ -16,7 +16,7 @@ T = TypeVar("T")
 LONGEST_WINDOW = 366 * DAY
 _MOST_ELEMENTS = 1_000
 _ITEM = re.compile(r"(?:[^,\s\[]|\[[^\]]*\]?)+")  # a host list has commas inside its brackets
-_SUBNET = re.compile(r"(?:(.+):)?(slash_\d\d?)=(\d+)", re.ASCII | re.IGNORECASE)
+_SUBNET = re.compile(r"(?:(.+):)?(slash_\d\d?)=(\d+)", re.ASCII)
 _ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
 
 
@@ -165,12 +165,16 @@ def _yes(text: str) -> bool:
 
 
 def _subnets(text: str) -> tuple[tuple[str, Extra], ...]:
-    found = []
-    for item in _items(text):
+    found: dict[str, Extra] = {}
+    for item in _items(text.lower()):
         if not (match := _SUBNET.fullmatch(item)):
             raise InputError(f"{item!r} is not like slash_22=1 or SITE:slash_22=2")
-        found.append((match[1] or "", Extra(match[2].lower(), parse_count(match[3]))))
-    return tuple(found)
+        site, size = match[1] or "", match[2]
+        before = found.get(site, Extra(size, 0))
+        if before.kind != size:  # the large ones are made of the small ones
+            raise InputError(f"ask for subnets of one size, not {before.kind} and {size}")
+        found[site] = Extra(size, before.number + parse_count(match[3]))
+    return tuple(found.items())
 
 
 def _one_line(text: str) -> str:

@@ -87,7 +87,7 @@ def _add_blockers(page: Page, job: Job, snapshot: Snapshot, now: float) -> None:
         page.link(label, words, Subject(Kind.JOB, other.id))
         label = ""
     if len(jobs) > _MOST_BLOCKERS:
-        page.fact("", f"and {counted(len(jobs) - _MOST_BLOCKERS, 'job')} that end sooner")
+        page.fact("", f"and {len(jobs) - _MOST_BLOCKERS:,} more, ending sooner")
     for booking in bookings[:_MOST_BLOCKERS]:
         page.fact(label, f"reservation {reservation_words(booking, now)}")
         label = ""

@@ -9,11 +9,13 @@ from datetime import UTC, datetime
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import Holding, Order, Terms, Want
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import InputError, RefusedError
+from cluster_tui.model.errors import InputError, RefusedError, SchedulerError
 from cluster_tui.model.text import clean
 
 IN_UTC = {"TZ": "UTC"}
 """Times are typed in the client's zone, where an hour can come twice."""
+_UNDECIDED = re.compile(r"UNCONFIRMED|(?i:timed? ?out|commlib|communicat|zero bytes|end of file)")
+"""The client gave up, but the server may have the order."""
 _PLAIN_NAME = re.compile(r"[A-Za-z][\w.+-]{0,63}", re.ASCII)
 
 
@@ -37,7 +39,9 @@ class Desk(ABC):
         text = "".join(await run(replace(command, lenient=True)))
         if found := self.granted.search(text):
             return clean(found[found.lastindex or 0])
-        raise RefusedError(quoted(text) or f"{command.argv[0]} gave no id")
+        if not text.strip() or _UNDECIDED.search(text):
+            raise SchedulerError(quoted(text) or f"{command.argv[0]} gave no answer")
+        raise RefusedError(quoted(text))
 
     async def release(self, run: Runner, command: Command) -> None:
         await run(command)

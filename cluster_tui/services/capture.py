@@ -117,6 +117,8 @@ class Recorded(Scheduler):
         return next(iter((await _records(run, Part.ABOUT, About)).records), About())
 
     def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
+        if self._adapter is None and self.name != "demo":
+            raise InputError(f"the scheduler {self.name} is not known, so it cannot be planned on")
         return self._adapter.desk(snapshot, zone) if self._adapter else DemoDesk({})
 
     async def partitions(self, run: Runner) -> Parsed[Partition]:

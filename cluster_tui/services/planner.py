@@ -1,12 +1,12 @@
 """One cluster as the planner sees it: its latest snapshot, its terms, and who the user is there."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.errors import SchedulerError
+from cluster_tui.model.errors import InputError, MissingError, SchedulerError
 from cluster_tui.model.snapshot import Part
 from cluster_tui.model.units import DAY
 from cluster_tui.planning.policy import Policy
@@ -65,6 +65,22 @@ class Planner:
     def lead(self) -> int:
         return self.customs.terms.lead
 
+    def check_live(self) -> None:
+        source = self.collector.source
+        if source.origin is Origin.SAVED:
+            raise InputError(f"{self.name} is a saved picture; nothing can be changed in it")
+        if source.anonymizer:
+            raise InputError("nothing can be changed under --anonymize, whose names are not real")
+
+    async def refresh(self, *parts: Part) -> None:
+        for part in parts:
+            if (error := await self.collector.fetch(part)) and not isinstance(error, MissingError):
+                raise error
+
+    async def refresh_list(self, *, as_job: bool) -> None:
+        """The one in which such a booking appears."""
+        await self.refresh(Part.JOBS if as_job else Part.RESERVATIONS)
+
     def site(self, until: int) -> Site:
         """Slow for a new snapshot, so call it in a thread."""
         site, snapshot, now = self._site, self.collector.snapshot, self.now
@@ -81,6 +97,15 @@ class Planner:
 def clock(planners: Sequence[Planner]) -> tuple[int, int]:
     """The time, and how far ahead a booking on any of them must start."""
     return max(each.now for each in planners), max(each.lead for each in planners)
+
+
+def without_absent(request: Request, absent: Collection[str]) -> Request:
+    """Of clusters that have not answered: they cannot be asked for, and need not be avoided."""
+    lower = {name.lower() for name in absent}
+    for name in (*(each.name for each in request.elements), *(name for name, _ in request.subnets)):
+        if name.lower() in lower:
+            raise SchedulerError(f"{name} has not answered, so it cannot be planned on")
+    return replace(request, avoided=tuple(n for n in request.avoided if n.lower() not in lower))
 
 
 def sites_for(planners: Sequence[Planner], request: Request) -> list[Site]:

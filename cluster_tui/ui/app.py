@@ -42,7 +42,20 @@ class ClusterApp(App[None]):
     def on_mount(self) -> None:
         if not self.is_headless:
             for number in (signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, self.exit)
+                asyncio.get_running_loop().add_signal_handler(number, self._leave)
+
+    async def action_quit(self) -> None:
+        if self.main.dashboard.is_changing:
+            self.notify("Wait for the scheduler's answer.")
+        else:
+            self.exit()
+
+    def _leave(self) -> None:
+        """Not in the middle of a booking, which would leave a part of it behind."""
+        if self.main.dashboard.is_changing:
+            self.set_timer(0.2, self._leave)
+        else:
+            self.exit()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for key in active_keys(self.main.dashboard.view.scope):

@@ -199,7 +199,8 @@ class Dashboard:
         self.tab = self.plan_view
 
     def do_bookings(self) -> None:
-        self.pages.append(BookingsView(self.feeds))
+        self.pages = [BookingsView(self.feeds)]
+        self.feed.poller.refresh()  # a job that was just submitted has had no start
 
     def do_show_clusters(self) -> None:
         self._switch(self._overview)

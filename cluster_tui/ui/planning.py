@@ -11,7 +11,7 @@ from cluster_tui.model.snapshot import Part, Snapshot
 from cluster_tui.planning.plan import Plan, plans
 from cluster_tui.planning.request import EVERYTHING
 from cluster_tui.planning.wording import Wording
-from cluster_tui.services.planner import Planner, clock, sites_for
+from cluster_tui.services.planner import Planner, clock, sites_for, without_absent
 from cluster_tui.ui.feed import Feed
 
 _UNNOTICED = 0.15  # seconds; what is finished by then is shown at once, not part by part
@@ -21,6 +21,8 @@ class _Question(NamedTuple):
     wording: Wording
     feeds: tuple[Feed, ...]
     snapshots: tuple[Snapshot, ...]
+    absent: tuple[str, ...]
+    """The clusters that it is also about, but that have not answered."""
 
 
 class Planning:
@@ -43,13 +45,22 @@ class Planning:
         others = {feed.index.snapshot.name.lower() for feed in self._feeds if feed is not here}
         among = self._feeds if names & {*EVERYTHING, *others} else [here]
         feeds = tuple(filter(is_ready, among))
-        question = _Question(wording, feeds, tuple(feed.index.snapshot for feed in feeds))
+        absent = tuple(feed.index.snapshot.name for feed in among if feed not in feeds)
+        question = _Question(wording, feeds, tuple(feed.index.snapshot for feed in feeds), absent)
         if question != self._question:
             if not (self._question and set(feeds) & set(self._question.feeds)):
                 self.plan = self.problem = None
             self._question = question
-            self._answered.clear()
-            self._asked.set()
+            self.ask_again()
+
+    def ask_again(self) -> None:
+        self._question = self._question and self._question._replace()  # the old one is abandoned
+        self._answered.clear()
+        self._asked.set()
+
+    @property
+    def absent(self) -> tuple[str, ...]:
+        return self._question.absent if self._question and self._question.feeds else ()
 
     @property
     def is_current(self) -> bool:
@@ -86,7 +97,7 @@ class Planning:
         shown_at = time.monotonic()
 
         def stages() -> Iterator[Plan]:
-            request = question.wording.request(*clock(planners))
+            request = without_absent(question.wording.request(*clock(planners)), question.absent)
             yield from plans(sites_for(planners, request), request)
 
         each = stages()

@@ -220,7 +220,7 @@ def pbs(tmp_path, monkeypatch):
 
 def listing(start, end):
     keys = f"Reserve_Owner = alice@h\nreserve_start = {start}\nreserve_end = {end}\n"
-    keys += "resv_nodes = (n1:ncpus=8)"
+    keys += "Reserve_Name = slot\nresv_nodes = (n1:ncpus=8)"
     return f"echo 'Resv ID: R7.head\n{keys}'"
 
 
@@ -246,7 +246,7 @@ def test_pbs_confirms(pbs, document, tmp_path):
 def test_a_refusal_that_exits_with_0(pbs, run, tmp_path, answer, length, words, deleted):
     start = int(time.time()) + 9_000
     pbs(answer, listing(start, start + length) if length else "true")
-    assert words in run("plan", "-s", start, "-y", exit_code=1).err
+    assert words in run("plan", "-s", start, "-y", exit_code=3 if "UNCONF" in answer else 1).err
     assert (tmp_path / "deleted").exists() == deleted
 
 

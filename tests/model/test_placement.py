@@ -8,7 +8,7 @@ from tests.support.clusters import job, node, saved, snapshot
 
 
 def shares(picture, name):
-    return {job.id: tuple(share) for job, share in picture.placement.on(name)}
+    return {job.id: share[:3] for job, share in picture.placement.on(name)}
 
 
 @pytest.mark.parametrize("release", ["22.05", "26.05"])

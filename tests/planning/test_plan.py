@@ -167,7 +167,7 @@ FOUR = snapshot(
         ({"nodes": 1, "walltime": "2d"}, "Over the limit: main allows 1d.", {"walltime": "1d"}),
         (
             {"resources": "n[3-4]:2"},
-            "Out of service: n[3-4] has only 1 node",
+            "Out of service: n4.",
             {"resources": "n[3-4]:1"},
         ),
         (
@@ -200,7 +200,7 @@ def test_trade_offs_and_what_can_start_now():
     )
     assert found.slot.start == NOW + 3 * HOUR
     assert [(each.words, each.slot.start) for each in found.alternatives] == [
-        ("40m shorter (7h20m)", NOW),
+        ("45m shorter (7h15m)", NOW),  # five minutes of it to decide in
         ("1 node", NOW),
     ]
     assert found.rooms[0].stairs == ((1, None), (2, 7 * HOUR + 20 * MINUTE))
@@ -342,3 +342,81 @@ def test_production_nodes_serve_only_their_queue():
     assert plan(here).slot.nodes == ("n1",)
     assert plan(here, queue="abaca").slot.nodes == ("n2",)
     assert plan(here, queue="abaca", walltime="2d").cause == "Over the limit: main allows 1d."
+
+
+def test_a_type_that_a_job_has_on_another_node_is_not_taken_here():
+    """Slurm names only the types that the site tracks."""
+    hosts = [
+        node("n1", allocated=1, gpus=(Gpus("a100", 1, 1),)),
+        node("n2", allocated=1, gpus=(Gpus("v100", 1, 1), Gpus("a100", 1))),
+    ]
+    found = snapshot(hosts, [running("1", "n1 n2", HOUR, 2, gpus=2, gpu_types=("a100",))])
+    assert [wait(found, resources="n2", gpus=gpus) for gpus in ("1", "a100:1", "v100:1")] == [
+        0,
+        0,
+        HOUR,
+    ]
+
+
+def test_an_estimated_share_does_not_swallow_a_hidden_job():
+    hosts = [node("n1", 16, 8), node("n2", 16, 12)]
+    private = About(hidden=frozenset({Part.JOBS}))
+    assert wait(snapshot(hosts, [running("1", "n1 n2", HOUR, 16)], about=private)) is None
+
+
+def test_a_busy_node_that_is_planned_for_an_unknown_job_is_free_only_until_a_job_ends():
+    found = snapshot([node(allocated=4, planned=True)], [running("1", "n1", HOUR, 4)])
+    assert [wait(found, cores=4, walltime=walltime) for walltime in ("1h", "2h")] == [0, None]
+
+
+def test_memory_of_unknown_size_is_held_until_its_job_ends():
+    hosts = [node("n1", 8, 2, memory_allocated=60 * GIB), node("n2", 8, 1)]
+    jobs = running("1", "n1", 10 * HOUR, 1), running("2", "n1 n2", HOUR, 2)
+    assert wait(snapshot(hosts, jobs), resources="n1", memory="32G") == 10 * HOUR
+
+
+def test_any_type_that_matches_will_do():
+    host = node(allocated=1, gpus=(Gpus("a100-40", 1, 1), Gpus("a100-80", 1)))
+    slot = plan(snapshot([host], [running("1", "n1", DAY, 1, gpus=1)]), gpus="a100:1").slot
+    assert (slot.start, next(slot.grants).need.gpu_type) == (NOW, "a100-80")
+
+
+def test_any_queue_with_slots_left_will_do():
+    host = node(allocated=4, partitions=("a", "b"), quotas=(4, 2))
+    found = snapshot([host], [running("1", "n1", DAY, 4, partitions=("a",))])
+    slot = plan(found, resources="n1:1", cores=2).slot
+    assert (slot.start, next(slot.grants).partition.name) == (NOW, "b")
+
+
+def test_whole_nodes_count_against_a_limit_on_cores():
+    found = snapshot(nodes(2), partitions=(Partition("main", max_cores=8),))
+    assert plan(found, nodes=2).cause == "Over the limit: main allows 8 cores a job."
+
+
+def test_an_exclusive_partition_takes_the_node_but_asks_for_what_was_wanted():
+    found = snapshot(
+        [node(allocated=1)],
+        [running("1", "n1", HOUR, 1)],
+        partitions=(Partition("main", exclusive=True),),
+    )
+    slot = plan(found, memory="8G").slot
+    assert (slot.start, next(slot.grants).need.memory) == (NOW + HOUR, 8 * GIB)
+
+
+def test_the_cause_is_the_most_generous_limit():
+    limits = Partition("a", time_limit=2 * DAY), Partition("b", time_limit=DAY)
+    found = snapshot([node(partitions=("a",)), node("n2", partitions=("b",))], partitions=limits)
+    assert plan(found, nodes=1, walltime="3d").cause == "Over the limit: a allows 2d."
+
+
+def test_a_job_that_waits_for_its_slot_keeps_it():
+    later = Wait(Outlook.DEFERRED, "later", "")
+    holder = queued("1", 1, wait=later, booked=True, start=NOW + MINUTE, required_nodes=("n1",))
+    assert wait(snapshot(nodes(1), [holder])) == HOUR + MINUTE
+
+
+def test_subnets_add_up_and_are_of_one_size():
+    sites = two_sites(networks=NETWORKS)
+    assert plan(*sites, resources="lyon:1", subnet="slash_22=2,slash_22=1").slot is None
+    with pytest.raises(RequestError, match="one size"):
+        plan(*sites, resources="lyon:1", subnet="slash_22=2,slash_21=1")

@@ -49,6 +49,11 @@ def test_a_slot_under_the_charter_lies_in_one_night_or_weekend(walltime, start):
     assert plan(tuesday, charter="yes", walltime=walltime).slot.start == paris(start)
 
 
+def test_under_the_charter_a_start_can_slip_only_so_far_and_nothing_starts_by_day():
+    found = plan(site(snapshot([node()]), now=paris("2027-01-05 12:00")), charter="yes")
+    assert (found.slot.latest, found.rooms[0].stairs) == (paris("2027-01-06 08:00"), ())
+
+
 def test_no_slot_starts_in_an_hour_that_the_scheduler_cannot_name():
     now = paris("2027-10-31 02:10", fold=1)
     assert plan(site(snapshot([node()]), now, clock_zone=PARIS)).slot.start == paris(

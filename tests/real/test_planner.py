@@ -30,7 +30,7 @@ class Client:
 
     def book(self, line, *more):
         """The slot, once the scheduler's list has been seen to agree with it."""
-        found = self.run(f"{line} --book", *more)
+        found = self.run(f"--book {line}", *more)
         listed = [each for each in self.mine().values() if each["id"] in found["booked"]]
         slot = found["slot"]
         assert sorted(name for each in listed for name in each["nodes"]) == sorted(slot["nodes"])
@@ -146,6 +146,17 @@ def test_slurm_reserves_for_operators(slurm):
             "root", "SLURM_TIME_FORMAT=%s", "scontrol", "-o", "show", "res", cores["id"]
         )
         assert re.search(rf"StartTime={cores['start']} .*TRES=cpu=4 ", told)
+
+
+def test_slurm_leaves_a_users_jobs_if_it_will_not_delete_their_reservation(slurm):
+    with Client(slurm, "root").tidily() as root:
+        slot = root.book("-r cpu03:1 -s +40h -j course -o", "Users=maya,root")
+        sleep = ("--parsable", "-o/dev/null", "-t5", "--reservation=course", "--wrap=true")
+        number = slurm.run("maya", "sbatch", *sleep).strip()
+        argv = slurm.command("maya", slurm.program, "plan", "--cancel", slot["id"], "-y")
+        assert subprocess.run(argv, capture_output=True).returncode == 1
+        assert slurm.run("maya", "squeue", "-hj", number, "-o", "%T") == "PENDING\n"
+        slurm.run("maya", "scancel", number)
 
 
 def test_slurm_gives_others_a_job_with_a_start_time(slurm):

@@ -11,12 +11,14 @@ import pytest
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.planning.plan import plans
 from cluster_tui.planning.wording import Wording
-from cluster_tui.services.booking import SlotLostError, book, propose
+from cluster_tui.services.booking import book
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.planner import PARTS, Planner, clock, sites_for
+from cluster_tui.services.proposal import SlotLostError, propose
 from cluster_tui.services.settings import Place, load_configuration
 from cluster_tui.services.sources import open_sources
 from tests.support.oar_server import Bookable, serve
+from tests.support.pilot import dashboard
 
 BOTH = ("plan", "-r", "lyon:2,nancy:1", "-s", "+2h")
 
@@ -82,6 +84,41 @@ def test_a_booking_whose_reply_is_lost_is_found_and_released_but_no_other(sites,
     assert (lyon.jobs, list(nancy.jobs), len(nancy.posted)) == ({}, [older], 1)
 
 
+def test_after_a_time_out_it_does_not_say_that_nothing_is_booked(sites, run):
+    nancy = sites[1]
+    nancy.post = lambda _: (504, "<html>Gateway Time-out</html>")
+    printed = run(*BOTH, "-y", exit_code=3)
+    assert "released 2 on lyon; that order may still be carried out" in printed.err
+
+
+def test_a_refusal_leaves_the_same_slot_of_another_session_alone(sites, run):
+    lyon, post = sites[0], sites[0].post
+
+    def too_late(body):
+        post(body)
+        return 400, {"message": "KO"}
+
+    lyon.post = too_late
+    assert "nothing is booked" in run(*BOTH, "-y", exit_code=1).err
+    assert len(lyon.jobs) == 1
+
+
+def test_a_release_is_checked_whoever_is_listed_as_the_owner(sites, run, monkeypatch):
+    monkeypatch.setenv("CLUSTER_TUI_USERNAME", "Alice@realm")
+    sites[0].keeps, sites[1].refusal = True, "KO"
+    assert "STILL BOOKED: 2 on lyon" in run(*BOTH, "-y", exit_code=1).err
+
+
+def test_a_cluster_that_is_down_cannot_be_asked_for(sites, run, document, tmp_path):
+    with (
+        serve(lambda *_: (500, {})) as url,
+        (tmp_path / "config/cluster-tui/config.toml").open("a") as file,
+    ):
+        print(f'[clusters.lille]\nurl = "{url}"', file=file, flush=True)
+        assert "lille has not answered" in run("plan", "-r", "lille:1", exit_code=3).err
+        assert "lille: nodes: HTTP 500" in document("plan", "-b", "lille")["notices"][0]
+
+
 def test_a_wrong_zone_shows_when_it_is_read_back(sites, run):
     printed = run(*BOTH, "-y", "--server-tz", "Asia/Tokyo", exit_code=1)
     assert "time zone" in printed.err
@@ -123,6 +160,33 @@ async def test_the_slot_is_checked_again_before_anything_is_sent(sites):
     assert [site.posted for site in sites] == [[], []]
 
 
+async def test_a_slot_does_not_slip_out_of_its_window(sites):
+    proposal = await proposed()
+    slipped = proposal.slot._replace(latest=proposal.slot.start - 1)
+    with pytest.raises(SlotLostError, match="has passed"):
+        await book(proposal._replace(slot=slipped))
+
+
+async def test_the_dashboard_offers_the_next_slot_if_one_has_gone(sites):
+    lyon = sites[0]
+    async with dashboard("--cluster", "lyon") as user:
+        await user.press("4", "enter")
+        await user.wait_for("'alder-1.site.test'")
+        lyon.reserve(["alder-1.site.test"], int(time.time()), 9_000, owner="bob")
+        await user.press("y")
+        await user.wait_for("This is the next slot")
+        assert ("'alder-2.site.test'" in user.text, lyon.posted) == (True, [])
+
+        answer = threading.Event()
+        lyon.on_post = answer.wait
+        try:
+            await user.press("y", "q", "ctrl+c", "escape")
+            assert user.app.return_code is None
+        finally:
+            answer.set()
+        await user.wait_for("Booked")
+
+
 async def test_an_interruption_releases_even_what_was_on_its_way(sites):
     booking, loop = asyncio.create_task(book(await proposed())), asyncio.get_running_loop()
     cancelled = threading.Event()
@@ -131,6 +195,8 @@ async def test_an_interruption_releases_even_what_was_on_its_way(sites):
         loop.call_soon_threadsafe(lambda: (booking.cancel(), cancelled.set()))
         cancelled.wait()
 
+    delete = sites[0].delete
+    sites[0].delete = lambda number: interrupt() or delete(number)  # and again during the release
     sites[1].on_post = interrupt
     with pytest.raises(RefusedError, match="interrupted; released 2 on lyon, 2 on nancy"):
         await booking

@@ -99,13 +99,14 @@ class Bookable:
             items = [_as_oar_3(job) for job in items]
         return 200, {"total": len(items), "items": items}
 
-    def reserve(self, hosts, start, walltime, owner="alice"):
+    def reserve(self, hosts, start, walltime, owner="alice", name="FUNK"):
         number = len(self.posted) + len(self.jobs) + 1
         cores = [core for core in self._resources if core["network_address"] in hosts]
         self.jobs[number] = {
-            **dict.fromkeys(("name", "project", "submission_time", "array_id", "queue")),
+            **dict.fromkeys(("project", "submission_time", "array_id", "queue")),
             "id": number,
             "owner": owner,
+            "name": name,
             "state": "Waiting",
             "reservation": "Scheduled",
             "types": [],

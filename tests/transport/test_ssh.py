@@ -53,6 +53,11 @@ async def test_arguments_arrive_as_they_are(far):
     assert "".join(reply) == "".join(f"<{word}>" for word in awkward)
 
 
+async def test_a_script_arrives_as_it_is(far):
+    script = "echo '$HOME' \\n %s größe\n\nexit\n"
+    assert "".join(await far(Command(("cat",), stdin=script))) == script
+
+
 async def test_the_environment_is_that_of_a_login_less_what_must_not_count(far, monkeypatch):
     monkeypatch.setenv("SQUEUE_USERS", "maya")
     command = shell('echo "$PBS_SERVER,$SQUEUE_USERS,$TZ"', env={"TZ": "X Y"}, unset=("SQUEUE_",))

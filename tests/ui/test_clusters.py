@@ -47,7 +47,7 @@ async def test_one_key_switches_and_each_cluster_keeps_its_place():
 
 
 async def test_an_anonymized_screen_keeps_its_stand_ins_and_knows_mine():
-    cluster = Scripted([node("secret1")], [job("1", "maya", "secret1", name="plan")])
+    cluster = Scripted([node("secret1")], [job("1", "maya", "secret1", name="thesis")])
     async with dashboard(source=replace(cluster.source("vault"), anonymizer=Anonymizer())) as user:
         await user.press("2", "m")
         before = user.line_with("host1")
@@ -58,5 +58,5 @@ async def test_an_anonymized_screen_keeps_its_stand_ins_and_knows_mine():
         for keys in (["enter"], ["1"], ["enter"], ["3"], ["exclamation_mark"]):
             await user.press(*keys)
             assert not [
-                word for word in ("secret", "maya", "tomas", "plan", "vault") if word in user.text
+                word for word in ("secret", "maya", "tomas", "thesis", "vault") if word in user.text
             ]

@@ -9,7 +9,8 @@ from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import format_full, format_zoned
 from cluster_tui.render import styles
-from cluster_tui.services.booking import Booked, Proposal
+from cluster_tui.services.booking import Booked
+from cluster_tui.services.proposal import Proposal
 
 Fact = tuple[str, str, Style]
 HOLDING_TITLES = ("ID", "CLUSTER", "NAME", "START", "END", "KIND", "NODES")
@@ -24,6 +25,8 @@ def proposal_facts(proposal: Proposal) -> Iterator[Fact]:
         yield "On", f"{step.planner.name}: {compress_hosts(step.order.nodes)}{extras}", styles.PLAIN
         for command in step.commands:
             yield "Runs", clean(command), styles.ACCENT
+    for note in dict.fromkeys(step.order.note for step in proposal.steps):
+        yield "", note, styles.FAINT
     for caveat in dict.fromkeys(step.order.caveat for step in proposal.steps):
         yield "No guarantee", caveat and f"{caveat[0].upper()}{caveat[1:]}.", styles.WARNING
 
@@ -42,8 +45,15 @@ def booked_facts(booked: Sequence[Booked]) -> Iterator[Fact]:
         yield "To use it", each.usage, styles.PLAIN
 
 
+def sharing_facts(holding: Holding) -> list[Fact]:
+    words = f"It is for {', '.join(holding.owners)}, and goes for all of them."
+    return [("Shared", words, styles.WARNING)] if len(holding.owners) > 1 else []
+
+
 def holding_row(cluster: str, holding: Holding, now: float) -> tuple[str, ...]:
-    start, end = ("?" if t is None else format_zoned(t, now) for t in (holding.start, holding.end))
+    start, end = (
+        "not known" if t is None else format_zoned(t, now) for t in (holding.start, holding.end)
+    )
     begun = holding.start is not None and holding.start <= now
     kind = ("begun" if begun else "reserved") if holding.guaranteed else "no guarantee"
     return holding.id, cluster, holding.name, start, end, kind, compress_hosts(holding.nodes)

@@ -8,7 +8,8 @@ from cluster_tui.planning.request import CAPABILITIES
 from cluster_tui.planning.slot import Slot
 from cluster_tui.planning.wording import Wording
 from cluster_tui.render.documents import Document
-from cluster_tui.services.booking import Booked, Proposal
+from cluster_tui.services.booking import Booked
+from cluster_tui.services.proposal import Proposal
 
 
 def plan_content(

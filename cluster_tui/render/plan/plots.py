@@ -4,6 +4,7 @@ import time
 from bisect import bisect_right
 from collections import defaultdict
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 from matplotlib import colormaps, dates
@@ -13,9 +14,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from cluster_tui.model.hosts import short_name
+from cluster_tui.model.units import HOUR
 from cluster_tui.planning.host import Cause, Host
 from cluster_tui.planning.plan import Plan
-from cluster_tui.planning.spans import Spans, count_over_time
+from cluster_tui.planning.spans import FOREVER, Spans, count_over_time
 from cluster_tui.render.plan.timeline import gantt_hosts
 from cluster_tui.render.plan.words import request_words
 
@@ -62,7 +64,7 @@ def _draw_counts(axes: Axes, plan: Plan) -> None:
     seen: set[Host] = set()
     starts: dict[str, list[Spans]] = defaultdict(list)
     for offer, spans in plan.search.openings():
-        if offer.host not in seen:
+        if offer.host not in seen:  # under its first partition
             seen.add(offer.host)
             starts[f"{offer.site.name * several} {offer.partition.name}".strip() or "all"].append(
                 spans
@@ -74,7 +76,7 @@ def _draw_counts(axes: Axes, plan: Plan) -> None:
         {request.start, request.end, *(t for steps in layers.values() for t, _ in steps)}
     )
     heights = [
-        [[0, *(n for _, n in steps)][bisect_right(steps, (t, 2**62))] for t in moments]
+        [[0, *(n for _, n in steps)][bisect_right(steps, (t, FOREVER))] for t in moments]
         for steps in layers.values()
     ]
     if heights:
@@ -86,7 +88,12 @@ def _draw_counts(axes: Axes, plan: Plan) -> None:
     if plan.slot:
         axes.axvline(_x(plan.slot.start), color=_SLOT, linewidth=2, label="slot")
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(layers) // 28)
-    axes.set_xlim(_x(request.start), _x(request.end))
+    # Beyond the last rise the picture is flat.
+    rises = [t for steps in layers.values() for (_, a), (t, b) in pairwise(steps) if b > a]
+    last = max(request.start, *rises, plan.slot.start if plan.slot else request.end)
+    axes.set_xlim(
+        _x(request.start), _x(min(request.end, last + max(HOUR, (last - request.start) // 4)))
+    )
     axes.set_ylabel("nodes that could start it")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cluster_tui.planning.alternatives import Alternative
-from cluster_tui.planning.plan import Behind, Plan
+from cluster_tui.planning.plan import BEHIND, Behind, Plan
 from cluster_tui.planning.request import Mode
 from cluster_tui.planning.search import Option
 from cluster_tui.planning.slot import Slot
@@ -57,11 +57,14 @@ class Summary(Page):
         first = "Most nodes" if plan.request.mode is Mode.MAX else "Earliest"
         self._add_slot(first, FIRST_SLOT.name, *plan.ranked[0])
         self._add_behind(plan.behind)
-        for rank, (slot, option) in enumerate(plan.ranked[1 : max(1, most)], 1):
-            self._add_slot("Also" * (rank == 1), str(rank), slot, option)
+        shown = [(slot.start, slot.nodes) for slot, _ in self.slots.values()]
+        ranks = [
+            r for r, (slot, _) in enumerate(plan.ranked) if (slot.start, slot.nodes) not in shown
+        ]
+        for rank in ranks[: max(0, most - 1)]:
+            self._add_slot("Also" * (rank == ranks[0]), str(rank), *plan.ranked[rank])
 
     def _add_behind(self, behind: Behind | None) -> None:
-        first = self.plan.slot
         if behind is None:
             self._row(_BEHIND, [span("working it out…", styles.FAINT)])
         elif behind.slot is None:
@@ -69,31 +72,24 @@ class Summary(Page):
         elif not behind.complete and self.plan.request.mode is not Mode.MAX:
             lines = (start_words(behind.slot, self.plan, distance=each) for each in (True, False))
             self._row(_BEHIND, [span("not before ", styles.WARNING) + line for line in lines])
-        elif (
-            first
-            and behind.complete
-            and (behind.slot.start, len(behind.slot.nodes))
-            == (
-                first.start,
-                len(first.nodes),
-            )
-        ):
+        elif behind.complete and _gist(behind.slot) == _gist(self.plan.ranked[0][0]):
             self._row(_BEHIND, [span("the same start", styles.FAINT)])
         else:
             lead = "" if behind.complete else "at best "
-            self._add_slot(_BEHIND, "behind", behind.slot, behind.option, lead)
+            self._add_slot(_BEHIND, BEHIND, behind.slot, behind.option, lead)
 
     def _add_alternative(self, alternative: Alternative, label: str) -> None:
         subject = Subject(Kind.SLOT, " ".join(alternative.changes))
         self.slots[subject], self.alternatives[subject] = (alternative.slot, None), alternative
-        line = span(f"{alternative.words} starts ") + start_words(
+        line = span(f"{alternative.words}: starts ") + start_words(
             alternative.slot, self.plan, distance=False
         )
         place = span(f" · {place_words(alternative.slot, self.plan)}", styles.FAINT)
         self._row(label, [line + place, line], subject)
 
     def _add_rooms(self, most: int) -> None:
-        rooms, several = self.plan.rooms[:most], len(self.plan.sites) > 1
+        rooms, several = self.plan.rooms, len(self.plan.sites) > 1
+        rooms = rooms if most and len(rooms) == most + 1 else rooms[:most]
         names = [" ".join(filter(None, (r.cluster * several, r.partition))) or "all" for r in rooms]
         width = max(map(len, names), default=0) + 2
         for position, (name, room) in enumerate(zip(names, rooms, strict=True)):
@@ -101,3 +97,7 @@ class Summary(Page):
             self._row("Right now" * (not position), [fit(span(name), width) + words])
         if rooms and (more := len(self.plan.rooms) - len(rooms)):
             self._row("", [span(f"and {more} more", styles.FAINT)])
+
+
+def _gist(slot: Slot) -> tuple[int, int]:
+    return slot.start, len(slot.nodes)

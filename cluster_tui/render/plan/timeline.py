@@ -123,26 +123,29 @@ class Timeline:
         if y < len(self.head):
             return self.head[y]
         host, chosen = self._hosts[y - len(self.head)]
-        cells = self._cells(host)
-        if chosen and self._slot:
-            for column in self._axis.columns(self._slot.start, self._slot.end):
-                cells[column] = _SLOT
+        slot = self._slot if chosen else None
+        cells = self._cells(host, self._axis.columns(slot.start, slot.end) if slot else range(0))
         name = span(f" {short_name(host.node.name)}", styles.FREE if chosen else styles.PLAIN)
         return fit(name, self._margin - 1) + span(" ") + _runs(cells)
 
-    def _cells(self, host: Host) -> list[_Cell]:
+    def _cells(self, host: Host, slot: range) -> list[_Cell]:
         cells = [_FREE] * self._axis.width
         load = [0.0] * self._axis.width
+        on_top: list[Claim | None] = [None] * self._axis.width
         for claim in sorted(host.claims, key=lambda claim: claim.cause.value):
             symbol, style, _ = _LOOKS[claim.cause]
-            columns, share = self._axis.columns(claim.start, claim.end), self._share(host, claim)
-            for column in columns:
+            share = self._share(host, claim)
+            for column in self._axis.columns(claim.start, claim.end):
                 if claim.cause in (Cause.RUNNING, Cause.ENDLESS):
                     load[column] += share
                     symbol = _BLOCKS[max(1, min(_FULLEST, int(load[column] * _FULLEST + 1e-9)))]
-                cells[column] = symbol, style
-            if share >= 1 and (label := _label(claim, len(columns) - 1)):
-                cells[columns[0] : columns[0] + len(label)] = [(each, style) for each in label]
+                cells[column], on_top[column] = (symbol, style), claim if share >= 1 else None
+        for column in slot:
+            cells[column], on_top[column] = _SLOT, None
+        for _, run in groupby(range(len(cells)), key=lambda column: id(on_top[column])):
+            first, *rest = run
+            if (named := on_top[first]) and (label := _label(named, len(rest))):
+                cells[first : first + len(label)] = [(each, cells[first][1]) for each in label]
         return cells
 
     def _share(self, host: Host, claim: Claim) -> float:

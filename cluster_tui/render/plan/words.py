@@ -1,12 +1,10 @@
 """Requests, slots and room, in a few words each."""
 
-from cluster_tui.model.booking import Need
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import (
     format_distance,
     format_duration,
-    format_size,
     format_zoned,
     spell_duration,
 )
@@ -20,15 +18,6 @@ from cluster_tui.render.line import DOT, Line, join, span
 _MOST_STAIRS = 4
 
 
-def need_words(need: Need) -> str:
-    amounts = (
-        counted(need.gpus, f"{need.gpu_type} GPU".lstrip()) if need.gpus else "",
-        counted(need.cores, "core") if need.cores > 1 or not need.gpus else "",
-        format_size(need.memory) if need.memory else "",
-    )
-    return ", ".join(filter(None, amounts))
-
-
 def request_words(request: Request) -> str:
     noun = "whole node" if request.need.whole else "node"
     if request.mode is Mode.MAX:
@@ -37,9 +26,10 @@ def request_words(request: Request) -> str:
         what = counted(request.total, noun)
     else:
         what = f"All free {noun}s"
-    size = "" if request.need.whole else f" with {need_words(request.need)}"
+    size = "" if request.need.whole else f" with {request.need.words}"
     each = " each" if size and request.total != 1 else ""
-    return f"{what}{size}{each} for {spell_duration(request.walltime)}"
+    share = f", of which {request.ratio:.0%} are taken" if request.ratio < 1 else ""
+    return f"{what}{size}{each} for {spell_duration(request.walltime)}{share}"
 
 
 def start_words(slot: Slot, plan: Plan, *, distance: bool) -> Line:

@@ -31,7 +31,7 @@ class DemoDesk(Desk):
         when = in_utc(want.start, "%Y-%m-%dT%H:%M:%SZ"), spell_duration(want.walltime)
         argv = ("demo-reserve", plain_name(want), host_list(names), *when)
         self._ordered[argv] = want
-        return [Order(Command(argv), names, as_job=False)]
+        return [Order(Command(argv), plain_name(want), names, as_job=False)]
 
     async def place(self, run: Runner, command: Command) -> str:
         want, number = self._ordered[command.argv], f"R{next(self._numbers)}"

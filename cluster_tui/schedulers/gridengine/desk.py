@@ -102,6 +102,7 @@ class GridEngineDesk(Desk):
         inside = ("qsub", "-terse", "-ar", NEW_ID, "-N", name, "-S", "/bin/sh", *size)
         return Order(
             Command((*argv, *size, *want.details.options), env=IN_UTC),
+            name,
             node_names(grants),
             as_job=False,
             follow_up=Command(inside, stdin=f"{script(want)}\n") if want.details.program else None,

@@ -4,13 +4,14 @@ import asyncio
 import json
 import re
 import shlex
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
+
+from dateutil.tz import tzlocal
 
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import (
@@ -57,10 +58,10 @@ class OarDesk(Desk):
             with suppress(SchedulerError):
                 document = read_json(await run(Command(("GET", "timezone.json"), "timezone.json")))
                 told = str(document.get("timezone", told))
-            zones = (zone for zone in map(ZoneInfo, _ZONES) if datetime.now(zone).tzname() == told)
-            if told != time.localtime().tm_zone:
-                self.terms = replace(self.terms, clock_zone=next(zones, None))
-                self._unknown_zone = "" if self.terms.clock_zone else quoted(told)
+            zones = (tzlocal(), *map(ZoneInfo, _ZONES))
+            zone = next((zone for zone in zones if datetime.now(zone).tzname() == told), None)
+            self.terms = replace(self.terms, clock_zone=zone)
+            self._unknown_zone = "" if zone else quoted(told)
         return user
 
     def orders(self, want: Want, user: Identity) -> list[Order]:
@@ -87,7 +88,14 @@ class OarDesk(Desk):
         command = Command(
             ("POST", f"jobs{self._suffix}"), stdin=json.dumps(body, ensure_ascii=False)
         )
-        return [Order(command, node_names(want.grants), as_job=True, usage=f"oarsub -C {NEW_ID}")]
+        differs = start.astimezone().utcoffset() != start.utcoffset() and start.tzinfo
+        note = (
+            f"The command gives the start in the server's time, {start.tzname()}."
+            if differs
+            else ""
+        )
+        names, usage = node_names(want.grants), f"oarsub -C {NEW_ID}"
+        return [Order(command, body["name"], names, as_job=True, usage=usage, note=note)]
 
     def shown(self, command: Command) -> str:
         """As the command that the web interface runs for it."""
@@ -119,7 +127,7 @@ class OarDesk(Desk):
             )
         number = str((await self._send(run, command)).get("id", ""))
         if not number.isdecimal():
-            raise RefusedError("OAR gave no id")
+            raise SchedulerError("OAR gave no id")
         if self._is_3:
             await self._await_decision(run, number)
         return number

@@ -38,6 +38,7 @@ class ProDesk(Desk):
         inside = Command(("qsub", "-q", NEW_ID, "-N", name, *size), stdin=f"{script(want)}\n")
         order = Order(
             Command(argv, env=IN_UTC),
+            name,
             node_names(want.grants),
             as_job=False,
             follow_up=inside if want.details.program else None,
@@ -84,7 +85,7 @@ class TorqueDesk(Desk):
         argv += ["-q", queue.name] if queue.name else []
         argv += ["-l", ",".join(limits), *want.details.options]
         command = Command(tuple(argv), env=IN_UTC, stdin=f"{script(want)}\n")
-        return Order(command, node_names(grants), as_job=True, caveat=_NO_PROMISE)
+        return Order(command, plain_name(want), node_names(grants), as_job=True, caveat=_NO_PROMISE)
 
     def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
         return [Command(("qdel", holding.id))]

@@ -173,6 +173,7 @@ class _Reader:
             reason=clean(fields.get("comment", "")) if wait else "",
             wait=wait,
             dependency=clean(",".join(part for part in conditions if part.startswith("after"))),
+            required_nodes=self._named_hosts(fields) if wait else (),
             planned_nodes=tuple(planned),
             planned_shares=() if exclusive else tuple(planned.values()),
             booked="Execution_Time" in fields and "Resource_List.select" not in fields,  # Torque
@@ -189,6 +190,13 @@ class _Reader:
 
     def _moment(self, fields: Mapping[str, str], *keys: str) -> int | None:
         return values.moment(next((fields[key] for key in keys if key in fields), None), self._zone)
+
+    def _named_hosts(self, fields: Mapping[str, str]) -> tuple[str, ...]:
+        """Of Torque's nodes=n1:ppn=8+n2:ppn=8, where a word can also be a property."""
+        names = (
+            each.partition(":")[0] for each in fields.get("Resource_List.nodes", "").split("+")
+        )
+        return tuple(dict.fromkeys(self._hosts[name] for name in names if name in self._hosts))
 
     def _placed(self, fields: Mapping[str, str]) -> dict[str, Share]:
         if "exec_vnode" in fields:  # there exec_host numbers chunks, not cores

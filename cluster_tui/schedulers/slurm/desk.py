@@ -53,10 +53,9 @@ class SlurmDesk(Desk):
         )
 
     def orders(self, want: Want, user: Identity) -> list[Order]:
-        need = want.grants[0].need
         if not self._operator:
             caveat = f"only operators can reserve; {_NO_PROMISE}"
-        elif need.memory or need.gpus:
+        elif any((g.need.memory or g.need.gpus) and not g.counted.whole for g in want.grants):
             caveat = f"only cores or whole nodes can be reserved; {_NO_PROMISE}"
         else:
             parts = as_jobs(want.grants)
@@ -76,13 +75,14 @@ class SlurmDesk(Desk):
             times = [f"StartTime={in_utc(want.start, _ISO)}", f"EndTime={in_utc(want.end, _ISO)}"]
         argv = ["scontrol", "create", "reservation", f"ReservationName={name}", *times]
         argv += [f"Nodes={host_list(names)}", f"Users={user.user}"]
-        if cores := grants[0].need.cores:
+        if cores := grants[0].counted.cores:
             each = (str(-(-cores // grant.node.threads)) for grant in grants)
             argv += [f"PartitionName={grants[0].partition.name}", f"CoreCnt={','.join(each)}"]
         command = Command((*argv, *want.details.options), env=IN_UTC)
         inside = (*_sbatch(want, grants, user), f"--reservation={NEW_ID}", "--wrap", script(want))
         return Order(
             command,
+            name,
             names,
             as_job=False,
             follow_up=Command(inside) if want.details.program else None,
@@ -97,20 +97,27 @@ class SlurmDesk(Desk):
             argv.append("--output=/dev/null")
         command = Command((*argv, *want.details.options, "--wrap", script(want)))
         usage = "" if want.details.program else f"srun --jobid={NEW_ID} --overlap --pty bash"
-        return Order(command, node_names(grants), as_job=True, caveat=caveat, usage=usage)
+        return Order(
+            command,
+            want.details.name or "slot",
+            node_names(grants),
+            as_job=True,
+            caveat=caveat,
+            usage=usage,
+        )
 
     def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
         if holding.as_job:
             return [Command(("scancel", holding.id), unset=("SCANCEL_",))]
+        delete = Command(("scontrol", "delete", f"ReservationName={holding.id}"))
+        if not self._operator:  # Slurm will most likely refuse, and the jobs must then be left
+            return [delete]
         own_jobs = ("scancel", f"--user={user.user}", f"--reservation={holding.id}")
-        return [
-            Command(own_jobs, unset=("SCANCEL_",)),  # one that is in use cannot be deleted
-            Command(("scontrol", "delete", f"ReservationName={holding.id}")),
-        ]
+        return [Command(own_jobs, unset=("SCANCEL_",)), delete]  # it cannot go while in use
 
 
 def _sbatch(want: Want, grants: Sequence[Grant], user: Identity) -> list[str]:
-    _, partition, need, _ = grants[0]
+    _, partition, need, counted = grants[0]
     kind = f"{need.gpu_type}:" if need.gpu_type else ""
     options = {
         "job-name": want.details.name or "slot",
@@ -125,4 +132,4 @@ def _sbatch(want: Want, grants: Sequence[Grant], user: Identity) -> list[str]:
         "time": clock_duration(want.walltime),
     }
     chosen = [f"--{key}={value}" for key, value in options.items() if value]
-    return ["sbatch", "--parsable", *chosen, *["--exclusive"] * need.whole]
+    return ["sbatch", "--parsable", *chosen, *["--exclusive"] * counted.whole]

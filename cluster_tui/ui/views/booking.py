@@ -16,10 +16,13 @@ from cluster_tui.render.plan.bookings import (
     booked_facts,
     holding_row,
     proposal_facts,
+    sharing_facts,
 )
-from cluster_tui.render.plan.summary import Summary
+from cluster_tui.render.plan.summary import FIRST_SLOT
 from cluster_tui.render.sheet import Kind, Sheet, Subject
-from cluster_tui.services.booking import book, check_live, propose, release, release_commands
+from cluster_tui.services.booking import book
+from cluster_tui.services.holdings import release, release_commands
+from cluster_tui.services.proposal import SlotLostError, propose
 from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.planning import Planning
@@ -50,18 +53,17 @@ class ConfirmView(View):
         self._start = start
         self._facts: list[Fact] = []
         self._outcome: list[Fact] = []
-        start(self._step(self.prepare(), Stage.ASKING))
+        start(self._step(self.prepare()))
 
     @abstractmethod
     async def prepare(self) -> None: ...
 
     @abstractmethod
-    async def carry_out(self) -> None: ...
+    async def carry_out(self) -> Stage: ...
 
-    async def _step(self, work: Coroutine[Any, Any, None], then: Stage) -> None:
+    async def _step(self, work: Coroutine[Any, Any, Stage | None]) -> None:
         try:
-            await work
-            self.stage = then
+            self.stage = await work or Stage.ASKING
         except ClusterTuiError as error:
             self.stage, self._outcome = Stage.OVER, [("Not done", clean(str(error)), styles.BAD)]
 
@@ -77,17 +79,16 @@ class ConfirmView(View):
         return page
 
     def offers(self, action: str) -> bool:
+        stages = {"confirm": Stage.ASKING, "bookings": Stage.OVER}
         return (
-            self.stage is Stage.ASKING
-            if action == "confirm"
-            else action not in ("mine", "edit_filter")
+            action not in ("mine", "edit_filter") and stages.get(action, self.stage) is self.stage
         )
 
     def do_confirm(self) -> None:
         if self.stage is Stage.ASKING:
             self.stage = Stage.WORKING
             self.redraw()
-            self._start(self._step(self.carry_out(), Stage.OVER))
+            self._start(self._step(self.carry_out()))
 
 
 def _add(page: Page, facts: Iterable[Fact]) -> None:
@@ -108,20 +109,25 @@ class BookView(ConfirmView):
         await planning.answered()  # the last letters of the request may have come with this key
         if planning.problem or not (plan := planning.plan):
             raise planning.problem or RefusedError("there is no plan")
-        summary = Summary(plan, 80, most=len(plan.ranked))
-        if self._subject not in summary.slots or self._subject in summary.alternatives:
+        if not (slot := plan.slot_named(self._subject.name)):
             raise RefusedError(f"there is no slot. {plan.cause}")
-        slot = summary.slots[self._subject][0]
         self._proposal = propose(planning.planners, slot, plan.request.details)
         self._facts = list(proposal_facts(self._proposal))
-        for step in self._proposal.steps:
-            check_live(step.planner)
+        self._proposal.check_live()
 
-    async def carry_out(self) -> None:
+    async def carry_out(self) -> Stage:
         try:
             self._outcome = list(booked_facts(await book(self._proposal)))
+        except SlotLostError as error:
+            await self._planning.publish()
+            self._planning.ask_again()
+            self._subject, self._facts = FIRST_SLOT, []
+            await self.prepare()
+            self._facts.insert(0, ("Changed", f"{error}. This is the next slot.", styles.WARNING))
+            return Stage.ASKING
         finally:
             await self._planning.publish()
+        return Stage.OVER
 
 
 class CancelView(ConfirmView):
@@ -141,15 +147,17 @@ class CancelView(ConfirmView):
                 for t, cell in zip(HOLDING_TITLES, row, strict=True)
             ),
             *(("Runs", each, styles.ACCENT) for each in release_commands(planner, self._holding)),
+            *sharing_facts(self._holding),
         ]
-        check_live(planner)
+        planner.check_live()
 
-    async def carry_out(self) -> None:
+    async def carry_out(self) -> Stage:
         try:
             await release(self._planner, self._holding)
-            self._outcome = [("Cancelled", self._holding.id, styles.FREE)]
         finally:
             await self._planning.publish()
+        self._outcome = [("Cancelled", self._holding.id, styles.FREE)]
+        return Stage.OVER
 
 
 class BookingsView(View):

@@ -70,6 +70,12 @@ class PlanView(View):
             return f"{self.form.label_of(problem.field)}: {problem}"
         return str(problem or "")
 
+    def above(self) -> list[Line]:
+        absent = ", ".join(self._planning.absent)
+        return (
+            [span(f" Left out, for want of an answer: {absent}", styles.WARNING)] if absent else []
+        )
+
     def below(self) -> list[Line]:
         sheet, viewport = self.viewport.sheet, self.viewport
         if problem := self._problem():
@@ -85,6 +91,8 @@ class PlanView(View):
         return [span(when), span(" ") + legend]
 
     def offers(self, action: str) -> bool:
+        if action == "open" and self._problem():
+            return False
         return action != "mine" and super().offers(action)
 
     def do_open(self) -> Subject | None:

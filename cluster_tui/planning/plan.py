@@ -102,7 +102,7 @@ def _remarks(search: Search) -> Iterator[str]:
     if endless:
         names = compress_hosts(tuple(sorted(host.node.name for host in endless)))
         where = names if len(names) <= _MOST_LETTERS else counted(len(endless), "node")
-        yield f"What has no known end on {where} is taken to stay."
+        yield f"Jobs with no known end, on {where}, are assumed to keep running."
     if any(Part.RESERVATIONS in (site.snapshot.about.hidden or ()) for site in search.scope.sites):
         yield "Other users' reservations are hidden, and may be in the way."
     scope = search.scope

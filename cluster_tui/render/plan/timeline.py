@@ -145,7 +145,8 @@ class Timeline:
         for _, run in groupby(range(len(cells)), key=lambda column: id(on_top[column])):
             first, *rest = run
             if (named := on_top[first]) and (label := _label(named, len(rest))):
-                cells[first : first + len(label)] = [(each, cells[first][1]) for each in label]
+                style = cells[first][1] + styles.CURSOR
+                cells[first : first + len(label)] = [(each, style) for each in label]
         return cells
 
     def _share(self, host: Host, claim: Claim) -> float:

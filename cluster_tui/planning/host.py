@@ -1,14 +1,14 @@
 """One node's future: what is claimed of it, and when that leaves room."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from cluster_tui.model.booking import Need
 from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Partition, Reservation
-from cluster_tui.planning.spans import FOREVER, Opening, Span, Spans, between
+from cluster_tui.planning.spans import FOREVER, PAST, Opening, Spans, between
 
 ALL = 2**40
 """Cores, in a claim on a whole node."""
@@ -55,11 +55,12 @@ class Host:
     in_service: bool = True
     kind: int = 0
     """The same for all on the cluster that have the same `build`."""
+    rank: int = 0
+    """In the order of the cluster's names."""
     _openings: dict[object, Opening] = field(default_factory=dict)
 
     def with_claims(self, claims: list[Claim]) -> "Host":
-        hardware = self.node, self.cores, self.memory, self.gpus
-        return Host(*hardware, claims, self.rest, self.longest, self.in_service, self.kind)
+        return replace(self, claims=claims, _openings={})
 
     def build(self) -> Hashable:
         """All that decides whether it could ever serve a request. Most nodes have twins."""
@@ -134,34 +135,37 @@ class Host:
 
     def _roomy(self, need: Need, partition: str, quota: int) -> Spans:
         """A sweep over the claims. At one moment, what ends comes before what starts."""
-        wanted = need.gpu_type
+        wanted, capped, rest = need.gpu_type, quota < self.cores, self.rest
+        counts_memory = need.memory and self.node.memory_allocated is not None and self.memory
+        # What is to spare beside the need.
+        cores, own = self.cores - need.cores, quota - need.cores
+        memory = (self.memory or 0) - need.memory if counts_memory else FOREVER
+        gpus = FOREVER
+        if need.gpus:
+            gpus = (self.gpus[wanted] if wanted else sum(self.gpus.values())) - need.gpus
         changes = []
-        for start, end, _, holder, cores, memory, gpus, gpu_type, _ in self.claims:
+        for start, end, _, holder, c, m, g, gpu_type, _ in self.claims:
             if wanted and gpu_type and gpu_type != wanted:
-                gpus = 0
-            elsewhere = quota < self.cores and _of_another(holder, partition)
-            own = 0 if elsewhere else cores
-            changes.append((start, cores, memory, gpus, own))
-            changes.append((end + self.rest, -cores, -memory, -gpus, -own))
+                g = 0
+            o = 0 if capped and _of_another(holder, partition) else c
+            changes.append((end + rest, -c, -m, -g, -o))
+            if start == PAST:
+                cores, memory, gpus, own = cores - c, memory - m, gpus - g, own - o
+            else:
+                changes.append((start, c, m, g, o))
         changes.sort()
 
-        counts_memory = self.memory is not None and self.node.memory_allocated is not None
-        cores, own = self.cores - need.cores, quota - need.cores
-        memory = (self.memory or 0) - need.memory if need.memory and counts_memory else FOREVER
-        gpus = self.gpus[wanted] if wanted else sum(self.gpus.values())
-        gpus = gpus - need.gpus if need.gpus else FOREVER
-        crowded: list[Span] = []
-        since = None
-        for moment, more_cores, more_memory, more_gpus, more_own in changes:
-            cores, memory = cores - more_cores, memory - more_memory
-            gpus, own = gpus - more_gpus, own - more_own
-            if cores < 0 or memory < 0 or gpus < 0 or own < 0:
+        roomy = []
+        since = None if cores < 0 or memory < 0 or gpus < 0 or own < 0 else PAST
+        for moment, c, m, g, o in changes:
+            cores, memory, gpus, own = cores - c, memory - m, gpus - g, own - o
+            if cores >= 0 and memory >= 0 and gpus >= 0 and own >= 0:
                 since = moment if since is None else since
             elif since is not None:
                 if since < moment:
-                    crowded.append((since, moment))
+                    roomy.append((since, moment))
                 since = None
-        return between(crowded)
+        return roomy if since is None or since >= FOREVER else [*roomy, (since, FOREVER)]
 
 
 def _of_another(holder: Job | Reservation | None, partition: str) -> bool:

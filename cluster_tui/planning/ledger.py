@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from datetime import tzinfo
+from functools import lru_cache
+from itertools import zip_longest
 
 from cluster_tui.model.job import ON_NODES, Job, JobState, Share
 from cluster_tui.model.node import Node, NodeState, Reservation
@@ -12,6 +14,8 @@ from cluster_tui.planning.present import Present
 from cluster_tui.planning.recurrence import occurrences
 from cluster_tui.planning.spans import FOREVER, PAST, Span, Spans, between
 
+_plain_share = lru_cache(maxsize=1_024)(Share)
+_RUNNING, _PLANNED = JobState.RUNNING, NodeState.PLANNED  # looking them up for each is slow
 _KEPT = (NodeState.RESERVED, NodeState.MAINTENANCE)
 
 
@@ -22,7 +26,6 @@ class Ledger:
         self._snapshot = snapshot
         self._now = now
         self._rest = rest
-        self._jobs_hidden = snapshot.jobs_hidden
         # A job that was within its limit when it was last seen is not overdue.
         self._seen_at = min(now, snapshot.reading(Part.JOBS).taken_at or now)
         self._ahead: dict[str, list[Claim]] = defaultdict(list)
@@ -40,8 +43,8 @@ class Ledger:
         """The smallest first, and those that are awake, so that a slot wastes the least."""
         hosts = list(map(self._host, self._snapshot.nodes))
         kinds: dict[Hashable, int] = {}
-        for host in hosts:
-            host.kind = kinds.setdefault(host.build(), len(kinds))
+        for rank, host in enumerate(hosts):
+            host.kind, host.rank = kinds.setdefault(host.build(), len(kinds)), rank
         asleep = NodeState.STANDBY
         return sorted(hosts, key=lambda h: (h.node.state is asleep, bool(h.gpus), h.cores))
 
@@ -69,9 +72,8 @@ class Ledger:
         return start, FOREVER if job.time_limit is None else start + job.time_limit
 
     def _end(self, job: Job) -> int:
-        end = job.end
-        sure = job.state is JobState.RUNNING and end is not None and end > self._seen_at
-        return end if sure and end else FOREVER
+        end = job.end or 0
+        return end if end > self._seen_at and job.state is _RUNNING else FOREVER
 
     def _enter_floating(self, booking: Reservation) -> None:
         seen_at = int(self._snapshot.reading(Part.RESERVATIONS).taken_at or self._now)
@@ -93,9 +95,9 @@ class Ledger:
 
     def _enter_plan(self, job: Job, span: Span) -> None:
         claim = Claim(*span, Cause.RESERVED if job.label == "reserved" else Cause.PLANNED, job)
-        shares = dict(zip(job.planned_nodes, job.planned_shares, strict=False))
-        for name in job.planned_nodes or job.required_nodes:  # a slot that a job waits for
-            self._ahead[name].append(_part_of(claim, shares[name]) if name in shares else claim)
+        names = job.planned_nodes or job.required_nodes  # those of a slot that it waits for
+        for name, share in zip_longest(names, job.planned_shares[: len(names)]):
+            self._ahead[name].append(_part_of(claim, share) if share else claim)
 
     def _host(self, node: Node) -> Host:
         ahead = self._ahead.get(node.name, [])
@@ -116,14 +118,14 @@ class Ledger:
             present = Present(host, active)
             for job in jobs:
                 present.explain(job, self._share(job, node), self._end(job))
-            present.claim_the_rest(jobs_hidden=self._jobs_hidden)
-        if (node.planned or node.state is NodeState.PLANNED) and not any(
+            present.claim_the_rest(self._snapshot)
+        if (node.planned or node.state is _PLANNED) and not any(
             claim.cause is Cause.PLANNED for claim in ahead
         ):
             # For a job that is not told. It can start once one of those that are here has ended.
-            start = PAST if self._jobs_hidden else min(map(self._end, jobs), default=PAST)
+            start = PAST if self._snapshot.jobs_hidden else min(map(self._end, jobs), default=PAST)
             host.claims += [Claim(start, FOREVER, Cause.ENDLESS)] * (start < FOREVER)
-        if not (node.usable and node.use_known) and node.state is not NodeState.PLANNED:
+        if not (node.usable and node.use_known) and node.state is not _PLANNED:
             host.claims += self._closure(node, jobs, explained=bool(active))
             host.in_service = all(claim.cause is not Cause.OUT_OF_SERVICE for claim in host.claims)
         return host
@@ -145,6 +147,8 @@ class Ledger:
     def _share(self, job: Job, node: Node) -> Share:
         if len(job.shares) == len(job.nodes):
             return job.shares[job.nodes.index(node.name)]
+        if len(job.nodes) == 1 and job.state is _RUNNING:  # most are
+            return _plain_share(job.cores * job.tasks, job.gpus)
         return self._snapshot.placement.share(job, node.name)
 
 

@@ -7,10 +7,12 @@ do not account for stays taken: until the last job that could hold it ends, or f
 from collections.abc import Sequence
 
 from cluster_tui.model.job import Job, Share
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.host import Cause, Claim, Host
 from cluster_tui.planning.spans import FOREVER, PAST
 
 _AT_LEAST = Share(1, 0)
+_CAUSES = Cause.RUNNING, Cause.ENDLESS
 
 
 class Present:
@@ -22,7 +24,9 @@ class Present:
         # Not yet explained by a job:
         self._cores = node.cores_busy
         self._memory = node.memory_allocated or 0
-        self._gpus = {each.type: each.allocated + each.shared for each in node.gpus}
+        self._gpus = (
+            {each.type: each.allocated + each.shared for each in node.gpus} if node.gpus else {}
+        )
         # The latest end of any job; of one whose cores or memory are not told; or whose GPUs.
         self._last = self._last_unsure = self._last_unsure_gpus = 0
         self._estimated = False
@@ -66,10 +70,14 @@ class Present:
         ends = (c.end for c in self._reservations if c.holder and c.holder.name == reservation)
         return next(ends, PAST)
 
-    def claim_the_rest(self, *, jobs_hidden: bool) -> None:
+    def claim_the_rest(self, snapshot: Snapshot) -> None:
         """What will never be free, whatever ends, is taken off the host's size."""
         host, node, reserved = self._host, self._host.node, self._reservations
-        unlisted = self._cores > 0 and (jobs_hidden or not self._estimated)
+        if not (
+            self._cores or self._memory or node.gpus or node.cores_blocked or node.cores_booked
+        ):
+            return
+        unlisted = self._cores > 0 and (not self._estimated or snapshot.jobs_hidden)
         last = FOREVER if unlisted or not self._last else self._last
         until, gpus_until = (
             last if unlisted else end or last for end in (self._last_unsure, self._last_unsure_gpus)
@@ -102,4 +110,4 @@ class Present:
 
 
 def _cause(end: int) -> Cause:
-    return Cause.ENDLESS if end >= FOREVER else Cause.RUNNING
+    return _CAUSES[end >= FOREVER]

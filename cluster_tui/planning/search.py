@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from cluster_tui.model.booking import Extra, Grant
 from cluster_tui.model.node import GLOBAL_VLAN, VLAN
-from cluster_tui.model.text import natural_key
 from cluster_tui.planning.host import Host
 from cluster_tui.planning.matching import assign
 from cluster_tui.planning.offers import Offer, Offers
@@ -203,7 +202,7 @@ class Option:
     def _slot(self, start: int, offers: Sequence[Offer]) -> Slot:
         request = self._request
         grants: dict[Site, list[Grant]] = defaultdict(list)
-        for offer in sorted(offers, key=lambda offer: natural_key(offer.host.node.name)):
+        for offer in sorted(offers, key=lambda offer: offer.host.rank):
             grants[offer.site].append(offer.grant)
         sites = self._search.scope.sites
         extras = {s: self._with_nodes(s) * (s in grants) + self._subnets(s.name) for s in sites}

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from functools import cached_property
 
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import Terms
+from cluster_tui.model.hosts import short_name
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.host import Cause, Host
 from cluster_tui.planning.ledger import Ledger
@@ -49,6 +51,10 @@ class Site:
     @property
     def terms(self) -> Terms:
         return self.customs.terms
+
+    @cached_property
+    def longest_name(self) -> int:
+        return max((len(short_name(host.node.name)) for host in self.hosts), default=0)
 
     def network_starts(self, kind: str, number: int, walltime: int) -> Spans:
         return Opening(self.networks.get(kind, ()), number).starts(walltime + self.terms.gap)

@@ -9,7 +9,6 @@ from rich.style import Style
 
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.job import Job
-from cluster_tui.model.text import natural_key
 from cluster_tui.planning.host import Cause, Claim, Host
 from cluster_tui.planning.plan import Plan
 from cluster_tui.planning.search import Option
@@ -51,12 +50,11 @@ def gantt_hosts(plan: Plan, slot: Slot | None, option: Option | None) -> list[tu
             if not pairs or (site.name, host.node.name) in chosen
         }
     rows = [(host, (site.name, host.node.name) in chosen) for host, site in pairs.items()]
-    return sorted(rows, key=lambda row: (not row[1], natural_key(row[0].node.name)))
+    return sorted(rows, key=lambda row: (not row[1], row[0].rank))
 
 
 def name_width(plan: Plan) -> int:
-    names = (short_name(node.name) for site in plan.sites for node in site.snapshot.nodes)
-    return min(_LONGEST_NAME, max(5, *map(len, names))) + 2
+    return min(_LONGEST_NAME, max(5, *(site.longest_name for site in plan.sites))) + 2
 
 
 def first_axis(plan: Plan, slot: Slot | None, width: int) -> Axis:

@@ -18,6 +18,7 @@ from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.jobs import SLOT_COMMENT
 
 _FIRST_WITH_SUBACCOUNTS = (23, 2)  # AllowAccounts then admits the accounts below those named
+_FOR_WHOM = re.compile("(users?|groups?|accounts?)=", re.IGNORECASE)
 _ISO = "%Y-%m-%dT%H:%M:%S"
 _NO_PROMISE = "this is a job with a start time, and Slurm may start it later"
 
@@ -74,7 +75,9 @@ class SlurmDesk(Desk):
         if not want.at_once:
             times = [f"StartTime={in_utc(want.start, _ISO)}", f"EndTime={in_utc(want.end, _ISO)}"]
         argv = ["scontrol", "create", "reservation", f"ReservationName={name}", *times]
-        argv += [f"Nodes={host_list(names)}", f"Users={user.user}"]
+        argv.append(f"Nodes={host_list(names)}")
+        if not any(map(_FOR_WHOM.match, want.details.options)):
+            argv.append(f"Users={user.user}")
         if cores := grants[0].counted.cores:
             each = (str(-(-cores // grant.node.threads)) for grant in grants)
             argv += [f"PartitionName={grants[0].partition.name}", f"CoreCnt={','.join(each)}"]

@@ -73,12 +73,16 @@ def beside_execo():
         free = common(between(busy[each.name]), [(NOW, NOW + WINDOW)])
         clusters[each.partitions[0]][each.name] = {"busy": busy[each.name], "free": free}
 
-    # execo would ask Grid'5000 for the names of its clusters.
-    with patch.object(execo, "get_g5k_clusters", lambda queues: clusters):
-        theirs, slots = timed(lambda: execo.compute_slots({"site": clusters}, HOUR), rounds=3)
     cluster = snapshot(nodes, jobs, partitions=tuple(map(Partition, clusters)))
     request = Wording(mode="max", walltime="1h").request(NOW)
-    ours, (found, _) = timed(lambda: search(cluster, request, NOW))
+    pairs = []
+    for _ in range(ROUNDS):  # in turns, since the machine's speed drifts
+        # execo would ask Grid'5000 for the names of its clusters.
+        with patch.object(execo, "get_g5k_clusters", lambda queues: clusters):
+            theirs, slots = timed(lambda: execo.compute_slots({"site": clusters}, HOUR), rounds=1)
+        ours, (found, _) = timed(lambda: search(cluster, request, NOW))
+        pairs.append((theirs, ours))
+    theirs, ours = map(statistics.median, zip(*pairs, strict=True))
 
     steps = found.options[0].steps
     for start, _, counts in slots:

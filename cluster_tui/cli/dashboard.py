@@ -44,8 +44,6 @@ def run(arguments: Namespace) -> None:
         raise InputError(
             "the dashboard needs a terminal; to print, use status, nodes, jobs or usage"
         )
-    # A key needs the interpreter several times, and waits this long for a busy thread each time.
-    sys.setswitchinterval(0.001)
     with logged_in(sources):
         app.run()
     if app.return_code:

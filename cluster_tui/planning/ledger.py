@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from datetime import tzinfo
 from functools import lru_cache
-from itertools import zip_longest
 
 from cluster_tui.model.job import ON_NODES, Job, JobState, Share
 from cluster_tui.model.node import Node, NodeState, Reservation
@@ -16,6 +15,7 @@ from cluster_tui.planning.spans import FOREVER, PAST, Span, Spans, between
 
 _plain_share = lru_cache(maxsize=1_024)(Share)
 _RUNNING, _PLANNED = JobState.RUNNING, NodeState.PLANNED  # looking them up for each is slow
+_CAUSES = Cause.PLANNED, Cause.RESERVED
 _KEPT = (NodeState.RESERVED, NodeState.MAINTENANCE)
 
 
@@ -64,7 +64,7 @@ class Ledger:
     def _span(self, job: Job) -> Span | None:
         if job.gives_way:
             return None
-        if job.state in ON_NODES:
+        if job.wait is None and job.state in ON_NODES:
             return PAST, self._end(job)
         if job.wait is None or job.start is None:
             return None
@@ -94,10 +94,13 @@ class Ledger:
                 self._ahead[name] += whole
 
     def _enter_plan(self, job: Job, span: Span) -> None:
-        claim = Claim(*span, Cause.RESERVED if job.label == "reserved" else Cause.PLANNED, job)
-        names = job.planned_nodes or job.required_nodes  # those of a slot that it waits for
-        for name, share in zip_longest(names, job.planned_shares[: len(names)]):
-            self._ahead[name].append(_part_of(claim, share) if share else claim)
+        claim = Claim(*span, _CAUSES[job.label == "reserved"], job)
+        if job.planned_shares:
+            for name, share in zip(job.planned_nodes, job.planned_shares, strict=False):
+                self._ahead[name].append(_part_of(claim, share))
+        else:
+            for name in job.planned_nodes or job.required_nodes:  # of a slot that it waits for
+                self._ahead[name].append(claim)
 
     def _host(self, node: Node) -> Host:
         ahead = self._ahead.get(node.name, [])

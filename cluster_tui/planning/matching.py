@@ -1,7 +1,7 @@
 """Dealing nodes to elements that overlap, so that no node counts twice."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 H = TypeVar("H", bound=Hashable)
 
@@ -15,28 +15,34 @@ def assign(
 
     None if it cannot be done. `in_order` ranks what is still free when one's turn comes.
     """
-    owner: dict[H, int] = {}
-    free: dict[int, Iterator[H]] = {}
+    deal = _Deal(choices)
+    for taker in sorted(range(len(wanted)), key=lambda i: (not wanted[i], len(choices[i]))):
+        deal.free[taker] = iter(
+            in_order([item for item in choices[taker] if item not in deal.owner])
+        )
+        if not wanted[taker]:
+            deal.owner.update(dict.fromkeys(deal.free[taker], taker))
+        elif not all(deal.gain(taker, {taker}) for _ in range(wanted[taker])):
+            return None
+    return [[item for item in own if deal.owner.get(item) == i] for i, own in enumerate(choices)]
 
-    def gain(taker: int, asked: set[int]) -> bool:
+
+class _Deal(Generic[H]):
+    def __init__(self, choices: Sequence[Sequence[H]]) -> None:
+        self._choices = choices
+        self.owner: dict[H, int] = {}
+        self.free: dict[int, Iterator[H]] = {}
+
+    def gain(self, taker: int, asked: set[int]) -> bool:
         """One more: a free one, or one whose owner can gain another."""
-        for item in free[taker]:
-            if item not in owner:
-                owner[item] = taker
+        for item in self.free[taker]:
+            if item not in self.owner:
+                self.owner[item] = taker
                 return True
-        for item in choices[taker]:
-            if (other := owner[item]) not in asked:
+        for item in self._choices[taker]:
+            if (other := self.owner[item]) not in asked:
                 asked.add(other)
-                if gain(other, asked):
-                    owner[item] = taker
+                if self.gain(other, asked):
+                    self.owner[item] = taker
                     return True
         return False
-
-    turns = sorted(range(len(wanted)), key=lambda i: (not wanted[i], len(choices[i])))
-    for taker in turns:
-        free[taker] = iter(in_order([item for item in choices[taker] if item not in owner]))
-        if not wanted[taker]:
-            owner.update(dict.fromkeys(free[taker], taker))
-        elif not all(gain(taker, {taker}) for _ in range(wanted[taker])):
-            return None
-    return [[item for item in own if owner.get(item) == i] for i, own in enumerate(choices)]

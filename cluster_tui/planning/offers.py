@@ -51,8 +51,8 @@ class _Way(NamedTuple):
 
 class Offers:
     def __init__(self, scope: Scope, request: Request) -> None:
-        self._scope = scope
-        self._request = request
+        self.scope = scope
+        self.request = request
         self._own_queues = {site: _queue_features(site, request) for site in scope.sites}
 
     def of(self, members: Iterable[Member], together: int) -> list[Offer]:
@@ -77,7 +77,7 @@ class Offers:
         for partition in routes:
             if self.objection(site, host, partition, together) is None:
                 own = [
-                    _Way(partition, need._replace(memory=self._request.need.memory), counted)
+                    _Way(partition, need._replace(memory=self.request.need.memory), counted)
                     for need in self._fits(site, host, partition)
                     for counted in [_WHOLE if partition.exclusive else need]
                 ]
@@ -88,20 +88,20 @@ class Offers:
 
     def _fits(self, site: Site, host: Host, partition: Partition) -> list[Need]:
         """With the memory that a job gets without asking."""
-        need = self._request.need
+        need = self.request.need
         default = partition.default_memory or site.snapshot.about.default_memory
         if not (need.whole or need.memory):
             usual = default and (default.per_node or default.per_core * need.cores)
             need = need._replace(memory=usual or ANY_MEMORY)
-        typed = (need._replace(gpu_type=name) for name in sorted(self._scope.gpu_types) or [""])
+        typed = (need._replace(gpu_type=name) for name in sorted(self.scope.gpu_types) or [""])
         return [each for each in map(host.fit, typed) if each is not None]
 
     def objection(
         self, site: Site, host: Host, partition: Partition, together: int
     ) -> Objection | None:
         """The first that there is."""
-        features, need = host.node.features, self._request.need
-        if any(group.isdisjoint(features) for group in self._scope.features):
+        features, need = host.node.features, self.request.need
+        if any(group.isdisjoint(features) for group in self.scope.features):
             return Objection.FEATURES
         if not self._fits(site, host, partition):
             return Objection.SIZE
@@ -121,7 +121,7 @@ class Offers:
         too_much = any(most is not None and asked > most for asked, most in limits)
         if too_much or 0 < together < partition.min_nodes:
             return Objection.NODE_COUNT
-        if self._request.walltime > min(host.longest, partition.time_limit or FOREVER):
+        if self.request.walltime > min(host.longest, partition.time_limit or FOREVER):
             return Objection.WALLTIME
         return None if host.in_service and quota else Objection.OUT_OF_SERVICE
 
@@ -129,7 +129,7 @@ class Offers:
         admitted = site.customs.identity.admitted_to(partition)
         if admitted is False:
             return Objection.BARRED
-        if admitted is None and partition.name not in self._scope.named:
+        if admitted is None and partition.name not in self.scope.named:
             return Objection.RESTRICTED
         return None if partition.state == "up" else Objection.CLOSED
 

@@ -26,7 +26,9 @@ def behind_queue(site: Site, partitions: Iterable[str], budget: int = BUDGET) ->
     rivals = _connected(site, partitions, {job.partitions for job in jobs})
     if rivals not in site.queued:
         jobs = [job for job in jobs if not (job.partitions and rivals.isdisjoint(job.partitions))]
-        copy = site.copy() if jobs else site
+        if not jobs:
+            return site, True
+        copy = site.copy()
         site.queued[rivals] = copy, _Placer(copy, budget).place(jobs)
     return site.queued[rivals]
 

@@ -52,12 +52,11 @@ class Demand(NamedTuple):
 class Option:
     """One way to meet the request: all its demands at once."""
 
-    def __init__(self, search: "Search", demands: Sequence[Demand]) -> None:
+    def __init__(self, offers: Offers, demands: Sequence[Demand]) -> None:
         self.demands = demands
-        self._search = search
-        self._request = search.request
-        self.offers = [search.offers.of(each.group.members, each.together) for each in demands]
-        self.sites = list({offer.site: None for offers in self.offers for offer in offers})
+        self._scope, self._request = offers.scope, offers.request
+        self.offers = [offers.of(each.group.members, each.together) for each in demands]
+        self.sites = list({offer.site: None for offer in chain(*self.offers)})
         self.starts = list(map(self._starts, self.offers))
 
     def _starts(self, offers: Sequence[Offer]) -> list[Spans]:
@@ -70,7 +69,7 @@ class Option:
     @cached_property
     def gates(self) -> dict[Site, Spans]:
         """The starts that all but the nodes allow."""
-        request, sites = self._request, self._search.scope.sites
+        request, sites = self._request, self._scope.sites
         walltime = request.walltime
         shared = starts_within([(request.start, request.end)], walltime)
         if request.vlan and len(self.sites) > 1:
@@ -96,7 +95,7 @@ class Option:
             yield site.network_starts(kind, number, request.walltime)
 
     def _subnets(self, cluster: str) -> list[Extra]:
-        return [extra for name, extra in self._search.scope.subnets if name == cluster]
+        return [extra for name, extra in self._scope.subnets if name == cluster]
 
     def _with_nodes(self, site: Site) -> list[Extra]:
         """The networks that come with any nodes of this cluster."""
@@ -160,9 +159,11 @@ class Option:
         return (moment for rank, (moment, later) in pairs if not rank or later - moment > _SOON)
 
     def _peaks(self) -> Iterator[int]:
-        pairs = zip([(0, 0), *self._counts], self._counts, strict=False)
+        pairs = pairwise([(0, 0), *self._counts])
         rises = [(-count, moment) for (_, before), (moment, count) in pairs if count > before]
-        return (moment for _, moment in sorted(rises))
+        heapq.heapify(rises)
+        while rises:
+            yield heapq.heappop(rises)[1]
 
     def slot_at(self, moment: int) -> Slot | None:
         ready: list[dict[Host, Offer]] = [{} for _ in self.demands]
@@ -204,7 +205,7 @@ class Option:
         grants: dict[Site, list[Grant]] = defaultdict(list)
         for offer in sorted(offers, key=lambda offer: offer.host.rank):
             grants[offer.site].append(offer.grant)
-        sites = self._search.scope.sites
+        sites = self._scope.sites
         extras = {s: self._with_nodes(s) * (s in grants) + self._subnets(s.name) for s in sites}
         if request.vlan and len(self.sites) > 1:
             for site in sorted(sites, key=lambda site: site not in grants):
@@ -224,10 +225,14 @@ class Search:
         self.request = request
         self.offers = Offers(scope, request)
         if request.nodes:
-            self.options = [Option(self, [Demand(pool, request.nodes)]) for pool in scope.pools]
+            self.options = [
+                Option(self.offers, [Demand(pool, request.nodes)]) for pool in scope.pools
+            ]
         else:
             pairs = zip(scope.groups, request.elements, strict=True)
-            self.options = [Option(self, [Demand(group, each.wanted) for group, each in pairs])]
+            self.options = [
+                Option(self.offers, [Demand(group, each.wanted) for group, each in pairs])
+            ]
 
     def ranked(self) -> Iterator[tuple[Slot, Option]]:
         def of(option: Option) -> Iterator[tuple[Slot, Option]]:

@@ -1,6 +1,8 @@
 """Every key. The bindings, the footer, the help page and the palette all come from this table."""
 
+from collections.abc import Sequence
 from enum import Enum
+from functools import cache
 from typing import NamedTuple
 
 
@@ -91,7 +93,8 @@ KEYS = (
 )
 
 
-def active_keys(scope: Scope) -> list[Key]:
+@cache
+def active_keys(scope: Scope) -> Sequence[Key]:
     """A view's own keys stand over the common ones."""
     own = [key for key in KEYS if key.scope is scope]
     if scope in (Scope.FILTER, Scope.FORM):

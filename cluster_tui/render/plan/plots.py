@@ -105,7 +105,7 @@ def _draw_gantt(axes: Axes, plan: Plan) -> None:
         if slot
         else request.end
     )
-    rows = gantt_hosts(plan, slot, None)
+    rows = gantt_hosts(plan, slot, plan.ranked[0][1] if slot else None)
     boxes = defaultdict(list)
 
     def box(color: str, row: int, first: int, last: int, share: float) -> None:

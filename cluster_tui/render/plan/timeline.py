@@ -4,9 +4,11 @@ import time
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import groupby
+from operator import attrgetter, itemgetter
 
 from rich.style import Style
 
+from cluster_tui.model.booking import node_names
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.job import Job
 from cluster_tui.planning.host import Cause, Claim, Host
@@ -21,6 +23,7 @@ from cluster_tui.render.plan.axis import Axis
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _FULLEST = 6  # of eight, so that the rows stay apart
 _LONGEST_NAME = 16
+_BY_NAME = attrgetter("rank")
 _Cell = tuple[str, Style]
 _FREE: _Cell = "·", styles.FAINT
 _SLOT: _Cell = "■", styles.FREE
@@ -38,19 +41,18 @@ _LOOKS: dict[Cause, tuple[str, Style, str]] = {
 def gantt_hosts(plan: Plan, slot: Slot | None, option: Option | None) -> list[tuple[Host, bool]]:
     """Those of the slot, marked, and then the others that could serve."""
     options = [option] if option else plan.search.options
-    pairs = {o.host: o.site for each in options for offers in each.offers for o in offers}
-    chosen = {
-        (s.cluster, grant.node.name) for s in (slot.stakes if slot else ()) for grant in s.grants
-    }
+    offers = (offer for each in options for offers in each.offers for offer in offers)
+    hosts = {offer.host: offer.site for offer in offers}
     if not option:  # an alternative's nodes may be of another size
-        members = (member for group in plan.search.scope.groups for member in group.members)
-        pairs |= {
-            host: site
-            for site, host, _ in members
-            if not pairs or (site.name, host.node.name) in chosen
-        }
-    rows = [(host, (site.name, host.node.name) in chosen) for host, site in pairs.items()]
-    return sorted(rows, key=lambda row: (not row[1], row[0].rank))
+        groups = plan.search.scope.groups
+        others = {host: site for group in groups for site, host, _ in group.members}
+        hosts = others if slot or not hosts else hosts
+    stakes = {
+        stake.cluster: set(node_names(stake.grants)) for stake in (slot.stakes if slot else ())
+    }
+    names = {site: stakes.get(site.name, set()) for site in set(hosts.values())}
+    rows = [(host, host.node.name in names[hosts[host]]) for host in sorted(hosts, key=_BY_NAME)]
+    return sorted(rows, key=itemgetter(1), reverse=True)
 
 
 def name_width(plan: Plan) -> int:

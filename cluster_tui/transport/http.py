@@ -5,6 +5,7 @@ import io
 import netrc
 import re
 import ssl
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,12 @@ from cluster_tui.model.errors import InputError, LoginError, NotFoundError, Sche
 from cluster_tui.model.text import clean
 
 _LAST_PORT = 65_535
+_RESTART = 0.25  # seconds
 _HOW_TO_LOG_IN = "set CLUSTER_TUI_USERNAME and CLUSTER_TUI_PASSWORD, CLUSTER_TUI_TOKEN, or ~/.netrc"
+
+
+class _InternalError(SchedulerError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ class HttpRunner:
         host = self._address.netloc.decode()
         try:
             async with asyncio.timeout(self._timeout):
-                body = await self._send(command, host)
+                body = await self._send_past_a_restart(command, host)
         except TimeoutError:
             raise SchedulerError(f"{host} gave no answer in {self._timeout:g} s") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -91,6 +97,17 @@ class HttpRunner:
                 f"cannot reach {host}: the proxy that *_PROXY names cannot be used"
             ) from None
         return io.TextIOWrapper(body, encoding="utf-8-sig", errors="replace")  # whatever it claims
+
+    async def _send_past_a_restart(self, command: Command, host: str) -> io.BytesIO:
+        """OAR 2 ends its process after every 51 requests; one that comes just then gets a 500.
+
+        So a question is asked once more. A change is never repeated, so it waits beforehand.
+        """
+        if command.argv[0] == "GET":
+            with suppress(_InternalError):
+                return await self._send(command, host)
+        await asyncio.sleep(_RESTART)
+        return await self._send(command, host)
 
     async def _send(self, command: Command, host: str) -> io.BytesIO:
         method, url, login = command.argv[0], self._address.join(command.argv[1]), self._login
@@ -126,7 +143,8 @@ class HttpRunner:
             if self._login.password or self._login.token:
                 return LoginError(f"the login was refused: {words}")
             return LoginError(f"a login is needed: {words}; {_HOW_TO_LOG_IN}")
-        return (NotFoundError if status == httpx.codes.NOT_FOUND else SchedulerError)(words)
+        kinds = {404: NotFoundError, 500: _InternalError}
+        return kinds.get(status, SchedulerError)(words)
 
 
 async def _check_port(request: httpx.Request) -> None:

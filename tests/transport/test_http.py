@@ -2,6 +2,7 @@ import base64
 import socket
 import ssl
 import threading
+from itertools import count
 
 import pytest
 import trustme
@@ -76,6 +77,12 @@ def test_a_broken_netrc_is_not_quoted(home, run):
 def test_a_bad_answer(logged_in, run, answer, words):
     with serve(answer) as url:
         assert words in one_message(run, url)
+
+
+def test_a_question_that_meets_oars_restart_is_asked_once_more(logged_in, document):
+    answer, asked = oar_2(), count(1)
+    with serve(lambda *request: answer(*request) if next(asked) % 5 else (500, "<html>")) as url:
+        assert document("status", "--url", url)["clusters"][0]["notices"] == []
 
 
 def test_a_refused_connection(run):

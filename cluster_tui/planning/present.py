@@ -55,15 +55,18 @@ class Present:
             )
 
     def _gpus_of(self, job: Job, share: Share, end: int) -> tuple[int, str]:
-        # A job's list of types can lack some, and does not say which is on which node.
-        types = job.gpu_types if len(job.nodes) == 1 else ()
-        types = tuple(name for name in types if self._gpus.get(name, 0) >= share.gpus)
-        types = tuple(self._gpus) if len(self._gpus) == 1 else types * (len(job.gpu_types) == 1)
-        if share.gpus and types and not job.shards:
-            self._gpus[types[0]] -= share.gpus
-            return share.gpus, types[0]
+        if share.gpus and not job.shards and (name := self._type_of(job, share.gpus)) is not None:
+            self._gpus[name] -= share.gpus
+            return share.gpus, name
         self._last_unsure_gpus = max(self._last_unsure_gpus, end)
         return 0, ""
+
+    def _type_of(self, job: Job, gpus: int) -> str | None:
+        """A job's list of types can lack some, and does not say which is on which node."""
+        if len(self._gpus) == 1:
+            return next(iter(self._gpus))
+        told = len(job.nodes) == len(job.gpu_types) == 1
+        return job.gpu_types[0] if told and self._gpus.get(job.gpu_types[0], 0) >= gpus else None
 
     def _end_of(self, reservation: str) -> int:
         """Until then a job inside it takes nothing more."""

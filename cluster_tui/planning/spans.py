@@ -11,7 +11,6 @@ Span = tuple[int, int]
 Spans = Sequence[Span]
 Steps = Sequence[tuple[int, int]]
 """A count, as each moment at which it changes and its value from then on."""
-ALWAYS: Spans = ((PAST, FOREVER),)
 
 
 def count_over_time(spans: Iterable[Span]) -> Steps:

@@ -76,7 +76,7 @@ class Planning:
 
     async def publish(self) -> None:
         """A booking polls by itself; the views must learn of it."""
-        for feed, planner in self._known.items():
+        for feed, planner in list(self._known.items()):
             if planner.collector.snapshot is not feed.index.snapshot:
                 await feed.publish(planner.collector.snapshot)
 

@@ -241,7 +241,9 @@ def test_what_is_said_to_start_now_on_slurm_does_and_the_rest_does_not(slurm, ca
             r"start at (\d+)", subprocess.run(argv, capture_output=True, text=True).stderr
         )
         slurm_says_now = bool(told) and int(told[1]) <= time.time() + 60
-        rows.append((options, really_starts(slurm, options), says_now, slurm_says_now))
+        starts = really_starts(slurm, options)
+        assert told or not starts  # or its score would be that of our reading it
+        rows.append((options, starts, says_now, slurm_says_now))
 
     started = sum(row[1] for row in rows)
     ours, theirs = (sum(row[1] == row[column] for row in rows) for column in (2, 3))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cluster_tui import __version__
-from cluster_tui.cli import plan_arguments
+from cluster_tui.cli import job_arguments, plan_arguments
 from cluster_tui.model.units import LATEST_TIME
 from cluster_tui.schedulers.registry import SCHEDULERS
 
@@ -21,6 +21,7 @@ PRINTOUTS = {
 COMMANDS = {
     **PRINTOUTS,
     PLAN: "find a slot, and book it; takes funk's arguments",
+    **job_arguments.COMMANDS,
     CAPTURE: "save one poll in a folder, for --replay or a bug report",
 }
 ZOOMS = ("cores", "bars", "map")
@@ -45,9 +46,10 @@ examples:
   cluster-tui nodes $USER -p gpu       the GPU nodes, with yours marked
   cluster-tui usage -p gpu             who is filling that partition
   cluster-tui plan -N 2 --gpus 4 -w 8h when that can start
+  cluster-tui submit job.sh --wait     run it, and tell how it went
   cluster-tui jobs --filter 'state:pending user:maya' --json
 
-exit codes: 0 done, 1 no slot or refused, 2 bad input, 3 scheduler not reachable"""
+exit codes: 0 done, 1 no slot, refused or failed, 2 bad input, 3 scheduler not reachable"""
 _GNODES = """\
 environment:
   GNODES_IGNORE         a regular expression: partitions to hide unless named with -p
@@ -67,6 +69,13 @@ def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
         return command, parser.parse_args([*words, "--", *literal] if literal else words)
     if command == PLAN:
         arguments = parser.parse_args([*plan_arguments.with_options_attached(words), *literal])
+    elif command in job_arguments.COMMANDS:
+        words = list(plan_arguments.with_options_attached(words, ("--extra",)))
+        arguments = (
+            parser.parse_args([*words, "--", *literal])
+            if literal
+            else parser.parse_intermixed_args(words)
+        )
     else:
         arguments = parser.parse_intermixed_args(words)
         arguments.search += literal
@@ -78,30 +87,37 @@ def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
 
 
 def _first_positional(words: Sequence[str]) -> int | None:
-    actions = (action for command in COMMANDS for action in _parser(command)._actions)
-    take_values = {
-        flag for action in actions if action.nargs != 0 for flag in action.option_strings
-    }
+    kinds: dict[str, set[bool]] = {}
+    for action in (action for command in COMMANDS for action in _parser(command)._actions):
+        for flag in action.option_strings:
+            kinds.setdefault(flag, set()).add(action.nargs != 0)
     is_value = False
     for position, word in enumerate(words):
         if word == "--":
             break
-        if not is_value and not word.startswith("-"):
+        # -c is a switch of one command, and takes a value in another.
+        either = len(kinds.get(words[position - 1], ())) > 1 and word in COMMANDS
+        if either or not (is_value or word.startswith("-")):
             return position
-        is_value = not is_value and word in take_values
+        is_value = not is_value and True in kinds.get(word, ())
     return None
 
 
 def _parser(command: str) -> ArgumentParser:
-    listing = "\n".join(f"  {name:<8}{summary}" for name, summary in COMMANDS.items())
+    listing = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
     about = "A terminal dashboard for HPC clusters. Without a command, it opens."
     is_dashboard = command == DASHBOARD
-    operands = {CAPTURE: "DIR", PLAN: ""}.get(command, "[SEARCH ...]")
+    operands = {CAPTURE: "DIR", PLAN: "", **job_arguments.OPERANDS}.get(command, "[SEARCH ...]")
     parser = ArgumentParser(
         prog="cluster-tui" if is_dashboard else f"cluster-tui {command}",
         usage=f"%(prog)s {'[COMMAND] ' * is_dashboard}[OPTIONS] {operands}",
         description=f"{about}\n\ncommands:\n{listing}" if is_dashboard else COMMANDS[command],
-        epilog={DASHBOARD: _EXAMPLES, "nodes": _GNODES, PLAN: plan_arguments.EXAMPLES}.get(command),
+        epilog={
+            DASHBOARD: _EXAMPLES,
+            "nodes": _GNODES,
+            PLAN: plan_arguments.EXAMPLES,
+            "submit": job_arguments.EXAMPLES,
+        }.get(command),
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,  # or a new flag could break a script
     )
@@ -110,6 +126,8 @@ def _parser(command: str) -> ArgumentParser:
         parser.add_argument("folder", type=Path, metavar="DIR", help="new or empty")
     elif command == PLAN:
         plan_arguments.add_plan(parser)
+    elif command in job_arguments.COMMANDS:
+        job_arguments.add_job_command(parser, command)
     else:
         _add_selection(parser.add_argument_group("what to show").add_argument)
     if command in PRINTOUTS:
@@ -168,6 +186,7 @@ def _add_source(add: Callable[..., object]) -> None:
     add("--demo", action="store_true", help="a simulated cluster")
     add("--now", type=_epoch, metavar="EPOCH", help="the time of the saved output or the demo")
     add("--anonymize", action="store_true", help="replace all names and free text")
+    add("--read-only", action="store_true", default=None, help="change nothing on the cluster")
     add("--config", type=Path, metavar="FILE", help="settings, in place of your config.toml")
     add("--interval", metavar="SECONDS", help="between polls (default 30)")
     add("--timeout", metavar="SECONDS", help="for one scheduler command (default 60)")

@@ -19,12 +19,12 @@ def table_width() -> int:
     return screen_width() if sys.stdout.isatty() or "COLUMNS" in os.environ else UNBOUNDED
 
 
-def write(lines: Iterable[Line], color: str) -> None:
+def write(lines: Iterable[Line], color: str, end: str = "\n") -> None:
     """`color` is the value of --color."""
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     form = _colored if _wants_color(color) else plain
-    sys.stdout.writelines(form(line).rstrip() + "\n" for line in lines)
+    sys.stdout.writelines(form(line).rstrip() + end for line in lines)
 
 
 def _wants_color(choice: str) -> bool:

@@ -67,8 +67,10 @@ def add_plan(parser: ArgumentParser) -> None:
     add("--color", choices=("auto", "always", "never"), default="auto")
 
 
-def with_options_attached(words: Sequence[str]) -> Iterator[str]:
-    """Or the value of -o, which starts with a dash, would be taken for a flag of ours."""
+def with_options_attached(
+    words: Sequence[str], flags: Sequence[str] = _TAKE_OPTIONS
+) -> Iterator[str]:
+    """Or their value, which starts with a dash, would be taken for a flag of ours."""
     rest = iter(words)
     for word in rest:
-        yield f"{_TAKE_OPTIONS[1]}={next(rest, '')}" if word in _TAKE_OPTIONS else word
+        yield f"{flags[-1]}={next(rest, '')}" if word in flags else word

@@ -7,6 +7,7 @@ from typing import Protocol
 
 MAX_REPLY = 512 * 2**20
 """Bytes. Ten times the fullest listing of 50,000 Slurm jobs."""
+MAX_FILE_REPLY = 16 * 2**20
 
 Reply = Iterable[str]
 """Lines with their ends, to be read once. A whole reply as one string can take 4 bytes a letter."""
@@ -29,6 +30,9 @@ class Command:
     """Takes out of the reply what must not be saved."""
     stdin: str = ""
     """For a web service, a JSON body."""
+    cwd: str = ""
+    file: bool = False
+    """The reply is the end of a user's file: its line ends are kept, and it may not be huge."""
 
     def as_typed(self) -> str:
         variables = [f"{key}={shlex.quote(value)}" for key, value in self.env.items()]

@@ -14,6 +14,14 @@ class InputError(ClusterTuiError):
     exit_code = 2
 
 
+class FieldError(InputError):
+    """One field of a request is wrong."""
+
+    def __init__(self, field: str, words: str) -> None:
+        super().__init__(f"{field}: {words}" if field else words)
+        self.field, self.words = field, words
+
+
 class RefusedError(ClusterTuiError):
     """There is no slot, or the scheduler did not do what was asked."""
 
@@ -26,6 +34,14 @@ class SchedulerError(ClusterTuiError):
 
 class NotInstalledError(SchedulerError):
     """The scheduler's client is absent, or belongs to no cluster."""
+
+
+class UnreachedError(SchedulerError):
+    """The order did not get to the scheduler."""
+
+
+class UndecidedError(SchedulerError):
+    """The order was sent, and may have been carried out."""
 
 
 class MissingError(SchedulerError):

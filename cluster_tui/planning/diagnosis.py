@@ -43,11 +43,23 @@ def why_not(search: Search) -> str:
     request = search.request
     if (window := request.end - request.start) < request.walltime:
         return f"The window of {format_duration(window)} is shorter than the walltime."
+    found = objection(search)
+    return found[1] if found else _no_time(search)
+
+
+def objection(search: Search) -> tuple[Objection, str] | None:
+    """What stands against the request however long it waits."""
     if not search.options:
-        return "No node is in a partition, or none is left by the other choices."
+        return Objection.SIZE, "No node is in a partition, or none is left by the other choices."
     # An option is as near as its worst demand, and the nearest option is the one to explain.
     nearest = max(min(_shortfall(search, d) for d in option.demands) for option in search.options)
-    return nearest.words or _no_time(search)
+    return (Objection(nearest.stage), nearest.words) if nearest.words else None
+
+
+def serving(search: Search) -> list[str]:
+    """The partitions in which one job could run, once they are free."""
+    demands = (demand for option in search.options for demand in option.demands)
+    return [each.group.name for each in demands if not _shortfall(search, each).words]
 
 
 def _shortfall(search: Search, demand: Demand) -> _Shortfall:
@@ -69,17 +81,15 @@ def _shortfall(search: Search, demand: Demand) -> _Shortfall:
             known[key] = max(each, key=lambda verdict: verdict[:2])
         verdicts.append(_Verdict(*known[key], host))
     left = len(verdicts)
-    for objection in Objection:
-        refused = [verdict for verdict in verdicts if verdict.stage == objection]
+    for stage in Objection:
+        refused = [verdict for verdict in verdicts if verdict.stage == stage]
         left -= len(refused)
-        if left < wanted and objection is Objection.SIZE:
-            return _Shortfall(objection, 0, left, _too_large(verdicts, left, name, request.need))
+        if left < wanted and stage is Objection.SIZE:
+            return _Shortfall(stage, 0, left, _too_large(verdicts, left, name, request.need))
         if left < wanted and refused:
             best = max(refused, key=lambda verdict: verdict.longest)
-            words = _words(objection, refused, best, f"{name} has {_few(left)}", request)
-            return _Shortfall(
-                objection, best.longest * (objection is Objection.WALLTIME), left, words
-            )
+            words = _words(stage, refused, best, f"{name} has {_few(left)}", request)
+            return _Shortfall(stage, best.longest * (stage is Objection.WALLTIME), left, words)
     return _Shortfall(_PASSES, 0, left, "")
 
 
@@ -94,11 +104,11 @@ def _too_large(verdicts: Sequence[_Verdict], left: int, name: str, need: Need) -
 
 
 def _words(
-    objection: Objection, refused: Sequence[_Verdict], best: _Verdict, left: str, request: Request
+    stage: Objection, refused: Sequence[_Verdict], best: _Verdict, left: str, request: Request
 ) -> str:
     partition = best.partition
     where = partition.name or best.host.node.name
-    match objection:
+    match stage:
         case Objection.FEATURES:
             features = " and ".join(" or ".join(group) for group in request.features)
             return f"Missing feature: {left} with {features}."

@@ -1,13 +1,16 @@
 """Walltimes, dates and sizes as people type them. Each function raises InputError."""
 
 import re
+import shlex
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 from cluster_tui.model.errors import InputError
-from cluster_tui.model.units import DAY, HOUR, LATEST_TIME, MINUTE
+from cluster_tui.model.units import DAY, HOUR, LATEST_TIME, MIB, MINUTE
 from cluster_tui.planning.policy import WEEKDAYS
 
+LONGEST_WINDOW = 366 * DAY
+_YES, _NO = ("y", "ye", "yes", "true"), ("n", "no", "false")
 _UNITS = {
     **dict.fromkeys(("w", "week"), 7 * DAY),
     **dict.fromkeys(("d", "day"), DAY),
@@ -122,3 +125,42 @@ def parse_count(text: str, least: int = 1) -> int:
     if not re.fullmatch(r"\d{1,9}", text.strip(), re.ASCII) or int(text) < least:
         raise InputError(f"{text!r} is not a whole number from {least} on")
     return int(text)
+
+
+def parse_walltime(text: str) -> int:
+    if not 0 < (seconds := parse_duration(text)) <= LONGEST_WINDOW:
+        raise InputError("a walltime is from one second to a year")
+    return seconds
+
+
+def parse_memory(text: str) -> int:
+    """Schedulers count in whole megabytes."""
+    if (size := parse_size(text)) < MIB:
+        raise InputError(f"{text} is less than 1M")
+    return -(-size // MIB) * MIB
+
+
+def parse_gpus(text: str) -> tuple[str, int]:
+    name, _, count = re.sub("^gpu:", "", text, flags=re.IGNORECASE).rpartition(":")
+    if not name and not count.strip("-.0123456789"):
+        return "", parse_count(count, 0)
+    return (name.strip(), parse_count(count)) if name else (count.strip(), 1)
+
+
+def parse_yes(text: str) -> bool:
+    if text.lower() not in (*_YES, *_NO):
+        raise InputError("write yes or no")
+    return text.lower() in _YES
+
+
+def one_line(text: str) -> str:
+    if not text.isprintable():
+        raise InputError("it holds a line break, or a character that cannot be shown")
+    return text
+
+
+def parse_options(text: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(one_line(text)))
+    except ValueError as error:
+        raise InputError(str(error).lower()) from None

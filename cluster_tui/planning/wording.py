@@ -1,23 +1,30 @@
 """A request as it was typed, on the command line or in the form."""
 
 import re
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
 from cluster_tui.model.booking import Details, Extra, Need
 from cluster_tui.model.errors import InputError, suggestion
-from cluster_tui.model.units import DAY, HOUR, LATEST_TIME, MIB, format_full
+from cluster_tui.model.units import HOUR, LATEST_TIME, format_full
 from cluster_tui.planning.request import EVERYTHING, WINDOW, Element, Mode, Request, RequestError
-from cluster_tui.planning.typed import parse_count, parse_duration, parse_moment, parse_size
+from cluster_tui.planning.typed import (
+    LONGEST_WINDOW,
+    one_line,
+    parse_count,
+    parse_gpus,
+    parse_memory,
+    parse_moment,
+    parse_options,
+    parse_walltime,
+    parse_yes,
+)
 
 T = TypeVar("T")
-LONGEST_WINDOW = 366 * DAY
 _MOST_ELEMENTS = 1_000
 _ITEM = re.compile(r"(?:[^,\s\[]|\[[^\]]*\]?)+")  # a host list has commas inside its brackets
 _SUBNET = re.compile(r"(?:(.+):)?(slash_\d\d?)=(\d+)", re.ASCII)
-_ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,7 @@ class Wording:
     def request(self, now: int, lead: int = 0) -> Request:
         """`lead` is how far ahead a booking must start."""
         start = max(now, self._read("start", lambda text: parse_moment(text, now, now), now + lead))
-        walltime = self._read("walltime", _walltime, HOUR)
+        walltime = self._read("walltime", parse_walltime, HOUR)
         usual_end = start + min(max(WINDOW, 2 * walltime), LONGEST_WINDOW)
         end = self._read("end", lambda text: parse_moment(text, now, start), usual_end)
         if start > now + LONGEST_WINDOW or end > min(now + 2 * LONGEST_WINDOW, LATEST_TIME):
@@ -54,8 +61,8 @@ class Wording:
             raise RequestError(late, "a slot can start a year ahead at most, and end two ahead")
         if end <= start:
             raise RequestError("end", f"{format_full(end)} is not after {format_full(start)}")
-        gpu_type, gpus = self._read("gpus", _gpus, ("", 0))
-        cores, memory = self._read("cores", parse_count, 0), self._read("memory", _memory, 0)
+        gpu_type, gpus = self._read("gpus", parse_gpus, ("", 0))
+        cores, memory = self._read("cores", parse_count, 0), self._read("memory", parse_memory, 0)
         need = Need(cores or int(bool(memory or gpus)), memory, gpus, gpu_type)
         elements = self._read("resources", _elements, _elements(""))
         mode, nodes = self._mode(elements, need)
@@ -71,14 +78,14 @@ class Wording:
             partitions=self._read("partition", _items, ()),
             features=self._read("features", _features, ()),
             ratio=self._read("ratio", _ratio, 1.0),
-            charter=self._read("charter", _yes, False),
-            vlan=self._read("vlan", _yes, False),
+            charter=self._read("charter", parse_yes, False),
+            vlan=self._read("vlan", parse_yes, False),
             subnets=self._read("subnet", _subnets, ()),
             details=Details(
-                name=self._read("name", _one_line, ""),
-                program=self._read("program", _one_line, ""),
-                queue=self._read("queue", _one_line, ""),
-                options=self._read("options", _options, ()),
+                name=self._read("name", one_line, ""),
+                program=self._read("program", one_line, ""),
+                queue=self._read("queue", one_line, ""),
+                options=self._read("options", parse_options, ()),
             ),
             soonest=now + lead,
         )
@@ -112,28 +119,8 @@ def _mode(text: str) -> Mode | None:
     return Mode(text.lower())
 
 
-def _walltime(text: str) -> int:
-    if not 0 < (seconds := parse_duration(text)) <= LONGEST_WINDOW:
-        raise InputError("a walltime is from one second to a year")
-    return seconds
-
-
-def _memory(text: str) -> int:
-    """Schedulers count in whole megabytes."""
-    if (size := parse_size(text)) < MIB:
-        raise InputError(f"{text} is less than 1M")
-    return -(-size // MIB) * MIB
-
-
-def _gpus(text: str) -> tuple[str, int]:
-    name, _, count = re.sub("^gpu:", "", text, flags=re.IGNORECASE).rpartition(":")
-    if not name and not count.strip("-.0123456789"):
-        return "", parse_count(count, 0)
-    return (name.strip(), parse_count(count)) if name else (count.strip(), 1)
-
-
 def _items(text: str) -> tuple[str, ...]:
-    if len(items := _ITEM.findall(_one_line(text))) > _MOST_ELEMENTS:
+    if len(items := _ITEM.findall(one_line(text))) > _MOST_ELEMENTS:
         raise InputError(f"more than {_MOST_ELEMENTS:,} names; write a range, as in cpu[01-64]")
     return tuple(items)
 
@@ -148,7 +135,7 @@ def _elements(text: str) -> dict[str, int | None]:
 
 
 def _features(text: str) -> tuple[tuple[str, ...], ...]:
-    groups = filter(None, re.split(r"[,&\s]+", re.sub(r" *\| *", "|", _one_line(text))))
+    groups = filter(None, re.split(r"[,&\s]+", re.sub(r" *\| *", "|", one_line(text))))
     return tuple(names for group in groups if (names := tuple(filter(None, group.split("|")))))
 
 
@@ -156,12 +143,6 @@ def _ratio(text: str) -> float:
     if not re.fullmatch(r"\d*\.?\d+|1\.", text, re.ASCII) or not 0 < float(text) <= 1:
         raise InputError(f"{text!r} is not a share above 0 and up to 1, such as 0.5")
     return float(text)
-
-
-def _yes(text: str) -> bool:
-    if text.lower() not in (*_ANSWERS, "ye"):
-        raise InputError("write yes or no")
-    return _ANSWERS[text.lower()[0]]
 
 
 def _subnets(text: str) -> tuple[tuple[str, Extra], ...]:
@@ -175,16 +156,3 @@ def _subnets(text: str) -> tuple[tuple[str, Extra], ...]:
             raise InputError(f"ask for subnets of one size, not {before.kind} and {size}")
         found[site] = Extra(size, before.number + parse_count(match[3]))
     return tuple(found.items())
-
-
-def _one_line(text: str) -> str:
-    if not text.isprintable():
-        raise InputError("it holds a line break, or a character that cannot be shown")
-    return text
-
-
-def _options(text: str) -> tuple[str, ...]:
-    try:
-        return tuple(shlex.split(_one_line(text)))
-    except ValueError as error:
-        raise InputError(str(error).lower()) from None

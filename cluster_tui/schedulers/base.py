@@ -10,11 +10,13 @@ from typing import Generic, TypeVar
 
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import NotInstalledError, UnreadableError
+from cluster_tui.model.files import Files
 from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import clean, counted
 from cluster_tui.schedulers.desk import Desk
+from cluster_tui.schedulers.tracker import Tracker
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -65,6 +67,13 @@ class Scheduler(ABC):
     @abstractmethod
     def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
         """For booking. `zone` is the cluster's, if it is set."""
+
+    @abstractmethod
+    async def tracker(self, run: Runner) -> Tracker: ...
+
+    def files(self, run: Runner) -> Files | None:
+        """Where there is no shell: its own way to a job's logs."""
+        return None
 
     async def partitions(self, run: Runner) -> Parsed[Partition]:
         """Those that nodes and jobs name are known without this."""

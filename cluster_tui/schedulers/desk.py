@@ -5,16 +5,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import Holding, Order, Terms, Want
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError, RefusedError, SchedulerError
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import clean
+
+if TYPE_CHECKING:  # it loads pydantic, so each adapter imports its own only when it is needed
+    from cluster_tui.schedulers.submitter import Submitter
 
 IN_UTC = {"TZ": "UTC"}
 """Times are typed in the client's zone, where an hour can come twice."""
-_UNDECIDED = re.compile(r"UNCONFIRMED|(?i:timed? ?out|commlib|communicat|zero bytes|end of file)")
+UNDECIDED = re.compile(r"UNCONFIRMED|(?i:timed? ?out|commlib|communicat|zero bytes|end of file)")
 """The client gave up, but the server may have the order."""
 _PLAIN_NAME = re.compile(r"[A-Za-z][\w.+-]{0,63}", re.ASCII)
 
@@ -34,12 +39,15 @@ class Desk(ABC):
     @abstractmethod
     def releases(self, holding: Holding, user: Identity) -> Sequence[Command]: ...
 
+    @abstractmethod
+    def submitter(self, snapshot: Snapshot) -> "Submitter": ...
+
     async def place(self, run: Runner, command: Command) -> str:
         """The id. Exit codes are no guide: some refusals exit 0."""
         text = "".join(await run(replace(command, lenient=True)))
         if found := self.granted.search(text):
             return clean(found[found.lastindex or 0])
-        if not text.strip() or _UNDECIDED.search(text):
+        if not text.strip() or UNDECIDED.search(text):
             raise SchedulerError(quoted(text) or f"{command.argv[0]} gave no answer")
         raise RefusedError(quoted(text))
 

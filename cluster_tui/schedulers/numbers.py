@@ -8,6 +8,8 @@ from cluster_tui.model.units import LATEST_TIME
 
 MAX_CORES_PER_NODE = 65_535
 MAX_GPUS_PER_NODE = 4_096
+_DATE = re.compile(r"\w{3} (\w{3}) +(\d+) (\d+):(\d+):(\d+) (\d{4})", re.ASCII)
+_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 _TASK_RANGE = re.compile(r"(\d{1,10})(?:-(\d{1,10})(?::([1-9]\d*))?)?", re.ASCII)
 
 
@@ -52,3 +54,12 @@ def epoch(moment: datetime | float, zone: tzinfo | None = None) -> int | None:
     if not 0 <= seconds < LATEST_TIME:
         raise ValueError(f"{moment} is not a time")
     return int(seconds) or None
+
+
+def calendar_time(text: str, zone: tzinfo | None) -> int | None:
+    """Fri Dec 25 11:41:45 2026. Not strptime, whose month names follow the locale."""
+    if not (match := _DATE.fullmatch(text)) or match[1] not in _MONTHS:
+        raise ValueError(f"{text[:30]!r} is not a date")
+    day, hour, minute, second, year = map(int, match.groups()[1:])
+    month = _MONTHS.index(match[1]) // 3 + 1
+    return epoch(datetime(year, month, day, hour, minute, second), zone)

@@ -26,6 +26,7 @@ from cluster_tui.schedulers.demo.desk import DemoDesk
 from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.documents import read_json
 from cluster_tui.schedulers.registry import SCHEDULERS
+from cluster_tui.schedulers.tracker import Tracker
 from cluster_tui.transport.saved import SavedFolder
 
 T = TypeVar("T")
@@ -120,6 +121,9 @@ class Recorded(Scheduler):
         if self._adapter is None and self.name != "demo":
             raise InputError(f"the scheduler {self.name} is not known, so it cannot be planned on")
         return self._adapter.desk(snapshot, zone) if self._adapter else DemoDesk({})
+
+    async def tracker(self, run: Runner) -> Tracker:
+        raise InputError("a saved picture does not tell how its jobs went on")
 
     async def partitions(self, run: Runner) -> Parsed[Partition]:
         return await _records(run, Part.PARTITIONS, Partition)

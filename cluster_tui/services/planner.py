@@ -6,7 +6,7 @@ from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.errors import InputError, MissingError, SchedulerError
+from cluster_tui.model.errors import MissingError, SchedulerError
 from cluster_tui.model.snapshot import Part
 from cluster_tui.model.units import DAY
 from cluster_tui.planning.policy import Policy
@@ -66,11 +66,7 @@ class Planner:
         return self.customs.terms.lead
 
     def check_live(self) -> None:
-        source = self.collector.source
-        if source.origin is Origin.SAVED:
-            raise InputError(f"{self.name} is a saved picture; nothing can be changed in it")
-        if source.anonymizer:
-            raise InputError("nothing can be changed under --anonymize, whose names are not real")
+        self.collector.source.check_changeable(self.name)
 
     async def refresh(self, *parts: Part) -> None:
         for part in parts:

@@ -38,6 +38,7 @@ class Settings:
     ca_file: Path | None = None
     login: Literal["auto", "netrc", "none"] = "auto"
     server_tz: str = ""
+    read_only: bool = False
     gap: int | None = None
     policy_zone: str = policy.Policy.zone
     policy_hours: str = policy.Policy.hours
@@ -64,6 +65,8 @@ class Configuration:
     files: Values = field(default_factory=dict)
     overrides: Values = field(default_factory=dict)
     clusters: dict[str, Values] = field(default_factory=dict)
+    locked: frozenset[str] = frozenset()
+    """Clusters that the site's file makes read-only."""
 
     def settings(self, cluster: str = "") -> Settings:
         chosen = _only(Settings, self.files | self.clusters.get(cluster, {}) | self.overrides)
@@ -71,6 +74,8 @@ class Configuration:
         # The default minimum guards `r`; it does not overrule an interval that somebody chose.
         floor = chosen.get("min_interval", min(settings.min_interval, settings.interval))
         floor = max(floor, self.site.get("min_interval", 0))
+        locked = self.site.get("read_only", False) or cluster in self.locked
+        settings = replace(settings, read_only=settings.read_only or locked)
         return replace(settings, min_interval=floor, interval=max(settings.interval, floor))
 
     def place(self, cluster: str) -> Place:
@@ -79,39 +84,48 @@ class Configuration:
 
 def load_configuration(file: Path | None, flags: Mapping[str, object]) -> Configuration:
     site, site_clusters = _read(SITE_FILE, required=False)
-    own, own_clusters = _read(
-        file or user_config_path("cluster-tui") / "config.toml", required=bool(file)
-    )
+    own, own_clusters = _read(file or config_folders()[0] / "config.toml", required=bool(file))
     overrides: Values = {}
     for name in (each.name for each in fields(Settings)):
         variable, flag = f"CLUSTER_TUI_{name.upper()}", f"--{name.replace('_', '-')}"
         for where, value in ((variable, os.environ.get(variable) or None), (flag, flags.get(name))):
             if value is not None:
                 overrides[name] = _checked(Settings, name, value, where, Path())
-    return Configuration(site, site | own, overrides, site_clusters | own_clusters)
+    locked = frozenset(name for name, keys in site_clusters.items() if keys.get("read_only"))
+    return Configuration(site, site | own, overrides, site_clusters | own_clusters, locked)
+
+
+def config_folders() -> tuple[Path, Path]:
+    """The user's, and the site's."""
+    return user_config_path("cluster-tui"), SITE_FILE.parent
 
 
 def _only(kind: type[Settings | Place], values: Values) -> Values:
     return {each.name: values[each.name] for each in fields(kind) if each.name in values}
 
 
-def _read(path: Path, *, required: bool) -> tuple[Values, dict[str, Values]]:
-    """A file's own settings, and its clusters."""
+def read_table(path: Path, *, required: bool = True) -> Values:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE_SIZE + 1)
         if len(text) > MAX_FILE_SIZE:
-            raise InputError(f"{path} is over {MAX_FILE_SIZE:,} characters: not a settings file")
-        table = _normal(tomllib.loads(text), f"{path}: ")
+            raise InputError(
+                f"{path} is over {MAX_FILE_SIZE:,} characters: too long to be settings"
+            )
+        return _normal(tomllib.loads(text), f"{path}: ")
     except OSError as error:
         if required or not isinstance(error, FileNotFoundError | NotADirectoryError):
             raise InputError(f"cannot read {path}: {error.strerror}") from error
-        return {}, {}
+        return {}
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
 
+
+def _read(path: Path, *, required: bool) -> tuple[Values, dict[str, Values]]:
+    """A file's own settings, and its clusters."""
+    table = read_table(path, required=required)
     tables = table.pop("clusters", {})
     if not isinstance(tables, dict) or not all(isinstance(each, dict) for each in tables.values()):
         raise InputError(f"{path}: each cluster needs a table of its own, [clusters.NAME]")

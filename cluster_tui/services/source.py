@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from cluster_tui.model.anonymous import Anonymizer
 from cluster_tui.model.command import Runner
+from cluster_tui.model.errors import InputError
 from cluster_tui.schedulers.base import Options, Scheduler
 from cluster_tui.services.settings import Settings
 from cluster_tui.transport.ssh import SshRunner
@@ -32,6 +33,16 @@ class Source:
     fixed_time: float | None = None
     saved_at: float | None = None
     """For saved replies that do not give their time away."""
+    address: str = ""
+    """The host or the URL, unless it is this machine."""
+
+    def check_changeable(self, name: str) -> None:
+        if self.origin is Origin.SAVED:
+            raise InputError(f"{name} is a saved picture; nothing can be changed in it")
+        if self.anonymizer:
+            raise InputError("nothing can be changed under --anonymize, whose names are not real")
+        if self.settings.read_only:
+            raise InputError("nothing can be changed: --read-only or the setting read_only is on")
 
 
 def adapter_options(settings: Settings) -> Options:

@@ -63,6 +63,13 @@ def open_sources(
     return sources
 
 
+def only_source(sources: Sequence[Source]) -> Source:
+    if len(sources) > 1:
+        names = ", ".join(source.name for source in sources)
+        raise InputError(f"a job is on one cluster; choose with --cluster from {names}")
+    return sources[0]
+
+
 def _members(name: str, place: Place) -> dict[str, Place]:
     if not place.preset:
         return {name: place}
@@ -105,7 +112,18 @@ def _open(
         prefixes = tuple(prefix for entry in SCHEDULERS.values() for prefix in entry.variables)
         ssh = SshRunner(place.ssh, settings.timeout, prefixes)
         host = short_name(place.ssh.rpartition("@")[2])
-        return [Source(Origin.LIVE, host, adapter, ssh, "", settings, ssh=ssh)]
+        return [
+            Source(
+                Origin.LIVE,
+                host,
+                adapter,
+                ssh,
+                "",
+                settings,
+                ssh=ssh,
+                address=place.ssh.rpartition("@")[2],
+            )
+        ]
     host = short_name(socket.gethostname())
     return [Source(Origin.LIVE, host, adapter, LocalRunner(settings.timeout), _user(), settings)]
 
@@ -134,7 +152,8 @@ def _on_the_web(url: str, scheduler: str, settings: Settings) -> Source:
         login = stored if (stored := Login.from_netrc(address.host)).password else login
     run = HttpRunner(address, login, settings.timeout, settings.ca_file)
     adapter = SCHEDULERS[scheduler].load(adapter_options(settings))
-    return Source(Origin.LIVE, address.host, adapter, run, login.username or _user(), settings)
+    user = login.username or _user()
+    return Source(Origin.LIVE, address.host, adapter, run, user, settings, address=str(address))
 
 
 def _saved(

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 
 from cluster_tui import __version__
-from cluster_tui.model.command import MAX_REPLY, Command, Reply
+from cluster_tui.model.command import MAX_FILE_REPLY, MAX_REPLY, Command, Reply
 from cluster_tui.model.errors import InputError, LoginError, NotFoundError, SchedulerError
 from cluster_tui.model.text import clean
 
@@ -96,7 +96,8 @@ class HttpRunner:
             raise SchedulerError(
                 f"cannot reach {host}: the proxy that *_PROXY names cannot be used"
             ) from None
-        return io.TextIOWrapper(body, encoding="utf-8-sig", errors="replace")  # whatever it claims
+        ends = "" if command.file else None
+        return io.TextIOWrapper(body, "utf-8-sig", "replace", ends)  # whatever it claims
 
     async def _send_past_a_restart(self, command: Command, host: str) -> io.BytesIO:
         """OAR 2 ends its process after every 51 requests; one that comes just then gets a 500.
@@ -130,10 +131,10 @@ class HttpRunner:
             explains = response.is_error and response.status_code != httpx.codes.UNAUTHORIZED
             if not (response.is_success or (command.lenient and explains)):
                 raise self._refusal(response.status_code, f"{host}{url.path}")
-            body = io.BytesIO()
+            body, most = io.BytesIO(), MAX_FILE_REPLY if command.file else self._max_reply
             async for chunk in response.aiter_bytes():
-                if body.write(chunk) and body.tell() > self._max_reply:
-                    raise SchedulerError(f"{host} sent more than {self._max_reply:,} bytes")
+                if body.write(chunk) and body.tell() > most:
+                    raise SchedulerError(f"{host} sent more than {most:,} bytes")
         body.seek(0)
         return body
 

@@ -9,7 +9,7 @@ from subprocess import PIPE, Popen, TimeoutExpired
 from typing import IO, NamedTuple
 
 from cluster_tui.model.command import MAX_REPLY, Command, Reply
-from cluster_tui.model.errors import NotInstalledError, SchedulerError
+from cluster_tui.model.errors import InputError, NotInstalledError, SchedulerError
 from cluster_tui.model.text import clean
 
 _CHUNK = 2**20
@@ -83,12 +83,15 @@ def _start(command: Command) -> Popen[bytes]:
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
-            env={**kept, **command.env},
+            cwd=command.cwd or None,
+            env={**kept, **command.env, **({"PWD": command.cwd} if command.cwd else {})},
             start_new_session=True,  # so that a site's wrapper script is ended with its children
         )
-    except FileNotFoundError:
-        raise NotInstalledError(f"{program} is not on the PATH") from None
     except OSError as error:
+        if command.cwd and error.filename == command.cwd:
+            raise InputError(f"cannot enter {command.cwd}: {error.strerror}") from None
+        if isinstance(error, FileNotFoundError):
+            raise NotInstalledError(f"{program} is not on the PATH") from None
         raise SchedulerError(f"cannot run {program}: {error.strerror}") from error
 
 

@@ -130,5 +130,6 @@ def _script(command: Command, login_env: Mapping[str, str]) -> str:
     lines += [
         f"export {key}={shlex.quote(value)}" for key, value in {**login_env, **command.env}.items()
     ]
+    lines += [f"cd -- {shlex.quote(command.cwd)} || exit"] * bool(command.cwd)
     piped = f"printf %s {shlex.quote(command.stdin)} | " if command.stdin else ""
     return "\n".join([*lines, f"{piped}exec {shlex.join(command.argv)}"])

@@ -46,6 +46,7 @@ class Task:
     submit: int
     start: int | None = None
     hosts: Sequence[Host] = ()
+    held: bool = False
 
 
 class Promise(NamedTuple):
@@ -72,6 +73,18 @@ class Simulator:
     def submit(self, task: Task) -> None:
         heapq.heappush(self._arrivals, (max(task.submit, self.now), next(self._order), task))
 
+    def hold(self, task: Task, *, held: bool) -> None:
+        task.held = held
+        self._schedule()
+
+    def withdraw(self, task: Task) -> None:
+        """Of one that waits or runs."""
+        self.queue = [other for other in self.queue if other is not task]
+        self._endings = sorted(entry for entry in self._endings if entry[2] is not task)
+        for host in task.hosts:
+            host.free = host.free.plus(task.need)
+        self._schedule()
+
     def advance(self, until: int) -> list[Task]:
         """Run the clock forward, and return the tasks that ended."""
         ended = []
@@ -96,6 +109,9 @@ class Simulator:
         blocked_pools = set()
         waiting = []
         for task in self.queue:
+            if task.held:
+                waiting.append(task)
+                continue
             roomy = (host for host in task.pool if host.free.covers(task.need))
             fitting = (host for host in roomy if self._keeps(promised.get(host), host, task))
             if len(hosts := list(islice(fitting, task.nodes))) == task.nodes:

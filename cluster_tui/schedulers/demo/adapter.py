@@ -6,6 +6,8 @@ from datetime import tzinfo
 from itertools import groupby
 
 from cluster_tui.model.command import Runner
+from cluster_tui.model.files import Files
+from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.node import Gpus, Node, Partition, Reservation, occupancy
 from cluster_tui.model.snapshot import About, Snapshot
@@ -14,8 +16,10 @@ from cluster_tui.schedulers.base import Options, Parsed, Scheduler
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.desk import DemoDesk
 from cluster_tui.schedulers.demo.scenario import Family
+from cluster_tui.schedulers.demo.tracker import DemoTracker
 from cluster_tui.schedulers.demo.traffic import Traffic
 from cluster_tui.schedulers.desk import Desk
+from cluster_tui.schedulers.tracker import Tracker
 from cluster_tui.workload.simulator import Host, Task
 
 SEED = 93
@@ -36,13 +40,20 @@ class Demo(Scheduler):
         self._start = int(clock())
         self._traffic = Traffic(self._start, seed)
         self._hosts = {host.name: host for hosts in self._traffic.hosts.values() for host in hosts}
-        self._desk = DemoDesk(self._hosts)
+        self._desk = DemoDesk(self._hosts, self._traffic)
+        self._tracker = DemoTracker(self._traffic, lambda: self._jobs(int(self._clock())))
 
     async def about(self, run: Runner) -> About:
         return About("demo", hidden=frozenset())
 
     def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
         return self._desk
+
+    async def tracker(self, run: Runner) -> Tracker:
+        return self._tracker
+
+    def files(self, run: Runner) -> Files:
+        return self._tracker
 
     async def partitions(self, run: Runner) -> Parsed[Partition]:
         return Parsed(scenario.PARTITIONS)
@@ -67,13 +78,16 @@ class Demo(Scheduler):
         )
 
     async def jobs(self, run: Runner) -> Parsed[Job]:
+        return Parsed(tuple(self._jobs(self._start)))
+
+    def _jobs(self, not_before: int) -> list[Job]:
         traffic = self._traffic
-        traffic.advance(max(self._start, traffic.simulator.now))
+        traffic.advance(max(not_before, traffic.simulator.now))
         running = sorted(traffic.simulator.running, key=lambda task: traffic.tickets[task][1:])
         jobs = [self._job([task]) for task in running]
-        arrays = groupby(traffic.simulator.queue, key=lambda task: traffic.tickets[task].number)
+        arrays = groupby(traffic.simulator.queue, key=lambda t: (traffic.tickets[t].number, t.held))
         jobs += [self._job(list(tasks)) for _, tasks in arrays]
-        return Parsed((*jobs, *self._stuck_jobs()))
+        return jobs + [job for job in self._stuck_jobs() if int(job.id) not in traffic.withdrawn]
 
     def _job(self, tasks: list[Task]) -> Job:
         """One task, or the waiting rest of an array."""
@@ -82,7 +96,8 @@ class Demo(Scheduler):
         promise = self._traffic.simulator.promises.get(task)
         start = promise.start if promise else task.start
         waiting = task.start is None
-        indexes = f"[{index}-{index + len(tasks) - 1}]" if len(tasks) > 1 else index
+        listed = spell_indexes(self._traffic.tickets[each].array_index for each in tasks)
+        indexes = f"[{listed}]" if len(tasks) > 1 else index
         state = JobState.PENDING if waiting else JobState.RUNNING
         share = Share(task.need.cores, task.need.gpus, memory=task.need.memory)
         return Job(
@@ -108,7 +123,7 @@ class Demo(Scheduler):
             start=start,
             end=None if start is None else start + task.limit,
             priority=1_000_000 - number,
-            wait=(_NEXT if promise else _BEHIND) if waiting else None,
+            wait=(_HELD if task.held else _NEXT if promise else _BEHIND) if waiting else None,
             planned_nodes=tuple(sorted(host.name for host in promise.spare)) if promise else (),
             planned_shares=(share,) * task.nodes if promise else (),
         )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import TYPE_CHECKING
 
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import Holding, Order, Want, node_names
@@ -10,14 +11,20 @@ from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.hosts import host_list
 from cluster_tui.model.job import Share
 from cluster_tui.model.node import Reservation
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import spell_duration
 from cluster_tui.schedulers.demo import scenario
+from cluster_tui.schedulers.demo.traffic import Traffic
 from cluster_tui.schedulers.desk import Desk, in_utc, plain_name
 from cluster_tui.workload.simulator import Host
 
+if TYPE_CHECKING:
+    from cluster_tui.schedulers.submitter import Submitter
+
 
 class DemoDesk(Desk):
-    def __init__(self, hosts: Mapping[str, Host]) -> None:
+    def __init__(self, hosts: Mapping[str, Host], traffic: Traffic | None = None) -> None:
+        self._traffic = traffic
         self.reservations: dict[str, Reservation] = {}
         self._hosts = hosts
         self._numbers = count(1)
@@ -50,6 +57,11 @@ class DemoDesk(Desk):
         for name in node_names(want.grants):
             self._hosts[name].closed.append((want.start, want.end))
         return number
+
+    def submitter(self, snapshot: Snapshot) -> "Submitter":
+        from cluster_tui.schedulers.demo.submitter import DemoSubmitter
+
+        return DemoSubmitter(self._traffic)
 
     def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
         return [Command(("demo-release", holding.id))]

@@ -34,6 +34,8 @@ class Kind(NamedTuple):
     busy: float = 1.0
     """Load per allocated core."""
     tasks: int = 1
+    """Above 1 for an array."""
+    exit_code: int = 0
 
 
 PARTITIONS = (

@@ -19,6 +19,7 @@ from cluster_tui.schedulers.gridengine import hosts, jobs, site
 from cluster_tui.schedulers.gridengine.desk import GridEngineDesk
 from cluster_tui.schedulers.gridengine.detailed_jobs import parse_detailed_jobs
 from cluster_tui.schedulers.gridengine.values import Consumables
+from cluster_tui.schedulers.tracker import Tracker
 
 _ENV = {"TZ": "UTC", "LC_ALL": "C"}  # times are printed in the client's zone, without an offset
 _PRODUCT = re.compile(r"^(?:SGE|GE|OGS/GE|UGE|AGE|OCS|GCS) (\d\S*)", re.MULTILINE)
@@ -122,6 +123,11 @@ class GridEngine(Scheduler):
                 )
             self._gpu_totals, self._hosts_are_new = totals, False
         return parsed
+
+    async def tracker(self, run: Runner) -> Tracker:
+        from cluster_tui.schedulers.gridengine.tracker import GridEngineTracker
+
+        return GridEngineTracker(self._names)
 
     def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
         return GridEngineDesk(self._names)

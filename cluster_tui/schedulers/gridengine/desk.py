@@ -1,9 +1,10 @@
 """Booking on Grid Engine: an advance reservation of slots in named queue instances."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import (
@@ -18,13 +19,15 @@ from cluster_tui.model.booking import (
 )
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import RefusedError, SchedulerError
-from cluster_tui.model.units import MIB, clock_duration
+from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.units import clock_duration
 from cluster_tui.schedulers.desk import IN_UTC, Desk, in_utc, plain_name, script
 from cluster_tui.schedulers.gridengine import site
+from cluster_tui.schedulers.gridengine.cell import Cell
 from cluster_tui.schedulers.gridengine.values import Consumables
 
-_MOST_ENVIRONMENTS = 30  # each takes a command
-_ANY = "*"
+if TYPE_CHECKING:
+    from cluster_tui.schedulers.submitter import Submitter
 
 
 class GridEngineDesk(Desk):
@@ -32,24 +35,12 @@ class GridEngineDesk(Desk):
     granted = re.compile(r"^Your advance reservation (\d+) has been granted|^(\d+)$", re.MULTILINE)
 
     def __init__(self, names: Consumables) -> None:
-        self._names = names
-        self._complexes: set[str] = set()
-        self._environments: dict[str, Sequence[str]] = {}
-        """The parallel environments of each queue."""
-        self._rules: dict[str, str] = {}
-        """How each of those spreads its slots."""
+        self._cell = Cell(names)
 
     async def open(self, run: Runner, user: Identity) -> Identity:
         with suppress(SchedulerError):  # the orders then leave the choice to Grid Engine
-            rows = map(str.split, await run(Command(("qconf", "-sc"), "qconf-sc.txt")))
-            self._complexes = {row[0] for row in rows if row[5:6] not in ([], ["NO"])}
-            queues = site.queue_settings(await run(Command(("qconf", "-sq", "*"), "qconf-sq.txt")))
-            for queue in queues:
-                self._environments[queue.get("qname", "")] = site.listed(queue.get("pe_list", ""))
-            names = dict.fromkeys(name for each in self._environments.values() for name in each)
-            for name in list(names)[:_MOST_ENVIRONMENTS]:
-                text = "".join(await run(Command(("qconf", "-sp", name))))
-                self._rules[name] = "".join(re.findall(r"^allocation_rule +(\S+)", text, re.M))
+            await self._cell.learn(run)
+            queues = self._cell.queues
             keys = ("user_lists", "xuser_lists")
             lists = {name for q in queues for key in keys for name in site.listed(q.get(key, ""))}
             if lists:
@@ -83,18 +74,15 @@ class GridEngineDesk(Desk):
         slots = set(map(_slots, grants))
         if slots == {1} and len(grants) == 1:
             return ""
-        if not self._rules:
-            return _ANY
         rules = ["$pe_slots"] * (len(grants) == 1) + [*map(str, slots)] * (len(slots) == 1)
         rules += ["$round_robin"] + ["$fill_up"] * (len(grants) == 1 or grants[0].need.whole)
-        offered = [self._environments.get(grant.partition.name, ()) for grant in grants]
-        usable = [name for name in self._rules if all(name in each for each in offered)]
-        return next((name for rule in rules for name in usable if self._rules[name] == rule), None)
+        return self._cell.environment(rules, [grant.partition.name for grant in grants])
 
     def _order(self, want: Want, grants: Sequence[Grant], environment: str) -> Order:
         name = plain_name(want)
         size = ["-pe", environment, str(sum(map(_slots, grants)))] if environment else []
-        if resources := ",".join(self._resources(grants[0])):
+        amounts = _slots(grants[0]), _gpus(grants[0]), grants[0].need.memory
+        if resources := ",".join(self._cell.resources(*amounts)):
             size += ["-l", resources]
         when = [] if want.at_once else ["-a", in_utc(want.start, "%Y%m%d%H%M.%S")]
         instances = ",".join(f"{grant.partition.name}@{grant.node.name}" for grant in grants)
@@ -109,16 +97,10 @@ class GridEngineDesk(Desk):
             usage=" ".join(["qsub", "-ar", NEW_ID, *size, "SCRIPT"]),
         )
 
-    def _resources(self, grant: Grant) -> Iterator[str]:
-        names = self._names
-        for name, amount, unit in (
-            (names.gpu(self._complexes) or names.gpu_name or "gpu", _gpus(grant), ""),
-            (names.memory(self._complexes), grant.need.memory // MIB, "M"),
-        ):
-            if name and amount:
-                slots = 1 if name in names.counted else _slots(grant)
-                each = f"{amount * 10**6 // slots / 10**6:.6f}".rstrip("0").rstrip(".")
-                yield f"{name}={each}{unit}"
+    def submitter(self, snapshot: Snapshot) -> "Submitter":
+        from cluster_tui.schedulers.gridengine.submitter import GridEngineSubmitter
+
+        return GridEngineSubmitter(self._cell)
 
     def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
         return [Command(("qrdel", holding.id))]

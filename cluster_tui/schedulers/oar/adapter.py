@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import MissingError, NotFoundError, UnreadableError
+from cluster_tui.model.files import Files
 from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Reservation
 from cluster_tui.model.snapshot import About, Part, Snapshot
@@ -20,8 +21,11 @@ from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask, parse_e
 from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.documents import read_json
 from cluster_tui.schedulers.oar.desk import OarDesk
+from cluster_tui.schedulers.oar.files import OarFiles
 from cluster_tui.schedulers.oar.jobs import parse_job
 from cluster_tui.schedulers.oar.resources import Resource, as_networks, as_nodes, numbered, resource
+from cluster_tui.schedulers.oar.web import Web
+from cluster_tui.schedulers.tracker import Tracker
 
 T = TypeVar("T")
 _MOST_PAGES = 5_000
@@ -84,6 +88,15 @@ class Oar(Scheduler):
         if self._is_3 and any(each.job.wait for each in placed):
             notices += ("OAR 3 does not tell when or where waiting jobs will run",)
         return Parsed(tuple(jobs), notices, parsed.written_at)
+
+    async def tracker(self, run: Runner) -> Tracker:
+        from cluster_tui.schedulers.oar.tracker import OarTracker
+
+        await self._ask_version(run)
+        return OarTracker(Web(self._is_3))
+
+    def files(self, run: Runner) -> Files:
+        return OarFiles(run)
 
     def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
         return OarDesk(zone, is_3=self._is_3)

@@ -1,17 +1,22 @@
 """Options as they are typed for `oarsub`, as the keys of OAR's web interface."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from cluster_tui.model.errors import InputError
 
 _SHORT = {"t": "type", "p": "property", "d": "directory", "O": "stdout", "E": "stderr"}
-_SHORT |= {"q": "queue", "n": "name", "a": "anterior"}
-_LONG = {*_SHORT.values(), "project", "notify", "checkpoint", "signal"}
-_REPEATED = ("type", "anterior")
+_SHORT |= {"q": "queue", "n": "name", "a": "anterior", "l": "resource"}
+JOB_OPTIONS = frozenset(
+    {*_SHORT.values(), "project", "notify", "checkpoint", "signal", "array", "hold"}
+)
+_FOR_A_BOOKING = JOB_OPTIONS - {"resource", "array", "hold"}
+_REPEATED = ("type", "anterior", "resource")
 
 
-def parse_options(words: Sequence[str]) -> dict[str, Any]:
+def parse_options(
+    words: Sequence[str], allowed: Collection[str] = _FOR_A_BOOKING
+) -> dict[str, Any]:
     found: dict[str, Any] = {}
     rest = iter(words)
     for word in rest:
@@ -19,10 +24,10 @@ def parse_options(words: Sequence[str]) -> dict[str, Any]:
             key, _, value = word[2:].partition("=")
         else:
             key, value = _SHORT.get(word[1:2], "") if word.startswith("-") else "", word[2:]
-        if key not in _LONG:
-            choices = ", ".join(f"--{name}" for name in sorted(_LONG))
+        if key not in allowed:
+            choices = ", ".join(f"--{name}" for name in sorted(allowed))
             raise InputError(f"{word} cannot be passed on to OAR; choose from {choices}")
-        if not (value := value or next(rest, "")):
+        if key != "hold" and not (value := value or next(rest, "")):
             raise InputError(f"{word} needs a value")
         found[key] = [*found.get(key, ()), value] if key in _REPEATED else value
     return found

@@ -17,6 +17,7 @@ from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.pbs import jobs, nodes, site
 from cluster_tui.schedulers.pbs.desk import ProDesk, TorqueDesk
 from cluster_tui.schedulers.pbs.listing import without_environments
+from cluster_tui.schedulers.tracker import Tracker
 
 _ENV = {"TZ": "UTC", "LC_ALL": "C"}  # dates are printed in the client's zone, without its name
 _PRO = re.compile(r"^pbs_version = (?:PBSPro_)?(\d+)", re.MULTILINE)
@@ -93,6 +94,12 @@ class Pbs(Scheduler):
         return await ask(
             run, command, partial(jobs.parse_jobs, hosts=self._hosts, zone=self.options.zone)
         )
+
+    async def tracker(self, run: Runner) -> Tracker:
+        from cluster_tui.schedulers.pbs.tracker import PbsTracker
+
+        torque = await self._identify(run) == "Torque"
+        return PbsTracker(torque=torque, unwrapped=self._release >= _FIRST_UNWRAPPED)
 
     def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
         # Saved replies may not tell the product; only Torque's nodes count no memory.

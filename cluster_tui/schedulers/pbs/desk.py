@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import (
@@ -15,8 +16,12 @@ from cluster_tui.model.booking import (
     node_names,
 )
 from cluster_tui.model.command import Command
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import MIB, clock_duration
 from cluster_tui.schedulers.desk import IN_UTC, Desk, in_utc, plain_name, script
+
+if TYPE_CHECKING:
+    from cluster_tui.schedulers.submitter import Submitter
 
 _STAMP = "%Y%m%d%H%M.%S"
 _JOB_ID = r"^(\d+(?:\.\S+)?)$"
@@ -49,6 +54,11 @@ class ProDesk(Desk):
     def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
         return [Command(("pbs_rdel", holding.id))]
 
+    def submitter(self, snapshot: Snapshot) -> "Submitter":
+        from cluster_tui.schedulers.pbs.submitter import ProSubmitter
+
+        return ProSubmitter()
+
     def handle(self, new_id: str) -> str:
         return new_id.partition(".")[0]
 
@@ -71,6 +81,11 @@ class TorqueDesk(Desk):
 
     def orders(self, want: Want, user: Identity) -> list[Order]:
         return [self._job(want, grants) for grants in as_jobs(want.grants)]
+
+    def submitter(self, snapshot: Snapshot) -> "Submitter":
+        from cluster_tui.schedulers.pbs.submitter import TorqueSubmitter
+
+        return TorqueSubmitter()
 
     def _job(self, want: Want, grants: Sequence[Grant]) -> Order:
         _, queue, need, _ = grants[0]

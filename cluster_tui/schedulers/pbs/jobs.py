@@ -62,7 +62,7 @@ def parse_jobs(reply: Reply, hosts: Mapping[str, str], zone: tzinfo | None) -> P
         parts = [[job] for job in parsed.records]
         written_at = None
     else:
-        reader = _Reader(hosts, zone)
+        reader = JobReader(hosts, zone)
         full = parse_each(
             listing.records(lines, listing.JOBS), reader.jobs, "job", lambda r: r.name
         )
@@ -110,7 +110,7 @@ def _identified(job_id: str, name: str, user: str, letter: str, queue: str) -> J
     )
 
 
-class _Reader:
+class JobReader:
     def __init__(self, hosts: Mapping[str, str], zone: tzinfo | None) -> None:
         self._hosts = hosts
         self._zone = zone
@@ -118,7 +118,7 @@ class _Reader:
 
     def jobs(self, record: Record) -> list[Job]:
         """One; or for an array's own record, its running and its waiting tasks."""
-        job, fields = self._job(record), record.attributes
+        job, fields = self.job(record), record.attributes
         if job.id != job.array_id or job.state in FINISHED:
             return [job]
         indexes = fields.get("array_indices_remaining", fields.get("job_array_request", "")).strip()
@@ -132,7 +132,7 @@ class _Reader:
         rest = job._replace(id=job.id.replace("[]", f"[{clean(indexes)}]"), tasks=waiting)
         return [begun._replace(start=None, end=None), rest]
 
-    def _job(self, record: Record) -> Job:
+    def job(self, record: Record) -> Job:
         fields = record.attributes
         letter = fields["job_state"].strip()
         job = _identified(

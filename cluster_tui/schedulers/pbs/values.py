@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 
 from cluster_tui.model.job import Share
 from cluster_tui.model.text import word
 from cluster_tui.schedulers import numbers
 
 _SIZE = re.compile(r"(\d{1,20})([kmgtp]?)([bw]?)", re.ASCII | re.IGNORECASE)
-_DATE = re.compile(r"\w{3} (\w{3}) +(\d+) (\d+):(\d+):(\d+) (\d{4})", re.ASCII)
-_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 _WORD_BYTES = 8
 
 
@@ -32,16 +30,11 @@ def duration(text: str | None) -> int | None:
 
 
 def moment(text: str | None, zone: tzinfo | None) -> int | None:
-    """Not strptime, whose month names follow the locale."""
     if not (text := (text or "").strip()):
         return None
     if text.isdigit():
         return numbers.epoch(int(text))
-    if not (match := _DATE.fullmatch(text)) or match[1] not in _MONTHS:
-        raise ValueError(f"{text[:30]!r} is not a date")
-    day, hour, minute, second, year = map(int, match.groups()[1:])
-    month = _MONTHS.index(match[1]) // 3 + 1
-    return numbers.epoch(datetime(year, month, day, hour, minute, second), zone)
+    return numbers.calendar_time(text, zone)
 
 
 def slot_numbers(text: str) -> Iterator[int]:

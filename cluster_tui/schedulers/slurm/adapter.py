@@ -13,8 +13,9 @@ from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Snapshot
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
 from cluster_tui.schedulers.desk import Desk
-from cluster_tui.schedulers.slurm import nodes, show_job, site, squeue
+from cluster_tui.schedulers.slurm import nodes, show_job, site, squeue, values
 from cluster_tui.schedulers.slurm.desk import SlurmDesk
+from cluster_tui.schedulers.tracker import Tracker
 
 T = TypeVar("T")
 
@@ -47,8 +48,13 @@ class Slurm(Scheduler):
 
     async def about(self, run: Runner) -> About:
         about = await _show(run, "config", site.parse_config)
-        self._release = tuple(map(int, re.findall(r"\d{1,4}", about.version)[:2]))
+        self._release = values.release(about.version)
         return about
+
+    async def tracker(self, run: Runner) -> Tracker:
+        from cluster_tui.schedulers.slurm.tracker import SlurmTracker
+
+        return SlurmTracker()
 
     def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
         return SlurmDesk(snapshot.about)

@@ -4,18 +4,22 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import NEW_ID, Grant, Holding, Order, Want, as_jobs, node_names
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import SchedulerError
 from cluster_tui.model.hosts import host_list
-from cluster_tui.model.snapshot import About
+from cluster_tui.model.snapshot import About, Snapshot
 from cluster_tui.model.text import natural_key
 from cluster_tui.model.units import MIB, clock_duration
 from cluster_tui.schedulers.desk import IN_UTC, Desk, in_utc, plain_name, script
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.jobs import SLOT_COMMENT
+
+if TYPE_CHECKING:
+    from cluster_tui.schedulers.submitter import Submitter
 
 _FIRST_WITH_SUBACCOUNTS = (23, 2)  # AllowAccounts then admits the accounts below those named
 _FOR_WHOM = re.compile("(users?|groups?|accounts?)=", re.IGNORECASE)
@@ -45,7 +49,7 @@ class SlurmDesk(Desk):
         here.sort(key=lambda row: row[3] != row[1])
         accounts = list(dict.fromkeys(row[3] for row in here))
         levels = sorted({name for row in here for name in values.words(row[4])})
-        release = tuple(map(int, re.findall(r"\d{1,4}", self._about.version)[:2]))
+        release = values.release(self._about.version)
         return replace(
             user,
             memberships={**user.memberships, "account": accounts}
@@ -108,6 +112,11 @@ class SlurmDesk(Desk):
             caveat=caveat,
             usage=usage,
         )
+
+    def submitter(self, snapshot: Snapshot) -> "Submitter":
+        from cluster_tui.schedulers.slurm.submitter import SlurmSubmitter
+
+        return SlurmSubmitter()
 
     def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
         if holding.as_job:

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from cluster_tui.model.job import FINISHED, Job, JobState, Outlook, Share
+from cluster_tui.model.job import FINISHED, Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.text import clean
 from cluster_tui.schedulers import numbers
 from cluster_tui.schedulers.slurm import values
@@ -68,11 +68,18 @@ class JobFields(NamedTuple):
     name: str = "Name"
 
 
+def state_and_wait(native_state: str, reason: str) -> tuple[JobState, Wait | None]:
+    if (state := _STATES.get(native_state, JobState.UNKNOWN)) is not JobState.PENDING:
+        return state, None
+    return state, explain(native_state if native_state in _HELD_STATES else reason)
+
+
 def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
     job_id = clean(fields.id)
     array_id, _, tasks = job_id.partition("_")
     native_state = values.word(fields.state)
-    state = _STATES.get(native_state, JobState.UNKNOWN)
+    reason = values.word(fields.reason)
+    state, wait = state_and_wait(native_state, reason)
     node_count = _least(fields.node_count)
     gpus = job_gpus(
         fields.tres,
@@ -83,13 +90,9 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
             (fields.per_process, _least(fields.processes)),
         ),
     )
-    reason = values.word(fields.reason)
     start, end = values.moment(fields.start), values.moment(fields.end)
-    wait = None
-    if state is JobState.PENDING:
-        wait = explain(native_state if native_state in _HELD_STATES else reason)
-        if wait.outlook in (Outlook.HELD, Outlook.NEVER):
-            start = end = None  # an earlier plan, or a --begin, outlives the hold
+    if wait and wait.outlook in (Outlook.HELD, Outlook.NEVER):
+        start = end = None  # an earlier plan, or a --begin, outlives the hold
     elif state in FINISHED and not values.word(fields.nodes):
         start = None  # it never ran; Slurm gives the time of its end
     time_limit = values.duration(fields.time_limit)

@@ -63,6 +63,10 @@ def moment(text: str) -> int | None:
     return epoch(int(text) if text.isdigit() else datetime.fromisoformat(text))
 
 
+def release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d{1,4}", version)[:2]))
+
+
 def index_count(text: str) -> int:
     """Devices or CPUs in a list such as 0-2,5."""
     return 0 if text in _NOTHING else task_count(text)

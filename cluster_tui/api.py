@@ -1,0 +1,156 @@
+"""Submitting and following jobs from Python. docs/python.md is its manual."""
+
+import asyncio
+import logging
+import os
+import threading
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from cluster_tui.batch.request import JobRequest
+from cluster_tui.model.errors import (
+    ClusterTuiError,
+    FieldError,
+    InputError,
+    RefusedError,
+    SchedulerError,
+    UndecidedError,
+)
+from cluster_tui.model.job import JobState
+from cluster_tui.model.report import Ref, Report, Verb
+from cluster_tui.services.collector import Collector
+from cluster_tui.services.jobs import actions, rerun
+from cluster_tui.services.jobs.composing import Draft, checked_draft
+from cluster_tui.services.jobs.logs import Log, most_telling
+from cluster_tui.services.jobs.presets import with_preset
+from cluster_tui.services.jobs.sending import Submission, send
+from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.tracking import Tracking
+from cluster_tui.services.jobs.waiting import Waiting
+from cluster_tui.services.logins import logged_in
+from cluster_tui.services.settings import Place, load_configuration
+from cluster_tui.services.sources import only_source, open_sources
+
+__all__ = [
+    "Cluster",
+    "ClusterTuiError",
+    "Draft",
+    "FieldError",
+    "InputError",
+    "JobRequest",
+    "JobState",
+    "RefusedError",
+    "Report",
+    "SchedulerError",
+    "Submission",
+    "UndecidedError",
+]
+T = TypeVar("T")
+_log = logging.getLogger("cluster_tui")
+Id = str | int | Submission
+Ids = Id | Iterable[Id]
+
+
+class Cluster:
+    """One cluster, chosen as on the command line. Use it in a `with` block."""
+
+    def __init__(
+        self,
+        name: str = "",
+        *,
+        scheduler: str | None = None,
+        ssh: str | None = None,
+        url: str | None = None,
+        demo: bool = False,
+        config: str | os.PathLike[str] | None = None,
+        **settings: object,
+    ) -> None:
+        configuration = load_configuration(Path(config) if config else None, settings)
+        place = Place(scheduler, ssh, url, demo=demo)
+        source = only_source(open_sources(configuration, place, [name] * bool(name), None))
+        with ExitStack() as stack:
+            stack.enter_context(logged_in([source]))
+            # A loop of its own, so that it also works where one is running, as in a notebook.
+            self._loop = asyncio.new_event_loop()
+            thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+            thread.start()
+            stack.callback(self._loop.close)
+            stack.callback(thread.join)
+            stack.callback(self._loop.call_soon_threadsafe, self._loop.stop)
+            self._session = self._run(Session.open(Collector(source)))
+            self._tracking = Tracking(self._session)
+            self.close = stack.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def preview(self, request: JobRequest | None = None, /, **fields: object) -> Draft:
+        """The script and the commands, without submitting. Takes what `submit` takes."""
+        force, preset = bool(fields.pop("force", False)), str(fields.pop("preset", ""))
+        values = with_preset(preset, (request.texts() if request else {}) | fields)
+        return self._run(checked_draft(self._session, values, force=force))
+
+    def submit(self, request: JobRequest | None = None, /, **fields: object) -> Submission:
+        """The fields are those of JobRequest, and `preset` and `force`."""
+        return self._run(send(self._session, self.preview(request, **fields)))
+
+    def status(self, jobs: Ids) -> list[Report]:
+        return self._run(self._tracking.look(_refs(jobs), thorough=True))
+
+    def wait(
+        self,
+        jobs: Ids,
+        *,
+        retries: int = 0,
+        delay: float = 0,
+        timeout: float | None = None,
+        progress: Callable[[Sequence[Report]], None] = lambda _: None,
+    ) -> list[Report]:
+        """One report for each task: of its last attempt. Raises TimeoutError after `timeout`."""
+        waiting = Waiting(self._tracking, _refs(jobs), retries=retries, delay=delay, tell=_log.info)
+        return self._run(asyncio.wait_for(waiting.run(progress), timeout))
+
+    def cancel(self, jobs: Ids) -> None:
+        self._act(Verb.CANCEL, jobs)
+
+    def hold(self, jobs: Ids) -> None:
+        self._act(Verb.HOLD, jobs)
+
+    def release(self, jobs: Ids) -> None:
+        self._act(Verb.RELEASE, jobs)
+
+    def resubmit(self, job: Id, *, everything: bool = False) -> Submission:
+        """Of an array, only the tasks that did not complete, unless `everything`."""
+        again = self._run(rerun.prepare(self._tracking, _refs(job), everything=everything))
+        return self._run(rerun.carry_out(self._tracking, again))
+
+    def log(self, job: Id, *, stderr: bool = False) -> str:
+        """The last megabyte, as the job wrote it."""
+        reports = self._run(self._tracking.look(_refs(job)))
+        log = Log(self._tracking, most_telling(reports, str(job)), error=stderr)
+        self._run(log.last())
+        return log.window.data.decode(errors="replace")
+
+    def _act(self, verb: Verb, jobs: Ids) -> None:
+        action = self._run(actions.prepare(self._tracking, verb, _refs(jobs)))
+        self._run(actions.carry_out(self._tracking, action))
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # after Ctrl-C
+            notices = self._session.store.notices if hasattr(self, "_session") else {}
+            while notices:
+                _log.warning(notices.popitem()[0])
+
+
+def _refs(jobs: Ids) -> list[Ref]:
+    listed = [jobs] if isinstance(jobs, str | int | Submission) else jobs
+    return [Ref.of(job.id if isinstance(job, Submission) else str(job)) for job in listed]

@@ -1,0 +1,131 @@
+"""What the planner says of a job: where it should go, whether it can ever run, and when."""
+
+import re
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from cluster_tui.batch.request import JobRequest, Problems
+from cluster_tui.model.errors import suggestion
+from cluster_tui.model.node import Partition
+from cluster_tui.planning.diagnosis import objection, serving
+from cluster_tui.planning.offers import Objection
+from cluster_tui.planning.plan import Plan, plans
+from cluster_tui.planning.request import Request, RequestError
+from cluster_tui.planning.scope import Scope
+from cluster_tui.planning.search import Search
+from cluster_tui.planning.site import Site
+from cluster_tui.planning.wording import Wording
+
+_OUR_FIELDS = {"features": "constraint", "resources": "hosts", "queue": "qos"}
+_BLAMED = {
+    Objection.FEATURES: "constraint",
+    Objection.QUEUE: "qos",
+    Objection.BARRED: "partition",
+    Objection.RESTRICTED: "partition",
+    Objection.WALLTIME: "walltime",
+}
+_PASSING = (Objection.CLOSED, Objection.OUT_OF_SERVICE)
+_SIZES = ("gpus", "memory", "cores", "tasks", "nodes")
+_PLAIN_FEATURES = re.compile(r"[\w.+-]+([,&][\w.+-]+)*|[\w.+-]+(\|[\w.+-]+)*")
+_STAGES_TO_THE_QUEUE = 3
+
+
+class Verdict(NamedTuple):
+    partition: str
+    """The one to name, where the default cannot serve."""
+    doubts: Problems
+    """Why it would never run."""
+    remark: str = ""
+
+
+class Admission:
+    def __init__(self, site: Site, *, by_features: bool) -> None:
+        """`by_features`: a constraint names the features that the nodes list."""
+        self._site = site
+        self._by_features = by_features
+
+    def judge(self, job: JobRequest) -> Verdict:
+        snapshot = self._site.snapshot
+        hidden = (p.node_count > len(snapshot.nodes) for p in snapshot.partitions)
+        if not snapshot.nodes or any(hidden):  # cloud nodes are not listed while they are off
+            return Verdict("", {})
+        try:
+            chosen = "" if job.partition or job.script else self._other_than_default(job)
+            job = job.but(partition=job.partition or chosen)
+            found = objection(self._search(job))
+        except RequestError as error:
+            return Verdict("", {_OUR_FIELDS.get(error.field, error.field): str(error)})
+        if found is None or found[0] in _PASSING:
+            return Verdict(chosen, dict(self._barred(job)), found[1] if found else "")
+        return Verdict(chosen, {_BLAMED.get(found[0]) or self._too_large(job): found[1]})
+
+    def estimate(self, job: JobRequest) -> Plan:
+        job = job.but(walltime=job.walltime or "1h", partition=job.partition or self._default_name)
+        *_, plan = islice(plans([self._site], self._request(job)), _STAGES_TO_THE_QUEUE)
+        return plan
+
+    @property
+    def _default(self) -> Partition | None:
+        return next((each for each in self._site.snapshot.partitions if each.default), None)
+
+    @property
+    def _default_name(self) -> str:
+        """Empty where the scheduler finds a place by itself, or a queue routes to others."""
+        default, nodes = self._default, self._site.snapshot.nodes
+        has_nodes = default and any(default.name in node.partitions for node in nodes)
+        return default.name if default and has_nodes else ""
+
+    def _other_than_default(self, job: JobRequest) -> str:
+        if not (default := self._default_name) or job.reservation:
+            return ""
+        search = self._search(job)
+        names = serving(search)
+        if default in names or not names:
+            return ""
+        slot = search.first()
+        return next(slot.grants).partition.name if slot else names[0]
+
+    def _too_large(self, job: JobRequest) -> str:
+        """The first amount that is too much by itself."""
+        given = [field for field in _SIZES if getattr(job, field)]
+        for field in given:
+            alone = JobRequest().but(partition=job.partition, **{field: getattr(job, field)})
+            if (found := objection(self._search(alone))) and found[0] not in _PASSING:
+                return field
+        return "hosts" if job.hosts else given[0] if given else "partition"
+
+    def _barred(self, job: JobRequest) -> list[tuple[str, str]]:
+        """The planner lets any of the user's accounts count; a job runs under one."""
+        identity = self._site.customs.identity
+        partition = self._site.snapshot.partition_by_name.get(job.partition) or self._default
+        for kind, named in (("account", job.account), ("qos", job.qos)):
+            own = identity.memberships.get(kind, ())
+            if named and own and named.lower() not in map(str.lower, own):
+                return [(kind, f"{named} is not one of yours; {suggestion(named, own)}")]
+            used = named or (own[0] if own and kind == "account" and not job.script else "")
+            alone = replace(identity, memberships={**identity.memberships, kind: [used.lower()]})
+            if used and partition and not job.script and alone.admitted_to(partition) is False:
+                return [(kind, f"{partition.name} is for {partition.access}, not {used}")]
+        return []
+
+    def _search(self, job: JobRequest) -> Search:
+        request = self._request(job)
+        return Search(Scope([self._site], request), request)
+
+    def _request(self, job: JobRequest) -> Request:
+        site, features = self._site, job.constraint
+        whole = job.exclusive and not (job.cores or job.tasks or job.memory or job.gpus)
+        wording = Wording(
+            nodes=str(job.node_count),
+            walltime=job.walltime or "1s",
+            cores="" if whole else str(job.cores_per_node),
+            memory=job.memory,
+            gpus=job.gpus,
+            partition=job.partition,
+            features=features if self._by_features and _PLAIN_FEATURES.fullmatch(features) else "",
+            resources=job.hosts,
+            start=job.start,
+            queue=job.qos if site.terms.mixes_partitions else "",
+        )
+        return wording.request(site.now)

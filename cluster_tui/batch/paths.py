@@ -1,0 +1,54 @@
+"""Paths with Slurm's letters, such as %x-%j.out, which we use for every scheduler."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+_LETTER = re.compile(r"%(\d{0,2})(.?)", re.DOTALL)
+
+
+class LogPaths(NamedTuple):
+    output: str
+    error: str = ""
+    """Empty where it goes with the output."""
+
+    def under(self, directory: str) -> "LogPaths":
+        return LogPaths(*(path and posixpath.join(literal(directory), path) for path in self))
+
+
+def literal(text: str) -> str:
+    return text.replace("%", "%%")
+
+
+def letters_of(pattern: str) -> set[str]:
+    """With their widths, as in 3a."""
+    return {width + letter for width, letter in _LETTER.findall(pattern)} - {"%"}
+
+
+def filled(pattern: str, values: Mapping[str, str], text: Callable[[str], str] = str) -> str:
+    """`text` is applied to what lies between the letters. One without a value stays."""
+    parts, plain, position = [], "", 0
+    for match in _LETTER.finditer(pattern):
+        plain += pattern[position : match.start()]
+        position = match.end()
+        if (value := values.get(match[2])) is None:
+            plain += "%" if match[0] == "%%" else match[0]
+            continue
+        padded = value.zfill(int(match[1] or 0)) if value.isdigit() else value
+        parts += [text(plain) if plain else "", padded]
+        plain = ""
+    plain += pattern[position:]
+    return "".join(parts) + (text(plain) if plain else "")
+
+
+def for_shell(pattern: str, variables: Mapping[str, str]) -> str:
+    """One word, in which only the letters are expanded."""
+    return filled(pattern, {key: f'"{value}"' for key, value in variables.items()}, shlex.quote)
+
+
+def from_native(path: str, letters: Mapping[str, str]) -> str:
+    """`letters` gives ours for each of the scheduler's own placeholders."""
+    names = "|".join(map(re.escape, sorted(letters, key=len, reverse=True)))
+    return re.sub(f"{names}|%", lambda match: letters.get(match[0], "%%"), path)

@@ -1,0 +1,263 @@
+"""One request for every scheduler. It is the form, the flags, a preset and a record alike."""
+
+import re
+import shlex
+import time
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from cluster_tui.batch.paths import letters_of
+from cluster_tui.model.errors import InputError, suggestion
+from cluster_tui.model.hosts import expand_hosts
+from cluster_tui.model.indexes import parse_indexes
+from cluster_tui.model.report import Ref
+from cluster_tui.planning import typed
+
+MAIL_EVENTS = ("begin", "end", "fail")
+CONDITIONS = ("afterany", "afterok", "afternotok")
+FOR_A_COMMAND = ("command", "modules", "input", "result", "scratch", "stage")
+"""They shape the script that we write, so they do not go with one of the user's own."""
+_LONGEST_LINE, _LONGEST_COMMAND = 4_000, 100_000
+_ADDRESS = re.compile(r"\w[\w.+=-]*(@\w[\w.-]*)?", re.ASCII)
+Problems = dict[str, str]
+"""By field."""
+
+
+def _line(value: object) -> str:
+    text = ("yes" if value else "no") if isinstance(value, bool) else str(value).strip()
+    if not text.isprintable():
+        raise InputError("it holds a line break, or a character that cannot be shown")
+    if len(text) > _LONGEST_LINE:
+        raise InputError(f"it is longer than {_LONGEST_LINE:,} characters")
+    return text
+
+
+def _checked(
+    parse: Callable[[str], object] = str, join: Callable[[list[str]], str] = ",".join
+) -> BeforeValidator:
+    """The value stays as it was typed, so that it reads the same wherever it is shown again."""
+
+    def check(value: object) -> str:
+        listed = isinstance(value, list | tuple | range)
+        text = _line(join(list(map(str, value))) if listed else value)  # type: ignore[call-overload]
+        if text:
+            parse(text)
+        return text
+
+    return BeforeValidator(check)
+
+
+def _command(value: object) -> str:
+    text = shlex.join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    text = text.replace("\r\n", "\n").strip()
+    if not re.sub(r"[\n\t]", "", text).isprintable():
+        raise InputError("it holds a character that cannot be shown")
+    if len(text) > _LONGEST_COMMAND:
+        raise InputError(f"it is longer than {_LONGEST_COMMAND:,} characters; use a script")
+    return text
+
+
+def _name(text: str) -> None:
+    if not re.fullmatch(r"\w[\w.,+@/-]*", text):
+        raise InputError(f"{text!r} is not a name: use letters, digits and _ . + - @ /")
+
+
+def _modules(text: str) -> list[str]:
+    names = text.replace(",", " ").split()
+    for name in names:
+        _name(name)
+    return names
+
+
+def _array(text: str) -> tuple[tuple[int, ...], int]:
+    indexes, percent, throttle = re.sub(r" *([,:%-]) *", r"\1", text).partition("%")
+    return parse_indexes(indexes), typed.parse_count(throttle) if percent else 0
+
+
+def _dependency(text: str) -> tuple[str, list[str]]:
+    words = list(filter(None, re.split(r"[:,\s]+", text)))
+    condition = words.pop(0).lower() if words and words[0].isalpha() else CONDITIONS[0]
+    if condition not in CONDITIONS:
+        raise InputError(f"{condition} is not a condition; {suggestion(condition, CONDITIONS)}")
+    if not list(map(Ref.of, words)):
+        raise InputError(f"name a job, as in {condition}:812")
+    return condition, words
+
+
+def _address(text: str) -> None:
+    if not _ADDRESS.fullmatch(text):
+        raise InputError(f"{text!r} is not a mail address")
+
+
+def _events(text: str) -> list[str]:
+    words = text.lower().replace(",", " ").split()
+    for word in words:
+        if word not in (*MAIL_EVENTS, "all"):
+            raise InputError(f"{word} is not an event; {suggestion(word, (*MAIL_EVENTS, 'all'))}")
+    return [event for event in MAIL_EVENTS if event in words or "all" in words]
+
+
+def _pattern(letters: str) -> Callable[[str], None]:
+    def check(text: str) -> None:
+        if unknown := letters_of(text) - set(letters):
+            known = " ".join(f"%{letter}" for letter in letters)
+            raise InputError(f"%{min(unknown)} means nothing here; use {known}, or %% for a %")
+
+    return check
+
+
+def _options(text: str) -> list[tuple[str, ...]]:
+    """Each option with its values."""
+    found: list[tuple[str, ...]] = []
+    for word in typed.parse_options(text):
+        if re.match(r"--?[A-Za-z]", word):
+            found.append((word,))
+        elif found:
+            found[-1] += (word,)
+        else:
+            raise InputError(f"{word!r} is not an option; those start with -")
+    return found
+
+
+def _start(text: str) -> int:
+    return typed.parse_moment(text, now := int(time.time()), now)
+
+
+_Text = Annotated[str, _checked()]
+_Name = Annotated[str, _checked(_name)]
+_Count = Annotated[int | None, BeforeValidator(lambda value: typed.parse_count(_line(value)))]
+_Switch = Annotated[bool, BeforeValidator(lambda value: typed.parse_yes(_line(value)))]
+_LogPath = Annotated[str, _checked(_pattern("jAaxu"))]
+
+
+class JobRequest(BaseModel):
+    """docs/submitting.md explains each field. What is empty is left to the scheduler."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    command: Annotated[str, BeforeValidator(_command)] = ""
+    script: _Text = ""
+    name: _Text = ""
+    partition: _Name = ""
+    account: _Name = ""
+    qos: _Name = ""
+    nodes: _Count = None
+    tasks: _Count = None
+    cores: _Count = None
+    memory: Annotated[str, _checked(typed.parse_memory)] = ""
+    gpus: Annotated[str, _checked(typed.parse_gpus)] = ""
+    exclusive: _Switch = False
+    constraint: _Text = ""
+    hosts: Annotated[str, _checked(lambda text: list(map(_name, expand_hosts(text))))] = ""
+    walltime: Annotated[str, _checked(typed.parse_walltime)] = ""
+    start: Annotated[str, _checked(_start)] = ""
+    reservation: _Name = ""
+    array: Annotated[str, _checked(_array)] = ""
+    dependency: Annotated[str, _checked(_dependency)] = ""
+    mail: Annotated[str, _checked(_address)] = ""
+    mail_events: Annotated[str, _checked(_events)] = ""
+    directory: _Text = ""
+    output: _LogPath = ""
+    error: _LogPath = ""
+    modules: Annotated[str, _checked(_modules, " ".join)] = ""
+    input: Annotated[str, _checked(_pattern("a"))] = ""
+    result: Annotated[str, _checked(_pattern("jAaxs"))] = ""
+    scratch: _Switch = False
+    stage: Annotated[str, _checked(typed.parse_options, shlex.join)] = ""
+    extra: Annotated[str, _checked(_options, shlex.join)] = ""
+
+    @classmethod
+    def read(cls, values: Mapping[str, object]) -> tuple["JobRequest", Problems]:
+        """The request that the good values make, and what is wrong with each of the others."""
+        good, problems = {}, {}
+        for key, value in values.items():
+            if key not in cls.model_fields:
+                problems[key] = f"there is no such field; {suggestion(key, cls.model_fields)}"
+            elif value is not None and str(value).strip():
+                try:
+                    cls.model_validate({key: value})
+                    good[key] = value
+                except InputError as error:
+                    problems[key] = str(error)
+                except ValidationError as error:
+                    problems[key] = error.errors()[0]["msg"].removeprefix("Value error, ")
+        return cls.model_validate(good), problems
+
+    def texts(self) -> dict[str, str]:
+        """The fields that are set, as they can be typed."""
+        given = self.model_dump(exclude_defaults=True)
+        return {key: "yes" if value is True else str(value) for key, value in given.items()}
+
+    def but(self, **changes: object) -> "JobRequest":
+        """For values that we made ourselves, which are not checked again."""
+        return self.model_construct(None, **(self.model_dump() | changes))
+
+    @property
+    def seconds(self) -> int:
+        return typed.parse_walltime(self.walltime) if self.walltime else 0
+
+    @property
+    def memory_bytes(self) -> int:
+        return typed.parse_memory(self.memory) if self.memory else 0
+
+    @property
+    def gpu_type(self) -> str:
+        return typed.parse_gpus(self.gpus)[0] if self.gpu_count else ""
+
+    @property
+    def gpu_count(self) -> int:
+        return typed.parse_gpus(self.gpus)[1] if self.gpus else 0
+
+    @property
+    def host_names(self) -> tuple[str, ...]:
+        return expand_hosts(self.hosts)
+
+    @property
+    def node_count(self) -> int:
+        return self.nodes or len(self.host_names) or 1
+
+    @property
+    def cores_per_node(self) -> int:
+        return (self.tasks or 1) * (self.cores or 1)
+
+    @property
+    def sized(self) -> bool:
+        """Something is said about its nodes."""
+        amounts = self.nodes, self.tasks, self.cores, self.memory, self.gpu_count, self.hosts
+        return any(amounts) or self.exclusive
+
+    @property
+    def begin(self) -> int | None:
+        return _start(self.start) if self.start else None
+
+    @cached_property
+    def indexes(self) -> tuple[int, ...]:
+        return _array(self.array)[0] if self.array else ()
+
+    @property
+    def throttle(self) -> int:
+        return int(self.array.partition("%")[2] or 0)
+
+    @property
+    def after(self) -> tuple[str, list[str]]:
+        """The condition, and the ids."""
+        return _dependency(self.dependency) if self.dependency else ("", [])
+
+    @property
+    def events(self) -> list[str]:
+        return _events(self.mail_events or "end fail" * bool(self.mail))
+
+    @property
+    def module_names(self) -> list[str]:
+        return _modules(self.modules)
+
+    @property
+    def staged(self) -> tuple[str, ...]:
+        return typed.parse_options(self.stage)
+
+    @property
+    def extra_options(self) -> list[tuple[str, ...]]:
+        return _options(self.extra)

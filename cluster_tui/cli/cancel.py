@@ -1,0 +1,28 @@
+"""`cluster-tui cancel`, and `hold` and `release`, which differ only in the verb."""
+
+from argparse import Namespace
+
+from cluster_tui.cli.job_session import named_jobs, on_the_cluster, print_document
+from cluster_tui.model.errors import RefusedError
+from cluster_tui.model.report import Verb, named
+from cluster_tui.services.jobs import actions
+from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.tracking import Tracking
+
+
+def run(arguments: Namespace, verb: Verb = Verb.CANCEL) -> None:
+    refs = named_jobs(arguments)
+
+    async def act(session: Session) -> None:
+        session.check_changeable()
+        tracking = Tracking(session)
+        action = await actions.prepare(tracking, verb, refs)
+        await actions.carry_out(tracking, action)
+        if arguments.json:
+            print_document(**{actions.DONE[verb]: [target.id for target in action.targets]})
+        else:
+            print(actions.DONE[verb], named(action.targets))
+        if action.skipped:
+            raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(action.skipped)}")
+
+    on_the_cluster(arguments, act)

@@ -1,0 +1,46 @@
+"""What the commands about jobs share: one cluster, opened and closed."""
+
+import asyncio
+import json
+from argparse import Namespace
+from collections.abc import Awaitable, Callable
+
+from cluster_tui.cli.polling import remark
+from cluster_tui.cli.wiring import chosen_sources
+from cluster_tui.model.errors import NotInstalledError
+from cluster_tui.model.report import Ref
+from cluster_tui.render.documents import FORMAT
+from cluster_tui.services.collector import Collector
+from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.logins import logged_in
+from cluster_tui.services.source import Origin
+from cluster_tui.services.sources import only_source
+
+
+def on_the_cluster(arguments: Namespace, work: Callable[[Session], Awaitable[None]]) -> None:
+    source = only_source(chosen_sources(arguments))
+
+    async def opened() -> None:
+        try:
+            session = await Session.open(Collector(source))
+        except NotInstalledError as error:
+            raise error if source.ssh else NotInstalledError(f"{error}; try --ssh HOST") from None
+        if source.origin is Origin.DEMO:
+            remark("this is a simulated demo: it runs nothing, and forgets its jobs when it ends")
+        try:
+            await work(session)
+        finally:
+            for notice in () if source.origin is Origin.SAVED else session.store.notices:
+                remark(notice)
+
+    with logged_in([source]):
+        asyncio.run(opened())
+
+
+def named_jobs(arguments: Namespace) -> list[Ref]:
+    """A shell's "$(...)" can hand over several ids as one word."""
+    return [Ref.of(word) for words in arguments.ids for word in words.split() or [""]]
+
+
+def print_document(**content: object) -> None:
+    print(json.dumps({"format": FORMAT, **content}))

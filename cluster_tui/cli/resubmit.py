@@ -1,0 +1,25 @@
+"""`cluster-tui resubmit`."""
+
+from argparse import Namespace
+
+from cluster_tui.cli.job_session import named_jobs, on_the_cluster
+from cluster_tui.cli.submit import carry_out
+from cluster_tui.model.indexes import spell_indexes
+from cluster_tui.services.jobs import rerun
+from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.tracking import Tracking
+
+
+def run(arguments: Namespace) -> None:
+    refs = named_jobs(arguments)[:1]
+
+    async def resubmit(session: Session) -> None:
+        if not arguments.dry_run:
+            session.check_changeable()
+        tracking = Tracking(session)
+        again = await rerun.prepare(tracking, refs, everything=arguments.all)
+        if again.tasks:
+            again.draft.remarks.insert(0, f"Tasks to run again: {spell_indexes(again.tasks)}.")
+        await carry_out(arguments, session, again.draft, lambda: rerun.carry_out(tracking, again))
+
+    on_the_cluster(arguments, resubmit)

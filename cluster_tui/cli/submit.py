@@ -1,0 +1,74 @@
+"""`cluster-tui submit`."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Awaitable, Callable
+
+from cluster_tui.cli import wait
+from cluster_tui.cli.job_arguments import FLAGS
+from cluster_tui.cli.job_session import on_the_cluster, print_document
+from cluster_tui.cli.polling import remark
+from cluster_tui.model.errors import FieldError, InputError
+from cluster_tui.model.report import Ref
+from cluster_tui.model.text import clean
+from cluster_tui.services.jobs.composing import Draft, checked_draft
+from cluster_tui.services.jobs.presets import with_preset
+from cluster_tui.services.jobs.sending import Submission, send
+from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.tracking import Tracking
+
+
+def run(arguments: Namespace) -> None:
+    values = with_preset(arguments.preset, {k: getattr(arguments, k) for k in (*FLAGS, "script")})
+    if not (values.get("command") or values.get("script")):
+        raise InputError("give a script, or a command with --wrap")
+
+    async def submit(session: Session) -> None:
+        if not arguments.dry_run:
+            session.check_changeable()
+        draft = await checked_draft(session, values, force=arguments.force)
+        if draft.job.partition and not draft.request.partition:
+            draft.remarks.append(f"It goes to {draft.job.partition}: the default cannot run it.")
+        await carry_out(arguments, session, draft, lambda: send(session, draft))
+
+    try:
+        on_the_cluster(arguments, submit)
+    except FieldError as error:
+        flag = FLAGS.get(error.field)
+        raise InputError(f"{flag}: {error.words}" if flag else error.words) from error
+
+
+async def carry_out(
+    arguments: Namespace, session: Session, draft: Draft, send: Callable[[], Awaitable[Submission]]
+) -> None:
+    if arguments.dry_run:
+        _preview(arguments, draft)
+        return
+    submission = await send()
+    for words in submission.remarks:
+        remark(words)
+    told = {
+        "id": submission.id,
+        "ids": submission.ids,
+        "tasks": submission.tasks,
+        "output": draft.paths.output,
+    }
+    if not arguments.json:
+        print(submission.id, flush=True)
+    if arguments.wait or arguments.retries:
+        await wait.wait_for(arguments, Tracking(session), [Ref.of(submission.id)], told)
+    elif arguments.json:
+        print_document(**told)
+
+
+def _preview(arguments: Namespace, draft: Draft) -> None:
+    """What is printed is still the script, so it can be saved and submitted by hand."""
+    for words in draft.remarks:
+        remark(words)
+    if arguments.json:
+        print_document(id=None, ids=[], script=draft.script, commands=draft.commands)
+        return
+    lines = draft.script.splitlines(keepends=True)
+    shown = (clean(line.expandtabs().rstrip("\n")) + "\n" for line in lines)
+    sys.stdout.writelines(shown if sys.stdout.isatty() else lines)
+    sys.stdout.writelines(f"\n# Submit it with: {clean(each)}\n" for each in draft.commands)

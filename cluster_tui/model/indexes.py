@@ -1,0 +1,45 @@
+"""The indexes of an array's tasks, as in 1-9:2,20."""
+
+import re
+from collections.abc import Iterable
+
+MOST_TASKS = 100_000
+_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::(\d{1,9}))?)?", re.ASCII)
+
+
+def parse_indexes(text: str) -> tuple[int, ...]:
+    """Sorted, each once. Raises ValueError."""
+    found: set[int] = set()
+    for part in text.split(","):
+        if not (match := _RANGE.fullmatch(part)):
+            raise ValueError(f"{text[:30]!r} is not a list of tasks, such as 1-100 or 2,5,10-20:2")
+        first, last, step = int(match[1]), int(match[2] or match[1]), int(match[3] or 1)
+        if last < first or not step:
+            raise ValueError(f"{part} names no task")
+        found.update(range(first, last + 1, step)[: MOST_TASKS + 1])
+        if len(found) > MOST_TASKS:
+            raise ValueError(f"an array can have {MOST_TASKS:,} tasks at most")
+    return tuple(sorted(found))
+
+
+def progressions(indexes: Iterable[int]) -> list[range]:
+    """Few ranges, each with one step, that hold just these."""
+    found: list[range] = []
+    for index in sorted(indexes):
+        if found and len(last := found[-1]) == 1:
+            found[-1] = range(last.start, index + 1, index - last.start)
+        elif found and index == found[-1][-1] + found[-1].step:
+            found[-1] = range(found[-1].start, index + 1, found[-1].step)
+        else:
+            found.append(range(index, index + 1))
+    return found
+
+
+def spell_indexes(indexes: Iterable[int]) -> str:
+    return ",".join(map(_spell, progressions(indexes)))
+
+
+def _spell(run: range) -> str:
+    if len(run) == 1 or (len(run) <= 3 and run.step > 1):
+        return ",".join(map(str, run))
+    return f"{run[0]}-{run[-1]}" + f":{run.step}" * (run.step > 1)

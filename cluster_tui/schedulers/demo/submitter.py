@@ -1,0 +1,85 @@
+"""Submitting in the demo: the script is Slurm's, and is read, never run."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from cluster_tui.batch.request import JobRequest
+from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.errors import RefusedError
+from cluster_tui.model.units import GIB, HOUR
+from cluster_tui.schedulers.demo import scenario
+from cluster_tui.schedulers.demo.scenario import Family, Kind
+from cluster_tui.schedulers.demo.traffic import Traffic
+from cluster_tui.schedulers.slurm.submitter import SlurmSubmitter
+from cluster_tui.schedulers.submitter import Option, Problem, Receipt, Sending
+from cluster_tui.workload.simulator import Resources
+
+_USUAL_RUNTIME = 20
+_MOST_TASKS = 200
+
+
+class DemoSubmitter(SlurmSubmitter):
+    dialect = "demo"
+    fields = SlurmSubmitter.fields - {
+        *("qos", "constraint", "start", "reservation", "dependency", "mail", "mail_events")
+    }
+    flags: ClassVar = SlurmSubmitter.flags | {
+        "--partition": "partition",
+        "--nodes": "nodes",
+        "--nodelist": "hosts",
+        "--ntasks-per-node": "tasks",
+        "--cpus-per-task": "cores",
+        "--mem": "memory",
+        "--gres": "gpus",
+        "--time": "walltime",
+        "--exclusive": "exclusive",
+    }
+
+    def __init__(self, traffic: Traffic | None) -> None:
+        super().__init__()
+        self._traffic = traffic
+
+    async def open(self, run: Runner) -> None:
+        """It runs no command."""
+
+    def problems(self, job: JobRequest) -> Iterator[Problem]:
+        if job.throttle or len(job.indexes) > _MOST_TASKS:
+            yield "array", f"the demo takes up to {_MOST_TASKS} tasks, and no throttle"
+
+    def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
+        real = super().command(job, options, script)
+        return replace(real, argv=("demo-sbatch", *real.argv[2:]))
+
+    async def send(self, run: Runner, sending: Sending) -> Receipt:
+        script = sending.command.stdin
+        said = self.declared(script, [(word,) for word in sending.command.argv])
+        job, problems = JobRequest.read(said | {"exclusive": "exclusive" in said, "output": ""})
+        family = next((each for each in scenario.FAMILIES if _serves(each, job)), None)
+        if problems or not (family and self._traffic):
+            raise RefusedError(next(iter(problems.values()), "no node of the demo can serve that"))
+        cores = family.cores if job.exclusive else job.cores_per_node
+        need = Resources(cores, job.memory_bytes or cores * GIB, job.gpu_count)
+        sleep = re.search(r"^sleep (\d{1,6})\b", script, re.MULTILINE)
+        ending = re.search(r"(?:\bexit (\d{1,3})|^(false))\s*\Z", script, re.MULTILINE)
+        kind = Kind(job.name, scenario.USER, family, (), (), 0, (), job.gpu_count)._replace(
+            tasks=1 + len(sending.tasks), exit_code=int(ending[1] or 1) if ending else 0
+        )
+        times = job.seconds or HOUR, int(sleep[1]) if sleep else _USUAL_RUNTIME
+        tasks = sending.tasks or (1,)
+        number = self._traffic.enter(kind, job.node_count, need, *times, tasks, job.host_names)
+        return Receipt(str(number))
+
+
+def _serves(family: Family, job: JobRequest) -> bool:
+    names = {f"{family.prefix}{number:02}" for number in family.numbers}
+    return (
+        family.partition in (job.partition or scenario.PARTITIONS[0].name).split(",")
+        and job.gpu_type.lower() in family.gpu_type
+        and names >= set(job.host_names)
+        and len(names) >= job.node_count
+        and Resources(family.cores, family.gigabytes * GIB, family.gpus).covers(
+            Resources(job.cores_per_node, job.memory_bytes, job.gpu_count)
+        )
+    )

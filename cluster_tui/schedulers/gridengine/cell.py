@@ -1,0 +1,60 @@
+"""What a site has defined, on which both bookings and jobs depend."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.units import MIB
+from cluster_tui.schedulers.gridengine import site
+from cluster_tui.schedulers.gridengine.values import Consumables
+
+_MOST_ENVIRONMENTS = 30  # each takes a command
+_ANY = "*"
+
+
+class Cell:
+    def __init__(self, names: Consumables) -> None:
+        self._names = names
+        self.complexes: set[str] = set()
+        self.queues: list[dict[str, str]] = []
+        self._consumables: set[str] = set()
+        self._rules: dict[str, str] = {}
+        """How each parallel environment spreads its slots."""
+
+    async def learn(self, run: Runner) -> None:
+        rows = list(map(str.split, await run(Command(("qconf", "-sc"), "qconf-sc.txt"))))
+        self.complexes = {row[0] for row in rows if row}
+        self._consumables = {row[0] for row in rows if row[5:6] not in ([], ["NO"])}
+        self.queues = site.queue_settings(await run(Command(("qconf", "-sq", "*"), "qconf-sq.txt")))
+        names = dict.fromkeys(name for queue in self.queues for name in _environments(queue))
+        for name in list(names)[:_MOST_ENVIRONMENTS]:
+            text = "".join(await run(Command(("qconf", "-sp", name))))
+            self._rules[name] = "".join(re.findall(r"^allocation_rule +(\S+)", text, re.M))
+
+    @property
+    def memory(self) -> str | None:
+        """Where none is consumable, a limit is the next best."""
+        return self._names.memory(self._consumables) or self._names.memory(self.complexes)
+
+    def environment(self, rules: Sequence[str], queues: Sequence[str]) -> str | None:
+        """One that all of these queues offer, by the first of the rules that there is one for."""
+        if not self._rules:
+            return _ANY
+        offered = [_environments(queue) for queue in self.queues if queue.get("qname") in queues]
+        usable = [name for name in self._rules if all(name in each for each in offered)]
+        return next((name for rule in rules for name in usable if self._rules[name] == rule), None)
+
+    def resources(self, slots: int, gpus: int, memory: int) -> Iterator[str]:
+        """The amounts are for one host, but Grid Engine takes them for each slot."""
+        names = self._names
+        for name, amount, unit in (
+            (names.gpu(self._consumables) or names.gpu_name or "gpu", gpus, ""),
+            (self.memory, memory // MIB, "M"),
+        ):
+            if name and amount:
+                share = amount * 10**6 // (1 if name in names.counted else slots) / 10**6
+                yield f"{name}={f'{share:.6f}'.rstrip('0').rstrip('.')}{unit}"
+
+
+def _environments(queue: dict[str, str]) -> tuple[str, ...]:
+    return site.listed(queue.get("pe_list", ""))

@@ -1,0 +1,218 @@
+"""A request as OAR's web interface takes it.
+
+The interface ignores a script's #OAR lines, so we read them. It would also leave the script in a
+file that all can read, with its accents spoilt, so the script travels encoded in the command.
+"""
+
+import base64
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, ClassVar
+
+from cluster_tui.batch.paths import LogPaths, filled, from_native, letters_of
+from cluster_tui.batch.request import JobRequest
+from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.errors import InputError, SchedulerError
+from cluster_tui.model.report import number_of
+from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.units import clock_duration
+from cluster_tui.schedulers.oar import web
+from cluster_tui.schedulers.oar.desk import OarDesk
+from cluster_tui.schedulers.oar.options import JOB_OPTIONS, parse_options
+from cluster_tui.schedulers.submitter import (
+    ALL_FIELDS,
+    Option,
+    Problem,
+    Receipt,
+    Sending,
+    Submitter,
+    forbidden,
+    given,
+    interpreter,
+    words_of,
+)
+
+_LONGEST_SCRIPT = 80_000  # encoded, it must fit into one argument of 128 kB
+_USUAL_QUEUES = {"default", "besteffort", "production", "abaca", "testing"}
+_DIRECTIVE = re.compile(r"#OAR\s+(--[\w-]+|-\w)[\s=]*(.*?)\s*")
+_PLAIN_PATH = re.compile(r"[A-Za-z0-9_./% -]*")
+_EVENTS = {"begin": "RUNNING", "end": "END", "fail": "ERROR"}
+_LETTERS = {"%jobid%": "%j", "%jobname%": "%x"}
+_TASKS = "--tasks"  # ours: OAR's arrays count from 1
+_ENCODED = re.compile(r"(?<=echo )[A-Za-z0-9+/=]+(?= \| base64)")
+
+
+class OarSubmitter(Submitter):
+    dialect = "oar"
+    prefix = "#OAR"
+    variables: ClassVar = {"j": "$OAR_JOB_ID", "A": "$OAR_ARRAY_ID", "a": "$OAR_ARRAY_INDEX"}
+    flags: ClassVar = {
+        **dict.fromkeys(("-n", "--name"), "name"),
+        **dict.fromkeys(("-O", "--stdout"), "output"),
+        **dict.fromkeys(("-E", "--stderr"), "error"),
+        **dict.fromkeys(("-d", "--directory"), "directory"),
+        "--array": "count",
+    }
+    fields = ALL_FIELDS - {"memory", "reservation"}
+    labels: ClassVar = {"partition": "Cluster", "qos": "Queue", "account": "Project"}
+    constraint_hint = "SQL on the nodes' properties, as in memnode > 100000"
+    by_features = False
+
+    def __init__(self, desk: OarDesk, snapshot: Snapshot) -> None:
+        self._desk = desk
+        self._queues = (_USUAL_QUEUES | {job.qos for job in snapshot.jobs}) - {
+            *snapshot.partition_by_name
+        }
+        self._hosts = {node.name.partition(".")[0]: node.name for node in snapshot.nodes}
+        self._models = {gpus.type for node in snapshot.nodes for gpus in node.gpus}
+        with_gpus = (node for node in snapshot.nodes if node.gpus_total)
+        self._cores_per_gpu = max((n.cores_total // n.gpus_total for n in with_gpus), default=0)
+
+    def settle(self, job: JobRequest) -> JobRequest:
+        if job.partition and job.partition in self._queues and not job.qos:
+            return job.but(partition="", qos=job.partition)
+        return job
+
+    def redirects(self, job: JobRequest) -> bool:
+        return not job.script and not (_is_plain(job.output) and _is_plain(job.error))
+
+    def problems(self, job: JobRequest) -> Iterator[Problem]:
+        why = "OAR would expand the {}, or fail to start the job"
+        yield from forbidden(job, "name directory", r"[$`\\']", why)
+        yield from forbidden(job, "constraint extra", web.EXPANDED.pattern, why)
+        if job.directory.startswith("~/"):
+            yield "directory", "OAR does not tell your home; write the whole path"
+        for field in ("output", "error") if job.script else ():
+            if not _is_plain(getattr(job, field)):
+                yield field, "for your own script, OAR takes A-Z, 0-9, _ . / - and %j only"
+        if job.throttle:
+            yield "array", "OAR cannot limit how many tasks run at once"
+        if job.after[0] not in ("", "afterany"):
+            yield "dependency", "OAR takes no condition; give only the id"
+        if job.dependency and len(job.indexes) > 1:
+            yield "dependency", "OAR would drop it from an array, and start the tasks at once"
+        if job.start and (job.array or job.dependency):
+            yield "start", "on OAR that is a reservation, which has no tasks and no dependency"
+        if job.start and (words := self._desk.zone_problem):
+            yield "start", words
+        if job.events and not job.mail:
+            yield "mail", "OAR needs an address"
+        try:
+            parse_options(words_of(job.extra_options), JOB_OPTIONS)
+        except InputError as error:
+            yield "extra", str(error)
+
+    def doubts(self, job: JobRequest) -> Iterator[Problem]:
+        most = job.gpu_count * self._cores_per_gpu
+        if job.cores_per_node > most > 0 and not job.exclusive:
+            words = f"On OAR cores come with their GPU: it would get {most} at most."
+            yield "cores" if job.cores else "tasks", words
+
+    def options(self, job: JobRequest) -> list[Option]:
+        paths = ("/dev/null", "") if self.redirects(job) else (job.output, job.error)
+        output, error = (filled(path, {"j": "%jobid%"}) for path in paths)
+        events = ",".join(_EVENTS[event] for event in job.events)
+        long = {"project": job.account, "notify": job.mail and f"[{events}]mail:{job.mail}"}
+        sized = job.sized or job.walltime or not job.script
+        return [
+            *given(n=job.name, q=job.qos, l=sized and self._resources(job)),
+            *given(p=" AND ".join(self._conditions(job))),
+            *((f"--{key}", value) for key, value in long.items() if value),
+            *given(d=job.directory.removeprefix("~"), O=output, E=error or output),
+        ]
+
+    def _resources(self, job: JobRequest) -> str:
+        walltime = f"walltime={clock_duration(job.seconds)}" * bool(job.walltime)
+        level = f"/gpu={job.gpu_count}" if job.gpu_count else f"/core={job.cores_per_node}"
+        nodes = f"/nodes={job.node_count}{level * (not job.exclusive)}"
+        return ",".join(filter(None, [nodes * (job.sized or not job.script), walltime]))
+
+    def _conditions(self, job: JobRequest) -> Iterator[str]:
+        wanted = job.gpu_type.lower()
+        models = [model for model in sorted(self._models) if wanted and wanted in model.lower()]
+        for column, names in {
+            "cluster": job.partition.split(",") * bool(job.partition),
+            "network_address": [self._hosts.get(name, name) for name in job.host_names],
+            "gpu_model": [m for m in models if m.lower() == wanted] or models,
+        }.items():
+            if names:
+                yield f"{column} IN ({','.join(map(web.literal, names))})"
+        if job.gpu_count:  # the cores without one would otherwise count as a GPU
+            yield "gpu > 0"
+        if job.constraint:
+            yield f"({job.constraint})"
+
+    def array_options(self, tasks: Sequence[int], throttle: int) -> list[Option]:
+        return [("--array", str(len(tasks)))]
+
+    def sendings(self, job: JobRequest, script: str, tasks: Sequence[int]) -> list[Sending]:
+        options = [*self.options(job), *job.extra_options] if job.script else []
+        if tasks:
+            options += [*self.array_options(tasks, 0), (_TASKS, " ".join(map(str, tasks)))]
+        return [Sending(self.command(job, options, script), tuple(tasks))]
+
+    def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
+        if len(script.encode()) > _LONGEST_SCRIPT:
+            raise InputError(f"OAR takes a script of up to {_LONGEST_SCRIPT:,} bytes")
+        own = parse_options(words_of(self.script_options(script)), JOB_OPTIONS)
+        ours = parse_options(words_of(o for o in options if o[0] != _TASKS), JOB_OPTIONS)
+        body: dict[str, Any] = own | ours
+        if "resource" in own and "resource" in ours:
+            body["resource"] = [_merged(each, ours["resource"][0]) for each in own["resource"]]
+        if begin := job.begin:
+            start = datetime.fromtimestamp(begin, self._desk.terms.clock_zone)
+            body["reservation"] = f"{start:%Y-%m-%d %H:%M:%S}"
+        if job.dependency:
+            body["anterior"] = list(map(number_of, job.after[1]))
+        tasks = next((option[1].split() for option in options if option[0] == _TASKS), [])
+        return self._desk.web.post(body, _launcher(script, tasks))
+
+    def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:
+        usual = "OAR.%x.%j" if said.get("name") else "OAR.%j"
+        output = from_native(said.get("output", ""), _LETTERS) or f"{usual}.stdout"
+        error = from_native(said.get("error", ""), _LETTERS) or f"{usual}.stderr"
+        return LogPaths(output, "" if error == output else error)
+
+    def quote(self, word: str) -> str:
+        """The value is the rest of the line, as it stands."""
+        return word
+
+    def script_options(self, script: str) -> Iterator[Option]:
+        for line in script.split("\n"):
+            if match := _DIRECTIVE.fullmatch(line):
+                value = re.sub(r"""^(["'])(.*)\1$""", r"\2", match[2])
+                yield (match[1], value) if value else (match[1],)
+
+    async def send(self, run: Runner, sending: Sending) -> Receipt:
+        reply = await web.send(run, sending.command)
+        if not (number := str(reply.get("id", ""))).isdecimal():
+            raise SchedulerError("OAR gave no id")
+        ids = re.findall(r"^OAR_JOB_ID=(\d+)", str(reply.get("cmd_output")), re.MULTILINE)
+        return Receipt(number, tuple(ids) if sending.tasks else ())
+
+    def shown(self, command: Command) -> str:
+        body = json.loads(command.stdin)
+        body["command"] = _ENCODED.sub("SCRIPT", body["command"])
+        return self._desk.web.as_oarsub(body)
+
+
+def _is_plain(path: str) -> bool:
+    return bool(_PLAIN_PATH.fullmatch(path)) and letters_of(path) <= {"j"} and "%%" not in path
+
+
+def _merged(own: str, ours: str) -> str:
+    """A walltime alone keeps the script's resources, and resources alone its walltime."""
+    (a, b), (c, d) = (re.split(r",?(?=walltime=)|$", each, maxsplit=1) for each in (own, ours))
+    return ",".join(filter(None, [c or a, d or b]))
+
+
+def _launcher(script: str, tasks: Sequence[str]) -> str:
+    """One line for any login shell. `exec` lets signals reach the script itself."""
+    encoded = base64.b64encode(script.encode()).decode()
+    line = f"exec {shlex.join(interpreter(script))} <(echo {encoded} | base64 -d)"
+    if tasks != [str(number) for number in range(1, len(tasks) + 1)]:
+        line = f"t=(0 {' '.join(tasks)}); OAR_ARRAY_INDEX=${{t[OAR_ARRAY_INDEX]}} {line}"
+    return f"exec bash -c {shlex.quote(line)}"

@@ -1,0 +1,180 @@
+"""Following jobs through qstat. Finished ones are known only while the server keeps them."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC
+
+from cluster_tui.batch.paths import LogPaths
+from cluster_tui.model.command import Command, Reply, Runner
+from cluster_tui.model.errors import SchedulerError
+from cluster_tui.model.job import FINISHED, JobState, Outlook
+from cluster_tui.model.report import Ref, Report, Verb
+from cluster_tui.model.text import clean
+from cluster_tui.schedulers import numbers, waits
+from cluster_tui.schedulers.base import ask
+from cluster_tui.schedulers.desk import quoted
+from cluster_tui.schedulers.pbs import listing, values
+from cluster_tui.schedulers.pbs.jobs import JobReader
+from cluster_tui.schedulers.pbs.listing import Record
+from cluster_tui.schedulers.pbs.submitter import native_path
+from cluster_tui.schedulers.tracker import Tracker, chunks, exit_code
+
+_ENV = {"TZ": "UTC", "LC_ALL": "C"}
+_NO_HISTORY = "not configured to maintain job history"
+_GONE = re.compile(rf"Unknown Job Id|Job has finished|{_NO_HISTORY}", re.IGNORECASE)
+_COMPLAINT = re.compile(r"^(?:qstat:|qselect:|Connection refused|PBS is not).*", re.MULTILINE)
+_PROGRAMS = {Verb.CANCEL: "qdel", Verb.HOLD: "qhold", Verb.RELEASE: "qrls"}
+_DELETED = "91"  # a substate
+_MOST_IN_HISTORY = 200
+
+
+class PbsTracker(Tracker):
+    def __init__(self, *, torque: bool, unwrapped: bool) -> None:
+        self._listing = ("qstat", "-f", "-t", *["-w"] * unwrapped)
+        self._history = () if torque else ("-x",)  # Torque's -x means XML
+        self._torque = torque
+        self._ids: dict[str, str] = {}
+        """By number: whether it is an array decides how it must be asked for."""
+
+    async def queued(self, run: Runner, user: str, refs: Sequence[Ref]) -> list[Report]:
+        if not refs:
+            return await self._reports(run, await self._select(run, "-u", user))
+        ids = [
+            spelling
+            for ref in refs
+            for spelling in (
+                [self._ids[ref.number]]
+                if ref.number in self._ids
+                else [f"{ref.number}[]", *[ref.number] * (not ref.array)]
+            )
+        ]
+        return await self._reports(run, ids)
+
+    async def history(self, run: Runner, user: str, since: int) -> list[Report]:
+        if not self._history:  # what Torque keeps is in its queue
+            return []
+        ids = await self._select(run, "-H", "-u", user)
+        reports = await self._reports(run, ids[-_MOST_IN_HISTORY:])
+        return [report for report in reports if (report.end or since) >= since]
+
+    async def log_paths(self, run: Runner, report: Report) -> LogPaths | None:
+        for record in await self._records(run, [report.id]):
+            fields = record.attributes
+            output, error = (native_path(fields.get(f"{k}_Path", "")) for k in ("Output", "Error"))
+            joined = {"oe": output, "eo": error}.get(fields.get("Join_Path", ""))
+            return LogPaths(joined) if joined else LogPaths(output, error)
+        return None
+
+    def log_in_folder(self, report: Report, *, error: bool) -> str:
+        if not self._torque:
+            return f"%I.{'ER' if error else 'OU'}"
+        return f"%x.{'e' if error else 'o'}%A" + "-%a" * (report.task is not None)
+
+    def task_id(self, array_id: str, task: int) -> str:
+        return array_id.replace("[]", f"[{task}]")
+
+    def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
+        return [Command((_PROGRAMS[verb], *chunk)) for chunk in chunks(ids)]
+
+    async def _select(self, run: Runner, *options: str) -> list[str]:
+        text = "".join(await run(Command(("qselect", *options), lenient=True)))
+        _check(text)
+        return re.findall(r"^\d+\S*$", text, re.MULTILINE)
+
+    async def _reports(self, run: Runner, ids: Sequence[str]) -> list[Report]:
+        reports = parse_reports(await self._records(run, ids))
+        self._ids |= {report.number: report.array_id or report.id for report in reports}
+        return reports
+
+    async def _records(self, run: Runner, ids: Sequence[str]) -> list[Record]:
+        """One unknown id sets the exit code, though the others are listed."""
+        found = []
+        for chunk in chunks(ids):
+            command = Command((*self._listing, *self._history, *chunk), env=_ENV, lenient=True)
+            records, words = await ask(run, command, _read)
+            if self._history and _NO_HISTORY in words:
+                self._history = ()
+                return await self._records(run, ids)
+            found += records
+        return found
+
+
+def _check(text: str) -> str:
+    """Returns the complaints that are about single jobs; raises for any other."""
+    complaints = _COMPLAINT.findall(text)
+    if faults := [line for line in complaints if not _GONE.search(line)]:
+        raise SchedulerError(quoted("\n".join(faults)))
+    return "\n".join(complaints)
+
+
+def _read(reply: Reply) -> tuple[list[Record], str]:
+    lines = list(listing.without_environments(reply))
+    words = _check("".join(lines))
+    kept = (line for line in lines if not _COMPLAINT.match(line))
+    return list(listing.records(kept, listing.JOBS)), words
+
+
+def parse_reports(records: Sequence[Record]) -> list[Report]:
+    """An array's own record only sums up its tasks; but a hold shows on it alone."""
+    reports = list(_each(records))
+    arrays = {report.id: report for report in reports if report.id == report.array_id}
+    tasks = [report for report in reports if report.id not in arrays]
+    for position, report in enumerate(tasks):
+        whole = arrays.get(report.array_id)
+        if whole and report.outlook is Outlook.QUEUED and whole.outlook:
+            tasks[position] = report._replace(outlook=whole.outlook, reason=whole.reason)
+    listed = {report.array_id for report in tasks}
+    return tasks + [report for report in arrays.values() if report.id not in listed]
+
+
+def _each(records: Sequence[Record]) -> Iterator[Report]:
+    reader = JobReader({}, UTC)
+    for record in records:
+        with suppress(ValueError, LookupError):
+            job, fields = reader.job(record), record.attributes
+            status = fields.get("Exit_status", fields.get("exit_status"))
+            state, wait = job.state, job.wait
+            if state is JobState.ENDED:  # it never ran; a deleted task has no substate until later
+                deleted = fields.get("substate") == _DELETED or job.native_state == "X"
+                state = JobState.CANCELLED if deleted else JobState.UNKNOWN
+            elif state is JobState.FAILED and fields.get("substate") == _DELETED:
+                state = JobState.CANCELLED  # a shell in between turns the signal into a plain code
+            if wait and "u" in fields.get("Hold_Types", ""):
+                wait = waits.HELD
+            ran = job.state not in FINISHED or status is not None
+            yield Report(
+                job.id,
+                state,
+                job.array_id,
+                next(iter(Ref.of(job.id).tasks), None),
+                job.name,
+                job.user,
+                exit_code=_code(status) if state in (JobState.COMPLETED, JobState.FAILED) else None,
+                submit=job.submit,
+                start=job.start if ran and not wait else None,
+                end=job.end if job.state in FINISHED else None,
+                cores=job.cores,
+                cpu_seconds=_cpu_seconds(fields),
+                memory=job.memory,
+                peak_memory=values.size(fields.get("resources_used.mem")),
+                reason=wait.explanation if wait else _failure(status, fields),
+                outlook=wait.outlook if wait else None,
+                host=job.nodes[0] if job.nodes else "",
+            )
+
+
+def _code(status: str | None) -> int | None:
+    """Above 256 it is a signal; below 0, the server's own reason."""
+    if status is None or (number := int(status)) < 0:
+        return None
+    return exit_code(number, max(0, number - 256))
+
+
+def _failure(status: str | None, fields: Mapping[str, str]) -> str:
+    return clean(fields.get("comment", "")) if status and int(status) < 0 else ""
+
+
+def _cpu_seconds(fields: Mapping[str, str]) -> float | None:
+    text = fields.get("resources_used.cput")
+    return numbers.clock_seconds(text.strip()) if text else None

@@ -1,0 +1,122 @@
+"""A request as sbatch takes it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import ClassVar
+
+from cluster_tui.batch.paths import LogPaths
+from cluster_tui.batch.request import JobRequest
+from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.errors import SchedulerError
+from cluster_tui.model.indexes import spell_indexes
+from cluster_tui.model.units import MIB, clock_duration, format_duration
+from cluster_tui.schedulers.slurm import values
+from cluster_tui.schedulers.submitter import (
+    SECRETS,
+    Option,
+    Problem,
+    Submitter,
+    forbidden,
+    words_of,
+)
+
+_VARIABLES = {
+    "--job-name": "SBATCH_JOB_NAME",
+    "--partition": "SBATCH_PARTITION",
+    "--account": "SBATCH_ACCOUNT",
+    "--qos": "SBATCH_QOS",
+    "--mem": "SBATCH_MEM_PER_",
+    "--gres": "SBATCH_GRES",
+    "--constraint": "SBATCH_CONSTRAINT",
+    "--time": "SBATCH_TIMELIMIT",
+    "--reservation": "SBATCH_RESERVATION",
+    "--output": "SBATCH_OUTPUT",
+}
+"""Each would stand over that directive."""
+_ALWAYS_UNSET = ("SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_ERROR", *SECRETS)
+
+
+class SlurmSubmitter(Submitter):
+    dialect = "slurm"
+    prefix = "#SBATCH"
+    granted = re.compile(r"^(\d+)(?:;\S+)?$", re.MULTILINE)
+    variables: ClassVar = {
+        "j": "$SLURM_JOB_ID",
+        "A": "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}",
+        "a": "$SLURM_ARRAY_TASK_ID",
+    }
+    flags: ClassVar = {
+        **dict.fromkeys(("-J", "--job-name"), "name"),
+        **dict.fromkeys(("-o", "--output", "--out"), "output"),
+        **dict.fromkeys(("-e", "--error", "--err"), "error"),
+        **dict.fromkeys(("-D", "--chdir", "--workdir"), "directory"),
+        **dict.fromkeys(("-a", "--array"), "array"),
+    }
+
+    def __init__(self) -> None:
+        self._qos_limits: dict[str, int | None] = {}
+
+    async def open(self, run: Runner) -> None:
+        argv = ("sacctmgr", "-nP", "show", "qos", "format=name,maxwall")
+        with suppress(SchedulerError, ValueError):  # a site may keep no accounts
+            rows = (line.strip().split("|") for line in await run(Command(argv)))
+            self._qos_limits = {name: values.duration(limit) for name, limit in rows}
+
+    def problems(self, job: JobRequest) -> Iterator[Problem]:
+        yield from forbidden(job, "output error", r"\\", "Slurm would drop the {} and all patterns")
+        why = "Slurm would read the {} as part of the output's pattern"
+        yield from forbidden(job, "directory", r"[\\%]", why)
+
+    def doubts(self, job: JobRequest) -> Iterator[Problem]:
+        if (limit := self._qos_limits.get(job.qos.lower())) and job.seconds > limit:
+            yield "walltime", f"Over the limit: the QOS {job.qos} allows {format_duration(limit)}."
+
+    def options(self, job: JobRequest) -> list[Option]:
+        kind = f"{job.gpu_type}:" * bool(job.gpu_type)
+        options = {
+            "job-name": job.name,
+            "partition": job.partition,
+            "account": job.account,
+            "qos": job.qos,
+            "nodes": (job.nodes or job.hosts or not job.script) and job.node_count,
+            "nodelist": job.hosts,
+            "ntasks-per-node": job.tasks,
+            "cpus-per-task": job.cores,
+            "mem": job.memory and f"{job.memory_bytes // MIB}M",
+            "gres": job.gpu_count and f"gpu:{kind}{job.gpu_count}",
+            "constraint": job.constraint,
+            "time": job.walltime and clock_duration(job.seconds),
+            "reservation": job.reservation,
+            "mail-user": job.mail,
+            "mail-type": ",".join(job.events).upper(),
+            "chdir": job.directory,
+            "output": job.output,
+            "error": job.error,
+        }
+        named: list[Option] = [(f"--{key}={value}",) for key, value in options.items() if value]
+        return named + [("--exclusive",)] * job.exclusive
+
+    def array_options(self, tasks: Sequence[int], throttle: int) -> list[Option]:
+        return [(f"--array={spell_indexes(tasks)}" + f"%{throttle}" * bool(throttle),)]
+
+    def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
+        argv = ["sbatch", "--parsable", *words_of(options)]
+        if begin := job.begin:  # as an epoch: a TZ of ours would be handed on to the job
+            argv.append(f"--begin=uts{begin}")
+        if job.dependency:
+            argv.append(f"--dependency={':'.join([job.after[0], *job.after[1]])}")
+        told = {option[0].partition("=")[0] for option in self.options(job)}
+        unset = (*_ALWAYS_UNSET, *(name for flag, name in _VARIABLES.items() if flag in told))
+        return Command(tuple(argv), unset=unset, stdin=script, cwd=job.directory)
+
+    def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:
+        usual = "slurm-%A_%a.out" if job.array else "slurm-%j.out"
+        return LogPaths(said.get("output") or usual, said.get("error", ""))
+
+    def quote(self, word: str) -> str:
+        """sbatch has rules of its own: double quotes, with a backslash before each inner one."""
+        flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+        if re.search(r"""[\s"'#\\]""", value):
+            value = '"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"'
+        return flag + equals + value

@@ -1,0 +1,92 @@
+"""What an adapter provides for following jobs, and for cancelling, holding and releasing them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from cluster_tui.batch.paths import LogPaths
+from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.job import Job
+from cluster_tui.model.report import Ref, Report, Verb
+from cluster_tui.schedulers.desk import quoted
+
+_IDS_PER_COMMAND = 500
+
+
+class Tracker(ABC):
+    lag: float = 0
+    """Seconds for which a job can be in neither the queue nor the accounts."""
+    lists_finished: ClassVar[bool] = True
+    """Whoever knows one task of an array knows all of them."""
+
+    async def cluster_name(self, run: Runner) -> str:
+        """Where the scheduler's configuration tells none: the same on all login nodes."""
+        return ""
+
+    @abstractmethod
+    async def queued(self, run: Runner, user: str, refs: Sequence[Ref]) -> list[Report]:
+        """One for each task. Without refs, all of the user's. It may return more than was asked."""
+
+    async def accounted(
+        self, run: Runner, user: str, numbers: Sequence[str], since: int | None
+    ) -> list[Report] | None:
+        """Of jobs submitted no earlier than `since`. None where there are no accounts to ask."""
+        return None
+
+    @abstractmethod
+    async def history(self, run: Runner, user: str, since: int) -> list[Report]:
+        """The user's jobs that have ended lately."""
+
+    @abstractmethod
+    async def log_paths(self, run: Runner, report: Report) -> LogPaths | None:
+        """As far as the scheduler still knows."""
+
+    def log_in_folder(self, report: Report, *, error: bool) -> str:
+        """The file's name, where the scheduler takes a folder for a log's path."""
+        return ""
+
+    def task_id(self, array_id: str, task: int) -> str:
+        return f"{array_id}_{task}"
+
+    @abstractmethod
+    def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
+        """Each id is a report's own, or its `array_id`."""
+
+    async def act(self, run: Runner, command: Command) -> str:
+        """The scheduler's words. Whether it worked is only known by looking."""
+        return quoted("".join(await run(replace(command, lenient=True))))
+
+    def shown(self, command: Command) -> str:
+        return command.as_typed()
+
+    def reports_of(self, job: Job) -> Iterator[Report]:
+        """Of a record of the job list, which can stand for many tasks."""
+        report = Report(
+            job.id,
+            job.state,
+            job.array_id,
+            name=job.name,
+            user=job.user,
+            submit=job.submit,
+            start=None if job.wait else job.start,
+            cores=job.cores,
+            memory=job.memory,
+            reason=job.wait.explanation if job.wait else "",
+            outlook=job.wait.outlook if job.wait else None,
+            host=job.nodes[0] if job.nodes else "",
+        )
+        if not job.array_id:
+            yield report
+        for task in Ref.of(job.id).tasks:
+            yield report._replace(id=self.task_id(job.array_id, task), task=task)
+
+
+def chunks(ids: Iterable[str], size: int = _IDS_PER_COMMAND) -> list[list[str]]:
+    listed = list(ids)
+    return [listed[first : first + size] for first in range(0, len(listed), size)]
+
+
+def exit_code(code: int, signal: int) -> int:
+    """As a shell would tell it."""
+    return 128 + signal if signal else code

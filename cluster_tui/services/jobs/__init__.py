@@ -1,0 +1,1 @@
+"""The life of a job: composing, sending, recording, following and acting on it."""

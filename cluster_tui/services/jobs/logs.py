@@ -1,0 +1,165 @@
+"""Finding a job's log, and keeping a bounded window on it."""
+
+import posixpath
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from cluster_tui.batch.paths import LogPaths, filled
+from cluster_tui.model.errors import RefusedError, SchedulerError
+from cluster_tui.model.files import Files, Piece
+from cluster_tui.model.job import JobState
+from cluster_tui.model.report import FAILURES, Ref, Report
+from cluster_tui.model.text import clean
+from cluster_tui.services.jobs.tracking import Tracking, poll_pause
+
+WINDOW = 2**20
+_STEP = WINDOW // 2
+
+
+class NoLogError(RefusedError):
+    """Why it cannot be shown, now or ever."""
+
+
+def most_telling(reports: Sequence[Report], typed: str = "") -> Report:
+    """Of an array: the task that is named, else one that failed, else one that runs."""
+    return min(
+        reports,
+        key=lambda r: (r.id != typed, r.state not in FAILURES, not r.active, r.start is None),
+    )
+
+
+class Log:
+    def __init__(self, tracking: Tracking, report: Report, *, error: bool = False) -> None:
+        self.report = report
+        self.path = ""
+        self.joined = False
+        """Both streams go to this file."""
+        self.window = Piece(b"", 0, 0)
+        self._tracking = tracking
+        self._error = error
+        self._looked_at = time.monotonic()
+        self._paths: LogPaths | None = None
+
+    @property
+    def _files(self) -> Files:
+        return self._tracking.session.files
+
+    @property
+    def at_start(self) -> bool:
+        return self.window.offset <= self.window.floor
+
+    @property
+    def at_end(self) -> bool:
+        return self.window.offset + len(self.window.data) >= self.window.size
+
+    @property
+    def whole_lines(self) -> bytes:
+        """The window without the line that it begins in the middle of."""
+        data = self.window.data
+        return (
+            data
+            if self.window.offset == self.window.floor
+            else data[data.find(b"\n") + 1 :] or data
+        )
+
+    @property
+    def pause(self) -> float:
+        """Between reads while it is followed. A web interface is the scheduler's own."""
+        source = self._tracking.session.collector.source
+        return source.settings.min_interval if source.address and not source.ssh else 1
+
+    async def look_at_job(self, followed_for: float) -> None:
+        """The file is read far more often than the scheduler is asked."""
+        settings = self._tracking.session.collector.source.settings
+        if time.monotonic() - self._looked_at >= poll_pause(settings, followed_for):
+            self._looked_at = time.monotonic()
+            with suppress(SchedulerError):
+                self.report = (await self._tracking.look([Ref.of(self.report.id, exact=True)]))[0]
+
+    async def last(self) -> None:
+        self.window = await self._read(-WINDOW, WINDOW)
+
+    async def first(self) -> None:
+        self.window = await self._read(0, WINDOW)
+
+    async def earlier(self) -> None:
+        self.window = await self._read(max(0, self.window.offset - _STEP), WINDOW)
+
+    async def later(self) -> bytes:
+        """Returns what is new in the window. A file that has shrunk is read from its start."""
+        data, offset, *_ = self.window
+        piece = await self._read(end := offset + len(data), _STEP)
+        if piece.size < end or piece.offset != end:
+            self.window = await self._read(0, WINDOW)
+            return self.window.data
+        kept = (data + piece.data)[-WINDOW:]
+        self.window = piece._replace(data=kept, offset=end + len(piece.data) - len(kept))
+        return piece.data
+
+    async def _read(self, offset: int, most: int) -> Piece:
+        pattern = await self._pattern()
+        try:
+            try:
+                return await self._files.read(self._resolve(pattern), offset, most)
+            except IsADirectoryError:
+                tracker = self._tracking.session.tracker
+                if not (name := tracker.log_in_folder(self.report, error=self._separate)):
+                    raise
+                return await self._files.read(self._resolve(f"{pattern}/{name}"), offset, most)
+        except FileNotFoundError:
+            raise NoLogError(self._why_absent()) from None
+        except OSError as error:
+            raise NoLogError(f"Cannot read {self.path}: {error.strerror}.") from None
+
+    @property
+    def _separate(self) -> bool:
+        return self._error and not self.joined
+
+    async def _pattern(self) -> str:
+        session, report = self._tracking.session, self.report
+        if self._paths is None:
+            if record := self._tracking.record_of(report):
+                self._paths = LogPaths(record.output, record.error)
+            elif report.state is not JobState.UNKNOWN:
+                self._paths = await session.tracker.log_paths(session.run, report)
+        if self._paths is None:
+            raise NoLogError(
+                f"Where the log of {report.id} lies is not known: the scheduler does not tell, "
+                "and there is no record of the job."
+            )
+        self.joined = not self._paths.error
+        if (pattern := self._paths.error if self._separate else self._paths.output) == "/dev/null":
+            raise NoLogError("Its output is thrown away (/dev/null).")
+        return pattern
+
+    def _resolve(self, pattern: str) -> str:
+        report = self.report
+        own = report.id if report.id.isdecimal() else report.number
+        values = {
+            "j": report.raw_id or own,
+            "J": report.raw_id or own,
+            "A": report.number,
+            "a": "4294967294" if report.task is None else str(report.task),  # Slurm's "none"
+            "I": report.id,
+            "x": report.name,
+            "u": report.user or self._tracking.session.user,
+            "N": report.host.partition(".")[0],
+            "n": "0",
+            "t": "0",
+            "s": "batch",
+        }
+        path = posixpath.normpath(filled(pattern, values))
+        self.path = clean(path)
+        return path
+
+    def _why_absent(self) -> str:
+        report = self.report
+        if report.state is JobState.PENDING:
+            return f"The log does not exist yet: the job is {report.status}."
+        if report.active:
+            node = f"the node {report.host}" if report.host else "its node"
+            return f"{self.path} does not exist yet; it may stay on {node} until the job ends."
+        if report.start is None and report.state is JobState.CANCELLED:
+            return "There is no log: the job never ran."
+        return f"{self.path} does not exist: it was removed, left on the node, or never written."

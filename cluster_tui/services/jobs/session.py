@@ -1,0 +1,91 @@
+"""One cluster, with all that work on its jobs needs."""
+
+import asyncio
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+from cluster_tui.model.command import Runner
+from cluster_tui.model.errors import InputError
+from cluster_tui.model.files import Files
+from cluster_tui.model.snapshot import Part
+from cluster_tui.schedulers.submitter import Submitter
+from cluster_tui.schedulers.tracker import Tracker
+from cluster_tui.services.collector import Collector
+from cluster_tui.services.jobs.store import Store, cluster_folder
+from cluster_tui.services.planner import Planner
+from cluster_tui.services.source import Origin
+from cluster_tui.transport.files import LocalFiles, ShellFiles
+
+
+class Session:
+    def __init__(self, collector: Collector, files: Files) -> None:
+        self.collector = collector
+        self.files = files
+        self.tracker: Tracker
+        self.store: Store
+        self._writing: tuple[Planner, Submitter] | None = None
+        self._places: tuple[str, str] | None = None
+        self._turn = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, collector: Collector) -> "Session":
+        """Of a saved picture, it serves only to compose jobs."""
+        source, scheduler = collector.source, await collector.scheduler()
+        if source.anonymizer:
+            raise InputError("this does not work under --anonymize, whose names are not real")
+        own = ShellFiles(source.run) if source.ssh else LocalFiles()
+        if source.origin is Origin.SAVED:
+            return cls(collector, own)
+        session = cls(collector, scheduler.files(source.run) or own)
+        if not collector.snapshot.has(Part.ABOUT) and (error := await collector.fetch(Part.ABOUT)):
+            raise error
+        session.tracker = await scheduler.tracker(source.run)
+        session.store = Store(await session._folder())
+        return session
+
+    async def _folder(self) -> Path:
+        """One home can serve several clusters, and one cluster several login nodes."""
+        source, snapshot = self.collector.source, self.collector.snapshot
+        if source.origin is Origin.DEMO:
+            return Path(self._short_lived.name)
+        name = snapshot.about.name or await self.tracker.cluster_name(self.run)
+        label = "-".join(filter(None, [snapshot.scheduler, snapshot.about.name]))
+        return cluster_folder(label, snapshot.scheduler, name, source.address, self.user)
+
+    @cached_property
+    def _short_lived(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="cluster-tui-demo-")
+
+    @property
+    def run(self) -> Runner:
+        return self.collector.source.run
+
+    @property
+    def user(self) -> str:
+        return self.collector.user
+
+    @property
+    def now(self) -> int:
+        return int(self.collector.now())
+
+    def check_changeable(self) -> None:
+        self.collector.source.check_changeable(self.collector.snapshot.name)
+
+    async def places(self) -> tuple[str, str]:
+        """The working folder and the home. On this machine, a program may move between jobs."""
+        if self._places is None or not self.collector.source.ssh:
+            self._places = await self.files.places()
+        return self._places
+
+    async def writing(self, planner: Planner | None = None) -> tuple[Planner, Submitter]:
+        """Costs the nodes, the partitions and a few small commands, once; never the job list."""
+        async with self._turn:
+            if self._writing is None:
+                if planner is None:
+                    await self.collector.collect((Part.PARTITIONS, Part.NODES), (Part.NODES,))
+                    planner = await Planner.open(self.collector)
+                submitter = planner.desk.submitter(self.collector.snapshot)
+                await submitter.open(self.run)
+                self._writing = planner, submitter
+            return self._writing

@@ -1,0 +1,45 @@
+"""Noticing that one of the user's jobs has started or ended, from the polls that run anyway."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cluster_tui.model.job import ON_NODES, Job, JobState
+from cluster_tui.model.report import ACTIVE, number_of
+
+
+class Changes(NamedTuple):
+    started: list[Job]
+    ended: list[str]
+    """Ids of jobs and arrays; how they ended is still to be asked."""
+
+
+class Watch:
+    def __init__(self) -> None:
+        self._started: dict[str, bool] = {}
+        """For each active job or array, by its number."""
+        self._ids: dict[str, str] = {}
+        self._expected: dict[str, float] = {}
+        self._first = True
+
+    def expect(self, job_id: str, now: float) -> None:
+        """Of a job that was just submitted, which may be over before any poll sees it."""
+        self._expected[job_id] = now
+
+    def see(self, jobs: Iterable[Job], user: str, taken_at: float) -> Changes:
+        for job_id in [each for each, time in self._expected.items() if time < taken_at]:
+            del self._expected[job_id]
+            self._started.setdefault(number := number_of(job_id), False)
+            self._ids.setdefault(number, job_id)
+        before, self._started = self._started, {}
+        started = []
+        for job in jobs:
+            if job.user == user and job.state in ACTIVE:
+                number = number_of(job.array_id or job.id)
+                known = self._started.get(number) or before.get(number, False)
+                if job.state is JobState.RUNNING and not (known or self._first):
+                    started.append(job)
+                self._started[number] = known or job.state in ON_NODES
+                if job.array_id or number not in self._ids:
+                    self._ids[number] = job.array_id or job.id
+        self._first = False
+        return Changes(started, [self._ids.pop(number) for number in before.keys() - self._started])

@@ -1,0 +1,78 @@
+"""Reading parts of files, on this machine or through a shell on another."""
+
+import asyncio
+import base64
+import errno
+import os
+import stat
+from pathlib import Path
+
+from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.errors import InputError
+from cluster_tui.model.files import Piece
+
+_NOT_A_FILE = "it is not a regular file"
+_HOME = 'f=$1; case $f in "~" | "~/"*) f=$HOME${f#"~"};; esac\n'
+_READ = """\
+if [ -d "$f" ]; then echo EISDIR
+elif [ ! -e "$f" ]; then
+    while f=$(dirname "$f"); [ ! -e "$f" ]; do :; done
+    if [ -x "$f" ]; then echo ENOENT; else echo EACCES; fi
+elif [ ! -f "$f" ]; then echo EINVAL
+elif [ ! -r "$f" ]; then echo EACCES
+else
+    size=$(($(wc -c <"$f"))) first=$2
+    [ "$first" -ge 0 ] || first=$((size + first > 0 ? size + first : 0))
+    echo "$size $first"
+    tail -c "+$((first + 1))" <"$f" | head -c "$3" | base64
+fi"""
+
+
+class LocalFiles:
+    async def read(self, path: str, offset: int, most: int) -> Piece:
+        return await asyncio.to_thread(_read, _expanded(path), offset, most)
+
+    async def is_folder(self, path: str) -> bool | None:
+        return await asyncio.to_thread(os.path.isdir, _expanded(path))
+
+    async def places(self) -> tuple[str, str]:
+        try:
+            return str(Path.cwd()), str(Path.home())
+        except FileNotFoundError:
+            raise InputError("the working folder no longer exists") from None
+
+
+def _expanded(path: str) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises)
+
+
+def _read(path: Path, offset: int, most: int) -> Piece:
+    facts = path.stat()
+    if not (stat.S_ISREG(facts.st_mode) or stat.S_ISDIR(facts.st_mode)):  # a pipe would block
+        raise OSError(errno.EINVAL, _NOT_A_FILE)
+    with path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)  # NFS tells the true size only of an open file
+        first = file.seek(max(0, size + offset) if offset < 0 else offset)
+        return Piece(file.read(min(most, max(0, size - first))), first, size)
+
+
+class ShellFiles:
+    def __init__(self, run: Runner) -> None:
+        self._run = run
+
+    async def read(self, path: str, offset: int, most: int) -> Piece:
+        head, _, encoded = (await self._shell(_READ, path, str(offset), str(most))).partition("\n")
+        if code := getattr(errno, head, 0):
+            raise OSError(code, _NOT_A_FILE if code == errno.EINVAL else os.strerror(code))
+        size, first = map(int, head.split())
+        return Piece(base64.b64decode(encoded)[: max(0, size - first)], first, size)
+
+    async def is_folder(self, path: str) -> bool | None:
+        return bool(await self._shell('[ ! -d "$f" ] || echo yes', path))
+
+    async def places(self) -> tuple[str, str]:
+        home = await self._shell('printf %s "$f"', "~")
+        return home, home
+
+    async def _shell(self, script: str, *arguments: str) -> str:
+        return "".join(await self._run(Command(("sh", "-c", _HOME + script, "sh", *arguments))))

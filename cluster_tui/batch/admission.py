@@ -27,6 +27,8 @@ _BLAMED = {
 }
 _PASSING = (Objection.CLOSED, Objection.OUT_OF_SERVICE)
 _SIZES = ("gpus", "memory", "cores", "tasks", "nodes")
+SIZING = {*_SIZES, "partition", "qos", "exclusive", "constraint", "hosts", "walltime", "start"}
+"""The fields that the planner is told."""
 _PLAIN_FEATURES = re.compile(r"[\w.+-]+([,&][\w.+-]+)*|[\w.+-]+(\|[\w.+-]+)*")
 _STAGES_TO_THE_QUEUE = 3
 
@@ -42,11 +44,21 @@ class Verdict(NamedTuple):
 class Admission:
     def __init__(self, site: Site, *, by_features: bool) -> None:
         """`by_features`: a constraint names the features that the nodes list."""
-        self._site = site
+        self.site = site
         self._by_features = by_features
+        self._verdicts: dict[JobRequest, Verdict] = {}
 
     def judge(self, job: JobRequest) -> Verdict:
-        snapshot = self._site.snapshot
+        """Each answer is kept: it takes long on a large cluster, and most keys change no size."""
+        bare = JobRequest().but(
+            **job.model_dump(include={*SIZING, "account", "reservation", "script"})
+        )
+        if bare not in self._verdicts:
+            self._verdicts[bare] = self._judge(bare)
+        return self._verdicts[bare]
+
+    def _judge(self, job: JobRequest) -> Verdict:
+        snapshot = self.site.snapshot
         hidden = (p.node_count > len(snapshot.nodes) for p in snapshot.partitions)
         if not snapshot.nodes or any(hidden):  # cloud nodes are not listed while they are off
             return Verdict("", {})
@@ -62,17 +74,17 @@ class Admission:
 
     def estimate(self, job: JobRequest) -> Plan:
         job = job.but(walltime=job.walltime or "1h", partition=job.partition or self._default_name)
-        *_, plan = islice(plans([self._site], self._request(job)), _STAGES_TO_THE_QUEUE)
+        *_, plan = islice(plans([self.site], self._request(job)), _STAGES_TO_THE_QUEUE)
         return plan
 
     @property
     def _default(self) -> Partition | None:
-        return next((each for each in self._site.snapshot.partitions if each.default), None)
+        return next((each for each in self.site.snapshot.partitions if each.default), None)
 
     @property
     def _default_name(self) -> str:
         """Empty where the scheduler finds a place by itself, or a queue routes to others."""
-        default, nodes = self._default, self._site.snapshot.nodes
+        default, nodes = self._default, self.site.snapshot.nodes
         has_nodes = default and any(default.name in node.partitions for node in nodes)
         return default.name if default and has_nodes else ""
 
@@ -97,8 +109,8 @@ class Admission:
 
     def _barred(self, job: JobRequest) -> list[tuple[str, str]]:
         """The planner lets any of the user's accounts count; a job runs under one."""
-        identity = self._site.customs.identity
-        partition = self._site.snapshot.partition_by_name.get(job.partition) or self._default
+        identity = self.site.customs.identity
+        partition = self.site.snapshot.partition_by_name.get(job.partition) or self._default
         for kind, named in (("account", job.account), ("qos", job.qos)):
             own = identity.memberships.get(kind, ())
             if named and own and named.lower() not in map(str.lower, own):
@@ -111,10 +123,10 @@ class Admission:
 
     def _search(self, job: JobRequest) -> Search:
         request = self._request(job)
-        return Search(Scope([self._site], request), request)
+        return Search(Scope([self.site], request), request)
 
     def _request(self, job: JobRequest) -> Request:
-        site, features = self._site, job.constraint
+        site, features = self.site, job.constraint
         whole = job.exclusive and not (job.cores or job.tasks or job.memory or job.gpus)
         wording = Wording(
             nodes=str(job.node_count),

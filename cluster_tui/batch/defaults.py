@@ -7,6 +7,7 @@ from cluster_tui.batch.paths import literal
 from cluster_tui.batch.request import JobRequest
 
 _RUNS_ANOTHER = re.compile(r"python[\d.]*|(ba)?sh|Rscript|julia|perl|time|env|srun|mpi\w+|\$.*|-.*")
+_SAYS_NOTHING = ("", "none", "all", "template", "for", "while", "if", "cd", "export", "source")
 
 
 def default_name(job: JobRequest) -> str:
@@ -15,7 +16,7 @@ def default_name(job: JobRequest) -> str:
     programs = (w for w in words if not _RUNS_ANOTHER.fullmatch(posixpath.basename(w)))
     telling = job.script or job.input or next((w for w in programs if "=" not in w), "")
     name = _plain(_stem(telling).replace("%a", "")).lstrip("0123456789_.+-").rstrip("_.-")[:40]
-    return "job" if name.lower() in ("", "none", "all", "template") else name
+    return "job" if name.lower() in _SAYS_NOTHING else name
 
 
 def with_patterns_settled(

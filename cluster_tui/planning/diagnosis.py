@@ -52,7 +52,12 @@ def objection(search: Search) -> tuple[Objection, str] | None:
     if not search.options:
         return Objection.SIZE, "No node is in a partition, or none is left by the other choices."
     # An option is as near as its worst demand, and the nearest option is the one to explain.
-    nearest = max(min(_shortfall(search, d) for d in option.demands) for option in search.options)
+    each = [min(_shortfall(search, d) for d in option.demands) for option in search.options]
+    nearest = max(each)
+    if len(each) > 1 and nearest.stage <= Objection.SIZE and not nearest.left:  # so none has one
+        demand = search.options[each.index(nearest)].demands[0]
+        chosen = search.request.partitions or search.request.elements[0].name not in EVERYTHING
+        nearest = nearest if chosen else _shortfall(search, demand, "the cluster")
     return (Objection(nearest.stage), nearest.words) if nearest.words else None
 
 
@@ -62,9 +67,9 @@ def serving(search: Search) -> list[str]:
     return [each.group.name for each in demands if not _shortfall(search, each).words]
 
 
-def _shortfall(search: Search, demand: Demand) -> _Shortfall:
+def _shortfall(search: Search, demand: Demand, name: str = "") -> _Shortfall:
     request, wanted = search.request, max(1, demand.wanted)
-    name = "the cluster" if demand.group.name.lower() in EVERYTHING else demand.group.name
+    name = name or ("the cluster" if demand.group.name.lower() in EVERYTHING else demand.group.name)
     together = demand.together
     known: dict[tuple[Site, int, int], tuple[int, int, Partition]] = {}
     verdicts = []

@@ -11,7 +11,6 @@ from cluster_tui.model.text import clean
 from cluster_tui.render import styles
 from cluster_tui.render.line import Line
 
-LONGEST_LINE = 10_000
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}m")
 _OTHER_ESCAPE = re.compile(
     r"\x1b(?!\[[0-9;]{0,40}m)"

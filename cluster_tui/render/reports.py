@@ -12,7 +12,7 @@ from cluster_tui.model.units import format_duration, format_size, format_time
 from cluster_tui.render import styles
 from cluster_tui.render.documents import Document
 from cluster_tui.render.line import Line, bar, clip, join, span
-from cluster_tui.render.sheet import Kind, Subject
+from cluster_tui.render.sheet import Kind, Spot, Subject
 from cluster_tui.render.table import UNBOUNDED, Column, Table
 
 _WASTEFUL = 0.25
@@ -90,14 +90,13 @@ class ReportTable(Table[Report]):
         width: int,
         now: float,
         unfolded: Container[str] | None = None,
-        marked: Container[str] = (),
     ) -> None:
         """With `unfolded`, the latest come first, and each array has a row of its own."""
         self.arrays: dict[str, list[Report]] = {}
-        self._unfolded, self._marked, self._now = unfolded or (), marked, now
+        self._unfolded, self._now = unfolded or (), now
         rows = list(reports) if unfolded is None else self._folded(reports)
         names = max((cell_len(row.name) for row in rows), default=0)
-        ids = max((len(short_id(row.id)) for row in rows), default=0) + 2 * (unfolded is not None)
+        ids = max((len(short_id(row.id)) for row in rows), default=0)
         columns: list[Column[Report]] = [
             Column("ID", self._id, ids + 2 * bool(self.arrays)),
             Column("NAME", lambda row, _: span(row.name), min(names, 10), min(names, 40)),
@@ -131,15 +130,16 @@ class ReportTable(Table[Report]):
             Kind.ARRAY if row.id in self.arrays else Kind.JOB, row.id, array=row.array_id
         )
 
+    def find(self, subject: Subject) -> Spot | None:
+        """A task that is folded away is found in its array's row."""
+        folded = Subject(Kind.ARRAY, subject.array, array=subject.array)
+        return super().find(subject) or super().find(folded)
+
     def _id(self, row: Report, _: int) -> Line:
-        mark = span("* ", styles.MATCH) if row.id in self._marked else []
+        text = short_id(row.id)
         if row.id in self.arrays:
-            arrow = "▾" if row.id in self._unfolded else "▸"
-            return mark + span(f"{short_id(row.id)} ") + span(arrow, styles.ACCENT)
-        inside = row.array_id in self.arrays
-        return (mark or span("  " * inside)) + span(
-            short_id(row.id), styles.FAINT if inside else styles.PLAIN
-        )
+            return span(f"{text} ") + span("▾" if row.id in self._unfolded else "▸", styles.ACCENT)
+        return span(f"  {text}", styles.FAINT) if row.array_id in self.arrays else span(text)
 
     def _time(self, row: Report, _: int) -> Line:
         running = row.state is JobState.RUNNING and row.start is not None

@@ -22,6 +22,7 @@ class Kind(Enum):
     CLUSTER = auto()
     SLOT = auto()
     BOOKING = auto()
+    LOG = auto()
     OTHER = auto()
 
 

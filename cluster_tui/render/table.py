@@ -42,6 +42,8 @@ class Table(Sheet, Generic[Row]):
         self.rows = rows
         self.height = 1 + len(rows)
         self.tops = range(1, self.height)
+        self.marked: Container[str] = ()
+        """Names of subjects."""
         self._subject_of = subject_of
         self._width = width
         self._sorted_by = sorted_by
@@ -85,6 +87,8 @@ class Table(Sheet, Generic[Row]):
             if column.right or column is not self._columns[-1]:
                 cell = fit(cell, column.width, right=column.right)
             line += span(self._gap if line else " ") + clip(cell, column.width)
+        if y and self.marked and self._subject_of(self.rows[y - 1]).name in self.marked:
+            line = span("*", styles.MATCH) + line[1:]
         if cursor and cursor.row == y - 1:
             return recolor(fit(line, self._width), styles.CURSOR)
         return line

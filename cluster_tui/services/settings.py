@@ -95,6 +95,11 @@ def load_configuration(file: Path | None, flags: Mapping[str, object]) -> Config
     return Configuration(site, site | own, overrides, site_clusters | own_clusters, locked)
 
 
+def poll_pause(settings: Settings, waited: float) -> float:
+    """Between looks at some jobs: quick ones are seen to end soon, and long ones cost little."""
+    return min(settings.interval, max(settings.min_interval, waited / 10))
+
+
 def config_folders() -> tuple[Path, Path]:
     """The user's, and the site's."""
     return user_config_path("cluster-tui"), SITE_FILE.parent

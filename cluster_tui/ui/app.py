@@ -13,7 +13,7 @@ from textual.screen import Screen
 
 from cluster_tui.ui import theme
 from cluster_tui.ui.dashboard import Dashboard
-from cluster_tui.ui.keys import Scope, active_keys
+from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.screen import MainScreen
 
 
@@ -44,6 +44,9 @@ class ClusterApp(App[None]):
             for number in (signal.SIGTERM, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(number, self._leave)
 
+    def on_unmount(self) -> None:
+        self.main.dashboard.job_keys.close()
+
     async def action_quit(self) -> None:
         if self.main.dashboard.is_changing:
             self.notify("Wait for the scheduler's answer.")
@@ -51,14 +54,14 @@ class ClusterApp(App[None]):
             self.exit()
 
     def _leave(self) -> None:
-        """Not in the middle of a booking, which would leave a part of it behind."""
+        """Not in the middle of a change, which would leave a part of it behind."""
         if self.main.dashboard.is_changing:
             self.set_timer(0.2, self._leave)
         else:
             self.exit()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for key in active_keys(self.main.dashboard.view.scope):
+        for key in self.main.dashboard.live_keys():
             if key.scope is not Scope.MOVING:
                 yield SystemCommand(key.help, f"Key: {key.shown}", partial(self.main.perform, key))
         yield SystemCommand("Theme", "Choose dark, light or another", self.action_change_theme)

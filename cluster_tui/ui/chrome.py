@@ -12,7 +12,7 @@ from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.keys import Key, Scope
 from cluster_tui.ui.narrowing import Narrowing
 
-_TABS = (Scope.CLUSTERS, Scope.NODES, Scope.JOBS, Scope.USAGE, Scope.PLAN)
+_TABS = (Scope.CLUSTERS, Scope.NODES, Scope.JOBS, Scope.USAGE, Scope.PLAN, Scope.SUBMIT, Scope.MINE)
 _WIDE = 110
 _HELD_UP = 60
 _AGE_STEP = 5  # a line that changed every second would never let a slow link rest
@@ -51,15 +51,15 @@ def age_words(feed: Feed, *, terse: bool) -> Line:
     return span(words if terse else f"updated {words}", styles.FAINT)
 
 
-def tabs(current: Scope, *, several: bool) -> dict[Scope, Line]:
+def tabs(current: Scope, *, several: bool, read_only: bool, terse: bool) -> dict[Scope, Line]:
+    """`terse` leaves the others only their numbers, and the room to the filter."""
+    gone = {Scope.CLUSTERS: not several, Scope.SUBMIT: read_only}
     return {
-        scope: span(
-            f" {number} {scope.value} ",
-            styles.TITLE + styles.CURSOR if scope is current else styles.PLAIN,
-        )
-        + span(" ")
+        scope: span(f" {number} {scope.value} ", styles.TITLE + styles.CURSOR) + span(" ")
+        if scope is current
+        else span(f" {number} " if terse else f" {number} {scope.value}  ")
         for number, scope in enumerate(_TABS)
-        if several or scope is not Scope.CLUSTERS
+        if not gone.get(scope)
     }
 
 

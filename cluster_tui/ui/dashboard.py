@@ -10,18 +10,14 @@ from cluster_tui.render.overview import ClusterRow
 from cluster_tui.render.sheet import Kind, Spot, Subject
 from cluster_tui.ui.chrome import age_words
 from cluster_tui.ui.feed import Feed
+from cluster_tui.ui.host import Host
+from cluster_tui.ui.job_keys import JobKeys
 from cluster_tui.ui.keys import Key, Scope, active_keys
 from cluster_tui.ui.narrowing import Narrowing
 from cluster_tui.ui.planning import Planning
 from cluster_tui.ui.views.base import Scene, View
-from cluster_tui.ui.views.booking import (
-    BookingsView,
-    BookView,
-    CancelView,
-    ConfirmView,
-    Stage,
-    Start,
-)
+from cluster_tui.ui.views.booking import BookingsView, BookView, CancelView
+from cluster_tui.ui.views.confirm import ConfirmView, Stage
 from cluster_tui.ui.views.help import HelpView
 from cluster_tui.ui.views.jobs import JobsView
 from cluster_tui.ui.views.nodes import NodesView
@@ -64,14 +60,24 @@ class Dashboard:
         self._overview = OverviewView(self._cluster_rows)
         self.planning = Planning(feeds)
         self.plan_view = PlanView(self.planning)
-        self.start: Start
-        """Set by the screen."""
+        self.host: Host
+        self.job_keys: JobKeys
         self.tab: View = self._overview if len(feeds) > 1 else self._here.nodes
         self.pages: list[View] = []
         self.filter_text = ""
         self._trail: list[_Step] = []
         self.scene = Scene(self._selection(self.feed), now=0, width=80)
         self.set_filter(filter_text)
+
+    def attach(self, host: Host) -> None:
+        self.host, self.job_keys = host, JobKeys(self, host)
+
+    @property
+    def read_only(self) -> bool:
+        return self.feed.collector.source.settings.read_only
+
+    def live_keys(self, scope: Scope | None = None) -> Sequence[Key]:
+        return active_keys(scope or self.view.scope, read_only=self.read_only)
 
     @property
     def feed(self) -> Feed:
@@ -82,21 +88,22 @@ class Dashboard:
         """The one in front. Those behind are drawn when their turn comes."""
         view = self.pages[-1] if self.pages else self.tab
         if view is self.plan_view:
-            self.plan_view.form.fit_to(self.scene.selection.snapshot)
             self.planning.ask(self.plan_view.form.wording(), self.feed)
+        view.user = self.feed.collector.user
         view.show(self.scene)
         return view
 
     @property
     def is_changing(self) -> bool:
-        """A booking or a cancellation is under way."""
+        """A change of the cluster is under way."""
         return any(
             page.stage is Stage.WORKING for page in self.pages if isinstance(page, ConfirmView)
         )
 
     def work_done(self) -> None:
-        """In the background: a plan, or a step of a booking."""
-        for view in (self.plan_view, *self.pages):
+        """In the background: a plan, a draft, a log, or a step of a change."""
+        own = [self.tab] if self.tab.scope in (Scope.SUBMIT, Scope.MINE) else []
+        for view in (self.plan_view, *own, *self.pages):
             view.outdate()
 
     def update(self) -> None:
@@ -151,9 +158,10 @@ class Dashboard:
         narrowed = self.filter_text or query.terms or query.partitions
         return [
             key
-            for key in active_keys(view.scope)
+            for key in self.live_keys()
             if key.footer and view.offers(key.action)
-            if key.action != "back" or self.pages or self._trail or narrowed
+            if key.action != "back" or self.pages or self._trail or narrowed or view.marks
+            if not (self.read_only and view is self.plan_view and key.action == "open")
             if key.action != "next_cluster" or len(self.feeds) > 1
         ]
 
@@ -164,22 +172,23 @@ class Dashboard:
             self.update()
 
     def act(self, action: str) -> None:
-        method = getattr(self, f"do_{action}", None) or getattr(self.view, f"do_{action}")
+        methods = (getattr(each, f"do_{action}", None) for each in (self, self.job_keys, self.view))
+        method = next(filter(None, methods), None)
         self.follow_overview()
-        if subject := method():
+        if method and (subject := method()):
             self._open(subject)
 
     def do_show_nodes(self) -> None:
-        self._switch(self._here.nodes)
+        self.switch(self._here.nodes)
 
     def do_show_jobs(self) -> None:
-        self._switch(self._here.jobs)
+        self.switch(self._here.jobs)
 
     def do_show_usage(self) -> None:
-        self._switch(self._here.usage)
+        self.switch(self._here.usage)
 
     def do_show_plan(self) -> None:
-        self._switch(self.plan_view)
+        self.switch(self.plan_view)
 
     def do_plan_here(self) -> None:
         if subject := self.view.viewport.subject:
@@ -193,17 +202,16 @@ class Dashboard:
 
     def _plan_on(self, partition: str, node: str = "") -> None:
         real = partition in self.scene.selection.snapshot.partition_by_name  # not "any queue"
-        self._trail.append(_Step(self.tab, self.filter_text, self._here.usage))
         self.plan_view.form.aim_at(partition * real, node)
         self.plan_view.request_changed()
-        self.tab = self.plan_view
+        self.descend(self.plan_view)
 
     def do_bookings(self) -> None:
         self.pages = [BookingsView(self.feeds)]
         self.feed.poller.refresh()  # a job that was just submitted has had no start
 
     def do_show_clusters(self) -> None:
-        self._switch(self._overview)
+        self.switch(self._overview)
         self.update()
         self._overview.viewport.put(Spot(self._clusters.index(self._here)))
 
@@ -216,13 +224,23 @@ class Dashboard:
     def _go_to(self, position: int) -> None:
         """To the same view of another cluster."""
         here = self._here = self._clusters[position]
-        tabs = {Scope.JOBS: here.jobs, Scope.USAGE: here.usage, Scope.PLAN: self.plan_view}
-        self._switch(tabs.get(self.tab.scope, here.nodes))
+        tabs: dict[Scope, View] = {
+            Scope.JOBS: here.jobs,
+            Scope.USAGE: here.usage,
+            Scope.PLAN: self.plan_view,
+        }
+        if self.tab.scope is Scope.MINE:
+            tabs[Scope.MINE] = self.job_keys.mine_view()
+        elif not self.read_only:
+            tabs[Scope.SUBMIT] = self.tab
+        self.switch(tabs.get(self.tab.scope, here.nodes))
         self.update()
 
     def do_back(self) -> None:
         if self.pages:
             self.pages.pop()
+        elif self.tab.marks:
+            self.tab.marks.clear()
         elif self._trail:
             self.tab, text, self._here.usage = self._trail.pop()
             self.set_filter(text)
@@ -239,7 +257,8 @@ class Dashboard:
         self.update()
 
     def do_help(self) -> None:
-        self._toggle(HelpView(self.tab.scope))
+        about = Scope.LOG if self.view.scope is Scope.LOG else self.tab.scope
+        self._toggle(HelpView(about, read_only=self.read_only))
 
     def do_notices(self) -> None:
         self._toggle(NoticesView())
@@ -250,22 +269,30 @@ class Dashboard:
         else:
             self.pages.append(page)
 
-    def _switch(self, tab: View) -> None:
+    def switch(self, tab: View) -> None:
         self.tab, self.pages, self._trail = tab, [], []
+        self.work_done()
+
+    def descend(self, tab: View) -> None:
+        """To another tab, from which esc leads back."""
+        self._trail.append(_Step(self.tab, self.filter_text, self._here.usage))
+        self.tab, self.pages = tab, []
+        self.work_done()
 
     def _open(self, subject: Subject) -> None:
-        here = _Step(self.tab, self.filter_text, self._here.usage)
         if subject.kind in (Kind.NODE, Kind.JOB):
             self.pages.append(DetailsView(subject))
+        elif subject.kind is Kind.LOG:
+            self.job_keys.do_log()
         elif subject.kind is Kind.SLOT:
-            self.pages.append(BookView(self.planning, self.start, subject))
+            self.pages.append(BookView(self.planning, self.host, subject))
         elif isinstance(view := self.view, BookingsView):
-            self.pages.append(CancelView(self.planning, self.start, *view.own[subject]))
+            self.pages.append(CancelView(self.planning, self.host, *view.own[subject]))
         elif subject.kind is Kind.CLUSTER:
             self._go_to(int(subject.name))
         elif subject.kind is Kind.PARTITION:
-            self._trail.append(here)
-            self.tab = self._here.usage = UsageView(subject.name)
+            self.descend(usage := UsageView(subject.name))
+            self._here.usage = usage
         elif subject.kind in (Kind.USER, Kind.ACCOUNT) and subject.name:
             terms = [
                 *self.filter_text.split(),
@@ -273,6 +300,5 @@ class Dashboard:
             ]
             if subject.partition:
                 terms.append(exact_filter("partition", subject.partition))
-            self._trail.append(here)
+            self.descend(self._here.jobs)
             self.set_filter(" ".join(dict.fromkeys(terms)))
-            self.tab = self._here.jobs

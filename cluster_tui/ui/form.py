@@ -1,127 +1,64 @@
-"""The plan view's request, field by field."""
+"""Fields of text, one of which is in hand."""
 
-from dataclasses import replace
+import textwrap
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import clean
-from cluster_tui.planning.wording import Wording
 from cluster_tui.render import styles
 from cluster_tui.render.line import Line, clip, fit, span
 
 LABEL_WIDTH = 11
+NEWLINE = "⏎"
+"""Stands for a line break in a field."""
 
 
 class Field(NamedTuple):
     key: str
-    """In `Wording`."""
     label: str
     default: str
     hint: str
 
 
-_FIELDS = (
-    Field(
-        "nodes", "Nodes", "1", "A number; or max, the most at once; or all, all that are free first"
-    ),
-    Field("walltime", "Walltime", "1h", "90m, 1d12h, 2:00:00 or 1-12:00:00"),
-    Field("cores", "Cores", "all", "On each node. With no cores, memory or GPUs: whole nodes"),
-    Field("memory", "Memory", "any", "On each node, such as 64G"),
-    Field("gpus", "GPUs", "any", "On each node: 2, or TYPE:2"),
-    Field("partition", "Partition", "any", "One or several"),
-    Field("features", "Features", "any", "All of a,b; either of a|b"),
-    Field(
-        "resources",
-        "Only on",
-        "anywhere",
-        "Clusters, partitions, host lists or all; with counts: a:4,b:2",
-    ),
-    Field("blacklist", "Not on", "", "Clusters, partitions or host lists"),
-    Field("start", "From", "now", "19:00, tomorrow 9:00, +2h or 2027-01-04 19:00"),
-    Field("end", "Until", "3 weeks on", "The latest end: fri 18:00, +3d or 2027-01-04"),
-    Field("charter", "Off hours", "no", "yes keeps it out of the site's working hours"),
-    Field("vlan", "VLAN", "no", "yes books one too"),
-    Field("subnet", "Subnets", "none", "slash_22=1, or SITE:slash_22=2"),
-    Field("queue", "Queue", "default", "The queue to book in"),
-    Field("name", "Name", "", "Of the booking"),
-    Field("program", "Program", "none", "A command to run in the slot"),
-    Field("options", "Options", "", "More for the booking command"),
-)
-_WITH_NETWORKS = ("vlan", "subnet", "queue")
-_MODES = {"max": "max", "all": "date"}
-_OF_A_PLACE = (
-    "nodes",
-    "cores",
-    "memory",
-    "gpus",
-    "partition",
-    "features",
-    "resources",
-    "blacklist",
-)
-
-
 class Form:
-    def __init__(self) -> None:
-        self.texts = {field.key: "" for field in _FIELDS}
-        self.field = _FIELDS[0]
-        self.fields = list(_FIELDS)
+    title = ""
 
-    def fit_to(self, snapshot: Snapshot) -> None:
-        """A field that the cluster has no use for goes, unless something is typed in it."""
-        self.fields = [
-            field
-            for field in _FIELDS
-            if snapshot.networks or field.key not in _WITH_NETWORKS or self.texts[field.key]
-        ]
-        self.field = self.field if self.field in self.fields else self.fields[0]
+    def __init__(self, fields: Sequence[Field]) -> None:
+        self.texts = {field.key: "" for field in fields}
+        self.field = fields[0]
+        self.fields = list(fields)
+        """Those in sight."""
+        self.rows: list[Field | None] = []
+        """What each line is about, as they were last drawn."""
 
-    @property
-    def row(self) -> int:
-        return 1 + self.fields.index(self.field)
+    def go_to(self, key: str) -> None:
+        self.field = next((field for field in self.fields if field.key == key), self.fields[0])
 
-    def go_to(self, row: int) -> None:
-        self.field = self.fields[(row - 1) % len(self.fields)]
+    def step(self, fields: int) -> None:
+        self.field = self.fields[(self.fields.index(self.field) + fields) % len(self.fields)]
 
     def type(self, text: str) -> None:
         self.texts[self.field.key] = clean(text)
 
-    def aim_at(self, partition: str, node: str) -> None:
-        self.texts |= dict.fromkeys(_OF_A_PLACE, "") | {"partition": partition, "resources": node}
+    def default(self, field: Field) -> str:
+        return field.default
 
-    def wording(self) -> Wording:
-        wording = Wording(**self.texts)
-        if mode := _MODES.get(wording.nodes.strip().lower()):
-            return replace(wording, nodes="", mode=mode)
-        counted = wording.nodes.strip() or ":" in wording.resources
-        return wording if counted else replace(wording, nodes="1")
+    def choices(self) -> Sequence[str]:
+        """For the field in hand."""
+        return ()
 
-    def label_of(self, key: str) -> str:
-        return next((field.label for field in _FIELDS if field.key == key), key)
-
-    def hint(self, snapshot: Snapshot) -> str:
-        choices: set[str] = set()
-        if self.field.key == "partition":
-            choices = set(snapshot.partition_by_name)
-        elif self.field.key == "features":
-            choices = choices.union(*{node.features for node in snapshot.nodes})
-        elif self.field.key == "gpus":
-            choices = {gpus.type for node in snapshot.nodes for gpus in node.gpus if gpus.type}
-        return self.field.hint + (f". Here: {', '.join(sorted(choices))}" if choices else "")
-
-    def lines(self, width: int, faulty: str, *, editing: bool) -> list[Line]:
-        lines = [span(" Request", styles.TITLE) + span("  tab edits" * (not editing), styles.FAINT)]
+    def lines(self, width: int, faults: Mapping[str, str], *, editing: bool) -> list[Line]:
+        """A fault's words, if it has any, go under its field."""
+        hint = span("  tab edits" * (not editing), styles.FAINT)
+        lines, self.rows = [span(f" {self.title}", styles.TITLE) + hint], [None]
         for field in self.fields:
             style = styles.TITLE if editing and field is self.field else styles.PLAIN
-            mark = span("!", styles.BAD) if field.key == faulty else span(" ")
-            label = mark + span(field.label, styles.BAD if field.key == faulty else style)
+            label = span(f"!{field.label}", styles.BAD)
+            label = label if field.key in faults else span(" ") + span(field.label, style)
             text = self.texts[field.key]
             value = span(text, styles.MATCH) if text else span(self.default(field), styles.FAINT)
             lines.append(clip(fit(label, LABEL_WIDTH) + value, width - 1))
+            for part in textwrap.wrap(clean(faults.get(field.key, "")), width - 4):
+                lines.append(span(f"   {part}", styles.BAD))
+            self.rows += [field] * (len(lines) - len(self.rows))
         return lines
-
-    def default(self, field: Field) -> str:
-        texts = self.texts
-        if field.key == "cores" and (texts["memory"] or texts["gpus"]):
-            return "1"
-        return "as counted" if field.key == "nodes" and ":" in texts["resources"] else field.default

@@ -1,66 +1,75 @@
-"""The request beside the plan: lines of text, and one input that lies over the field in hand."""
+"""A form beside a view: lines of text, and one input that lies over the field in hand."""
 
 from dataclasses import dataclass
 
 from textual import events
 from textual.app import ComposeResult
 from textual.message import Message
+from textual.suggester import SuggestFromList
 from textual.widget import Widget
-from textual.widgets import Input
 
 from cluster_tui.ui.form import LABEL_WIDTH
-from cluster_tui.ui.views.plan import PlanView
-from cluster_tui.ui.widgets import Lines
+from cluster_tui.ui.views.base import FormView
+from cluster_tui.ui.widgets import Entry, Lines
 
-_LONGEST = 4_000
+_LONGEST = 100_000
 
 
 class FormPanel(Widget):
     @dataclass
     class Chosen(Message):
-        row: int
+        key: str
 
-    def __init__(self, view: PlanView) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._view = view
+        self._view: FormView | None = None
         self._lines = Lines("fields")
         self._hidden_rows = 0
-        self.input = Input(id="field", compact=True, select_on_focus=False, max_length=_LONGEST)
-        self.input.cursor_blink = False
+        self.input = Entry("field", _LONGEST)
         self.input.display = False
 
     def compose(self) -> ComposeResult:
         yield self._lines
         yield self.input
 
-    def show(self, *, visible: bool, editing: bool) -> None:
-        view = self._view
-        view.editing = self.input.display = editing
-        self.display = visible and bool(view.form_width)
+    def show(self, view: FormView | None, *, editing: bool) -> None:
+        self._view, self.input.display = view, editing
+        self.display = bool(view and view.form_width)
+        if view is None:
+            return
+        view.editing = editing
         if self.display:
-            self.styles.width = view.form_width
+            form, lines = view.form, view.form_lines()
+            own = [row for row, field in enumerate(form.rows) if field is form.field]
             # On a low screen the fields scroll, so that the one being edited stays in sight.
-            self._hidden_rows = max(0, view.form.row + 1 - (self.size.height or 99)) * editing
-            self._lines.show(view.form_lines()[self._hidden_rows :])
-            self.input.styles.offset = LABEL_WIDTH, view.form.row - self._hidden_rows
+            self._hidden_rows = max(0, own[-1] + 1 - (self.size.height or 99)) * editing
+            self._lines.show(lines[self._hidden_rows :])
+            self.styles.width = view.form_width
+            self.input.styles.offset = LABEL_WIDTH, own[0] - self._hidden_rows
             self.input.styles.width = view.form_width - LABEL_WIDTH - 1
+            self.input.placeholder = form.default(form.field)
 
-    def edit(self, row: int) -> None:
+    def edit(self, view: FormView) -> None:
         """What is there is selected, so that typing replaces it."""
-        form = self._view.form
-        form.go_to(row)
+        form, self._view = view.form, view
         self.display = self.input.display = True
-        self.input.placeholder = form.default(form.field)
+        self.input.suggester = SuggestFromList(form.choices()) if form.choices() else None
         self.input.value = form.texts[form.field.key]
         self.input.select_all()
 
     def read(self) -> None:
-        form = self._view.form
-        if self.input.value != form.texts[form.field.key]:
-            form.type(self.input.value)
-            self._view.request_changed()
+        if (view := self._view) and self.input.value != view.form.texts[view.form.field.key]:
+            view.form.type(self.input.value)
+            view.request_changed()
+
+    def offer_next(self) -> None:
+        if self._view and (choices := list(self._view.form.choices())):
+            position = choices.index(self.input.value) + 1 if self.input.value in choices else 0
+            self.input.value = [*choices, ""][position]
+            self.input.select_all()
 
     def on_click(self, event: events.Click) -> None:
         row = event.screen_y - self.region.y + self._hidden_rows
-        if event.widget is not self.input and 1 <= row <= len(self._view.form.fields):
-            self.post_message(self.Chosen(row))
+        rows = self._view.form.rows if self._view and event.widget is not self.input else []
+        if field := next(iter(rows[row : row + 1]), None):
+            self.post_message(self.Chosen(field.key))

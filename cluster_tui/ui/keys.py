@@ -14,11 +14,18 @@ class Scope(Enum):
     USAGE = "Usage"
     PLAN = "Plan"
     FORM = "While editing the request"
-    CONFIRM = "Before booking or cancelling"
+    SUBMIT = "Submit"
+    JOB_FORM = "While editing the job"
+    PRESETS = "Presets"
+    MINE = "My jobs"
+    JOB = "On a job, or the marked ones"
+    LOG = "Log"
+    CONFIRM = "Before anything is changed"
     BOOKINGS = "My reservations"
     CLUSTERS = "Clusters"
     PAGE = "Details"
     FILTER = "While typing a filter"
+    PROMPT = "While answering a question"
 
 
 class Key(NamedTuple):
@@ -29,6 +36,8 @@ class Key(NamedTuple):
     action: str
     help: str
     footer: str = ""
+    changes: bool = False
+    """It leads to a change of the cluster, so read-only takes it away."""
 
 
 KEYS = (
@@ -37,6 +46,7 @@ KEYS = (
     Key(Scope.NODES, "Z", "Z", "zoom_in", "Zoom in"),
     Key(Scope.NODES, "o", "o", "owners", "Letter and colour the cores by owner", "owners"),
     Key(Scope.NODES, "p", "p", "plan_here", "Plan on this node", "plan"),
+    Key(Scope.NODES, "s", "s", "submit_here", "Submit a job to this node", "submit", changes=True),
     Key(Scope.NODES, "P", "P", "plan_partition", "Plan in this node's partition"),
     Key(Scope.NODES, "u", "u", "who", "Who uses this node's partition", "who"),
     Key(Scope.NODES, "f", "f", "only_matches", "Hide or show the nodes that do not match", "hide"),
@@ -44,6 +54,16 @@ KEYS = (
     Key(Scope.NODES, "N", "N", "previous_match", "Previous matching node"),
     Key(Scope.JOBS, "enter", "enter", "open", "Details of the job; unfold an array", "details"),
     Key(Scope.JOBS, "space", "space", "fold", "Unfold or fold an array (also → ←)", "tasks"),
+    Key(Scope.MINE, "enter", "enter", "open", "The job's log; unfold an array", "open"),
+    Key(Scope.MINE, "space", "space", "fold", "Unfold or fold an array (also → ←)", "tasks"),
+    Key(Scope.JOB, "o", "o", "log", "Follow its output", "log"),
+    Key(Scope.JOB, "x,delete", "x", "cancel", "Cancel it", "cancel", changes=True),
+    Key(Scope.JOB, "R", "R", "resubmit", "Resubmit it; of an array, what failed", "rerun", True),
+    Key(Scope.JOB, "H", "H", "hold", "Hold it", "hold", changes=True),
+    Key(Scope.JOB, "U", "U", "release", "Release it from its hold", "release", changes=True),
+    Key(Scope.JOB, "E", "E", "edit_again", "Edit it in the form, to resubmit", "edit", True),
+    Key(Scope.JOB, "v", "v", "mark", "Mark it, or unmark it; esc unmarks all", "mark"),
+    Key(Scope.JOB, "y", "y", "copy_id", "Copy its id"),
     Key(Scope.JOBS, "s", "s", "sort", "Sort by the next column (or click its title)", "sort"),
     Key(Scope.JOBS, "S", "S", "reverse", "Reverse the order", "reverse"),
     Key(Scope.USAGE, "enter", "enter", "open", "A row's jobs; a partition's users", "open"),
@@ -51,6 +71,7 @@ KEYS = (
     Key(Scope.USAGE, "p", "p", "plan_partition", "Plan in this partition", "plan"),
     Key(Scope.PLAN, "tab,e,slash", "tab", "edit_request", "Edit the request (also e)", "edit"),
     Key(Scope.PLAN, "enter", "enter", "open", "Book the slot; take an alternative", "book"),
+    Key(Scope.PLAN, "s", "s", "submit_slot", "Submit a job of this size", "submit", changes=True),
     Key(Scope.PLAN, "b", "b", "bookings", "My reservations", "mine"),
     Key(Scope.PLAN, "t", "t", "charts", "Give the charts the whole screen", "charts"),
     Key(Scope.PLAN, "right,l", "←→", "right", "Pan the time axis; home returns to the slot", "pan"),
@@ -59,18 +80,46 @@ KEYS = (
     Key(Scope.FORM, "enter,escape", "enter", "leave_form", "Go to the slots (also esc)", "slots"),
     Key(Scope.FORM, "tab,down", "tab ↓", "next_field", "Next field", "next"),
     Key(Scope.FORM, "shift+tab,up", "↑", "previous_field", "Previous field", "previous"),
-    Key(Scope.CONFIRM, "y", "y", "confirm", "Do it", "yes"),
+    Key(Scope.SUBMIT, "tab,e", "tab", "edit_request", "Edit the job (also e)", "edit"),
+    Key(Scope.SUBMIT, "enter", "enter", "review", "Look it over, and submit it", "submit", True),
+    Key(Scope.SUBMIT, "p", "p", "presets", "Load a preset", "presets"),
+    Key(Scope.SUBMIT, "E", "E", "editor", "Open the script in $EDITOR", "editor"),
+    Key(Scope.SUBMIT, "w", "w", "save_script", "Write the script to a file", "save"),
+    Key(Scope.SUBMIT, "x", "x", "clear", "Clear the form", "clear"),
+    Key(Scope.SUBMIT, "a", "a", "fold", "Show all fields, or only the common ones", "all fields"),
+    Key(Scope.SUBMIT, "P", "P", "save_preset", "Save the fields as a preset", "save preset"),
+    Key(Scope.SUBMIT, "u", "u", "undo", "Undo a clearing, preset, slot or edit", "undo"),
+    Key(Scope.JOB_FORM, "enter", "enter", "review", "Look it over, and submit it", "submit", True),
+    Key(Scope.JOB_FORM, "tab,down", "tab ↓", "next_field", "Next field", "next"),
+    Key(Scope.JOB_FORM, "shift+tab,up", "↑", "previous_field", "Previous field", "previous"),
+    Key(Scope.JOB_FORM, "ctrl+n", "ctrl+n", "next_choice", "Next choice; → completes", "choose"),
+    Key(Scope.JOB_FORM, "escape", "esc", "leave_form", "Stop editing", "more keys"),
+    Key(Scope.PRESETS, "enter", "enter", "open", "Fill the form with it", "load"),
+    Key(Scope.LOG, "slash", "/", "search", "Search upwards for a text", "search"),
+    Key(Scope.LOG, "N", "N", "previous_match", "The match above", "above"),
+    Key(Scope.LOG, "n", "n", "next_match", "The match below", "below"),
+    Key(Scope.LOG, "e", "e", "stream", "Errors or output", "errors/output"),
+    Key(Scope.LOG, "end,G", "end", "last", "Follow the end", "follow"),
+    Key(Scope.LOG, "Y", "Y", "copy_path", "Copy the path", "copy path"),
+    Key(Scope.LOG, "y", "y", "copy_id", "Copy the job's id"),
+    Key(Scope.CONFIRM, "y", "y", "confirm", "Do it", "yes", changes=True),
+    Key(Scope.CONFIRM, "o", "o", "log", "Follow the new job's output", "log"),
+    Key(Scope.CONFIRM, "6", "6", "show_mine", "My jobs", "my jobs"),
     Key(Scope.CONFIRM, "b", "b", "bookings", "My reservations", "mine"),
     Key(Scope.CONFIRM, "n", "n", "back", "Do not"),
-    Key(Scope.BOOKINGS, "x,delete", "x", "open", "Cancel it, after a question", "cancel"),
+    Key(Scope.BOOKINGS, "x,delete", "x", "open", "Cancel it, after a question", "cancel", True),
     Key(Scope.CLUSTERS, "enter", "enter", "open", "Go to the cluster", "open"),
     Key(Scope.PAGE, "enter", "enter", "open", "Open the job or node under the cursor", "open"),
     Key(Scope.FILTER, "enter,tab,down", "enter", "keep_filter", "Keep it", "keep"),
     Key(Scope.FILTER, "escape", "esc", "clear_filter", "Clear it", "clear"),
+    Key(Scope.PROMPT, "enter", "enter", "answer", "Go on", "go on"),
+    Key(Scope.PROMPT, "escape", "esc", "back_out", "Back out", "back"),
     Key(Scope.EVERYWHERE, "1", "1", "show_nodes", "Nodes: what is free"),
     Key(Scope.EVERYWHERE, "2", "2", "show_jobs", "Jobs: the queue"),
     Key(Scope.EVERYWHERE, "3", "3", "show_usage", "Usage: who holds how much"),
     Key(Scope.EVERYWHERE, "4", "4", "show_plan", "Plan: when can I run"),
+    Key(Scope.EVERYWHERE, "5", "5", "show_submit", "Submit: run it", changes=True),
+    Key(Scope.EVERYWHERE, "6", "6", "show_mine", "My jobs: how did it go"),
     Key(Scope.EVERYWHERE, "0", "0", "show_clusters", "All clusters side by side"),
     Key(Scope.EVERYWHERE, "c", "c", "next_cluster", "Next cluster", "cluster"),
     Key(Scope.EVERYWHERE, "C", "C", "previous_cluster", "Previous cluster"),
@@ -91,14 +140,19 @@ KEYS = (
     Key(Scope.MOVING, "home,g", "home g", "first", "The start"),
     Key(Scope.MOVING, "end,G", "end G", "last", "The end"),
 )
+JOB_ACTIONS = frozenset(key.action for key in KEYS if key.scope is Scope.JOB)
+TYPING = (Scope.FILTER, Scope.FORM, Scope.JOB_FORM, Scope.PROMPT)
+_WITH_JOBS = (Scope.JOBS, Scope.MINE, Scope.PAGE)
 
 
 @cache
-def active_keys(scope: Scope) -> Sequence[Key]:
+def active_keys(scope: Scope, *, read_only: bool = False) -> Sequence[Key]:
     """A view's own keys stand over the common ones."""
-    own = [key for key in KEYS if key.scope is scope]
-    if scope in (Scope.FILTER, Scope.FORM):
+    keys = [key for key in KEYS if not (read_only and key.changes)]
+    scopes = (scope, Scope.JOB) if scope in _WITH_JOBS else (scope,)
+    own = [key for key in keys if key.scope in scopes]
+    if scope in TYPING:
         return own
     taken = {name for key in own for name in key.keys.split(",")}
-    common = (key for key in KEYS if key.scope in (Scope.EVERYWHERE, Scope.MOVING))
+    common = (key for key in keys if key.scope in (Scope.EVERYWHERE, Scope.MOVING))
     return own + [key for key in common if taken.isdisjoint(key.keys.split(","))]

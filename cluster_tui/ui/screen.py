@@ -1,31 +1,35 @@
 """The one screen: it passes keys to the dashboard, and the dashboard's lines to the widgets."""
 
-import signal
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import Callable, Coroutine
 from typing import Any, ClassVar
 
 from textual import events, on
-from textual.app import ComposeResult, SuspendNotSupported
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Input
 
-from cluster_tui.model.errors import SchedulerError
+from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.pattern import MAX_LENGTH
 from cluster_tui.model.text import clean, counted
 from cluster_tui.render import styles
 from cluster_tui.render.line import Line, span, width_of
 from cluster_tui.render.summary import top_line
 from cluster_tui.services.source import Origin
-from cluster_tui.ui import chrome
+from cluster_tui.ui import chrome, outside
 from cluster_tui.ui.dashboard import Dashboard
 from cluster_tui.ui.form_panel import FormPanel
-from cluster_tui.ui.keys import KEYS, Key, Scope, active_keys
-from cluster_tui.ui.widgets import Lines, SheetView, caught_up
+from cluster_tui.ui.host import Severity
+from cluster_tui.ui.keys import KEYS, TYPING, Key, Scope, active_keys
+from cluster_tui.ui.prompt import Prompt
+from cluster_tui.ui.views.base import FormView
+from cluster_tui.ui.widgets import Entry, Lines, SheetView, caught_up
 
 _FILTER_HINT = "user: account: group: partition: state: node: name: gpu:  ! negates"
+_UNFILTERED = (Scope.PLAN, Scope.SUBMIT, Scope.MINE)
+_ROOM_FOR_TABS, _ROOM_FOR_BOTH = 80, 110
+_OPEN = next(key for key in KEYS if key.action == "open")
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
@@ -41,56 +45,64 @@ class MainScreen(Screen[None], inherit_bindings=False):
         super().__init__()
         self.dashboard = dashboard
         self._sheet = SheetView()
-        self._input = Input(
-            id="filter",
-            placeholder="filter",
-            compact=True,
-            select_on_focus=False,
-            max_length=MAX_LENGTH,
-        )
-        self._input.cursor_blink = False  # a blinking cursor is 3 kB a second
+        self._input = Entry("filter", MAX_LENGTH, "filter")
         names = ("totals", "age", "tabs", "above", "below")
         self._lines = {name: Lines(name) for name in names}
-        self._form = FormPanel(dashboard.plan_view)
-        dashboard.start = self._start
+        self._form = FormPanel()
+        self._prompt = Prompt()
+        dashboard.attach(self)
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self._lines["totals"], self._lines["age"], id="top")
         yield Horizontal(self._lines["tabs"], self._input, id="bar")
         yield self._lines["above"]
         yield Horizontal(self._form, self._sheet, id="middle")
+        yield self._prompt
         yield self._lines["below"]
 
     def on_mount(self) -> None:
         self._input.value = self.dashboard.filter_text
         for feed in self.dashboard.feeds:
             self.run_worker(feed.run(self._arrived))
-        self.run_worker(self.dashboard.planning.run(self._work_done))
+        self.run_worker(self.dashboard.planning.run(self.work_done))
         self.set_interval(1, self._tick)
 
     @property
     def scope(self) -> Scope:
-        if self.focused is self._form.input:
-            return Scope.FORM
-        return Scope.FILTER if self.focused is self._input else self.dashboard.view.scope
+        view = self.dashboard.view
+        if self.focused is self._form.input and isinstance(view, FormView):
+            return view.editing_scope
+        typing = {self._input: Scope.FILTER, self._prompt.input: Scope.PROMPT}
+        return next((scope for field, scope in typing.items() if self.focused is field), view.scope)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         index = parameters[0] if action == "press" else None
-        return not isinstance(index, int) or KEYS[index] in active_keys(self.scope)
+        return not isinstance(index, int) or KEYS[index] in self.dashboard.live_keys(self.scope)
 
     async def action_press(self, index: int) -> None:
         await self.perform(KEYS[index])
 
     async def perform(self, key: Key) -> None:
+        try:
+            await self._perform(key)
+        except ClusterTuiError as error:
+            self.tell(str(error), "error")
+        self._paint()
+
+    async def _perform(self, key: Key) -> None:
         if self.dashboard.is_changing:  # its outcome must be seen
             self.notify("Wait for the scheduler's answer.")
         elif key.scope is Scope.FILTER:
             await self._leave_filter(keep=key.action == "keep_filter")
-        elif key.scope is Scope.FORM:
+        elif key.scope is Scope.PROMPT:
+            await caught_up(self._prompt.input)
+            self.set_focus(self._sheet)
+            self._prompt.close(accepted=key.action == "answer")
+        elif key.scope in (Scope.FORM, Scope.JOB_FORM):
             await self._in_form(key.action)
         elif key.action == "edit_request":
-            self._edit_request(self.dashboard.plan_view.form.row)
-        elif key.action == "edit_filter" and self.dashboard.tab.scope is Scope.PLAN:
+            self.edit_form()
+        elif key.action == "edit_filter" and self.dashboard.tab.scope in _UNFILTERED:
             pass
         elif key.action == "edit_filter":
             self.dashboard.pages.clear()
@@ -104,7 +116,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self.app.exit()
         else:
             self._act(key.action)
-        self._paint()
 
     def _act(self, action: str) -> None:
         self.dashboard.act(action)
@@ -118,32 +129,60 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.dashboard.set_filter(clean(self._input.value))
         self.set_focus(self._sheet)
 
-    def _edit_request(self, row: int) -> None:
-        self._act("edit_request")
-        self._form.edit(row)
-        self.set_focus(self._form.input)
-
     async def _in_form(self, action: str) -> None:
         await caught_up(self._form.input)
         self._form.read()
-        if step := {"next_field": 1, "previous_field": -1}.get(action):
-            self._form.edit(self.dashboard.plan_view.form.row + step)
+        step, view = {"next_field": 1, "previous_field": -1}.get(action), self.dashboard.view
+        if step and isinstance(view, FormView):
+            view.form.step(step)
+            self._form.edit(view)
+        elif action == "next_choice":
+            self._form.offer_next()
         else:
             self.set_focus(self._sheet)
+            self._act(action)
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+    def edit_form(self) -> None:
+        if isinstance(view := self.dashboard.view, FormView):
+            view.do_edit_request()
+            self._form.edit(view)
+            self.set_focus(self._form.input)
+
+    def start(self, work: Coroutine[Any, Any, None]) -> None:
         async def then_paint() -> None:
-            await work
-            self._work_done()
+            try:
+                await work
+            except ClusterTuiError as error:
+                self.tell(str(error), "error")
+            self.work_done()
 
         self.run_worker(then_paint())
 
-    def _work_done(self) -> None:
+    def tell(self, words: str, severity: Severity = "information") -> None:
+        self.notify(
+            clean(words[:1].upper() + words[1:]), severity=severity, markup=False, timeout=8
+        )
+
+    def ask(self, label: str, text: str, accept: Callable[[str], None]) -> None:
+        self._prompt.open(label, text, accept)
+        self.set_focus(self._prompt.input)
+
+    def edit_text(self, text: str) -> str:
+        return outside.edit(self.app, text)
+
+    def copy(self, text: str) -> None:
+        """Through the terminal, so that it also works over SSH."""
+        self.app.copy_to_clipboard(text)
+        self.tell(f"Copied {text}")
+
+    def work_done(self) -> None:
         self.dashboard.work_done()
         self._paint()
 
     def _poll_now(self) -> None:
         self.app.clear_notifications()
+        if self.scope is Scope.MINE:
+            self.dashboard.job_keys.mine_view()
         feeds = self.dashboard.feeds if self.scope is Scope.CLUSTERS else [self.dashboard.feed]
         delays = [
             f.poller.refresh() for f in feeds if f.collector.source.origin is not Origin.SAVED
@@ -154,34 +193,30 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self.notify(f"Refreshing in {delay:.0f} s, to spare the scheduler.", timeout=delay)
 
     def _log_in(self) -> None:
-        """ssh gets the terminal, for its prompts."""
         self.dashboard.follow_overview()
         feed = self.dashboard.feed
         if not (ssh := feed.collector.source.ssh):
             self.notify("This cluster is not reached over SSH.")
             return
-        # A failure shows in the next poll; Ctrl-C at a prompt only gives up the login.
-        with suppress(SuspendNotSupported), self.app.suspend(), suppress(SchedulerError):
-            handler = signal.signal(signal.SIGINT, lambda *_: None)
-            try:
-                ssh.log_in()
-            finally:
-                signal.signal(signal.SIGINT, handler)
+        outside.log_in(self.app, ssh)
         feed.poller.refresh()
 
     def _arrived(self) -> None:
         self.dashboard.update()
+        self.dashboard.job_keys.watch()
         self._paint()
 
     @on(Input.Changed, "#field")
     def _field_typed(self) -> None:
-        if self.scope is Scope.FORM:
+        if self.focused is self._form.input:
             self._form.read()
             self._paint()
 
     @on(FormPanel.Chosen)
     def _field_chosen(self, chosen: FormPanel.Chosen) -> None:
-        self._edit_request(chosen.row)
+        if isinstance(view := self.dashboard.view, FormView):
+            view.form.go_to(chosen.key)
+            self.edit_form()
         self._paint()
 
     @on(Input.Changed, "#filter")
@@ -190,9 +225,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._paint()
 
     @on(SheetView.Clicked)
-    def _clicked(self, click: SheetView.Clicked) -> None:
+    async def _clicked(self, click: SheetView.Clicked) -> None:
         if self.dashboard.view.click(click.x, click.y) and click.twice:
-            self._act("open")
+            await self.perform(_OPEN)
         self._paint()
 
     @on(events.Click, "#tabs")
@@ -208,7 +243,16 @@ class MainScreen(Screen[None], inherit_bindings=False):
                 self._paint()
 
     def _tabs(self) -> dict[Scope, Line]:
-        return chrome.tabs(self.dashboard.tab.scope, several=len(self.dashboard.feeds) > 1)
+        dashboard, scope = self.dashboard, self.dashboard.tab.scope
+        filtering = (
+            dashboard.filter_text or self.focused is self._input
+        ) and scope not in _UNFILTERED
+        return chrome.tabs(
+            scope,
+            several=len(dashboard.feeds) > 1,
+            read_only=dashboard.read_only,
+            terse=self.app.size.width < (_ROOM_FOR_BOTH if filtering else _ROOM_FOR_TABS),
+        )
 
     @on(SheetView.Moved)
     @on(events.DescendantFocus)
@@ -219,9 +263,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         for feed in dashboard.feeds if selection.query.needs_memberships else ():
             feed.poller.include_groups()
         self._sheet.show(view.viewport)
-        self._form.show(visible=view.scope is Scope.PLAN, editing=self.scope is Scope.FORM)
-        planning = dashboard.tab.scope is Scope.PLAN  # where the filter does not apply
-        self._input.display = not planning
+        form = view if isinstance(view, FormView) else None
+        self._form.show(form, editing=bool(form) and self.focused is self._form.input)
+        self._prompt.display = self.focused is self._prompt.input
+        self._input.display = filtered = dashboard.tab.scope not in _UNFILTERED
 
         overview = view.scope is Scope.CLUSTERS
         age_width = chrome.age_width(width)
@@ -235,7 +280,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._lines["totals"].show([top])
         self._show_age()
         tabs = [segment for label in self._tabs().values() for segment in label]
-        tabs += span(" / " * (not planning), styles.TITLE)
+        tabs += span(" / " * filtered, styles.TITLE)
         self._lines["tabs"].styles.width = width_of(tabs)
         self._lines["tabs"].show([tabs])
         banners = chrome.banners(dashboard.feed, dashboard.narrowing, width, overview=overview)
@@ -243,8 +288,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         if self.scope is Scope.FILTER:
             footer = chrome.footer(active_keys(Scope.FILTER), width)
             footer += span(f"   {_FILTER_HINT}", styles.FAINT)
-        elif self.scope is Scope.FORM:
-            footer = chrome.footer(active_keys(Scope.FORM), width)
+        elif self.scope in TYPING:
+            footer = chrome.footer(active_keys(self.scope), width)
         else:
             footer = chrome.footer(dashboard.footer_keys(), width)
         self._lines["below"].show([*view.below(), footer] if self.app.size.height > 9 else [footer])

@@ -11,6 +11,8 @@ class Viewport:
         self.cursor: Spot | None = None
         self.top = 0
         self.height = 1
+        self.sticks_to_end = False
+        """Until it is scrolled away from there."""
         self._x: int | None = None
         self.lost = False
         """The latest sheet lacks what the cursor was on."""
@@ -40,19 +42,27 @@ class Viewport:
         self.lost = found is None
         if self._chosen and self.cursor:
             self._chosen = self.subject
-        self.scroll_to(self.top)
+        self._keep_place()
         if self._chosen and (was_in_sight or not before):
             self._reveal()
 
     def resize(self, height: int) -> None:
         was_in_sight = self._in_sight()
         self.height = max(1, height)
-        self.scroll_to(self.top)
+        self._keep_place()
         if was_in_sight and self._chosen:
             self._reveal()
 
     def scroll_to(self, top: int) -> None:
         self.top = max(0, min(top, self.sheet.height - self.height))
+        self.sticks_to_end &= self.at_bottom
+
+    @property
+    def at_bottom(self) -> bool:
+        return self.top >= self.sheet.height - self.height
+
+    def _keep_place(self) -> None:
+        self.scroll_to(self.sheet.height if self.sticks_to_end else self.top)
 
     def put(self, spot: Spot | None) -> None:
         if spot and (clamped := self._clamp(spot)):

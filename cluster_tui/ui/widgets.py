@@ -1,4 +1,4 @@
-"""Two widgets that draw lines of segments, and repaint only the lines that changed."""
+"""Widgets that send little over a slow link: only changed lines, and no blinking."""
 
 import asyncio
 from collections.abc import Sequence
@@ -6,13 +6,16 @@ from dataclasses import dataclass
 
 from rich.segment import Segment
 from textual import events
+from textual.binding import Binding
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
+from textual.widgets import Input
 
 from cluster_tui.render.line import Line, fit
+from cluster_tui.ui.form import NEWLINE
 from cluster_tui.ui.viewport import Viewport
 
 
@@ -32,6 +35,27 @@ async def caught_up(widget: Widget) -> None:
     done = asyncio.Event()
     if widget.call_later(done.set):
         await done.wait()
+
+
+class Entry(Input):
+    """An input that keeps the order of keys that come in one burst, and all lines of a paste."""
+
+    def __init__(self, id: str, longest: int, placeholder: str = "") -> None:
+        super().__init__(
+            id=id, placeholder=placeholder, compact=True, select_on_focus=False, max_length=longest
+        )
+        self.cursor_blink = False  # a blinking cursor is 3 kB a second
+
+    async def on_key(self, event: events.Key) -> None:
+        """Textual inserts a letter at once, but sends a backspace round by the app."""
+        for binding in Binding.make_bindings(Input.BINDINGS):
+            if binding.key == event.key:
+                event.stop()
+                await self.run_action(binding.action)
+                return
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.text = NEWLINE.join(event.text.expandtabs(4).strip("\r\n").splitlines())
 
 
 class Lines(Widget):

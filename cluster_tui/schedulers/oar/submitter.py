@@ -36,6 +36,7 @@ from cluster_tui.schedulers.submitter import (
 )
 
 _LONGEST_SCRIPT = 80_000  # encoded, it must fit into one argument of 128 kB
+_WARNING = 60
 _USUAL_QUEUES = {"default", "besteffort", "production", "abaca", "testing"}
 _DIRECTIVE = re.compile(r"#OAR\s+(--[\w-]+|-\w)[\s=]*(.*?)\s*")
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./% -]*")
@@ -116,6 +117,8 @@ class OarSubmitter(Submitter):
         output, error = (filled(path, {"j": "%jobid%"}) for path in paths)
         events = ",".join(_EVENTS[event] for event in job.events)
         long = {"project": job.account, "notify": job.mail and f"[{events}]mail:{job.mail}"}
+        if job.scratch:  # a warning signal comes this long before the kill
+            long["checkpoint"] = str(min(_WARNING, job.seconds // 2 or _WARNING))
         sized = job.sized or job.walltime or not job.script
         return [
             *given(n=job.name, q=job.qos, l=sized and self._resources(job)),

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from cluster_tui.batch.admission import Admission
 from cluster_tui.batch.defaults import default_name, with_patterns_settled
 from cluster_tui.batch.paths import LogPaths, filled, letters_of
 from cluster_tui.batch.request import FOR_A_COMMAND, JobRequest, Problems
@@ -52,7 +51,7 @@ async def compose(session: Session, request: JobRequest, problems: Problems) -> 
     for key, words in (*_conflicts(job, submitter), *submitter.problems(job)):
         problems.setdefault(key, words)
 
-    verdict = await asyncio.to_thread((await admission_of(session)).judge, job)
+    verdict = await asyncio.to_thread((await session.admission()).judge, job)
     job = draft.job = job.but(partition=job.partition or verdict.partition)
     draft.doubts = dict(submitter.doubts(job)) | verdict.doubts
     draft.remarks += filter(None, [verdict.remark])
@@ -82,12 +81,6 @@ async def checked_draft(session: Session, values: Mapping[str, object], *, force
         raise RefusedError(f"not submitted, as it could not run (--force sends it anyway): {words}")
     draft.remarks += draft.doubts.values()
     return draft
-
-
-async def admission_of(session: Session) -> Admission:
-    planner, submitter = await session.writing()
-    site = await asyncio.to_thread(planner.site, planner.now)
-    return Admission(site, by_features=submitter.by_features)
 
 
 def address(draft: Draft, submitter: Submitter, tasks: Sequence[int]) -> None:

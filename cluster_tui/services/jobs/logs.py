@@ -11,7 +11,8 @@ from cluster_tui.model.files import Files, Piece
 from cluster_tui.model.job import JobState
 from cluster_tui.model.report import FAILURES, Ref, Report
 from cluster_tui.model.text import clean
-from cluster_tui.services.jobs.tracking import Tracking, poll_pause
+from cluster_tui.services.jobs.tracking import Tracking
+from cluster_tui.services.settings import poll_pause
 
 WINDOW = 2**20
 _STEP = WINDOW // 2
@@ -37,13 +38,20 @@ class Log:
         """Both streams go to this file."""
         self.window = Piece(b"", 0, 0)
         self._tracking = tracking
-        self._error = error
+        self.error = error
         self._looked_at = time.monotonic()
         self._paths: LogPaths | None = None
 
     @property
     def _files(self) -> Files:
         return self._tracking.session.files
+
+    def other_stream(self) -> "Log":
+        return Log(self._tracking, self.report, error=not self.error)
+
+    @property
+    def settled(self) -> bool:
+        return not self.report.active and self.report.state is not JobState.ENDED
 
     @property
     def at_start(self) -> bool:
@@ -114,7 +122,7 @@ class Log:
 
     @property
     def _separate(self) -> bool:
-        return self._error and not self.joined
+        return self.error and not self.joined
 
     async def _pattern(self) -> str:
         session, report = self._tracking.session, self.report

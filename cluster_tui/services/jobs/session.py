@@ -2,9 +2,13 @@
 
 import asyncio
 import tempfile
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+from cluster_tui.batch.admission import Admission
+from cluster_tui.model.access import Identity
 from cluster_tui.model.command import Runner
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.files import Files
@@ -18,6 +22,16 @@ from cluster_tui.services.source import Origin
 from cluster_tui.transport.files import LocalFiles, ShellFiles
 
 
+class Dialect(NamedTuple):
+    """What a form must know of the scheduler and the user."""
+
+    fields: frozenset[str]
+    labels: Mapping[str, str]
+    constraint_hint: str
+    by_features: bool
+    identity: Identity
+
+
 class Session:
     def __init__(self, collector: Collector, files: Files) -> None:
         self.collector = collector
@@ -25,6 +39,7 @@ class Session:
         self.tracker: Tracker
         self.store: Store
         self._writing: tuple[Planner, Submitter] | None = None
+        self._admission: Admission | None = None
         self._places: tuple[str, str] | None = None
         self._turn = asyncio.Lock()
 
@@ -89,3 +104,15 @@ class Session:
                 await submitter.open(self.run)
                 self._writing = planner, submitter
             return self._writing
+
+    async def dialect(self) -> Dialect:
+        planner, own = await self.writing()
+        identity = planner.customs.identity
+        return Dialect(own.fields, own.labels, own.constraint_hint, own.by_features, identity)
+
+    async def admission(self) -> Admission:
+        planner, submitter = await self.writing()
+        site = await asyncio.to_thread(planner.site, planner.now)
+        if not (self._admission and self._admission.site is site):
+            self._admission = Admission(site, by_features=submitter.by_features)
+        return self._admission

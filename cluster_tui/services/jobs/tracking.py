@@ -11,7 +11,6 @@ from cluster_tui.model.report import ACTIVE, FINAL, Ref, Report, by_number, numb
 from cluster_tui.model.text import natural_key
 from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.jobs.store import Record
-from cluster_tui.services.settings import Settings
 from cluster_tui.services.source import Origin
 
 _SAME_SUBMISSION = 600  # seconds between our clock and the scheduler's
@@ -188,11 +187,6 @@ class Tracking:
         ids = record.task_ids or [self.session.tracker.task_id(array_id, n) for n in record.tasks]
         tasks = zip(ids, record.tasks, strict=True)
         return [whole._replace(id=id, array_id=array_id, task=n) for id, n in tasks] or [whole]
-
-
-def poll_pause(settings: Settings, waited: float) -> float:
-    """Quick jobs are seen to end soon, and long ones cost little."""
-    return min(settings.interval, max(settings.min_interval, waited / 10))
 
 
 def belongs(report: Report, record: Record) -> bool:

@@ -9,7 +9,8 @@ from cluster_tui.model.errors import ClusterTuiError, LoginError, SchedulerError
 from cluster_tui.model.job import JobState
 from cluster_tui.model.report import FAILURES, Ref, Report, named
 from cluster_tui.services.jobs import rerun
-from cluster_tui.services.jobs.tracking import Tracking, poll_pause
+from cluster_tui.services.jobs.tracking import Tracking
+from cluster_tui.services.settings import poll_pause
 
 _POLLS_WHILE_STUCK = 3  # some of those reasons pass within a round of the scheduler
 

@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
 
+from cluster_tui.model.report import Ref
 from cluster_tui.model.selection import Selection
 from cluster_tui.render.line import Line
-from cluster_tui.render.sheet import Sheet, Subject
-from cluster_tui.ui.keys import Scope
+from cluster_tui.render.sheet import Kind, Sheet, Subject
+from cluster_tui.ui.form import Form
+from cluster_tui.ui.keys import JOB_ACTIONS, Scope
 from cluster_tui.ui.viewport import Viewport
 
 _ALL_THE_WAY = 10**9
@@ -26,9 +28,13 @@ class View(ABC):
 
     scope: ClassVar[Scope]
     scene: Scene
+    user = ""
+    """Whose jobs are "mine"; set before it is shown."""
 
     def __init__(self) -> None:
         self.viewport = Viewport()
+        self.marks: dict[str, Ref] = {}
+        """The jobs that are marked, by their ids."""
         self._drawn = self._outdated = False
 
     def show(self, scene: Scene) -> None:
@@ -61,7 +67,20 @@ class View(ABC):
 
     def offers(self, action: str) -> bool:
         """Whether the footer should mention the key now."""
+        if action in JOB_ACTIONS:
+            return bool(self.marks) or self.is_own()
         return action != "open" or self.viewport.cursor is not None
+
+    def job_id(self) -> str:
+        """Of the job that keys would act on."""
+        return ""
+
+    def job_in_hand(self) -> Ref | None:
+        return Ref.of(job_id, exact=True) if (job_id := self.job_id()) else None
+
+    def is_own(self) -> bool:
+        """Whether that job is the user's."""
+        return False
 
     def click(self, x: int, y: int) -> bool:
         """Whether the click was on something that can be opened."""
@@ -95,3 +114,42 @@ class View(ABC):
 
     def do_last(self) -> None:
         self.viewport.jump(_ALL_THE_WAY)
+
+
+class JobListView(View):
+    def job_id(self) -> str:
+        return subject.name if (subject := self.viewport.subject) else ""
+
+    def job_in_hand(self) -> Ref | None:
+        subject, ref = self.viewport.subject, super().job_in_hand()
+        return ref._replace(array=True) if ref and subject and subject.kind is Kind.ARRAY else ref
+
+    def do_mark(self) -> None:
+        if ref := self.job_in_hand():
+            if not self.marks.pop(self.job_id(), None):
+                self.marks[self.job_id()] = ref
+            self.do_down()
+
+
+class FormView(View):
+    """It has a form beside it."""
+
+    editing_scope: ClassVar[Scope]
+
+    def __init__(self, form: Form) -> None:
+        super().__init__()
+        self.form = form
+        self.editing = False
+
+    @property
+    @abstractmethod
+    def form_width(self) -> int: ...
+
+    @abstractmethod
+    def form_lines(self) -> list[Line]: ...
+
+    def request_changed(self) -> None:
+        """By a key in the form."""
+
+    def do_edit_request(self) -> None:
+        self.editing = True

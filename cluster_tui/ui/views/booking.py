@@ -1,18 +1,13 @@
-"""Pages that ask before the cluster is changed, and the list of the user's bookings."""
+"""The questions before a booking or its cancellation, and the list of the user's bookings."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Coroutine, Iterable, Sequence
-from enum import Enum, auto
-from typing import Any
+from collections.abc import Sequence
 
 from cluster_tui.model.booking import Holding, holdings
-from cluster_tui.model.errors import ClusterTuiError, RefusedError
-from cluster_tui.model.text import clean
+from cluster_tui.model.errors import RefusedError
 from cluster_tui.render import styles
 from cluster_tui.render.page import Page
 from cluster_tui.render.plan.bookings import (
     HOLDING_TITLES,
-    Fact,
     booked_facts,
     holding_row,
     proposal_facts,
@@ -24,85 +19,29 @@ from cluster_tui.services.booking import book
 from cluster_tui.services.holdings import release, release_commands
 from cluster_tui.services.proposal import SlotLostError, propose
 from cluster_tui.ui.feed import Feed
+from cluster_tui.ui.host import Host
 from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.planning import Planning
 from cluster_tui.ui.views.base import View
-
-Start = Callable[[Coroutine[Any, Any, None]], None]
-"""Runs it in the background, and repaints afterwards."""
+from cluster_tui.ui.views.confirm import ConfirmView, Stage
 
 
-class Stage(Enum):
-    PREPARING = auto()
-    ASKING = auto()
-    WORKING = auto()
-    OVER = auto()
-
-
-class ConfirmView(View):
-    """One key carries it out, once."""
-
-    scope = Scope.CONFIRM
-    question: str
-    working: str
-
-    def __init__(self, planning: Planning, start: Start) -> None:
-        super().__init__()
-        self.stage = Stage.PREPARING
+class _BookingView(ConfirmView):
+    def __init__(self, planning: Planning, host: Host) -> None:
         self._planning = planning
-        self._start = start
-        self._facts: list[Fact] = []
-        self._outcome: list[Fact] = []
-        start(self._step(self.prepare()))
-
-    @abstractmethod
-    async def prepare(self) -> None: ...
-
-    @abstractmethod
-    async def carry_out(self) -> Stage: ...
-
-    async def _step(self, work: Coroutine[Any, Any, Stage | None]) -> None:
-        try:
-            self.stage = await work or Stage.ASKING
-        except ClusterTuiError as error:
-            self.stage, self._outcome = Stage.OVER, [("Not done", clean(str(error)), styles.BAD)]
-
-    def draw(self) -> Sheet:
-        page = Page(self.scene.width)
-        titles = {Stage.PREPARING: "One moment…", Stage.ASKING: self.question}
-        if self.stage is Stage.OVER:
-            _add(page, self._outcome)
-            page.add([])
-        else:
-            page.title(titles.get(self.stage, self.working))
-        _add(page, self._facts)
-        return page
+        super().__init__(host)
 
     def offers(self, action: str) -> bool:
-        stages = {"confirm": Stage.ASKING, "bookings": Stage.OVER}
-        return (
-            action not in ("mine", "edit_filter") and stages.get(action, self.stage) is self.stage
-        )
-
-    def do_confirm(self) -> None:
-        if self.stage is Stage.ASKING:
-            self.stage = Stage.WORKING
-            self.redraw()
-            self._start(self._step(self.carry_out()))
+        return self.stage is Stage.OVER if action == "bookings" else super().offers(action)
 
 
-def _add(page: Page, facts: Iterable[Fact]) -> None:
-    for fact in facts:
-        page.fact(*fact)
-
-
-class BookView(ConfirmView):
+class BookView(_BookingView):
     question = "Book this slot? y books it, esc goes back"
     working = "Checking it again, and booking…"
 
-    def __init__(self, planning: Planning, start: Start, subject: Subject) -> None:
+    def __init__(self, planning: Planning, host: Host, subject: Subject) -> None:
         self._subject = subject
-        super().__init__(planning, start)
+        super().__init__(planning, host)
 
     async def prepare(self) -> None:
         planning = self._planning
@@ -130,13 +69,13 @@ class BookView(ConfirmView):
         return Stage.OVER
 
 
-class CancelView(ConfirmView):
+class CancelView(_BookingView):
     question = "Cancel this, with any job in it? y cancels it, esc goes back"
     working = "Cancelling…"
 
-    def __init__(self, planning: Planning, start: Start, feed: Feed, holding: Holding) -> None:
+    def __init__(self, planning: Planning, host: Host, feed: Feed, holding: Holding) -> None:
         self._feed, self._holding = feed, holding
-        super().__init__(planning, start)
+        super().__init__(planning, host)
 
     async def prepare(self) -> None:
         planner = self._planner = await self._planning.planner_of(self._feed)

@@ -22,10 +22,13 @@ _EXAMPLES = {
 class HelpView(View):
     scope = Scope.PAGE
 
-    def __init__(self, about: Scope) -> None:
+    def __init__(self, about: Scope, *, read_only: bool) -> None:
         """The keys of the view that help was asked in come first."""
         super().__init__()
-        self._scopes = sorted(Scope, key=lambda scope: scope is not about)
+        gone = (Scope.SUBMIT, Scope.JOB_FORM, Scope.PRESETS, Scope.CONFIRM) if read_only else ()
+        self._keys = [key for key in KEYS if not (read_only and key.changes)]
+        first = (about, Scope.JOB) if about in (Scope.JOBS, Scope.MINE) else (about,)
+        self._scopes = [*first, *(scope for scope in Scope if scope not in (*first, *gone))]
 
     def draw(self) -> Sheet:
         width = self.scene.width
@@ -34,7 +37,7 @@ class HelpView(View):
             page.title(scope.value)
             keys = [
                 fit(span(key.shown, styles.BOLD), _KEY_WIDTH) + span(key.help)
-                for key in KEYS
+                for key in self._keys
                 if key.scope is scope
             ]
             if scope is Scope.EVERYWHERE:

@@ -10,10 +10,10 @@ from cluster_tui.render.line import Line, span
 from cluster_tui.render.page import message
 from cluster_tui.render.sheet import Kind, Sheet, Subject
 from cluster_tui.ui.keys import Scope
-from cluster_tui.ui.views.base import View
+from cluster_tui.ui.views.base import JobListView
 
 
-class JobsView(View):
+class JobsView(JobListView):
     scope = Scope.JOBS
 
     def __init__(self) -> None:
@@ -33,7 +33,9 @@ class JobsView(View):
                 selection.snapshot.jobs,
                 Widths.of(selection.snapshot.jobs),
             )
-        return JobTable(rows, self._widths, width, now)
+        table = JobTable(rows, self._widths, width, now)
+        table.marked = self.marks
+        return table
 
     def query_changed(self) -> None:
         if self.viewport.lost:
@@ -46,7 +48,12 @@ class JobsView(View):
     def offers(self, action: str) -> bool:
         if action == "fold":
             return bool((job := self._job()) and job.array_id)
-        return super().offers(action)
+        if action in ("hold", "release") and (job := self._job()) and not self.marks:
+            return self.is_own() and bool(job.wait) and job.held == (action == "release")
+        return action != "resubmit" and super().offers(action)
+
+    def is_own(self) -> bool:
+        return bool((job := self._job()) and job.user == self.user)
 
     def click(self, x: int, y: int) -> bool:
         table = self.viewport.sheet

@@ -19,6 +19,16 @@ class DetailsView(View):
         self.subject = subject
         self._waiting_in = ""
 
+    def job_id(self) -> str:
+        return self.subject.name if self.subject.kind is Kind.JOB else ""
+
+    def is_own(self) -> bool:
+        job = self.scene.selection.snapshot.job_by_id.get(self.job_id())
+        return bool(job and job.user == self.user)
+
+    def offers(self, action: str) -> bool:
+        return action not in ("hold", "release", "resubmit") and super().offers(action)
+
     def draw(self) -> Sheet:
         selection, now, width, _ = self.scene
         snapshot, name = selection.snapshot, self.subject.name

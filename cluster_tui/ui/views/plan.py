@@ -13,11 +13,11 @@ from cluster_tui.render.page import message
 from cluster_tui.render.plan.axis import SCALES, Axis
 from cluster_tui.render.plan.sheet import PlanSheet
 from cluster_tui.render.plan.summary import FIRST_SLOT
-from cluster_tui.render.sheet import Sheet, Subject
-from cluster_tui.ui.form import Form
+from cluster_tui.render.sheet import Kind, Sheet, Subject
 from cluster_tui.ui.keys import Scope
+from cluster_tui.ui.plan_form import PlanForm
 from cluster_tui.ui.planning import Planning
-from cluster_tui.ui.views.base import View
+from cluster_tui.ui.views.base import FormView, Scene
 
 _WIDE = 120
 
@@ -27,13 +27,12 @@ class _Window(NamedTuple):
     scale: int
 
 
-class PlanView(View):
-    scope = Scope.PLAN
+class PlanView(FormView):
+    scope, editing_scope = Scope.PLAN, Scope.FORM
+    form: PlanForm
 
     def __init__(self, planning: Planning) -> None:
-        super().__init__()
-        self.form = Form()
-        self.editing = False
+        super().__init__(PlanForm())
         self._planning = planning
         self._window: _Window | None = None  # until the user pans or zooms, it follows the slot
         self._charts_only = False
@@ -61,8 +60,8 @@ class PlanView(View):
 
     def form_lines(self) -> list[Line]:
         problem = self._planning.problem
-        faulty = problem.field if isinstance(problem, RequestError) else ""
-        return self.form.lines(self.form_width, faulty, editing=self.editing)
+        faults = {problem.field: ""} if isinstance(problem, RequestError) else {}
+        return self.form.lines(self.form_width, faults, editing=self.editing)
 
     def _problem(self) -> str:
         problem = self._planning.problem
@@ -91,7 +90,7 @@ class PlanView(View):
         return [span(when), span(" ") + legend]
 
     def offers(self, action: str) -> bool:
-        if action == "open" and self._problem():
+        if action in ("open", "submit_slot") and self._problem():
             return False
         return action != "mine" and super().offers(action)
 
@@ -106,13 +105,22 @@ class PlanView(View):
         # A key that comes with the request's last letters means the slot that they will give.
         return subject if self._planning.is_current else subject or FIRST_SLOT
 
+    def slot_name(self) -> str:
+        """Of the slot under the cursor, or of the first that the request will give."""
+        subject = self.viewport.subject if self._planning.is_current else FIRST_SLOT
+        return subject.name if subject and subject.kind is Kind.SLOT else ""
+
+    def show(self, scene: Scene) -> None:
+        self.form.fit_to(scene.selection.snapshot)
+        super().show(scene)
+
     def do_charts(self) -> None:
         self._charts_only = not self._charts_only
         self.redraw()
         self.viewport.scroll_to(0)
 
     def do_edit_request(self) -> None:
-        self.editing = True
+        super().do_edit_request()
         if self._charts_only:
             self.do_charts()
 

@@ -1,0 +1,49 @@
+"""Handing the terminal to another program: ssh for its prompts, and the user's editor."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from textual.app import App, SuspendNotSupported
+
+from cluster_tui.model.errors import InputError, SchedulerError
+from cluster_tui.transport.ssh import SshRunner
+
+
+@contextmanager
+def _ctrl_c_is_theirs() -> Iterator[None]:
+    handler = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def log_in(app: App[None], ssh: SshRunner) -> None:
+    """A failure shows in the next poll."""
+    with (
+        suppress(SuspendNotSupported),
+        app.suspend(),
+        suppress(SchedulerError),
+        _ctrl_c_is_theirs(),
+    ):
+        ssh.log_in()
+
+
+def edit(app: App[None], text: str) -> str:
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    try:
+        with tempfile.TemporaryDirectory(prefix="cluster-tui-") as folder:
+            (path := Path(folder, "job.sh")).write_text(text, encoding="utf-8")
+            with app.suspend(), _ctrl_c_is_theirs():
+                status = subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", path])
+            edited = path.read_text(encoding="utf-8-sig", errors="replace")
+    except (OSError, SuspendNotSupported) as error:
+        raise InputError(f"cannot open an editor: {error}") from error
+    if status and edited == text:
+        raise InputError(f"the editor {editor} ended with exit code {status}; see $EDITOR")
+    return edited

@@ -1,0 +1,81 @@
+"""A page that asks before the cluster is changed."""
+
+from abc import abstractmethod
+from collections.abc import Coroutine, Iterable
+from enum import Enum, auto
+from typing import Any
+
+from cluster_tui.model.errors import ClusterTuiError, UndecidedError
+from cluster_tui.model.text import clean
+from cluster_tui.render import styles
+from cluster_tui.render.page import Page
+from cluster_tui.render.plan.bookings import Fact
+from cluster_tui.ui.host import Host
+from cluster_tui.ui.keys import Scope
+from cluster_tui.ui.views.base import View
+
+
+class Stage(Enum):
+    PREPARING = auto()
+    ASKING = auto()
+    WORKING = auto()
+    OVER = auto()
+
+
+class ConfirmView(View):
+    """One key carries it out, once."""
+
+    scope = Scope.CONFIRM
+    question: str
+    working: str
+
+    def __init__(self, host: Host) -> None:
+        super().__init__()
+        self.stage = Stage.PREPARING
+        self._host = host
+        self._facts: list[Fact] = []
+        self._outcome: list[Fact] = []
+        host.start(self._step(self.prepare()))
+
+    @abstractmethod
+    async def prepare(self) -> None: ...
+
+    @abstractmethod
+    async def carry_out(self) -> Stage: ...
+
+    async def _step(self, work: Coroutine[Any, Any, Stage | None]) -> None:
+        try:
+            self.stage = await work or Stage.ASKING
+        except ClusterTuiError as error:
+            label = "Not known" if isinstance(error, UndecidedError) else "Not done"
+            self._outcome.append((label, clean(str(error)), styles.BAD))
+            self.stage = Stage.OVER
+
+    def draw(self) -> Page:
+        page = Page(self.scene.width)
+        titles = {Stage.PREPARING: "One moment…", Stage.ASKING: self.question}
+        if self.stage is Stage.OVER:
+            _add(page, self._outcome)
+            page.add([])
+        else:
+            page.title(titles.get(self.stage, self.working))
+        _add(page, self._facts)
+        return page
+
+    def offers(self, action: str) -> bool:
+        if action == "confirm":
+            return self.stage is Stage.ASKING
+        return action not in ("mine", "edit_filter", "bookings", "show_mine") and super().offers(
+            action
+        )
+
+    def do_confirm(self) -> None:
+        if self.stage is Stage.ASKING:
+            self.stage = Stage.WORKING
+            self.redraw()
+            self._host.start(self._step(self.carry_out()))
+
+
+def _add(page: Page, facts: Iterable[Fact]) -> None:
+    for label, value, style in facts:
+        page.fact(label, clean(value), style)

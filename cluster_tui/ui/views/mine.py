@@ -1,0 +1,114 @@
+"""The user's jobs of the last days, and how each went."""
+
+from cluster_tui.model.errors import ClusterTuiError
+from cluster_tui.model.report import Report
+from cluster_tui.model.text import clean
+from cluster_tui.model.units import format_time
+from cluster_tui.render import styles
+from cluster_tui.render.line import Line, span
+from cluster_tui.render.page import message
+from cluster_tui.render.reports import ReportTable, usage_line
+from cluster_tui.render.sheet import Kind, Sheet, Subject
+from cluster_tui.services.jobs.history import DAYS, Chronicler, History
+from cluster_tui.ui.follower import Follower
+from cluster_tui.ui.host import Host
+from cluster_tui.ui.keys import Scope
+from cluster_tui.ui.views.base import JobListView, Scene
+
+_MOST_NOTICES = 3
+
+
+class MineView(JobListView):
+    scope = Scope.MINE
+
+    def __init__(self, host: Host, follower: Follower) -> None:
+        super().__init__()
+        self._host, self._follower = host, follower
+        self._chronicler: Chronicler | None = None
+        self._history: History | None = None
+        self._failure = ""
+        self._unfolded: set[str] = set()
+        self._version: int | None = None
+        self._reading = False
+
+    def ask_accounts(self) -> None:
+        if self._chronicler and self._chronicler.forget():
+            self._version = None
+
+    def show(self, scene: Scene) -> None:
+        if self._version != self._follower.version and not self._reading:
+            self._version, self._reading = self._follower.version, True
+            self._host.start(self._read())
+        super().show(scene)
+
+    async def _read(self) -> None:
+        try:
+            self._chronicler = self._chronicler or Chronicler(await self._follower.tracking())
+            self._history, self._failure = await self._chronicler.read(), ""
+        except ClusterTuiError as error:
+            self._failure = clean(str(error))
+        self._reading = False
+
+    def draw(self) -> Sheet:
+        _, now, width, _ = self.scene
+        if self._history is None:
+            return message(self._failure or "Asking for your jobs…", width)
+        if not self._history.reports:
+            return message(f"You have had no job in the last {DAYS} days.", width)
+        table = ReportTable(self._history.reports, width, now, self._unfolded)
+        table.marked = self.marks
+        return table
+
+    def above(self) -> list[Line]:
+        if not (history := self._history):
+            return []
+        lost = [
+            f"No answer came for {each.name} at {format_time(each.time, self.scene.now)}, "
+            "and no such job is known."
+            for each in history.unanswered
+        ]
+        notices = [f"Stale: {self._failure}"] * bool(self._failure) + lost + history.notices
+        return [span(f" {clean(words)}", styles.WARNING) for words in notices[:_MOST_NOTICES]]
+
+    def below(self) -> list[Line]:
+        return [span(" ") + usage_line(report) if (report := self._report()) else []]
+
+    def offers(self, action: str) -> bool:
+        report = self._report()
+        if action == "fold":
+            return bool(report and report.array_id)
+        if action in ("cancel", "resubmit") and report and not self.marks:
+            return report.active == (action == "cancel")
+        if action in ("hold", "release") and report and not self.marks:
+            return report.outlook is not None and report.held == (action == "release")
+        return action not in ("mine", "edit_filter") and super().offers(action)
+
+    def is_own(self) -> bool:
+        return self._report() is not None
+
+    def do_open(self) -> Subject | None:
+        subject = super().do_open()
+        if subject and subject.kind is Kind.ARRAY:
+            self.do_fold()
+            return None
+        return subject and subject._replace(kind=Kind.LOG)
+
+    def do_fold(self) -> None:
+        if report := self._report():
+            self._unfold(report.array_id not in self._unfolded)
+
+    def do_left(self) -> None:
+        self._unfold(False)
+
+    def do_right(self) -> None:
+        self._unfold(True)
+
+    def _unfold(self, unfolded: bool) -> None:
+        if (report := self._report()) and report.array_id:
+            (self._unfolded.add if unfolded else self._unfolded.discard)(report.array_id)
+            self.viewport.hold()
+            self.redraw()
+
+    def _report(self) -> Report | None:
+        table, cursor = self.viewport.sheet, self.viewport.cursor
+        return table.rows[cursor.row] if cursor and isinstance(table, ReportTable) else None

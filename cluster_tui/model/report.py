@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.indexes import parse_indexes, spell_indexes
-from cluster_tui.model.job import FINISHED, ON_NODES, JobState, Outlook
+from cluster_tui.model.job import FINISHED, ON_NODES, JobState, Outlook, Wait
 
 ACTIVE = ON_NODES | {JobState.PENDING}
 FINAL = FINISHED - {JobState.ENDED}
@@ -45,8 +45,9 @@ class Report(NamedTuple):
     cpu_seconds: float | None = None
     memory: int | None = None
     peak_memory: int | None = None
-    reason: str = ""
-    outlook: Outlook | None = None
+    remark: str = ""
+    """On how it ended."""
+    wait: Wait | None = None
     raw_id: str = ""
     """Slurm's own number for a task."""
     host: str = ""
@@ -62,11 +63,15 @@ class Report(NamedTuple):
 
     @property
     def held(self) -> bool:
-        return self.outlook is Outlook.HELD
+        return self.wait is not None and self.wait.outlook is Outlook.HELD
 
     @property
     def stuck(self) -> bool:
-        return self.outlook is Outlook.NEVER
+        return self.wait is not None and self.wait.outlook is Outlook.NEVER
+
+    @property
+    def reason(self) -> str:
+        return self.wait.explanation if self.wait else self.remark
 
     @property
     def status(self) -> str:
@@ -112,7 +117,7 @@ class Ref(NamedTuple):
 
 
 def number_of(job_id: str) -> str:
-    return re.split(r"[_.\[]", job_id, maxsplit=1)[0]
+    return re.split(r"[_.+\[]", job_id, maxsplit=1)[0]
 
 
 def by_number(reports: Iterable[Report]) -> dict[str, list[Report]]:

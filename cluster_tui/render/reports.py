@@ -106,13 +106,14 @@ class ReportTable(Table[Report]):
             Column("CPU", lambda row, _: _share(row.cpu_efficiency), 4, right=True),
             Column("MEM", lambda row, _: _share(row.memory_efficiency), 4, right=True),
             Column("ENDED", self._ended, 12, expendable=1),
-            Column("", self._note, 10, UNBOUNDED),
+            Column("", self._note, 14, UNBOUNDED),
         ]
         super().__init__(columns, rows, self._subject, width)
 
     def _folded(self, reports: Sequence[Report]) -> list[Report]:
         def order(own: list[Report]) -> tuple[bool, int, str]:
-            return any(r.active for r in own), own[0].submit or 0, natural_key(own[0].number)
+            latest = max(report.end or report.submit or 0 for report in own)
+            return any(report.active for report in own), latest, natural_key(own[0].number)
 
         rows = []
         for own in sorted(by_number(reports).values(), key=order, reverse=True):
@@ -153,7 +154,8 @@ class ReportTable(Table[Report]):
         if row.id in self.arrays:
             return span(tally(self.arrays[row.id]), styles.ACCENT)
         task = f"task {row.task}" * (row.task is not None and row.id.isdecimal())
-        return join([span(task), span(row.reason, styles.BAD if row.stuck else styles.FAINT)])
+        why = "never: " * row.stuck + row.wait.summary if row.wait else row.remark
+        return join([span(task), span(why, styles.BAD if row.stuck else styles.FAINT)])
 
 
 def _summary(tasks: Sequence[Report]) -> Report:
@@ -175,8 +177,7 @@ def _summary(tasks: Sequence[Report]) -> Report:
         name=first.name,
         start=min((task.start for task in tasks if task.start), default=None),
         end=max((task.end for task in tasks if task.end and over), default=None),
-        reason=first.reason,
-        outlook=first.outlook,
+        wait=first.wait,
     )
 
 

@@ -72,8 +72,7 @@ class Tracker(ABC):
             start=None if job.wait else job.start,
             cores=job.cores,
             memory=job.memory,
-            reason=job.wait.explanation if job.wait else "",
-            outlook=job.wait.outlook if job.wait else None,
+            wait=job.wait,
             host=job.nodes[0] if job.nodes else "",
         )
         if not job.array_id:

@@ -110,7 +110,7 @@ class JobKeys:
 
     def do_edit_again(self) -> None:
         if refs := self._chosen():
-            self._host.start(self._open_form().take_job(refs))
+            self._host.start(self.submit_view().take_job(refs, self._open_form))
 
     def do_log(self) -> None:
         from cluster_tui.ui.views.log import LogView

@@ -8,7 +8,7 @@ from datetime import UTC
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import NotInstalledError, SchedulerError
-from cluster_tui.model.job import JobState, Outlook
+from cluster_tui.model.job import JobState
 from cluster_tui.model.report import Ref, Report, Verb
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import HOUR
@@ -44,10 +44,9 @@ class GridEngineTracker(Tracker):
 
     async def queued(self, run: Runner, user: str, refs: Sequence[Ref]) -> list[Report]:
         reports = await self._listed(run, "-u", user)
-        if any(report.reason == waits.DEPENDENT.explanation for report in reports):
+        if any(report.wait is waits.DEPENDENT for report in reports):
             held = {report.id for report in await self._listed(run, "-u", user, "-s", "hu")}
-            hold = {"outlook": Outlook.HELD, "reason": waits.HELD.explanation}
-            reports = [r._replace(**hold) if r.id in held else r for r in reports]  # type: ignore[arg-type]
+            reports = [r._replace(wait=waits.HELD) if r.id in held else r for r in reports]
         return reports
 
     async def _listed(self, run: Runner, *options: str) -> list[Report]:
@@ -154,7 +153,7 @@ def _report(fields: Mapping[str, str], names: Consumables) -> Report:
         cpu_seconds=numbers.quantity(fields["cpu"].removesuffix("s")),
         memory=(values.size(asked[memory]) or 0) * slots if memory else None,
         peak_memory=values.size(fields.get("maxvmem", "").removesuffix("B")) or None,
-        reason=reason,
+        remark=reason,
         host=clean(fields["hostname"]),
     )
 

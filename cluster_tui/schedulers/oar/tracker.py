@@ -142,5 +142,5 @@ class OarTracker(Tracker):
             exit_code=code,
             start=report.start if ran else None,
             end=end,
-            reason=clean(reason),
+            remark=clean(reason),
         )

@@ -122,8 +122,8 @@ def parse_reports(records: Sequence[Record]) -> list[Report]:
     tasks = [report for report in reports if report.id not in arrays]
     for position, report in enumerate(tasks):
         whole = arrays.get(report.array_id)
-        if whole and report.outlook is Outlook.QUEUED and whole.outlook:
-            tasks[position] = report._replace(outlook=whole.outlook, reason=whole.reason)
+        if whole and whole.wait and report.wait and report.wait.outlook is Outlook.QUEUED:
+            tasks[position] = report._replace(wait=whole.wait)
     listed = {report.array_id for report in tasks}
     return tasks + [report for report in arrays.values() if report.id not in listed]
 
@@ -158,8 +158,8 @@ def _each(records: Sequence[Record]) -> Iterator[Report]:
                 cpu_seconds=_cpu_seconds(fields),
                 memory=job.memory,
                 peak_memory=values.size(fields.get("resources_used.mem")),
-                reason=wait.explanation if wait else _failure(status, fields),
-                outlook=wait.outlook if wait else None,
+                remark=_failure(status, fields),
+                wait=wait,
                 host=job.nodes[0] if job.nodes else "",
             )
 

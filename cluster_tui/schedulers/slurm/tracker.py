@@ -72,9 +72,9 @@ class SlurmTracker(Tracker):
 
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
         if verb is Verb.CANCEL:
-            return [_command("scancel", *chunk) for chunk in chunks(ids)]
+            return [Command(("scancel", *chunk), unset=_UNSET) for chunk in chunks(ids)]
         word = "uhold" if verb is Verb.HOLD else "release"  # an operator's `hold` binds the owner
-        return [_command("scontrol", word, ",".join(chunk)) for chunk in chunks(ids)]
+        return [Command(("scontrol", word, ",".join(chunk))) for chunk in chunks(ids)]
 
 
 def _command(*argv: str) -> Command:
@@ -109,8 +109,7 @@ def _queue(reply: Reply, user: str) -> Iterator[Report]:
                     start=None if wait or (over and start == end) else values.moment(start),
                     end=values.moment(end) if over else None,
                     cores=values.amount(cores),
-                    reason=wait.explanation if wait else "",
-                    outlook=wait.outlook if wait else None,
+                    wait=wait,
                     raw_id=raw_id,
                 )
             )
@@ -148,8 +147,8 @@ def _allocation(*fields: str) -> Report:
         cores=values.amount(cores),
         cpu_seconds=_cpu_seconds(cpu) or None,  # without a plugin that gathers it, it is 0
         memory=parse_tres(tres).memory,
-        reason="Its node failed." if native == "NODE_FAIL" else "",
-        outlook=wait.outlook if wait else None,
+        remark="Its node failed." if native == "NODE_FAIL" else "",
+        wait=wait,
         raw_id=raw_id,
         host=values.hosts(nodes)[0] if ran and nodes else "",
     )

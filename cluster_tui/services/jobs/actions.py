@@ -63,8 +63,9 @@ async def carry_out(tracking: Tracking, action: Action) -> None:
             break
     if verb is Verb.CANCEL:  # a job that never started may leave no trace in the accounts
         gone = (t for t in action.targets if t.state is JobState.PENDING and t.id not in now)
-        ending = {"state": JobState.CANCELLED, "outlook": None, "reason": "", "end": session.now}
-        tracking.remember(target._replace(**ending) for target in gone)  # type: ignore[arg-type]
+        tracking.remember(
+            t._replace(state=JobState.CANCELLED, wait=None, end=session.now) for t in gone
+        )
     if verb is Verb.HOLD:  # it may have started first
         late = (now.get(t.id) or t._replace(state=JobState.ENDED) for t in action.targets)
         left = [report for report in late if not report.held] if len(action.targets) == 1 else left

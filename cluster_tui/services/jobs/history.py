@@ -52,7 +52,12 @@ class Chronicler:
         unanswered = [each for each in session.store.since(since) if not each.id]
         unanswered = [each for each in unanswered if not adopt(session, each, listed)]
         records = {each.number: each for each in session.store.since(since) if each.id}
-        found = {r.id: r for each in records.values() for r in tracking.expected(each)}
+        known = {report.number for report in listed}
+        found = {
+            report.id: report
+            for number, each in records.items()
+            for report in tracking.expected(each, known=number in known)
+        }
         found |= {r.id: r for each in records.values() for r in each.outcomes}
         found |= {r.id: r for r in tracking.last_seen()}
         found |= {r.id: r for r in indexed(self._accounts, records) if r.state in FINAL}

@@ -154,7 +154,7 @@ class Tracking:
         self, ref: Ref, number: str, tasks: Mapping[str, Report], record: Record | None, lag: float
     ) -> list[Report]:
         tracker, seen = self.session.tracker, self._seen[number]
-        expected = {report.id: report for report in self.expected(record)} | seen
+        expected = {report.id: report for report in self.expected(record, known=bool(seen))} | seen
         missing = [report for report in expected.values() if report.id not in tasks]
         running = any(report.active for report in tasks.values())
         if running:
@@ -166,21 +166,22 @@ class Tracking:
         )
         state = JobState.ENDED if running or waited < lag else JobState.UNKNOWN
         reason = _FORGOTTEN if state is JobState.UNKNOWN else ""
-        gone = [r._replace(state=state, outlook=None, reason=reason) for r in missing]
+        gone = [r._replace(state=state, wait=None, remark=reason) for r in missing]
         chosen = [report for report in [*tasks.values(), *gone] if _names(ref, report)]
         # Accounts that come task by task do not tell whether more are to come.
         unsure = not (record or ref.tasks or tracker.lists_finished or running or missing)
         if not chosen or (unsure and chosen[0].array_id and state is JobState.ENDED):
             ids = [tracker.task_id(self._array_id(number), task) for task in ref.tasks]
             state = JobState.UNKNOWN if running else state
-            chosen += (Report(each, state, reason=reason) for each in ids or [ref.number])
+            chosen += (Report(each, state, remark=reason) for each in ids or [ref.number])
         return sorted(chosen, key=lambda report: natural_key(report.id))
 
     def _array_id(self, number: str) -> str:
         return next((report.array_id for report in self._seen[number].values()), "") or number
 
-    def expected(self, record: Record | None) -> list[Report]:
-        if record is None:
+    def expected(self, record: Record | None, *, known: bool) -> list[Report]:
+        """`known`: a job that is no array has been seen, perhaps in several components."""
+        if record is None or (known and not record.tasks):
             return []
         whole = Report(record.id, JobState.UNKNOWN, name=record.name, submit=record.time)
         array_id = f"{record.id}[]" if record.task_ids else record.id

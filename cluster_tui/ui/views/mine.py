@@ -80,7 +80,7 @@ class MineView(JobListView):
         if action in ("cancel", "resubmit") and report and not self.marks:
             return report.active == (action == "cancel")
         if action in ("hold", "release") and report and not self.marks:
-            return report.outlook is not None and report.held == (action == "release")
+            return report.wait is not None and report.held == (action == "release")
         return action not in ("mine", "edit_filter") and super().offers(action)
 
     def is_own(self) -> bool:

@@ -123,6 +123,7 @@ class SubmitView(FormView):
 
     def fill(self, values: Mapping[str, str]) -> None:
         self.form.replace(values)
+        self.form.go_to("command")
         self.redoes, self._tried = None, False
 
     def do_editor(self) -> None:
@@ -185,7 +186,7 @@ class SubmitView(FormView):
         if self.editing and self.form.field.key in values:
             self._host.edit_form()
 
-    async def take_job(self, refs: Sequence[Ref]) -> None:
+    async def take_job(self, refs: Sequence[Ref], show: Callable[[], object]) -> None:
         """Of an array with failures, only those tasks."""
         tracking = await self._follower().tracking()
         record, reports = await rerun.to_edit(tracking, refs)
@@ -195,6 +196,7 @@ class SubmitView(FormView):
             values["array"] = spell_indexes(tasks) + percent + throttle
         self.fill(values | {"dependency": ""} if any(r.start for r in reports) else values)
         self.redoes = record if tasks else None
+        show()
 
     async def _save_soon(self) -> None:
         await asyncio.sleep(_SAVE_AFTER)

@@ -98,6 +98,7 @@ class ReviewView(_SendingView):
         if record := self._form.redoes:
             rerun.link(await self._follower.tracking(), record, submission)
             self._form.redoes = None
+        self._form.form.go_to("command")
         self._note(submission, self._draft)
         return Stage.OVER
 

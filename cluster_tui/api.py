@@ -74,7 +74,7 @@ class Cluster:
             stack.enter_context(logged_in([source]))
             # A loop of its own, so that it also works where one is running, as in a notebook.
             self._loop = asyncio.new_event_loop()
-            thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+            thread = self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
             thread.start()
             stack.callback(self._loop.close)
             stack.callback(thread.join)
@@ -127,7 +127,7 @@ class Cluster:
     def resubmit(self, job: Id, *, everything: bool = False) -> Submission:
         """Of an array, only the tasks that did not complete, unless `everything`."""
         again = self._run(rerun.prepare(self._tracking, _refs(job), everything=everything))
-        return self._run(rerun.carry_out(self._tracking, again))
+        return self._run(send(self._session, again.draft))
 
     def log(self, job: Id, *, stderr: bool = False) -> str:
         """The last megabyte, as the job wrote it."""
@@ -138,9 +138,15 @@ class Cluster:
 
     def _act(self, verb: Verb, jobs: Ids) -> None:
         action = self._run(actions.prepare(self._tracking, verb, _refs(jobs)))
-        self._run(actions.carry_out(self._tracking, action))
+        if missed := self._run(actions.carry_out(self._tracking, action)).missed:
+            raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(missed)}")
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        if threading.current_thread() is self._thread:
+            work.close()
+            raise InputError(
+                "`progress` cannot use the cluster; raise an exception to stop waiting"
+            )
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             return future.result()

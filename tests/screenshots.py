@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import tempfile
 import time
 
 from tests.support.paths import ROOT
@@ -15,6 +16,11 @@ SHOTS = {
     "jobs": ((160, 40), ["2", "end", *["up"] * 22]),
     "why": ((80, 24), ["2", "/", *"state:pending", "enter", "enter"]),
     "plan": ((140, 36), ["4", "tab", "2", "tab", *"8h", "tab", "tab", "tab", "4", "enter"]),
+    "submit": (
+        (120, 30),
+        ["5", "tab", *"python train.py", "tab", *"4h", "tab", *"a100:2", "tab", "8"],
+    ),
+    "my-jobs": ((120, 18), ["6", "down", "down", "down"]),
     "usage": ((120, 18), ["3"]),
 }
 
@@ -29,16 +35,20 @@ def self_contained(svg):
 
 async def main():
     os.environ["TZ"] = "UTC"
+    os.environ["XDG_STATE_HOME"] = (state := tempfile.TemporaryDirectory()).name
     time.tzset()
     folder = ROOT / "screenshots"
     folder.mkdir(exist_ok=True)
     for name, (size, keys) in SHOTS.items():
         async with dashboard(*DEMO, size=size) as user:
-            await user.press(*keys)
+            await user.press(keys[0])
+            await user.settled()
+            await user.press(*keys[1:])
             await user.settled()
             svg = user.app.export_screenshot(title="cluster-tui --demo", simplify=True)
         (folder / f"{name}.svg").write_text(self_contained(svg), encoding="utf-8")
         print(f"screenshots/{name}.svg")
+    state.cleanup()
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ FOR_A_COMMAND = ("command", "modules", "input", "result", "scratch", "stage")
 """They shape the script that we write, so they do not go with one of the user's own."""
 _LONGEST_LINE, _LONGEST_COMMAND = 4_000, 100_000
 _ADDRESS = re.compile(r"\w[\w.+=-]*(@\w[\w.-]*)?", re.ASCII)
+_LAUNCHER = re.compile(r"\b(MPIRUN|srun|mpirun|mpiexec|aprun|ibrun|jsrun)\b")
 Problems = dict[str, str]
 """By field."""
 
@@ -77,14 +78,14 @@ def _array(text: str) -> tuple[tuple[int, ...], int]:
     return parse_indexes(indexes), typed.parse_count(throttle) if percent else 0
 
 
-def _dependency(text: str) -> tuple[str, list[str]]:
+def _dependency(text: str) -> tuple[str, list[Ref]]:
     words = list(filter(None, re.split(r"[:,\s]+", text)))
     condition = words.pop(0).lower() if words and words[0].isalpha() else CONDITIONS[0]
     if condition not in CONDITIONS:
         raise InputError(f"{condition} is not a condition; {suggestion(condition, CONDITIONS)}")
-    if not list(map(Ref.of, words)):
+    if not words:
         raise InputError(f"name a job, as in {condition}:812")
-    return condition, words
+    return condition, list(map(Ref.of, words))
 
 
 def _address(text: str) -> None:
@@ -242,7 +243,7 @@ class JobRequest(BaseModel):
         return int(self.array.partition("%")[2] or 0)
 
     @property
-    def after(self) -> tuple[str, list[str]]:
+    def after(self) -> tuple[str, list[Ref]]:
         """The condition, and the ids."""
         return _dependency(self.dependency) if self.dependency else ("", [])
 
@@ -256,7 +257,14 @@ class JobRequest(BaseModel):
 
     @property
     def staged(self) -> tuple[str, ...]:
-        return typed.parse_options(self.stage)
+        """An input with a whole path is found from the scratch folder too."""
+        relative = self.input[:1] not in ("", "/")
+        return (self.input,) * relative + typed.parse_options(self.stage)
+
+    @property
+    def wants_launcher(self) -> bool:
+        several = self.tasks and self.node_count * self.tasks > 1
+        return bool(several and not _LAUNCHER.search(self.command))
 
     @property
     def extra_options(self) -> list[tuple[str, ...]]:

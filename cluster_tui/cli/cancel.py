@@ -17,12 +17,12 @@ def run(arguments: Namespace, verb: Verb = Verb.CANCEL) -> None:
         session.check_changeable()
         tracking = Tracking(session)
         action = await actions.prepare(tracking, verb, refs)
-        await actions.carry_out(tracking, action)
+        done, missed = await actions.carry_out(tracking, action)
         if arguments.json:
-            print_document(**{actions.DONE[verb]: [target.id for target in action.targets]})
+            print_document(**{actions.DONE[verb]: [target.id for target in done]})
         else:
-            print(actions.DONE[verb], named(action.targets))
-        if action.skipped:
-            raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(action.skipped)}")
+            print(actions.DONE[verb], named(done))
+        if others := [*action.skipped, *missed]:
+            raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(others)}")
 
     on_the_cluster(arguments, act)

@@ -64,6 +64,7 @@ async def _follow(arguments: Namespace, log: Log) -> None:
     told, is_open = "", False
     while True:
         over = not log.report.active  # before the read, so that the last lines are not missed
+        failed = False
         try:
             if is_open:
                 writer.add(await log.later())
@@ -76,10 +77,11 @@ async def _follow(arguments: Namespace, log: Log) -> None:
                 raise
             if str(error) != told:
                 remark(told := str(error))
+            failed = True
         if over and log.at_end:
             writer.finish()
             return
-        if log.at_end:
+        if failed or log.at_end:
             await asyncio.sleep(log.pause)
             await log.look_at_job(time.monotonic() - began)
 

@@ -20,6 +20,6 @@ def run(arguments: Namespace) -> None:
         again = await rerun.prepare(tracking, refs, everything=arguments.all)
         if again.tasks:
             again.draft.remarks.insert(0, f"Tasks to run again: {spell_indexes(again.tasks)}.")
-        await carry_out(arguments, session, again.draft, lambda: rerun.carry_out(tracking, again))
+        await carry_out(arguments, session, again.draft)
 
     on_the_cluster(arguments, resubmit)

@@ -2,7 +2,6 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Awaitable, Callable
 
 from cluster_tui.cli import wait
 from cluster_tui.cli.job_arguments import FLAGS
@@ -13,7 +12,7 @@ from cluster_tui.model.report import Ref
 from cluster_tui.model.text import clean
 from cluster_tui.services.jobs.composing import Draft, checked_draft
 from cluster_tui.services.jobs.presets import with_preset
-from cluster_tui.services.jobs.sending import Submission, send
+from cluster_tui.services.jobs.sending import send
 from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.jobs.tracking import Tracking
 
@@ -29,7 +28,7 @@ def run(arguments: Namespace) -> None:
         draft = await checked_draft(session, values, force=arguments.force)
         if draft.job.partition and not draft.request.partition:
             draft.remarks.append(f"It goes to {draft.job.partition}: the default cannot run it.")
-        await carry_out(arguments, session, draft, lambda: send(session, draft))
+        await carry_out(arguments, session, draft)
 
     try:
         on_the_cluster(arguments, submit)
@@ -38,13 +37,11 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"{flag}: {error.words}" if flag else error.words) from error
 
 
-async def carry_out(
-    arguments: Namespace, session: Session, draft: Draft, send: Callable[[], Awaitable[Submission]]
-) -> None:
+async def carry_out(arguments: Namespace, session: Session, draft: Draft) -> None:
     if arguments.dry_run:
         _preview(arguments, draft)
         return
-    submission = await send()
+    submission = await send(session, draft)
     for words in submission.remarks:
         remark(words)
     told = {
@@ -56,6 +53,8 @@ async def carry_out(
     if not arguments.json:
         print(submission.id, flush=True)
     if arguments.wait or arguments.retries:
+        if arguments.json:  # which comes only at the end, if at all
+            remark(f"submitted {submission.id}")
         await wait.wait_for(arguments, Tracking(session), [Ref.of(submission.id)], told)
     elif arguments.json:
         print_document(**told)

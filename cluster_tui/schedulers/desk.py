@@ -19,7 +19,9 @@ if TYPE_CHECKING:  # it loads pydantic, so each adapter imports its own only whe
 
 IN_UTC = {"TZ": "UTC"}
 """Times are typed in the client's zone, where an hour can come twice."""
-UNDECIDED = re.compile(r"UNCONFIRMED|(?i:timed? ?out|commlib|communicat|zero bytes|end of file)")
+UNDECIDED = re.compile(
+    r"UNCONFIRMED|(?i:timed? ?out|commlib|communicat|zero bytes|end of file|contact)"
+)
 """The client gave up, but the server may have the order."""
 _PLAIN_NAME = re.compile(r"[A-Za-z][\w.+-]{0,63}", re.ASCII)
 

@@ -22,7 +22,7 @@ Problem = tuple[str, str]
 ALL_FIELDS = frozenset(JobRequest.model_fields)
 SECRETS = ("CLUSTER_TUI_PASSWORD", "CLUSTER_TUI_TOKEN")
 """A job's environment is stored, and on some schedulers shown to all."""
-_UNREACHED = re.compile(r"(?i)unable to contact|cannot connect to server|connection refused")
+_UNREACHED = re.compile(r"(?i)connect failure|cannot connect to server|connection refused")
 _LOG_NOTE = re.compile(r"^# The (output|error) file: (.+)$", re.MULTILINE)
 
 
@@ -51,6 +51,8 @@ class Submitter(ABC):
     labels: ClassVar[Mapping[str, str]] = {}
     constraint_hint: ClassVar[str] = "All of a&b; either of a|b"
     by_features: ClassVar[bool] = True
+    attaches_values: ClassVar[bool] = True
+    """-Jname is -J name."""
     starts_at_home: ClassVar[bool] = False
     """The script must change to its directory itself."""
 
@@ -92,6 +94,14 @@ class Submitter(ABC):
         """The arrays that it takes to run just these tasks."""
         return [tuple(tasks)]
 
+    def fits_a_script(self, tasks: Sequence[int]) -> bool:
+        """Whether directives alone can ask for just these tasks."""
+        return len(self.batches(tasks)) == 1
+
+    def directory_option(self, path: str) -> Option:
+        """For a user's own script, whose directives may name another."""
+        return ()
+
     def quote(self, word: str) -> str:
         """For a directive."""
         return f'"{word}"' if " " in word else word
@@ -109,8 +119,8 @@ class Submitter(ABC):
         return [Sending(self.command(job, [*options, *a], script), each) for a, each in arrays]
 
     def _own_array(self, job: JobRequest) -> list[Option]:
-        whole = job.indexes and len(self.batches(job.indexes)) == 1
-        return self.array_options(job.indexes, job.throttle) if whole else []
+        fits = job.indexes and self.fits_a_script(job.indexes)
+        return self.array_options(job.indexes, job.throttle) if fits else []
 
     def declared(self, script: str, options: Iterable[Option] = ()) -> dict[str, str]:
         """By the fields in `flags`, as the scheduler spells them. The options come last."""
@@ -122,7 +132,7 @@ class Submitter(ABC):
                     found[self.flags[flag]] = value
                 elif equals and flag.startswith("--") and key in self.flags:
                     found[self.flags[key]] = attached
-                elif flag[:2] in self.flags and self.prefix != "#$":  # whose flags are words
+                elif flag[:2] in self.flags and self.attaches_values:
                     found[self.flags[flag[:2]]] = flag[2:]
         return found
 

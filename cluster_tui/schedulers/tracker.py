@@ -18,7 +18,9 @@ class Tracker(ABC):
     lag: float = 0
     """Seconds for which a job can be in neither the queue nor the accounts."""
     lists_finished: ClassVar[bool] = True
-    """Whoever knows one task of an array knows all of them."""
+    """A task does not leave the queue before the accounts have it."""
+    keeps_arrays: bool = False
+    """The queue lists all tasks of an array for as long as it lists any."""
 
     async def cluster_name(self, run: Runner) -> str:
         """Where the scheduler's configuration tells none: the same on all login nodes."""

@@ -42,7 +42,7 @@ class Drafting:
 
     def ask(self, values: Mapping[str, str], follower: Follower, *, again: bool = False) -> None:
         question = _Question(values, follower, follower.feed.index.snapshot)
-        if question.snapshot.has(Part.NODES) and (again or question != self._question):
+        if Part.NODES in question.snapshot.readings and (again or question != self._question):
             if self._question and self._question.follower is not follower:
                 self.draft = self.dialect = self.estimate = None
             self._question = question

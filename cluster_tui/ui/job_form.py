@@ -11,7 +11,12 @@ from cluster_tui.services.jobs.session import Dialect
 from cluster_tui.ui.form import NEWLINE, Field, Form
 
 _COMMON = (
-    Field("command", "Command", "", "As you would type it in a shell; it is expanded in the job"),
+    Field(
+        "command",
+        "Command",
+        "",
+        "As in a shell; it is expanded in the job, and its last part gives the exit code",
+    ),
     Field("walltime", "Walltime", "default", "90m, 4h, 1d12h or 2:00:00"),
     Field("gpus", "GPUs", "none", "On each node: 2, or TYPE:2"),
     Field("cores", "Cores", "1", "On each node; with tasks, for each task"),

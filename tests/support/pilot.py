@@ -1,6 +1,7 @@
 """The dashboard under Textual's pilot."""
 
 import asyncio
+import re
 from contextlib import asynccontextmanager
 
 from cluster_tui.cli.arguments import parse_arguments
@@ -58,7 +59,10 @@ class User:
         await self.pilot.pause()
 
     async def settled(self):
-        """The plan view, if it is in front, has its whole answer."""
+        """The view in front has its whole answer."""
+        await self.wait_for(
+            lambda: not re.search(r"One moment…|Asking for|start *\n.* … *$", self.text, re.M)
+        )
         planning = self.dashboard.planning
         if self.dashboard.view is self.dashboard.plan_view:
             await self.wait_for(

@@ -152,7 +152,7 @@ async def test_mine_holds_in_every_view_until_escape():
 
 
 async def test_help_lists_every_key_and_notices_are_one_key_away():
-    async with dashboard(*SAVED, size=(80, 130)) as user:
+    async with dashboard(*SAVED, size=(80, 190)) as user:
         await user.press("question_mark")
         assert [key.help for key in KEYS if key.help not in user.text] == []
         await user.press("question_mark", "exclamation_mark")

@@ -19,6 +19,8 @@ _STEP, _BAR, _MOST_STEPS = 4, 24, 2_000
 
 
 class DemoTracker(Tracker):
+    keeps_arrays = True
+
     def __init__(self, traffic: Traffic, jobs: Callable[[], list[Job]]) -> None:
         """`jobs` turns the clock."""
         self._traffic = traffic

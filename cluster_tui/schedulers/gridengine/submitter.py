@@ -7,7 +7,6 @@ from typing import ClassVar
 from cluster_tui.batch.paths import LogPaths, filled, from_native
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command
-from cluster_tui.model.report import number_of
 from cluster_tui.model.units import clock_duration
 from cluster_tui.schedulers.desk import IN_UTC, in_utc
 from cluster_tui.schedulers.gridengine.cell import Cell
@@ -50,7 +49,7 @@ class GridEngineSubmitter(Submitter):
     }
     labels: ClassVar = {"partition": "Queue", "account": "Project"}
     constraint_hint = "Resources of the site, as in arch=lx-amd64,ib=true"
-    by_features = False
+    by_features = attaches_values = False
 
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
@@ -74,6 +73,8 @@ class GridEngineSubmitter(Submitter):
             yield "gpus", "Grid Engine knows no types of GPU; name the resource as a constraint"
         if job.after[0] not in ("", "afterany"):
             yield "dependency", "Grid Engine starts a job however the other ends; give only the id"
+        if any(ref.tasks for ref in job.after[1]):
+            yield "dependency", "Grid Engine waits for whole arrays, not for tasks"
         if job.indexes[:1] == (0,):
             yield "array", "Grid Engine counts tasks from 1"
         if job.memory and not self._cell.memory:
@@ -114,6 +115,9 @@ class GridEngineSubmitter(Submitter):
         rules += _SPREADING if (job.cores or 1) == 1 else ()
         return self._cell.environment(rules, job.partition.split(",") if job.partition else ())
 
+    def directory_option(self, path: str) -> Option:
+        return "-wd", path
+
     def batches(self, tasks: Sequence[int]) -> list[tuple[int, ...]]:
         return stepped(tasks)
 
@@ -126,8 +130,9 @@ class GridEngineSubmitter(Submitter):
         if job.script:
             said = self.declared(script, options)
             # The queue's shell, often csh, would stand over the #! line.
-            more = [("-cwd",), *given(S="shell" not in said and interpreter(script)[0])]
-        after = ",".join(map(number_of, job.after[1]))
+            more = given(S="shell" not in said and interpreter(script)[0])
+            more += [] if "directory" in said else [("-cwd",)]
+        after = ",".join(ref.number for ref in job.after[1])
         more += given(a=begin and in_utc(begin, "%Y%m%d%H%M.%S"), hold_jid=after)
         argv = ("qsub", "-terse", *words_of([*options, *more]))
         env = IN_UTC if begin else {}

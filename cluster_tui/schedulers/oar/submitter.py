@@ -16,7 +16,6 @@ from cluster_tui.batch.paths import LogPaths, filled, from_native, letters_of
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError, SchedulerError
-from cluster_tui.model.report import number_of
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import clock_duration
 from cluster_tui.schedulers.oar import web
@@ -93,6 +92,8 @@ class OarSubmitter(Submitter):
             yield "array", "OAR cannot limit how many tasks run at once"
         if job.after[0] not in ("", "afterany"):
             yield "dependency", "OAR takes no condition; give only the id"
+        if any(ref.array for ref in job.after[1]):
+            yield "dependency", "on OAR each task is a job; name their ids"
         if job.dependency and len(job.indexes) > 1:
             yield "dependency", "OAR would drop it from an array, and start the tasks at once"
         if job.start and (job.array or job.dependency):
@@ -124,7 +125,9 @@ class OarSubmitter(Submitter):
             *given(n=job.name, q=job.qos, l=sized and self._resources(job)),
             *given(p=" AND ".join(self._conditions(job))),
             *((f"--{key}", value) for key, value in long.items() if value),
-            *given(d=job.directory.removeprefix("~"), O=output, E=error or output),
+            *given(
+                d=not job.script and job.directory.removeprefix("~"), O=output, E=error or output
+            ),
         ]
 
     def _resources(self, job: JobRequest) -> str:
@@ -148,6 +151,12 @@ class OarSubmitter(Submitter):
         if job.constraint:
             yield f"({job.constraint})"
 
+    def directory_option(self, path: str) -> Option:
+        return () if path == "~" else ("-d", path)
+
+    def fits_a_script(self, tasks: Sequence[int]) -> bool:
+        return tasks[-1] == len(tasks) and tasks[0] == 1
+
     def array_options(self, tasks: Sequence[int], throttle: int) -> list[Option]:
         return [("--array", str(len(tasks)))]
 
@@ -169,7 +178,7 @@ class OarSubmitter(Submitter):
             start = datetime.fromtimestamp(begin, self._desk.terms.clock_zone)
             body["reservation"] = f"{start:%Y-%m-%d %H:%M:%S}"
         if job.dependency:
-            body["anterior"] = list(map(number_of, job.after[1]))
+            body["anterior"] = [ref.number for ref in job.after[1]]
         tasks = next((option[1].split() for option in options if option[0] == _TASKS), [])
         return self._desk.web.post(body, _launcher(script, tasks))
 

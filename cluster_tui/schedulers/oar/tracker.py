@@ -33,6 +33,8 @@ _STALE = ("Error", "toError")
 
 
 class OarTracker(Tracker):
+    keeps_arrays = True
+
     def __init__(self, interface: web.Web) -> None:
         self._web = interface
         self._events: dict[int, list[Item]] = {}

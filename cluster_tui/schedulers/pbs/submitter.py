@@ -83,7 +83,7 @@ class _PbsSubmitter(Submitter):
         return Command(argv, env=env, unset=SECRETS, stdin=script, cwd=job.directory)
 
     def dependency(self, job: JobRequest) -> str:
-        return job.dependency and f"depend={':'.join([job.after[0], *job.after[1]])}"
+        return job.dependency and f"depend={':'.join([job.after[0], *_ids(job)])}"
 
     def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:
         def path(field: str) -> str:
@@ -94,6 +94,12 @@ class _PbsSubmitter(Submitter):
 
         joined = {"oe": "output", "eo": "error"}.get(said.get("join", ""))
         return LogPaths(path(joined)) if joined else LogPaths(path("output"), path("error"))
+
+
+def _ids(job: JobRequest) -> Iterator[str]:
+    for number, tasks, array, server, _ in job.after[1]:
+        for index in [f"[{task}]" for task in tasks] or ["[]" * array]:
+            yield f"{number}{index}.{server}".rstrip(".")
 
 
 def native_path(text: str) -> str:
@@ -158,6 +164,9 @@ class TorqueSubmitter(_PbsSubmitter):
     placeholders: ClassVar = {}
     task_suffix = "-%a"
 
+    def directory_option(self, path: str) -> Option:
+        return "-d", path
+
     def settle(self, job: JobRequest) -> JobRequest:
         return job.but(constraint=re.sub("[,&]", ":", job.constraint))
 
@@ -177,6 +186,5 @@ class TorqueSubmitter(_PbsSubmitter):
         return given(t=listed + f"%{throttle}" * bool(throttle))
 
     def dependency(self, job: JobRequest) -> str:
-        condition, ids = job.after
-        parts = (f"{condition}{'array' * ('[]' in each)}:{each}" for each in ids)
+        parts = (f"{job.after[0]}{'array' * ('[]' in each)}:{each}" for each in _ids(job))
         return job.dependency and f"depend={','.join(parts)}"

@@ -33,7 +33,7 @@ class PbsTracker(Tracker):
     def __init__(self, *, torque: bool, unwrapped: bool) -> None:
         self._listing = ("qstat", "-f", "-t", *["-w"] * unwrapped)
         self._history = () if torque else ("-x",)  # Torque's -x means XML
-        self._torque = torque
+        self._torque, self.keeps_arrays = torque, not torque
         self._ids: dict[str, str] = {}
         """By number: whether it is an array decides how it must be asked for."""
 

@@ -90,12 +90,15 @@ class SlurmSubmitter(Submitter):
             "reservation": job.reservation,
             "mail-user": job.mail,
             "mail-type": ",".join(job.events).upper(),
-            "chdir": job.directory,
+            "chdir": not job.script and job.directory,
             "output": job.output,
             "error": job.error,
         }
         named: list[Option] = [(f"--{key}={value}",) for key, value in options.items() if value]
         return named + [("--exclusive",)] * job.exclusive
+
+    def directory_option(self, path: str) -> Option:
+        return (f"--chdir={path}",)
 
     def array_options(self, tasks: Sequence[int], throttle: int) -> list[Option]:
         return [(f"--array={spell_indexes(tasks)}" + f"%{throttle}" * bool(throttle),)]
@@ -105,7 +108,9 @@ class SlurmSubmitter(Submitter):
         if begin := job.begin:  # as an epoch: a TZ of ours would be handed on to the job
             argv.append(f"--begin=uts{begin}")
         if job.dependency:
-            argv.append(f"--dependency={':'.join([job.after[0], *job.after[1]])}")
+            condition, refs = job.after
+            ids = (f"{r.number}{task}" for r in refs for task in [f"_{n}" for n in r.tasks] or [""])
+            argv.append(f"--dependency={':'.join([condition, *ids])}")
         told = {option[0].partition("=")[0] for option in self.options(job)}
         unset = (*_ALWAYS_UNSET, *(name for flag, name in _VARIABLES.items() if flag in told))
         return Command(tuple(argv), unset=unset, stdin=script, cwd=job.directory)

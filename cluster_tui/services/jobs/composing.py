@@ -3,21 +3,24 @@
 import asyncio
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from cluster_tui.batch.conflicts import conflicts
 from cluster_tui.batch.defaults import default_name, with_patterns_settled
-from cluster_tui.batch.paths import LogPaths, filled, letters_of
-from cluster_tui.batch.request import FOR_A_COMMAND, JobRequest, Problems
+from cluster_tui.batch.paths import LogPaths, filled
+from cluster_tui.batch.request import JobRequest, Problems
 from cluster_tui.model.errors import FieldError, InputError, RefusedError
-from cluster_tui.model.text import counted
-from cluster_tui.schedulers.submitter import Problem, Sending, Submitter, noted_paths
+from cluster_tui.model.text import clean, counted
+from cluster_tui.schedulers.submitter import Sending, Submitter, noted_paths
 from cluster_tui.services.jobs import templates
+from cluster_tui.services.jobs.own_script import adapted, read_script
 from cluster_tui.services.jobs.session import Session
-from cluster_tui.transport.files import LocalFiles
+from cluster_tui.services.jobs.targets import resolved
+from cluster_tui.services.source import Origin
 
-_LONGEST_SCRIPT = 2**20
 _MOST_ARRAYS = 200
 
 
@@ -36,6 +39,9 @@ class Draft:
     commands: Sequence[str] = ()
     name: str = ""
     paths: LogPaths = LogPaths("")  # noqa: RUF009 (immutable)
+    array_in_script: bool = True
+    family: str = ""
+    """That of the record which it is a rerun of."""
 
 
 async def compose(session: Session, request: JobRequest, problems: Problems) -> Draft:
@@ -44,11 +50,17 @@ async def compose(session: Session, request: JobRequest, problems: Problems) -> 
     lacking = request.texts().keys() - submitter.fields
     problems |= dict.fromkeys(lacking, f"{session.collector.title} has no such thing")
     usable = JobRequest().but(**request.model_dump(exclude=lacking))
-    job = submitter.settle(await _placed(session, usable))
-    draft = Draft(request, job, problems)
-    own = await _own_script(session, draft) if job.script else ""
+    job = submitter.settle(_awaiting(session, await _placed(session, usable, problems)))
+    draft, own = Draft(request, job, problems), ""
+    if job.script:
+        try:
+            path, own = await read_script(session, job.script)
+            moved = submitter.directory_option(job.directory) if request.directory else ()
+            job = job.but(script=path, extra=f"{job.extra} {shlex.join(moved)}".strip())
+        except InputError as error:
+            problems["script"] = str(error)
     job = draft.job = _filled_in(job, submitter, own, session.user)
-    for key, words in (*_conflicts(job, submitter), *submitter.problems(job)):
+    for key, words in (*conflicts(job, submitter.prefix), *submitter.problems(job)):
         problems.setdefault(key, words)
 
     verdict = await asyncio.to_thread((await session.admission()).judge, job)
@@ -57,7 +69,7 @@ async def compose(session: Session, request: JobRequest, problems: Problems) -> 
     draft.remarks += filter(None, [verdict.remark])
     try:
         if job.script:
-            draft.script = templates.adapted(own, job, submitter, moved=bool(request.directory))
+            draft.script = adapted(own, job, submitter, moved=bool(request.directory))
         else:
             draft.script = templates.render(job, submitter)
         if draft.script:
@@ -93,6 +105,7 @@ def address(draft: Draft, submitter: Submitter, tasks: Sequence[int]) -> None:
             )
         each = ", each with the throttle" * bool(job.throttle)
         draft.remarks.append(f"These tasks take {counted(count, 'array')} here{each}.")
+    draft.array_in_script = not tasks or submitter.fits_a_script(tasks)
     draft.sendings = submitter.sendings(job, draft.script, tasks)
     draft.commands = [submitter.shown(sending.command) for sending in draft.sendings]
     said = submitter.declared(
@@ -100,10 +113,13 @@ def address(draft: Draft, submitter: Submitter, tasks: Sequence[int]) -> None:
     )
     draft.name = said.get("name", "")
     paths = noted_paths(draft.script) or submitter.log_paths(job, said)
-    draft.paths = paths.under(posixpath.join(job.directory, said.get("directory", "")))
+    directory = re.sub(r"^\$HOME\b", "~", said.get("directory", ""))
+    draft.paths = paths.under(
+        directory if directory[:1] == "~" else posixpath.join(job.directory, directory)
+    )
 
 
-async def _placed(session: Session, job: JobRequest) -> JobRequest:
+async def _placed(session: Session, job: JobRequest, problems: Problems) -> JobRequest:
     """With the paths as the cluster needs them."""
     here, home = await session.places()
 
@@ -112,31 +128,27 @@ async def _placed(session: Session, job: JobRequest) -> JobRequest:
 
     paths = {key: from_home(getattr(job, key)) for key in ("output", "error", "input", "result")}
     directory = posixpath.join(here, from_home(job.directory)) if job.directory != "~" else home
-    return job.but(**paths, directory=directory.removesuffix("/.").rstrip("/") or "/")
+    paths["directory"] = directory.removesuffix("/.").rstrip("/") or "/"
+    for key in (key for key, path in paths.items() if not path.isprintable()):
+        problems[key] = f"{clean(paths[key])} holds a line break, or a letter that cannot be shown"
+    return job.but(**{key: clean(path) for key, path in paths.items()})
 
 
-async def _own_script(session: Session, draft: Draft) -> str:
-    """From this machine; over SSH, failing that, from the cluster."""
-    path, remote = draft.job.script, session.collector.source.ssh
-    try:
-        try:
-            piece = await LocalFiles().read(path, 0, _LONGEST_SCRIPT)
-        except FileNotFoundError:
-            if not remote:
-                raise
-            piece = await session.files.read(path, 0, _LONGEST_SCRIPT)
-        if piece.size > _LONGEST_SCRIPT or b"\0" in piece.data:
-            raise InputError(f"{path} is not a script of up to 1M; run a program as a command")
-        if not (text := piece.data.decode("utf-8-sig").replace("\r\n", "\n").strip()):
-            raise InputError(f"{path} is empty")
-        return f"{text}\n" if re.match(r"#! *\S", text) else f"#!/bin/bash\n{text}\n"
-    except OSError as error:
-        draft.problems["script"] = f"cannot read {path}: {error.strerror}"
-    except UnicodeDecodeError:
-        draft.problems["script"] = f"{path} is not UTF-8 text; save it as UTF-8"
-    except InputError as error:
-        draft.problems["script"] = str(error)
-    return ""
+def _awaiting(session: Session, job: JobRequest) -> JobRequest:
+    """An id that `submit` gave may stand for several, and may not say that it is an array's."""
+    if not job.dependency or session.collector.source.origin is Origin.SAVED:
+        return job
+    condition, refs = job.after
+    refs, ids = resolved(session.store, refs), []
+    records = session.store.find({ref.number for ref in refs})
+    for number, tasks, array, server, _ in refs:
+        if (record := records.get(number)) and record.task_ids:
+            jobs = zip(record.task_ids, record.tasks, strict=False)
+            ids += [task_id for task_id, task in jobs if task in tasks or not tasks]
+        else:
+            indexes = [f"[{task}]" for task in tasks] or ["[]" * array]
+            ids += (f"{number}{index}.{server}".rstrip(".") for index in indexes)
+    return job.but(dependency=":".join([condition, *ids])) if ids else job
 
 
 def _filled_in(job: JobRequest, submitter: Submitter, own: str, user: str) -> JobRequest:
@@ -145,42 +157,10 @@ def _filled_in(job: JobRequest, submitter: Submitter, own: str, user: str) -> Jo
         throttle = f"%{said['throttle']}" if "throttle" in said else ""
         array = f"1-{said['count']}" if "count" in said else said.get("array", "")
         job = job.but(array=JobRequest.read({"array": array and array + throttle})[0].array)
-    if "directory" in said and not job.script:
-        job = job.but(directory=posixpath.join(job.directory, said["directory"]))
     name = job.name or said.get("name") or default_name(job)
     one_id = submitter.variables["j"] == submitter.variables["A"]
     job = with_patterns_settled(job, name, user, tasks_share_id=one_id)
     return job.but(name=job.name or ("" if "name" in said else name))
-
-
-def _conflicts(job: JobRequest, submitter: Submitter) -> Iterator[Problem]:
-    if job.script:
-        for key in job.texts().keys() & set(FOR_A_COMMAND):
-            yield key, "it does not go with a script of your own"
-        return
-    if not job.command:
-        yield "command", "give a command, or a script"
-    if re.search(rf"^\s*{re.escape(submitter.prefix)}", job.command, re.MULTILINE):
-        yield "command", f"a line that starts with {submitter.prefix} would be a directive"
-    if templates.launcher_is_unclear(job):
-        yield "command", "put $MPIRUN before the program that is to run once for each task"
-    for key in ("input", "result"):
-        word = key.upper()
-        used = re.search(rf"\$\{{?{word}\b", job.command) and f"{word}=" not in job.command
-        if used and not getattr(job, key):
-            yield key, f"the command uses ${word}"
-    for key in ("output", "error", "input", "result"):
-        if "a" in letters_of(getattr(job, key)) and not job.array:
-            yield key, "%a is the index of a task, and this is no array"
-    if job.hosts and job.node_count != len(job.host_names):
-        yield "hosts", f"it names {len(job.host_names)}, but {job.node_count} are asked for"
-    if job.stage and not job.scratch:
-        yield "stage", "files are only copied for a job that runs in scratch"
-    if job.scratch and job.node_count > 1:
-        yield "scratch", "a scratch folder is on one node only"
-    paths = [*templates.staged_paths(job), job.result] if job.scratch else []
-    if any(".." in path.split("/") for path in paths) or any(p[:1] == "/" for p in job.staged):
-        yield "scratch", "what goes through scratch must lie below the job's directory"
 
 
 async def _missing_folders(session: Session, draft: Draft) -> Problems:

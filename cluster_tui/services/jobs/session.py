@@ -53,9 +53,11 @@ class Session:
         if source.origin is Origin.SAVED:
             return cls(collector, own)
         session = cls(collector, scheduler.files(source.run) or own)
-        if not collector.snapshot.has(Part.ABOUT) and (error := await collector.fetch(Part.ABOUT)):
-            raise error
         session.tracker = await scheduler.tracker(source.run)
+        if not collector.snapshot.has(Part.ABOUT) and await collector.fetch(Part.ABOUT):
+            # Its name places the records. If the queue answers, try again; a site may just hide it.
+            await session.tracker.queued(source.run, session.user, ())
+            await collector.fetch(Part.ABOUT)
         session.store = Store(await session._folder())
         return session
 
@@ -98,7 +100,7 @@ class Session:
         async with self._turn:
             if self._writing is None:
                 if planner is None:
-                    await self.collector.collect((Part.PARTITIONS, Part.NODES), (Part.NODES,))
+                    await self.collector.collect((Part.PARTITIONS, Part.NODES), needed=())
                     planner = await Planner.open(self.collector)
                 submitter = planner.desk.submitter(self.collector.snapshot)
                 await submitter.open(self.run)

@@ -6,19 +6,34 @@ import os
 import re
 import secrets
 import tempfile
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from platformdirs import user_state_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer
 
 from cluster_tui.model.report import Report, number_of
+from cluster_tui.model.text import natural_key
 
 FORMAT = 1
 UNANSWERED = "unanswered"
-_NAME = re.compile(r"(\w+)-(\d+)-[0-9a-f]+\.json")
+_NAME = re.compile(r"(\w+)-(\d+)-([0-9a-f]+)-[0-9a-f]+-\d+\.json")
+_SETTLED = 2  # seconds; a folder's time is too coarse to tell of a change before that
+
+
+def new_key() -> str:
+    return secrets.token_hex(4)
+
+
+class _Name(NamedTuple):
+    time: int
+    order: str
+    number: str
+    family: str
+    text: str
 
 
 class Record(BaseModel):
@@ -27,7 +42,11 @@ class Record(BaseModel):
     model_config = ConfigDict(extra="allow")  # a later release's keys outlive our updates
 
     format: Literal[1] = 1
-    key: str = Field(default_factory=lambda: secrets.token_hex(4), pattern="^[0-9a-f]+$")
+    family: str = Field(pattern="^[0-9a-f]+$")
+    """Shared with the reruns of the same job."""
+    batch: str = Field(pattern="^[0-9a-f]+$")
+    """Shared by the arrays that one request took, which `part` counts from 0."""
+    part: int = Field(default=0, ge=0)
     time: int
     id: str = ""
     """Empty until the scheduler has answered."""
@@ -42,9 +61,6 @@ class Record(BaseModel):
     command: str
     output: str
     error: str = ""
-    parts: tuple[str, ...] = ()
-    """The other arrays that the same request took."""
-    reruns: tuple[str, ...] = ()
     outcomes: tuple[Report, ...] = ()
 
     @field_serializer("outcomes")
@@ -59,7 +75,9 @@ class Record(BaseModel):
 
     @property
     def file_name(self) -> str:
-        return f"{self.number or UNANSWERED}-{self.time}-{self.key}.json"
+        return (
+            f"{self.number or UNANSWERED}-{self.time}-{self.family}-{self.batch}-{self.part}.json"
+        )
 
 
 def state_folder() -> Path:
@@ -95,6 +113,7 @@ class Store:
         self.notices: dict[str, None] = {}
         self._read: dict[str, tuple[int, Record]] = {}
         """By the file's name, with its inode: each rename brings another."""
+        self._listing: tuple[int, list[_Name]] = 0, []
 
     def save(self, record: Record) -> None:
         try:
@@ -106,25 +125,49 @@ class Store:
         with suppress(OSError):
             (self.folder / record.file_name).unlink()
 
-    def change(self, record: Record, changes: Callable[[Record], dict[str, object]]) -> None:
-        """From the file as it is now, which another instance may have changed."""
-        if latest := self._load(record.file_name):
-            self.save(latest.model_copy(update=changes(latest)))
+    def add_outcomes(self, record: Record, reports: Collection[Report]) -> None:
+        """To the file as it is now. What another instance adds meanwhile can be seen again."""
+        if (latest := self._load(record.file_name)) and not set(reports) <= set(latest.outcomes):
+            outcomes = {report.id: report for report in (*latest.outcomes, *reports)}
+            self.save(latest.model_copy(update={"outcomes": tuple(outcomes.values())}))
 
     def find(self, numbers: set[str]) -> dict[str, Record]:
         """Ids wrap around, so the latest of each stands."""
-        latest = {number: name for _, number, name in sorted(self._names()) if number in numbers}
-        return {number: found for number, name in latest.items() if (found := self._load(name))}
+        latest = {name.number: name for name in self._names() if name.number in numbers}
+        return {record.number: record for record in self._loaded(latest.values())}
 
     def since(self, moment: int) -> list[Record]:
-        names = (name for time, _, name in sorted(self._names()) if time >= moment)
-        return list(filter(None, map(self._load, names)))
+        return self._loaded(name for name in self._names() if name.time >= moment)
 
-    def _names(self) -> Iterator[tuple[int, str, str]]:
-        with suppress(OSError):
-            for path in self.folder.iterdir():
-                if match := _NAME.fullmatch(path.name):
-                    yield int(match[2]), match[1], path.name
+    def parts(self, record: Record) -> list[Record]:
+        """The first of a batch stands for all of it."""
+        others = (each for each in self._family(record) if each.batch == record.batch and each.part)
+        return [record, *others] if record.part == 0 else [record]
+
+    def reruns(self, record: Record) -> list[Record]:
+        family = self._family(record)
+        names = [each.file_name for each in family]
+        later = family[names.index(record.file_name) + 1 :] if record.file_name in names else []
+        return [each for each in later if each.batch != record.batch]
+
+    def _family(self, record: Record) -> list[Record]:
+        return self._loaded(name for name in self._names() if name.family == record.family)
+
+    def _loaded(self, names: Iterable[_Name]) -> list[Record]:
+        return list(filter(None, (self._load(name.text) for name in names)))
+
+    def _names(self) -> list[_Name]:
+        """Oldest first."""
+        try:
+            changed = self.folder.stat().st_mtime_ns
+            if changed != self._listing[0]:
+                found = filter(None, (_NAME.fullmatch(path.name) for path in self.folder.iterdir()))
+                names = (_Name(int(m[2]), natural_key(m[1]), m[1], m[3], m[0]) for m in found)
+                is_settled = time.time() - changed / 1e9 > _SETTLED
+                self._listing = changed * is_settled, sorted(names)
+        except OSError:
+            return []
+        return self._listing[1]
 
     def _load(self, name: str) -> Record | None:
         path = self.folder / name

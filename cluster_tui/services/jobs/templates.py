@@ -1,7 +1,6 @@
 """Job scripts from Jinja2 templates: the user's, else the site's, else ours."""
 
 import inspect
-import re
 import shlex
 import traceback
 from functools import cache
@@ -13,11 +12,8 @@ from cluster_tui import schedulers
 from cluster_tui.batch.paths import for_shell
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.errors import InputError
-from cluster_tui.schedulers.submitter import Submitter, is_shell, leading_comments
+from cluster_tui.schedulers.submitter import Submitter
 from cluster_tui.services.settings import config_folders
-
-_LAUNCHER = re.compile(r"\b(MPIRUN|srun|mpirun|mpiexec|aprun|ibrun|jsrun)\b")
-_COMPOUND = re.compile(r"[;\n]|&&|\|\||^\s*(\w+=|[({])")
 
 
 def render(job: JobRequest, submitter: Submitter) -> str:
@@ -31,10 +27,10 @@ def render(job: JobRequest, submitter: Submitter) -> str:
             directives=submitter.directives(job),
             directory=job.directory if submitter.starts_at_home else "",
             redirects=submitter.redirects(job),
-            command=f"$MPIRUN {job.command}" if _wants_launcher(job) else job.command,
+            command=f"$MPIRUN {job.command}" if job.wants_launcher else job.command,
             ranks=job.node_count * (job.tasks or 1),
             spread=f" --map-by ppr:{job.tasks or 1}:node:PE={threads}" * (threads > 1),
-            staged=[for_shell(path, submitter.variables) for path in staged_paths(job)],
+            staged=[for_shell(path, submitter.variables) for path in job.staged],
         )
     except Exception as error:  # a template can raise anything
         frames = [f for f in traceback.extract_tb(error.__traceback__) if ".j2" in f.filename]
@@ -42,32 +38,6 @@ def render(job: JobRequest, submitter: Submitter) -> str:
         cause = f"there is no {error}" if isinstance(error, jinja2.TemplateNotFound) else error
         raise InputError(f"the template {where}: {cause}") from error
     return script.strip() + "\n"
-
-
-def staged_paths(job: JobRequest) -> list[str]:
-    """An input with a whole path is found from the scratch folder too."""
-    return [*([job.input] if job.input[:1] not in ("", "/") else []), *job.staged]
-
-
-def _wants_launcher(job: JobRequest) -> bool:
-    return bool(job.tasks and job.node_count * job.tasks > 1 and not _LAUNCHER.search(job.command))
-
-
-def launcher_is_unclear(job: JobRequest) -> bool:
-    return _wants_launcher(job) and bool(_COMPOUND.search(job.command))
-
-
-def adapted(script: str, job: JobRequest, submitter: Submitter, *, moved: bool) -> str:
-    """A user's own script gets only the lines that it cannot do without."""
-    lines = []
-    if moved and submitter.starts_at_home:
-        lines.append(f"cd {shlex.quote(job.directory)} || exit")
-    if job.array and re.search(r"\$\{?TASK_ID\b", re.sub("(?m)^#.*", "", script)):
-        lines.append(f'export TASK_ID="{submitter.variables["a"]}"')
-    if not is_shell(script) or all(line in script for line in lines):
-        return script
-    head = leading_comments(script)
-    return "\n".join([*head, *lines, *script.split("\n")[len(head) :]])
 
 
 @cache

@@ -2,20 +2,22 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from cluster_tui.model.errors import ClusterTuiError, LoginError, SchedulerError
 from cluster_tui.model.job import JobState
-from cluster_tui.model.report import FAILURES, Ref, Report, named
+from cluster_tui.model.report import FAILURES, Ref, Report, by_number, named
 from cluster_tui.services.jobs import rerun
+from cluster_tui.services.jobs.sending import send
 from cluster_tui.services.jobs.tracking import Tracking
 from cluster_tui.services.settings import poll_pause
 
 _POLLS_WHILE_STUCK = 3  # some of those reasons pass within a round of the scheduler
 
 
-@dataclass
+@dataclass(eq=False)
 class _Attempt:
     refs: list[Ref]
     retries: int
@@ -48,10 +50,7 @@ class Waiting:
         self._tracking = tracking
         self._delay = delay
         self._tell = tell
-        numbers: dict[str, list[Ref]] = {}
-        for ref in tracking.whole(refs):
-            numbers.setdefault(ref.number, []).append(ref)
-        self._attempts = [_Attempt(own, retries) for own in numbers.values()]
+        self._attempts = self._attempts_at(refs, retries)
 
     @property
     def reports(self) -> list[Report]:
@@ -61,15 +60,8 @@ class Waiting:
 
     async def run(self, progress: Callable[[Sequence[Report]], None]) -> list[Report]:
         settings, began = self._tracking.session.collector.source.settings, time.monotonic()
-        await self._poll()
         failing = False
         while True:
-            await self._retry()
-            progress(self.reports)
-            if all(each.over and each.due is None for each in self._attempts):
-                return self.reports
-            pause = poll_pause(settings, time.monotonic() - began)
-            await asyncio.sleep(settings.interval if failing else pause)
             try:
                 await self._poll()
                 failing = False
@@ -79,15 +71,25 @@ class Waiting:
                 if not failing:
                     self._tell(f"{error}; trying on")
                 failing = True
+            await self._retry()
+            progress(self.reports)
+            if all(each.over and each.due is None for each in self._attempts):
+                return self.reports
+            pause = poll_pause(settings, time.monotonic() - began)
+            await asyncio.sleep(settings.interval if failing else pause)
+
+    def _attempts_at(self, refs: Sequence[Ref], retries: int) -> list[_Attempt]:
+        numbers = defaultdict(list)
+        for ref in self._tracking.resolved(refs):
+            numbers[ref.number].append(ref)
+        return [_Attempt(own, retries) for own in numbers.values()]
 
     async def _poll(self) -> None:
         if not (unfinished := [each for each in self._attempts if not each.over]):
             return
-        refs = [ref for each in unfinished for ref in each.refs]
-        found = await self._tracking.look_each(refs)
+        found = await self._tracking.look_each([ref for each in unfinished for ref in each.refs])
         for each in unfinished:
-            own = (r for ref in each.refs for r in found[ref])
-            each.reports = list({report.id: report for report in own}.values())
+            each.reports = list({r.id: r for ref in each.refs for r in found[ref]}.values())
             active = [report for report in each.reports if report.active]
             stuck = active and all(report.stuck for report in active)
             each.stuck_for = each.stuck_for + 1 if stuck else 0
@@ -99,17 +101,24 @@ class Waiting:
             if each.due is not None and each.due <= time.monotonic():
                 each.due = None
                 try:
-                    await self._submit_again(each)
+                    later = await self._next_attempts(each)
                 except ClusterTuiError as error:
                     self._tell(f"{named(each.failures)} is not tried again: {error}")
+                    continue
+                each.reports = [report for report in each.reports if report.state not in FAILURES]
+                position = self._attempts.index(each)
+                self._attempts[position : position + 1] = [each] * bool(each.reports) + later
 
-    async def _submit_again(self, attempt: _Attempt) -> None:
+    async def _next_attempts(self, attempt: _Attempt) -> list[_Attempt]:
+        """What somebody has resubmitted already is waited for in its place."""
         tracking, failures = self._tracking, attempt.failures
-        if not (record := tracking.record_of(failures[0])):
-            raise ClusterTuiError("it was not submitted through cluster-tui")
-        new = await rerun.carry_out(tracking, await rerun.of_tasks(tracking, record, failures))
-        self._tell(f"{named(failures)} failed; submitted again as {new.id}")
-        attempt.reports = [report for report in attempt.reports if report.state not in FAILURES]
-        position = self._attempts.index(attempt)
-        later = [_Attempt([ref], attempt.retries - 1) for ref in tracking.whole([Ref.of(new.id)])]
-        self._attempts[position : position + 1] = [attempt] * bool(attempt.reports) + later
+        record = rerun.record_for(tracking, failures)
+        last = await rerun.latest(tracking, record, failures)
+        others = by_number(report for report in last if report not in failures)
+        refs = [Ref.of(report.id, exact=True) for own in others.values() for report in own]
+        later = self._attempts_at(refs, attempt.retries)
+        if own := [report for report in last if report in failures]:
+            new = await send(tracking.session, (await rerun.of_tasks(tracking, record, own)).draft)
+            self._tell(f"{named(own)} failed; submitted again as {new.id}")
+            later += self._attempts_at([Ref.of(new.id)], attempt.retries - 1)
+        return later

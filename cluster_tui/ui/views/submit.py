@@ -19,6 +19,7 @@ from cluster_tui.render.line import Line, span
 from cluster_tui.render.page import Page, message
 from cluster_tui.render.sheet import Sheet
 from cluster_tui.services.jobs import drafts, presets, rerun
+from cluster_tui.services.jobs.composing import Draft
 from cluster_tui.services.jobs.store import Record
 from cluster_tui.services.source import Origin
 from cluster_tui.ui.drafting import Drafting
@@ -64,7 +65,7 @@ class SubmitView(FormView):
 
     def draw(self) -> Sheet:
         width, selection = self.scene.width - self.form_width, self.scene.selection
-        if not selection.snapshot.has(Part.NODES):
+        if Part.NODES not in selection.snapshot.readings:
             return message(why_empty(selection, Part.NODES), width)
         if not (draft := self.drafting.draft):
             return message(clean(self.drafting.failure) or "One moment…", width)
@@ -120,6 +121,7 @@ class SubmitView(FormView):
 
     def do_undo(self) -> None:
         self.form.undo()
+        self.redoes = None
 
     def fill(self, values: Mapping[str, str]) -> None:
         self.form.replace(values)
@@ -128,29 +130,27 @@ class SubmitView(FormView):
 
     def do_editor(self) -> None:
         """From then on it is a script of the user's own, which holds what the fields said."""
-        if script := self._script():
-            edited, values = self._host.edit_text(script), self.form.values
-            if edited != script:
-                kept = (
-                    values
-                    if "script" in values
-                    else {k: values.get(k, "") for k in _OUTSIDE_THE_SCRIPT}
-                )
-                self.form.replace(kept | {"script": str(drafts.keep_edited(edited))})
-                self._host.tell("The form now submits the edited script; u goes back.")
+        draft, values = self._current(), self.form.values
+        if (edited := self._host.edit_text(draft.script)) != draft.script:
+            outside = (*_OUTSIDE_THE_SCRIPT, *["array"] * (not draft.array_in_script))
+            kept = {k: text for k, text in values.items() if "script" in values or k in outside}
+            self.form.replace(kept | {"script": str(drafts.keep_edited(edited))})
+            self._host.tell("The form now submits the edited script; u goes back.")
 
     def do_save_script(self) -> None:
         def save(name: str) -> None:
-            self._host.tell(f"Saved as {drafts.save_script(name, script)}")
+            self._host.tell(f"Saved as {drafts.save_script(name, draft.script)}")
+            if not draft.array_in_script:
+                self._host.tell("No directive can name just these tasks; it has none.", "warning")
 
-        if (script := self._script()) and (draft := self.drafting.draft):
-            self._host.ask("Save the script as", f"{Path(draft.name or 'job').name}.sh", save)
+        draft = self._current()
+        self._host.ask("Save the script as", f"{Path(draft.name or 'job').name}.sh", save)
 
-    def _script(self) -> str:
+    def _current(self) -> Draft:
         draft = self.drafting.draft
         if not (self.drafting.is_current and draft and draft.script):
             raise InputError("there is no script yet")
-        return draft.script
+        return draft
 
     def do_save_preset(self) -> None:
         def named(name: str) -> None:
@@ -190,7 +190,8 @@ class SubmitView(FormView):
         """Of an array with failures, only those tasks."""
         tracking = await self._follower().tracking()
         record, reports = await rerun.to_edit(tracking, refs)
-        values = record.request | {"directory": record.settled.get("directory", ""), "start": ""}
+        places = {key: record.settled.get(key, "") for key in ("directory", "script")}
+        values = record.request | places | {"start": ""}
         if tasks := [report.task for report in reports if report.task is not None]:
             _, percent, throttle = record.settled.get("array", "").partition("%")
             values["array"] = spell_indexes(tasks) + percent + throttle

@@ -1,6 +1,7 @@
 """The questions before a job is submitted, submitted again, cancelled, held or released."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from cluster_tui.model.errors import InputError, RefusedError
 from cluster_tui.model.indexes import spell_indexes
@@ -74,6 +75,9 @@ class ReviewView(_SendingView):
             raise RefusedError(drafting.failure)
         for key, words in draft.problems.items():
             raise InputError(f"{key}: {words}".removeprefix(": "))
+        if (record := self._form.redoes) and draft.job.array:
+            remarks = [*draft.remarks, f"It counts as a rerun of tasks of {record.id}."]
+            draft = replace(draft, family=record.family, remarks=remarks)
         self._draft, self._script = draft, draft.script
         if draft.doubts:
             self.question = "This job could not run. y submits it anyway, esc goes back"
@@ -95,9 +99,7 @@ class ReviewView(_SendingView):
 
     async def carry_out(self) -> Stage:
         submission = await send(await self._follower.session(), self._draft)
-        if record := self._form.redoes:
-            rerun.link(await self._follower.tracking(), record, submission)
-            self._form.redoes = None
+        self._form.redoes = None
         self._form.form.go_to("command")
         self._note(submission, self._draft)
         return Stage.OVER
@@ -125,10 +127,10 @@ class RerunView(_SendingView):
         self._script = self._reruns[0].draft.script if len(self._reruns) == 1 else ""
 
     async def carry_out(self) -> Stage:
-        tracking = await self._follower.tracking()
+        session = await self._follower.session()
         self._done()
         for each in self._reruns:
-            self._note(await rerun.carry_out(tracking, each), each.draft)
+            self._note(await send(session, each.draft), each.draft)
         return Stage.OVER
 
 
@@ -160,10 +162,11 @@ class ActionView(ConfirmView):
 
     async def carry_out(self) -> Stage:
         try:
-            await actions.carry_out(await self._follower.tracking(), self._action)
+            result = await actions.carry_out(await self._follower.tracking(), self._action)
         finally:
             self._follower.changed()
         self._done()
         done = actions.DONE[self._verb].capitalize()
-        self._outcome, self._facts = [(done, named(self._action.targets), styles.FREE)], []
+        self._outcome, self._facts = [(done, named(result.done), styles.FREE)], []
+        self._outcome += (("Not done", words, styles.BAD) for words in result.missed)
         return Stage.OVER

@@ -1,0 +1,40 @@
+"""Fields that are each right, but not together."""
+
+import re
+from collections.abc import Iterator
+
+from cluster_tui.batch.paths import letters_of
+from cluster_tui.batch.request import FOR_A_COMMAND, JobRequest
+
+_COMPOUND = re.compile(r"[;\n]|&&|\|\||^\s*(\w+=|[({])")
+
+
+def conflicts(job: JobRequest, prefix: str) -> Iterator[tuple[str, str]]:
+    """A field, and words. `prefix` starts the scheduler's directives."""
+    if job.script:
+        for key in job.texts().keys() & set(FOR_A_COMMAND):
+            yield key, "it does not go with a script of your own"
+        return
+    if not job.command:
+        yield "command", "give a command, or a script"
+    if re.search(rf"^\s*{re.escape(prefix)}", job.command, re.MULTILINE):
+        yield "command", f"a line that starts with {prefix} would be a directive"
+    if job.wants_launcher and _COMPOUND.search(job.command):
+        yield "command", "put $MPIRUN before the program that is to run once for each task"
+    for key in ("input", "result"):
+        word = key.upper()
+        used = re.search(rf"\$\{{?{word}\b", job.command) and f"{word}=" not in job.command
+        if used and not getattr(job, key):
+            yield key, f"the command uses ${word}"
+    for key in ("output", "error", "input", "result"):
+        if "a" in letters_of(getattr(job, key)) and not job.array:
+            yield key, "%a is the index of a task, and this is no array"
+    if job.hosts and job.node_count != len(job.host_names):
+        yield "hosts", f"it names {len(job.host_names)}, but {job.node_count} are asked for"
+    if job.stage and not job.scratch:
+        yield "stage", "files are only copied for a job that runs in scratch"
+    if job.scratch and job.node_count > 1:
+        yield "scratch", "a scratch folder is on one node only"
+    paths = [*job.staged, job.result] if job.scratch else []
+    if any(".." in path.split("/") for path in paths) or any(p[:1] == "/" for p in job.staged):
+        yield "scratch", "what goes through scratch must lie below the job's directory"

@@ -1,0 +1,70 @@
+"""One report for each task of a job, from all that tells of it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from cluster_tui.model.job import JobState
+from cluster_tui.model.report import FINAL, Report
+from cluster_tui.schedulers.tracker import Tracker
+from cluster_tui.services.jobs.store import Record
+
+SAME_SUBMISSION = 600  # seconds between our clock and the scheduler's
+
+
+def merged(
+    user: str, known: Iterable[Report], accounts: Sequence[Report], queue: Sequence[Report]
+) -> dict[str, Report]:
+    """By id. A task that was last seen waiting or running, and is now nowhere, is left out."""
+    tasks = {report.id: report for report in known if report.state in FINAL}
+    for report in accounts:
+        # The queue is asked for the user's own jobs only, and of those it has the last word.
+        if report.state in FINAL or report.user != user:
+            tasks[report.id] = report
+    for report in queue:
+        fuller = tasks.get(report.id)
+        if not (fuller and fuller.state is report.state and fuller.cpu_seconds is not None):
+            tasks[report.id] = report
+    return tasks
+
+
+def without_strays(tasks: Mapping[str, Report], record: Record | None) -> dict[str, Report]:
+    """Slurm's accounts can briefly list a task under the number of its array, like a job."""
+    array = any(report.task is not None for report in tasks.values()) or (record and record.tasks)
+    return {id: r for id, r in tasks.items() if r.array_id or r.id != r.raw_id or not array}
+
+
+def own_record(record: Record | None, reports: Iterable[Report]) -> Record | None:
+    """Ids come round again. A requeued job has a later time too, but the same name."""
+
+    def fits(report: Report, record: Record) -> bool:
+        late = abs((report.submit or record.time) - record.time)
+        return report.name == record.name or late <= SAME_SUBMISSION
+
+    return record if record and all(fits(report, record) for report in reports) else None
+
+
+def indexed(reports: Iterable[Report], records: Iterable[Record]) -> list[Report]:
+    """Where tasks are jobs with numbers of their own, only the record knows their indexes."""
+    tasks = {
+        task_id: (record, task)
+        for record in records
+        for task_id, task in zip(record.task_ids, record.tasks, strict=False)
+    }
+    return [
+        report._replace(array_id=f"{found[0].id}[]", task=found[1])
+        if (found := tasks.get(report.id)) and own_record(found[0], [report])
+        else report
+        for report in reports
+    ]
+
+
+def expected(record: Record | None, tracker: Tracker, *, seen: bool) -> dict[str, Report]:
+    """What was submitted. A plain job that has been `seen` may have turned out to have parts."""
+    if record is None or (seen and not record.tasks):
+        return {}
+    whole = Report(record.id, JobState.UNKNOWN, name=record.name, submit=record.time)
+    array_id = f"{record.id}[]" if record.task_ids else record.id
+    ids = record.task_ids or [tracker.task_id(array_id, task) for task in record.tasks]
+    tasks = zip(ids, record.tasks, strict=False)
+    return {id: whole._replace(id=id, array_id=array_id, task=n) for id, n in tasks} or {
+        record.id: whole
+    }

@@ -1,0 +1,157 @@
+"""A job's life on the real schedulers, as an ordinary user. Each test leaves no job behind."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.terminal import Terminal
+
+pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
+ODD = ["a b", "it's", 'say "x"', "$(touch hit)", "new\nline", "é"]
+NAME = "${SLURM_JOB_NAME:-${OAR_JOB_NAME:-$JOB_NAME}}"
+
+
+class Client:
+    def __init__(self, start, folder):
+        self.start, self.folder = start, folder
+
+    def run(self, *argv):
+        return subprocess.run([*self.start, *map(str, argv)], capture_output=True, text=True)
+
+    def json(self, *argv, exit_code=0):
+        done = self.run(*argv, "--json")
+        assert done.returncode == exit_code, done.stderr
+        return json.loads(done.stdout)
+
+    def try_to_submit(self, command, *flags):
+        return self.run("submit", "--wrap", command, "-t", "1m", "-D", self.folder, *flags)
+
+    def submit(self, command, *flags):
+        done = self.try_to_submit(command, *flags)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def outcomes(self, *ids, exit_code=1):
+        jobs = self.json("wait", *ids, exit_code=exit_code)["jobs"]
+        return [(job["task"], job["state"], job["exit_code"]) for job in jobs]
+
+    def output_of(self, command):
+        job = self.submit(command)
+        self.outcomes(job, exit_code=0)
+        return self.run("log", job).stdout
+
+
+@pytest.fixture(scope="module")
+def scratch():
+    folder = Path(tempfile.mkdtemp(prefix="cluster-tui-jobs-"))
+    folder.chmod(0o777)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="module", params=["slurm", "gridengine", "oar"])
+def client(request, scratch):
+    testbed = request.getfixturevalue(request.param)
+    (folder := scratch / request.param).mkdir()
+    folder.chmod(0o777)
+    env = [f"XDG_STATE_HOME={folder}/state", "CLUSTER_TUI_MIN_INTERVAL=1", "TZ=Asia/Tokyo"]
+    user, source = {"slurm": "ingrid", "gridengine": "bob"}.get(request.param), []
+    if request.param == "oar":  # its users and their homes exist only inside its testbed
+        user, source, folder = "nobody", ["--url", testbed.variables["OAR_API_URL"]], "/home/carol"
+        env += ["CLUSTER_TUI_USERNAME=carol", "CLUSTER_TUI_PASSWORD=carol-pw"]
+    source = source or ["--scheduler", request.param]
+    client = Client(testbed.command(user, *env, testbed.program, *source), folder)
+    # Slurm takes over a minute to end it, so it runs beside the other tests.
+    client.too_long = client.submit("echo half >part; sleep 600", "-t", "6s", "--scratch")
+    return client
+
+
+def test_from_the_form_to_the_log(client):
+    with Terminal(client.start, size=(80, 24)) as terminal:
+        terminal.wait_for(" running")
+        terminal.send("5\t" + r"printf '1%%\r\033[32mcafé %s\n' $((6 * 7))" + "\t1m\r")
+        terminal.wait_for("Submit this job?")
+        terminal.send("yy")
+        terminal.wait_for("Submitted     job")
+        terminal.send("o")
+        terminal.wait_for(" café 42", timeout=90)
+        terminal.wait_for("· completed", timeout=90)
+        terminal.send("6")
+        terminal.wait_for(lambda text: text.count(" printf ") == 1 and " completed " in text)
+
+
+def test_only_the_failed_tasks_of_an_array_run_again(client):
+    command = "echo $TASK_ID >>ran; [ -e again ] || case $TASK_ID in 2|5) exit 3;; esac"
+    array = client.submit(command, "--array", "1-6")
+    assert client.outcomes(array) == [
+        (task, *(("failed", 3) if task in (2, 5) else ("completed", 0))) for task in range(1, 7)
+    ]
+    assert client.output_of("touch again; sort ran") == "1\n2\n3\n4\n5\n6\n"
+    again = client.json("resubmit", array, "--wait")
+    assert [(job["task"], job["state"]) for job in again["jobs"]] == [
+        (2, "completed"),
+        (5, "completed"),
+    ]
+    assert client.run("resubmit", array).returncode == 1
+    assert client.output_of("tail -n +7 ran | sort") == "2\n5\n"
+
+
+def test_hold_release_and_cancel(client):
+    def held(job):
+        listed = client.json("jobs")["jobs"]
+        return next(each["held"] for each in listed if each["id"] == job)
+
+    first = client.submit("sleep 600", "-t", "10m")
+    second = client.submit("true", "--dependency", first)
+    assert client.json("hold", second)["held"] == [second]
+    assert client.run("hold", second).returncode == 1
+    assert client.json("release", second)["released"] == [second]
+    assert not held(second)
+    assert client.json("cancel", second, first)["cancelled"] == [second, first]
+    assert client.outcomes(first, second) == [(None, "cancelled", None)] * 2
+
+
+def test_odd_names_and_paths_arrive_intact_or_are_refused(client):
+    client.output_of(shlex.join(["mkdir", *(text.replace("\n", "") for text in ODD)]))
+    jobs, expected = [], []
+    for text in ODD:
+        for flag, value, command, seen in (
+            ("--name", text, f'echo "name {NAME}" >>{client.folder}/seen', f"name {text}"),
+            ("-D", f"{client.folder}/{text}", 'echo "in ${PWD##*/}" >>../seen', f"in {text}"),
+            ("--output", f"{text}.log", "echo output", f"{text}.log:output"),
+        ):
+            if (done := client.try_to_submit(command, flag, value)).returncode:
+                assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
+                assert flag.replace("-D", "--chdir") in done.stderr
+            else:
+                jobs.append(done.stdout.strip())
+                expected.append(seen)
+    assert {"in a b", "in é", "a b.log:output", "é.log:output"} <= set(expected)
+    client.outcomes(*jobs, exit_code=0)
+    found = client.output_of("cat seen; grep -H output *.log; find . ~ -name hit")
+    assert sorted(found.splitlines()) == sorted(expected)
+
+
+def test_a_time_out_is_one_and_its_results_come_back(client):
+    assert client.outcomes(client.too_long) == [(None, "timeout", None)]
+    assert client.output_of("cat part") == "half\n"
+
+
+def test_over_ssh(slurm, sshd, scratch):
+    (folder := scratch / "ssh").mkdir()
+    folder.chmod(0o777)
+    env = (sshd.path, f"XDG_STATE_HOME={folder}/state", "CLUSTER_TUI_MIN_INTERVAL=1")
+    start = slurm.command("maya", "env", "-u", "SLURM_CONF", *env, slurm.program, "--ssh", "hopper")
+    client = Client(start, folder)
+    assert client.output_of('printf "a\\r%s é\\n" "$(id -un)"') == "tomas é\n"
+    assert "There is no folder" in client.try_to_submit("true", "-o", "none/log").stderr
+    job = client.submit("exit 3", "--array", "4")
+    assert client.outcomes(job) == [(4, "failed", 3)]
+    (folder / f"exit-{job}_4.out").chmod(0)
+    assert "Permission denied" in client.run("log", job).stderr
+    assert client.json("resubmit", job, "--wait", exit_code=1)["jobs"][0]["task"] == 4

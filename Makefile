@@ -9,7 +9,7 @@ run: $(VENV)/.run  ## open the dashboard; make run ARGS=--demo
 	@$(BIN)/cluster-tui $(ARGS)
 
 test: $(VENV)/.test  ## needs no scheduler and no root
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 test-real: $(VENV)/.test  ## starts real schedulers; needs root on Debian 12
 	$(BIN)/pytest -m real $(ARGS)

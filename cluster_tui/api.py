@@ -1,6 +1,7 @@
 """Submitting and following jobs from Python. docs/python.md is its manual."""
 
 import asyncio
+import dataclasses
 import logging
 import os
 import threading
@@ -17,9 +18,10 @@ from cluster_tui.model.errors import (
     RefusedError,
     SchedulerError,
     UndecidedError,
+    suggestion,
 )
 from cluster_tui.model.job import JobState
-from cluster_tui.model.report import Ref, Report, Verb
+from cluster_tui.model.report import Ref, Report, Verb, tally
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.jobs import actions, rerun
 from cluster_tui.services.jobs.composing import Draft, checked_draft
@@ -30,7 +32,7 @@ from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.jobs.tracking import Tracking
 from cluster_tui.services.jobs.waiting import Waiting
 from cluster_tui.services.logins import logged_in
-from cluster_tui.services.settings import Place, load_configuration
+from cluster_tui.services.settings import Place, Settings, load_configuration
 from cluster_tui.services.sources import only_source, open_sources
 
 __all__ = [
@@ -49,7 +51,7 @@ __all__ = [
 ]
 T = TypeVar("T")
 _log = logging.getLogger("cluster_tui")
-Id = str | int | Submission
+Id = str | int | Submission | Report
 Ids = Id | Iterable[Id]
 
 
@@ -67,6 +69,9 @@ class Cluster:
         config: str | os.PathLike[str] | None = None,
         **settings: object,
     ) -> None:
+        known = [each.name for each in dataclasses.fields(Settings)]
+        for key in settings.keys() - known:
+            raise InputError(f"{key} is not a setting; {suggestion(key, known)}")
         configuration = load_configuration(Path(config) if config else None, settings)
         place = Place(scheduler, ssh, url, demo=demo)
         source = only_source(open_sources(configuration, place, [name] * bool(name), None))
@@ -92,6 +97,8 @@ class Cluster:
     def preview(self, request: JobRequest | None = None, /, **fields: object) -> Draft:
         """The script and the commands, without submitting. Takes what `submit` takes."""
         force, preset = bool(fields.pop("force", False)), str(fields.pop("preset", ""))
+        if not isinstance(after := fields.get("dependency"), str | None):
+            fields["dependency"] = [_id(job) for job in _listed(after)]
         values = with_preset(preset, (request.texts() if request else {}) | fields)
         return self._run(checked_draft(self._session, values, force=force))
 
@@ -113,7 +120,10 @@ class Cluster:
     ) -> list[Report]:
         """One report for each task: of its last attempt. Raises TimeoutError after `timeout`."""
         waiting = Waiting(self._tracking, _refs(jobs), retries=retries, delay=delay, tell=_log.info)
-        return self._run(asyncio.wait_for(waiting.run(progress), timeout))
+        try:
+            return self._run(asyncio.wait_for(waiting.run(progress), timeout))
+        except TimeoutError:
+            raise TimeoutError(f"not over after {timeout} s: {tally(waiting.reports)}") from None
 
     def cancel(self, jobs: Ids) -> None:
         self._act(Verb.CANCEL, jobs)
@@ -137,7 +147,9 @@ class Cluster:
         return log.window.data.decode(errors="replace")
 
     def _act(self, verb: Verb, jobs: Ids) -> None:
-        action = self._run(actions.prepare(self._tracking, verb, _refs(jobs)))
+        if not (refs := _refs(jobs)):
+            return
+        action = self._run(actions.prepare(self._tracking, verb, refs))
         if missed := self._run(actions.carry_out(self._tracking, action)).missed:
             raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(missed)}")
 
@@ -158,5 +170,12 @@ class Cluster:
 
 
 def _refs(jobs: Ids) -> list[Ref]:
-    listed = [jobs] if isinstance(jobs, str | int | Submission) else jobs
-    return [Ref.of(job.id if isinstance(job, Submission) else str(job)) for job in listed]
+    return [Ref.of(_id(job), exact=isinstance(job, Report)) for job in _listed(jobs)]
+
+
+def _listed(jobs: object) -> list[object]:
+    return list(jobs) if isinstance(jobs, Iterable) and not isinstance(jobs, Id) else [jobs]
+
+
+def _id(job: object) -> str:
+    return job.id if isinstance(job, Submission | Report) else str(job)

@@ -6,6 +6,8 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from cluster_tui.model.report import Report
+
 _LETTER = re.compile(r"%(\d{0,2})(.?)", re.DOTALL)
 
 
@@ -41,6 +43,24 @@ def filled(pattern: str, values: Mapping[str, str], text: Callable[[str], str] =
         plain = ""
     plain += pattern[position:]
     return "".join(parts) + (text(plain) if plain else "")
+
+
+def path_of(pattern: str, report: Report, user: str) -> str:
+    own = report.id if report.id.isdecimal() else report.number
+    values = {
+        "j": report.raw_id or own,
+        "J": report.raw_id or own,
+        "A": report.number,
+        "a": "4294967294" if report.task is None else str(report.task),  # Slurm's "none"
+        "I": report.id,
+        "x": report.name,
+        "u": report.user or user,
+        "n": "0",
+        "t": "0",
+        "s": "batch",
+    }
+    host = {"N": report.host.partition(".")[0]} if report.host else {}
+    return posixpath.normpath(filled(pattern, values | host))
 
 
 def for_shell(pattern: str, variables: Mapping[str, str]) -> str:

@@ -78,6 +78,13 @@ def _array(text: str) -> tuple[tuple[int, ...], int]:
     return parse_indexes(indexes), typed.parse_count(throttle) if percent else 0
 
 
+def _some(value: object) -> object:
+    """An empty list of tasks must not become one plain job."""
+    if isinstance(value, list | tuple | range) and not value:
+        raise InputError("it names no task")
+    return value
+
+
 def _dependency(text: str) -> tuple[str, list[Ref]]:
     words = list(filter(None, re.split(r"[:,\s]+", text)))
     condition = words.pop(0).lower() if words and words[0].isalpha() else CONDITIONS[0]
@@ -156,7 +163,7 @@ class JobRequest(BaseModel):
     walltime: Annotated[str, _checked(typed.parse_walltime)] = ""
     start: Annotated[str, _checked(_start)] = ""
     reservation: _Name = ""
-    array: Annotated[str, _checked(_array)] = ""
+    array: Annotated[str, _checked(_array), BeforeValidator(_some)] = ""
     dependency: Annotated[str, _checked(_dependency)] = ""
     mail: Annotated[str, _checked(_address)] = ""
     mail_events: Annotated[str, _checked(_events)] = ""

@@ -48,7 +48,7 @@ async def carry_out(arguments: Namespace, session: Session, draft: Draft) -> Non
         "id": submission.id,
         "ids": submission.ids,
         "tasks": submission.tasks,
-        "output": draft.paths.output,
+        "output": submission.output,
     }
     if not arguments.json:
         print(submission.id, flush=True)

@@ -1,6 +1,14 @@
 """The contract for reading a cluster's files: logs, and scripts."""
 
+from enum import Enum, auto
 from typing import NamedTuple, Protocol
+
+
+class Folder(Enum):
+    UNKNOWN = auto()
+    ABSENT = auto()
+    READ_ONLY = auto()
+    WRITABLE = auto()
 
 
 class Piece(NamedTuple):
@@ -18,8 +26,7 @@ class Files(Protocol):
     async def read(self, path: str, offset: int, most: int) -> Piece:
         """A negative offset counts from the end."""
 
-    async def is_folder(self, path: str) -> bool | None:
-        """None where it cannot be told."""
+    async def folder(self, path: str) -> Folder: ...
 
     async def places(self) -> tuple[str, str]:
         """The working folder and the home, or ~ for each."""

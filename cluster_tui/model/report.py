@@ -128,8 +128,10 @@ def by_number(reports: Iterable[Report]) -> dict[str, list[Report]]:
 
 
 def tally(reports: Iterable[Report]) -> str:
-    counts = Counter(report.status for report in reports)
-    return ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
+    """Failures first, as the end may be cut off."""
+    counts = Counter((report.state not in FAILURES, report.status) for report in reports)
+    ranked = sorted(counts.most_common(), key=lambda item: item[0][0])
+    return ", ".join(f"{count:,} {status}" for (_, status), count in ranked)
 
 
 def named(reports: Sequence[Report]) -> str:

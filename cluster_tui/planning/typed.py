@@ -128,7 +128,7 @@ def parse_count(text: str, least: int = 1) -> int:
 
 
 def parse_walltime(text: str) -> int:
-    if not 0 < (seconds := parse_duration(text)) <= LONGEST_WINDOW:
+    if not text.strip("0: ") or not 0 < (seconds := parse_duration(text)) <= LONGEST_WINDOW:
         raise InputError("a walltime is from one second to a year")
     return seconds
 

@@ -24,13 +24,14 @@ class LogLines(NamedTuple):
     """The offset of each in the file."""
 
     @classmethod
-    def of(cls, data: bytes, offset: int, *, partial: bool = False) -> "LogLines":
-        """`partial`: the data begins in the middle of a line."""
+    def of(cls, data: bytes, offset: int, cut: tuple[bool, bool] = (False, False)) -> "LogLines":
+        """`cut`: whether the file goes on before the data, and after. Those lines are left out."""
         body = data.removesuffix(b"\n")
         raw = raw_lines(body.decode(errors="replace")) if data else []
         starts = list(accumulate((len(line) + 1 for line in body.split(b"\n")), initial=offset))
-        first = int(partial and len(raw) > 1)
-        return cls((data, offset), raw[first:], starts[first : len(raw)])
+        first = int(cut[0] and len(raw) > 1)
+        last = len(raw) - (cut[1] and body == data and len(raw) > first + 1)
+        return cls((data, offset), raw[first:last], starts[first:last])
 
     def find(self, text: str, beyond: int, *, backwards: bool) -> int:
         """The nearest line past that offset that holds the text, or -1."""
@@ -45,6 +46,11 @@ class LogLines(NamedTuple):
         """How far to scroll sideways for the text to be in sight."""
         found = _pattern(text).search(plain(drawn(self.raw[line][:_LONGEST_DRAWN])))
         return max(0, found.start() - width // 2) if found and found.end() >= width - 2 else 0
+
+
+def may_hold(data: bytes, text: str) -> bool:
+    """Far quicker than making its lines."""
+    return text.lower() in plain_text(data.decode(errors="replace")).lower()
 
 
 def _pattern(text: str) -> re.Pattern[str]:

@@ -44,7 +44,7 @@ def _left_on(carried: str, text: str) -> str:
 
 
 def plain_text(raw: str) -> str:
-    return _COLOUR.sub("", raw)
+    return _COLOUR.sub("", _OTHER_ESCAPE.sub("", raw))
 
 
 def drawn(raw: str) -> Line:

@@ -1,13 +1,13 @@
 """How jobs stand or ended: a table, a page, a line of progress, and JSON."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from rich.cells import cell_len
 from rich.style import Style
 
 from cluster_tui.model.job import JobState
 from cluster_tui.model.report import FAILURES, Report, by_number, named, tally
-from cluster_tui.model.text import natural_key
+from cluster_tui.model.text import counted, natural_key
 from cluster_tui.model.units import format_duration, format_size, format_time
 from cluster_tui.render import styles
 from cluster_tui.render.documents import Document
@@ -70,14 +70,14 @@ def short_id(job_id: str) -> str:
 
 
 def usage_line(report: Report) -> Line:
-    cpu, peak = report.cpu_seconds, report.peak_memory
+    cpu, peak, cores = report.cpu_seconds, report.peak_memory, counted(report.cores, "core")
     asked = f" of {format_size(report.memory)}" if report.memory else ""
     return join(
         [
             span(short_id(report.id), styles.BOLD),
             span(report.name),
             span(report.reason),
-            span("" if cpu is None else f"CPU time {format_duration(cpu)} on {report.cores} cores"),
+            span("" if cpu is None else f"CPU time {format_duration(cpu)} on {cores}"),
             span(f"peak memory {format_size(peak)}{asked}" if peak else ""),
         ]
     )
@@ -93,6 +93,8 @@ class ReportTable(Table[Report]):
     ) -> None:
         """With `unfolded`, the latest come first, and each array has a row of its own."""
         self.arrays: dict[str, list[Report]] = {}
+        self.reruns: Mapping[str, str] = {}
+        """The id of the last resubmission, by the number of the job."""
         self._unfolded, self._now = unfolded or (), now
         rows = list(reports) if unfolded is None else self._folded(reports)
         names = max((cell_len(row.name) for row in rows), default=0)
@@ -151,11 +153,13 @@ class ReportTable(Table[Report]):
         return span(format_time(row.end, self._now), styles.FAINT) if row.end else []
 
     def _note(self, row: Report, _: int) -> Line:
+        later = self.reruns.get(row.number) if row.array_id in ("", row.id) else None
+        rerun = span(f"rerun as {short_id(later)}" if later else "", styles.FAINT)
         if row.id in self.arrays:
-            return span(tally(self.arrays[row.id]), styles.ACCENT)
+            return join([span(tally(self.arrays[row.id]), styles.ACCENT), rerun])
         task = f"task {row.task}" * (row.task is not None and row.id.isdecimal())
         why = "never: " * row.stuck + row.wait.summary if row.wait else row.remark
-        return join([span(task), span(why, styles.BAD if row.stuck else styles.FAINT)])
+        return join([span(task), rerun, span(why, styles.BAD if row.stuck else styles.FAINT)])
 
 
 def _summary(tasks: Sequence[Report]) -> Report:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError
-from cluster_tui.model.files import Piece
+from cluster_tui.model.files import Folder, Piece
 
 _NOT_A_FILE = "it is not a regular file"
 _HOME = 'f=$1; case $f in "~" | "~/"*) f=$HOME${f#"~"};; esac\n'
@@ -26,14 +26,16 @@ else
     echo "$size $first"
     tail -c "+$((first + 1))" <"$f" | head -c "$3" | base64
 fi"""
+_FOLDER = """\
+if [ ! -d "$f" ]; then echo ABSENT; elif [ -w "$f" ]; then echo WRITABLE; else echo READ_ONLY; fi"""
 
 
 class LocalFiles:
     async def read(self, path: str, offset: int, most: int) -> Piece:
         return await asyncio.to_thread(_read, _expanded(path), offset, most)
 
-    async def is_folder(self, path: str) -> bool | None:
-        return await asyncio.to_thread(os.path.isdir, _expanded(path))
+    async def folder(self, path: str) -> Folder:
+        return await asyncio.to_thread(_folder, _expanded(path))
 
     async def places(self) -> tuple[str, str]:
         try:
@@ -44,6 +46,12 @@ class LocalFiles:
 
 def _expanded(path: str) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises)
+
+
+def _folder(path: Path) -> Folder:
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises)
+        return Folder.ABSENT
+    return Folder.WRITABLE if os.access(path, os.W_OK) else Folder.READ_ONLY
 
 
 def _read(path: Path, offset: int, most: int) -> Piece:
@@ -67,8 +75,8 @@ class ShellFiles:
         size, first = map(int, head.split())
         return Piece(base64.b64decode(encoded)[: max(0, size - first)], first, size)
 
-    async def is_folder(self, path: str) -> bool | None:
-        return bool(await self._shell('[ ! -d "$f" ] || echo yes', path))
+    async def folder(self, path: str) -> Folder:
+        return Folder[(await self._shell(_FOLDER, path)).strip()]
 
     async def places(self) -> tuple[str, str]:
         home = await self._shell('printf %s "$f"', "~")

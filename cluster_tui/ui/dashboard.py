@@ -160,7 +160,7 @@ class Dashboard:
             key
             for key in self.live_keys()
             if key.footer and view.offers(key.action)
-            if key.action != "back" or self.pages or self._trail or narrowed or view.marks
+            if key.action != "back" or self.pages or self._trail or narrowed or view.narrowed
             if not (self.read_only and view is self.plan_view and key.action == "open")
             if key.action != "next_cluster" or len(self.feeds) > 1
         ]
@@ -239,8 +239,8 @@ class Dashboard:
     def do_back(self) -> None:
         if self.pages:
             self.pages.pop()
-        elif self.tab.marks:
-            self.tab.marks.clear()
+        elif self.tab.narrowed:
+            self.tab.widen()
         elif self._trail:
             self.tab, text, self._here.usage = self._trail.pop()
             self.set_filter(text)

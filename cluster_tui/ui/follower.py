@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,7 @@ class Follower:
         self._watch = Watch()
         self._seen_at: float | None = None
         self._ended: list[Ref] = []
+        self._cancelled: set[str] = set()
         self._session: Session | None = None
         self._tracking: Tracking | None = None
         self._opening = asyncio.Lock()
@@ -62,6 +64,10 @@ class Follower:
         delay = self.feed.poller.refresh()
         if submitted:  # that poll comes before the scheduler has looked at it
             asyncio.get_running_loop().call_later(delay + _SECOND_LOOK, self.feed.poller.refresh)
+
+    def told_of(self, cancelled: Iterable[Report]) -> None:
+        """The user has seen that these are over."""
+        self._cancelled.update(report.id for report in cancelled)
 
     def see(self) -> None:
         collector, snapshot = self.feed.collector, self.feed.index.snapshot
@@ -102,6 +108,7 @@ class Follower:
         def failed(reports: list[Report]) -> bool:
             return any(report.state in FAILURES for report in reports)
 
+        endings = [own for own in endings if any(r.id not in self._cancelled for r in own)]
         if len(endings) > _MOST_TOLD:
             failures = sum(map(failed, endings))
             words = f"{len(endings)} of your jobs have ended, and {failures} failed; 6 lists them"

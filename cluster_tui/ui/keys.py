@@ -56,6 +56,7 @@ KEYS = (
     Key(Scope.JOBS, "space", "space", "fold", "Unfold or fold an array (also → ←)", "tasks"),
     Key(Scope.MINE, "enter", "enter", "open", "The job's log; unfold an array", "open"),
     Key(Scope.MINE, "space", "space", "fold", "Unfold or fold an array (also → ←)", "tasks"),
+    Key(Scope.MINE, "slash", "/", "search", "Only those with some id, name or state", "find"),
     Key(Scope.JOB, "o", "o", "log", "Follow its output", "log"),
     Key(Scope.JOB, "x,delete", "x", "cancel", "Cancel it", "cancel", changes=True),
     Key(Scope.JOB, "R", "R", "resubmit", "Resubmit it; of an array, what failed", "rerun", True),

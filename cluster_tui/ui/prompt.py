@@ -24,6 +24,9 @@ class Prompt(Horizontal):
         self.display, self._accept, self.input.value = True, accept, text
         self.input.select_all()
 
-    def close(self, *, accepted: bool) -> None:
+    def close(self, *, accepted: bool) -> bool:
+        """Whether the answer led to another question. One that raises leaves this one open."""
+        accept = self._accept
         if accepted and self.input.value.strip():
-            self._accept(self.input.value.strip())
+            accept(self.input.value.strip())
+        return self._accept is not accept

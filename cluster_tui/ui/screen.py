@@ -96,14 +96,14 @@ class MainScreen(Screen[None], inherit_bindings=False):
             await self._leave_filter(keep=key.action == "keep_filter")
         elif key.scope is Scope.PROMPT:
             await caught_up(self._prompt.input)
-            self.set_focus(self._sheet)
-            self._prompt.close(accepted=key.action == "answer")
+            if not self._prompt.close(accepted=key.action == "answer"):
+                self.set_focus(self._sheet)
         elif key.scope in (Scope.FORM, Scope.JOB_FORM):
             await self._in_form(key.action)
         elif key.action == "edit_request":
             self.edit_form()
         elif key.action == "edit_filter" and self.dashboard.tab.scope in _UNFILTERED:
-            pass
+            self.notify("The filter is for the nodes, the jobs and the usage.")
         elif key.action == "edit_filter":
             self.dashboard.pages.clear()
             self.set_focus(self._input)

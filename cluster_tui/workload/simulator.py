@@ -85,6 +85,10 @@ class Simulator:
             host.free = host.free.plus(task.need)
         self._schedule()
 
+    def could_start(self, task: Task) -> bool:
+        promised = {host: each for each in self.promises.values() for host in each.spare}
+        return bool(self._hosts_for(task, promised))
+
     def advance(self, until: int) -> list[Task]:
         """Run the clock forward, and return the tasks that ended."""
         ended = []
@@ -112,9 +116,7 @@ class Simulator:
             if task.held:
                 waiting.append(task)
                 continue
-            roomy = (host for host in task.pool if host.free.covers(task.need))
-            fitting = (host for host in roomy if self._keeps(promised.get(host), host, task))
-            if len(hosts := list(islice(fitting, task.nodes))) == task.nodes:
+            if hosts := self._hosts_for(task, promised):
                 self._start(task, hosts, promised)
                 continue
             waiting.append(task)
@@ -123,6 +125,11 @@ class Simulator:
                 self.promises[task] = promise
                 promised |= dict.fromkeys(promise.spare, promise)
         self.queue = waiting
+
+    def _hosts_for(self, task: Task, promised: dict[Host, Promise]) -> list[Host]:
+        roomy = (host for host in task.pool if host.free.covers(task.need))
+        fitting = (host for host in roomy if self._keeps(promised.get(host), host, task))
+        return hosts if len(hosts := list(islice(fitting, task.nodes))) == task.nodes else []
 
     def _keeps(self, promise: Promise | None, host: Host, task: Task) -> bool:
         if any(start < self.now + task.limit and self.now < end for start, end in host.closed):

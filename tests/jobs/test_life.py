@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster_tui.api import Cluster, FieldError, JobRequest
+from cluster_tui.api import Cluster, FieldError, InputError, JobRequest
 from cluster_tui.model.errors import SchedulerError
 from cluster_tui.services.jobs.drafts import load_draft
 from cluster_tui.services.jobs.store import Store
@@ -300,3 +300,47 @@ def test_a_log_is_found_by_its_pattern_and_followed_to_the_end(slurm, run):
     assert run("log", "901", "-n", "1").out == "no end\n"
     assert run("log", "901", "--path").out == f"{path.absolute()}\n"
     assert "never written" in run("log", "901_1", exit_code=1).err
+
+
+@pytest.mark.parametrize("command", ["resubmit", "log", "wait", "cancel"])
+@pytest.mark.parametrize("submitted", [ARRAY, ("submit", "--wrap", "true")])
+def test_a_task_that_was_never_submitted_is_an_error(slurm, run, command, submitted):
+    run(*submitted)
+    slurm.finish_all()
+    assert "901 has no task 9" in run(command, "901_9", exit_code=2).err
+    assert len(slurm.ran("sbatch")) == 1
+
+
+def test_a_folder_for_the_output_holds_it_and_must_be_writable(slurm, run, document, monkeypatch):
+    Path("logs").mkdir()
+    told = document("submit", "--wrap", "./fit", "-o", "logs")
+    assert told["output"] == str(Path("logs/fit-901.out").absolute())
+    monkeypatch.setattr("os.access", lambda *_: False)  # root can write anywhere
+    assert "cannot write its log" in run("submit", "--wrap", "./fit", exit_code=1).err
+
+
+@pytest.mark.parametrize(("status", "reason"), [(4021, "Slurm could not open its log."), (1, None)])
+def test_slurms_own_error_numbers_are_no_exit_codes(slurm, run, status, reason):
+    slurm.has_accounts = False
+    words = ["5", "5", "FAILED", status, 100, 100, 100, 1]
+    slurm.answers["squeue"] = "".join(f"{word:<24}" for word in words) + f"{'None':<100}fit\n"
+    (job,) = json.loads(run("wait", "5", "--json", exit_code=1).out)["jobs"]
+    assert (job["state"], job["exit_code"], job["reason"]) == ("failed", None, reason)
+
+
+def test_python_takes_its_own_results_and_refuses_what_would_surprise(slurm):
+    with pytest.raises(InputError, match="did you mean read_only"):
+        Cluster(readonly=True)
+    with Cluster() as cluster:
+        first = cluster.submit(command="true")
+        cluster.submit(command="true", dependency=first)
+        assert slurm.ran("sbatch")[1][-1] == "--dependency=afterany:901"
+        cluster.cancel([])
+        cluster.hold(cluster.status(first))
+        assert [task.reason for task in slurm.tasks.values()] == ["JobHeldUser", "Priority"]
+        with pytest.raises(TimeoutError, match="not over after"):
+            cluster.wait(first, timeout=0.01)
+        with pytest.raises(FieldError, match="names no task"):
+            cluster.submit(command="true", array=[])
+        with pytest.raises(InputError, match="not a job id"):
+            cluster.status(None)

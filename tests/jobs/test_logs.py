@@ -74,6 +74,6 @@ async def test_oar_is_followed_through_its_last_lines():
     end = (await files.read("~/é.out", -100, 100)).size
     lines += ["new\n", "newer\n"]
     assert (await files.read("~/é.out", end, 100)).data == b"new\nnewer\n"
-    with pytest.raises(OSError, match="cannot read a path with ';'"):
+    with pytest.raises(OSError, match="cannot read a path with a ;"):
         await files.read("/a;b", 0, 1)
     assert asked == ["media/~/%C3%A9.out?tail=5000"] * 2

@@ -4,6 +4,7 @@ import asyncio
 import io
 from collections import Counter
 
+from cluster_tui.model.errors import SchedulerError
 from cluster_tui.model.job import Job, JobState, Outlook, Wait
 from cluster_tui.model.node import Node, Partition, occupancy
 from cluster_tui.model.query import Query, parse_filter
@@ -91,6 +92,12 @@ class Scripted:
     def hold_back(self, part):
         self.gates[part] = asyncio.Event()
         return self.gates[part]
+
+    async def tracker(self, run):
+        raise SchedulerError("it follows no jobs")
+
+    def files(self, run):
+        return None
 
     def reconcile(self, snapshot):
         return snapshot

@@ -53,7 +53,9 @@ async def test_cursor_scroll_and_filter_survive_a_refresh():
         await user.press("2", "/", *"job", "enter", "pagedown", "pagedown", "down", "down")
         chosen, before = user.on, user.lines[1:]
         cluster.answers["jobs"] = jobs(range(50, 200))
-        await user.wait_for("150 running")
+        await user.wait_for("50 of your jobs have started")
+        user.app.clear_notifications()
+        await user.wait_for(lambda: "started" not in user.text)
         assert user.on == chosen
         assert [line[:78].strip() for line in user.lines[1:]] == [
             line[:78].strip() for line in before

@@ -68,6 +68,7 @@ async def test_two_gpus_for_four_hours_take_nine_keys(snapshot):
         await user.wait_for(lambda: own_jobs(user, "train"))
         (job,) = own_jobs(user, "train")
         assert (job.gpus, job.time_limit, job.partition) == (2, 4 * 3_600, "gpu")
+        assert job.state == "running"
 
 
 async def test_mistakes_show_at_their_fields_and_block_the_review():
@@ -120,6 +121,11 @@ async def test_the_draft_and_presets_outlast_the_program(tmp_path):
         assert (tmp_path / "job.sh").read_text().endswith("\n./a\n./b\n")
         await user.press("w", *str(tmp_path / "job.sh"), "enter")
         await user.wait_for("File exists")
+        assert "Save the script as" in user.text
+        await user.press("escape", "tab", "tab", "x", "escape")
+        await user.wait_for("!Walltime")
+        await user.press("w")
+        await user.wait_for("Mend walltime first")
 
 
 async def test_a_refusal_keeps_all_that_was_typed(moving):
@@ -175,6 +181,12 @@ async def test_an_array_is_held_released_cancelled_and_resubmitted(moving, clock
         await user.wait_for("Array     2-3")
         await user.press("escape")
         await do("R", f"{job} sweep, tasks 2-3", "Submitted     job")
+        await user.wait_for(lambda: "rerun as" in user.line_with(f"{job} ▸"))
+        user.app.clear_notifications()
+        await user.press("slash", *"SWEEP canc", "enter")
+        assert (user.text.count("▸"), "long-test" in user.text) == (1, False)
+        await user.press("escape")
+        assert "long-test" in user.text
 
 
 async def test_a_large_log_is_paged_and_searched(moving, tmp_path, monkeypatch):

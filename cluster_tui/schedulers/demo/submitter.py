@@ -56,20 +56,28 @@ class DemoSubmitter(SlurmSubmitter):
         script = sending.command.stdin
         said = self.declared(script, [(word,) for word in sending.command.argv])
         job, problems = JobRequest.read(said | {"exclusive": "exclusive" in said, "output": ""})
-        family = next((each for each in scenario.FAMILIES if _serves(each, job)), None)
-        if problems or not (family and self._traffic):
+        needs = {each: _need(each, job) for each in scenario.FAMILIES if _serves(each, job)}
+        if problems or not (needs and (traffic := self._traffic)):
             raise RefusedError(next(iter(problems.values()), "no node of the demo can serve that"))
-        cores = family.cores if job.exclusive else job.cores_per_node
-        need = Resources(cores, job.memory_bytes or cores * GIB, job.gpu_count)
+        limit = job.seconds or HOUR
+        roomy = (
+            f for f, need in needs.items() if traffic.could_start(f, job.node_count, need, limit)
+        )
+        need = needs[family := next(roomy, next(iter(needs)))]
         sleep = re.search(r"^sleep (\d{1,6})\b", script, re.MULTILINE)
         ending = re.search(r"(?:\bexit (\d{1,3})|^(false))\s*\Z", script, re.MULTILINE)
         kind = Kind(job.name, scenario.USER, family, (), (), 0, (), job.gpu_count)._replace(
             tasks=1 + len(sending.tasks), exit_code=int(ending[1] or 1) if ending else 0
         )
-        times = job.seconds or HOUR, int(sleep[1]) if sleep else _USUAL_RUNTIME
+        times = limit, int(sleep[1]) if sleep else _USUAL_RUNTIME
         tasks = sending.tasks or (1,)
-        number = self._traffic.enter(kind, job.node_count, need, *times, tasks, job.host_names)
+        number = traffic.enter(kind, job.node_count, need, *times, tasks, job.host_names)
         return Receipt(str(number))
+
+
+def _need(family: Family, job: JobRequest) -> Resources:
+    cores = family.cores if job.exclusive else job.cores_per_node
+    return Resources(cores, job.memory_bytes or cores * GIB, job.gpu_count)
 
 
 def _serves(family: Family, job: JobRequest) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.files import Piece, piece_of
+from cluster_tui.model.files import Folder, Piece, piece_of
 from cluster_tui.model.job import Job
 from cluster_tui.model.report import Ref, Report, Verb
 from cluster_tui.schedulers.demo import scenario
@@ -78,8 +78,8 @@ class DemoTracker(Tracker):
                 return piece_of("".join(_log(report, seconds)).encode(), offset, most)
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
 
-    async def is_folder(self, path: str) -> bool | None:
-        return None
+    async def folder(self, path: str) -> Folder:
+        return Folder.UNKNOWN
 
     async def places(self) -> tuple[str, str]:
         return _HOME, _HOME

@@ -82,6 +82,10 @@ class Traffic:
         if (ticket := self.tickets.pop(task)).kind.user == scenario.USER:
             self.endings.append(Ending(task, ticket, state, code, end))
 
+    def could_start(self, family: Family, nodes: int, need: Resources, limit: int) -> bool:
+        task = Task(self._pools[family], nodes, need, limit, limit, self.simulator.now)
+        return self.simulator.could_start(task)
+
     def enter(
         self,
         kind: Kind,

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import NotFoundError, SchedulerError
-from cluster_tui.model.files import Piece, piece_of
+from cluster_tui.model.files import Folder, Piece, piece_of
 
 _LINES = 5_000
 _OVERLAP = 4_096
@@ -35,7 +35,8 @@ class OarFiles:
 
     async def _tail(self, path: str) -> bytes:
         if found := _FOR_A_SHELL.search(path.removeprefix("~")):  # the server pastes it into one
-            raise OSError(errno.EINVAL, f"OAR's interface cannot read a path with {found[0]!r}")
+            letter = "a space" if found[0] == " " else f"a {found[0]}"
+            raise OSError(errno.EINVAL, f"OAR's interface cannot read a path with {letter}")
         address = f"media/{quote(path.lstrip('/'))}?tail={_LINES}"
         try:
             return "".join(await self._run(Command(("GET", address), file=True))).encode()
@@ -46,8 +47,8 @@ class OarFiles:
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES)) from None
             raise
 
-    async def is_folder(self, path: str) -> bool | None:
-        return None
+    async def folder(self, path: str) -> Folder:
+        return Folder.UNKNOWN
 
     async def places(self) -> tuple[str, str]:
         return "~", "~"

@@ -30,6 +30,8 @@ _ACCOUNT_FORMAT = (
 )
 _NO_ACCOUNTS = re.compile("accounting storage is disabled|accounting_storage/none", re.IGNORECASE)
 _WITH_A_CODE = (JobState.COMPLETED, JobState.FAILED)
+_NEVER_LAUNCHED = "1"  # the controller's own code, which reads as a SIGHUP
+_NO_LOG = 53  # the low bits of slurmd's error number, which read as a signal
 _PATH = re.compile(r"^ *(StdOut|StdErr|WorkDir)=(.*)$", re.MULTILINE)
 
 
@@ -109,6 +111,7 @@ def _queue(reply: Reply, user: str) -> Iterator[Report]:
                     start=None if wait or (over and start == end) else values.moment(start),
                     end=values.moment(end) if over else None,
                     cores=values.amount(cores),
+                    remark=_remark(native, status),
                     wait=wait,
                     raw_id=raw_id,
                 )
@@ -147,7 +150,7 @@ def _allocation(*fields: str) -> Report:
         cores=values.amount(cores),
         cpu_seconds=_cpu_seconds(cpu) or None,  # without a plugin that gathers it, it is 0
         memory=parse_tres(tres).memory,
-        remark="Its node failed." if native == "NODE_FAIL" else "",
+        remark=_remark(native, status),
         wait=wait,
         raw_id=raw_id,
         host=values.hosts(nodes)[0] if ran and nodes else "",
@@ -165,11 +168,23 @@ def _tasks(report: Report) -> Iterator[Report]:
 
 
 def _code(status: str, state: JobState) -> int | None:
-    """CODE:SIGNAL, or a wait status from older squeue. It is 0 for a job that was cut short."""
-    if state not in _WITH_A_CODE:
+    """It is 0 for a job that was cut short."""
+    code, signal = _ending(status)
+    if state not in _WITH_A_CODE or status == _NEVER_LAUNCHED or signal == _NO_LOG:
         return None
+    return exit_code(code, signal) or (0 if state is JobState.COMPLETED else None)
+
+
+def _remark(native: str, status: str) -> str:
+    if _ending(status)[1] == _NO_LOG:
+        return "Slurm could not open its log."
+    return "Its node failed." * (native == "NODE_FAIL")
+
+
+def _ending(status: str) -> tuple[int, int]:
+    """CODE:SIGNAL, or a wait status from older squeue."""
     code, signal = map(int, status.split(":")) if ":" in status else divmod(int(status), 256)
-    return exit_code(code, signal & 127) or (0 if state is JobState.COMPLETED else None)
+    return code, signal & 127
 
 
 def _cpu_seconds(text: str) -> float:

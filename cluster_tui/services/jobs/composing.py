@@ -5,7 +5,6 @@ import posixpath
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from cluster_tui.batch.conflicts import conflicts
@@ -13,7 +12,9 @@ from cluster_tui.batch.defaults import default_name, with_patterns_settled
 from cluster_tui.batch.paths import LogPaths, filled
 from cluster_tui.batch.request import JobRequest, Problems
 from cluster_tui.model.errors import FieldError, InputError, RefusedError
+from cluster_tui.model.files import Folder
 from cluster_tui.model.text import clean, counted
+from cluster_tui.model.units import MINUTE
 from cluster_tui.schedulers.submitter import Sending, Submitter, noted_paths
 from cluster_tui.services.jobs import templates
 from cluster_tui.services.jobs.own_script import adapted, read_script
@@ -22,6 +23,7 @@ from cluster_tui.services.jobs.targets import resolved
 from cluster_tui.services.source import Origin
 
 _MOST_ARRAYS = 200
+_THERE = (Folder.READ_ONLY, Folder.WRITABLE)
 
 
 @dataclass
@@ -67,6 +69,8 @@ async def compose(session: Session, request: JobRequest, problems: Problems) -> 
     job = draft.job = job.but(partition=job.partition or verdict.partition)
     draft.doubts = dict(submitter.doubts(job)) | verdict.doubts
     draft.remarks += filter(None, [verdict.remark])
+    if (job.begin or session.now) < session.now - MINUTE:
+        draft.remarks.append(f"{job.start} is past, so nothing holds the job back.")
     try:
         if job.script:
             draft.script = adapted(own, job, submitter, moved=bool(request.directory))
@@ -74,7 +78,7 @@ async def compose(session: Session, request: JobRequest, problems: Problems) -> 
             draft.script = templates.render(job, submitter)
         if draft.script:
             address(draft, submitter, job.indexes)
-            draft.doubts |= await _missing_folders(session, draft)
+            draft.doubts |= await _unfit_folders(session, draft)
     except InputError as error:
         problems.setdefault("script" if job.script else "", str(error))
     return draft
@@ -129,6 +133,9 @@ async def _placed(session: Session, job: JobRequest, problems: Problems) -> JobR
     paths = {key: from_home(getattr(job, key)) for key in ("output", "error", "input", "result")}
     directory = posixpath.join(here, from_home(job.directory)) if job.directory != "~" else home
     paths["directory"] = directory.removesuffix("/.").rstrip("/") or "/"
+    for key in (key for key in ("output", "error") if paths[key] and "%" not in paths[key]):
+        if await session.files.folder(posixpath.join(directory, paths[key])) in _THERE:
+            paths[key] = posixpath.join(paths[key], "")
     for key in (key for key, path in paths.items() if not path.isprintable()):
         problems[key] = f"{clean(paths[key])} holds a line break, or a letter that cannot be shown"
     return job.but(**{key: clean(path) for key, path in paths.items()})
@@ -163,16 +170,18 @@ def _filled_in(job: JobRequest, submitter: Submitter, own: str, user: str) -> Jo
     return job.but(name=job.name or ("" if "name" in said else name))
 
 
-async def _missing_folders(session: Session, draft: Draft) -> Problems:
+async def _unfit_folders(session: Session, draft: Draft) -> Problems:
     """Schedulers find out only when the job starts, and then have nowhere to say so."""
-    logs = (filled(posixpath.dirname(path), {}) for path in draft.paths)
-    folders = zip(("directory", "output", "error"), (draft.job.directory, *logs), strict=True)
-    seen = {(await session.places())[0], "", "/dev"}
-    for key, folder in folders:
-        folder = posixpath.normpath(folder) if folder else ""
-        if folder not in seen and "%" not in folder:
-            seen.add(folder)
-            with suppress(OSError):
-                if await session.files.is_folder(folder) is False:
-                    return {key: f"There is no folder {folder}."}
+    output, error = (filled(posixpath.dirname(path), {}) for path in draft.paths)
+    folders = {"directory": draft.job.directory, "output": output, "error": error}
+    found = dict.fromkeys([(await session.places())[1], "", "/dev"], Folder.WRITABLE)
+    for key, path in folders.items():
+        if "%" in (folder := path and posixpath.normpath(path)):
+            continue
+        if folder not in found:
+            found[folder] = await session.files.folder(folder)
+        if found[folder] is Folder.ABSENT:
+            return {key: f"There is no folder {folder}."}
+        if found[folder] is Folder.READ_ONLY and key != "directory":
+            return {key: f"You cannot write its log in {folder}."}
     return {}

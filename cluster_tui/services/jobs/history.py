@@ -21,6 +21,8 @@ class History(NamedTuple):
     unanswered: list[Record]
     """Submissions of which it is not known whether they became jobs."""
     notices: list[str]
+    reruns: dict[str, str]
+    """The id of the last resubmission, by the number of the job."""
 
 
 class Chronicler:
@@ -54,7 +56,8 @@ class Chronicler:
             gone = (r._replace(state=JobState.UNKNOWN, wait=None) for r in submitted.values())
             found |= {report.id: report for report in gone} | known
         found |= {r.id: r for r in await self._just_gone(found.values(), records) if r.id in found}
-        return History(list(found.values()), unanswered, [*self._notices, *session.store.notices])
+        notices = [*self._notices, *session.store.notices]
+        return History(list(found.values()), unanswered, notices, _reruns(records))
 
     async def _accounted(self, since: int) -> list[Report]:
         session = self._tracking.session
@@ -78,3 +81,13 @@ class Chronicler:
         found = await self._tracking.look(refs) if refs else []
         self._given_up |= {report.number for report in found if report.state is JobState.UNKNOWN}
         return found
+
+
+def _reruns(records: Mapping[str, Record]) -> dict[str, str]:
+    """The records are oldest first."""
+    last = {record.family: record for record in records.values() if not record.part}
+    return {
+        number: later.id
+        for number, record in records.items()
+        if (later := last.get(record.family)) and later.batch != record.batch
+    }

@@ -1,11 +1,10 @@
 """Finding a job's log, and keeping a bounded window on it."""
 
-import posixpath
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from cluster_tui.batch.paths import LogPaths, filled
+from cluster_tui.batch.paths import LogPaths, path_of
 from cluster_tui.model.errors import RefusedError, SchedulerError
 from cluster_tui.model.files import Files, Piece
 from cluster_tui.model.job import JobState
@@ -142,22 +141,7 @@ class Log:
         return pattern
 
     def _resolve(self, pattern: str) -> str:
-        report = self.report
-        own = report.id if report.id.isdecimal() else report.number
-        values = {
-            "j": report.raw_id or own,
-            "J": report.raw_id or own,
-            "A": report.number,
-            "a": "4294967294" if report.task is None else str(report.task),  # Slurm's "none"
-            "I": report.id,
-            "x": report.name,
-            "u": report.user or self._tracking.session.user,
-            "N": report.host.partition(".")[0],
-            "n": "0",
-            "t": "0",
-            "s": "batch",
-        }
-        path = posixpath.normpath(filled(pattern, values))
+        path = path_of(pattern, self.report, self._tracking.session.user)
         self.path = clean(path)
         return path
 

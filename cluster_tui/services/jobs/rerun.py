@@ -37,8 +37,6 @@ async def prepare(tracking: Tracking, refs: Sequence[Ref], *, everything: bool =
             remarks = [f"Left out, as the outcome is not known: {named(unsure)}."]
     elif active := [report for report in reports if report.active]:
         raise RefusedError(f"{named(active)} is still {active[0].status}; cancel it, or wait")
-    elif strangers := [r for r in reports if r.task is not None and not r.name]:
-        raise InputError(f"{record.id} has no such task: {named(strangers)}")
     rerun = await of_tasks(tracking, record, chosen)
     rerun.draft.remarks += remarks
     return rerun

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from cluster_tui.batch.paths import path_of
 from cluster_tui.model.errors import (
     ClusterTuiError,
     LoginError,
@@ -14,6 +15,7 @@ from cluster_tui.model.errors import (
     UnreachedError,
 )
 from cluster_tui.model.indexes import spell_indexes
+from cluster_tui.model.job import JobState
 from cluster_tui.model.report import Report, by_number
 from cluster_tui.schedulers.submitter import Receipt, Sending
 from cluster_tui.services.jobs.composing import Draft
@@ -31,6 +33,7 @@ class Submission(NamedTuple):
     ids: tuple[str, ...]
     tasks: tuple[int, ...]
     remarks: tuple[str, ...]
+    output: str
 
 
 async def send(session: Session, draft: Draft) -> Submission:
@@ -73,7 +76,9 @@ async def _send_all(session: Session, draft: Draft) -> Submission:
         remarks += filter(None, [remark])
     ids = tuple(each for record in records for each in record.task_ids or (record.id,))
     tasks = tuple(task for record in records for task in record.tasks)
-    return Submission(records[0].id, ids, tasks, tuple(dict.fromkeys(remarks)))
+    job = Report(records[0].id, JobState.PENDING, name=draft.name)
+    output = first.output if tasks else path_of(first.output, job, session.user)
+    return Submission(job.id, ids, tasks, tuple(dict.fromkeys(remarks)), output)
 
 
 async def _send_one(session: Session, record: Record, sending: Sending) -> tuple[Record, str]:

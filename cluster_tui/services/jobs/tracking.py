@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from cluster_tui.model.errors import InputError, SchedulerError
+from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.job import JobState
 from cluster_tui.model.report import FINAL, Ref, Report, by_number
 from cluster_tui.model.text import natural_key
@@ -141,6 +142,8 @@ class Tracking:
         missing = [r for id, r in submitted.items() if id not in known and selects(ref, r)]
         array_id = next((r.array_id for r in submitted.values()), "") or ref.number
         unheard_of = set(ref.tasks) - {report.task for report in (*chosen, *missing)}
+        if unheard_of and submitted and self.record_of(next(iter(submitted.values()))):
+            raise InputError(f"{ref.number} has no task {spell_indexes(unheard_of)}")
         missing += (
             Report(tracker.task_id(array_id, n), JobState.UNKNOWN, array_id, n) for n in unheard_of
         )

@@ -71,6 +71,14 @@ class View(ABC):
             return bool(self.marks) or self.is_own()
         return action != "open" or self.viewport.cursor is not None
 
+    @property
+    def narrowed(self) -> bool:
+        """Whether esc has something to undo within the view; `widen` does that."""
+        return bool(self.marks)
+
+    def widen(self) -> None:
+        self.marks.clear()
+
     def job_id(self) -> str:
         """Of the job that keys would act on."""
         return ""

@@ -13,7 +13,7 @@ from cluster_tui.model.text import clean
 from cluster_tui.model.units import format_size
 from cluster_tui.render import styles
 from cluster_tui.render.line import Line, apart, join, span
-from cluster_tui.render.log_sheet import LogLines, LogSheet
+from cluster_tui.render.log_sheet import LogLines, LogSheet, may_hold
 from cluster_tui.render.page import message
 from cluster_tui.render.reports import short_id, style_of
 from cluster_tui.render.sheet import Sheet
@@ -42,7 +42,7 @@ class LogView(View):
         self._top_at: int | None = None
         """The offset of the line that is to be at the top, once it is drawn."""
         self._left = 0
-        self._sought, self._found_at = "", -1
+        self._sought, self._found_at, self._searching = "", -1, False
         self._move: _Move | None = None
         self._woken = asyncio.Event()
         host.start(self._run())
@@ -97,7 +97,8 @@ class LogView(View):
     async def _index(self, log: Log) -> None:
         data, offset, *_ = log.window
         if (data, offset) != self._lines.source:
-            lines = await asyncio.to_thread(LogLines.of, data, offset, partial=not log.at_start)
+            cut = not log.at_start, not log.at_end
+            lines = await asyncio.to_thread(LogLines.of, data, offset, cut)
             self._top_at = self._top if self._top_at is None else self._top_at
             self._lines = lines
 
@@ -126,6 +127,7 @@ class LogView(View):
         place = "following" if self._following and report.active else ""
         if not (log.at_start and log.at_end) and not window.floor and self._lines.starts:
             place = f"{place or f'at {self._top / window.size:.0%}'} of {format_size(window.size)}"
+        place = "searching…" if self._searching else place
         return [apart(join(job), span(f"{place} ", styles.FAINT), self.scene.width + 1)]
 
     def below(self) -> list[Line]:
@@ -169,24 +171,35 @@ class LogView(View):
         self._ask(partial(self._search, backwards=True))
 
     async def _search(self, log: Log, *, backwards: bool) -> None:
-        began = log.window
-        while self._sought and self._move is None and self._is_open(self):
-            await self._index(log)
-            if (found := self._lines.find(self._sought, self._found_at, backwards=backwards)) >= 0:
-                starts = self._lines.starts
-                self._found_at, self._following = starts[found], False
-                self._top_at = starts[max(0, found - self.viewport.height // 2)]
-                self._left = self._lines.margin_for(found, self._sought, self.scene.width)
-                return
-            if log.at_start if backwards else log.at_end:
-                self._host.tell(f"No {self._sought} {'above' if backwards else 'below'}.")
-                log.window = began
-                return
-            if abs(log.window.offset - began.offset) >= _MOST_SEARCHED:
-                self._following, self._top_at = False, log.window.offset
-                self._host.tell(f"Not in {format_size(_MOST_SEARCHED)}; the same key goes on.")
-                return
-            await (log.earlier() if backwards else log.later())
+        began, self._searching = log.window, True
+        self._host.work_done()
+        try:
+            while self._sought and self._move is None and self._is_open(self):
+                if await self._shows_match(log, backwards=backwards):
+                    return
+                way, key = ("above", "N") if backwards else ("below", "n")
+                if log.at_start if backwards else log.at_end:
+                    self._host.tell(f"No {self._sought} {way}.")
+                    break
+                if abs(log.window.offset - began.offset) >= _MOST_SEARCHED:
+                    self._following, self._top_at = False, log.window.offset
+                    self._host.tell(f"Not in {format_size(_MOST_SEARCHED)} {way}; {key} goes on.")
+                    return
+                await (log.earlier() if backwards else log.later())
+            log.window = began
+        finally:
+            self._searching = False
+
+    async def _shows_match(self, log: Log, *, backwards: bool) -> bool:
+        if not await asyncio.to_thread(may_hold, log.window.data, self._sought):
+            return False
+        await self._index(log)
+        if (found := self._lines.find(self._sought, self._found_at, backwards=backwards)) >= 0:
+            starts = self._lines.starts
+            self._found_at, self._following = starts[found], False
+            self._top_at = starts[max(0, found - self.viewport.height // 2)]
+            self._left = self._lines.margin_for(found, self._sought, self.scene.width)
+        return found >= 0
 
     def do_up(self) -> None:
         self._scroll(-1)

@@ -26,7 +26,7 @@ class MineView(JobListView):
         self._host, self._follower = host, follower
         self._chronicler: Chronicler | None = None
         self._history: History | None = None
-        self._failure = ""
+        self._failure = self._sought = ""
         self._unfolded: set[str] = set()
         self._version: int | None = None
         self._reading = False
@@ -55,9 +55,18 @@ class MineView(JobListView):
             return message(self._failure or "Asking for your jobs…", width)
         if not self._history.reports:
             return message(f"You have had no job in the last {DAYS} days.", width)
-        table = ReportTable(self._history.reports, width, now, self._unfolded)
-        table.marked = self.marks
+        if not (reports := self._found(self._history.reports)):
+            return message(f"No id, name or state holds {self._sought}; esc shows all.", width)
+        table = ReportTable(reports, width, now, self._unfolded)
+        table.marked, table.reruns = self.marks, self._history.reruns
         return table
+
+    def _found(self, reports: list[Report]) -> list[Report]:
+        """An array is shown whole, as the keys on its row act on all its tasks."""
+        words = self._sought.lower().split()
+        texts = ((r.number, f"{r.id} {r.name} {r.status}".lower()) for r in reports)
+        numbers = {number for number, text in texts if all(word in text for word in words)}
+        return [report for report in reports if report.number in numbers]
 
     def above(self) -> list[Line]:
         if not (history := self._history):
@@ -68,7 +77,8 @@ class MineView(JobListView):
             for each in history.unanswered
         ]
         notices = [f"Stale: {self._failure}"] * bool(self._failure) + lost + history.notices
-        return [span(f" {clean(words)}", styles.WARNING) for words in notices[:_MOST_NOTICES]]
+        lines = [span(f" {clean(words)}", styles.WARNING) for words in notices[:_MOST_NOTICES]]
+        return lines + [span(f" Only with {self._sought}", styles.ACCENT)] * bool(self._sought)
 
     def below(self) -> list[Line]:
         return [span(" ") + usage_line(report) if (report := self._report()) else []]
@@ -81,7 +91,23 @@ class MineView(JobListView):
             return report.active == (action == "cancel")
         if action in ("hold", "release") and report and not self.marks:
             return report.wait is not None and report.held == (action == "release")
-        return action not in ("mine", "edit_filter") and super().offers(action)
+        return action != "mine" and super().offers(action)
+
+    @property
+    def narrowed(self) -> bool:
+        return bool(self.marks or self._sought)
+
+    def widen(self) -> None:
+        if not self.marks:
+            self._seek("")
+        super().widen()
+
+    def do_search(self) -> None:
+        self._host.ask("Show the jobs whose id, name or state holds", self._sought, self._seek)
+
+    def _seek(self, text: str) -> None:
+        self._sought = clean(text)
+        self.redraw()
 
     def is_own(self) -> bool:
         return self._report() is not None

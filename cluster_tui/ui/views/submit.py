@@ -150,6 +150,9 @@ class SubmitView(FormView):
         draft = self.drafting.draft
         if not (self.drafting.is_current and draft and draft.script):
             raise InputError("there is no script yet")
+        for key, words in self.faults().items():  # the script would lack that field
+            if key in draft.problems and self.form.texts.get(key):
+                raise InputError(f"mend {key} first: {words}")
         return draft
 
     def do_save_preset(self) -> None:

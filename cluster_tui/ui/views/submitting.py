@@ -102,6 +102,10 @@ class ReviewView(_SendingView):
         self._form.redoes = None
         self._form.form.go_to("command")
         self._note(submission, self._draft)
+        self._facts = [
+            (label, submission.output if label == "Log" else words, style)
+            for label, words, style in self._known
+        ]
         return Stage.OVER
 
 
@@ -166,6 +170,7 @@ class ActionView(ConfirmView):
         finally:
             self._follower.changed()
         self._done()
+        self._follower.told_of(result.done if self._verb is Verb.CANCEL else ())
         done = actions.DONE[self._verb].capitalize()
         self._outcome, self._facts = [(done, named(result.done), styles.FREE)], []
         self._outcome += (("Not done", words, styles.BAD) for words in result.missed)

@@ -66,8 +66,8 @@ def client(request, scratch):
         env += ["CLUSTER_TUI_USERNAME=carol", "CLUSTER_TUI_PASSWORD=carol-pw"]
     source = source or ["--scheduler", request.param]
     client = Client(testbed.command(user, *env, testbed.program, *source), folder)
-    # Slurm takes over a minute to end it, so it runs beside the other tests.
-    client.too_long = client.submit("echo half >part; sleep 600", "-t", "6s", "--scratch")
+    # It takes a minute or more to end, so it runs beside the other tests. OAR warns no shorter job.
+    client.too_long = client.submit("echo half >part; sleep 600", "-t", "30s", "--scratch")
     return client
 
 

@@ -27,10 +27,15 @@ Problems = dict[str, str]
 """By field."""
 
 
+def _check_printable(text: str) -> None:
+    if odd := next((char for char in text if not char.isprintable()), ""):
+        what = "a line break" if odd in "\r\n" else f"U+{ord(odd):04X}, which cannot be shown"
+        raise InputError(f"it holds {what}")
+
+
 def _line(value: object) -> str:
     text = ("yes" if value else "no") if isinstance(value, bool) else str(value).strip()
-    if not text.isprintable():
-        raise InputError("it holds a line break, or a character that cannot be shown")
+    _check_printable(text)
     if len(text) > _LONGEST_LINE:
         raise InputError(f"it is longer than {_LONGEST_LINE:,} characters")
     return text
@@ -54,8 +59,7 @@ def _checked(
 def _command(value: object) -> str:
     text = shlex.join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     text = text.replace("\r\n", "\n").strip()
-    if not re.sub(r"[\n\t]", "", text).isprintable():
-        raise InputError("it holds a character that cannot be shown")
+    _check_printable(re.sub(r"[\n\t]", "", text))
     if len(text) > _LONGEST_COMMAND:
         raise InputError(f"it is longer than {_LONGEST_COMMAND:,} characters; use a script")
     return text

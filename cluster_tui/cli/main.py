@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from io import TextIOWrapper
 
 from cluster_tui.cli.arguments import parse_arguments
 from cluster_tui.model.errors import ClusterTuiError
@@ -17,6 +18,8 @@ _INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     # A poll makes 100,000 records and no cycles; with the default, collecting would stall the keys.
     gc.set_threshold(50_000, 20, 100)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         command, arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
         import_module(f"cluster_tui.cli.{command}").run(arguments)

@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
-from io import TextIOWrapper
 
 from cluster_tui.render.line import Line, plain
 from cluster_tui.render.table import UNBOUNDED
@@ -21,8 +20,6 @@ def table_width() -> int:
 
 def write(lines: Iterable[Line], color: str, end: str = "\n") -> None:
     """`color` is the value of --color."""
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
     form = _colored if _wants_color(color) else plain
     sys.stdout.writelines(form(line).rstrip() + end for line in lines)
 

@@ -67,7 +67,8 @@ def _preview(arguments: Namespace, draft: Draft) -> None:
     if arguments.json:
         print_document(id=None, ids=[], script=draft.script, commands=draft.commands)
         return
-    lines = draft.script.splitlines(keepends=True)
-    shown = (clean(line.expandtabs().rstrip("\n")) + "\n" for line in lines)
-    sys.stdout.writelines(shown if sys.stdout.isatty() else lines)
+    if sys.stdout.isatty():
+        sys.stdout.writelines(clean(line.expandtabs()) + "\n" for line in draft.script.splitlines())
+    else:  # the bytes that would be sent, whatever the locale
+        sys.stdout.buffer.write(draft.script.encode(errors="surrogateescape"))
     sys.stdout.writelines(f"\n# Submit it with: {clean(each)}\n" for each in draft.commands)

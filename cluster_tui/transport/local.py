@@ -87,6 +87,8 @@ def _start(command: Command) -> Popen[bytes]:
             env={**kept, **command.env, **({"PWD": command.cwd} if command.cwd else {})},
             start_new_session=True,  # so that a site's wrapper script is ended with its children
         )
+    except UnicodeEncodeError as error:
+        raise InputError(f"{error.object!r} cannot be written in this locale; use UTF-8") from None
     except OSError as error:
         if command.cwd and error.filename == command.cwd:
             raise InputError(f"cannot enter {command.cwd}: {error.strerror}") from None

@@ -78,3 +78,13 @@ def test_keys_that_arrive_in_one_burst_act_in_order():
         terminal.wait_for("27 running")
         terminal.send("2/qos-\rj\r")
         terminal.wait_for("Name          qos-second")
+
+
+def test_an_ascii_locale_leaves_a_previewed_script_whole(tmp_path):
+    script = tmp_path / "job.sh"
+    script.write_text("#!/bin/sh\necho café\n", encoding="utf-8")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    argv = [PROGRAM, "submit", "--demo", "--dry-run", script]
+    done = subprocess.run(argv, env=ascii_only, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith(script.read_bytes())

@@ -1,11 +1,18 @@
 """The commands and their flags. Any flag may stand before or after the command."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Callable, Sequence
+from argparse import (
+    SUPPRESS,
+    ArgumentParser,
+    ArgumentTypeError,
+    Namespace,
+    RawDescriptionHelpFormatter,
+)
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from cluster_tui import __version__
-from cluster_tui.cli import job_arguments, plan_arguments
+from cluster_tui.cli import job_arguments, plan_arguments, workload_arguments
 from cluster_tui.model.units import LATEST_TIME
 from cluster_tui.schedulers.registry import SCHEDULERS
 
@@ -22,8 +29,11 @@ COMMANDS = {
     **PRINTOUTS,
     PLAN: "find a slot, and book it; takes funk's arguments",
     **job_arguments.COMMANDS,
+    **workload_arguments.COMMANDS,
     CAPTURE: "save one poll in a folder, for --replay or a bug report",
 }
+FIRST_WORDS = dict.fromkeys(name.split()[0] for name in COMMANDS)
+_OFFLINE = ("workload prepare", "workload simulate")
 ZOOMS = ("cores", "bars", "map")
 GROUPINGS = ("user", "account", "partition")
 SORT_KEYS = (
@@ -58,14 +68,12 @@ environment:
 
 def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
     words = list(argv)
-    position = _first_positional(words)
-    named = position is not None and words[position] in COMMANDS
-    command = words.pop(position or 0) if named else DASHBOARD
+    command = _take_command(words)
     literal: list[str] = []
     if "--" in words:
         words, literal = words[: words.index("--")], words[words.index("--") + 1 :]
     parser = _parser(command)
-    if command == CAPTURE:
+    if command == CAPTURE or command in workload_arguments.COMMANDS:
         return command, parser.parse_args([*words, "--", *literal] if literal else words)
     if command == PLAN:
         arguments = parser.parse_args([*plan_arguments.with_options_attached(words), *literal])
@@ -80,10 +88,42 @@ def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
         arguments = parser.parse_intermixed_args(words)
         arguments.search += literal
     if arguments.now is not None and not (
-        arguments.replay or arguments.demo or arguments.config or arguments.cluster
+        arguments.replay
+        or arguments.demo
+        or arguments.workload
+        or arguments.config
+        or arguments.cluster
     ):
         parser.error("--now goes with --replay or --demo")
     return command, arguments
+
+
+def _take_command(words: list[str]) -> str:
+    position = _first_positional(words)
+    if position is None or words[position] not in FIRST_WORDS:
+        return DASHBOARD
+    if (command := words.pop(position)) in COMMANDS:
+        return command
+    position = _first_positional(words)
+    if position is None or f"{command} {words[position]}" not in COMMANDS:
+        _explain_workloads(words)
+    return f"{command} {words.pop(position)}"
+
+
+def _explain_workloads(words: Sequence[str]) -> NoReturn:
+    parser = ArgumentParser(
+        prog="cluster-tui workload",
+        usage="%(prog)s prepare|simulate|run [OPTIONS] FILE",
+        description=f"commands:\n{_listing(workload_arguments.COMMANDS)}",
+        epilog=workload_arguments.EXAMPLES,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.parse_known_args(words)
+    parser.error("choose prepare, simulate or run")
+
+
+def _listing(commands: Mapping[str, str]) -> str:
+    return "\n".join(f"  {name:<19}{summary}" for name, summary in commands.items())
 
 
 def _first_positional(words: Sequence[str]) -> int | None:
@@ -96,7 +136,7 @@ def _first_positional(words: Sequence[str]) -> int | None:
         if word == "--":
             break
         # -c is a switch of one command, and takes a value in another.
-        either = len(kinds.get(words[position - 1], ())) > 1 and word in COMMANDS
+        either = len(kinds.get(words[position - 1], ())) > 1 and word in FIRST_WORDS
         if either or not (is_value or word.startswith("-")):
             return position
         is_value = not is_value and True in kinds.get(word, ())
@@ -104,10 +144,10 @@ def _first_positional(words: Sequence[str]) -> int | None:
 
 
 def _parser(command: str) -> ArgumentParser:
-    listing = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
+    listing = _listing(COMMANDS)
     about = "A terminal dashboard for HPC clusters. Without a command, it opens."
     is_dashboard = command == DASHBOARD
-    operands = {CAPTURE: "DIR", PLAN: "", **job_arguments.OPERANDS}.get(command, "[SEARCH ...]")
+    operands = {CAPTURE: "DIR", PLAN: "", **job_arguments.OPERANDS, **workload_arguments.OPERANDS}
     parser = ArgumentParser(
         prog="cluster-tui" if is_dashboard else f"cluster-tui {command}",
         usage=f"%(prog)s {'[COMMAND] ' * is_dashboard}[OPTIONS] {operands}",
@@ -117,6 +157,7 @@ def _parser(command: str) -> ArgumentParser:
             "nodes": _GNODES,
             PLAN: plan_arguments.EXAMPLES,
             "submit": job_arguments.EXAMPLES,
+            **dict.fromkeys(workload_arguments.COMMANDS, workload_arguments.EXAMPLES),
         }.get(command),
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,  # or a new flag could break a script
@@ -128,15 +169,21 @@ def _parser(command: str) -> ArgumentParser:
         plan_arguments.add_plan(parser)
     elif command in job_arguments.COMMANDS:
         job_arguments.add_job_command(parser, command)
+    elif command in workload_arguments.COMMANDS:
+        workload_arguments.add_workload_command(parser, command)
     else:
         _add_selection(parser.add_argument_group("what to show").add_argument)
     if command in PRINTOUTS:
         _add_output(parser.add_argument_group("output").add_argument, command)
-    _add_source(
-        parser.add_argument_group(
-            "source (default: your clusters, else the scheduler here)"
-        ).add_argument
-    )
+    sources = parser.add_argument_group("source (default: your clusters, else the scheduler here)")
+    if command in _OFFLINE:  # an alias may add them to every command
+        _add_source(
+            lambda *flags, **more: sources.add_argument(*flags, **more | {"help": SUPPRESS})
+        )
+    else:
+        _add_source(sources.add_argument)
+    if command not in workload_arguments.COMMANDS:
+        workload_arguments.add_playback(sources.add_argument)
     return parser
 
 

@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 
-from cluster_tui.cli.job_session import named_jobs, on_the_cluster, print_document
+from cluster_tui.cli.job_session import named_jobs, on_the_cluster
+from cluster_tui.cli.output import print_document
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.report import Verb, named
 from cluster_tui.services.jobs import actions

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from cluster_tui.cli.arguments import COMMANDS
+from cluster_tui.cli.arguments import FIRST_WORDS
 from cluster_tui.cli.wiring import chosen_sources, gnodes_query, short_headers
 from cluster_tui.model.errors import ClusterTuiError, InputError
 from cluster_tui.model.query import parse_filter
@@ -26,7 +26,7 @@ def build_app(arguments: Namespace, sources: Sequence[Source]) -> ClusterApp:
         *(f"group {name}" for name in arguments.group),
         *(f"account {name}" for name in arguments.account),
     ]
-    typo = get_close_matches(words[0], COMMANDS, n=1, cutoff=0.8) if words else []
+    typo = get_close_matches(words[0], FIRST_WORDS, n=1, cutoff=0.8) if words else []
     hint = f" (did you mean the command {typo[0]}?)" if typo else ""
     narrowing = Narrowing(gnodes_query(arguments), clean(" or ".join(words)) + hint)
     first = sources[0]

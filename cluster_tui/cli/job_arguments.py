@@ -87,13 +87,19 @@ def add_job_command(parser: ArgumentParser, command: str) -> None:
         add("--dry-run", action="store_true", help="only print the script and the command")
         add("--wait", action="store_true", help="until it has ended; exit 1 unless it completed")
     if command in ("submit", "resubmit", "wait"):
-        count, delay = _typed(lambda text: parse_count(text, 0)), _typed(_seconds)
+        count, delay = argument_type(lambda text: parse_count(text, 0)), argument_type(seconds)
         add("--retries", type=count, default=0, metavar="N", help="wait, and rerun what fails")
         add("--retry-delay", type=delay, default=0, metavar="TIME", help="before each rerun")
     if command == "log":
         add("-f", "--follow", action="store_true", help="until the job has ended")
         add("-e", "--stderr", action="store_true", help="the error file")
-        add("-n", "--lines", type=_typed(parse_count), metavar="N", help="only the last lines")
+        add(
+            "-n",
+            "--lines",
+            type=argument_type(parse_count),
+            metavar="N",
+            help="only the last lines",
+        )
         add("--path", action="store_true", help="only print where it is")
     add("--json", action="store_true", help="print one JSON object")
     add("--color", choices=("auto", "always", "never"), default="auto")
@@ -110,11 +116,11 @@ def _add_request(parser: ArgumentParser) -> None:
                 add(*flags.split(), dest=field, action="store_true", default=None, help=words)
 
 
-def _seconds(text: str) -> int:
+def seconds(text: str) -> int:
     return int(text) if text.isdecimal() else parse_duration(text)
 
 
-def _typed(parse: Callable[[str], int]) -> Callable[[str], int]:
+def argument_type(parse: Callable[[str], int]) -> Callable[[str], int]:
     def checked(text: str) -> int:
         try:
             return parse(text)

@@ -1,7 +1,6 @@
 """What the commands about jobs share: one cluster, opened and closed."""
 
 import asyncio
-import json
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 
@@ -9,7 +8,6 @@ from cluster_tui.cli.polling import remark
 from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.errors import NotInstalledError
 from cluster_tui.model.report import Ref
-from cluster_tui.render.documents import FORMAT
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.logins import logged_in
@@ -40,7 +38,3 @@ def on_the_cluster(arguments: Namespace, work: Callable[[Session], Awaitable[Non
 def named_jobs(arguments: Namespace) -> list[Ref]:
     """A shell's "$(...)" can hand over several ids as one word."""
     return [Ref.of(word) for words in arguments.ids for word in words.split() or [""]]
-
-
-def print_document(**content: object) -> None:
-    print(json.dumps({"format": FORMAT, **content}))

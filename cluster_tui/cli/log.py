@@ -6,7 +6,8 @@ import time
 from argparse import Namespace
 
 from cluster_tui.cli import output
-from cluster_tui.cli.job_session import named_jobs, on_the_cluster, print_document
+from cluster_tui.cli.job_session import named_jobs, on_the_cluster
+from cluster_tui.cli.output import print_document
 from cluster_tui.cli.polling import remark
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.units import format_size

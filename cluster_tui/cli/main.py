@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
     try:
         command, arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
-        import_module(f"cluster_tui.cli.{command}").run(arguments)
+        import_module(f"cluster_tui.cli.{command.replace(' ', '_')}").run(arguments)
         sys.stdout.flush()
     except ClusterTuiError as error:
         with suppress(OSError):

@@ -1,10 +1,12 @@
 """Writing lines to the terminal, or to a pipe."""
 
+import json
 import os
 import shutil
 import sys
 from collections.abc import Iterable
 
+from cluster_tui.render.documents import FORMAT
 from cluster_tui.render.line import Line, plain
 from cluster_tui.render.table import UNBOUNDED
 
@@ -22,6 +24,10 @@ def write(lines: Iterable[Line], color: str, end: str = "\n") -> None:
     """`color` is the value of --color."""
     form = _colored if _wants_color(color) else plain
     sys.stdout.writelines(form(line).rstrip() + end for line in lines)
+
+
+def print_document(**content: object) -> None:
+    print(json.dumps({"format": FORMAT, **content}))
 
 
 def _wants_color(choice: str) -> bool:

@@ -9,6 +9,7 @@ from cluster_tui.model.errors import InputError
 from cluster_tui.model.pattern import Pattern
 from cluster_tui.model.query import Query, search_terms
 from cluster_tui.model.text import clean
+from cluster_tui.services.demo import Programme, demo_source
 from cluster_tui.services.settings import Place, load_configuration
 from cluster_tui.services.source import Source
 from cluster_tui.services.sources import open_sources
@@ -16,10 +17,16 @@ from cluster_tui.services.sources import open_sources
 
 def chosen_sources(arguments: Namespace) -> list[Source]:
     configuration = load_configuration(arguments.config, vars(arguments))
-    flagged = Place(
-        arguments.scheduler, arguments.ssh, arguments.url, arguments.replay, arguments.demo
-    )
+    programme = Programme(getattr(arguments, "workload", None), arguments.speed, arguments.skip)
+    demo = arguments.demo or programme.workload is not None
+    flagged = Place(arguments.scheduler, arguments.ssh, arguments.url, arguments.replay, demo)
+    if programme.speed and not demo:
+        raise InputError("--speed goes with --demo")
+    if programme.skip and programme.workload is None:
+        raise InputError("--skip goes with --workload")
     sources = open_sources(configuration, flagged, _listed(arguments.cluster), arguments.now)
+    if programme != Programme():
+        sources = [demo_source(configuration.settings(), arguments.now, programme)]
     anonymizer = Anonymizer() if arguments.anonymize else None
     return [replace(source, anonymizer=anonymizer) for source in sources]
 

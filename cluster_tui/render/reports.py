@@ -11,7 +11,7 @@ from cluster_tui.model.text import counted, natural_key
 from cluster_tui.model.units import format_duration, format_size, format_time
 from cluster_tui.render import styles
 from cluster_tui.render.documents import Document
-from cluster_tui.render.line import Line, bar, clip, join, span
+from cluster_tui.render.line import Line, bar, join, span
 from cluster_tui.render.sheet import Kind, Spot, Subject
 from cluster_tui.render.table import UNBOUNDED, Column, Table
 
@@ -42,13 +42,11 @@ def style_of(report: Report) -> Style:
     return styles.FAINT if report.state is JobState.CANCELLED else styles.WARNING
 
 
-def progress_line(reports: Sequence[Report], width: int) -> Line:
+def progress_line(reports: Sequence[Report]) -> Line:
     done = sum(not report.active for report in reports)
     waiting = next((r.reason for r in reports if r.state is JobState.PENDING), "")
     parts = [span(f"{done:,} of {len(reports):,}"), span(tally(reports)), span(waiting)]
-    return clip(
-        bar(done / max(1, len(reports)), _BAR, styles.GOOD) + span(" ") + join(parts), width
-    )
+    return bar(done / max(1, len(reports)), _BAR, styles.GOOD) + span(" ") + join(parts)
 
 
 def ending_words(reports: Sequence[Report]) -> str:

@@ -1,7 +1,6 @@
 """Asking a source for one part at a time, and folding each answer into a new snapshot."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -63,7 +62,7 @@ class Collector:
         for moment in (source.fixed_time, self._written_at, source.saved_at):
             if moment is not None:
                 return moment
-        return time.time()
+        return source.clock()
 
     async def fetch(self, part: Part) -> ClusterTuiError | None:
         """On failure the part keeps its last good records, and its reading says why."""

@@ -1,5 +1,7 @@
 """Where snapshots come from: a scheduler, the means to reach it, and a clock."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -35,6 +37,9 @@ class Source:
     """For saved replies that do not give their time away."""
     address: str = ""
     """The host or the URL, unless it is this machine."""
+    clock: Callable[[], float] = time.time
+    progress: Callable[[], str] = str
+    """Of the workload that the demo plays."""
 
     def check_changeable(self, name: str) -> None:
         if self.origin is Origin.SAVED:

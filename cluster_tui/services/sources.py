@@ -3,7 +3,6 @@
 import getpass
 import os
 import socket
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +15,7 @@ from cluster_tui.model.text import clean
 from cluster_tui.schedulers.base import Options
 from cluster_tui.schedulers.registry import PRESETS, SCHEDULERS
 from cluster_tui.services.capture import MANIFEST, Recorded, read_manifest
+from cluster_tui.services.demo import demo_source
 from cluster_tui.services.settings import Configuration, Place, Settings
 from cluster_tui.services.source import Origin, Source, adapter_options
 from cluster_tui.transport.local import LocalRunner
@@ -126,14 +126,6 @@ def _open(
         ]
     host = short_name(socket.gethostname())
     return [Source(Origin.LIVE, host, adapter, LocalRunner(settings.timeout), _user(), settings)]
-
-
-def demo_source(settings: Settings, now: float | None = None) -> Source:
-    from cluster_tui.schedulers.demo import adapter, scenario
-
-    demo = adapter.Demo(time.time if now is None else lambda: now)
-    run, settings = LocalRunner(settings.timeout), replace(settings, interval=3, min_interval=1)
-    return Source(Origin.DEMO, "demo", demo, run, scenario.USER, settings, fixed_time=now)
 
 
 def _on_the_web(url: str, scheduler: str, settings: Settings) -> Source:

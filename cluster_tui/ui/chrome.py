@@ -66,6 +66,8 @@ def tabs(current: Scope, *, several: bool, read_only: bool, terse: bool) -> dict
 def banners(feed: Feed, narrowing: Narrowing, width: int, *, overview: bool) -> list[Line]:
     snapshot, remark = feed.index.snapshot, feed.remark
     lines = [span(f" {remark}", styles.WARNING)] if remark else []
+    if progress := feed.collector.source.progress():
+        lines.append(span(f" {progress}", styles.ACCENT))
     if not overview and (notices := snapshot.notices):
         style = styles.BAD if snapshot.failing else styles.WARNING
         first = span(f" {notices[0]}", style)

@@ -8,9 +8,9 @@ from cluster_tui.model.query import BARE_FIELDS
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.services.collector import Collector
+from cluster_tui.services.demo import demo_source
 from cluster_tui.services.poller import Poller
 from cluster_tui.services.source import Source
-from cluster_tui.services.sources import demo_source
 
 
 class Feed:

@@ -1,1 +1,1 @@
-"""Simulated scheduling."""
+"""Workload files, and the simulator that runs them and the demo."""

@@ -1,7 +1,8 @@
-"""A batch scheduler with EASY backfilling, on a clock that the caller turns.
+"""A batch scheduler, on a clock that the caller turns.
 
 Jobs start in order of arrival. In each pool of hosts, the first that does not fit is promised the
-earliest start that the running jobs' limits allow; later ones may overtake if they keep it.
+earliest start that the running jobs' limits allow. With backfilling (EASY), later ones may overtake
+if they keep that promise; without (FCFS), none does, in any pool.
 """
 
 import heapq
@@ -58,6 +59,7 @@ class Promise(NamedTuple):
 @dataclass
 class Simulator:
     now: int
+    backfill: bool = True
     queue: list[Task] = field(default_factory=list)
     promises: dict[Task, Promise] = field(default_factory=dict)
 
@@ -110,21 +112,27 @@ class Simulator:
     def _schedule(self) -> None:
         self.promises = {}
         promised: dict[Host, Promise] = {}
-        blocked_pools = set()
-        waiting = []
-        for task in self.queue:
-            if task.held:
-                waiting.append(task)
+        blocked: set[int] = set()
+        # For a size of job, the shortest limit that found no place: a long queue repeats itself.
+        hopeless: dict[tuple[int, int, Resources], int] = {}
+        started = []
+        for position, task in enumerate(self.queue):
+            size = id(task.pool), task.nodes, task.need
+            if task.held or (size in hopeless and task.limit >= hopeless[size]):
                 continue
             if hosts := self._hosts_for(task, promised):
                 self._start(task, hosts, promised)
+                started.append(position)
                 continue
-            waiting.append(task)
-            if task.pool not in blocked_pools and (promise := self._promise(task, promised)):
-                blocked_pools.add(task.pool)
+            hopeless[size] = task.limit
+            if id(task.pool) not in blocked and (promise := self._promise(task, promised)):
+                blocked.add(id(task.pool))
                 self.promises[task] = promise
                 promised |= dict.fromkeys(promise.spare, promise)
-        self.queue = waiting
+                if not self.backfill:
+                    break
+        for position in reversed(started):
+            del self.queue[position]
 
     def _hosts_for(self, task: Task, promised: dict[Host, Promise]) -> list[Host]:
         roomy = (host for host in task.pool if host.free.covers(task.need))

@@ -1,4 +1,5 @@
 from cluster_tui.schedulers.demo.adapter import Demo
+from cluster_tui.schedulers.demo.everyday import Everyday
 from tests.support.clusters import NOW, selection, snapshot
 
 
@@ -7,14 +8,14 @@ async def poll(demo):
 
 
 async def test_the_seed_decides_the_picture():
-    first, again, other = [await poll(Demo(lambda: NOW, seed)) for seed in (1, 1, 2)]
+    first, again, other = [await poll(Demo(lambda: NOW, Everyday(NOW, seed))) for seed in (1, 1, 2)]
     assert (first.nodes, first.jobs) == (again.nodes, again.jobs)
     assert first.jobs != other.jobs
 
 
 async def test_it_moves_and_stays_consistent():
     now = NOW
-    demo = Demo(lambda: now)
+    demo = Demo(lambda: now, Everyday(NOW))
     seen = []
     for step in [0, *[60] * 10, *[7_200] * 3]:
         now += step

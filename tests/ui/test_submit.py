@@ -5,9 +5,10 @@ import pytest
 
 from cluster_tui.schedulers.base import Options
 from cluster_tui.schedulers.demo.adapter import Demo
+from cluster_tui.schedulers.demo.everyday import Everyday
 from cluster_tui.schedulers.registry import SCHEDULERS
+from cluster_tui.services.demo import demo_source
 from cluster_tui.services.settings import Settings
-from cluster_tui.services.sources import demo_source
 from tests.support.fake_slurm import FakeSlurm
 from tests.support.paths import FIXTURES, PROGRAM
 from tests.support.pilot import DEMO, dashboard
@@ -33,7 +34,7 @@ def moving(clock):
     """The demo, on a clock that the test can turn."""
     source = demo_source(Settings())
     settings = replace(source.settings, interval=0.3, min_interval=0.1)
-    return replace(source, scheduler=Demo(clock), settings=settings)
+    return replace(source, scheduler=Demo(clock, Everyday(int(clock()))), settings=settings)
 
 
 async def fill(user, **texts):

@@ -11,22 +11,19 @@ from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.node import Gpus, Node, Partition, Reservation, occupancy
 from cluster_tui.model.snapshot import About, Snapshot
-from cluster_tui.model.units import DAY, GIB, HOUR
+from cluster_tui.model.units import GIB
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.desk import DemoDesk
 from cluster_tui.schedulers.demo.scenario import Family
 from cluster_tui.schedulers.demo.tracker import DemoTracker
-from cluster_tui.schedulers.demo.traffic import Traffic
+from cluster_tui.schedulers.demo.traffic import HELD, Traffic
 from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.tracker import Tracker
 from cluster_tui.workload.simulator import Host, Task
 
-SEED = 93
 _NEXT = Wait(Outlook.QUEUED, "nodes are busy", "It is next, but what it asks for is still in use.")
 _BEHIND = Wait(Outlook.QUEUED, "behind other jobs", "Jobs that were submitted earlier go first.")
-_HELD = Wait(Outlook.HELD, "held by owner", "Its owner put it on hold, and can release it.")
-_TOO_LONG = Wait(Outlook.NEVER, "time limit", "It asks for more time than its partition allows.")
 
 
 class Demo(Scheduler):
@@ -34,11 +31,11 @@ class Demo(Scheduler):
     has_shell = False
     title = "simulated"
 
-    def __init__(self, clock: Callable[[], float], seed: int = SEED) -> None:
+    def __init__(self, clock: Callable[[], float], traffic: Traffic) -> None:
         super().__init__(Options())
         self._clock = clock
         self._start = int(clock())
-        self._traffic = Traffic(self._start, seed)
+        self._traffic = traffic
         self._hosts = {host.name: host for hosts in self._traffic.hosts.values() for host in hosts}
         self._desk = DemoDesk(self._hosts, self._traffic)
         self._tracker = DemoTracker(self._traffic, lambda: self._jobs(int(self._clock())))
@@ -56,13 +53,11 @@ class Demo(Scheduler):
         return self._tracker
 
     async def partitions(self, run: Runner) -> Parsed[Partition]:
-        return Parsed(scenario.PARTITIONS)
+        return Parsed(self._traffic.partitions)
 
     async def reservations(self, run: Runner) -> Parsed[Reservation]:
-        # Always further off than the longest time limit, so that no job has to allow for it.
-        start = (int(self._clock()) // DAY + 5) * DAY + 8 * HOUR
-        firmware = Reservation("firmware", start, start + 8 * HOUR, tuple(self._hosts), True)
-        return Parsed((firmware, *self._desk.reservations.values()))
+        maintenance = self._traffic.maintenance(int(self._clock()))
+        return Parsed((*maintenance, *self._desk.reservations.values()))
 
     async def nodes(self, run: Runner) -> Parsed[Node]:
         """Turns the clock; the jobs, which are asked for next, are then of the same moment."""
@@ -74,7 +69,7 @@ class Demo(Scheduler):
                 loads[host] += task.need.cores * traffic.tickets[task].kind.busy
         families = traffic.hosts.items()
         return Parsed(
-            tuple(_node(family, host, loads[host]) for family, hosts in families for host in hosts)
+            tuple(_node(traffic, family, h, loads[h]) for family, hosts in families for h in hosts)
         )
 
     async def jobs(self, run: Runner) -> Parsed[Job]:
@@ -87,7 +82,7 @@ class Demo(Scheduler):
         jobs = [self._job([task]) for task in running]
         arrays = groupby(traffic.simulator.queue, key=lambda t: (traffic.tickets[t].number, t.held))
         jobs += [self._job(list(tasks)) for _, tasks in arrays]
-        return jobs + [job for job in self._stuck_jobs() if int(job.id) not in traffic.withdrawn]
+        return jobs + traffic.stuck_jobs()
 
     def _job(self, tasks: list[Task]) -> Job:
         """One task, or the waiting rest of an array."""
@@ -106,8 +101,9 @@ class Demo(Scheduler):
             tasks=len(tasks),
             name=kind.name,
             user=kind.user,
-            group=scenario.ACCOUNTS[kind.user],
-            account=scenario.ACCOUNTS[kind.user],
+            group=scenario.ACCOUNTS.get(kind.user, ""),
+            account=scenario.ACCOUNTS.get(kind.user, ""),
+            qos=kind.qos,
             partitions=(kind.family.partition,),
             state=state,
             native_state=state,
@@ -122,41 +118,17 @@ class Demo(Scheduler):
             submit=task.submit,
             start=start,
             end=None if start is None else start + task.limit,
-            priority=1_000_000 - number,
-            wait=(_HELD if task.held else _NEXT if promise else _BEHIND) if waiting else None,
+            priority=max(1, 1_000_000 - number),
+            wait=(HELD if task.held else _NEXT if promise else _BEHIND) if waiting else None,
             planned_nodes=tuple(sorted(host.name for host in promise.spare)) if promise else (),
             planned_shares=(share,) * task.nodes if promise else (),
         )
 
-    def _stuck_jobs(self) -> list[Job]:
-        """Every queue has a few that no scheduler will start."""
-        return [
-            Job(
-                id=number,
-                name=name,
-                user=user,
-                state=JobState.PENDING,
-                native_state=JobState.PENDING,
-                group=scenario.ACCOUNTS[user],
-                account=scenario.ACCOUNTS[user],
-                partitions=(partition,),
-                cores=8,
-                memory=16 * GIB,
-                time_limit=4 * HOUR,
-                submit=self._start - DAY,
-                wait=wait,
-            )
-            for number, name, user, partition, wait in (
-                ("48101", "postprocess", "wei", "batch", _HELD),
-                ("48144", "long-test", scenario.USER, "debug", _TOO_LONG),
-            )
-        ]
 
-
-def _node(family: Family, host: Host, load: float) -> Node:
+def _node(traffic: Traffic, family: Family, host: Host, load: float) -> Node:
     allocated = family.cores - host.free.cores
     healthy = occupancy(allocated, family.cores), ""
-    state, reason = scenario.OUT_OF_SERVICE.get(host.name, healthy)
+    state, reason = traffic.out_of_service.get(host.name, healthy)
     gpus = Gpus(family.gpu_type, family.gpus, family.gpus - host.free.gpus)
     return Node(
         name=host.name,

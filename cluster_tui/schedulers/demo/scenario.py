@@ -19,6 +19,11 @@ class Family(NamedTuple):
     gpus: int = 0
     gpu_type: str = ""
 
+    @property
+    def names(self) -> list[str]:
+        digits = max(2, len(str(self.numbers[-1])))
+        return [f"{self.prefix}{number:0{digits}}" for number in self.numbers]
+
 
 class Kind(NamedTuple):
     """Memory, cores and GPUs are per node."""
@@ -36,6 +41,7 @@ class Kind(NamedTuple):
     tasks: int = 1
     """Above 1 for an array."""
     exit_code: int = 0
+    qos: str = ""
 
 
 PARTITIONS = (

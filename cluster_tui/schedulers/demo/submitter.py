@@ -56,8 +56,9 @@ class DemoSubmitter(SlurmSubmitter):
         script = sending.command.stdin
         said = self.declared(script, [(word,) for word in sending.command.argv])
         job, problems = JobRequest.read(said | {"exclusive": "exclusive" in said, "output": ""})
-        needs = {each: _need(each, job) for each in scenario.FAMILIES if _serves(each, job)}
-        if problems or not (needs and (traffic := self._traffic)):
+        families = traffic.hosts if (traffic := self._traffic) else ()
+        needs = {each: _need(each, job) for each in families if _serves(each, job)}
+        if problems or not (needs and traffic):
             raise RefusedError(next(iter(problems.values()), "no node of the demo can serve that"))
         limit = job.seconds or HOUR
         roomy = (
@@ -77,11 +78,11 @@ class DemoSubmitter(SlurmSubmitter):
 
 def _need(family: Family, job: JobRequest) -> Resources:
     cores = family.cores if job.exclusive else job.cores_per_node
-    return Resources(cores, job.memory_bytes or cores * GIB, job.gpu_count)
+    return Resources(cores, job.memory_bytes or min(cores, family.gigabytes) * GIB, job.gpu_count)
 
 
 def _serves(family: Family, job: JobRequest) -> bool:
-    names = {f"{family.prefix}{number:02}" for number in family.numbers}
+    names = set(family.names)
     return (
         family.partition in (job.partition or scenario.PARTITIONS[0].name).split(",")
         and job.gpu_type.lower() in family.gpu_type

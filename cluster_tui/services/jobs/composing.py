@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from cluster_tui.batch.admission import Verdict
 from cluster_tui.batch.conflicts import conflicts
 from cluster_tui.batch.defaults import default_name, with_patterns_settled
 from cluster_tui.batch.paths import LogPaths, filled
@@ -46,8 +47,13 @@ class Draft:
     """That of the record which it is a rerun of."""
 
 
-async def compose(session: Session, request: JobRequest, problems: Problems) -> Draft:
-    """It goes as far as it can, so that a form can show all at once."""
+async def compose(
+    session: Session, request: JobRequest, problems: Problems, *, judged: bool = True
+) -> Draft:
+    """It goes as far as it can, so that a form can show all at once.
+
+    Unless `judged`, neither the planner nor the folders are asked, which is the slow part.
+    """
     _, submitter = await session.writing()
     lacking = request.texts().keys() - submitter.fields
     problems |= dict.fromkeys(lacking, f"{session.collector.title} has no such thing")
@@ -65,7 +71,9 @@ async def compose(session: Session, request: JobRequest, problems: Problems) -> 
     for key, words in (*conflicts(job, submitter.prefix), *submitter.problems(job)):
         problems.setdefault(key, words)
 
-    verdict = await asyncio.to_thread((await session.admission()).judge, job)
+    verdict = Verdict("", {})
+    if judged:
+        verdict = await asyncio.to_thread((await session.admission()).judge, job)
     job = draft.job = job.but(partition=job.partition or verdict.partition)
     draft.doubts = dict(submitter.doubts(job)) | verdict.doubts
     draft.remarks += filter(None, [verdict.remark])
@@ -78,18 +86,20 @@ async def compose(session: Session, request: JobRequest, problems: Problems) -> 
             draft.script = templates.render(job, submitter)
         if draft.script:
             address(draft, submitter, job.indexes)
-            draft.doubts |= await _unfit_folders(session, draft)
+            draft.doubts |= await _unfit_folders(session, draft) if judged else {}
     except InputError as error:
         problems.setdefault("script" if job.script else "", str(error))
     return draft
 
 
-async def checked_draft(session: Session, values: Mapping[str, object], *, force: bool) -> Draft:
+async def checked_draft(
+    session: Session, values: Mapping[str, object], *, force: bool, judged: bool = True
+) -> Draft:
     """Raises the first thing that is wrong. With `force`, doubts are only remarked on."""
     request, problems = JobRequest.read(values)
     for key, words in problems.items():
         raise FieldError(key, words)
-    draft = await compose(session, request, {})
+    draft = await compose(session, request, {}, judged=judged)
     for key, words in draft.problems.items():
         raise FieldError(key, words)
     if draft.doubts and not force:

@@ -51,6 +51,11 @@ class Waiting:
         self._delay = delay
         self._tell = tell
         self._attempts = self._attempts_at(refs, retries)
+        self.expects_more = False
+        """It goes on although all have ended, as `add` will bring more."""
+
+    def add(self, refs: Sequence[Ref]) -> None:
+        self._attempts += self._attempts_at(refs, 0)
 
     @property
     def reports(self) -> list[Report]:
@@ -73,7 +78,7 @@ class Waiting:
                 failing = True
             await self._retry()
             progress(self.reports)
-            if all(each.over and each.due is None for each in self._attempts):
+            if not self.expects_more and all(a.over and a.due is None for a in self._attempts):
                 return self.reports
             pause = poll_pause(settings, time.monotonic() - began)
             await asyncio.sleep(settings.interval if failing else pause)

@@ -1,0 +1,42 @@
+"""`cluster-tui workload prepare`."""
+
+from argparse import Namespace
+
+from cluster_tui.cli import output
+from cluster_tui.cli.asking import fact_lines
+from cluster_tui.cli.polling import remark
+from cluster_tui.model.errors import InputError
+from cluster_tui.model.text import clean, counted
+from cluster_tui.model.units import format_duration
+from cluster_tui.render import styles
+from cluster_tui.render.workloads import tally_lines
+from cluster_tui.workload.files import EXAMPLE, located
+from cluster_tui.workload.prepare import prepare, write
+
+
+def run(arguments: Namespace) -> None:
+    if arguments.file.startswith(EXAMPLE) and not arguments.out:
+        raise InputError("an example is a part of the program; give --out DIR for the result")
+    prepared = prepare(located(arguments.file), arguments.out)
+    write(prepared)
+    for notice in prepared.notices:
+        remark(notice)
+    if arguments.json:
+        output.print_document(
+            jobs=prepared.jobs,
+            control=str(prepared.control),
+            seed=prepared.seed,
+            tallies={
+                field: {share.value: share.jobs for share in shares}
+                for field, shares in prepared.tallies.items()
+            },
+        )
+        return
+    facts = (
+        ("Prepared", clean(f"{counted(prepared.jobs, 'job')} in {prepared.folder}"), styles.BOLD),
+        ("Listed in", clean(str(prepared.control)), styles.ACCENT),
+        ("Submitted", f"over {format_duration(prepared.span)}", styles.PLAIN),
+        ("Seed", str(prepared.seed), styles.PLAIN),
+    )
+    tallies = tally_lines(prepared.tallies, output.table_width())
+    output.write([*fact_lines(facts), *tallies], arguments.color)

@@ -1,0 +1,95 @@
+"""The demo's own users: they keep the queue fed, the same way for the same seed."""
+
+import random
+
+from cluster_tui.model.job import Job, JobState, Outlook, Wait
+from cluster_tui.model.node import Reservation
+from cluster_tui.model.units import DAY, GIB, HOUR, MINUTE
+from cluster_tui.schedulers.demo import scenario
+from cluster_tui.schedulers.demo.scenario import Kind
+from cluster_tui.schedulers.demo.traffic import HELD, Traffic
+from cluster_tui.workload.simulator import Resources
+
+SEED = 93
+_HISTORY = 48 * HOUR  # simulated before the first picture, so that jobs are of all ages
+_REFILL_EVERY = 47 * MINUTE
+_QUICK_EVERY = 15
+_WAITING_PER_FAMILY = 6
+_FAILS_EVERY = 7
+_TOO_LONG = Wait(Outlook.NEVER, "time limit", "It asks for more time than its partition allows.")
+
+
+class Everyday(Traffic):
+    partitions = scenario.PARTITIONS
+    out_of_service = scenario.OUT_OF_SERVICE
+
+    def __init__(self, start: int, seed: int = SEED) -> None:
+        super().__init__(start - _HISTORY, scenario.FAMILIES)
+        self._start = start
+        self._random = random.Random(seed)
+        self.last_number = 48_200
+        self._next_refill = start - _HISTORY
+        self._next_quick = start - 4 * MINUTE
+
+    def advance(self, until: int) -> None:
+        # After a night's suspension nobody misses the quick jobs, and they would take long.
+        self._next_quick = max(self._next_quick, until - HOUR)
+        while (moment := min(self._next_refill, self._next_quick)) <= until:
+            super().advance(moment)
+            if moment == self._next_refill:
+                self._refill()
+                self._next_refill += _REFILL_EVERY
+            else:
+                self._submit(self._random.choice(scenario.FOREGROUND))
+                self._next_quick += self._random.randint(_QUICK_EVERY // 3, _QUICK_EVERY)
+        super().advance(until)
+
+    def maintenance(self, now: int) -> tuple[Reservation, ...]:
+        # Always further off than the longest time limit, so that no job has to allow for it.
+        start = (now // DAY + 5) * DAY + 8 * HOUR
+        names = tuple(host.name for hosts in self.hosts.values() for host in hosts)
+        return (Reservation("firmware", start, start + 8 * HOUR, names, True),)
+
+    def stuck_jobs(self) -> list[Job]:
+        return [
+            Job(
+                id=number,
+                name=name,
+                user=user,
+                state=JobState.PENDING,
+                native_state=JobState.PENDING,
+                group=scenario.ACCOUNTS[user],
+                account=scenario.ACCOUNTS[user],
+                partitions=(partition,),
+                cores=8,
+                memory=16 * GIB,
+                time_limit=4 * HOUR,
+                submit=self._start - DAY,
+                wait=wait,
+            )
+            for number, name, user, partition, wait in (
+                ("48101", "postprocess", "wei", "batch", HELD),
+                ("48144", "long-test", scenario.USER, "debug", _TOO_LONG),
+            )
+            if int(number) not in self.withdrawn
+        ]
+
+    def _refill(self) -> None:
+        """The large jobs wait and the small ones overtake, which leaves some gaps, as in life."""
+        waiting = {self.tickets[task][:2] for task in self.simulator.queue}
+        for family in scenario.FAMILIES:
+            kinds = [kind for kind in scenario.BACKGROUND if kind.family is family]
+            queued = sum(kind.family is family for kind, _ in waiting)
+            for _ in range(_WAITING_PER_FAMILY - queued if kinds else 0):
+                self._submit(self._random.choice(kinds))
+
+    def _submit(self, kind: Kind) -> None:
+        choose = self._random.choice
+        cores, nodes, limit = choose(kind.cores), choose(kind.nodes), choose(kind.limits)
+        need = Resources(cores, cores * kind.gigabytes_per_core * GIB, kind.gpus)
+        self.last_number += self._random.randint(1, 3)
+        if kind.user == scenario.USER and not self.last_number % _FAILS_EVERY:
+            kind = kind._replace(exit_code=1)
+        for index in range(1, kind.tasks + 1):
+            runtime = int(limit * self._random.uniform(0.35, 0.95))
+            self.add_task(kind, index, nodes, need, limit, runtime)

@@ -1,0 +1,147 @@
+"""Submitting a workload's sleeping jobs on schedule, and following them."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from cluster_tui.model.errors import ClusterTuiError, InputError, LoginError, RefusedError
+from cluster_tui.model.job import JobState
+from cluster_tui.model.report import FINAL, Ref, Report
+from cluster_tui.model.units import MIB, spell_duration
+from cluster_tui.services.jobs.composing import Draft, checked_draft
+from cluster_tui.services.jobs.sending import send
+from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.tracking import Tracking
+from cluster_tui.services.jobs.waiting import Waiting
+from cluster_tui.workload.outcome import Outcome, Served
+from cluster_tui.workload.scaling import Fitted, Sleeper
+
+MOST_SLEEPERS = 10_000
+_REFUSALS_IN_A_ROW = 5
+_RAN = FINAL - {
+    JobState.CANCELLED
+}  # one that never started can have the time of its end as a start
+
+
+class Playing:
+    def __init__(self, session: Session, fitted: Fitted, account: str) -> None:
+        self.tag = f"wl-{secrets.token_hex(3)}"
+        """Each job's name starts with it."""
+        self.fitted = fitted
+        self.sent: dict[str, Sleeper] = {}
+        """By the job's number."""
+        self.refused = 0
+        self.lateness = 0.0
+        """Of the submission that was furthest behind its time."""
+        self.reports: Sequence[Report] = ()
+        self._session, self._account = session, account
+        self._stopped = asyncio.Event()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    async def check(self, *, force: bool) -> Draft:
+        """Raises unless the largest jobs of each route could run. Returns the first job."""
+        sleepers = self.fitted.sleepers
+        for route in dict.fromkeys((each.partition, each.qos) for each in sleepers):
+            own = [(i, s) for i, s in enumerate(sleepers, 1) if (s.partition, s.qos) == route]
+            sizes = ("nodes", "cores", "memory", "walltime")
+            for number in sorted({max(own, key=lambda o: getattr(o[1], key))[0] for key in sizes}):
+                try:
+                    await checked_draft(self._session, await self._values(number), force=force)
+                except RefusedError as error:
+                    raise RefusedError(f"job {number}: {error}") from error
+        return await self._draft(1)
+
+    async def run(
+        self, tracking: Tracking, progress: Callable[[], None], tell: Callable[[str], None]
+    ) -> None:
+        """Until all have ended, or `stop`. A submission that is under way is seen through."""
+        waiting = Waiting(tracking, (), tell=tell)
+        waiting.expects_more = True
+
+        def seen(reports: Sequence[Report]) -> None:
+            self.reports = reports
+            progress()
+
+        async def watch() -> None:
+            try:
+                await waiting.run(seen)
+            except ClusterTuiError as error:
+                tell(str(error))
+            finally:
+                self._stopped.set()
+
+        async with asyncio.TaskGroup() as group:
+            watching = group.create_task(watch())
+            await self._submit_all(waiting, progress, tell)
+            waiting.expects_more = False
+            await self._stopped.wait()
+            watching.cancel()
+
+    async def look_again(self, tracking: Tracking) -> None:
+        """After a stop, the last look is out of date."""
+        known = {report.number: report for report in self.reports if report.state in FINAL}
+        if refs := [Ref.of(number) for number in self.sent if number not in known]:
+            self.reports = [*known.values(), *await tracking.look(refs)]
+
+    async def leftovers(self) -> list[Report]:
+        """By their names, which also finds one whose submission got no answer."""
+        session = self._session
+        queued = await session.tracker.queued(session.run, session.user, ())
+        return [each for each in queued if each.active and each.name.startswith(f"{self.tag}-")]
+
+    def outcome(self) -> Outcome | None:
+        """Of those that have run and ended, by the scheduler's own clock."""
+        served = [
+            Served(job.job_class, job.nodes * job.cores, report.submit, report.start, report.end)
+            for report in self.reports
+            if (job := self.sent.get(report.number)) and report.state in _RAN
+            if report.submit and report.start and report.end
+        ]
+        return Outcome(served, self.fitted.cores) if served else None
+
+    async def _submit_all(
+        self, waiting: Waiting, progress: Callable[[], None], tell: Callable[[str], None]
+    ) -> None:
+        began, in_a_row = time.monotonic(), 0
+        for number, sleeper in enumerate(self.fitted.sleepers, 1):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopped.wait(), began + sleeper.due - time.monotonic())
+            if self._stopped.is_set():
+                return
+            self.lateness = max(self.lateness, time.monotonic() - began - sleeper.due)
+            try:
+                ref = Ref.of((await send(self._session, await self._draft(number))).id)
+            except ClusterTuiError as error:
+                self.refused, in_a_row = self.refused + 1, in_a_row + 1
+                tell(f"job {number}: {error}")
+                if in_a_row == _REFUSALS_IN_A_ROW or isinstance(error, InputError | LoginError):
+                    tell("no more are submitted")
+                    self.stop()
+            else:
+                in_a_row, self.sent[ref.number] = 0, sleeper
+                waiting.add([ref])
+            progress()
+
+    async def _draft(self, number: int) -> Draft:
+        values = await self._values(number)
+        return await checked_draft(self._session, values, force=True, judged=False)
+
+    async def _values(self, number: int) -> dict[str, object]:
+        sleeper = self.fitted.sleepers[number - 1]
+        counts_memory = sleeper.memory and "memory" in (await self._session.dialect()).fields
+        return {
+            "name": f"{self.tag}-{number}",
+            "command": f"sleep {sleeper.seconds}",
+            "walltime": spell_duration(sleeper.walltime),
+            "nodes": sleeper.nodes,
+            "cores": sleeper.cores,
+            "memory": f"{sleeper.memory // MIB}M" if counts_memory else "",
+            "partition": sleeper.partition,
+            "qos": sleeper.qos,
+            "account": self._account,
+            "output": "/dev/null",
+        }

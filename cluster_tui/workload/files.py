@@ -1,0 +1,35 @@
+"""Opening a workload of either kind, and the examples that come with the program."""
+
+from itertools import chain
+from pathlib import Path
+
+from cluster_tui.model.errors import InputError, suggestion
+from cluster_tui.workload.ducc import read_control
+from cluster_tui.workload.entries import Workload
+from cluster_tui.workload.lines import numbered_lines
+from cluster_tui.workload.swf import read_trace
+
+EXAMPLES = Path(__file__).with_name("examples")
+EXAMPLE = "example:"
+_CONTROL = "job.ctl"
+
+
+def located(name: str) -> Path:
+    if not name.startswith(EXAMPLE):
+        return Path(name)
+    known = {f"{EXAMPLE}{path.name}": path for path in sorted(EXAMPLES.glob("*.*"))}
+    if name not in known:
+        raise InputError(f"there is no {name}; {suggestion(name, known)}")
+    return known[name]
+
+
+def read_workload(name: str) -> Workload:
+    """A trace starts with a comment or a job's number; a job.ctl does not."""
+    path = located(name)
+    if path.is_dir():
+        path /= _CONTROL
+    lines = (each for each in numbered_lines(path) if not each[1].startswith("#"))
+    if not (first := next(lines, None)):
+        raise InputError(f"{path} holds no job")
+    read = read_trace if first[1][0] in ";0123456789" else read_control
+    return read(path, chain([first], lines))

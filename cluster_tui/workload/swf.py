@@ -1,0 +1,79 @@
+"""Traces in the Standard Workload Format of the Parallel Workloads Archive."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from cluster_tui.model.errors import InputError
+from cluster_tui.model.text import clean, word
+from cluster_tui.workload.entries import LONGEST, MOST_JOBS, Entry, Machine, Workload
+from cluster_tui.workload.lines import number_in
+
+_FIELDS = 18
+_SIZE = re.compile(r";+\s*max(procs|nodes)\s*:\s*(\d{1,9})(?![\d,.]*\d)", re.IGNORECASE | re.ASCII)
+_STATUS = 10
+_PARTIAL = ("2", "3", "4")  # a stretch between checkpoints; the whole job has a line too
+
+
+def read_trace(path: Path, lines: Iterable[tuple[int, str]]) -> Workload:
+    sizes: dict[str, int] = {}
+    entries: list[Entry] = []
+    skipped: Counter[str] = Counter()
+    seen = set()
+    for number, line in lines:
+        if line.startswith((";", "#")):
+            if size := _SIZE.match(line):
+                sizes.setdefault(size[1].lower(), int(size[2]))
+            continue
+        fields = line.partition(";")[0].split(None, _FIELDS)
+        try:
+            entry = _entry(fields)
+        except ValueError as error:
+            raise InputError(f"{path}:{number}: {error}") from None
+        if fields[_STATUS] in _PARTIAL and fields[0] in seen:
+            continue
+        seen.add(fields[0])
+        if lack := _lack(entry):
+            skipped[f"with no {lack}"] += 1
+        else:
+            entries.append(entry)
+        if number > MOST_JOBS:
+            raise InputError(f"{path}: a workload has up to {MOST_JOBS:,} jobs")
+    if not entries:
+        raise InputError(f"{path} holds no job with a run time and a size")
+    entries.sort(key=lambda entry: entry.submit)
+    if first := entries[0].submit:
+        entries = [entry._replace(submit=entry.submit - first) for entry in entries]
+    return Workload(clean(path.name), entries, _machine(**sizes), skipped)
+
+
+def _entry(fields: list[str]) -> Entry:
+    if len(fields) < _FIELDS:
+        raise ValueError(f"a job has {_FIELDS} fields, and this line has {len(fields)}")
+    submit, runtime, allocated, requested, limit = (
+        number_in(fields[index], -LONGEST, LONGEST) for index in (1, 3, 4, 7, 8)
+    )
+    limit = limit if limit > 0 else runtime
+    user, queue = fields[11], fields[14]
+    return Entry(
+        clean(f"job{fields[0]}"),
+        word(f"user{user}" if user.isdecimal() else "unknown"),
+        word(queue if queue.isdecimal() else ""),
+        submit,
+        min(runtime, limit),
+        limit,
+        int(requested if requested > 0 else allocated),
+    )
+
+
+def _lack(entry: Entry) -> str:
+    if entry.runtime <= 0:
+        return "run time"
+    return "size" if entry.cores <= 0 else "submit time" * (entry.submit < 0)
+
+
+def _machine(procs: int = 0, nodes: int = 0) -> Machine:
+    if procs and nodes and not procs % nodes:
+        return Machine(nodes, procs // nodes)
+    return Machine(procs or nodes, 1)

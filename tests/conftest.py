@@ -5,8 +5,7 @@ import time
 import pytest
 
 from cluster_tui.cli.main import main
-
-pytest.register_assert_rewrite("tests.support")
+from tests.support.fake_slurm import FakeSlurm
 
 _FOREIGN = ("CLUSTER_TUI_", "GNODES_", "NO_COLOR", "COLUMNS", "LINES", "COLORFGBG", "TEXTUAL")
 
@@ -42,3 +41,22 @@ def run(capsys):
 @pytest.fixture
 def document(run):
     return lambda *argv: json.loads(run(*argv, "--json").out)
+
+
+@pytest.fixture
+def fake_slurm(monkeypatch):
+    """It stands in for this machine's scheduler, and nothing pauses between its answers."""
+    fake = FakeSlurm()
+    monkeypatch.setenv("LOGNAME", "maya")
+    monkeypatch.setattr("cluster_tui.services.sources.LocalRunner", lambda timeout: fake)
+    monkeypatch.setattr("cluster_tui.schedulers.slurm.adapter.Slurm.probe", _found)
+    monkeypatch.setattr("cluster_tui.schedulers.slurm.tracker.SlurmTracker.lag", 0)
+    for module in ("waiting", "logs"):
+        monkeypatch.setattr(f"cluster_tui.services.jobs.{module}.poll_pause", lambda *_: 0)
+    for module in ("actions", "sending"):
+        monkeypatch.setattr(f"cluster_tui.services.jobs.{module}._PAUSES", (0, 0.001))
+    return fake
+
+
+async def _found(self, run):
+    pass

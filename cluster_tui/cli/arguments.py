@@ -33,6 +33,7 @@ COMMANDS = {
     CAPTURE: "save one poll in a folder, for --replay or a bug report",
 }
 FIRST_WORDS = dict.fromkeys(name.split()[0] for name in COMMANDS)
+_OPERANDS = {CAPTURE: "DIR", PLAN: "", **job_arguments.OPERANDS, **workload_arguments.OPERANDS}
 _OFFLINE = ("workload prepare", "workload simulate")
 ZOOMS = ("cores", "bars", "map")
 GROUPINGS = ("user", "account", "partition")
@@ -147,7 +148,7 @@ def _parser(command: str) -> ArgumentParser:
     listing = _listing(COMMANDS)
     about = "A terminal dashboard for HPC clusters. Without a command, it opens."
     is_dashboard = command == DASHBOARD
-    operands = {CAPTURE: "DIR", PLAN: "", **job_arguments.OPERANDS, **workload_arguments.OPERANDS}
+    operands = _OPERANDS.get(command, "[SEARCH ...]")
     parser = ArgumentParser(
         prog="cluster-tui" if is_dashboard else f"cluster-tui {command}",
         usage=f"%(prog)s {'[COMMAND] ' * is_dashboard}[OPTIONS] {operands}",
@@ -176,12 +177,10 @@ def _parser(command: str) -> ArgumentParser:
     if command in PRINTOUTS:
         _add_output(parser.add_argument_group("output").add_argument, command)
     sources = parser.add_argument_group("source (default: your clusters, else the scheduler here)")
-    if command in _OFFLINE:  # an alias may add them to every command
-        _add_source(
-            lambda *flags, **more: sources.add_argument(*flags, **more | {"help": SUPPRESS})
-        )
-    else:
-        _add_source(sources.add_argument)
+    _add_source(sources.add_argument)
+    if command in _OFFLINE:  # they ask no cluster, but an alias may name one for every command
+        for action in sources._group_actions:
+            action.help = SUPPRESS
     if command not in workload_arguments.COMMANDS:
         workload_arguments.add_playback(sources.add_argument)
     return parser

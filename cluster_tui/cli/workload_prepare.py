@@ -7,9 +7,8 @@ from cluster_tui.cli.asking import fact_lines
 from cluster_tui.cli.polling import remark
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.text import clean, counted
-from cluster_tui.model.units import format_duration
 from cluster_tui.render import styles
-from cluster_tui.render.workloads import tally_lines
+from cluster_tui.render.workloads import duration, tally_lines
 from cluster_tui.workload.files import EXAMPLE, located
 from cluster_tui.workload.prepare import prepare, write
 
@@ -35,7 +34,7 @@ def run(arguments: Namespace) -> None:
     facts = (
         ("Prepared", clean(f"{counted(prepared.jobs, 'job')} in {prepared.folder}"), styles.BOLD),
         ("Listed in", clean(str(prepared.control)), styles.ACCENT),
-        ("Submitted", f"over {format_duration(prepared.span)}", styles.PLAIN),
+        ("Submitted", f"over {duration(prepared.span)}", styles.PLAIN),
         ("Seed", str(prepared.seed), styles.PLAIN),
     )
     tallies = tally_lines(prepared.tallies, output.table_width())

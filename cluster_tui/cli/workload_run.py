@@ -105,7 +105,7 @@ class _Run:
             ("Skipped", workloads.count_words(workload.skipped), styles.WARNING),
             ("Named", f"{playing.tag}-1 and so on", styles.PLAIN),
             *workloads.fitted_facts(fitted, workload.machine, self._arguments.speed or 1),
-            ("Each runs", clean(first.commands[0]), styles.ACCENT),
+            ("Sent with", clean(first.commands[0]), styles.ACCENT),
         )
         lines = [*fact_lines(facts), *workloads.route_lines(fitted, output.table_width())]
         if self._arguments.dry_run:
@@ -136,11 +136,12 @@ class _Run:
 
     def _sum_up(self, playing: Playing) -> None:
         outcome, total = playing.outcome(), len(playing.fitted.sleepers)
+        ran = len(outcome.served) if outcome else 0
         if self._arguments.json:
             output.print_document(
                 tag=playing.tag,
                 scale=playing.fitted.scale,
-                jobs=len(outcome.served) if outcome else 0,
+                jobs=ran,
                 skipped=sum(self._workload.skipped.values()),
                 ids=list(playing.sent),
                 refused=playing.refused,
@@ -157,6 +158,11 @@ class _Run:
                 styles.PLAIN,
             ),
             ("Late", late * (playing.lateness >= _LATE), styles.WARNING),
+            (
+                "Measured",
+                f"only the {ran:,} that ran to their end" * (0 < ran < total),
+                styles.WARNING,
+            ),
             *(workloads.outcome_facts(outcome) if outcome else ()),
         )
         charts = workloads.outcome_lines(outcome, output.screen_width()) if outcome else ()
@@ -170,8 +176,14 @@ async def _tidy_up(playing: Playing, tracking: Tracking) -> None:
         if can_ask() and not agreed(question):
             remark(f"they stay; to list them: cluster-tui jobs --filter name:{playing.tag}")
         else:
-            refs = [Ref.of(report.id, exact=True) for report in left]
-            action = await actions.prepare(tracking, Verb.CANCEL, refs)
-            done, missed = await actions.carry_out(tracking, action)
-            remark("; ".join([f"cancelled {counted(len(done), 'job')}", *missed]))
+            remark(await _cancel(tracking, [Ref.of(each.id, exact=True) for each in left]))
     await playing.look_again(tracking)
+
+
+async def _cancel(tracking: Tracking, refs: Sequence[Ref]) -> str:
+    try:
+        action = await actions.prepare(tracking, Verb.CANCEL, refs)
+        done, missed = await actions.carry_out(tracking, action)
+    except RefusedError as error:  # they may have ended while the question stood
+        return str(error)
+    return "; ".join([f"cancelled {counted(len(done), 'job')}", *action.skipped, *missed])

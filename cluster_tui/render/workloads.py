@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from cluster_tui.model.report import Report, tally
 from cluster_tui.model.text import clean, counted, natural_key
-from cluster_tui.model.units import HOUR, format_duration, format_size, spell_duration
+from cluster_tui.model.units import HOUR, MINUTE, format_duration, format_size, spell_duration
 from cluster_tui.render import chart, styles
 from cluster_tui.render.line import Line, bar, span
 from cluster_tui.render.plan.bookings import Fact
@@ -53,17 +53,20 @@ def count_words(counts: Mapping[str, int]) -> str:
 
 def outcome_facts(outcome: Outcome) -> Iterator[Fact]:
     waits = (
-        f"{label} {format_duration(round(outcome.wait_at(percent)))}"
+        f"{label} {duration(outcome.wait_at(percent))}"
         for label, percent in (("median", 50), ("95% within", 95), ("longest", 100))
     )
-    yield "Wait", " · ".join([f"mean {_seconds(outcome.mean_wait)}", *waits]), styles.BOLD
+    yield "Wait", " · ".join([f"mean {duration(outcome.mean_wait)}", *waits]), styles.BOLD
     yield "Slowdown", f"mean {outcome.mean_bounded_slowdown:,.1f}, bounded at 10 s", styles.BOLD
-    extent = f"of {counted(outcome.cores, 'core')} over {format_duration(outcome.makespan)}"
+    extent = f"of {counted(outcome.cores, 'core')} over {duration(outcome.makespan)}"
     yield "Utilisation", f"{outcome.utilization:.1%} {extent}", styles.BOLD
 
 
-def _seconds(seconds: float) -> str:
-    return f"{seconds:.1f}s" if seconds < 59.9 else spell_duration(round(seconds))
+def duration(seconds: float) -> str:
+    """Workloads can be short, so seconds count for longer than elsewhere."""
+    if seconds < MINUTE:
+        return f"{round(seconds, 1):g}s"
+    return spell_duration(round(seconds)) if seconds < HOUR else format_duration(seconds)
 
 
 def outcome_lines(outcome: Outcome, width: int) -> Iterator[Line]:
@@ -80,7 +83,7 @@ def outcome_lines(outcome: Outcome, width: int) -> Iterator[Line]:
             (
                 name or "none",
                 f"{len(classes[name].served):,}",
-                _seconds(classes[name].mean_wait),
+                duration(classes[name].mean_wait),
                 f"{classes[name].mean_bounded_slowdown:,.1f}",
             )
             for name in sorted(classes, key=natural_key)
@@ -107,12 +110,12 @@ def fitted_facts(fitted: Fitted, machine: Machine, speed: float) -> Iterator[Fac
     jobs = fitted.sleepers
     sizes, sleeps = [job.nodes * job.cores for job in jobs], [job.seconds for job in jobs]
     pace = f", at {speed:g} times the speed" * (speed != 1)
-    yield "Submitted", f"over {format_duration(jobs[-1].due)}{pace}", styles.PLAIN
+    yield "Submitted", f"over {duration(jobs[-1].due)}{pace}", styles.PLAIN
     scaled = f"; {fitted.scale:.3g} times those on its own {machine.total_cores:,}"
     cores = f"{min(sizes):,} to {max(sizes):,} of the {fitted.cores:,} there"
     yield "Cores", cores + scaled * (fitted.scale != 1), styles.PLAIN
     hours = sum(size * sleep for size, sleep in zip(sizes, sleeps, strict=True)) / HOUR
-    lengths = f"{format_duration(min(sleeps))} to {format_duration(max(sleeps))}"
+    lengths = f"{duration(min(sleeps))} to {duration(max(sleeps))}"
     yield "Sleeping", f"{lengths}; {hours:,.1f} core-hours in all", styles.PLAIN
     yield "Cut down", count_words(fitted.changes), styles.WARNING
 

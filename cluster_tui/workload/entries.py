@@ -67,7 +67,7 @@ class Workload(NamedTuple):
         """Without the jobs that could never start there."""
         if not machine.nodes:
             raise InputError(
-                f"{self.name} does not tell its machine's size: add a line such as '; MaxProcs: 128'"
+                f"{self.name} names no machine size: add a line such as '; MaxProcs: 128'"
             )
         if machine.nodes > MOST_NODES and not self.pooled:
             raise InputError(f"a simulated machine has up to {MOST_NODES:,} nodes")

@@ -155,3 +155,27 @@ def test_over_ssh(slurm, sshd, scratch):
     (folder / f"exit-{job}_4.out").chmod(0)
     assert "Permission denied" in client.run("log", job).stderr
     assert client.json("resubmit", job, "--wait", exit_code=1)["jobs"][0]["task"] == 4
+
+
+def test_a_workload_runs_to_its_end(client, scratch):
+    folder = tempfile.mkdtemp(dir=scratch)
+    Path(folder).chmod(0o777)
+    client.json("workload", "prepare", "example:class.properties", "--out", folder)
+    found = client.json("workload", "run", folder, "--first", 5, "--speed", 12, "-y")
+    assert (found["jobs"], found["completed"], len(found["ids"])) == (5, 5, 5)
+    assert 0 <= found["mean_wait"] <= found["max_wait"] < found["makespan"]
+
+
+def test_an_interrupted_workload_offers_to_cancel_only_its_own(client):
+    other = client.submit("sleep 600", "-t", "10m")
+    argv = ["workload", "run", "example:week.swf", "--first", "30", "--scale", "0.01"]
+    with Terminal([*client.start, *argv], size=(100, 60)) as terminal:
+        terminal.wait_for("Submit 30 jobs? [y/N]")
+        terminal.send("y\r")
+        terminal.wait_for("1 of 30 submitted")
+        terminal.send("\x03")
+        terminal.wait_for("Cancel the 1 job of wl-")
+        terminal.send("y\r")
+        terminal.wait_for("cancelled 1 job", timeout=90)
+        assert terminal.wait_for_exit(60) == 130
+    assert client.run("cancel", other).stdout == f"cancelled {other}\n"

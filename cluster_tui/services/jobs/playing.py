@@ -20,6 +20,7 @@ from cluster_tui.workload.scaling import Fitted, Sleeper
 
 MOST_SLEEPERS = 10_000
 _REFUSALS_IN_A_ROW = 5
+_NO_LAUNCHER = "  # without MPIRUN: one sleep holds all the nodes"
 _RAN = FINAL - {
     JobState.CANCELLED
 }  # one that never started can have the time of its end as a start
@@ -43,16 +44,24 @@ class Playing:
         self._stopped.set()
 
     async def check(self, *, force: bool) -> Draft:
-        """Raises unless the largest jobs of each route could run. Returns the first job."""
-        sleepers = self.fitted.sleepers
-        for route in dict.fromkeys((each.partition, each.qos) for each in sleepers):
-            own = [(i, s) for i, s in enumerate(sleepers, 1) if (s.partition, s.qos) == route]
-            sizes = ("nodes", "cores", "memory", "walltime")
-            for number in sorted({max(own, key=lambda o: getattr(o[1], key))[0] for key in sizes}):
-                try:
-                    await checked_draft(self._session, await self._values(number), force=force)
-                except RefusedError as error:
-                    raise RefusedError(f"job {number}: {error}") from error
+        """Raises unless each shape can be asked for, and the largest of each route could run.
+
+        Returns the first job.
+        """
+        jobs = dict(enumerate(self.fitted.sleepers, 1))
+        shapes = {(job.partition, job.nodes, job.cores): n for n, job in jobs.items()}
+        largest = {
+            (job.partition, job.qos, size): number
+            for size in ("nodes", "cores", "memory", "walltime")
+            for number, job in sorted(jobs.items(), key=lambda item: getattr(item[1], size))
+        }
+        judged = set(largest.values())
+        for number in sorted({*shapes.values(), *judged}):
+            try:
+                await self._draft(number, force=force, judged=number in judged)
+            except (InputError, RefusedError) as error:
+                kind = RefusedError if isinstance(error, RefusedError) else InputError
+                raise kind(f"job {number} of the workload: {error}") from error
         return await self._draft(1)
 
     async def run(
@@ -126,19 +135,20 @@ class Playing:
                 waiting.add([ref])
             progress()
 
-    async def _draft(self, number: int) -> Draft:
+    async def _draft(self, number: int, *, force: bool = False, judged: bool = False) -> Draft:
         values = await self._values(number)
-        return await checked_draft(self._session, values, force=True, judged=False)
+        return await checked_draft(self._session, values, force=force or not judged, judged=judged)
 
     async def _values(self, number: int) -> dict[str, object]:
         sleeper = self.fitted.sleepers[number - 1]
+        spread = sleeper.nodes > 1  # as MPI tasks, which every scheduler can place
         counts_memory = sleeper.memory and "memory" in (await self._session.dialect()).fields
         return {
             "name": f"{self.tag}-{number}",
-            "command": f"sleep {sleeper.seconds}",
+            "command": f"sleep {sleeper.seconds}{_NO_LAUNCHER * spread}",
             "walltime": spell_duration(sleeper.walltime),
             "nodes": sleeper.nodes,
-            "cores": sleeper.cores,
+            "tasks" if spread else "cores": sleeper.cores,
             "memory": f"{sleeper.memory // MIB}M" if counts_memory else "",
             "partition": sleeper.partition,
             "qos": sleeper.qos,

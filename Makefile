@@ -23,7 +23,6 @@ lint: $(VENV)/.lint
 bench: $(VENV)/.test $(VENV)/.bench
 	$(BIN)/python -m compileall -q cluster_tui
 	$(BIN)/python -m tests.bench $(ARGS)
-	$(BIN)/python -m tests.bench_planner
 
 screenshots: $(VENV)/.test
 	$(BIN)/python -m tests.screenshots

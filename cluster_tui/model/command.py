@@ -33,6 +33,8 @@ class Command:
     cwd: str = ""
     file: bool = False
     """The reply is the end of a user's file: its line ends are kept, and it may not be huge."""
+    early: Callable[[Reply], None] | None = field(default=None, compare=False)
+    """A runner may hand it the first lines while the command runs; the reply is then the rest."""
 
     def as_typed(self) -> str:
         variables = [f"{key}={shlex.quote(value)}" for key, value in self.env.items()]

@@ -35,9 +35,9 @@ class Page(Sheet):
             self.add([])
         self.add(span(text, styles.TITLE))
 
-    def text(self, text: str, style: Style = styles.PLAIN) -> None:
-        for part in _wrap(text, self.width - 2):
-            self.add(span(part, style))
+    def text(self, text: str, style: Style = styles.PLAIN, *, indent: int = 0) -> None:
+        for part in _wrap(text, self.width - 2 - indent):
+            self.add(span(" " * indent + part, style))
 
     def fact(self, label: str, value: str, style: Style = styles.PLAIN) -> None:
         """Nothing, for an empty value."""

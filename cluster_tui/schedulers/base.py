@@ -4,8 +4,9 @@ import asyncio
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
+from queue import SimpleQueue
 from typing import Generic, TypeVar
 
 from cluster_tui.model.command import Command, Reply, Runner
@@ -112,17 +113,29 @@ def parse_each(
 
 
 async def ask(run: Runner, command: Command, parse: Callable[[Reply], T]) -> T:
-    """Run the command and parse its reply in a thread, so that keys are still answered."""
-    reply = await run(command)
+    """Parse in a thread, so that keys are still answered; a long reply while it still arrives."""
+    pieces: SimpleQueue[Reply | None] = SimpleQueue()
     abandoned = threading.Event()
+    parsing: list[asyncio.Future[T]] = []
 
     def lines() -> Iterator[str]:
-        for line in reply:
-            if abandoned.is_set():  # or quitting would wait for the parser
-                return
-            yield line
+        while (piece := pieces.get()) is not None:
+            for line in piece:
+                if abandoned.is_set():  # or quitting would wait for the parser
+                    return
+                yield line
+
+    def hand_over(piece: Reply) -> None:
+        pieces.put(piece)
+        if not parsing:  # not before: commands that hang must not use up the threads
+            parsing.append(asyncio.ensure_future(asyncio.to_thread(parse, lines())))
 
     try:
-        return await asyncio.to_thread(parse, lines())
+        hand_over(await run(replace(command, early=hand_over)))
+        pieces.put(None)
+        return await parsing[0]
     finally:
         abandoned.set()
+        pieces.put(None)
+        for task in parsing:  # what it made of a failed command's first lines is of no interest
+            task.cancel()

@@ -49,6 +49,7 @@ SCHEDULERS = {
     ),
     "oar": Entry("oar.adapter:Oar", "resources.json jobs.json", on_the_web=True),
 }
+VARIABLES = tuple(prefix for entry in SCHEDULERS.values() for prefix in entry.variables)
 PRESETS = {
     "grid5000": Preset(
         "https://api.grid5000.fr/stable",

@@ -1,8 +1,8 @@
 """Asking a source for one part at a time, and folding each answer into a new snapshot."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +22,7 @@ from cluster_tui.schedulers.base import Parsed, Scheduler
 from cluster_tui.schedulers.detection import detect
 from cluster_tui.services.groups import look_up_groups
 from cluster_tui.services.source import Origin, Source, adapter_options
+from cluster_tui.transport.shared import Borrower, Bundle
 
 _OPTIONAL = (Part.ABOUT, Part.GROUPS)  # a saved folder is whole without them
 
@@ -31,6 +32,8 @@ class Collector:
         self.source = source
         self.gave_up = False
         """The latest `collect` ended early."""
+        self.borrowed: Bundle | None = None
+        """The replies of another window, if they answered the latest `fetch`."""
         self._scheduler = source.scheduler
         self._turn = asyncio.Lock()  # a booking asks between the poller's questions
         self._written_at: float | None = None
@@ -64,15 +67,22 @@ class Collector:
                 return moment
         return source.clock()
 
-    async def fetch(self, part: Part) -> ClusterTuiError | None:
-        """On failure the part keeps its last good records, and its reading says why."""
-        async with self._turn:
-            return await self._fetch(part)
+    async def fetch(self, part: Part, max_age: float | None = None) -> ClusterTuiError | None:
+        """On failure the part keeps its last good records, and its reading says why.
 
-    async def _fetch(self, part: Part) -> ClusterTuiError | None:
-        asked_at = self.now()
+        With `max_age`, a reply to another window will do, if it is newer than ours.
+        """
+        async with self._turn:
+            return await self._fetch(part, max_age)
+
+    async def _fetch(self, part: Part, max_age: float | None) -> ClusterTuiError | None:
+        asked_at, self.borrowed = self.now(), None
         try:
-            changes, notices = await self._ask(part)
+            scheduler = await self.scheduler()
+            async with self._runner(scheduler, part, max_age) as run:
+                if isinstance(run, Borrower):
+                    asked_at, self.borrowed = run.bundle.asked_at, run.bundle
+                changes, notices = await self._ask(scheduler, run, part)
         except ClusterTuiError as error:
             missing = isinstance(error, MissingError)
             words = "" if missing and part in _OPTIONAL else str(error)
@@ -103,8 +113,25 @@ class Collector:
         self.gave_up = False
         return self.snapshot
 
-    async def _ask(self, part: Part) -> tuple[dict[str, Any], tuple[str, ...]]:
-        scheduler, run = await self.scheduler(), self.source.run
+    @asynccontextmanager
+    async def _runner(
+        self, scheduler: Scheduler, part: Part, max_age: float | None
+    ) -> AsyncIterator[Runner]:
+        source = self.source
+        if max_age is None or not source.shared or part is Part.GROUPS:
+            yield source.run
+            return
+        if source.ssh:  # it tells who the user is over there
+            await source.ssh.connect()
+        since = max(self.now() - max_age, self._raw.reading(part).taken_at or 0)
+        async with source.shared.turn(f"{scheduler.name}-{part}", source.run, since) as run:
+            yield run
+            if isinstance(run, Borrower) and source.journal:
+                source.journal.borrowed(run.answered, run.bundle.asked_at, run.bundle.cost)
+
+    async def _ask(
+        self, scheduler: Scheduler, run: Runner, part: Part
+    ) -> tuple[dict[str, Any], tuple[str, ...]]:
         if part is Part.ABOUT:
             about = await scheduler.about(run)
             if self.source.origin is Origin.SAVED:  # a saved list can lack jobs for other reasons

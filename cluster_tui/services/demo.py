@@ -1,5 +1,6 @@
 """The demo as a source: its clock, and what plays on it."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -43,7 +44,9 @@ def demo_source(
         adapter.Demo(clock, users),
         LocalRunner(settings.timeout),
         scenario.USER,
-        replace(settings, interval=1 if workload or speed else 3, min_interval=1),
+        replace(
+            settings, interval=1 if workload or speed else 3, min_interval=1, idle_after=math.inf
+        ),
         fixed_time=now,
         clock=clock,
         progress=lambda: " · ".join(filter(None, [users.progress(), pace])),

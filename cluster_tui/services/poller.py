@@ -19,6 +19,7 @@ _REST_PER_BUSY_SECOND = 10
 _LONGEST_BACK_OFF = 300
 _STALL = 5  # seconds; a failure this slow is a controller that does not answer
 _JITTER = 0.1
+_SLOWEST = 20  # times the usual wait, when nobody is there
 
 
 @dataclass
@@ -26,6 +27,8 @@ class _Track:
     due: float = 0
     asked_at: float = -math.inf
     failures: int = 0
+    wanted_at: float | None = None
+    """When the user asked for news; an older reply to another window is none."""
 
 
 class Schedule:
@@ -37,18 +40,36 @@ class Schedule:
         self._controller = _Track()  # holds all parts back while it stalls
         self._round_start = 0.0
         self._stretch = 1.0
+        self._touched_at = math.inf
 
     def due(self, part: Part) -> float:
-        return max(self._tracks[part].due, self._controller.due)
+        """The longer nobody has pressed a key, the longer the wait after a good reply."""
+        track = self._tracks[part]
+        due, idle = track.due, track.due - self._touched_at
+        if math.isfinite(track.asked_at) and not track.failures and track.wanted_at is None:
+            slowing = min(max(1, idle / self._settings.idle_after), _SLOWEST)
+            due += (due - track.asked_at) * (slowing - 1)
+        return max(due, self._controller.due)
+
+    def touched(self, now: float) -> None:
+        self._touched_at = now
+
+    def max_age(self, part: Part, now: float) -> float:
+        """Of another window's reply that would spare us the question."""
+        track = self._tracks[part]
+        if track.wanted_at is not None:
+            return now - track.wanted_at
+        return _ROUNDS_BETWEEN.get(part, 1) * self._settings.interval
 
     def start_round(self, now: float) -> None:
         """Jitter keeps users out of step. One value a round keeps our nodes and jobs in it."""
         self._round_start = now
         self._stretch = 1 + random.uniform(0, _JITTER)
 
-    def succeeded(self, part: Part, cost: float) -> None:
+    def succeeded(self, part: Part, cost: float, asked_at: float = math.inf) -> None:
+        """`asked_at`: by another window, with which we then fall into step."""
         costly = math.ceil(cost * _REST_PER_BUSY_SECOND / self._settings.interval)
-        self._wait(part, max(_ROUNDS_BETWEEN.get(part, 1), costly))
+        self._wait(part, max(_ROUNDS_BETWEEN.get(part, 1), costly), asked_at)
         self._controller = _Track()
 
     def refused(self, part: Part) -> None:
@@ -65,18 +86,19 @@ class Schedule:
     def locked_out(self, now: float) -> None:
         self._controller = _Track(now + _ROUNDS_BETWEEN[Part.ABOUT] * self._settings.interval, now)
 
-    def hurry(self) -> None:
+    def hurry(self, now: float) -> None:
         """Make all but the configuration due as soon as the minimum interval allows."""
         tracks = [t for part, t in self._tracks.items() if part is not Part.ABOUT or t.failures]
         for track in (*tracks, self._controller):
             track.due = min(track.due, track.asked_at + self._settings.min_interval)
+            track.wanted_at = now
 
     def retire(self, part: Part) -> None:
         self._tracks[part] = _Track(due=math.inf, asked_at=math.inf)
 
-    def _wait(self, part: Part, rounds: int) -> None:
-        due = self._round_start + rounds * self._settings.interval * self._stretch
-        self._tracks[part] = _Track(due, self._round_start)
+    def _wait(self, part: Part, rounds: int, asked_at: float = math.inf) -> None:
+        start = min(self._round_start, asked_at)
+        self._tracks[part] = _Track(start + rounds * self._settings.interval * self._stretch, start)
 
     def _back_off(self, track: _Track, now: float) -> None:
         interval = self._settings.interval
@@ -97,12 +119,22 @@ class Poller:
 
     def refresh(self) -> float:
         """Poll early. Returns the seconds until that is allowed."""
-        self._schedule.hurry()
+        self._schedule.hurry(time.monotonic())
         self._woken.set()
         return self.seconds_to_next_poll()
 
+    def touch(self) -> None:
+        """Somebody is there."""
+        before = self._next_poll()
+        self._schedule.touched(time.monotonic())
+        if self._next_poll() < before:
+            self._woken.set()
+
+    def _next_poll(self) -> float:
+        return min(map(self._schedule.due, self._parts))
+
     def seconds_to_next_poll(self) -> float:
-        return max(0, min(map(self._schedule.due, self._parts)) - time.monotonic())
+        return max(0, self._next_poll() - time.monotonic())
 
     def include_groups(self) -> None:
         """Memberships cost the site's directory a look-up per user, so only a search asks."""
@@ -111,6 +143,7 @@ class Poller:
             self._woken.set()
 
     async def run(self) -> None:
+        self.touch()
         while True:
             self._woken.clear()
             await self._round()
@@ -126,7 +159,7 @@ class Poller:
             if schedule.due(part) > start:
                 continue
             before, asked = self._collector.snapshot, time.monotonic()
-            error = await self._collector.fetch(part)
+            error = await self._collector.fetch(part, schedule.max_age(part, asked))
             now = time.monotonic()
             if self._collector.source.origin is Origin.SAVED:
                 schedule.retire(part)
@@ -136,6 +169,8 @@ class Poller:
                 schedule.locked_out(now)
             elif error:
                 schedule.failed(part, now - asked, now)
+            elif lent := self._collector.borrowed:
+                schedule.succeeded(part, lent.cost, now - (time.time() - lent.asked_at))
             else:
                 schedule.succeeded(part, now - asked)
             if _worth_showing(before, self._collector.snapshot, part):

@@ -32,6 +32,8 @@ class Settings:
 
     interval: float = 30
     min_interval: float = 5
+    idle_after: float = 300
+    share: bool = True
     timeout: float = 60
     gpu_resource: str = ""
     memory_resource: str = ""

@@ -10,6 +10,8 @@ from cluster_tui.model.command import Runner
 from cluster_tui.model.errors import InputError
 from cluster_tui.schedulers.base import Options, Scheduler
 from cluster_tui.services.settings import Settings
+from cluster_tui.transport.journal import Journal
+from cluster_tui.transport.shared import SharedReplies
 from cluster_tui.transport.ssh import SshRunner
 
 
@@ -40,6 +42,8 @@ class Source:
     clock: Callable[[], float] = time.time
     progress: Callable[[], str] = str
     """Of the workload that the demo plays."""
+    journal: Journal | None = None
+    shared: SharedReplies | None = None
 
     def check_changeable(self, name: str) -> None:
         if self.origin is Origin.SAVED:

@@ -13,7 +13,7 @@ from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.text import clean
 from cluster_tui.schedulers.base import Options
-from cluster_tui.schedulers.registry import PRESETS, SCHEDULERS
+from cluster_tui.schedulers.registry import PRESETS, SCHEDULERS, VARIABLES
 from cluster_tui.services.capture import MANIFEST, Recorded, read_manifest
 from cluster_tui.services.demo import demo_source
 from cluster_tui.services.settings import Configuration, Place, Settings
@@ -109,8 +109,7 @@ def _open(
         SCHEDULERS[place.scheduler].load(adapter_options(settings)) if place.scheduler else None
     )
     if place.ssh is not None:
-        prefixes = tuple(prefix for entry in SCHEDULERS.values() for prefix in entry.variables)
-        ssh = SshRunner(place.ssh, settings.timeout, prefixes)
+        ssh = SshRunner(place.ssh, settings.timeout, VARIABLES)
         host = short_name(place.ssh.rpartition("@")[2])
         return [
             Source(

@@ -4,6 +4,7 @@ import asyncio
 import io
 import os
 import signal
+from collections.abc import Callable
 from contextlib import closing, suppress
 from subprocess import PIPE, Popen, TimeoutExpired
 from typing import IO, NamedTuple
@@ -13,6 +14,7 @@ from cluster_tui.model.errors import InputError, NotInstalledError, SchedulerErr
 from cluster_tui.model.text import clean
 
 _CHUNK = 2**20
+_WORTH_HANDING_OVER = 2**18
 
 
 class Outcome(NamedTuple):
@@ -31,7 +33,7 @@ class Outcome(NamedTuple):
         output = self.output
         if command.lenient:
             output = io.BytesIO(output.getvalue() + self.errors.getvalue())
-        return io.TextIOWrapper(output, encoding="utf-8", errors="replace")
+        return _as_text(output)
 
 
 class LocalRunner:
@@ -49,7 +51,7 @@ class LocalRunner:
         try:
             async with asyncio.timeout(self._timeout):
                 output, errors, _ = await asyncio.gather(
-                    self._read(process.stdout, program),
+                    self._read(process.stdout, program, command.early),
                     self._read(process.stderr, program),
                     asyncio.to_thread(_feed, process.stdin, stdin),
                 )
@@ -59,18 +61,30 @@ class LocalRunner:
         finally:
             _end(process)
 
-    async def _read(self, pipe: IO[bytes] | None, program: str) -> io.BytesIO:
+    async def _read(
+        self, pipe: IO[bytes] | None, program: str, early: Callable[[Reply], None] | None = None
+    ) -> io.BytesIO:
         buffer, stream = io.BytesIO(), asyncio.StreamReader(limit=_CHUNK)
         transport, _ = await asyncio.get_running_loop().connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(stream), pipe
         )
+        size = 0
         with closing(transport):
             while chunk := await stream.read(_CHUNK):
-                if buffer.tell() + len(chunk) > self._max_reply:
+                if (size := size + len(chunk)) > self._max_reply:
                     raise SchedulerError(f"{program} printed more than {self._max_reply:,} bytes")
+                if early and buffer.tell() >= _WORTH_HANDING_OVER and b"\n" in chunk:
+                    line_end, _, chunk = chunk.partition(b"\n")
+                    buffer.write(line_end + b"\n")
+                    early(_as_text(buffer))
+                    buffer = io.BytesIO()
                 buffer.write(chunk)
-        buffer.seek(0)
         return buffer
+
+
+def _as_text(printed: io.BytesIO) -> Reply:
+    printed.seek(0)
+    return io.TextIOWrapper(printed, encoding="utf-8", errors="replace")
 
 
 def _start(command: Command) -> Popen[bytes]:

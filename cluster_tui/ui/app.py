@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
@@ -15,6 +16,8 @@ from cluster_tui.ui import theme
 from cluster_tui.ui.dashboard import Dashboard
 from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.screen import MainScreen
+
+_SIGNS_OF_LIFE = (events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp)
 
 
 class ClusterApp(App[None]):
@@ -43,6 +46,12 @@ class ClusterApp(App[None]):
         if not self.is_headless:
             for number in (signal.SIGTERM, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(number, self._leave)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, _SIGNS_OF_LIFE):
+            for feed in self.main.dashboard.feeds:
+                feed.poller.touch()
+        await super().on_event(event)
 
     def on_unmount(self) -> None:
         self.main.dashboard.job_keys.close()

@@ -261,7 +261,7 @@ class Dashboard:
         self._toggle(HelpView(about, read_only=self.read_only))
 
     def do_notices(self) -> None:
-        self._toggle(NoticesView())
+        self._toggle(NoticesView(self.feed))
 
     def _toggle(self, page: View) -> None:
         if self.pages and type(self.pages[-1]) is type(page):

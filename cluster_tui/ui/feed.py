@@ -11,6 +11,7 @@ from cluster_tui.services.collector import Collector
 from cluster_tui.services.demo import demo_source
 from cluster_tui.services.poller import Poller
 from cluster_tui.services.source import Source
+from cluster_tui.services.window import for_a_window
 
 
 class Feed:
@@ -22,7 +23,7 @@ class Feed:
         self._use(source)
 
     def _use(self, source: Source) -> None:
-        self.collector = Collector(source)
+        self.collector = Collector(for_a_window(source))
         self.poller = Poller(self.collector, self.publish)
         self.index = SearchIndex(self.collector.snapshot)
 
@@ -35,7 +36,11 @@ class Feed:
                 self.remark = f"This is a simulated demo: {error}"
                 self._use(demo_source(self.collector.source.settings))
         changed()
-        await self.poller.run()
+        try:
+            await self.poller.run()
+        finally:
+            if shared := self.collector.source.shared:
+                shared.close()
 
     async def publish(self, snapshot: Snapshot) -> None:
         self.index = await asyncio.to_thread(_prepare, snapshot, self.index)

@@ -68,7 +68,7 @@ def test_hurrying_stops_at_the_minimum_interval(schedule):
     schedule.succeeded(Part.NODES, cost=0.1)
     schedule.refused(Part.RESERVATIONS)
     for _ in range(3):
-        schedule.hurry()
+        schedule.hurry(1001)
     assert schedule.due(Part.NODES) == schedule.due(Part.RESERVATIONS) == 1005
 
 

@@ -1,12 +1,11 @@
 """Pages that open over a view, and stay as current as it does."""
 
-from cluster_tui.model.snapshot import Part
-from cluster_tui.model.units import format_distance, format_time
-from cluster_tui.render import styles
 from cluster_tui.render.job_details import job_page
 from cluster_tui.render.node_details import node_page
-from cluster_tui.render.page import Page, message
+from cluster_tui.render.notices import notices_page
+from cluster_tui.render.page import message
 from cluster_tui.render.sheet import Kind, Sheet, Subject
+from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.views.base import View
 
@@ -49,19 +48,10 @@ class DetailsView(View):
 class NoticesView(View):
     scope = Scope.PAGE
 
+    def __init__(self, feed: Feed) -> None:
+        super().__init__()
+        self._feed = feed
+
     def draw(self) -> Sheet:
         selection, now, width, _ = self.scene
-        snapshot = selection.snapshot
-        page = Page(width)
-        page.title("Notices")
-        for notice in snapshot.notices:
-            page.text(notice, styles.WARNING)
-        if not snapshot.notices:
-            page.text("None: every reply was read in full.", styles.FAINT)
-        page.title("Last good reply")
-        for part in Part:
-            if (taken := snapshot.reading(part).taken_at) is not None:
-                page.fact(part, f"{format_time(taken, now)} ({format_distance(taken, now)})")
-            elif part in snapshot.readings:
-                page.fact(part, "none", styles.WARNING)
-        return page
+        return notices_page(selection.snapshot, self._feed.collector.source, width, now)

@@ -1,4 +1,4 @@
-"""Times the planner, beside execo's: python -m tests.bench_planner."""
+"""Times the planner, beside execo's."""
 
 import gc
 import random
@@ -18,7 +18,7 @@ from cluster_tui.planning.scope import Scope
 from cluster_tui.planning.search import Search
 from cluster_tui.planning.spans import between, common
 from cluster_tui.planning.wording import Wording
-from tests.bench import BACKSPACE, ENTER, report, time_keys
+from tests.bench.timing import BACKSPACE, ENTER, heading, report, spread, time_keys
 from tests.support.clusters import NOW, job, node, saved, snapshot
 from tests.support.paths import PROGRAM, SLURM
 from tests.support.planning import site
@@ -118,10 +118,9 @@ def typing():
             while terminal.screen.display[3][:20] == before and time.perf_counter() < sent + 1:
                 terminal.read(0.01)
             if terminal.screen.display[3][:20] != before:
-                times.append(1000 * (terminal.last_output - sent))
+                times.append(terminal.last_output - sent)
             terminal.read(0.1)
-        figure = f"median {statistics.median(times):.0f} ms, worst {max(times):.0f} ms"
-        report("Plan view: a letter, while it plans", figure)
+        report("Plan view: a letter, while it plans", spread(times))
         terminal.send(ENTER)
         terminal.wait_for("not before")
         while terminal.read(2):
@@ -131,11 +130,7 @@ def typing():
 
 def main():
     gc.set_threshold(50_000, 20, 100)  # as the program sets it
-    print("| Planner | Measured |\n|---|---|")
+    heading("Planner", "Measured")
     beside_execo()
     on_the_big_cluster()
     typing()
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,42 @@
+"""Noting the latest commands that pass through a runner, for the user to see."""
+
+import time
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from cluster_tui.model.command import Command, Reply, Runner
+from cluster_tui.model.errors import ClusterTuiError
+
+_KEPT = 40
+
+
+@dataclass
+class Entry:
+    argv: tuple[str, ...]
+    started_at: float
+    seconds: float | None = None
+    """None while it runs."""
+    error: str = ""
+    shared: bool = False
+    """Another window ran it."""
+
+
+class Journal:
+    def __init__(self, run: Runner) -> None:
+        self._run = run
+        self.entries: deque[Entry] = deque(maxlen=_KEPT)
+
+    async def __call__(self, command: Command) -> Reply:
+        self.entries.append(entry := Entry(command.argv, time.time()))
+        began = time.monotonic()
+        try:
+            return await self._run(command)
+        except BaseException as error:
+            entry.error = str(error) if isinstance(error, ClusterTuiError) else "given up"
+            raise
+        finally:
+            entry.seconds = time.monotonic() - began
+
+    def borrowed(self, commands: Iterable[Command], asked_at: float, seconds: float) -> None:
+        self.entries += (Entry(each.argv, asked_at, seconds, shared=True) for each in commands)

@@ -1,0 +1,163 @@
+"""Replies that the windows of one user lend to each other, through a folder of the user's own.
+
+Sharing only ever saves a question: whatever goes wrong with it, the scheduler is asked.
+"""
+
+import asyncio
+import fcntl
+import gzip
+import hashlib
+import io
+import json
+import os
+import stat
+import tempfile
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile, ZipFile
+
+from cluster_tui.model.command import Command, Reply, Runner
+
+_PATIENCE = 20  # seconds; a window that is suspended in mid-question keeps its lock
+_LOOK_AGAIN = 0.1
+
+
+class Bundle(NamedTuple):
+    """The replies to all commands of one question, which belong to one moment."""
+
+    asked_at: float
+    cost: float
+    replies: dict[str, bytes]
+    """Compressed, by the names under which they are saved."""
+
+
+class Borrower:
+    """A runner that answers from a bundle."""
+
+    def __init__(self, run: Runner, bundle: Bundle) -> None:
+        self._run = run
+        self.bundle = bundle
+        self.answered: list[Command] = []
+
+    async def __call__(self, command: Command) -> Reply:
+        if (packed := self.bundle.replies.get(command.saved_as)) is None:
+            return await self._run(command)
+        self.answered.append(command)
+        return gzip.open(io.BytesIO(packed), "rt", encoding="utf-8")
+
+
+class _Copier:
+    """A runner that compresses a copy of each reply as it is read."""
+
+    def __init__(self, run: Runner) -> None:
+        self._run = run
+        self.replies: dict[str, bytes] = {}
+
+    async def __call__(self, command: Command) -> Reply:
+        packed = io.BytesIO()
+        copy = io.TextIOWrapper(gzip.GzipFile(None, "wb", 1, packed), encoding="utf-8")
+
+        def copied(lines: Reply, *, last: bool = False) -> Iterator[str]:
+            for line in lines:
+                copy.write(line)
+                yield line
+            if last:
+                copy.close()
+                self.replies[command.saved_as] = packed.getvalue()
+
+        if command.censor:  # it needs the reply in one piece
+            return copied(command.censor(await self._run(replace(command, early=None))), last=True)
+        if early := command.early:
+            command = replace(command, early=lambda lines: early(copied(lines)))
+        return copied(await self._run(command), last=True)
+
+
+class SharedReplies:
+    def __init__(self, identity: object) -> None:
+        """`identity`: all that decides which cluster answers, and to whom."""
+        place = os.environ.get("XDG_RUNTIME_DIR") or _temporary_folder()
+        self._folder = Path(place, f"cluster-tui-{os.getuid()}")
+        self._prefix = hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
+        self._lent: dict[Path, float] = {}
+        self.problem = ""
+        """Why the latest replies were not shared."""
+
+    @asynccontextmanager
+    async def turn(self, question: str, run: Runner, since: float) -> AsyncIterator[Runner]:
+        """A Borrower if another window has asked since then; else its replies are lent."""
+        path = self._folder / f"{self._prefix}-{question}.zip"
+        since = max(since, self._lent.get(path, 0))
+        with ExitStack() as stack:
+            try:
+                self._make_folder()
+                await _lock(stack.enter_context(path.with_suffix(".lock").open("ab")))
+            except OSError as error:
+                self._failed(error)
+                usable = False
+            else:
+                self.problem, usable = "", True
+            if not usable:
+                yield run
+            elif (bundle := _read(path)) and since < bundle.asked_at <= time.time():
+                yield Borrower(run, bundle)
+            else:
+                asked_at, copier = time.time(), _Copier(run)
+                yield copier
+                self._lend(path, Bundle(asked_at, time.time() - asked_at, copier.replies))
+
+    def close(self) -> None:
+        """Other people's jobs are not left lying about. A window that stays asks for itself."""
+        for path in self._lent:
+            for each in (path, path.with_suffix(".lock")):
+                with suppress(OSError):
+                    each.unlink()
+
+    def _make_folder(self) -> None:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        found = self._folder.lstat()
+        if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+            raise PermissionError(0, "it is not a folder of yours alone")
+
+    def _lend(self, path: Path, bundle: Bundle) -> None:
+        self._lent[path] = bundle.asked_at
+        draft = path.with_suffix(f".{os.getpid()}")
+        try:
+            with ZipFile(draft, "w", strict_timestamps=False) as archive:
+                archive.comment = json.dumps([os.getpid(), bundle.asked_at, bundle.cost]).encode()
+                for name, packed in bundle.replies.items():
+                    archive.writestr(name, packed)
+            draft.replace(path)
+        except OSError as error:
+            self._failed(error)
+            with suppress(OSError):
+                draft.unlink()
+
+    def _failed(self, error: OSError) -> None:
+        self.problem = f"cannot use {self._folder}: {error.strerror}"
+
+
+def _temporary_folder() -> str:
+    with suppress(OSError):  # none can be written to; `turn` will say so
+        return tempfile.gettempdir()
+    return "/tmp"
+
+
+async def _lock(file: io.BufferedWriter) -> None:
+    """Wait while another window asks the same. Closing the file lets go."""
+    for _ in range(round(_PATIENCE / _LOOK_AGAIN)):
+        with suppress(BlockingIOError):
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        await asyncio.sleep(_LOOK_AGAIN)
+    return None
+
+
+def _read(path: Path) -> Bundle | None:
+    with suppress(OSError, BadZipFile, ValueError, TypeError), ZipFile(path) as archive:
+        lender, asked_at, cost = json.loads(archive.comment)
+        os.kill(lender, 0)  # what a window left behind when it was killed is not for a new one
+        return Bundle(asked_at, cost, {name: archive.read(name) for name in archive.namelist()})
+    return None

@@ -1,0 +1,119 @@
+"""The installed program in a pseudo-terminal, beside its peers where a Slurm is at hand."""
+
+import os
+import shutil
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from tests.bench import timing
+from tests.bench.timing import BACKSPACE, DOWN, ENTER, ESCAPE, PAGE_DOWN, press, report, time_keys
+from tests.support.paths import PROGRAM
+from tests.support.terminal import Terminal
+
+IDLE_SECONDS = 200  # three job lists, and less than it takes for polling to slow down
+IDLE_TITLES = ("Idle", "Share of a core", "Commands a minute", "Bytes a second", "Peak memory")
+GRID, JOBS = " free", " running"
+TURM, NODETOP = PROGRAM.with_name("turm"), PROGRAM.with_name("nodetop")
+PEERS = {TURM: "│State", NODETOP: "nodes up"}
+
+
+def launches(source, *, peers):
+    """In turns, so that a slow minute of the machine is shared."""
+    ours = ("first paint", "grid", "job list")
+    printouts = [
+        (PROGRAM, *words.split(), *source) for words in ("nodes", "nodes --json", "status")
+    ]
+    printouts += [("squeue", "-a"), (NODETOP, "nodes", "--json")] * peers
+    times = {}
+    for _ in range(timing.ROUNDS):
+        found = timing.launch([PROGRAM, *source], "Nodes", GRID, JOBS)
+        for what, seconds in zip(ours, found, strict=True):
+            times.setdefault(f"Launch to {what}", []).append(seconds)
+        for peer, sign in PEERS.items() if peers else ():
+            times.setdefault(f"{peer.name}: launch to data", []).extend(timing.launch([peer], sign))
+        for program, *words in printouts:
+            name = " ".join([Path(program).name, *(word for word in words if word not in source)])
+            times.setdefault(f"`{name}`", []).append(timing.time_command(program, *words))
+    for what, each in times.items():
+        report(what, timing.median_of(each))
+
+
+def keys_while_loading(source):
+    times = []
+    for _ in range(timing.ROUNDS):
+        with Terminal([PROGRAM, *source]) as terminal:
+            terminal.wait_for(GRID, timeout=120)
+            while JOBS not in terminal.text:
+                sent = time.perf_counter()
+                terminal.send(DOWN)
+                terminal.read(5)
+                times.append(terminal.last_output - sent)
+                terminal.read(0.05)
+    if times:
+        report("Arrow key while the job list is parsed", timing.spread(times))
+
+
+def keys(source):
+    with Terminal([PROGRAM, *source]) as terminal:
+        terminal.wait_for(JOBS, timeout=120)
+        timing.settle(terminal)
+        times = time_keys(terminal, "Nodes: arrow key", [DOWN] * 20)
+        times += time_keys(terminal, "Nodes: page down", [PAGE_DOWN] * 10)
+        times += time_keys(terminal, "Nodes: details and back", [ENTER, "1"] * 3)
+        times += time_keys(terminal, "Nodes: zoom, owners", "zzzoozz")
+        times += time_keys(terminal, "Map: arrow key", [DOWN] * 10)
+        press(terminal, "z")
+        times += time_keys(terminal, "Switching views", "231231")
+        press(terminal, "2")
+        times += time_keys(terminal, "Jobs: arrow key", [DOWN] * 20)
+        times += time_keys(terminal, "Jobs: page down", [PAGE_DOWN] * 10)
+        times += time_keys(terminal, "Jobs: sort", "s" * 10)
+        times += time_keys(terminal, "Jobs: details and back", [ENTER, "2"] * 3)
+        press(terminal, "3")
+        times += time_keys(terminal, "Usage: arrow key, grouping", [DOWN, "g"] * 3)
+        report("All of these keys", timing.spread(times))
+        for number, view in enumerate(("Nodes", "Jobs", "Usage"), 1):
+            press(terminal, f"{number}/")
+            time_keys(terminal, f"{view}: filter key", [*"train_1", *[BACKSPACE] * 7] * 2)
+            press(terminal, ESCAPE)
+        report("Peak memory after that", f"{timing.megabytes(terminal.child.pid):.0f} MB")
+
+
+@contextmanager
+def counting_commands():
+    """Yields a function that counts the scheduler's commands so far."""
+    with tempfile.TemporaryDirectory() as folder:
+        (log := Path(folder, "log")).touch()
+        for name in ("scontrol", "squeue", "sinfo", "sacct", "sacctmgr"):
+            if real := shutil.which(name):
+                Path(folder, name).write_text(f'#!/bin/sh\necho >>{log}\nexec {real} "$@"\n')
+                Path(folder, name).chmod(0o755)
+        with patch.dict(os.environ, PATH=f"{folder}:{os.environ['PATH']}"):
+            yield lambda: log.stat().st_size
+
+
+def idle(name, argv, sign, seconds=IDLE_SECONDS):
+    with counting_commands() as count, Terminal(argv) as terminal:
+        terminal.wait_for(sign, timeout=120)
+        terminal.read(2)
+        pid, written, commands = terminal.child.pid, len(terminal.raw), count()
+        cpu, start = timing.cpu_seconds(pid), time.monotonic()
+        while (elapsed := time.monotonic() - start) < seconds:
+            terminal.read(0.5)
+        report(
+            name,
+            f"{100 * (timing.cpu_seconds(pid) - cpu) / elapsed:.1f}%",
+            f"{60 * (count() - commands) / elapsed:.1f}",
+            f"{(len(terminal.raw) - written) / elapsed:.0f}",
+            f"{timing.megabytes(pid):.0f} MB",
+        )
+
+
+def idling(source, *, peers):
+    timing.heading(*IDLE_TITLES)
+    idle("cluster-tui", [PROGRAM, *source], JOBS)
+    for peer, sign in PEERS.items() if peers else ():
+        idle(peer.name, [peer], sign, seconds=40)

@@ -1,9 +1,14 @@
 """`cluster-tui` with no command."""
 
+import asyncio
+import signal
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from difflib import get_close_matches
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from cluster_tui.cli.arguments import FIRST_WORDS
 from cluster_tui.cli.wiring import chosen_sources, gnodes_query, short_headers
@@ -12,13 +17,44 @@ from cluster_tui.model.query import parse_filter
 from cluster_tui.model.text import clean
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.source import Source
-from cluster_tui.ui.app import ClusterApp
-from cluster_tui.ui.dashboard import Dashboard
 from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.narrowing import Narrowing
 
+if TYPE_CHECKING:
+    from cluster_tui.ui.app import ClusterApp
 
-def build_app(arguments: Namespace, sources: Sequence[Source]) -> ClusterApp:
+
+def build_app(arguments: Namespace, sources: Sequence[Source]) -> "ClusterApp":
+    return _app(arguments, _narrowing(arguments), _feeds(sources))
+
+
+def run(arguments: Namespace) -> None:
+    sources = chosen_sources(arguments)
+    narrowing = _narrowing(arguments)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InputError(
+            "the dashboard needs a terminal; to print, use status, nodes, jobs or usage"
+        )
+    with logged_in(sources), suppress(asyncio.CancelledError):
+        asyncio.run(_open(arguments, narrowing, _feeds(sources)))
+
+
+async def _open(arguments: Namespace, narrowing: Narrowing, feeds: Sequence[Feed]) -> None:
+    """The scheduler is asked while Textual loads."""
+    this = asyncio.current_task()
+    assert this
+    for number in (signal.SIGTERM, signal.SIGHUP):  # or a query would outlive us
+        asyncio.get_running_loop().add_signal_handler(number, this.cancel)
+    for feed in feeds:
+        feed.start()
+    await asyncio.to_thread(import_module, "cluster_tui.ui.app")
+    app = _app(arguments, narrowing, feeds)
+    await app.run_async()
+    if app.return_code:
+        raise ClusterTuiError("the dashboard stopped because of the error above")
+
+
+def _narrowing(arguments: Namespace) -> Narrowing:
     """Whatever is wrong with the arguments is said here, before the screen opens."""
     parse_filter(arguments.filter)
     words = [
@@ -28,23 +64,19 @@ def build_app(arguments: Namespace, sources: Sequence[Source]) -> ClusterApp:
     ]
     typo = get_close_matches(words[0], FIRST_WORDS, n=1, cutoff=0.8) if words else []
     hint = f" (did you mean the command {typo[0]}?)" if typo else ""
-    narrowing = Narrowing(gnodes_query(arguments), clean(" or ".join(words)) + hint)
+    return Narrowing(gnodes_query(arguments), clean(" or ".join(words)) + hint)
+
+
+def _feeds(sources: Sequence[Source]) -> list[Feed]:
     first = sources[0]
     is_this_machine = len(sources) == 1 and not (first.scheduler or first.ssh or first.named)
-    feeds = [Feed(source, or_demo=is_this_machine) for source in sources]
+    return [Feed(source, or_demo=is_this_machine) for source in sources]
+
+
+def _app(arguments: Namespace, narrowing: Narrowing, feeds: Sequence[Feed]) -> "ClusterApp":
+    from cluster_tui.ui.app import ClusterApp
+    from cluster_tui.ui.dashboard import Dashboard
+
     return ClusterApp(
         Dashboard(feeds, narrowing, clean(arguments.filter), short_headers=short_headers())
     )
-
-
-def run(arguments: Namespace) -> None:
-    sources = chosen_sources(arguments)
-    app = build_app(arguments, sources)
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise InputError(
-            "the dashboard needs a terminal; to print, use status, nodes, jobs or usage"
-        )
-    with logged_in(sources):
-        app.run()
-    if app.return_code:
-        raise ClusterTuiError("the dashboard stopped because of the error above")

@@ -18,6 +18,7 @@ _INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     # A poll makes 100,000 records and no cycles; with the default, collecting would stall the keys.
     gc.set_threshold(50_000, 20, 100)
+    sys.setswitchinterval(0.001)  # keys and pipes wait this long for a parser, many times over
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -83,6 +83,8 @@ class _Run:
         sources = chosen_sources(arguments)
         if all(source.origin is Origin.LIVE for source in sources):
             self._wording.request(int(time.time()))  # a mistake costs the scheduler nothing
+        if arguments.book and all(source.settings.read_only for source in sources):
+            sources[0].check_changeable(sources[0].name)
         if arguments.plots and not find_spec("matplotlib"):
             raise InputError("--plots needs Matplotlib: pip install 'cluster-tui[plot]'")
         with logged_in(sources):

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+BAD_RECORD = (ValueError, LookupError, OverflowError, TypeError, AttributeError)
+"""What a parser raises for a record that is not as it expects."""
+
 
 class ClusterTuiError(Exception):
     exit_code = 1

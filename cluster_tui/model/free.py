@@ -1,18 +1,15 @@
 """What a job could have now, once the partitions have had their say."""
 
-from collections.abc import Container, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Container, Iterable, Sequence
 
-from cluster_tui.model.node import Node, Partition
+from cluster_tui.model.node import Free, Node, Partition
 from cluster_tui.model.snapshot import Snapshot
 
 ANY_PARTITION = Partition("any queue")
 """Stands for all partitions over the nodes that are tied to none."""
 
 
-class Free(NamedTuple):
-    cores: int | None
-    gpus: int | None
+_NOTHING = Free(0, 0)
 
 
 def cores_free_in(snapshot: Snapshot, partition: Partition, node: Node) -> int:
@@ -33,7 +30,8 @@ def free_on(snapshot: Snapshot, node: Node, scope: Container[str] = ()) -> Free:
     """Through the most generous of the node's partitions, or of those in the scope."""
     if not node.use_known:
         return Free(None, None if node.gpus else 0)
-    idle = node.cores_free
+    if not (idle := node.cores_free):
+        return _NOTHING
     cores = idle if node.pooled and (not scope or ANY_PARTITION.name in scope) else 0
     for name in node.partitions:
         if cores < idle and (not scope or name in scope):
@@ -41,8 +39,12 @@ def free_on(snapshot: Snapshot, node: Node, scope: Container[str] = ()) -> Free:
     return Free(cores, node.gpus_idle if cores else 0)  # a GPU is no use without a core
 
 
-def free_total(snapshot: Snapshot, nodes: Iterable[Node], scope: Container[str] = ()) -> Free:
-    each = [free_on(snapshot, node, scope) for node in nodes]
+def free_total(snapshot: Snapshot, nodes: Iterable[Node], scope: Collection[str] = ()) -> Free:
+    known = snapshot.free_on_nodes.setdefault(frozenset(scope), {})
+    each = [
+        known.get(node.name) or known.setdefault(node.name, free_on(snapshot, node, scope))
+        for node in nodes
+    ]
     return Free(sum_known([free.cores for free in each]), sum_known([free.gpus for free in each]))
 
 

@@ -10,14 +10,16 @@ _RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::(\d{1,9}))?)?", re.ASCII)
 def parse_indexes(text: str) -> tuple[int, ...]:
     """Sorted, each once. Raises ValueError."""
     found: set[int] = set()
+    named = 0
     for part in text.split(","):
         if not (match := _RANGE.fullmatch(part)):
             raise ValueError(f"{text[:30]!r} is not a list of tasks, such as 1-100 or 2,5,10-20:2")
         first, last, step = int(match[1]), int(match[2] or match[1]), int(match[3] or 1)
         if last < first or not step:
             raise ValueError(f"{part} names no task")
-        found.update(range(first, last + 1, step)[: MOST_TASKS + 1])
-        if len(found) > MOST_TASKS:
+        found.update(tasks := range(first, last + 1, step)[: MOST_TASKS + 1])
+        named += len(tasks)
+        if len(found) > MOST_TASKS or named > 10 * MOST_TASKS:  # ranges may overlap
             raise ValueError(f"an array can have {MOST_TASKS:,} tasks at most")
     return tuple(sorted(found))
 

@@ -101,7 +101,7 @@ class Node(NamedTuple):
 
     @property
     def memory_free(self) -> int | None:
-        if not self.usable:
+        if self.state not in _USABLE:
             return 0
         if self.memory_total is None or self.memory_allocated is None:
             return None
@@ -133,6 +133,11 @@ class Node(NamedTuple):
         if not self.gpus:
             return 0
         return sum(gpus.idle for gpus in self.gpus) if self.gpu_use_known else None
+
+
+class Free(NamedTuple):
+    cores: int | None
+    gpus: int | None
 
 
 class DefaultMemory(NamedTuple):

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cluster_tui.model.job import ON_NODES, Job, JobState, cores_held
-from cluster_tui.model.node import DefaultMemory, Network, Node, Partition, Reservation
+from cluster_tui.model.node import DefaultMemory, Free, Network, Node, Partition, Reservation
 from cluster_tui.model.placement import Placement
 from cluster_tui.model.text import natural_key
 
@@ -138,6 +138,11 @@ class Snapshot:
                 for name in job.nodes:
                     found[name].append(job)
         return dict(found)
+
+    @cached_property
+    def free_on_nodes(self) -> dict[frozenset[str], dict[str, Free]]:
+        """Where `free_total` keeps what it has worked out, by scope: each filter key needs it."""
+        return {}
 
     @cached_property
     def placement(self) -> Placement:

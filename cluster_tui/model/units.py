@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import lru_cache
 
 MIB = 2**20
 GIB = 2**30
@@ -13,6 +14,7 @@ LATEST_TIME = 253_370_000_000
 """Epoch seconds in the year 9999; the calendar functions fail soon after."""
 
 
+@lru_cache(maxsize=4_096)
 def format_size(size: int) -> str:
     """At most five characters. Rounds down, so that free memory is never overstated."""
     if size >= 10_000 * TIB:

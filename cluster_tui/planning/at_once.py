@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from cluster_tui.model.free import Free, free_total
-from cluster_tui.model.node import Partition
+from cluster_tui.model.free import free_total
+from cluster_tui.model.node import Free, Partition
 from cluster_tui.model.units import MINUTE
 from cluster_tui.planning.host import Host
 from cluster_tui.planning.offers import Offer, Offers

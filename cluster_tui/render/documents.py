@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from cluster_tui.model.free import Free, free_on
+from cluster_tui.model.free import free_on
 from cluster_tui.model.job import Job, Outlook
-from cluster_tui.model.node import Node
+from cluster_tui.model.node import Free, Node
 from cluster_tui.model.selection import Selection
 from cluster_tui.model.snapshot import Part, Snapshot
 from cluster_tui.model.usage import Usage

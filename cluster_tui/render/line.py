@@ -17,11 +17,12 @@ def span(text: str, style: Style = styles.PLAIN) -> Line:
 
 
 def width_of(line: Line) -> int:
-    return sum(cell_len(segment.text) for segment in line)
+    text = plain(line)
+    return len(text) if text.isascii() else cell_len(text)
 
 
 def plain(line: Line) -> str:
-    return "".join(segment.text for segment in line)
+    return "".join([segment.text for segment in line])
 
 
 def recolor(line: Line, style: Style) -> Line:

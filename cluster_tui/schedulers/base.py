@@ -10,8 +10,9 @@ from queue import SimpleQueue
 from typing import Generic, TypeVar
 
 from cluster_tui.model.command import Command, Reply, Runner
-from cluster_tui.model.errors import NotInstalledError, UnreadableError
+from cluster_tui.model.errors import BAD_RECORD, NotInstalledError, UnreadableError
 from cluster_tui.model.files import Files
+from cluster_tui.model.hosts import one_reply
 from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Part, Snapshot
@@ -88,6 +89,7 @@ class Scheduler(ABC):
         return snapshot
 
 
+@one_reply()
 def parse_each(
     records: Iterable[R], parse: Callable[[R], T], noun: str, excerpt: Callable[[R], str] = str
 ) -> Parsed[T]:
@@ -102,7 +104,7 @@ def parse_each(
             continue
         try:
             good.append(parse(record))
-        except (ValueError, LookupError, OverflowError, TypeError, AttributeError) as error:
+        except BAD_RECORD as error:
             cause = f"no {error.args[0]}" if isinstance(error, KeyError) else str(error)[:80]
             first = first or clean(f'{cause}, in "{" ".join(excerpt(record)[:200].split())[:40]}"')
             bad += 1
@@ -133,7 +135,10 @@ async def ask(run: Runner, command: Command, parse: Callable[[Reply], T]) -> T:
     try:
         hand_over(await run(replace(command, early=hand_over)))
         pieces.put(None)
-        return await parsing[0]
+        try:
+            return await parsing[0]
+        except BAD_RECORD as error:  # outside any one record
+            raise UnreadableError(f"the reply is damaged: {clean(str(error)[:80])}") from error
     finally:
         abandoned.set()
         pieces.put(None)

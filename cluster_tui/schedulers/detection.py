@@ -8,6 +8,7 @@ from cluster_tui.schedulers.base import Options, Scheduler
 from cluster_tui.schedulers.registry import SCHEDULERS
 
 _PATIENCE = 4  # seconds; a client without a server can take ten or sixty to give up
+_AT_ONCE = 0.5
 
 
 async def detect(run: Runner, options: Options) -> Scheduler:
@@ -29,18 +30,21 @@ async def detect(run: Runner, options: Options) -> Scheduler:
             continue
         except (SchedulerError, TimeoutError):
             pass  # it is there, but unwell
+        else:
+            if not set_up and await _answers(scheduler, run, _AT_ONCE):
+                return scheduler  # the other probes can take longer than a poll
         set_up.append(scheduler)
     if not set_up:
         raise NotInstalledError(f"no scheduler found ({'; '.join(dict.fromkeys(causes))})")
     for scheduler in set_up if len(set_up) > 1 else ():
-        if await _answers(scheduler, run):
+        if await _answers(scheduler, run, _PATIENCE):
             return scheduler
     return set_up[0]
 
 
-async def _answers(scheduler: Scheduler, run: Runner) -> bool:
+async def _answers(scheduler: Scheduler, run: Runner, patience: float) -> bool:
     try:
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(patience):
             await scheduler.partitions(run)
     except (SchedulerError, TimeoutError) as error:
         return isinstance(error, MissingError)  # a refusal is an answer

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import datetime, tzinfo
+from functools import lru_cache
 
 from cluster_tui.model.units import LATEST_TIME
 
@@ -13,6 +14,7 @@ _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 _TASK_RANGE = re.compile(r"(\d{1,10})(?:-(\d{1,10})(?::([1-9]\d*))?)?", re.ASCII)
 
 
+@lru_cache(maxsize=4_096)
 def count(text: str, most: int = 2**63) -> int:
     if not (text.isascii() and text.isdigit()) or int(text) > most:
         raise ValueError(f"{text[:20]!r} is not a count up to {most:,}")

@@ -5,6 +5,7 @@ An anonymized capture holds parsed records instead. Raw replies hide names in to
 """
 
 import json
+import math
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -32,6 +33,11 @@ from cluster_tui.transport.saved import SavedFolder
 T = TypeVar("T")
 FORMAT = 1
 MANIFEST = "capture.json"
+_LARGEST = {
+    **dict.fromkeys(("submit", "start", "end", "reason_at"), LATEST_TIME),
+    **dict.fromkeys(("cores_total", "total"), 2**20),
+    **dict.fromkeys(("places", "gpu_places"), math.inf),  # a bit for each core
+}
 
 
 @dataclass(frozen=True)
@@ -176,10 +182,12 @@ def _plain(value: Any) -> Any:
     return value.value if isinstance(value, Enum) else value
 
 
-def _cleaned(value: Any) -> Any:
+def _cleaned(value: Any, key: str = "") -> Any:
     """A capture comes with a bug report, from anyone."""
     if isinstance(value, dict):
-        return {key: _cleaned(each) for key, each in value.items()}
+        return {key: _cleaned(each, key) for key, each in value.items()}
     if isinstance(value, list):
-        return list(map(_cleaned, value))
+        return [_cleaned(each, key) for each in value]
+    if isinstance(value, int | float) and not abs(value) <= _LARGEST.get(key, 2**64):
+        raise UnreadableError(f"{clean(key[:40])} is out of range")
     return clean(value) if isinstance(value, str) else value

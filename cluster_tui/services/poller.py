@@ -15,7 +15,7 @@ from cluster_tui.services.settings import Settings
 from cluster_tui.services.source import Origin
 
 _ROUNDS_BETWEEN = {Part.PARTITIONS: 4, Part.RESERVATIONS: 4, Part.ABOUT: 120}
-_REST_PER_BUSY_SECOND = 10
+_REST_PER_BUSY_SECOND = 15
 _LONGEST_BACK_OFF = 300
 _STALL = 5  # seconds; a failure this slow is a controller that does not answer
 _JITTER = 0.1

@@ -32,8 +32,6 @@ class Settings:
 
     interval: float = 30
     min_interval: float = 5
-    idle_after: float = 300
-    share: bool = True
     timeout: float = 60
     gpu_resource: str = ""
     memory_resource: str = ""
@@ -46,6 +44,8 @@ class Settings:
     policy_hours: str = policy.Policy.hours
     policy_days: str = policy.Policy.days
     policy_holidays: str = policy.Policy.holidays
+    idle_after: float = 300
+    share: bool = True
 
 
 @dataclass(frozen=True)

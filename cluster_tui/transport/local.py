@@ -1,6 +1,7 @@
 """Running a command on this machine."""
 
 import asyncio
+import fcntl
 import io
 import os
 import signal
@@ -64,6 +65,8 @@ class LocalRunner:
     async def _read(
         self, pipe: IO[bytes] | None, program: str, early: Callable[[Reply], None] | None = None
     ) -> io.BytesIO:
+        with suppress(OSError, AttributeError):  # Linux only; the command need not wait for us
+            fcntl.fcntl(pipe or -1, fcntl.F_SETPIPE_SZ, _CHUNK)
         buffer, stream = io.BytesIO(), asyncio.StreamReader(limit=_CHUNK)
         transport, _ = await asyncio.get_running_loop().connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(stream), pipe

@@ -3,10 +3,14 @@
 import gzip
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from cluster_tui.model.command import MAX_REPLY, Command, Reply
 from cluster_tui.model.errors import InputError, MissingError
+
+MOST_LINES = 20_000_000
+_CHUNK = 2**20
 
 
 class SavedFolder:
@@ -26,17 +30,27 @@ class SavedFolder:
 
     def lines(self, path: Path) -> Iterator[str]:
         opener = gzip.open if path.suffix.lower() == ".gz" else open
-        left = self._max_reply
         try:
+            with opener(path, "rb") as packed:
+                self._check_size(path, iter(partial(packed.read, _CHUNK), b""))
+            empty = True
             with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-                while line := file.readline(left + 1):
-                    left -= len(line)
-                    if left < 0:
-                        raise InputError(f"{path} holds more than {self._max_reply:,} characters")
+                for line in file:
+                    empty = False
                     yield line
             # An empty text can be an empty list; an empty document is a failed export.
-            if left == self._max_reply and not {".json", ".xml"}.isdisjoint(path.suffixes):
+            if empty and not {".json", ".xml"}.isdisjoint(path.suffixes):
                 raise InputError(f"{path} is empty")
         except (OSError, EOFError, zlib.error) as error:
             cause = getattr(error, "strerror", None) or error
             raise InputError(f"cannot read {path}: {cause}") from error
+
+    def _check_size(self, path: Path, chunks: Iterator[bytes]) -> None:
+        """Before anything is parsed or kept: a small file can unpack to any size."""
+        size = lines = 0
+        for chunk in chunks:
+            size, lines = size + len(chunk), lines + max(map(chunk.count, (b"\n", b"\r")))
+            if size > self._max_reply:
+                raise InputError(f"{path} holds more than {self._max_reply:,} bytes")
+            if lines > MOST_LINES:
+                raise InputError(f"{path} holds more than {MOST_LINES:,} lines")

@@ -14,6 +14,7 @@ from textual.screen import Screen
 
 from cluster_tui.ui import theme
 from cluster_tui.ui.dashboard import Dashboard
+from cluster_tui.ui.driver import TerminalDriver
 from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.screen import MainScreen
 
@@ -29,7 +30,7 @@ class ClusterApp(App[None]):
     ]
 
     def __init__(self, dashboard: Dashboard) -> None:
-        super().__init__()
+        super().__init__(driver_class=TerminalDriver)
         self.main = MainScreen(dashboard)
         self.animation_level = "none"
         self.ansi_theme_dark, self.ansi_theme_light = theme.DARK_SHADES, theme.LIGHT_SHADES

@@ -44,7 +44,7 @@ class _Cluster:
 
     feed: Feed
     nodes: NodesView
-    jobs: JobsView = field(default_factory=JobsView)
+    jobs: JobsView
     usage: UsageView = field(default_factory=UsageView)
 
 
@@ -54,7 +54,9 @@ class Dashboard:
     ) -> None:
         self.feeds = feeds
         self.narrowing = narrowing
-        self._clusters = [_Cluster(feed, NodesView(short_headers=short_headers)) for feed in feeds]
+        self._clusters = [
+            _Cluster(feed, NodesView(short_headers=short_headers), JobsView(feed)) for feed in feeds
+        ]
         self._here = self._clusters[0]
         self._selections: dict[Feed, Selection] = {}
         self._overview = OverviewView(self._cluster_rows)

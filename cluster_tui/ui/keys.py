@@ -129,7 +129,7 @@ KEYS = (
     Key(Scope.EVERYWHERE, "m", "m", "mine", "Only mine", "mine"),
     Key(Scope.EVERYWHERE, "r", "r", "poll", "Refresh now"),
     Key(Scope.EVERYWHERE, "L", "L", "log_in", "Log in again over SSH"),
-    Key(Scope.EVERYWHERE, "exclamation_mark", "!", "notices", "Notices, and the age of the data"),
+    Key(Scope.EVERYWHERE, "exclamation_mark", "!", "notices", "Notices, and recent commands"),
     Key(Scope.EVERYWHERE, "question_mark", "?", "help", "Keys, symbols and filter syntax", "help"),
     Key(Scope.EVERYWHERE, "q", "q", "quit", "Quit", "quit"),
     Key(Scope.MOVING, "up,k", "↑ k", "up", "Up"),

@@ -21,7 +21,7 @@ from cluster_tui.ui.viewport import Viewport
 
 def _strip(widget: Widget, lines: Sequence[Line], y: int, width: int) -> Strip:
     line = fit(lines[y] if y < len(lines) else [], width)
-    return Strip(Segment.apply_style(line, widget.rich_style), width)
+    return Strip(Segment.apply_style(Segment.simplify(line), widget.rich_style), width)
 
 
 def _repaint(widget: Widget, before: Sequence[Line], after: Sequence[Line]) -> None:

@@ -73,7 +73,7 @@ def keys(source):
         times += time_keys(terminal, "Jobs: sort", "s" * 10)
         times += time_keys(terminal, "Jobs: details and back", [ENTER, "2"] * 3)
         press(terminal, "3")
-        times += time_keys(terminal, "Usage: arrow key, grouping", [DOWN, "g"] * 3)
+        times += time_keys(terminal, "Usage: arrow key, grouping", [DOWN, "b"] * 3)
         report("All of these keys", timing.spread(times))
         for number, view in enumerate(("Nodes", "Jobs", "Usage"), 1):
             press(terminal, f"{number}/")

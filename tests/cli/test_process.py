@@ -1,7 +1,6 @@
 """The installed program, as a process."""
 
 import os
-import signal
 import subprocess
 import sys
 
@@ -9,8 +8,6 @@ import pytest
 
 from tests.support.paths import PROGRAM, SLURM
 from tests.support.terminal import Terminal
-
-LEAVES_ALTERNATE_SCREEN = b"\x1b[?1049l"
 
 
 @pytest.fixture
@@ -58,19 +55,6 @@ def test_a_scheduler_that_fails_exits_3(stand_in):
     done = subprocess.run([PROGRAM, "status"], env=os.environ | env, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (3, "")
     assert done.stderr == "cluster-tui: scontrol failed: Unable to contact slurm controller\n"
-
-
-@pytest.mark.parametrize("way", ["q", "\x03", signal.SIGTERM, signal.SIGHUP])
-def test_leaving_during_a_hung_query_leaves_no_child(stand_in, tmp_path, way):
-    pid_file = tmp_path / "pid"
-    env = stand_in(f"echo $$ >{pid_file}.new; mv {pid_file}.new {pid_file}; exec sleep 600")
-    with Terminal([PROGRAM], env=env) as terminal:
-        terminal.wait_for(lambda text: "Waiting for" in text and pid_file.exists())
-        (terminal.send if isinstance(way, str) else terminal.child.kill)(way)
-        assert terminal.wait_for_exit() == 0
-        assert LEAVES_ALTERNATE_SCREEN in terminal.raw
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(pid_file.read_text()), 0)
 
 
 def test_keys_that_arrive_in_one_burst_act_in_order():

@@ -162,3 +162,16 @@ def test_the_dashboard_outlives_a_stalled_controller(slurm):
         finally:
             os.kill(pid, signal.SIGCONT)
         terminal.wait_for(lambda text: "updated" in text and "no answer" not in text, timeout=90)
+
+
+def test_the_dashboard_outlives_a_restart_of_the_controller(slurm):
+    with dashboard(slurm, "--timeout", "2") as terminal:
+        terminal.wait_for(" running")
+        slurm.control("controller", "stop")
+        try:
+            terminal.wait_for(lambda text: "stale" in text and "scontrol" in text)
+            terminal.send("2")
+            terminal.wait_for("WHERE OR WHY")
+        finally:
+            slurm.control("controller", "start")
+        terminal.wait_for(lambda text: "updated" in text and "scontrol" not in text, timeout=120)

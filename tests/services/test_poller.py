@@ -48,7 +48,7 @@ def test_a_controller_that_hangs_is_left_alone_for_longer_and_longer(schedule):
 
 def test_what_seldom_changes_or_costs_much_is_asked_less(schedule):
     schedule.succeeded(Part.PARTITIONS, cost=0.1)
-    schedule.succeeded(Part.JOBS, cost=5.9)
+    schedule.succeeded(Part.JOBS, cost=3.9)
     assert (schedule.due(Part.PARTITIONS), schedule.due(Part.JOBS)) == (1120, 1060)
 
 
@@ -141,3 +141,22 @@ async def test_a_refused_login_is_tried_again_only_on_request():
     assert dict(cluster.calls) == {"partitions": 1}
     assert poller.refresh() == 0
     task.cancel()
+
+
+def test_polling_slows_with_nobody_there_and_resumes_on_a_key(schedule):
+    schedule.touched(0)
+    waits = []
+    for now in (100, 570, 2_970, 86_400):
+        schedule.start_round(now)
+        schedule.succeeded(Part.NODES, cost=0.1)
+        waits.append(schedule.due(Part.NODES) - now)
+    assert waits == [30, 60, 300, 600]
+    schedule.touched(86_500)
+    assert schedule.due(Part.NODES) == 86_430
+
+
+def test_only_a_reply_from_after_a_refresh_answers_it(schedule):
+    schedule.succeeded(Part.JOBS, cost=0.1, asked_at=980)
+    assert (schedule.due(Part.JOBS), schedule.max_age(Part.JOBS, 1010)) == (1010, 30)
+    schedule.hurry(1001)
+    assert schedule.max_age(Part.JOBS, 1003) == 2

@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 import pexpect
 import pyte
@@ -33,6 +34,15 @@ class Terminal:
 
     def send(self, keys):
         self.child.send(keys)
+
+    def resize(self, columns, lines):
+        self.screen.resize(lines, columns)
+        self.child.setwinsize(lines, columns)
+
+    def hang_up(self):
+        """As when an SSH session is lost: the terminal is gone."""
+        with Path(os.devnull).open() as nothing:
+            os.dup2(nothing.fileno(), self.child.child_fd)
 
     def read(self, timeout):
         """Whether anything came. The bytes are timed before they are drawn, which is slow."""

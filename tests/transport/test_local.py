@@ -6,6 +6,7 @@ import pytest
 
 from cluster_tui.model.command import Command
 from cluster_tui.model.errors import NotInstalledError, SchedulerError
+from cluster_tui.schedulers.base import ask
 from cluster_tui.transport.local import LocalRunner
 
 
@@ -59,3 +60,23 @@ async def test_cancelling_ends_a_wrapper_and_its_child(tmp_path):
         assert await asyncio.wait_for(asyncio.to_thread(held_by_child.read), 20) == ""
     with pytest.raises(asyncio.CancelledError):
         await task
+
+
+async def test_a_long_reply_is_parsed_while_it_arrives(tmp_path):
+    def parse(reply):
+        lines = []
+        for line in reply:
+            if not lines:
+                (tmp_path / "begun").touch()
+            lines.append(line)
+        return lines
+
+    script = f"seq -f é%g 300000; until [ -e {tmp_path}/begun ]; do sleep 0.01; done; printf end"
+    lines = await ask(LocalRunner(20), Command(("sh", "-c", script)), parse)
+    assert lines == [*(f"é{number}\n" for number in range(1, 300_001)), "end"]
+
+
+async def test_a_long_reply_that_ends_badly_counts_for_nothing():
+    command = Command(("sh", "-c", "seq 900000; echo lost the socket >&2; exit 1"))
+    with pytest.raises(SchedulerError, match="sh failed: lost the socket"):
+        await ask(LocalRunner(20), command, list)

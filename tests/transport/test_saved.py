@@ -32,7 +32,7 @@ async def test_a_missing_file(tmp_path):
     [
         (b"plain", "Not a gzipped file"),
         (gzip.compress(b"a\n" * 99, mtime=0)[:-9], "ended before"),
-        (gzip.compress(b"a" * 10**6, mtime=0), "more than 1,000 characters"),
+        (gzip.compress(b"a" * 10**6, mtime=0), "more than 1,000 bytes"),
     ],
     ids=["not gzip", "cut", "too large"],
 )

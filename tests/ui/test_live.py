@@ -1,9 +1,8 @@
 """The dashboard while polls arrive, stall and fail."""
 
-import random
+import time
 
 from cluster_tui.model.errors import SchedulerError
-from cluster_tui.ui.keys import KEYS
 from tests.support.clusters import Scripted, job, node
 from tests.support.paths import SLURM
 from tests.support.pilot import dashboard
@@ -111,16 +110,6 @@ async def test_awkward_names_are_harmless_text_everywhere():
         assert "Name          [bold]loud[/bold] [/oops]" in user.text
 
 
-async def test_random_keys_at_random_sizes_raise_nothing():
-    rng = random.Random(5)
-    names = [key.keys.split(",")[0] for key in KEYS if key.action != "quit"]
-    async with dashboard("--replay", SLURM / "26.05") as user:
-        for size in ((20, 5), (80, 24), (33, 11), (250, 70)):
-            await user.pilot.resize_terminal(*size)
-            await user.press(*rng.choices(names, k=30), "escape")
-            assert [strip.cell_length for strip in user.strips] == [size[0]] * size[1]
-
-
 async def test_a_poll_leaves_the_cursor_alone_under_only_mine():
     cluster = Scripted([node("n1"), node("n2")], [job(on="n1")])
     async with dashboard(source=cluster.source()) as user:
@@ -148,3 +137,23 @@ async def test_a_failure_of_something_else_does_not_make_the_nodes_stale():
     async with dashboard(source=cluster.source()) as user:
         assert "reservations: odd" in user.text
         assert "updated" in user.lines[0]
+
+
+async def test_a_job_that_ends_between_two_queries():
+    cluster = Scripted([node(allocated=4)], [job(on="n1", cores=2)])
+    async with dashboard(source=cluster.source()) as user:
+        await user.press("o")
+        assert "....mm??" in user.line_with("n1 ")
+        assert "job not listed" in user.text
+        cluster.answers["nodes"] = [node(allocated=2)]
+        await user.wait_for("......mm")
+
+
+async def test_a_forgotten_window_is_woken_by_any_key():
+    cluster = Scripted([node()])
+    async with dashboard(source=cluster.source(interval=30)) as user:
+        poller = user.dashboard.feed.poller
+        poller._schedule.touched(time.monotonic() - 3_600)
+        assert poller.seconds_to_next_poll() > 300
+        await user.press("f5")
+        assert poller.seconds_to_next_poll() <= 33

@@ -28,34 +28,29 @@ SYMBOLS = {
 _ESTIMATE = Symbol(named_cells.ESTIMATE_MARK, styles.PLAIN, "shares estimated")
 
 
-def _draws(symbol: Symbol) -> Callable[[Node], bool]:
-    def draws(node: Node) -> bool:
-        runs = (
-            symbols.idle_cores(node, node.cores_free)
-            + symbols.busy_cores(node)
-            + symbols.idle_gpus(node, node.cores_free)
-        )
-        return not symbols.is_blank(node) and any(count for s, count in runs if s is symbol)
-
-    return draws
+def _rare_symbols(nodes: Iterable[Node]) -> set[Symbol]:
+    found = set()
+    for node in nodes:
+        runs = symbols.busy_cores(node)
+        if node.gpus or not node.use_known:
+            runs += symbols.idle_cores(node, 0) + symbols.idle_gpus(node, 0)
+        for symbol, count in runs:
+            if count and symbol.char in _RARE_CHARS and not symbols.is_blank(node):
+                found.add(symbol)
+    return found
 
 
 def _is_in(state: NodeState) -> Callable[[Node], bool]:
     return lambda node: node.state is state
 
 
-# The rarer symbols take up room only while they are in sight.
+# These take up room only while they are in sight.
+_RARE = (
+    *(symbols.OVERLOADED, symbols.UNKNOWN, symbols.GPU_SHARED),
+    *(symbols.USE_UNKNOWN, symbols.BESTEFFORT),
+)
+_RARE_CHARS = {symbol.char for symbol in _RARE}
 _SHOWN_BY: dict[Symbol, Callable[[Node], bool]] = {
-    **{
-        s: _draws(s)
-        for s in (
-            symbols.OVERLOADED,
-            symbols.UNKNOWN,
-            symbols.GPU_SHARED,
-            symbols.USE_UNKNOWN,
-            symbols.BESTEFFORT,
-        )
-    },
     **dict.fromkeys((symbols.ALLOCATED, symbols.LOADED), lambda node: node.load is not None),
     **{s: lambda node: bool(node.gpus) for s in (symbols.GPU_FREE, symbols.GPU_ALLOCATED, _GPUS)},
     **{symbol: _is_in(state) for state, symbol in map_cells.MAP_STATES.items()},
@@ -68,9 +63,11 @@ def legend(options: GridOptions, nodes: Iterable[Node], *, searching: bool) -> l
     if options.owners:
         entries = [symbols.FREE, *_owners_in_sight(options.owners, in_sight)]
     else:
+        absent = set(_RARE) - _rare_symbols(in_sight if options.zoom is Zoom.CORES else ())
         entries = [
             symbol
             for symbol in SYMBOLS[options.zoom]
+            if symbol not in absent
             if symbol not in _SHOWN_BY or any(map(_SHOWN_BY[symbol], in_sight))
         ]
     if searching and options.zoom is Zoom.MAP:

@@ -7,7 +7,7 @@ from datetime import UTC
 
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.model.command import Command, Reply, Runner
-from cluster_tui.model.errors import NotInstalledError, SchedulerError
+from cluster_tui.model.errors import BAD_RECORD, NotInstalledError, SchedulerError
 from cluster_tui.model.job import JobState
 from cluster_tui.model.report import Ref, Report, Verb
 from cluster_tui.model.text import clean
@@ -118,7 +118,7 @@ def parse_accounts(reply: Reply, names: Consumables) -> list[Report]:
 def _each(text: str, names: Consumables) -> Iterator[Report]:
     for fields in map(_fields, re.split(r"^={10,}$", text, flags=re.MULTILINE)):
         if fields.get("pe_taskid", "NONE") == "NONE":  # others are a parallel job's processes
-            with suppress(ValueError, LookupError):
+            with suppress(*BAD_RECORD):
                 yield _report(fields, names)
 
 

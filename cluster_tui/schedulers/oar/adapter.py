@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from cluster_tui.model.command import Command, Reply, Runner
-from cluster_tui.model.errors import MissingError, NotFoundError, UnreadableError
+from cluster_tui.model.errors import BAD_RECORD, MissingError, NotFoundError, UnreadableError
 from cluster_tui.model.files import Files
 from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Reservation
@@ -173,7 +173,7 @@ def _page(reply: Reply, noun: str, parse: Callable[[Mapping[str, Any], float], T
     if not isinstance(items, list):
         raise UnreadableError(f"not OAR's list of {noun}s: it has no items")
     written_at = None
-    with suppress(ValueError, TypeError):
+    with suppress(*BAD_RECORD):
         written_at = numbers.epoch(float(stamp or 0))
 
     def name(item: Any) -> str:

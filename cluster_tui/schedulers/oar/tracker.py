@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from cluster_tui.batch.paths import LogPaths, from_native
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import NotFoundError, RefusedError
+from cluster_tui.model.errors import BAD_RECORD, NotFoundError, RefusedError
 from cluster_tui.model.job import JobState
 from cluster_tui.model.report import Ref, Report, Verb
 from cluster_tui.model.text import clean
@@ -112,7 +112,7 @@ class OarTracker(Tracker):
         sizes = Counter(item.get("array_id") for item in items)
         reports = []
         for item in items:
-            with suppress(ValueError, LookupError, TypeError):
+            with suppress(*BAD_RECORD):
                 report = self._report(item)
                 alone = sizes[item.get("array_id")] == 1 and report.number == report.id
                 reports.append(report._replace(array_id="") if alone else report)

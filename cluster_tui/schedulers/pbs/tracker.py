@@ -7,7 +7,7 @@ from datetime import UTC
 
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.model.command import Command, Reply, Runner
-from cluster_tui.model.errors import SchedulerError
+from cluster_tui.model.errors import BAD_RECORD, SchedulerError
 from cluster_tui.model.job import FINISHED, JobState, Outlook
 from cluster_tui.model.report import Ref, Report, Verb
 from cluster_tui.model.text import clean
@@ -131,7 +131,7 @@ def parse_reports(records: Sequence[Record]) -> list[Report]:
 def _each(records: Sequence[Record]) -> Iterator[Report]:
     reader = JobReader({}, UTC)
     for record in records:
-        with suppress(ValueError, LookupError):
+        with suppress(*BAD_RECORD):
             job, fields = reader.job(record), record.attributes
             status = fields.get("Exit_status", fields.get("exit_status"))
             state, wait = job.state, job.wait

@@ -68,6 +68,7 @@ class JobFields(NamedTuple):
     name: str = "Name"
 
 
+@lru_cache(maxsize=1_024)
 def state_and_wait(native_state: str, reason: str) -> tuple[JobState, Wait | None]:
     if (state := _STATES.get(native_state, JobState.UNKNOWN)) is not JobState.PENDING:
         return state, None

@@ -126,6 +126,7 @@ def _flags(state: str) -> frozenset[str]:
     return frozenset(flags)
 
 
+@lru_cache(maxsize=1_024)
 def _state(flags: frozenset[str], allocated: int, cores: int) -> NodeState:
     if flags & {"DOWN", "ERROR"}:
         return NodeState.DOWN
@@ -144,6 +145,7 @@ def _state(flags: frozenset[str], allocated: int, cores: int) -> NodeState:
     return occupancy(allocated, cores)
 
 
+@lru_cache(maxsize=64)
 def _notes(text: str) -> tuple[str, str, int | None, str]:
     """The reason, who gave it and when, and the comment."""
     reason, by, at = "", "", None

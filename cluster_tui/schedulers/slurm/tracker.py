@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.model.command import Command, Reply, Runner
-from cluster_tui.model.errors import NotInstalledError, SchedulerError
+from cluster_tui.model.errors import BAD_RECORD, NotInstalledError, SchedulerError
 from cluster_tui.model.job import FINISHED, JobState
 from cluster_tui.model.report import Ref, Report, Verb
 from cluster_tui.model.text import clean
@@ -96,7 +96,7 @@ async def _accounts(run: Runner, *selection: str) -> list[Report] | None:
 def _queue(reply: Reply, user: str) -> Iterator[Report]:
     edge = _WORD * len(_QUEUE_WORDS.split())
     for line in reply:
-        with suppress(ValueError):  # a wrapper's chatter, or the rest of a name with a newline
+        with suppress(*BAD_RECORD):  # a wrapper's chatter, or the rest of a name with a newline
             job_id, raw_id, native, status, submit, start, end, cores = line[:edge].split()
             state, wait = state_and_wait(native, values.word(line[edge : edge + _REASON].strip()))
             over = state in FINISHED
@@ -122,7 +122,7 @@ def parse_accounts(reply: Reply) -> list[Report]:
     """Memory is accounted for the steps only, which follow their job."""
     found: dict[str, Report] = {}
     for line in reply:
-        with suppress(ValueError, KeyError):
+        with suppress(*BAD_RECORD):
             fields = line.rstrip("\n").split("|", _ACCOUNT_FORMAT.count(","))
             job_id, dot, _ = fields[0].partition(".")
             if not dot:

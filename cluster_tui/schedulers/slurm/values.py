@@ -15,6 +15,7 @@ _DURATION = re.compile(r"(?:(?:(\d+)-)?(\d+):)?(\d+):(\d\d)", re.ASCII)
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([KMGTP]?)", re.ASCII | re.IGNORECASE)
 
 
+@lru_cache(maxsize=8_192)
 def word(text: str) -> str:
     """A name that many records share; empty for "no value"."""
     return "" if text in _NOTHING else sys.intern(clean(text))
@@ -29,6 +30,7 @@ def hosts(text: str) -> tuple[str, ...]:
     return () if text in _NOTHING else expand_hosts(clean(text))
 
 
+@lru_cache(maxsize=4_096)
 def limit(text: str) -> int | None:
     return None if text in _ENDLESS else count(text)
 
@@ -56,6 +58,7 @@ def duration(text: str) -> int | None:
     return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
 
 
+@lru_cache(maxsize=4_096)
 def moment(text: str) -> int | None:
     """Epoch seconds, as we ask for them, or Slurm's default: local time with no zone."""
     if text in _NOTHING:

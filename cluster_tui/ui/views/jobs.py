@@ -5,10 +5,11 @@ from cluster_tui.model.snapshot import Part
 from cluster_tui.render.absence import why_empty
 from cluster_tui.render.job_details import job_line
 from cluster_tui.render.job_rows import JobRows, Sorting, SortKey
-from cluster_tui.render.job_table import JobTable, Widths
+from cluster_tui.render.job_table import JobTable
 from cluster_tui.render.line import Line, span
 from cluster_tui.render.page import message
 from cluster_tui.render.sheet import Kind, Sheet, Subject
+from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.views.base import JobListView
 
@@ -16,24 +17,18 @@ from cluster_tui.ui.views.base import JobListView
 class JobsView(JobListView):
     scope = Scope.JOBS
 
-    def __init__(self) -> None:
+    def __init__(self, feed: Feed) -> None:
         super().__init__()
+        self._feed = feed
         self.sorting = Sorting()
         self._unfolded: set[str] = set()
-        self._measured: tuple[Job, ...] = ()
-        self._widths = Widths.of(())
 
     def draw(self) -> Sheet:
         selection, now, width, _ = self.scene
         if not selection.jobs:
             return message(why_empty(selection, Part.JOBS), width)
         rows = JobRows(selection.jobs, self.sorting, self._unfolded, now)
-        if self._measured is not selection.snapshot.jobs:
-            self._measured, self._widths = (
-                selection.snapshot.jobs,
-                Widths.of(selection.snapshot.jobs),
-            )
-        table = JobTable(rows, self._widths, width, now)
+        table = JobTable(rows, self._feed.job_widths(selection.snapshot.jobs), width, now)
         table.marked = self.marks
         return table
 

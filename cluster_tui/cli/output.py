@@ -5,10 +5,13 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
+from itertools import islice
 
 from cluster_tui.render.documents import FORMAT
 from cluster_tui.render.line import Line, plain
 from cluster_tui.render.table import UNBOUNDED
+
+_LINES_A_WRITE = 500
 
 
 def screen_width() -> int:
@@ -23,7 +26,9 @@ def table_width() -> int:
 def write(lines: Iterable[Line], color: str, end: str = "\n") -> None:
     """`color` is the value of --color."""
     form = _colored if _wants_color(color) else plain
-    sys.stdout.writelines(form(line).rstrip() + end for line in lines)
+    texts = (form(line).rstrip() + end for line in lines)
+    while batch := list(islice(texts, _LINES_A_WRITE)):  # a terminal takes a system call a line
+        sys.stdout.write("".join(batch))
 
 
 def print_document(**content: object) -> None:

@@ -4,9 +4,10 @@ import asyncio
 import math
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from cluster_tui.model.errors import LoginError, MissingError
 from cluster_tui.model.snapshot import Part, Snapshot
@@ -109,7 +110,7 @@ class Schedule:
 
 class Poller:
     def __init__(
-        self, collector: Collector, publish: Callable[[Snapshot], Awaitable[None]]
+        self, collector: Collector, publish: Callable[[Snapshot], Coroutine[Any, Any, None]]
     ) -> None:
         self._collector = collector
         self._publish = publish
@@ -146,12 +147,15 @@ class Poller:
         self.touch()
         while True:
             self._woken.clear()
-            await self._round()
+            async with asyncio.TaskGroup() as group:
+                await self._round(group)
             delay = self.seconds_to_next_poll()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), delay if delay < math.inf else None)
 
-    async def _round(self) -> None:
+    async def _round(self, group: asyncio.TaskGroup) -> None:
+        """One part is published while the next is asked for."""
+        publishing = None
         start = time.monotonic()
         schedule = self._schedule
         schedule.start_round(start)
@@ -174,7 +178,9 @@ class Poller:
             else:
                 schedule.succeeded(part, now - asked)
             if _worth_showing(before, self._collector.snapshot, part):
-                await self._publish(self._collector.snapshot)
+                if publishing:
+                    await publishing
+                publishing = group.create_task(self._publish(self._collector.snapshot))
 
 
 def _worth_showing(before: Snapshot, after: Snapshot, part: Part) -> bool:

@@ -10,7 +10,7 @@ from cluster_tui.model.free import free_total
 from cluster_tui.model.job import Job
 from cluster_tui.model.query import BARE_FIELDS
 from cluster_tui.model.search import SearchIndex
-from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.snapshot import Part, Snapshot
 from cluster_tui.render.job_table import Widths
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.demo import demo_source
@@ -27,6 +27,7 @@ class Feed:
         self._changed: Callable[[], None] = lambda: None
         self._polling: asyncio.Task[None] | None = None
         self._measured: tuple[tuple[Job, ...], Widths] = (), Widths.of(())
+        self._on_screen = asyncio.Event()
         self._use(source)
 
     def _use(self, source: Source) -> None:
@@ -42,6 +43,7 @@ class Feed:
     async def run(self, changed: Callable[[], None]) -> None:
         self._changed = partial(copy_context().run, changed)  # in which Textual finds its app
         changed()
+        self._on_screen.set()
         await self.start()
 
     async def _poll(self) -> None:
@@ -68,6 +70,8 @@ class Feed:
         await asyncio.to_thread(self._prepare_for_keys, index)
         if not first:
             self._show(index)
+        if snapshot.has(Part.NODES):  # or parsing the jobs would hold up the grid
+            await self._on_screen.wait()
 
     def _show(self, index: SearchIndex) -> None:
         self.index = index

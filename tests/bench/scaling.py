@@ -40,7 +40,8 @@ def sizes():
 
 def _check(folder, nodes):
     """A reply that was skipped would be read very fast."""
-    printed = subprocess.check_output([PROGRAM, "status", "--json", "--replay", folder])
+    argv = [PROGRAM, "status", "--json", "--replay", folder]
+    printed = subprocess.check_output(argv, stderr=subprocess.DEVNULL)
     totals = json.loads(printed)["clusters"][0]["totals"]
     found = [totals[key] for key in ("nodes", "cores_allocated", "jobs_running", "jobs_pending")]
     assert found == [nodes, 8 * nodes, 2 * nodes, 3 * nodes], totals

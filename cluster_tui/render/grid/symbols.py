@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from rich.segment import Segment
 from rich.style import Style
 
 from cluster_tui.model.node import Node, NodeState
@@ -66,8 +67,8 @@ def draw(runs: Runs, start: int, stop: int) -> Line:
     line: Line = []
     position = 0
     for symbol, count in runs:
-        if (shown := min(position + count, stop) - max(position, start)) > 0:
-            line += span(symbol.char * shown, symbol.style)
+        if count and (shown := min(position + count, stop) - max(position, start)) > 0:
+            line.append(Segment(symbol.char * shown, symbol.style))
         position += count
     return line
 

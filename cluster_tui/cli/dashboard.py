@@ -10,10 +10,15 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from cluster_tui.cli.arguments import FIRST_WORDS
-from cluster_tui.cli.wiring import chosen_sources, gnodes_query, short_headers
+from cluster_tui.cli.commands import FIRST_WORDS
+from cluster_tui.cli.wiring import (
+    chosen_configuration,
+    chosen_filter,
+    chosen_sources,
+    gnodes_query,
+    short_headers,
+)
 from cluster_tui.model.errors import ClusterTuiError, InputError
-from cluster_tui.model.query import parse_filter
 from cluster_tui.model.text import clean
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.source import Source
@@ -56,7 +61,7 @@ async def _open(arguments: Namespace, narrowing: Narrowing, feeds: Sequence[Feed
 
 def _narrowing(arguments: Namespace) -> Narrowing:
     """Whatever is wrong with the arguments is said here, before the screen opens."""
-    parse_filter(arguments.filter)
+    chosen_filter(arguments)
     words = [
         *arguments.search,
         *(f"group {name}" for name in arguments.group),
@@ -64,7 +69,8 @@ def _narrowing(arguments: Namespace) -> Narrowing:
     ]
     typo = get_close_matches(words[0], FIRST_WORDS, n=1, cutoff=0.8) if words else []
     hint = f" (did you mean the command {typo[0]}?)" if typo else ""
-    return Narrowing(gnodes_query(arguments), clean(" or ".join(words)) + hint)
+    saved = chosen_configuration(arguments).preferences().filters
+    return Narrowing(gnodes_query(arguments), clean(" or ".join(words)) + hint, saved=saved)
 
 
 def _feeds(sources: Sequence[Source]) -> list[Feed]:
@@ -75,8 +81,12 @@ def _feeds(sources: Sequence[Source]) -> list[Feed]:
 
 def _app(arguments: Namespace, narrowing: Narrowing, feeds: Sequence[Feed]) -> "ClusterApp":
     from cluster_tui.ui.app import ClusterApp
-    from cluster_tui.ui.dashboard import Dashboard
+    from cluster_tui.ui.dashboard import Dashboard, Habits
+    from cluster_tui.ui.keymap import Keymap
 
+    configuration = chosen_configuration(arguments)
+    preferences = configuration.preferences()
+    habits = Habits(Keymap.of(configuration), preferences.job_columns, short_headers())
     return ClusterApp(
-        Dashboard(feeds, narrowing, clean(arguments.filter), short_headers=short_headers())
+        Dashboard(feeds, narrowing, clean(arguments.filter), habits), preferences.theme
     )

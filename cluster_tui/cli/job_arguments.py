@@ -16,13 +16,6 @@ COMMANDS = {
     "log": "print the end of a job's output, or follow it",
 }
 OPERANDS = dict.fromkeys(COMMANDS, "ID ...") | {"submit": "[SCRIPT]", "resubmit": "ID", "log": "ID"}
-EXAMPLES = """\
-examples:
-  cluster-tui submit --wrap 'python train.py' --gpus 2 --walltime 4h
-  cluster-tui submit job.sh --array 1-100%10 --wait --retries 2
-  cluster-tui submit --preset gaussian --input water.com --dry-run
-
-exit codes: 0 done, 1 refused or failed, 2 bad arguments, 3 scheduler not reachable"""
 _FIELDS = {
     "what": (
         ("--wrap", "command", "COMMAND", "run this, in a script that is written for you"),

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from cluster_tui.cli import output
 from cluster_tui.cli.printout import Printout
+from cluster_tui.cli.wiring import chosen_configuration
 from cluster_tui.model.snapshot import Part
 from cluster_tui.render.documents import job_records
 from cluster_tui.render.job_rows import JobRows, Sorting, SortKey, in_order
@@ -26,10 +27,12 @@ def run(arguments: Namespace) -> None:
         )
         printout.write_list(results, jobs=[job for jobs in lists for job in jobs])
         return
+    columns = chosen_configuration(arguments).preferences().job_columns
     for selection, _, _, now in printout.each(results):
         if not selection.jobs:
             printout.explain_empty(selection, Part.JOBS)
             continue
         unfolded = {job.array_id for job in selection.jobs} if arguments.unfold else set()
         rows = JobRows(selection.jobs, sorting, unfolded, now)
-        printout.write(JobTable(rows, Widths.of(selection.jobs), output.table_width(), now).lines())
+        widths = Widths.of(selection.jobs)
+        printout.write(JobTable(rows, columns, widths, output.table_width(), now).lines())

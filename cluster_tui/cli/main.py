@@ -23,7 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
     try:
         command, arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
-        import_module(f"cluster_tui.cli.{command.replace(' ', '_')}").run(arguments)
+        module = import_module(f"cluster_tui.cli.{command.replace(' ', '_')}")
+        exit_code = module.run(arguments) or 0
         sys.stdout.flush()
     except ClusterTuiError as error:
         with suppress(OSError):
@@ -38,4 +39,4 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 1
     except KeyboardInterrupt:
         return _INTERRUPTED
-    return 0
+    return exit_code

@@ -13,9 +13,9 @@ from importlib.util import find_spec
 from cluster_tui.cli import output, reservations
 from cluster_tui.cli.asking import agreed, can_ask, fact_lines
 from cluster_tui.cli.polling import poll_all, remark, remark_on
-from cluster_tui.cli.wiring import chosen_sources
+from cluster_tui.cli.wiring import chosen_filter, chosen_sources
 from cluster_tui.model.errors import ClusterTuiError, InputError, RefusedError, SchedulerError
-from cluster_tui.model.query import Query, parse_filter
+from cluster_tui.model.query import Query
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import select
 from cluster_tui.model.snapshot import Part
@@ -72,7 +72,7 @@ class _Run:
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
         self._wording = _wording(arguments)
-        self._terms = parse_filter(arguments.filter)
+        self._terms = chosen_filter(arguments)
         self._writes_json = bool(arguments.json or arguments.json_file)
         self._unasked = arguments.book or (arguments.yes and not self._writes_json)
         self._collectors: list[Collector] = []

@@ -4,14 +4,6 @@ from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-EXAMPLES = """\
-examples:
-  cluster-tui plan -N 2 --gpus 4 -w 8h              when 2 nodes with 4 GPUs each are free
-  cluster-tui plan -m max -r batch -w 12h -c        the most nodes, outside working hours
-  cluster-tui plan -r lyon:4,gros:10 -w 2:00:00 -y  book them, on all clusters or on none
-  cluster-tui plan --list                           my reservations; --cancel ID gives one up
-
-exit codes: 0 done, 1 no slot or refused, 2 bad arguments, 3 scheduler not reachable"""
 _TAKE_OPTIONS = ("-o", "--submission_opts")
 
 

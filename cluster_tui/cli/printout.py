@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from cluster_tui.cli import output
 from cluster_tui.cli.polling import poll_once, remark, remark_on
-from cluster_tui.cli.wiring import chosen_sources, gnodes_query
+from cluster_tui.cli.wiring import chosen_filter, chosen_sources, gnodes_query
 from cluster_tui.model.errors import InputError, suggestion
-from cluster_tui.model.query import parse_filter
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import Selection, select
 from cluster_tui.model.snapshot import Part, Snapshot
@@ -35,7 +34,7 @@ class Printout:
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
         self.search = gnodes_query(arguments)
-        self.filter = replace(self.search, terms=parse_filter(arguments.filter))
+        self.filter = replace(self.search, terms=chosen_filter(arguments))
         self.query = replace(self.search, terms=self.search.terms + self.filter.terms)
 
     def poll(

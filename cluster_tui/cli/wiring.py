@@ -7,16 +7,27 @@ from dataclasses import replace
 from cluster_tui.model.anonymous import Anonymizer
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.pattern import Pattern
-from cluster_tui.model.query import Query, search_terms
+from cluster_tui.model.query import Query, Term, parse_filter, search_terms
 from cluster_tui.model.text import clean
 from cluster_tui.services.demo import Programme, demo_source
-from cluster_tui.services.settings import Place, load_configuration
+from cluster_tui.services.settings import Configuration, Place, load_configuration
 from cluster_tui.services.source import Source
 from cluster_tui.services.sources import open_sources
 
 
+def chosen_configuration(arguments: Namespace) -> Configuration:
+    if "configuration" not in arguments:  # --config may name a pipe, which can be read only once
+        arguments.configuration = load_configuration(arguments.config, vars(arguments))
+    configuration: Configuration = arguments.configuration
+    return configuration
+
+
+def chosen_filter(arguments: Namespace) -> tuple[Term, ...]:
+    return parse_filter(arguments.filter, chosen_configuration(arguments).preferences().filters)
+
+
 def chosen_sources(arguments: Namespace) -> list[Source]:
-    configuration = load_configuration(arguments.config, vars(arguments))
+    configuration = chosen_configuration(arguments)
     programme = Programme(getattr(arguments, "workload", None), arguments.speed, arguments.skip)
     demo = arguments.demo or programme.workload is not None
     flagged = Place(arguments.scheduler, arguments.ssh, arguments.url, arguments.replay, demo)

@@ -14,12 +14,6 @@ COMMANDS = {
     "workload run": "submit one to a real scheduler, as sleeping jobs",
 }
 OPERANDS = dict.fromkeys(COMMANDS, "FILE") | {"workload prepare": "PROPERTIES"}
-EXAMPLES = """\
-examples:
-  cluster-tui workload prepare example:class.properties --out lesson
-  cluster-tui workload simulate lesson/job.ctl --policy fcfs
-  cluster-tui workload run lesson/job.ctl --partition urgent=debug --dry-run
-  cluster-tui --demo --workload example:week.swf --speed 600"""
 _FASTEST = 10_000
 
 

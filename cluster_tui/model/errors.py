@@ -39,6 +39,10 @@ class NotInstalledError(SchedulerError):
     """The scheduler's client is absent, or belongs to no cluster."""
 
 
+class SlowError(SchedulerError):
+    """The time for an answer has passed."""
+
+
 class UnreachedError(SchedulerError):
     """The order did not get to the scheduler."""
 

@@ -1,7 +1,7 @@
 """What the user asked to see: the filter's syntax, and the narrowing given by other means."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -46,6 +46,7 @@ PREFIXES = {
     "free": (Field.FREE,),
     "cluster": (Field.CLUSTER,),
 }
+SAVED = "saved"
 _TERM = re.compile(r"(!?)(?:([A-Za-z]+):)?(.*)")
 
 _ARRAY_ID = re.compile(r"\d+_?\[[^]]*\]\S*")
@@ -75,17 +76,33 @@ class Query:
         return any(field is Field.MEMBERSHIP for term in self.terms for field, _ in term.tests)
 
 
-def parse_filter(text: str) -> tuple[Term, ...]:
-    terms = []
+def parse_filter(text: str, saved: Mapping[str, str] | None = None) -> tuple[Term, ...]:
+    """`saved` are the filters that saved:NAME can stand for."""
+    terms: list[Term] = []
     for word in text.split():
         negated, prefix, source = _TERM.findall(word)[0]
+        if prefix.lower() == SAVED:
+            terms += _saved_terms(source, saved, negated=bool(negated))
+            continue
         if prefix and prefix.lower() not in PREFIXES:
-            known = (f"{name}:" for name in PREFIXES)
+            known = (f"{name}:" for name in (*PREFIXES, SAVED))
             raise PatternError(f"{prefix}: is not a field; {suggestion(prefix, known)}")
         if source:  # a lone "!" or "user:" is a term still being typed
             fields = PREFIXES[prefix.lower()] if prefix else BARE_FIELDS
             terms.append(Term(_tests(fields, source), bool(negated)))
     return tuple(terms)
+
+
+def _saved_terms(name: str, saved: Mapping[str, str] | None, *, negated: bool) -> tuple[Term, ...]:
+    if saved is None:
+        raise PatternError("a saved filter cannot hold another")
+    if negated:
+        raise PatternError("a saved filter cannot be negated")
+    if not saved:
+        raise PatternError("no filter is saved; name some under [filters] in the settings")
+    if name and (name := name.lower().replace("-", "_")) not in saved:
+        raise PatternError(f"no filter is saved as {name}; {suggestion(name, saved)}")
+    return parse_filter(saved.get(name, ""))
 
 
 def search_terms(

@@ -19,6 +19,8 @@ from cluster_tui.render.table import ROOMY, UNBOUNDED, Column, Table
 
 _USED_WIDTH = 6
 _NEARLY_OVER = 0.9
+_NAMES = {"": "progress", "WHERE OR WHY": "where"}
+"""In the settings, of the columns that are not called by their titles."""
 
 
 class Widths(NamedTuple):
@@ -34,6 +36,9 @@ class Widths(NamedTuple):
     state: int
     limit: int
     cores: int
+    group: int
+    qos: int
+    priority: int
 
     @classmethod
     def of(cls, jobs: Sequence[Job]) -> "Widths":
@@ -53,21 +58,25 @@ class Widths(NamedTuple):
             _longest(distinct("state") | distinct("label")),
             _longest(map(_limit, distinct("time_limit"))),
             len(str(max(distinct("cores"), default=0))),
+            _longest(distinct("group")),
+            _longest(distinct("qos")),
+            len(str(max(distinct("priority") - {None}, default=0))),
         )
 
 
 class JobTable(Table[Job]):
-    def __init__(self, rows: JobRows, widths: Widths, width: int, now: float) -> None:
+    def __init__(
+        self, rows: JobRows, columns: Sequence[str], widths: Widths, width: int, now: float
+    ) -> None:
         self._jobs = rows
         self._now = now
         sorted_by = rows.sorting.key.upper(), rows.sorting.descending
-        super().__init__(
-            self._all_columns(widths, width),
-            rows.rows,
-            self._subject,
-            width,
-            sorted_by,
-        )
+        known = {
+            _NAMES.get(column.title, column.title.lower()): column
+            for column in self._all_columns(widths, width)
+        }
+        chosen = [known[name] for name in columns]
+        super().__init__(chosen, rows.rows, self._subject, width, sorted_by)
 
     def _all_columns(self, widths: Widths, width: int) -> list[Column[Job]]:
         roomy = width >= ROOMY
@@ -118,6 +127,11 @@ class JobTable(Table[Job]):
             Column("", self._progress, 8, expendable=8),
             Column("START", self._start, 12, expendable=4),
             Column("WHERE OR WHY", self._where, 26 if roomy else 17, UNBOUNDED),
+            text("group", 8, 20),
+            text("qos", 8, 20),
+            Column("PRIORITY", _priority, widths.priority, right=True),
+            Column("SUBMITTED", lambda job, _: self._moment(job.submit), 12),
+            Column("END", self._end, 13),
         ]
 
     def _subject(self, job: Job) -> Subject:
@@ -154,10 +168,16 @@ class JobTable(Table[Job]):
         return bar(spent, width, styles.WARNING if spent > _NEARLY_OVER else styles.ALLOCATED)
 
     def _start(self, job: Job, _: int) -> Line:
-        if job.start is None or (job.wait and job.start < self._now):
+        return self._moment(job.start, estimate=bool(job.wait))
+
+    def _end(self, job: Job, _: int) -> Line:
+        return self._moment(job.end, estimate=bool(job.wait))
+
+    def _moment(self, time: int | None, *, estimate: bool = False) -> Line:
+        if time is None or (estimate and time < self._now):
             return []
-        when = format_time(job.start, self._now)
-        return span(f"~{when}", styles.WARNING) if job.wait else span(when, styles.FAINT)
+        when = format_time(time, self._now)
+        return span(f"~{when}", styles.WARNING) if estimate else span(when, styles.FAINT)
 
     def _where(self, job: Job, width: int) -> Line:
         if job.id not in self._jobs.arrays:
@@ -199,6 +219,10 @@ def _gpus(job: Job, _: int) -> Line:
 
 def _memory(job: Job, _: int) -> Line:
     return span("?", styles.FAINT) if job.memory is None else span(format_size(job.memory))
+
+
+def _priority(job: Job, _: int) -> Line:
+    return [] if job.priority is None else span(str(job.priority))
 
 
 def _longest(texts: Iterable[str]) -> int:

@@ -1,9 +1,10 @@
 """Finding out which scheduler is behind a runner."""
 
 import asyncio
+from collections.abc import Iterator
 
 from cluster_tui.model.command import Runner
-from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
+from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError, SlowError
 from cluster_tui.schedulers.base import Options, Scheduler
 from cluster_tui.schedulers.registry import SCHEDULERS
 
@@ -18,28 +19,36 @@ async def detect(run: Runner, options: Options) -> Scheduler:
     """
     set_up: list[Scheduler] = []
     causes = []
-    for entry in SCHEDULERS.values():
-        if entry.on_the_web:
-            continue
-        scheduler = entry.load(options)
-        try:
-            async with asyncio.timeout(_PATIENCE):
-                await scheduler.probe(run)
-        except NotInstalledError as error:
+    for scheduler in candidates(options):
+        error = await probe(scheduler, run)
+        if isinstance(error, NotInstalledError):
             causes.append(str(error))
-            continue
-        except (SchedulerError, TimeoutError):
-            pass  # it is there, but unwell
+        elif not (error or set_up) and await _answers(scheduler, run, _AT_ONCE):
+            return scheduler  # the other probes can take longer than a poll
         else:
-            if not set_up and await _answers(scheduler, run, _AT_ONCE):
-                return scheduler  # the other probes can take longer than a poll
-        set_up.append(scheduler)
+            set_up.append(scheduler)
     if not set_up:
         raise NotInstalledError(f"no scheduler found ({'; '.join(dict.fromkeys(causes))})")
     for scheduler in set_up if len(set_up) > 1 else ():
         if await _answers(scheduler, run, _PATIENCE):
             return scheduler
     return set_up[0]
+
+
+def candidates(options: Options) -> Iterator[Scheduler]:
+    return (entry.load(options) for entry in SCHEDULERS.values() if not entry.on_the_web)
+
+
+async def probe(scheduler: Scheduler, run: Runner) -> SchedulerError | None:
+    """Any error but NotInstalledError means that it is there, but unwell."""
+    try:
+        async with asyncio.timeout(_PATIENCE):
+            await scheduler.probe(run)
+    except SchedulerError as error:
+        return error
+    except TimeoutError:
+        return SlowError(f"it gave no answer in {_PATIENCE} s")
+    return None
 
 
 async def _answers(scheduler: Scheduler, run: Runner, patience: float) -> bool:

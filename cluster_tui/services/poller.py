@@ -23,6 +23,11 @@ _JITTER = 0.1
 _SLOWEST = 20  # times the usual wait, when nobody is there
 
 
+def rounds_between(part: Part, cost: float, interval: float) -> int:
+    """Of two queries for a part that takes `cost` seconds."""
+    return max(_ROUNDS_BETWEEN.get(part, 1), math.ceil(cost * _REST_PER_BUSY_SECOND / interval))
+
+
 @dataclass
 class _Track:
     due: float = 0
@@ -69,8 +74,7 @@ class Schedule:
 
     def succeeded(self, part: Part, cost: float, asked_at: float = math.inf) -> None:
         """`asked_at`: by another window, with which we then fall into step."""
-        costly = math.ceil(cost * _REST_PER_BUSY_SECOND / self._settings.interval)
-        self._wait(part, max(_ROUNDS_BETWEEN.get(part, 1), costly), asked_at)
+        self._wait(part, rounds_between(part, cost, self._settings.interval), asked_at)
         self._controller = _Track()
 
     def refused(self, part: Part) -> None:

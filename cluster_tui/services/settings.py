@@ -15,10 +15,12 @@ from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.model.units import DAY
 from cluster_tui.planning import policy
 from cluster_tui.schedulers.registry import PRESETS, SCHEDULERS
+from cluster_tui.services.preferences import TABLES, Preferences, checked_preference
 
 SITE_FILE = Path("/etc/cluster-tui/config.toml")
 MAX_FILE_SIZE = 2**20
 Values = dict[str, Any]
+_CHOICES = {"scheduler": [*SCHEDULERS], "preset": [*PRESETS], "login": ["auto", "netrc", "none"]}
 _POLICY_PARSERS: dict[str, Callable[[str], object]] = {
     "policy_hours": policy.parse_hours,
     "policy_days": policy.parse_days,
@@ -61,6 +63,9 @@ class Place:
     sites: tuple[str, ...] = ()
 
 
+_Kind = type[Settings | Place | Preferences]
+
+
 @dataclass(frozen=True)
 class Configuration:
     site: Values = field(default_factory=dict)
@@ -69,6 +74,11 @@ class Configuration:
     clusters: dict[str, Values] = field(default_factory=dict)
     locked: frozenset[str] = frozenset()
     """Clusters that the site's file makes read-only."""
+    origins: dict[str, str] = field(default_factory=dict)
+    """The file, variable or flag that gave each value; a table's entries are `table.entry`."""
+
+    def preferences(self) -> Preferences:
+        return Preferences(**_only(Preferences, self.files | self.overrides))
 
     def settings(self, cluster: str = "") -> Settings:
         chosen = _only(Settings, self.files | self.clusters.get(cluster, {}) | self.overrides)
@@ -85,16 +95,28 @@ class Configuration:
 
 
 def load_configuration(file: Path | None, flags: Mapping[str, object]) -> Configuration:
+    own_file = file or own_settings_file()
     site, site_clusters = _read(SITE_FILE, required=False)
-    own, own_clusters = _read(file or config_folders()[0] / "config.toml", required=bool(file))
+    own, own_clusters = _read(own_file, required=bool(file))
+    files = site | own | {name: site.get(name, {}) | own.get(name, {}) for name in TABLES}
+    origins = {
+        name: str(path)
+        for path, values in ((SITE_FILE, site), (own_file, own))
+        for key in values
+        for name in ([f"{key}.{entry}" for entry in values[key]] if key in TABLES else [key])
+    }
     overrides: Values = {}
-    for name in (each.name for each in fields(Settings)):
+    for name, kind in _owners((Settings, Preferences)).items():
         variable, flag = f"CLUSTER_TUI_{name.upper()}", f"--{name.replace('_', '-')}"
         for where, value in ((variable, os.environ.get(variable) or None), (flag, flags.get(name))):
-            if value is not None:
-                overrides[name] = _checked(Settings, name, value, where, Path())
+            if value is not None and name not in TABLES:
+                overrides[name], origins[name] = _checked(kind, name, value, where, Path()), where
     locked = frozenset(name for name, keys in site_clusters.items() if keys.get("read_only"))
-    return Configuration(site, site | own, overrides, site_clusters | own_clusters, locked)
+    return Configuration(site, files, overrides, site_clusters | own_clusters, locked, origins)
+
+
+def own_settings_file() -> Path:
+    return config_folders()[0] / "config.toml"
 
 
 def poll_pause(settings: Settings, waited: float) -> float:
@@ -107,7 +129,7 @@ def config_folders() -> tuple[Path, Path]:
     return user_config_path("cluster-tui"), SITE_FILE.parent
 
 
-def _only(kind: type[Settings | Place], values: Values) -> Values:
+def _only(kind: _Kind, values: Values) -> Values:
     return {each.name: values[each.name] for each in fields(kind) if each.name in values}
 
 
@@ -142,7 +164,7 @@ def _read(path: Path, *, required: bool) -> tuple[Values, dict[str, Values]]:
         )
         for name, keys in tables.items()
     }
-    return _table(table, (Settings,), f"{path}: ", path), clusters
+    return _table(table, (Settings, Preferences), f"{path}: ", path), clusters
 
 
 def _normal(table: Values, where: str) -> Values:
@@ -154,11 +176,15 @@ def _normal(table: Values, where: str) -> Values:
     return found
 
 
-def _table(
-    table: Values, kinds: tuple[type[Settings | Place], ...], where: str, file: Path
-) -> Values:
-    owners = {each.name: kind for kind in kinds for each in fields(kind)}
-    for name in table.keys() - owners.keys():
+def _owners(kinds: tuple[_Kind, ...]) -> dict[str, _Kind]:
+    return {each.name: kind for kind in kinds for each in fields(kind)}
+
+
+def _table(table: Values, kinds: tuple[_Kind, ...], where: str, file: Path) -> Values:
+    owners = _owners(kinds)
+    for name in (name for name in table if name not in owners):
+        if name in _owners((Preferences,)):
+            raise InputError(f"{where}{name} holds for all clusters; move it above the first table")
         if name in ("username", "password", "token"):
             raise InputError(
                 f"{where}{name}: a login goes in CLUSTER_TUI_{name.upper()} or ~/.netrc"
@@ -171,13 +197,18 @@ def _table(
     }
 
 
-def _checked(kind: type[Settings | Place], name: str, value: object, where: str, base: Path) -> Any:
+def _checked(kind: _Kind, name: str, value: object, where: str, base: Path) -> Any:
+    if kind is Preferences:
+        entries = _normal(value, f"{where}.") if isinstance(value, dict) else value
+        return checked_preference(name, entries, where)
     # Imported here: pydantic takes longer to load than a small cluster takes to answer.
     from pydantic import Field, TypeAdapter, ValidationError
 
     expected = get_type_hints(kind)[name]
-    if name in ("scheduler", "preset", "login") and isinstance(value, str):
-        value = value.strip().lower()
+    if choices := _CHOICES.get(name):
+        if (word := str(value).strip().lower()) not in choices:
+            raise InputError(f"{where}: {word} is not a {name}; {suggestion(word, choices)}")
+        return word
     try:
         if expected is float:  # as text, or true would pass for 1
             return TypeAdapter(Annotated[float, Field(ge=1, le=DAY)]).validate_python(str(value))
@@ -189,9 +220,6 @@ def _checked(kind: type[Settings | Place], name: str, value: object, where: str,
         if expected is float or name == "gap":
             cause = f"{str(value)!r} is not a number of seconds from {int(name != 'gap')} to {DAY}"
         raise InputError(f"{where}: {cause}") from None
-    choices = {"scheduler": list(SCHEDULERS), "preset": list(PRESETS)}.get(name)
-    if choices and found not in choices:
-        raise InputError(f"{where}: {found} is not a {name}; {suggestion(found, choices)}")
     try:
         _POLICY_PARSERS.get(name, str)(found)
     except InputError as error:

@@ -14,7 +14,13 @@ import httpx
 
 from cluster_tui import __version__
 from cluster_tui.model.command import MAX_FILE_REPLY, MAX_REPLY, Command, Reply
-from cluster_tui.model.errors import InputError, LoginError, NotFoundError, SchedulerError
+from cluster_tui.model.errors import (
+    InputError,
+    LoginError,
+    NotFoundError,
+    SchedulerError,
+    SlowError,
+)
 from cluster_tui.model.text import clean
 
 _LAST_PORT = 65_535
@@ -89,7 +95,7 @@ class HttpRunner:
             async with asyncio.timeout(self._timeout):
                 body = await self._send_past_a_restart(command, host)
         except TimeoutError:
-            raise SchedulerError(f"{host} gave no answer in {self._timeout:g} s") from None
+            raise SlowError(f"{host} gave no answer in {self._timeout:g} s") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise SchedulerError(f"cannot reach {host}: {_cause(error)}") from None
         except (ImportError, ValueError):  # not quoted: a proxy's address can hold a password

@@ -11,7 +11,7 @@ from subprocess import PIPE, Popen, TimeoutExpired
 from typing import IO, NamedTuple
 
 from cluster_tui.model.command import MAX_REPLY, Command, Reply
-from cluster_tui.model.errors import InputError, NotInstalledError, SchedulerError
+from cluster_tui.model.errors import InputError, NotInstalledError, SchedulerError, SlowError
 from cluster_tui.model.text import clean
 
 _CHUNK = 2**20
@@ -58,7 +58,7 @@ class LocalRunner:
                 )
                 return Outcome(await asyncio.to_thread(process.wait), output, errors)
         except TimeoutError:
-            raise SchedulerError(f"{program} gave no answer in {self._timeout:g} s") from None
+            raise SlowError(f"{program} gave no answer in {self._timeout:g} s") from None
         finally:
             _end(process)
 

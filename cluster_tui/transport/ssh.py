@@ -104,7 +104,7 @@ class SshRunner:
         except SchedulerError as error:
             if isinstance(error, NotInstalledError):
                 raise
-            raise SchedulerError(f"{what} on {self.host}: {error}") from error
+            raise type(error)(f"{what} on {self.host}: {error}") from error
         token, printed, errors = mark.encode(), raw.output.getvalue(), raw.errors.getvalue()
         begin, end = printed.find(token + b"\n"), printed.rfind(token + b"=")
         status = re.match(rb"\d+", printed[end + len(token) + 1 :])

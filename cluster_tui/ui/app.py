@@ -1,7 +1,6 @@
 """The Textual application: themes, the palette, and the ways to leave."""
 
 import asyncio
-import os
 import signal
 from collections.abc import Iterable
 from functools import partial
@@ -12,11 +11,11 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from cluster_tui.ui import theme
 from cluster_tui.ui.dashboard import Dashboard
 from cluster_tui.ui.driver import TerminalDriver
 from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.screen import MainScreen
+from cluster_tui.ui.theme import LOOKS, Look, chosen_look
 
 _SIGNS_OF_LIFE = (events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp)
 
@@ -29,16 +28,17 @@ class ClusterApp(App[None]):
         Binding("ctrl+z", "suspend_process", show=False, priority=True),
     ]
 
-    def __init__(self, dashboard: Dashboard) -> None:
+    def __init__(self, dashboard: Dashboard, theme: str) -> None:
         super().__init__(driver_class=TerminalDriver)
         self.main = MainScreen(dashboard)
         self.animation_level = "none"
-        self.ansi_theme_dark, self.ansi_theme_light = theme.DARK_SHADES, theme.LIGHT_SHADES
-        self.register_theme(theme.DARK)
-        self.register_theme(theme.LIGHT)
-        # Some terminals tell their background as the last field of this variable.
-        light = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
-        self.theme = (theme.LIGHT if light else theme.DARK).name
+        for look in LOOKS.values():
+            self.register_theme(look.theme)
+        self._wear(chosen_look(theme))
+
+    def _wear(self, look: Look) -> None:
+        self.ansi_theme_dark = self.ansi_theme_light = look.shades
+        self.theme = look.theme.name
 
     def get_default_screen(self) -> Screen[None]:
         return self.main
@@ -52,6 +52,13 @@ class ClusterApp(App[None]):
         if isinstance(event, _SIGNS_OF_LIFE):
             for feed in self.main.dashboard.feeds:
                 feed.poller.touch()
+        # Before the next key is routed, so that keys which arrive in a burst over a slow link
+        # still reach the view, or the filter, that the keys before them opened.
+        if isinstance(event, events.Key) and not event.is_forwarded and self.screen is self.main:
+            self.app_focus = True  # gives the keyboard back to the field that had it
+            if key := self.main.key_for(event):
+                await self.main.perform(key)
+                return
         await super().on_event(event)
 
     def on_unmount(self) -> None:
@@ -72,6 +79,8 @@ class ClusterApp(App[None]):
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for key in self.main.dashboard.live_keys():
-            if key.scope is not Scope.MOVING:
+            if key.scope is not Scope.MOVING and key.action != "palette":
                 yield SystemCommand(key.help, f"Key: {key.shown}", partial(self.main.perform, key))
-        yield SystemCommand("Theme", "Choose dark, light or another", self.action_change_theme)
+        for name, look in LOOKS.items():
+            keep = f'To keep it, add theme = "{name}" to the settings'
+            yield SystemCommand(f"Theme: {name}", keep, partial(self._wear, look))

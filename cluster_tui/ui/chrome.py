@@ -9,6 +9,7 @@ from cluster_tui.render import styles
 from cluster_tui.render.line import Line, apart, clip, fit, join, span, width_of
 from cluster_tui.services.source import Origin
 from cluster_tui.ui.feed import Feed
+from cluster_tui.ui.keymap import Keymap
 from cluster_tui.ui.keys import Key, Scope
 from cluster_tui.ui.narrowing import Narrowing
 
@@ -51,14 +52,17 @@ def age_words(feed: Feed, *, terse: bool) -> Line:
     return span(words if terse else f"updated {words}", styles.FAINT)
 
 
-def tabs(current: Scope, *, several: bool, read_only: bool, terse: bool) -> dict[Scope, Line]:
-    """`terse` leaves the others only their numbers, and the room to the filter."""
+def tabs(
+    current: Scope, keymap: Keymap, *, several: bool, read_only: bool, terse: bool
+) -> dict[Scope, Line]:
+    """`terse` leaves the others only their keys, and the room to the filter."""
     gone = {Scope.CLUSTERS: not several, Scope.SUBMIT: read_only}
+    keys = {scope: keymap.shown(f"show_{scope.name.lower()}") for scope in _TABS}
     return {
-        scope: span(f" {number} {scope.value} ", styles.TITLE + styles.CURSOR) + span(" ")
+        scope: span(f" {key} {scope.value} ", styles.TITLE + styles.CURSOR) + span(" ")
         if scope is current
-        else span(f" {number} " if terse else f" {number} {scope.value}  ")
-        for number, scope in enumerate(_TABS)
+        else span(f" {key} " if terse else f" {key} {scope.value}  ")
+        for scope, key in keys.items()
         if not gone.get(scope)
     }
 

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from cluster_tui.model.query import exact_filter
 from cluster_tui.model.selection import Selection
+from cluster_tui.model.text import clean
 from cluster_tui.render.overview import ClusterRow
 from cluster_tui.render.sheet import Kind, Spot, Subject
 from cluster_tui.ui.chrome import age_words
 from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.host import Host
 from cluster_tui.ui.job_keys import JobKeys
-from cluster_tui.ui.keys import Key, Scope, active_keys
+from cluster_tui.ui.keymap import Keymap
+from cluster_tui.ui.keys import UNFILTERED, Key, Scope
 from cluster_tui.ui.narrowing import Narrowing
 from cluster_tui.ui.planning import Planning
 from cluster_tui.ui.views.base import Scene, View
@@ -48,14 +50,22 @@ class _Cluster:
     usage: UsageView = field(default_factory=UsageView)
 
 
+class Habits(NamedTuple):
+    keymap: Keymap
+    job_columns: Sequence[str]
+    short_headers: bool
+
+
 class Dashboard:
     def __init__(
-        self, feeds: Sequence[Feed], narrowing: Narrowing, filter_text: str, *, short_headers: bool
+        self, feeds: Sequence[Feed], narrowing: Narrowing, filter_text: str, habits: Habits
     ) -> None:
         self.feeds = feeds
         self.narrowing = narrowing
+        self.keymap, columns, short_headers = habits
         self._clusters = [
-            _Cluster(feed, NodesView(short_headers=short_headers), JobsView(feed)) for feed in feeds
+            _Cluster(feed, NodesView(short_headers=short_headers), JobsView(feed, columns))
+            for feed in feeds
         ]
         self._here = self._clusters[0]
         self._selections: dict[Feed, Selection] = {}
@@ -79,7 +89,7 @@ class Dashboard:
         return self.feed.collector.source.settings.read_only
 
     def live_keys(self, scope: Scope | None = None) -> Sequence[Key]:
-        return active_keys(scope or self.view.scope, read_only=self.read_only)
+        return self.keymap.active(scope or self.view.scope, read_only=self.read_only)
 
     @property
     def feed(self) -> Feed:
@@ -260,7 +270,18 @@ class Dashboard:
 
     def do_help(self) -> None:
         about = Scope.LOG if self.view.scope is Scope.LOG else self.tab.scope
-        self._toggle(HelpView(about, read_only=self.read_only))
+        self._toggle(HelpView(self.keymap, about, read_only=self.read_only))
+
+    def do_saved_filters(self) -> None:
+        from cluster_tui.ui.views.filters import FiltersView
+
+        self._toggle(FiltersView(self.narrowing.saved, self.filter_text, self._apply_filter))
+
+    def _apply_filter(self, text: str) -> None:
+        if self.tab.scope in UNFILTERED:
+            self.do_show_nodes()
+        self.pages.clear()
+        self.set_filter(clean(text))
 
     def do_notices(self) -> None:
         self._toggle(NoticesView(self.feed))

@@ -111,7 +111,7 @@ class Follower:
         endings = [own for own in endings if any(r.id not in self._cancelled for r in own)]
         if len(endings) > _MOST_TOLD:
             failures = sum(map(failed, endings))
-            words = f"{len(endings)} of your jobs have ended, and {failures} failed; 6 lists them"
+            words = f"{len(endings)} of your jobs have ended, and {failures} failed; see My jobs"
             self._tell(words, bad=bool(failures))
         else:
             for reports in endings:

@@ -1,8 +1,6 @@
-"""Every key. The bindings, the footer, the help page and the palette all come from this table."""
+"""Every key. The keyboard, the footer, the help page and the palette all follow this table."""
 
-from collections.abc import Sequence
 from enum import Enum
-from functools import cache
 from typing import NamedTuple
 
 
@@ -23,6 +21,7 @@ class Scope(Enum):
     CONFIRM = "Before anything is changed"
     BOOKINGS = "My reservations"
     CLUSTERS = "Clusters"
+    SAVED = "Saved filters"
     PAGE = "Details"
     FILTER = "While typing a filter"
     PROMPT = "While answering a question"
@@ -31,7 +30,7 @@ class Scope(Enum):
 class Key(NamedTuple):
     scope: Scope
     keys: str
-    """Textual's names, separated by commas."""
+    """Characters, or Textual's names for other keys; separated by spaces."""
     shown: str
     action: str
     help: str
@@ -39,11 +38,17 @@ class Key(NamedTuple):
     changes: bool = False
     """It leads to a change of the cluster, so read-only takes it away."""
 
+    @property
+    def name(self) -> str:
+        """In the settings, where it moves all keys of that name. Empty if it cannot be moved."""
+        usual = "" if self.scope in TYPING else _NAMES.get(self.action, self.action)
+        return _NAMES.get((self.scope, self.action), usual)
+
 
 KEYS = (
     Key(Scope.NODES, "enter", "enter", "open", "Details of the node", "details"),
-    Key(Scope.NODES, "z", "z", "zoom", "Zoom out: cores, bars, one cell a node", "zoom"),
-    Key(Scope.NODES, "Z", "Z", "zoom_in", "Zoom in"),
+    Key(Scope.NODES, "z -", "z", "zoom", "Zoom out: cores, bars, one cell a node", "zoom"),
+    Key(Scope.NODES, "Z +", "Z", "zoom_in", "Zoom in"),
     Key(Scope.NODES, "o", "o", "owners", "Letter and colour the cores by owner", "owners"),
     Key(Scope.NODES, "p", "p", "plan_here", "Plan on this node", "plan"),
     Key(Scope.NODES, "s", "s", "submit_here", "Submit a job to this node", "submit", changes=True),
@@ -56,9 +61,9 @@ KEYS = (
     Key(Scope.JOBS, "space", "space", "fold", "Unfold or fold an array (also → ←)", "tasks"),
     Key(Scope.MINE, "enter", "enter", "open", "The job's log; unfold an array", "open"),
     Key(Scope.MINE, "space", "space", "fold", "Unfold or fold an array (also → ←)", "tasks"),
-    Key(Scope.MINE, "slash", "/", "search", "Only those with some id, name or state", "find"),
+    Key(Scope.MINE, "/", "/", "search", "Only those with some id, name or state", "find"),
     Key(Scope.JOB, "o", "o", "log", "Follow its output", "log"),
-    Key(Scope.JOB, "x,delete", "x", "cancel", "Cancel it", "cancel", changes=True),
+    Key(Scope.JOB, "x delete", "x", "cancel", "Cancel it", "cancel", changes=True),
     Key(Scope.JOB, "R", "R", "resubmit", "Resubmit it; of an array, what failed", "rerun", True),
     Key(Scope.JOB, "H", "H", "hold", "Hold it", "hold", changes=True),
     Key(Scope.JOB, "U", "U", "release", "Release it from its hold", "release", changes=True),
@@ -70,18 +75,18 @@ KEYS = (
     Key(Scope.USAGE, "enter", "enter", "open", "A row's jobs; a partition's users", "open"),
     Key(Scope.USAGE, "b", "b", "group", "Group by user, account or partition", "group by"),
     Key(Scope.USAGE, "p", "p", "plan_partition", "Plan in this partition", "plan"),
-    Key(Scope.PLAN, "tab,e,slash", "tab", "edit_request", "Edit the request (also e)", "edit"),
+    Key(Scope.PLAN, "tab e /", "tab", "edit_request", "Edit the request (also e)", "edit"),
     Key(Scope.PLAN, "enter", "enter", "open", "Book the slot; take an alternative", "book"),
     Key(Scope.PLAN, "s", "s", "submit_slot", "Submit a job of this size", "submit", changes=True),
     Key(Scope.PLAN, "b", "b", "bookings", "My reservations", "mine"),
     Key(Scope.PLAN, "t", "t", "charts", "Give the charts the whole screen", "charts"),
-    Key(Scope.PLAN, "right,l", "←→", "right", "Pan the time axis; home returns to the slot", "pan"),
-    Key(Scope.PLAN, "z,minus", "z", "zoom", "Zoom out of the time axis", "zoom"),
-    Key(Scope.PLAN, "Z,plus", "Z", "zoom_in", "Zoom in"),
-    Key(Scope.FORM, "enter,escape", "enter", "leave_form", "Go to the slots (also esc)", "slots"),
-    Key(Scope.FORM, "tab,down", "tab ↓", "next_field", "Next field", "next"),
-    Key(Scope.FORM, "shift+tab,up", "↑", "previous_field", "Previous field", "previous"),
-    Key(Scope.SUBMIT, "tab,e", "tab", "edit_request", "Edit the job (also e)", "edit"),
+    Key(Scope.PLAN, "right l", "←→", "right", "Pan the time axis; home returns to the slot", "pan"),
+    Key(Scope.PLAN, "z -", "z", "zoom", "Zoom out of the time axis", "zoom"),
+    Key(Scope.PLAN, "Z +", "Z", "zoom_in", "Zoom in"),
+    Key(Scope.FORM, "enter escape", "enter", "leave_form", "Go to the slots (also esc)", "slots"),
+    Key(Scope.FORM, "tab down", "tab ↓", "next_field", "Next field", "next"),
+    Key(Scope.FORM, "shift+tab up", "↑", "previous_field", "Previous field", "previous"),
+    Key(Scope.SUBMIT, "tab e", "tab", "edit_request", "Edit the job (also e)", "edit"),
     Key(Scope.SUBMIT, "enter", "enter", "review", "Look it over, and submit it", "submit", True),
     Key(Scope.SUBMIT, "p", "p", "presets", "Load a preset", "presets"),
     Key(Scope.SUBMIT, "E", "E", "editor", "Open the script in $EDITOR", "editor"),
@@ -91,16 +96,16 @@ KEYS = (
     Key(Scope.SUBMIT, "P", "P", "save_preset", "Save the fields as a preset", "save preset"),
     Key(Scope.SUBMIT, "u", "u", "undo", "Undo a clearing, preset, slot or edit", "undo"),
     Key(Scope.JOB_FORM, "enter", "enter", "review", "Look it over, and submit it", "submit", True),
-    Key(Scope.JOB_FORM, "tab,down", "tab ↓", "next_field", "Next field", "next"),
-    Key(Scope.JOB_FORM, "shift+tab,up", "↑", "previous_field", "Previous field", "previous"),
+    Key(Scope.JOB_FORM, "tab down", "tab ↓", "next_field", "Next field", "next"),
+    Key(Scope.JOB_FORM, "shift+tab up", "↑", "previous_field", "Previous field", "previous"),
     Key(Scope.JOB_FORM, "ctrl+n", "ctrl+n", "next_choice", "Next choice; → completes", "choose"),
     Key(Scope.JOB_FORM, "escape", "esc", "leave_form", "Stop editing", "more keys"),
     Key(Scope.PRESETS, "enter", "enter", "open", "Fill the form with it", "load"),
-    Key(Scope.LOG, "slash", "/", "search", "Search upwards for a text", "search"),
+    Key(Scope.LOG, "/", "/", "search", "Search upwards for a text", "search"),
     Key(Scope.LOG, "N", "N", "previous_match", "The match above", "above"),
     Key(Scope.LOG, "n", "n", "next_match", "The match below", "below"),
     Key(Scope.LOG, "e", "e", "stream", "Errors or output", "errors/output"),
-    Key(Scope.LOG, "end,G", "end", "last", "Follow the end", "follow"),
+    Key(Scope.LOG, "end G", "end", "last", "Follow the end", "follow"),
     Key(Scope.LOG, "Y", "Y", "copy_path", "Copy the path", "copy path"),
     Key(Scope.LOG, "y", "y", "copy_id", "Copy the job's id"),
     Key(Scope.CONFIRM, "y", "y", "confirm", "Do it", "yes", changes=True),
@@ -108,10 +113,11 @@ KEYS = (
     Key(Scope.CONFIRM, "6", "6", "show_mine", "My jobs", "my jobs"),
     Key(Scope.CONFIRM, "b", "b", "bookings", "My reservations", "mine"),
     Key(Scope.CONFIRM, "n", "n", "back", "Do not"),
-    Key(Scope.BOOKINGS, "x,delete", "x", "open", "Cancel it, after a question", "cancel", True),
+    Key(Scope.BOOKINGS, "x delete", "x", "open", "Cancel it, after a question", "cancel", True),
     Key(Scope.CLUSTERS, "enter", "enter", "open", "Go to the cluster", "open"),
+    Key(Scope.SAVED, "enter", "enter", "open", "Apply it", "apply"),
     Key(Scope.PAGE, "enter", "enter", "open", "Open the job or node under the cursor", "open"),
-    Key(Scope.FILTER, "enter,tab,down", "enter", "keep_filter", "Keep it", "keep"),
+    Key(Scope.FILTER, "enter tab down", "enter", "keep_filter", "Keep it", "keep"),
     Key(Scope.FILTER, "escape", "esc", "clear_filter", "Clear it", "clear"),
     Key(Scope.PROMPT, "enter", "enter", "answer", "Go on", "go on"),
     Key(Scope.PROMPT, "escape", "esc", "back_out", "Back out", "back"),
@@ -125,35 +131,38 @@ KEYS = (
     Key(Scope.EVERYWHERE, "c", "c", "next_cluster", "Next cluster", "cluster"),
     Key(Scope.EVERYWHERE, "C", "C", "previous_cluster", "Previous cluster"),
     Key(Scope.EVERYWHERE, "escape", "esc", "back", "Go back; then clear the filter", "back"),
-    Key(Scope.EVERYWHERE, "slash", "/", "edit_filter", "Filter, as you type", "filter"),
+    Key(Scope.EVERYWHERE, "/", "/", "edit_filter", "Filter, as you type", "filter"),
+    Key(Scope.EVERYWHERE, "F", "F", "saved_filters", "Saved filters"),
     Key(Scope.EVERYWHERE, "m", "m", "mine", "Only mine", "mine"),
     Key(Scope.EVERYWHERE, "r", "r", "poll", "Refresh now"),
     Key(Scope.EVERYWHERE, "L", "L", "log_in", "Log in again over SSH"),
-    Key(Scope.EVERYWHERE, "exclamation_mark", "!", "notices", "Notices, and recent commands"),
-    Key(Scope.EVERYWHERE, "question_mark", "?", "help", "Keys, symbols and filter syntax", "help"),
+    Key(Scope.EVERYWHERE, "!", "!", "notices", "Notices, and recent commands"),
+    Key(Scope.EVERYWHERE, "?", "?", "help", "Keys, symbols and filter syntax", "help"),
+    Key(Scope.EVERYWHERE, "ctrl+p", "ctrl+p", "palette", "Commands by name, and themes"),
     Key(Scope.EVERYWHERE, "q", "q", "quit", "Quit", "quit"),
-    Key(Scope.MOVING, "up,k", "↑ k", "up", "Up"),
-    Key(Scope.MOVING, "down,j", "↓ j", "down", "Down"),
-    Key(Scope.MOVING, "left,h", "← h", "left", "Left; in Usage, the previous partition"),
-    Key(Scope.MOVING, "right,l", "→ l", "right", "Right; in Usage, the next partition"),
+    Key(Scope.MOVING, "up k", "↑ k", "up", "Up"),
+    Key(Scope.MOVING, "down j", "↓ j", "down", "Down"),
+    Key(Scope.MOVING, "left h", "← h", "left", "Left; in Usage, the previous partition"),
+    Key(Scope.MOVING, "right l", "→ l", "right", "Right; in Usage, the next partition"),
     Key(Scope.MOVING, "pageup", "pgup", "page_up", "A page up"),
     Key(Scope.MOVING, "pagedown", "pgdn", "page_down", "A page down"),
-    Key(Scope.MOVING, "home,g", "home g", "first", "The start"),
-    Key(Scope.MOVING, "end,G", "end G", "last", "The end"),
+    Key(Scope.MOVING, "home g", "home g", "first", "The start"),
+    Key(Scope.MOVING, "end G", "end G", "last", "The end"),
 )
 JOB_ACTIONS = frozenset(key.action for key in KEYS if key.scope is Scope.JOB)
+UNFILTERED = (Scope.PLAN, Scope.SUBMIT, Scope.MINE)
 TYPING = (Scope.FILTER, Scope.FORM, Scope.JOB_FORM, Scope.PROMPT)
-_WITH_JOBS = (Scope.JOBS, Scope.MINE, Scope.PAGE)
-
-
-@cache
-def active_keys(scope: Scope, *, read_only: bool = False) -> Sequence[Key]:
-    """A view's own keys stand over the common ones."""
-    keys = [key for key in KEYS if not (read_only and key.changes)]
-    scopes = (scope, Scope.JOB) if scope in _WITH_JOBS else (scope,)
-    own = [key for key in keys if key.scope in scopes]
-    if scope in TYPING:
-        return own
-    taken = {name for key in own for name in key.keys.split(",")}
-    common = (key for key in keys if key.scope in (Scope.EVERYWHERE, Scope.MOVING))
-    return own + [key for key in common if taken.isdisjoint(key.keys.split(","))]
+# Those on enter, esc and tab, and those that messages name.
+_FIXED = "open review edit_request back confirm undo save_preset log_in notices palette"
+_NAMES: dict[str | tuple[Scope, str], str] = {
+    **dict.fromkeys(_FIXED.split(), ""),
+    **dict.fromkeys(("submit_here", "submit_slot"), "submit"),
+    **dict.fromkeys(("edit_filter", "search"), "filter"),
+    "plan_here": "plan",
+    "poll": "refresh",
+    "show_mine": "show_my_jobs",
+    "bookings": "reservations",
+    (Scope.USAGE, "plan_partition"): "plan",
+    (Scope.BOOKINGS, "open"): "cancel",
+    (Scope.SUBMIT, "fold"): "all_fields",
+}

@@ -1,5 +1,6 @@
 """The filter, "only mine" and the command line's search, kept together as one query."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from cluster_tui.model.pattern import PatternError
@@ -16,12 +17,13 @@ class Narrowing:
     mine: bool = False
     problem: str = ""
     """Why what is typed is not what is applied."""
+    saved: Mapping[str, str] = field(default_factory=dict)
     _typed: tuple[Term, ...] = ()
 
     def retype(self, index: SearchIndex, user: str, text: str) -> Selection | None:
         """None if the text cannot be used; the last good filter then stays."""
         try:
-            terms = parse_filter(text)
+            terms = parse_filter(text, self.saved)
             selection = select(index, self._query(terms, user))
         except PatternError as error:
             self.problem = str(error)

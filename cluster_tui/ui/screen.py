@@ -1,11 +1,10 @@
 """The one screen: it passes keys to the dashboard, and the dashboard's lines to the widgets."""
 
 from collections.abc import Callable, Coroutine
-from typing import Any, ClassVar
+from typing import Any
 
 from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Input
@@ -21,25 +20,18 @@ from cluster_tui.ui import chrome, outside
 from cluster_tui.ui.dashboard import Dashboard
 from cluster_tui.ui.form_panel import FormPanel
 from cluster_tui.ui.host import Severity
-from cluster_tui.ui.keys import KEYS, TYPING, Key, Scope, active_keys
+from cluster_tui.ui.keys import KEYS, TYPING, UNFILTERED, Key, Scope
 from cluster_tui.ui.prompt import Prompt
 from cluster_tui.ui.views.base import FormView
 from cluster_tui.ui.widgets import Entry, Lines, SheetView, caught_up
 
 _FILTER_HINT = "user: account: group: partition: state: node: name: gpu:  ! negates"
-_UNFILTERED = (Scope.PLAN, Scope.SUBMIT, Scope.MINE)
 _ROOM_FOR_TABS, _ROOM_FOR_BOTH = 80, 110
 _OPEN = next(key for key in KEYS if key.action == "open")
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "SheetView"
-    # Priority bindings act before the next key is routed, so keys that arrive in a burst over a
-    # slow link still reach the view, or the filter, that the keys before them opened.
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(key.keys, f"press({index})", key.help, show=False, priority=True)
-        for index, key in enumerate(KEYS)
-    ]
 
     def __init__(self, dashboard: Dashboard) -> None:
         super().__init__()
@@ -75,12 +67,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         typing = {self._input: Scope.FILTER, self._prompt.input: Scope.PROMPT}
         return next((scope for field, scope in typing.items() if self.focused is field), view.scope)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        index = parameters[0] if action == "press" else None
-        return not isinstance(index, int) or KEYS[index] in self.dashboard.live_keys(self.scope)
-
-    async def action_press(self, index: int) -> None:
-        await self.perform(KEYS[index])
+    def key_for(self, event: events.Key) -> Key | None:
+        pressed = event.character if event.is_printable and event.key != "space" else event.key
+        keys = self.dashboard.live_keys(self.scope)
+        return next((key for key in keys if pressed in key.keys.split()), None)
 
     async def perform(self, key: Key) -> None:
         try:
@@ -102,7 +92,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             await self._in_form(key.action)
         elif key.action == "edit_request":
             self.edit_form()
-        elif key.action == "edit_filter" and self.dashboard.tab.scope in _UNFILTERED:
+        elif key.action == "edit_filter" and self.dashboard.tab.scope in UNFILTERED:
             self.notify("The filter is for the nodes, the jobs and the usage.")
         elif key.action == "edit_filter":
             self.dashboard.pages.clear()
@@ -112,6 +102,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self._poll_now()
         elif key.action == "log_in":
             self._log_in()
+        elif key.action == "palette":
+            self.app.action_command_palette()
         elif key.action == "quit":
             self.app.exit()
         else:
@@ -246,9 +238,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         dashboard, scope = self.dashboard, self.dashboard.tab.scope
         filtering = (
             dashboard.filter_text or self.focused is self._input
-        ) and scope not in _UNFILTERED
+        ) and scope not in UNFILTERED
         return chrome.tabs(
             scope,
+            dashboard.keymap,
             several=len(dashboard.feeds) > 1,
             read_only=dashboard.read_only,
             terse=self.app.size.width < (_ROOM_FOR_BOTH if filtering else _ROOM_FOR_TABS),
@@ -266,7 +259,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         form = view if isinstance(view, FormView) else None
         self._form.show(form, editing=bool(form) and self.focused is self._form.input)
         self._prompt.display = self.focused is self._prompt.input
-        self._input.display = filtered = dashboard.tab.scope not in _UNFILTERED
+        self._input.display = filtered = dashboard.tab.scope not in UNFILTERED
 
         overview = view.scope is Scope.CLUSTERS
         age_width = chrome.age_width(width)
@@ -286,10 +279,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         banners = chrome.banners(dashboard.feed, dashboard.narrowing, width, overview=overview)
         self._lines["above"].show(banners + view.above())
         if self.scope is Scope.FILTER:
-            footer = chrome.footer(active_keys(Scope.FILTER), width)
+            footer = chrome.footer(dashboard.live_keys(Scope.FILTER), width)
             footer += span(f"   {_FILTER_HINT}", styles.FAINT)
         elif self.scope in TYPING:
-            footer = chrome.footer(active_keys(self.scope), width)
+            footer = chrome.footer(dashboard.live_keys(self.scope), width)
         else:
             footer = chrome.footer(dashboard.footer_keys(), width)
         self._lines["below"].show([*view.below(), footer] if self.app.size.height > 9 else [footer])

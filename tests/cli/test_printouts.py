@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from cluster_tui.cli import arguments
+from cluster_tui.cli import commands
 from cluster_tui.model.usage import Grouping
 from cluster_tui.render.grid.sheet import Zoom
 from cluster_tui.render.job_rows import SortKey
@@ -11,7 +11,7 @@ from tests.support.paths import SLURM
 SAVED = ("--replay", SLURM / "22.05")
 
 
-@pytest.mark.parametrize("command", arguments.PRINTOUTS)
+@pytest.mark.parametrize("command", commands.PRINTOUTS)
 def test_printouts(run, command, snapshot, monkeypatch):
     monkeypatch.setenv("COLUMNS", "110")
     assert run(command, *SAVED).out == snapshot
@@ -56,14 +56,14 @@ def test_flags_go_before_or_after_the_command(run):
 
 
 def test_a_command_name_can_be_a_value_or_a_search():
-    assert arguments.parse_arguments(["--filter", "jobs", "usage"])[0] == "usage"
-    command, parsed = arguments.parse_arguments(["--", "nodes"])
+    assert commands.parse_arguments(["--filter", "jobs", "usage"])[0] == "usage"
+    command, parsed = commands.parse_arguments(["--", "nodes"])
     assert (command, parsed.search) == ("dashboard", ["nodes"])
 
 
 def test_the_choices_are_those_of_the_views():
-    assert (tuple(Zoom), tuple(Grouping)) == (arguments.ZOOMS, arguments.GROUPINGS)
-    assert tuple(SortKey) == arguments.SORT_KEYS
+    assert (tuple(Zoom), tuple(Grouping)) == (commands.ZOOMS, commands.GROUPINGS)
+    assert tuple(SortKey) == commands.SORT_KEYS
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_any_one_saved_file_works_and_the_rest_is_reported_missing(run, document
     assert cluster["totals"]["nodes"] == (12 if kind == "node" else None)
     assert cluster["totals"]["jobs_running"] == (27 if kind == "job" else None)
     assert set(cluster["missing"]) == {"nodes", "partitions", "jobs"} - {f"{kind}s"}
-    for command in arguments.PRINTOUTS:
+    for command in commands.PRINTOUTS:
         assert ("has no scontrol-" in run(command, "--replay", tmp_path).err) != (
             (command, kind) == ("jobs", "job")
         )
@@ -151,7 +151,7 @@ def test_a_wrong_or_empty_saved_file_exits_2(run, tmp_path, kind, content, words
     assert words in run("status", "--replay", tmp_path, exit_code=2).err
 
 
-@pytest.mark.parametrize("command", arguments.PRINTOUTS)
+@pytest.mark.parametrize("command", commands.PRINTOUTS)
 def test_no_scheduler_exits_3(run, command, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "no scheduler found" in run(command, exit_code=3).err

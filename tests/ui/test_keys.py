@@ -3,7 +3,8 @@
 import pytest
 from textual import events
 
-from cluster_tui.ui.keys import KEYS, Scope, active_keys
+from cluster_tui.ui.keymap import Keymap
+from cluster_tui.ui.keys import KEYS, Scope
 from cluster_tui.ui.widgets import SheetView
 from tests.support.paths import SLURM
 from tests.support.pilot import DEMO, dashboard
@@ -21,14 +22,14 @@ PREPARATION = {
 
 
 def test_no_key_has_two_meanings_at_once():
-    for scope in PREPARATION:
-        names = [name for key in active_keys(scope) for name in key.keys.split(",")]
+    for scope in set(Scope) - {Scope.EVERYWHERE, Scope.MOVING}:
+        names = [name for key in Keymap().active(scope) for name in key.keys.split()]
         assert len(names) == len(set(names))
 
 
 @pytest.mark.parametrize("scope", PREPARATION)
 async def test_each_key_of_a_view_changes_the_screen(scope):
-    for name in [name for key in KEYS if key.scope is scope for name in key.keys.split(",")]:
+    for name in [name for key in KEYS if key.scope is scope for name in key.keys.split()]:
         async with dashboard(*SAVED, size=SMALL) as user:
             await user.press(*PREPARATION[scope])
             before = user.text

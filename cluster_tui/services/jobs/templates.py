@@ -16,9 +16,21 @@ from cluster_tui.schedulers.submitter import Submitter
 from cluster_tui.services.settings import config_folders
 
 
+def template_folders() -> tuple[Path, ...]:
+    return tuple(folder / "templates" for folder in config_folders())
+
+
+def check_syntax(path: Path) -> None:
+    try:
+        _environment(template_folders(), path.parent).parse(path.read_text(encoding="utf-8-sig"))
+    except jinja2.TemplateSyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.message}") from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+
+
 def render(job: JobRequest, submitter: Submitter) -> str:
-    folders = tuple(folder / "templates" for folder in config_folders())
-    environment = _environment(folders, Path(inspect.getfile(type(submitter))).parent)
+    environment = _environment(template_folders(), Path(inspect.getfile(type(submitter))).parent)
     environment.filters["path"] = lambda pattern: for_shell(pattern, submitter.variables)
     name, threads = f"{submitter.dialect}.sh.j2", job.cores or 1
     try:

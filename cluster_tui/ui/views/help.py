@@ -7,7 +7,8 @@ from cluster_tui.render.grid.sheet import Zoom
 from cluster_tui.render.line import fit, flow, span
 from cluster_tui.render.page import Page
 from cluster_tui.render.sheet import Sheet
-from cluster_tui.ui.keys import KEYS, Scope
+from cluster_tui.ui.keymap import Keymap
+from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.views.base import View
 
 _KEY_WIDTH = 8
@@ -16,17 +17,18 @@ _EXAMPLES = {
     "maya|tomas": "either word, in a user, account, group, job id, job name or node name",
     "free:a100 partition:gpu": "both must hold: nodes of that partition with a free A100",
     "!user:^demo$": "all but this user",
+    "saved:NAME": "the terms of a filter that the settings name",
 }
 
 
 class HelpView(View):
     scope = Scope.PAGE
 
-    def __init__(self, about: Scope, *, read_only: bool) -> None:
+    def __init__(self, keymap: Keymap, about: Scope, *, read_only: bool) -> None:
         """The keys of the view that help was asked in come first."""
         super().__init__()
         gone = (Scope.SUBMIT, Scope.JOB_FORM, Scope.PRESETS, Scope.CONFIRM) if read_only else ()
-        self._keys = [key for key in KEYS if not (read_only and key.changes)]
+        self._keys = [key for key in keymap.keys if key.keys and not (read_only and key.changes)]
         first = (about, Scope.JOB) if about in (Scope.JOBS, Scope.MINE) else (about,)
         self._scopes = [*first, *(scope for scope in Scope if scope not in (*first, *gone))]
 
@@ -40,8 +42,6 @@ class HelpView(View):
                 for key in self._keys
                 if key.scope is scope
             ]
-            if scope is Scope.EVERYWHERE:
-                keys.append(fit(span("ctrl+p", styles.BOLD), _KEY_WIDTH) + span("Commands, themes"))
             for line in flow((fit(key, _COLUMN_WIDTH) for key in keys), width):
                 page.add(line[1:])
             if scope is Scope.NODES:

@@ -1,5 +1,7 @@
 """The job list."""
 
+from collections.abc import Sequence
+
 from cluster_tui.model.job import Job
 from cluster_tui.model.snapshot import Part
 from cluster_tui.render.absence import why_empty
@@ -17,9 +19,9 @@ from cluster_tui.ui.views.base import JobListView
 class JobsView(JobListView):
     scope = Scope.JOBS
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: Feed, columns: Sequence[str]) -> None:
         super().__init__()
-        self._feed = feed
+        self._feed, self._columns = feed, columns
         self.sorting = Sorting()
         self._unfolded: set[str] = set()
 
@@ -28,7 +30,8 @@ class JobsView(JobListView):
         if not selection.jobs:
             return message(why_empty(selection, Part.JOBS), width)
         rows = JobRows(selection.jobs, self.sorting, self._unfolded, now)
-        table = JobTable(rows, self._feed.job_widths(selection.snapshot.jobs), width, now)
+        widths = self._feed.job_widths(selection.snapshot.jobs)
+        table = JobTable(rows, self._columns, widths, width, now)
         table.marked = self.marks
         return table
 
@@ -77,7 +80,7 @@ class JobsView(JobListView):
         self._unfold(True)
 
     def do_sort(self) -> None:
-        keys = list(SortKey)
+        keys = [key for key in SortKey if key in self._columns or key is SortKey.STATE]
         self._sort(Sorting(keys[(keys.index(self.sorting.key) + 1) % len(keys)]))
 
     def do_reverse(self) -> None:

@@ -1,0 +1,75 @@
+"""The end of each command's --help."""
+
+_EXIT_CODES = "exit codes: 0 done, 1 no slot, refused or failed, 2 bad input, 3 no scheduler"
+_WORKLOADS = {
+    "workload prepare example:class.properties --out lesson": "",
+    "workload simulate lesson/job.ctl --policy fcfs": "",
+    "workload run lesson/job.ctl --partition urgent=debug --dry-run": "",
+    "--demo --workload example:week.swf --speed 600": "",
+}
+EXAMPLES = {
+    "dashboard": {
+        "": "the dashboard; ? lists its keys",
+        "--demo": "the same, on a simulated cluster",
+        "--ssh HOST": "the cluster behind that host",
+        "nodes $USER -p gpu": "the GPU nodes, with yours marked",
+        "plan -N 2 --gpus 4 -w 8h": "when that can start",
+        "submit job.sh --wait": "run it, and tell how it went",
+        "doctor": "if something does not work",
+    },
+    "status": {"status": "", "status -p gpu --json": "one partition, for a program"},
+    "nodes": {
+        "nodes $USER": "with the nodes of your jobs marked",
+        "nodes --filter free:gpus": "only those with a free GPU",
+        "nodes --zoom map": "a large cluster on one screen",
+    },
+    "jobs": {
+        "jobs $USER --unfold": "yours, with the tasks of arrays",
+        "jobs --filter state:pending": "who waits, and why",
+        "jobs -p gpu --sort gpus": "the largest first",
+    },
+    "usage": {"usage -p gpu": "who is filling that partition", "usage --by account": ""},
+    "plan": {
+        "plan -N 2 --gpus 4 -w 8h": "2 nodes with 4 GPUs each",
+        "plan -m max -r batch -w 12h -c": "the most nodes, out of hours",
+        "plan -r batch:2 -w 2:00:00 -y": "book them without asking",
+        "plan --list": "my reservations",
+    },
+    "submit": {
+        "submit --wrap 'python train.py' --gpus 2 --walltime 4h": "",
+        "submit job.sh --array 1-100%10 --wait --retries 2": "",
+        "submit --preset gaussian --input water.com --dry-run": "",
+    },
+    "wait": {"wait 812 813": "", "wait 812 --retries 2": "and rerun what fails"},
+    "cancel": {"cancel 812": "a job, or a whole array", "cancel 812_3": "one task"},
+    "hold": {"hold 812": ""},
+    "release": {"release 812": ""},
+    "resubmit": {"resubmit 812 --dry-run": "what would run again", "resubmit 812 --wait": ""},
+    "log": {"log -f 812": "until the job has ended", "log -e -n 20 812_3": "a task's last errors"},
+    "workload": _WORKLOADS,
+    "capture": {"capture today": "then: --replay today", "capture report --anonymize": "to share"},
+    "doctor": {
+        "doctor": "",
+        "doctor --ssh HOST": "the cluster behind that host",
+        "doctor --keys": "the names for [keys] in the settings",
+    },
+    "completion": {
+        "completion bash >~/.local/share/bash-completion/completions/cluster-tui": "",
+        "completion zsh >~/.zfunc/_cluster-tui": "a folder in $fpath",
+        "completion fish >~/.config/fish/completions/cluster-tui.fish": "",
+    },
+}
+_GNODES = """\
+environment:
+  GNODES_IGNORE         a regular expression: partitions to hide unless named with -p
+  GNODES_SHORT_HEADER   if set, shorter headers"""
+
+
+def epilog(command: str) -> str:
+    examples = EXAMPLES[command.split()[0]]
+    width = max((len(words) for words, about in examples.items() if about), default=0)
+    lines = (
+        f"  cluster-tui {words:<{width}}  {about}".rstrip() for words, about in examples.items()
+    )
+    extra = [_GNODES] * (command == "nodes")
+    return "\n\n".join(["\n".join(["examples:", *lines]), *extra, _EXIT_CODES])

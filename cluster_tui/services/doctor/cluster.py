@@ -1,0 +1,148 @@
+"""Checks of one cluster: how it is found, what a poll costs, and what it keeps from the user."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from cluster_tui.model.errors import (
+    ClusterTuiError,
+    LoginError,
+    MissingError,
+    NotInstalledError,
+    SchedulerError,
+    SlowError,
+    UnreadableError,
+)
+from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.text import counted
+from cluster_tui.model.units import DAY
+from cluster_tui.schedulers.detection import candidates, probe
+from cluster_tui.services.collector import Collector
+from cluster_tui.services.doctor.findings import Cost, Finding, Section
+from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.logins import logged_in
+from cluster_tui.services.planner import PARTS
+from cluster_tui.services.poller import rounds_between
+from cluster_tui.services.source import Origin, Source, adapter_options
+from cluster_tui.transport.journal import Journal
+
+_REPORT = "Please report it, with a folder from `cluster-tui capture DIR`; that holds real names."
+_SITES_CHOICE = "Only the site's administrators can change that."
+
+
+class Examination:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._journal = Journal(source.run)
+        self._collector = Collector(replace(source, run=self._journal))
+        self._section = Section(f"Cluster {source.name}")
+
+    def run(self) -> Section:
+        source = self._source
+        ways = {Origin.DEMO: "simulated", Origin.SAVED: "a saved picture"}
+        where = f"over SSH, on {source.address}" if source.ssh else source.address
+        self._section.add("Reached", ways.get(source.origin) or where or "on this machine")
+        try:
+            with logged_in([source]):
+                asyncio.run(self._examine())
+        except ClusterTuiError as error:
+            self._fault("Scheduler", error)
+        return self._section
+
+    async def _examine(self) -> None:
+        source, collector, section = self._source, self._collector, self._section
+        if source.ssh:
+            await source.ssh.connect()
+        if source.scheduler is None:
+            await self._probe()
+        scheduler = await collector.scheduler()
+        position = len(section.findings)
+        for part in PARTS:
+            if not await self._ask(part):
+                return
+        snapshot = collector.snapshot
+        section.title = f"Cluster {snapshot.name}"
+        section.findings[position:position] = [
+            Finding("Scheduler", f"{scheduler.title} {snapshot.about.version}".strip()),
+            Finding("You", collector.user or "not known"),
+        ]
+        self._tell_hidden(snapshot)
+        if source.origin is Origin.LIVE:
+            await self._ask_accounts()
+        if source.settings.read_only:
+            section.note("Changes", "read_only is on: nothing is submitted, booked or cancelled")
+
+    async def _probe(self) -> None:
+        for scheduler in candidates(adapter_options(self._source.settings)):
+            error = await probe(scheduler, self._journal)
+            absent = isinstance(error, NotInstalledError)
+            words = f"no: {error}" if absent else f"found, but {error}" if error else "found"
+            self._section.add(scheduler.title, words)
+
+    async def _ask(self, part: Part) -> bool:
+        """Whether to go on: a scheduler that fails is not asked four more times."""
+        self._journal.entries.clear()
+        began = time.monotonic()
+        error = await self._collector.fetch(part)
+        seconds, subject = time.monotonic() - began, part.capitalize()
+        snapshot, live = self._collector.snapshot, self._source.origin is Origin.LIVE
+        if isinstance(error, MissingError):
+            self._section.note(subject, str(error), _SITES_CHOICE * live)
+        elif error:
+            self._fault(subject, error)
+            return isinstance(error, UnreadableError)
+        elif live and self._journal.entries:
+            interval = self._source.settings.interval
+            commands = tuple(" ".join(entry.argv) for entry in self._journal.entries)
+            records = None if part is Part.ABOUT else len(getattr(snapshot, part))
+            every = rounds_between(part, seconds, interval) * interval
+            self._section.costs.append(Cost(part, commands, seconds, records, every))
+        for notice in snapshot.reading(part).notices:
+            self._section.note(subject, notice, _REPORT * notice.startswith("skipped"))
+        return True
+
+    def _tell_hidden(self, snapshot: Snapshot) -> None:
+        hidden = {Part.JOBS} if snapshot.jobs_hidden else set()
+        if hidden := hidden | (snapshot.about.hidden or set()) & {Part.JOBS, Part.RESERVATIONS}:
+            words = (
+                f"other users' {' and '.join(sorted(hidden))}. Free cores are still right; "
+                "owners, usage and start estimates are incomplete"
+            )
+            self._section.note("Hidden", words, _SITES_CHOICE)
+        elif not any(snapshot.reading(part).error for part in PARTS):
+            self._section.add("Hidden", "nothing, as far as can be told")
+
+    async def _ask_accounts(self) -> None:
+        try:
+            session = await Session.open(self._collector)
+            ended = await session.tracker.history(session.run, session.user, session.now - DAY)
+        except SchedulerError as error:
+            fix = "How jobs ended may stay unknown. Tell the site's administrators."
+            self._section.note("Accounts", str(error), fix)
+            return
+        words = f"they list {counted(len(ended), 'job')} of yours in the last day"
+        self._section.add("Accounts", words + ", or the site keeps none" * (not ended))
+
+    def _fault(self, subject: str, error: ClusterTuiError) -> None:
+        self._section.fault(subject, str(error), _fix(error, self._source), error.exit_code)
+
+
+def _fix(error: ClusterTuiError, source: Source) -> str:
+    if isinstance(error, UnreadableError):
+        return _REPORT
+    if isinstance(error, SlowError):
+        return f"If it is only slow, allow it more time: --timeout {3 * source.settings.timeout:g}."
+    if isinstance(error, NotInstalledError):
+        if source.ssh:
+            return "Have your login scripts on that host put the scheduler's commands on the PATH."
+        return (
+            "On a login node, load the scheduler's module. From elsewhere, use --ssh HOST, "
+            "or --url URL for OAR. To look around without a cluster, use --demo."
+        )
+    if source.ssh and not source.ssh.user:
+        return f"Check that `ssh {source.ssh.host}` logs you in."
+    if isinstance(error, LoginError):
+        return "Set CLUSTER_TUI_TOKEN, or CLUSTER_TUI_USERNAME and _PASSWORD, or use ~/.netrc."
+    if source.address and not source.ssh:
+        return "Check the address. If the site has its own certificate authority, give --ca-file."
+    return "Run that command yourself; if it fails too, tell the site's administrators."

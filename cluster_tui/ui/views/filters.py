@@ -1,0 +1,45 @@
+"""The filters that the settings name, of which one is applied."""
+
+from collections.abc import Callable, Mapping
+
+import tomli_w
+
+from cluster_tui.model.text import clean
+from cluster_tui.render import styles
+from cluster_tui.render.page import Page
+from cluster_tui.render.sheet import Kind, Sheet, Subject
+from cluster_tui.services.settings import own_settings_file
+from cluster_tui.ui.keys import Scope
+from cluster_tui.ui.views.base import View
+
+
+class FiltersView(View):
+    scope = Scope.SAVED
+
+    def __init__(self, saved: Mapping[str, str], typed: str, apply: Callable[[str], None]) -> None:
+        super().__init__()
+        self._saved, self._typed, self._apply = saved, typed, apply
+
+    def draw(self) -> Sheet:
+        page = Page(self.scene.width)
+        page.title("Saved filters")
+        if self._saved:
+            rows = [(name, clean(text)) for name, text in self._saved.items()]
+            page.table(("NAME", "FILTER"), rows, [Subject(Kind.OTHER, row[0]) for row in rows])
+        else:
+            page.text("None yet.")
+        page.add([])
+        page.text(clean(f"To save one, add it to {own_settings_file()}:"), styles.FAINT)
+        page.add([])
+        is_new = self._typed and "saved:" not in self._typed.lower()
+        example = {"mine": self._typed} if is_new else {"gpus": "free:gpus"}
+        for line in tomli_w.dumps({"filters": example}).splitlines():
+            page.text(line, indent=2)
+        return page
+
+    def offers(self, action: str) -> bool:
+        return action != "mine" and super().offers(action)
+
+    def do_open(self) -> None:
+        if subject := self.viewport.subject:
+            self._apply(self._saved[subject.name])

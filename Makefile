@@ -3,16 +3,20 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?=
 
-.PHONY: run test test-real lint bench screenshots clean
+.PHONY: run test test-real test-install lint bench screenshots clean
 
 run: $(VENV)/.run  ## open the dashboard; make run ARGS=--demo
 	@$(BIN)/cluster-tui $(ARGS)
 
 test: $(VENV)/.test  ## needs no scheduler and no root
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	@$(BIN)/python -m compileall -q cluster_tui
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
 
 test-real: $(VENV)/.test  ## starts real schedulers; needs root on Debian 12
 	$(BIN)/pytest -m real $(ARGS)
+
+test-install: $(VENV)/.test  ## needs micromamba and the network
+	$(BIN)/pytest -m install $(ARGS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from functools import cache
 from typing import NoReturn
 
 from cluster_tui.cli import examples, job_arguments, plan_arguments, workload_arguments
@@ -73,19 +74,25 @@ def _explain_workloads(words: Sequence[str]) -> NoReturn:
 
 
 def _first_positional(words: Sequence[str]) -> int | None:
-    kinds: dict[str, set[bool]] = {}
-    for action in (
-        action for each in (DASHBOARD, *COMMANDS) for action in parser_for(each)._actions
-    ):
-        for flag in action.option_strings:
-            kinds.setdefault(flag, set()).add(action.nargs != 0)
     is_value = False
     for position, word in enumerate(words):
         if word == "--":
             break
+        flag = words[position - 1] if position and not is_value else ""
+        kinds = _takes_a_value().get(flag, set()) if flag.startswith("-") else set()
         # -c is a switch of one command, and takes a value in another.
-        either = len(kinds.get(words[position - 1], ())) > 1 and word in FIRST_WORDS
-        if either or not (is_value or word.startswith("-")):
+        is_value = True in kinds and not (False in kinds and word in FIRST_WORDS)
+        if not (is_value or word.startswith("-")):
             return position
-        is_value = not is_value and True in kinds.get(word, ())
     return None
+
+
+@cache
+def _takes_a_value() -> dict[str, set[bool]]:
+    """For each flag, in any command. Building all parsers takes a noticeable part of a launch."""
+    kinds: dict[str, set[bool]] = {}
+    for command in (DASHBOARD, *COMMANDS):
+        for action in parser_for(command)._actions:
+            for flag in action.option_strings:
+                kinds.setdefault(flag, set()).add(action.nargs != 0)
+    return kinds

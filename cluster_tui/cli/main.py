@@ -21,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.setswitchinterval(0.001)  # keys and pipes wait this long for a parser, many times over
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    exit_code = 0
     try:
         command, arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
         module = import_module(f"cluster_tui.cli.{command.replace(' ', '_')}")

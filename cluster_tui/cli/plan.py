@@ -86,7 +86,7 @@ class _Run:
         if arguments.book and all(source.settings.read_only for source in sources):
             sources[0].check_changeable(sources[0].name)
         if arguments.plots and not find_spec("matplotlib"):
-            raise InputError("--plots needs Matplotlib: pip install 'cluster-tui[plot]'")
+            raise InputError("--plots needs Matplotlib: install cluster-tui with its extra [plot]")
         with logged_in(sources):
             self._collectors = poll_all(sources, self._open)
             self._planners.sort(key=lambda planner: self._collectors.index(planner.collector))

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from cluster_tui.cli import commands
+from cluster_tui.cli.arguments import parse_arguments
 from cluster_tui.model.usage import Grouping
 from cluster_tui.render.grid.sheet import Zoom
 from cluster_tui.render.job_rows import SortKey
@@ -56,8 +57,8 @@ def test_flags_go_before_or_after_the_command(run):
 
 
 def test_a_command_name_can_be_a_value_or_a_search():
-    assert commands.parse_arguments(["--filter", "jobs", "usage"])[0] == "usage"
-    command, parsed = commands.parse_arguments(["--", "nodes"])
+    assert parse_arguments(["--filter", "jobs", "usage"])[0] == "usage"
+    command, parsed = parse_arguments(["--", "nodes"])
     assert (command, parsed.search) == ("dashboard", ["nodes"])
 
 

@@ -63,9 +63,12 @@ def test_host_lists_go_both_ways():
     assert compress_hosts(("n01", "n02", "n04")) == "n[01-02,04]"
 
 
-@pytest.mark.parametrize("text", ["n[1-", "n[1-999999999]", "n" + "[1]" * 3000])
-def test_bad_host_lists(text):
-    with pytest.raises(ValueError, match="bad host list"):
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("n[1-", "bad host list"), ("n[1-999999999]", "100,000 hosts"), ("n" + "[1]" * 3000, "255")],
+)
+def test_bad_host_lists(text, words):
+    with pytest.raises(ValueError, match=words):
         expand_hosts(text)
 
 

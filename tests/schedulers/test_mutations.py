@@ -26,6 +26,7 @@ from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.pbs import tracker as pbs
 from cluster_tui.schedulers.slurm import tracker as slurm
 from cluster_tui.services.collector import Collector
+from cluster_tui.services.preferences import JOB_COLUMNS
 from cluster_tui.services.settings import Configuration, Place
 from cluster_tui.services.sources import open_sources
 from tests.support.clusters import NOW, reply, selection
@@ -90,7 +91,9 @@ def everything_shown(snapshot):
     sheets = [
         Grid(chosen, GridOptions(), 120),
         Grid(chosen, GridOptions(Zoom.BARS, Owners(snapshot)), 120),
-        JobTable(JobRows(chosen.jobs, Sorting(), (), NOW), Widths.of(chosen.jobs), 200, NOW),
+        JobTable(
+            JobRows(chosen.jobs, Sorting(), (), NOW), JOB_COLUMNS, Widths.of(chosen.jobs), 200, NOW
+        ),
         *(usage_table(usage(chosen, by), by, 120) for by in Grouping),
         *(node_page(node, snapshot, 120, NOW) for node in chosen.nodes[:4]),
         *(job_page(job, snapshot, 120, NOW) for job in chosen.jobs[::4]),

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from cluster_tui.model.node import Gpus
+from cluster_tui.schedulers.oar.files import OarFiles
 from cluster_tui.schedulers.oar.resources import as_nodes, resource
 from tests.support import oar_server
 from tests.support.clusters import NOW, saved
@@ -122,3 +123,19 @@ def test_a_job_list_that_does_not_tell_all_frees_no_core(tmp_path, document, fau
 def test_jobs_in_place_of_resources_are_refused(tmp_path, run):
     shutil.copy(SERVER / "jobs.json.gz", tmp_path / "resources.json.gz")
     assert "holds no nodes" in run("status", "--replay", tmp_path, exit_code=2).err
+
+
+async def test_a_log_is_followed_through_its_last_lines():
+    lines, asked = [f"line {n}\n" for n in range(6_000)], []
+
+    async def run(command):
+        asked.append(command.argv[1])
+        return lines[-5_000:]
+
+    files = OarFiles(run)
+    end = (await files.read("~/é.out", -100, 100)).size
+    lines += ["new\n", "newer\n"]
+    assert (await files.read("~/é.out", end, 100)).data == b"new\nnewer\n"
+    with pytest.raises(OSError, match="cannot read a path with a ;"):
+        await files.read("/a;b", 0, 1)
+    assert asked == ["media/~/%C3%A9.out?tail=5000"] * 2

@@ -7,9 +7,8 @@ import re
 
 import pytest
 
-from tests.support.paths import ROOT
+from tests.support.paths import PUBLIC
 
-PUBLIC = ROOT.parent / "shared" / "public"
 FOLDERS = sorted(
     path.name for kind in ("torque", "pbspro", "gridengine") for path in PUBLIC.glob(f"{kind}-*")
 )

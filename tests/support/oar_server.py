@@ -7,7 +7,7 @@ import gzip
 import json
 import re
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -152,7 +152,8 @@ def serve(answer, tls=None):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             url = urlsplit(self.path)
-            self.reply(*answer(url.path, parse_qs(url.query), self.headers))
+            with suppress(ConnectionError):  # the client has given up
+                self.reply(*answer(url.path, parse_qs(url.query), self.headers))
 
         def do_POST(self):
             self.reply(

@@ -4,10 +4,13 @@ import asyncio
 import re
 from contextlib import asynccontextmanager
 
+from textual import events
+
 from cluster_tui.cli.arguments import parse_arguments
 from cluster_tui.cli.dashboard import build_app
 from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.snapshot import Part
+from cluster_tui.ui.keys import Scope
 from tests.support.paths import DEMO_TIME
 
 DEMO = ("--demo", "--now", DEMO_TIME)
@@ -41,7 +44,12 @@ class User:
         return next(line for line in self.lines if words in line)
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        """The pilot rests after each key; letters for a form go in one burst."""
+        for key in keys:
+            if len(key) == 1 and self.app.main.scope in (Scope.FORM, Scope.JOB_FORM, Scope.PROMPT):
+                self.app.post_message(events.Key(key, key))
+            else:
+                await self.pilot.press(key)
         await self.pilot.pause()
 
     async def filter(self, text):

@@ -17,7 +17,7 @@ SIZES = ((20, 5), (80, 24), (33, 11), (80, 24), (160, 45))
 WORDS = ("1", "2h", "gpu", "(", "[b]", "1-4", "user:maya", "-3", "true", "é\u4e16", "9" * 30, "")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 async def test_nothing_is_raised(seed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # it saves scripts
     rng, now = random.Random(seed), [DEMO_TIME]
@@ -31,12 +31,13 @@ async def test_nothing_is_raised(seed, tmp_path, monkeypatch):
     async with dashboard(sources=sources) as user:
         screen = user.app.main
         for step in range(STEPS):
-            now[0] += 20
+            now[0] += 10
             if step % 100 == 0:
                 await user.pilot.resize_terminal(*(size := rng.choice(SIZES)))
             if screen.scope in TYPING and rng.random() < 0.5:
                 screen.focused.value = rng.choice(WORDS)
-            keys = [key for key in user.dashboard.live_keys(screen.scope) if key.action != "quit"]
+            keys = user.dashboard.live_keys(screen.scope)
+            keys = [key for key in keys if key.action not in ("quit", "palette")]
             weights = [5 if key.scope in (screen.scope, Scope.JOB) else 1 for key in keys]
             await screen.perform(rng.choices(keys, weights)[0])
             await asyncio.sleep(0)

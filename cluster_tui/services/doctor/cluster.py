@@ -120,8 +120,9 @@ class Examination:
             fix = "How jobs ended may stay unknown. Tell the site's administrators."
             self._section.note("Accounts", str(error), fix)
             return
-        words = f"they list {counted(len(ended), 'job')} of yours in the last day"
-        self._section.add("Accounts", words + ", or the site keeps none" * (not ended))
+        found = f"{counted(len(ended), 'job')} of yours ended in the last day"
+        none = "no job of yours ended in the last day, or the site keeps no accounts"
+        self._section.add("Accounts", found if ended else none)
 
     def _fault(self, subject: str, error: ClusterTuiError) -> None:
         self._section.fault(subject, str(error), _fix(error, self._source), error.exit_code)

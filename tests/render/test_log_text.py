@@ -1,0 +1,36 @@
+import random
+
+import pytest
+
+from cluster_tui.render.line import plain
+from cluster_tui.render.log_text import drawn, raw_lines
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("10%\r50%\r100%", "100%"),
+        ("10%\r50%\r", "50%"),
+        ("50%\r\x1b[0m\x1b[K", "50%"),
+        ("a\tb", "a       b"),
+        ("ab\x08c", "ac"),
+        ("\x1b[2J\x1b[1;1H\x1b[?25l\x1bc\x1b(Bkept", "kept"),
+        ("\x1b]52;c;aGk=\x07\x1b]8;;http://x\x1b\\kept", "kept"),
+        ("[bold]x[/] \x9b\u202e", "[bold]x[/] \ufffd\ufffd"),
+    ],
+)
+def test_a_line_as_it_is_drawn(text, shown):
+    assert [plain(drawn(line)) for line in raw_lines(text)] == [shown]
+
+
+def test_a_colour_lasts_until_it_is_reset():
+    lines = map(drawn, raw_lines("\x1b[31ma\nb\x1b[0m\nc"))
+    assert [line[0].style.color and line[0].style.color.number for line in lines] == [1, 1, None]
+
+
+def test_no_bytes_get_a_control_character_onto_the_screen():
+    generator = random.Random(3)
+    parts = [*"\x1b\x1b\x1b[[];;m019a\r\x07\x08\t\\\x00\x9b", "38;5;", "48;2;", "999"]
+    for _ in range(3_000):
+        (line,) = raw_lines("".join(generator.choices(parts, k=14)))
+        assert plain(drawn(line)).isprintable()

@@ -27,15 +27,9 @@ Problems = dict[str, str]
 """By field."""
 
 
-def _check_printable(text: str) -> None:
-    if odd := next((char for char in text if not char.isprintable()), ""):
-        what = "a line break" if odd in "\r\n" else f"U+{ord(odd):04X}, which cannot be shown"
-        raise InputError(f"it holds {what}")
-
-
 def _line(value: object) -> str:
     text = ("yes" if value else "no") if isinstance(value, bool) else str(value).strip()
-    _check_printable(text)
+    typed.one_line(text)
     if len(text) > _LONGEST_LINE:
         raise InputError(f"it is longer than {_LONGEST_LINE:,} characters")
     return text
@@ -59,7 +53,7 @@ def _checked(
 def _command(value: object) -> str:
     text = shlex.join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     text = text.replace("\r\n", "\n").strip()
-    _check_printable(re.sub(r"[\n\t]", "", text))
+    typed.one_line(re.sub(r"[\n\t]", "", text))
     if len(text) > _LONGEST_COMMAND:
         raise InputError(f"it is longer than {_LONGEST_COMMAND:,} characters; use a script")
     return text

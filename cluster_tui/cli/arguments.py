@@ -1,5 +1,6 @@
 """Reading the command line. Any flag may stand before or after the command."""
 
+import re
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from functools import cache
@@ -37,15 +38,7 @@ def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
         arguments = parser.parse_intermixed_args(words)
         arguments.search += literal
     else:
-        return command, parser.parse_args([*words, "--", *literal] if literal else words)
-    if arguments.now is not None and not (
-        arguments.replay
-        or arguments.demo
-        or arguments.workload
-        or arguments.config
-        or arguments.cluster
-    ):
-        parser.error("--now goes with --replay or --demo")
+        arguments = parser.parse_args([*words, "--", *literal] if literal else words)
     return command, arguments
 
 
@@ -79,6 +72,8 @@ def _first_positional(words: Sequence[str]) -> int | None:
         if word == "--":
             break
         flag = words[position - 1] if position and not is_value else ""
+        if re.fullmatch("-[A-Za-z]{2,}", flag) and False in _takes_a_value().get(flag[:2], ()):
+            flag = f"-{flag[-1]}"  # of several in one word, the last may take a value
         kinds = _takes_a_value().get(flag, set()) if flag.startswith("-") else set()
         # -c is a switch of one command, and takes a value in another.
         is_value = True in kinds and not (False in kinds and word in FIRST_WORDS)

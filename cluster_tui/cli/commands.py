@@ -95,9 +95,9 @@ def parser_for(command: str, *, operands: bool = True) -> ArgumentParser:
         workload_arguments.add_workload_command(parser, command)
     else:
         _add_selection(parser.add_argument_group("what to show").add_argument, search=operands)
-    if is_dashboard:
-        parser.add_argument("--theme", metavar="NAME", help=", ".join(THEMES))
-    if command in (*PRINTOUTS, DOCTOR):
+    themes = ", ".join(THEMES) if is_dashboard else SUPPRESS  # an alias may give it to all
+    parser.add_argument("--theme", metavar="NAME", help=themes)
+    if command not in (DASHBOARD, CAPTURE, COMPLETION):
         _add_output(parser.add_argument_group("output").add_argument, command)
     sources = parser.add_argument_group("source (default: your clusters, else the scheduler here)")
     _add_source(sources.add_argument)
@@ -129,7 +129,9 @@ def _add_output(add: Callable[..., object], command: str) -> None:
     add("--json", action="store_true", help="print one JSON object")
     colors = ("auto", "always", "never")
     add("--color", choices=colors, default="auto", help="default: on a terminal, unless NO_COLOR")
-    if command == "nodes":
+    if command == PLAN:
+        plan_arguments.add_output(add)
+    elif command == "nodes":
         add("--zoom", choices=ZOOMS, default=ZOOMS[0], help="a symbol a core, a bar, or one cell")
         add("--owners", action="store_true", help="letter the cores by owner")
     elif command == "jobs":

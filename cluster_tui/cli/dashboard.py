@@ -4,7 +4,7 @@ import asyncio
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from importlib import import_module
@@ -23,28 +23,28 @@ from cluster_tui.model.text import clean
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.source import Source
 from cluster_tui.ui.feed import Feed
+from cluster_tui.ui.habits import Habits
+from cluster_tui.ui.keymap import Keymap
 from cluster_tui.ui.narrowing import Narrowing
 
 if TYPE_CHECKING:
     from cluster_tui.ui.app import ClusterApp
 
-
-def build_app(arguments: Namespace, sources: Sequence[Source]) -> "ClusterApp":
-    return _app(arguments, _narrowing(arguments), _feeds(sources))
+_AppMaker = Callable[[Sequence[Feed]], "ClusterApp"]
 
 
 def run(arguments: Namespace) -> None:
     sources = chosen_sources(arguments)
-    narrowing = _narrowing(arguments)
+    make_app = app_maker(arguments)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError(
             "the dashboard needs a terminal; to print, use status, nodes, jobs or usage"
         )
     with logged_in(sources), suppress(asyncio.CancelledError):
-        asyncio.run(_open(arguments, narrowing, _feeds(sources)))
+        asyncio.run(_open(make_app, feeds_of(sources)))
 
 
-async def _open(arguments: Namespace, narrowing: Narrowing, feeds: Sequence[Feed]) -> None:
+async def _open(make_app: _AppMaker, feeds: Sequence[Feed]) -> None:
     """The scheduler is asked while Textual loads."""
     this = asyncio.current_task()
     assert this
@@ -53,14 +53,13 @@ async def _open(arguments: Namespace, narrowing: Narrowing, feeds: Sequence[Feed
     for feed in feeds:
         feed.start()
     await asyncio.to_thread(import_module, "cluster_tui.ui.app")
-    app = _app(arguments, narrowing, feeds)
+    app = make_app(feeds)
     await app.run_async()
     if app.return_code:
         raise ClusterTuiError("the dashboard stopped because of the error above")
 
 
 def _narrowing(arguments: Namespace) -> Narrowing:
-    """Whatever is wrong with the arguments is said here, before the screen opens."""
     chosen_filter(arguments)
     words = [
         *arguments.search,
@@ -73,20 +72,22 @@ def _narrowing(arguments: Namespace) -> Narrowing:
     return Narrowing(gnodes_query(arguments), clean(" or ".join(words)) + hint, saved=saved)
 
 
-def _feeds(sources: Sequence[Source]) -> list[Feed]:
+def feeds_of(sources: Sequence[Source]) -> list[Feed]:
     first = sources[0]
     is_this_machine = len(sources) == 1 and not (first.scheduler or first.ssh or first.named)
     return [Feed(source, or_demo=is_this_machine) for source in sources]
 
 
-def _app(arguments: Namespace, narrowing: Narrowing, feeds: Sequence[Feed]) -> "ClusterApp":
-    from cluster_tui.ui.app import ClusterApp
-    from cluster_tui.ui.dashboard import Dashboard, Habits
-    from cluster_tui.ui.keymap import Keymap
+def app_maker(arguments: Namespace) -> _AppMaker:
+    """Whatever is wrong with the arguments or settings is said here, before any login."""
+    configuration, narrowing = chosen_configuration(arguments), _narrowing(arguments)
+    keymap, own_file = Keymap.of(configuration), configuration.paths[-1]
+    habits = Habits(configuration.preferences(), keymap, short_headers(), own_file)
 
-    configuration = chosen_configuration(arguments)
-    preferences = configuration.preferences()
-    habits = Habits(Keymap.of(configuration), preferences.job_columns, short_headers())
-    return ClusterApp(
-        Dashboard(feeds, narrowing, clean(arguments.filter), habits), preferences.theme
-    )
+    def make_app(feeds: Sequence[Feed]) -> "ClusterApp":
+        from cluster_tui.ui.app import ClusterApp
+        from cluster_tui.ui.dashboard import Dashboard
+
+        return ClusterApp(Dashboard(feeds, narrowing, clean(arguments.filter), habits))
+
+    return make_app

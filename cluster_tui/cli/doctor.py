@@ -11,7 +11,6 @@ from cluster_tui.render.checkup import checkup_document, section_lines, verdict
 from cluster_tui.services.doctor import setup
 from cluster_tui.services.doctor.cluster import Examination
 from cluster_tui.services.doctor.findings import Section
-from cluster_tui.services.settings import own_settings_file
 from cluster_tui.services.source import Source
 from cluster_tui.ui.keymap import Keymap
 
@@ -40,7 +39,7 @@ def _sections(arguments: Namespace) -> Iterator[Section]:
     sources: list[Source] = []
     try:
         configuration = chosen_configuration(arguments)
-        setup.add_settings(settings, configuration, arguments.config or own_settings_file())
+        setup.add_settings(settings, configuration)
         Keymap.of(configuration)
         sources = chosen_sources(arguments)
     except InputError as error:

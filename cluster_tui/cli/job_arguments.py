@@ -94,8 +94,6 @@ def add_job_command(parser: ArgumentParser, command: str) -> None:
             help="only the last lines",
         )
         add("--path", action="store_true", help="only print where it is")
-    add("--json", action="store_true", help="print one JSON object")
-    add("--color", choices=("auto", "always", "never"), default="auto")
 
 
 def _add_request(parser: ArgumentParser) -> None:

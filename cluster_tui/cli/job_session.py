@@ -4,7 +4,7 @@ import asyncio
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 
-from cluster_tui.cli.polling import remark
+from cluster_tui.cli.output import remark
 from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.errors import NotInstalledError
 from cluster_tui.model.report import Ref

@@ -7,8 +7,7 @@ from argparse import Namespace
 
 from cluster_tui.cli import output
 from cluster_tui.cli.job_session import named_jobs, on_the_cluster
-from cluster_tui.cli.output import print_document
-from cluster_tui.cli.polling import remark
+from cluster_tui.cli.output import print_document, remark
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.units import format_size
 from cluster_tui.render.line import clip, plain

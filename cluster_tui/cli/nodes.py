@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from cluster_tui.cli import output
-from cluster_tui.cli.polling import remark
+from cluster_tui.cli.output import remark
 from cluster_tui.cli.printout import Printout
 from cluster_tui.cli.wiring import short_headers
 from cluster_tui.model.selection import select

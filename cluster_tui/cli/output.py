@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable
 from itertools import islice
 
+from cluster_tui.model.text import clean
 from cluster_tui.render.documents import FORMAT
 from cluster_tui.render.line import Line, plain
 from cluster_tui.render.table import UNBOUNDED
@@ -29,6 +30,11 @@ def write(lines: Iterable[Line], color: str, end: str = "\n") -> None:
     texts = (form(line).rstrip() + end for line in lines)
     while batch := list(islice(texts, _LINES_A_WRITE)):  # a terminal takes a system call a line
         sys.stdout.write("".join(batch))
+
+
+def remark(words: str) -> None:
+    sys.stdout.flush()  # so that both keep their order in one log
+    print(f"cluster-tui: {clean(words)}", file=sys.stderr)
 
 
 def print_document(**content: object) -> None:

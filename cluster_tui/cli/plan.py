@@ -12,7 +12,8 @@ from importlib.util import find_spec
 
 from cluster_tui.cli import output, reservations
 from cluster_tui.cli.asking import agreed, can_ask, fact_lines
-from cluster_tui.cli.polling import poll_all, remark, remark_on
+from cluster_tui.cli.output import remark
+from cluster_tui.cli.polling import poll_all, remark_on
 from cluster_tui.cli.wiring import chosen_filter, chosen_sources
 from cluster_tui.model.errors import ClusterTuiError, InputError, RefusedError, SchedulerError
 from cluster_tui.model.query import Query

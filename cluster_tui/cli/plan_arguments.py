@@ -1,7 +1,7 @@
 """The flags of `cluster-tui plan`, which include all of funk's."""
 
 from argparse import ArgumentParser
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 _TAKE_OPTIONS = ("-o", "--submission_opts")
@@ -50,13 +50,12 @@ def add_plan(parser: ArgumentParser) -> None:
     add("--list", action="store_true", help="list my reservations")
     add("--cancel", action="append", default=[], metavar="[CLUSTER:]ID", help="give one up")
 
-    add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print one JSON object")
+
+def add_output(add: Callable[..., object]) -> None:
     add("--json-file", type=Path, metavar="FILE", help="write it there")
     add("--plots", action="store_true", help="write funk_slots.png and funk_gantt.png")
     add("--quiet", action="store_true", help="only the slot, and what was booked")
     add("-v", "--verbose", action="store_true", help="also more slots, and the charts")
-    add("--color", choices=("auto", "always", "never"), default="auto")
 
 
 def with_options_attached(

@@ -1,20 +1,14 @@
 """One poll of every cluster at once, for a command that prints or saves it."""
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Callable, Sequence
 
+from cluster_tui.cli.output import remark
 from cluster_tui.model.errors import ClusterTuiError, NotInstalledError, SchedulerError
-from cluster_tui.model.text import clean
 from cluster_tui.render.documents import all_notices
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.source import Origin, Source
-
-
-def remark(words: str) -> None:
-    sys.stdout.flush()  # so that both keep their order in one log
-    print(f"cluster-tui: {clean(words)}", file=sys.stderr)
 
 
 def remark_on(collectors: Sequence[Collector]) -> None:

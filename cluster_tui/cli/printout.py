@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cluster_tui.cli import output
-from cluster_tui.cli.polling import poll_once, remark, remark_on
+from cluster_tui.cli.output import remark
+from cluster_tui.cli.polling import poll_once, remark_on
 from cluster_tui.cli.wiring import chosen_filter, chosen_sources, gnodes_query
 from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.model.search import SearchIndex

@@ -3,7 +3,7 @@
 import sys
 
 from cluster_tui.cli import output
-from cluster_tui.cli.polling import remark
+from cluster_tui.cli.output import remark
 from cluster_tui.render.line import Line, clip, plain
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from cluster_tui.cli import output
 from cluster_tui.cli.asking import agreed, can_ask, fact_lines
-from cluster_tui.cli.polling import remark
+from cluster_tui.cli.output import remark
 from cluster_tui.model.booking import Holding
 from cluster_tui.model.errors import InputError, RefusedError
 from cluster_tui.model.snapshot import Snapshot

@@ -6,8 +6,7 @@ from argparse import Namespace
 from cluster_tui.cli import wait
 from cluster_tui.cli.job_arguments import FLAGS
 from cluster_tui.cli.job_session import on_the_cluster
-from cluster_tui.cli.output import print_document
-from cluster_tui.cli.polling import remark
+from cluster_tui.cli.output import print_document, remark
 from cluster_tui.model.errors import FieldError, InputError
 from cluster_tui.model.report import Ref
 from cluster_tui.model.text import clean

@@ -11,7 +11,7 @@ from cluster_tui.model.query import Query, Term, parse_filter, search_terms
 from cluster_tui.model.text import clean
 from cluster_tui.services.demo import Programme, demo_source
 from cluster_tui.services.settings import Configuration, Place, load_configuration
-from cluster_tui.services.source import Source
+from cluster_tui.services.source import Origin, Source
 from cluster_tui.services.sources import open_sources
 
 
@@ -38,6 +38,9 @@ def chosen_sources(arguments: Namespace) -> list[Source]:
     sources = open_sources(configuration, flagged, _listed(arguments.cluster), arguments.now)
     if programme != Programme():
         sources = [demo_source(configuration.settings(), arguments.now, programme)]
+    all_live = all(source.origin is Origin.LIVE for source in sources)
+    if arguments.now is not None and all_live and not (arguments.config or arguments.cluster):
+        raise InputError("--now goes with --replay or --demo")
     anonymizer = Anonymizer() if arguments.anonymize else None
     return [replace(source, anonymizer=anonymizer) for source in sources]
 

@@ -35,8 +35,6 @@ def add_workload_command(parser: ArgumentParser, command: str) -> None:
         add("--mem", dest="memory", type=argument_type(parse_memory), metavar="SIZE")
     elif command == "workload run":
         _add_run(add)
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--color", choices=("auto", "always", "never"), default="auto")
 
 
 def _add_run(add: Callable[..., object]) -> None:

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from cluster_tui.cli import output
 from cluster_tui.cli.asking import fact_lines
-from cluster_tui.cli.polling import remark
+from cluster_tui.cli.output import remark
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.text import clean, counted
 from cluster_tui.render import styles

@@ -67,6 +67,14 @@ class Grant(NamedTuple):
     counted: Need
     """What the scheduler will take for it: with its default memory, or the whole node."""
 
+    @property
+    def cores(self) -> int:
+        return self.need.cores or self.node.cores_total - self.node.cores_out
+
+    @property
+    def gpus(self) -> int:
+        return self.node.gpus_total if self.need.whole else self.need.gpus
+
 
 class Extra(NamedTuple):
     """Some networks of one kind."""

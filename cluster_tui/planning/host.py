@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from enum import Enum
 from typing import NamedTuple
 
 from cluster_tui.model.booking import Need
@@ -19,13 +19,13 @@ ANY_MEMORY = 1
 class Cause(Enum):
     """Where claims overlap, a chart shows the last."""
 
-    QUEUED = auto()  # a pending job, where we expect it to go
-    PLANNED = auto()  # a pending job, where the scheduler has put it
-    RUNNING = auto()
-    ENDLESS = auto()  # a job that is unlimited, overdue, suspended or not listed
-    RESERVED = auto()
-    MAINTENANCE = auto()
-    OUT_OF_SERVICE = auto()
+    QUEUED = "queued"  # a pending job, where we expect it to go
+    PLANNED = "planned"  # a pending job, where the scheduler has put it
+    RUNNING = "running"
+    ENDLESS = "no end known"  # a job that is unlimited, overdue, suspended or not listed
+    RESERVED = "reserved"
+    MAINTENANCE = "maintenance"
+    OUT_OF_SERVICE = "out of service"
 
 
 class Claim(NamedTuple):

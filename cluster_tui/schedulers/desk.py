@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import Holding, Order, Terms, Want
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import InputError, RefusedError, SchedulerError
+from cluster_tui.model.errors import (
+    ClusterTuiError,
+    InputError,
+    RefusedError,
+    SchedulerError,
+    UnreachedError,
+)
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import clean
 
@@ -19,7 +25,10 @@ if TYPE_CHECKING:  # it loads pydantic, so each adapter imports its own only whe
 
 IN_UTC = {"TZ": "UTC"}
 """Times are typed in the client's zone, where an hour can come twice."""
-UNDECIDED = re.compile(
+SECRETS = ("CLUSTER_TUI_PASSWORD", "CLUSTER_TUI_TOKEN")
+"""A job's environment is stored, and on some schedulers shown to all."""
+_UNREACHED = re.compile(r"(?i)connect failure|cannot connect to server|connection refused")
+_UNDECIDED = re.compile(
     r"UNCONFIRMED|(?i:timed? ?out|commlib|communicat|zero bytes|end of file|contact)"
 )
 """The client gave up, but the server may have the order."""
@@ -30,6 +39,8 @@ class Desk(ABC):
     terms = Terms()
     granted: re.Pattern[str]
     """Finds the new id in the reply to an order."""
+    unset: tuple[str, ...] = SECRETS
+    """The user's variables that must not reach an order."""
 
     async def open(self, run: Runner, user: Identity) -> Identity:
         """Learns what orders depend on, and returns what more the scheduler knows of the user."""
@@ -46,12 +57,11 @@ class Desk(ABC):
 
     async def place(self, run: Runner, command: Command) -> str:
         """The id. Exit codes are no guide: some refusals exit 0."""
-        text = "".join(await run(replace(command, lenient=True)))
+        unset = (*command.unset, *self.unset)
+        text = "".join(await run(replace(command, lenient=True, unset=unset)))
         if found := self.granted.search(text):
             return clean(found[found.lastindex or 0])
-        if not text.strip() or UNDECIDED.search(text):
-            raise SchedulerError(quoted(text) or f"{command.argv[0]} gave no answer")
-        raise RefusedError(quoted(text))
+        raise failure(command, text)
 
     async def release(self, run: Runner, command: Command) -> None:
         await run(command)
@@ -62,6 +72,15 @@ class Desk(ABC):
     def handle(self, new_id: str) -> str:
         """What a job names to run in the reservation."""
         return new_id
+
+
+def failure(command: Command, reply: str) -> ClusterTuiError:
+    """Of a command that was to make something, and named no id."""
+    if _UNREACHED.search(reply):
+        return UnreachedError(quoted(reply))
+    if not reply.strip() or _UNDECIDED.search(reply):
+        return SchedulerError(quoted(reply) or f"{command.argv[0]} gave no answer")
+    return RefusedError(quoted(reply.partition("usage:")[0] or reply))
 
 
 def quoted(reply: str) -> str:

@@ -11,18 +11,14 @@ from typing import ClassVar, NamedTuple
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import RefusedError, SchedulerError, UnreachedError
 from cluster_tui.model.indexes import progressions
 from cluster_tui.model.text import clean
-from cluster_tui.schedulers.desk import UNDECIDED, quoted
+from cluster_tui.schedulers.desk import failure, quoted
 
 Option = tuple[str, ...]
 Problem = tuple[str, str]
 """A field, and words."""
 ALL_FIELDS = frozenset(JobRequest.model_fields)
-SECRETS = ("CLUSTER_TUI_PASSWORD", "CLUSTER_TUI_TOKEN")
-"""A job's environment is stored, and on some schedulers shown to all."""
-_UNREACHED = re.compile(r"(?i)connect failure|cannot connect to server|connection refused")
 _LOG_NOTE = re.compile(r"^# The (output|error) file: (.+)$", re.MULTILINE)
 
 
@@ -151,11 +147,7 @@ class Submitter(ABC):
         text = "".join(await run(replace(sending.command, lenient=True)))
         if found := self.granted.search(text):
             return Receipt(clean(found[1]), warning=quoted(text.replace(found[0], "", 1)))
-        if _UNREACHED.search(text):
-            raise UnreachedError(quoted(text))
-        if not text.strip() or UNDECIDED.search(text):
-            raise SchedulerError(quoted(text) or f"{sending.command.argv[0]} gave no answer")
-        raise RefusedError(quoted(text.partition("usage:")[0] or text))
+        raise failure(sending.command, text)
 
     def shown(self, command: Command) -> str:
         there = f"cd {shlex.quote(command.cwd)} && " * bool(command.cwd)

@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 from cluster_tui.model.booking import NEW_ID, Holding, find_holding
 from cluster_tui.model.command import Command
-from cluster_tui.model.errors import ClusterTuiError, InputError, LoginError, RefusedError
+from cluster_tui.model.errors import (
+    ClusterTuiError,
+    InputError,
+    LoginError,
+    RefusedError,
+    UnreachedError,
+)
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.units import format_full
 from cluster_tui.services.holdings import mine, release
@@ -84,7 +90,8 @@ class _Booking:
         try:
             new_id = await planner.desk.place(planner.collector.source.run, step.order.command)
         except ClusterTuiError as error:
-            self._unanswered = not isinstance(error, RefusedError | InputError | LoginError)
+            never_made = RefusedError | InputError | LoginError | UnreachedError
+            self._unanswered = not isinstance(error, never_made)
             raise
         self._placed.append((step, new_id))
         self._known.add((planner, new_id))

@@ -28,6 +28,11 @@ def rounds_between(part: Part, cost: float, interval: float) -> int:
     return max(_ROUNDS_BETWEEN.get(part, 1), math.ceil(cost * _REST_PER_BUSY_SECOND / interval))
 
 
+def poll_pause(settings: Settings, waited: float) -> float:
+    """Between looks at some jobs: quick ones are seen to end soon, and long ones cost little."""
+    return min(settings.interval, max(settings.min_interval, waited / 10))
+
+
 @dataclass
 class _Track:
     due: float = 0

@@ -1,7 +1,6 @@
 """Settings: flags over CLUSTER_TUI_* variables over the user's file over the site's file."""
 
 import os
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
@@ -9,17 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_type_hints
 from zoneinfo import available_timezones
 
-from platformdirs import user_config_path
-
 from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.model.units import DAY
 from cluster_tui.planning import policy
 from cluster_tui.schedulers.registry import PRESETS, SCHEDULERS
+from cluster_tui.services.config_files import Values, config_folders, read_table, with_plain_keys
 from cluster_tui.services.preferences import TABLES, Preferences, checked_preference
 
-SITE_FILE = Path("/etc/cluster-tui/config.toml")
-MAX_FILE_SIZE = 2**20
-Values = dict[str, Any]
 _CHOICES = {"scheduler": [*SCHEDULERS], "preset": [*PRESETS], "login": ["auto", "netrc", "none"]}
 _POLICY_PARSERS: dict[str, Callable[[str], object]] = {
     "policy_hours": policy.parse_hours,
@@ -72,8 +67,9 @@ class Configuration:
     files: Values = field(default_factory=dict)
     overrides: Values = field(default_factory=dict)
     clusters: dict[str, Values] = field(default_factory=dict)
-    locked: frozenset[str] = frozenset()
-    """Clusters that the site's file makes read-only."""
+    site_clusters: dict[str, Values] = field(default_factory=dict)
+    paths: tuple[Path, ...] = ()
+    """Of the site's file and the user's, even if they are absent."""
     origins: dict[str, str] = field(default_factory=dict)
     """The file, variable or flag that gave each value; a table's entries are `table.entry`."""
 
@@ -85,8 +81,9 @@ class Configuration:
         settings = Settings(**chosen)
         # The default minimum guards `r`; it does not overrule an interval that somebody chose.
         floor = chosen.get("min_interval", min(settings.min_interval, settings.interval))
-        floor = max(floor, self.site.get("min_interval", 0))
-        locked = self.site.get("read_only", False) or cluster in self.locked
+        sites = self.site, self.site_clusters.get(cluster, {})
+        floor = max(floor, *(site.get("min_interval", 0) for site in sites))
+        locked = any(site.get("read_only") for site in sites)
         settings = replace(settings, read_only=settings.read_only or locked)
         return replace(settings, min_interval=floor, interval=max(settings.interval, floor))
 
@@ -95,13 +92,14 @@ class Configuration:
 
 
 def load_configuration(file: Path | None, flags: Mapping[str, object]) -> Configuration:
-    own_file = file or own_settings_file()
-    site, site_clusters = _read(SITE_FILE, required=False)
+    own_file, site_file = (folder / "config.toml" for folder in config_folders())
+    own_file = file or own_file
+    site, site_clusters = _read(site_file, required=False)
     own, own_clusters = _read(own_file, required=bool(file))
     files = site | own | {name: site.get(name, {}) | own.get(name, {}) for name in TABLES}
     origins = {
         name: str(path)
-        for path, values in ((SITE_FILE, site), (own_file, own))
+        for path, values in ((site_file, site), (own_file, own))
         for key in values
         for name in ([f"{key}.{entry}" for entry in values[key]] if key in TABLES else [key])
     }
@@ -111,45 +109,21 @@ def load_configuration(file: Path | None, flags: Mapping[str, object]) -> Config
         for where, value in ((variable, os.environ.get(variable) or None), (flag, flags.get(name))):
             if value is not None and name not in TABLES:
                 overrides[name], origins[name] = _checked(kind, name, value, where, Path()), where
-    locked = frozenset(name for name, keys in site_clusters.items() if keys.get("read_only"))
-    return Configuration(site, files, overrides, site_clusters | own_clusters, locked, origins)
+    clusters = site_clusters | {
+        name: _over(site_clusters.get(name, {}), keys) for name, keys in own_clusters.items()
+    }
+    paths = site_file, own_file
+    return Configuration(site, files, overrides, clusters, site_clusters, paths, origins)
 
 
-def own_settings_file() -> Path:
-    return config_folders()[0] / "config.toml"
-
-
-def poll_pause(settings: Settings, waited: float) -> float:
-    """Between looks at some jobs: quick ones are seen to end soon, and long ones cost little."""
-    return min(settings.interval, max(settings.min_interval, waited / 10))
-
-
-def config_folders() -> tuple[Path, Path]:
-    """The user's, and the site's."""
-    return user_config_path("cluster-tui"), SITE_FILE.parent
+def _over(site: Values, own: Values) -> Values:
+    """Of one cluster. The site's place stays, unless the user names another."""
+    moved = own.keys() & {"ssh", "url", "replay", "demo", "preset"}
+    return (_only(Settings, site) if moved else site) | own
 
 
 def _only(kind: _Kind, values: Values) -> Values:
     return {each.name: values[each.name] for each in fields(kind) if each.name in values}
-
-
-def read_table(path: Path, *, required: bool = True) -> Values:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_SIZE + 1)
-        if len(text) > MAX_FILE_SIZE:
-            raise InputError(
-                f"{path} is over {MAX_FILE_SIZE:,} characters: too long to be settings"
-            )
-        return _normal(tomllib.loads(text), f"{path}: ")
-    except OSError as error:
-        if required or not isinstance(error, FileNotFoundError | NotADirectoryError):
-            raise InputError(f"cannot read {path}: {error.strerror}") from error
-        return {}
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
 
 
 def _read(path: Path, *, required: bool) -> tuple[Values, dict[str, Values]]:
@@ -160,20 +134,14 @@ def _read(path: Path, *, required: bool) -> tuple[Values, dict[str, Values]]:
         raise InputError(f"{path}: each cluster needs a table of its own, [clusters.NAME]")
     clusters = {
         name: _table(
-            _normal(keys, where := f"{path}: clusters.{name}."), (Place, Settings), where, path
+            with_plain_keys(keys, where := f"{path}: clusters.{name}."),
+            (Place, Settings),
+            where,
+            path,
         )
         for name, keys in tables.items()
     }
     return _table(table, (Settings, Preferences), f"{path}: ", path), clusters
-
-
-def _normal(table: Values, where: str) -> Values:
-    found = {}
-    for key, value in table.items():
-        if (name := key.lower().replace("-", "_")) in found:
-            raise InputError(f"{where}{name} is set twice")
-        found[name] = value
-    return found
 
 
 def _owners(kinds: tuple[_Kind, ...]) -> dict[str, _Kind]:
@@ -199,7 +167,12 @@ def _table(table: Values, kinds: tuple[_Kind, ...], where: str, file: Path) -> V
 
 def _checked(kind: _Kind, name: str, value: object, where: str, base: Path) -> Any:
     if kind is Preferences:
-        entries = _normal(value, f"{where}.") if isinstance(value, dict) else value
+        entries = with_plain_keys(value, f"{where}.") if isinstance(value, dict) else value
+        for entry in entries if isinstance(entries, dict) else ():
+            if entry in _owners((Settings, Preferences)):
+                raise InputError(
+                    f"{where}.{entry}: this is a setting; move it above the first table"
+                )
         return checked_preference(name, entries, where)
     # Imported here: pydantic takes longer to load than a small cluster takes to answer.
     from pydantic import Field, TypeAdapter, ValidationError

@@ -28,13 +28,13 @@ class ClusterApp(App[None]):
         Binding("ctrl+z", "suspend_process", show=False, priority=True),
     ]
 
-    def __init__(self, dashboard: Dashboard, theme: str) -> None:
+    def __init__(self, dashboard: Dashboard) -> None:
         super().__init__(driver_class=TerminalDriver)
         self.main = MainScreen(dashboard)
         self.animation_level = "none"
         for look in LOOKS.values():
             self.register_theme(look.theme)
-        self._wear(chosen_look(theme))
+        self._wear(chosen_look(dashboard.habits.preferences.theme))
 
     def _wear(self, look: Look) -> None:
         self.ansi_theme_dark = self.ansi_theme_light = look.shades
@@ -82,5 +82,5 @@ class ClusterApp(App[None]):
             if key.scope is not Scope.MOVING and key.action != "palette":
                 yield SystemCommand(key.help, f"Key: {key.shown}", partial(self.main.perform, key))
         for name, look in LOOKS.items():
-            keep = f'To keep it, add theme = "{name}" to the settings'
+            keep = f'To keep it, add theme = "{name}" at the top of your settings'
             yield SystemCommand(f"Theme: {name}", keep, partial(self._wear, look))

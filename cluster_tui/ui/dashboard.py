@@ -11,9 +11,9 @@ from cluster_tui.render.overview import ClusterRow
 from cluster_tui.render.sheet import Kind, Spot, Subject
 from cluster_tui.ui.chrome import age_words
 from cluster_tui.ui.feed import Feed
+from cluster_tui.ui.habits import Habits
 from cluster_tui.ui.host import Host
 from cluster_tui.ui.job_keys import JobKeys
-from cluster_tui.ui.keymap import Keymap
 from cluster_tui.ui.keys import UNFILTERED, Key, Scope
 from cluster_tui.ui.narrowing import Narrowing
 from cluster_tui.ui.planning import Planning
@@ -50,19 +50,14 @@ class _Cluster:
     usage: UsageView = field(default_factory=UsageView)
 
 
-class Habits(NamedTuple):
-    keymap: Keymap
-    job_columns: Sequence[str]
-    short_headers: bool
-
-
 class Dashboard:
     def __init__(
         self, feeds: Sequence[Feed], narrowing: Narrowing, filter_text: str, habits: Habits
     ) -> None:
         self.feeds = feeds
         self.narrowing = narrowing
-        self.keymap, columns, short_headers = habits
+        self.habits, self.keymap = habits, habits.keymap
+        short_headers, columns = habits.short_headers, habits.preferences.job_columns
         self._clusters = [
             _Cluster(feed, NodesView(short_headers=short_headers), JobsView(feed, columns))
             for feed in feeds
@@ -275,7 +270,7 @@ class Dashboard:
     def do_saved_filters(self) -> None:
         from cluster_tui.ui.views.filters import FiltersView
 
-        self._toggle(FiltersView(self.narrowing.saved, self.filter_text, self._apply_filter))
+        self._toggle(FiltersView(self.habits, self.filter_text, self._apply_filter))
 
     def _apply_filter(self, text: str) -> None:
         if self.tab.scope in UNFILTERED:

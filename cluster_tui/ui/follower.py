@@ -12,7 +12,7 @@ from cluster_tui.model.report import FAILURES, Ref, Report
 from cluster_tui.model.snapshot import Part
 from cluster_tui.render.reports import ending_words
 from cluster_tui.services.jobs.watching import Watch
-from cluster_tui.services.settings import poll_pause
+from cluster_tui.services.poller import poll_pause
 from cluster_tui.services.source import Origin
 from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.host import Host

@@ -62,7 +62,7 @@ class Keymap:
         return found
 
     def shown(self, action: str) -> str:
-        return next(key.shown for key in self.keys if key.action == action)
+        return next(key.shown for key in self.keys if key.action == action).partition(" ")[0]
 
     def _active(self, scope: Scope, *, read_only: bool = False) -> Sequence[Key]:
         """A view's own keys stand over the common ones."""
@@ -91,9 +91,10 @@ class Keymap:
 
 
 def _moved(key: Key, words: Sequence[str] | None) -> Key:
-    if words is None:
+    if words is None or list(words) == key.keys.split():
         return key
-    return key._replace(keys=" ".join(words), shown=_SHOWN.get(words[0], words[0]) if words else "")
+    shown = " ".join(_SHOWN.get(word, word) for word in words)
+    return key._replace(keys=" ".join(words), shown=shown)
 
 
 def _spelt(word: str) -> str:

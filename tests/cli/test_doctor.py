@@ -74,7 +74,7 @@ def test_what_the_site_hides(slurm_where, checkup):
 
 
 def test_each_setting_names_where_it_comes_from(tmp_path, monkeypatch, run):
-    (site := tmp_path / "site.toml").write_text("min_interval = 45\nread_only = true")
+    (site := tmp_path / "site/config.toml").write_text("min_interval = 45\nread_only = true")
     (own := tmp_path / "own.toml").write_text("min_interval = 1\n[filters]\nbig = 'free:gpus'")
     monkeypatch.setenv("CLUSTER_TUI_THEME", "light")
     found = json.loads(run("doctor", "--demo", "--json", "--config", own, "--timeout", "9").out)
@@ -110,3 +110,8 @@ def test_the_listed_keys_are_valid_settings(tmp_path, run):
     (path := tmp_path / "keys.toml").write_text(listed := run("doctor", "--keys").out)
     assert tomllib.loads(listed)["keys"]["cancel"] == ["x", "delete"]
     assert run("doctor", "--keys", "--config", path).out == listed
+
+
+def test_a_damaged_saved_reply_is_bad_input(tmp_path, checkup):
+    (tmp_path / "scontrol-node.txt").write_text("<html>")
+    assert checkup("--replay", tmp_path, exit_code=2)[0]["Nodes"]["fix"] == "Save that reply again."

@@ -58,6 +58,8 @@ def test_flags_go_before_or_after_the_command(run):
 
 def test_a_command_name_can_be_a_value_or_a_search():
     assert parse_arguments(["--filter", "jobs", "usage"])[0] == "usage"
+    assert parse_arguments(["-fn", "5", "log", "3"])[1].lines == 5
+    assert parse_arguments(["-pgpu", "--theme", "dark", "nodes"])[0] == "nodes"
     command, parsed = parse_arguments(["--", "nodes"])
     assert (command, parsed.search) == ("dashboard", ["nodes"])
 

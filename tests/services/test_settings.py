@@ -1,7 +1,7 @@
 import pytest
 
 from cluster_tui.model.errors import InputError
-from cluster_tui.services.settings import Settings, load_configuration
+from cluster_tui.services.settings import Place, Settings, load_configuration
 
 
 def load_settings(file, flags):
@@ -20,7 +20,7 @@ def test_none_is_required():
 
 
 def test_each_level_overrides_the_one_below(tmp_path, own, monkeypatch):
-    (tmp_path / "site.toml").write_text("interval = 40\ntimeout = 41")
+    (tmp_path / "site/config.toml").write_text("interval = 40\ntimeout = 41")
     assert load_settings(None, {}).interval == 40
     own.write_text("interval = 50")
     assert load_settings(None, {}).interval == 50
@@ -30,7 +30,7 @@ def test_each_level_overrides_the_one_below(tmp_path, own, monkeypatch):
 
 
 def test_nothing_lowers_the_sites_minimum(tmp_path, own, monkeypatch):
-    (tmp_path / "site.toml").write_text("min_interval = 45")
+    (tmp_path / "site/config.toml").write_text("min_interval = 45")
     own.write_text("min_interval = 1")
     monkeypatch.setenv("CLUSTER_TUI_MIN_INTERVAL", "1")
     assert load_settings(own, {"interval": "2"}) == Settings(45, 45, 60)
@@ -64,6 +64,7 @@ def test_a_file_as_people_save_it(own):
         (b"[filters]\nbig = 'usr:a'", "filters.big: usr: is not a field; did you mean user:"),
         (b"[filters]\na = 'saved:a'", "cannot hold another"),
         (b"[clusters.a]\ntheme = 'dark'", "holds for all clusters"),
+        (b"[filters]\nTheme = 'light'", "filters.theme: this is a setting; move it above"),
         (b"interval = 30s", r"not valid TOML.*line 1"),
         ("interval = 9".encode("utf-16"), "save it as UTF-8"),
     ],
@@ -77,3 +78,13 @@ def test_a_mistake_names_the_file_and_the_cause(own, content, words):
 def test_a_named_file_must_exist(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         load_settings(tmp_path / "absent.toml", {})
+
+
+def test_a_users_table_is_laid_over_the_sites(tmp_path, own, monkeypatch):
+    tables = "[clusters.a]\nssh = 'a'\nmin_interval = 60\n[clusters.b]\nssh = 'b'\ntimeout = 7"
+    (tmp_path / "site/config.toml").write_text(tables)
+    own.write_text("[clusters.a]\ninterval = 2\n[clusters.b]\ndemo = true")
+    monkeypatch.setenv("CLUSTER_TUI_MIN_INTERVAL", "1")
+    found = load_configuration(None, {})
+    assert (found.place("a"), found.settings("a")) == (Place(ssh="a"), Settings(60, 60))
+    assert (found.place("b"), found.settings("b")) == (Place(demo=True), Settings(30, 1, 7))

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from textual import events
 
 from cluster_tui.cli.arguments import parse_arguments
-from cluster_tui.cli.dashboard import build_app
+from cluster_tui.cli.dashboard import app_maker, feeds_of
 from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.snapshot import Part
 from cluster_tui.ui.keys import Scope
@@ -84,7 +84,8 @@ class User:
 @asynccontextmanager
 async def dashboard(*argv, size=(160, 45), source=None, sources=None, wait=True):
     arguments = parse_arguments([str(word) for word in argv])[1]
-    app = build_app(arguments, sources or ([source] if source else chosen_sources(arguments)))
+    sources = sources or ([source] if source else chosen_sources(arguments))
+    app = app_maker(arguments)(feeds_of(sources))
     async with app.run_test(size=size, notifications=True) as pilot:
         user = User(pilot)
         await (user.loaded() if wait else pilot.pause())

@@ -46,7 +46,7 @@ async def test_a_moved_key_acts_and_is_shown_everywhere(settings):
     keys = '[keys]\nzoom = ["Ctrl-X", ","]\nshow-jobs = "é"\nquit = []\ndown = "k"\nup = "j"'
     async with dashboard(*DEMO, *settings(keys)) as user:
         assert "é Jobs" in user.lines[1]
-        assert "ctrl+x zoom" in user.lines[-1]
+        assert "ctrl+x , zoom" in user.lines[-1]
         assert "quit" not in user.lines[-1]
         before = user.text
         await user.press("z", "2", "q")
@@ -101,7 +101,7 @@ def test_every_column_shows_the_jobs_own_value(settings, run, document):
 
 
 def test_saved_filters_of_the_site_and_the_user(settings, tmp_path, document, run):
-    (tmp_path / "site.toml").write_text("[filters]\nGPU-jobs = 'gpu:.'\nwaiting = 'name:x'")
+    (tmp_path / "site/config.toml").write_text("[filters]\nGPU-jobs = 'gpu:.'\nwaiting = 'name:x'")
     argv = (*DEMO, *settings("[filters]\nwaiting = 'state:pending  partition:gpu'"))
     for name, text in (("gpu-jobs", "gpu:."), ("Waiting", "state:pending partition:gpu")):
         found = document("jobs", *argv, "--filter", f"saved:{name}")["jobs"]

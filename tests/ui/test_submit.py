@@ -9,6 +9,7 @@ from cluster_tui.schedulers.demo.everyday import Everyday
 from cluster_tui.schedulers.registry import SCHEDULERS
 from cluster_tui.services.demo import demo_source
 from cluster_tui.services.settings import Settings
+from cluster_tui.ui.views.log import LogView
 from tests.support.fake_slurm import FakeSlurm
 from tests.support.paths import FIXTURES, PROGRAM
 from tests.support.pilot import DEMO, dashboard
@@ -207,6 +208,13 @@ async def test_a_large_log_is_paged_and_searched(moving, tmp_path, monkeypatch):
         await user.wait_for("No needle above")
         await user.press("end")
         await user.wait_for("line 29999 ")
+        index = LogView._index
+
+        async def interrupted_by_a_poll(view, log):
+            user.app.main.work_done()
+            await index(view, log)
+
+        monkeypatch.setattr(LogView, "_index", interrupted_by_a_poll)
         await user.press("home")
         await user.wait_for("line 0 ")
         await user.press("e")

@@ -25,13 +25,13 @@ SLOTS_FILE, GANTT_FILE = Path("funk_slots.png"), Path("funk_gantt.png")
 _MOST_NAMED = 60
 _SLOT = "#2f9e44"
 _COLORS = {
-    Cause.RUNNING: ("#4c7bd1", "running"),
-    Cause.ENDLESS: ("#8f5bc4", "no end known"),
-    Cause.PLANNED: ("#e8c06a", "planned"),
-    Cause.QUEUED: ("#cccccc", "queued"),
-    Cause.RESERVED: ("#4fb8c9", "reserved"),
-    Cause.MAINTENANCE: ("#e8843c", "maintenance"),
-    Cause.OUT_OF_SERVICE: ("#c0262d", "out of service"),
+    Cause.RUNNING: "#4c7bd1",
+    Cause.ENDLESS: "#8f5bc4",
+    Cause.PLANNED: "#e8c06a",
+    Cause.QUEUED: "#cccccc",
+    Cause.RESERVED: "#4fb8c9",
+    Cause.MAINTENANCE: "#e8843c",
+    Cause.OUT_OF_SERVICE: "#c0262d",
 }
 
 
@@ -125,10 +125,11 @@ def _draw_gantt(axes: Axes, plan: Plan) -> None:
                     else claim.cores
                 )
                 share = min(1, max(0.1, cores / (host.cores or 1)))
-                box(_COLORS[claim.cause][0], row, claim.start, claim.end, share)
+                box(_COLORS[claim.cause], row, claim.start, claim.end, share)
         if chosen and slot:
             box(_SLOT, row, slot.start, slot.end, 1)
-    shown = [(color, name) for color, name in (*_COLORS.values(), (_SLOT, "slot")) if boxes[color]]
+    names = {color: cause.value for cause, color in _COLORS.items()} | {_SLOT: "slot"}
+    shown = [(color, name) for color, name in names.items() if boxes[color]]
     for color, _ in shown:
         axes.add_collection(PolyCollection(boxes[color], facecolors=color))
     handles = [Patch(color=color, label=name) for color, name in shown]

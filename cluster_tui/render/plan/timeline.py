@@ -23,18 +23,19 @@ from cluster_tui.render.plan.axis import Axis
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _FULLEST = 6  # of eight, so that the rows stay apart
 _LONGEST_NAME = 16
+_DEPTHS = {cause: depth for depth, cause in enumerate(Cause)}
 _BY_NAME = attrgetter("rank")
 _Cell = tuple[str, Style]
 _FREE: _Cell = "·", styles.FAINT
 _SLOT: _Cell = "■", styles.FREE
-_LOOKS: dict[Cause, tuple[str, Style, str]] = {
-    Cause.RUNNING: ("▆", styles.ALLOCATED, "running"),
-    Cause.ENDLESS: ("▆", styles.GPU, "no end known"),
-    Cause.PLANNED: ("░", styles.WARNING, "planned"),
-    Cause.QUEUED: ("░", styles.FAINT, "queued"),
-    Cause.RESERVED: ("▒", styles.ACCENT, "reserved"),
-    Cause.MAINTENANCE: ("/", styles.WARNING, "maintenance"),
-    Cause.OUT_OF_SERVICE: ("x", styles.BAD, "out of service"),
+_LOOKS: dict[Cause, _Cell] = {
+    Cause.RUNNING: ("▆", styles.ALLOCATED),
+    Cause.ENDLESS: ("▆", styles.GPU),
+    Cause.PLANNED: ("░", styles.WARNING),
+    Cause.QUEUED: ("░", styles.FAINT),
+    Cause.RESERVED: ("▒", styles.ACCENT),
+    Cause.MAINTENANCE: ("/", styles.WARNING),
+    Cause.OUT_OF_SERVICE: ("x", styles.BAD),
 }
 
 
@@ -132,8 +133,8 @@ class Timeline:
         cells = [_FREE] * self._axis.width
         load = [0.0] * self._axis.width
         on_top: list[Claim | None] = [None] * self._axis.width
-        for claim in sorted(host.claims, key=lambda claim: claim.cause.value):
-            symbol, style, _ = _LOOKS[claim.cause]
+        for claim in sorted(host.claims, key=lambda claim: _DEPTHS[claim.cause]):
+            symbol, style = _LOOKS[claim.cause]
             share = self._share(host, claim)
             for column in self._axis.columns(claim.start, claim.end):
                 if claim.cause in (Cause.RUNNING, Cause.ENDLESS):
@@ -162,7 +163,7 @@ class Timeline:
             for claim in host.claims
             if self._axis.columns(claim.start, claim.end)
         }
-        looks = [(*_SLOT, "slot"), *(look for cause, look in _LOOKS.items() if cause in shown)]
+        looks = [(*_SLOT, "slot"), *((*_LOOKS[c], c.value) for c in _LOOKS if c in shown)]
         entries = (
             span(symbol, style) + span(f" {words}", styles.FAINT) for symbol, style, words in looks
         )

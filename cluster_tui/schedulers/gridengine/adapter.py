@@ -12,6 +12,7 @@ from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import natural_key, word
+from cluster_tui.schedulers import posix
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
 from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.documents import read_xml
@@ -21,13 +22,12 @@ from cluster_tui.schedulers.gridengine.detailed_jobs import parse_detailed_jobs
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.tracker import Tracker
 
-_ENV = {"TZ": "UTC", "LC_ALL": "C"}  # times are printed in the client's zone, without an offset
 _PRODUCT = re.compile(r"^(?:SGE|GE|OGS/GE|UGE|AGE|OCS|GCS) (\d\S*)", re.MULTILINE)
 _NO_CELL = re.compile("qmaster name|SGE_ROOT|cell directory|bootstrap")
 
 
 def _command(line: str, saved_as: str) -> Command:
-    return Command(tuple(line.split()), saved_as, _ENV)
+    return Command(tuple(line.split()), saved_as, posix.ENV)
 
 
 _HELP = replace(_command("qstat -help", "qstat-help.txt"), lenient=True)

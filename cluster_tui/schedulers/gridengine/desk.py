@@ -21,6 +21,7 @@ from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import RefusedError, SchedulerError
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import clock_duration
+from cluster_tui.schedulers import posix
 from cluster_tui.schedulers.desk import IN_UTC, Desk, in_utc, plain_name, script
 from cluster_tui.schedulers.gridengine import site
 from cluster_tui.schedulers.gridengine.cell import Cell
@@ -52,7 +53,7 @@ class GridEngineDesk(Desk):
         """Resources are asked for per slot, so only like hosts can share a reservation."""
 
         def kind(grant: Grant) -> object:
-            return (_slots(grant), _gpus(grant)) if _gpus(grant) or not grant.need.whole else None
+            return (grant.cores, grant.gpus) if grant.gpus or not grant.need.whole else None
 
         orders = []
         for grants in grouped(want.grants, kind).values():
@@ -65,13 +66,13 @@ class GridEngineDesk(Desk):
     def _for_one(self, grant: Grant) -> str:
         if (environment := self._environment([grant])) is None:
             raise RefusedError(
-                f"{grant.partition.name} has no parallel environment for {_slots(grant)} slots"
+                f"{grant.partition.name} has no parallel environment for {grant.cores} slots"
             )
         return environment
 
     def _environment(self, grants: Sequence[Grant]) -> str | None:
         """One that is sure to put the right number of slots on each host."""
-        slots = set(map(_slots, grants))
+        slots = {grant.cores for grant in grants}
         if slots == {1} and len(grants) == 1:
             return ""
         rules = ["$pe_slots"] * (len(grants) == 1) + [*map(str, slots)] * (len(slots) == 1)
@@ -80,11 +81,13 @@ class GridEngineDesk(Desk):
 
     def _order(self, want: Want, grants: Sequence[Grant], environment: str) -> Order:
         name = plain_name(want)
-        size = ["-pe", environment, str(sum(map(_slots, grants)))] if environment else []
-        amounts = _slots(grants[0]), _gpus(grants[0]), grants[0].need.memory
+        size = (
+            ["-pe", environment, str(sum(grant.cores for grant in grants))] if environment else []
+        )
+        amounts = grants[0].cores, grants[0].gpus, grants[0].need.memory
         if resources := ",".join(self._cell.resources(*amounts)):
             size += ["-l", resources]
-        when = [] if want.at_once else ["-a", in_utc(want.start, "%Y%m%d%H%M.%S")]
+        when = [] if want.at_once else ["-a", in_utc(want.start, posix.STAMP)]
         instances = ",".join(f"{grant.partition.name}@{grant.node.name}" for grant in grants)
         argv = ("qrsub", "-N", name, *when, "-d", clock_duration(want.walltime), "-q", instances)
         inside = ("qsub", "-terse", "-ar", NEW_ID, "-N", name, "-S", "/bin/sh", *size)
@@ -104,14 +107,6 @@ class GridEngineDesk(Desk):
 
     def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
         return [Command(("qrdel", holding.id))]
-
-
-def _slots(grant: Grant) -> int:
-    return grant.need.cores or grant.node.cores_total - grant.node.cores_out
-
-
-def _gpus(grant: Grant) -> int:
-    return grant.node.gpus_total if grant.need.whole else grant.need.gpus
 
 
 def _own(text: str, user: Identity) -> list[str]:

@@ -8,11 +8,11 @@ from cluster_tui.batch.paths import LogPaths, filled, from_native
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command
 from cluster_tui.model.units import clock_duration
-from cluster_tui.schedulers.desk import IN_UTC, in_utc
+from cluster_tui.schedulers import posix
+from cluster_tui.schedulers.desk import IN_UTC, SECRETS, in_utc
 from cluster_tui.schedulers.gridengine.cell import Cell
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
-    SECRETS,
     Option,
     Problem,
     Submitter,
@@ -133,7 +133,7 @@ class GridEngineSubmitter(Submitter):
             more = given(S="shell" not in said and interpreter(script)[0])
             more += [] if "directory" in said else [("-cwd",)]
         after = ",".join(ref.number for ref in job.after[1])
-        more += given(a=begin and in_utc(begin, "%Y%m%d%H%M.%S"), hold_jid=after)
+        more += given(a=begin and in_utc(begin, posix.STAMP), hold_jid=after)
         argv = ("qsub", "-terse", *words_of([*options, *more]))
         env = IN_UTC if begin else {}
         return Command(argv, env=env, unset=SECRETS, stdin=script, cwd=job.directory)

@@ -12,7 +12,7 @@ from cluster_tui.model.job import JobState
 from cluster_tui.model.report import Ref, Report, Verb
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import HOUR
-from cluster_tui.schedulers import numbers, waits
+from cluster_tui.schedulers import numbers, posix, waits
 from cluster_tui.schedulers.base import ask
 from cluster_tui.schedulers.desk import in_utc
 from cluster_tui.schedulers.documents import read_xml
@@ -22,8 +22,6 @@ from cluster_tui.schedulers.gridengine.submitter import log_paths
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.tracker import Tracker, chunks
 
-_ENV = {"TZ": "UTC", "LC_ALL": "C"}
-_PROGRAMS = {Verb.CANCEL: "qdel", Verb.HOLD: "qhold", Verb.RELEASE: "qrls"}
 _FIELD = re.compile(r"^(\w[\w -]*?):? {2,}(.*?) *$|^(\w+) (.*?) *$", re.MULTILINE)
 _FLUSH = re.compile(r"flush_time=([\d:]+)")
 _SLACK = 10
@@ -54,7 +52,7 @@ class GridEngineTracker(Tracker):
             jobs = parse_jobs(read_xml(reply, "job_info"), self._names, UTC).records
             return [report for job in jobs for report in self.reports_of(job)]
 
-        return await ask(run, Command(("qstat", "-xml", "-r", *options), env=_ENV), parse)
+        return await ask(run, Command(("qstat", "-xml", "-r", *options), env=posix.ENV), parse)
 
     async def accounted(
         self, run: Runner, user: str, numbers: Sequence[str], since: int | None
@@ -70,7 +68,7 @@ class GridEngineTracker(Tracker):
 
     async def _accounts(self, run: Runner, *options: str) -> list[Report] | None:
         try:
-            command = Command(("qacct", *options), env=_ENV, lenient=True)
+            command = Command(("qacct", *options), env=posix.ENV, lenient=True)
             return await ask(run, command, lambda reply: parse_accounts(reply, self._names))
         except NotInstalledError:
             return None
@@ -86,7 +84,7 @@ class GridEngineTracker(Tracker):
         """The accounts do not keep them."""
         if not report.active:
             return None
-        fields = _fields("".join(await run(Command(("qstat", "-j", report.number), env=_ENV))))
+        fields = _fields("".join(await run(Command(("qstat", "-j", report.number), env=posix.ENV))))
         told = (fields.get(key, "") for key in ("stdout_path_list", "stderr_path_list", "merge"))
         return log_paths(*told).under(fields.get("cwd") or fields.get("sge_o_home", "~"))
 
@@ -97,7 +95,7 @@ class GridEngineTracker(Tracker):
         return f"{array_id}.{task}"
 
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
-        return [Command((_PROGRAMS[verb], ",".join(chunk))) for chunk in chunks(ids)]
+        return [Command((posix.PROGRAMS[verb], ",".join(chunk))) for chunk in chunks(ids)]
 
 
 def _begun(since: int | None) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from cluster_tui.model.errors import MissingError, NotInstalledError
 from cluster_tui.model.job import Job, JobState, Share
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Part, Snapshot
+from cluster_tui.schedulers import posix
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
 from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.pbs import jobs, nodes, site
@@ -19,7 +20,6 @@ from cluster_tui.schedulers.pbs.desk import ProDesk, TorqueDesk
 from cluster_tui.schedulers.pbs.listing import without_environments
 from cluster_tui.schedulers.tracker import Tracker
 
-_ENV = {"TZ": "UTC", "LC_ALL": "C"}  # dates are printed in the client's zone, without its name
 _PRO = re.compile(r"^pbs_version = (?:PBSPro_)?(\d+)", re.MULTILINE)
 _TORQUE = re.compile(r"^version: \d", re.MULTILINE | re.IGNORECASE)
 _FIRST_UNWRAPPED = 20  # -w then also escapes the newlines in a job's environment
@@ -40,7 +40,7 @@ class Pbs(Scheduler):
         self._default_queue = ""
 
     async def probe(self, run: Runner) -> None:
-        command = Command(("qstat", "--version"), "qstat-version.txt", _ENV, lenient=True)
+        command = Command(("qstat", "--version"), "qstat-version.txt", posix.ENV, lenient=True)
         text = await ask(run, command, "".join)
         if pro := _PRO.search(text):
             self._release = int(pro[1])
@@ -158,7 +158,7 @@ def _command(line: str, saved_as: str, *also_saved_as: str) -> Command:
     return Command(
         tuple(line.split()),
         saved_as,
-        _ENV,
+        posix.ENV,
         also_saved_as=also_saved_as,
         censor=without_environments,
     )

@@ -18,12 +18,12 @@ from cluster_tui.model.booking import (
 from cluster_tui.model.command import Command
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import MIB, clock_duration
+from cluster_tui.schedulers import posix
 from cluster_tui.schedulers.desk import IN_UTC, Desk, in_utc, plain_name, script
 
 if TYPE_CHECKING:
     from cluster_tui.schedulers.submitter import Submitter
 
-_STAMP = "%Y%m%d%H%M.%S"
 _JOB_ID = r"^(\d+(?:\.\S+)?)$"
 _PATIENCE = "-30"  # seconds; with the minus, what is not confirmed by then is deleted
 _NO_PROMISE = "Torque has no reservations; this is a job with a start time, and may start later"
@@ -38,7 +38,7 @@ class ProDesk(Desk):
         whole = want.grants[0].need.whole
         select = f"select={'+'.join(map(_chunk, want.grants))}"
         size = ("-l", select, "-l", "place=scatter" + ":exclhost" * whole)
-        when = ("-R", in_utc(want.start, _STAMP), "-D", time)
+        when = ("-R", in_utc(want.start, posix.STAMP), "-D", time)
         argv = ("pbs_rsub", "-I", _PATIENCE, "-N", name, *when, *size, *want.details.options)
         inside = Command(("qsub", "-q", NEW_ID, "-N", name, *size), stdin=f"{script(want)}\n")
         order = Order(
@@ -67,9 +67,9 @@ def _chunk(grant: Grant) -> str:
     node, _, need, _ = grant
     amounts = {
         "host": node.name,
-        "ncpus": need.cores or node.cores_total - node.cores_out,
+        "ncpus": grant.cores,
         "mem": need.memory and f"{need.memory // MIB}mb",
-        "ngpus": node.gpus_total if need.whole else need.gpus,
+        "ngpus": grant.gpus,
     }
     if need.whole and node.memory_total:  # a job inside can have only what was asked for
         amounts["mem"] = f"{node.memory_total // MIB}mb"
@@ -96,7 +96,7 @@ class TorqueDesk(Desk):
         limits = [f"nodes={nodes}", f"walltime={clock_duration(want.walltime)}"]
         if need.memory:  # of the whole job
             limits.append(f"mem={len(grants) * need.memory // MIB}mb")
-        argv = ["qsub", "-N", plain_name(want), "-a", in_utc(want.start, _STAMP)]
+        argv = ["qsub", "-N", plain_name(want), "-a", in_utc(want.start, posix.STAMP)]
         argv += ["-q", queue.name] if queue.name else []
         argv += ["-l", ",".join(limits), *want.details.options]
         command = Command(tuple(argv), env=IN_UTC, stdin=f"{script(want)}\n")

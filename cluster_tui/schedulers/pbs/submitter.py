@@ -10,10 +10,10 @@ from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.units import MIB, clock_duration
-from cluster_tui.schedulers.desk import IN_UTC, in_utc
+from cluster_tui.schedulers import posix
+from cluster_tui.schedulers.desk import IN_UTC, SECRETS, in_utc
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
-    SECRETS,
     Option,
     Problem,
     Submitter,
@@ -77,7 +77,7 @@ class _PbsSubmitter(Submitter):
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
         begin = job.begin
-        once = given(a=begin and in_utc(begin, "%Y%m%d%H%M.%S"), W=self.dependency(job))
+        once = given(a=begin and in_utc(begin, posix.STAMP), W=self.dependency(job))
         argv = ("qsub", *words_of([*options, *once]))
         env = IN_UTC if begin else {}
         return Command(argv, env=env, unset=SECRETS, stdin=script, cwd=job.directory)

@@ -11,7 +11,7 @@ from cluster_tui.model.errors import BAD_RECORD, SchedulerError
 from cluster_tui.model.job import FINISHED, JobState, Outlook
 from cluster_tui.model.report import Ref, Report, Verb
 from cluster_tui.model.text import clean
-from cluster_tui.schedulers import numbers, waits
+from cluster_tui.schedulers import posix, waits
 from cluster_tui.schedulers.base import ask
 from cluster_tui.schedulers.desk import quoted
 from cluster_tui.schedulers.pbs import listing, values
@@ -20,11 +20,9 @@ from cluster_tui.schedulers.pbs.listing import Record
 from cluster_tui.schedulers.pbs.submitter import native_path
 from cluster_tui.schedulers.tracker import Tracker, chunks, exit_code
 
-_ENV = {"TZ": "UTC", "LC_ALL": "C"}
 _NO_HISTORY = "not configured to maintain job history"
 _GONE = re.compile(rf"Unknown Job Id|Job has finished|{_NO_HISTORY}", re.IGNORECASE)
 _COMPLAINT = re.compile(r"^(?:qstat:|qselect:|Connection refused|PBS is not).*", re.MULTILINE)
-_PROGRAMS = {Verb.CANCEL: "qdel", Verb.HOLD: "qhold", Verb.RELEASE: "qrls"}
 _DELETED = "91"  # a substate
 _MOST_IN_HISTORY = 200
 
@@ -75,7 +73,7 @@ class PbsTracker(Tracker):
         return array_id.replace("[]", f"[{task}]")
 
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
-        return [Command((_PROGRAMS[verb], *chunk)) for chunk in chunks(ids)]
+        return [Command((posix.PROGRAMS[verb], *chunk)) for chunk in chunks(ids)]
 
     async def _select(self, run: Runner, *options: str) -> list[str]:
         text = "".join(await run(Command(("qselect", *options), lenient=True)))
@@ -91,7 +89,7 @@ class PbsTracker(Tracker):
         """One unknown id sets the exit code, though the others are listed."""
         found = []
         for chunk in chunks(ids):
-            command = Command((*self._listing, *self._history, *chunk), env=_ENV, lenient=True)
+            command = Command((*self._listing, *self._history, *chunk), env=posix.ENV, lenient=True)
             records, words = await ask(run, command, _read)
             if self._history and _NO_HISTORY in words:
                 self._history = ()
@@ -155,7 +153,7 @@ def _each(records: Sequence[Record]) -> Iterator[Report]:
                 start=job.start if ran and not wait else None,
                 end=job.end if job.state in FINISHED else None,
                 cores=job.cores,
-                cpu_seconds=_cpu_seconds(fields),
+                cpu_seconds=values.duration(fields.get("resources_used.cput")),
                 memory=job.memory,
                 peak_memory=values.size(fields.get("resources_used.mem")),
                 remark=_failure(status, fields),
@@ -173,8 +171,3 @@ def _code(status: str | None) -> int | None:
 
 def _failure(status: str | None, fields: Mapping[str, str]) -> str:
     return clean(fields.get("comment", "")) if status and int(status) < 0 else ""
-
-
-def _cpu_seconds(fields: Mapping[str, str]) -> float | None:
-    text = fields.get("resources_used.cput")
-    return numbers.clock_seconds(text.strip()) if text else None

@@ -21,7 +21,6 @@ T = TypeVar("T")
 
 # The user's variables can drop or add rows, and reword times.
 _UNSET = ("SQUEUE_", "SCONTROL_")
-_ENV = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
 _FIRST_WITH_DELIMITERS = (20, 11)  # in `squeue --Format`
 _API_CALL = re.compile(
     r"slurm_load_\w+(?: error)?: "
@@ -93,4 +92,4 @@ async def _ask(run: Runner, command: Command, parse: Callable[[Reply], T]) -> T:
 
 
 def _command(saved_as: str, *argv: str) -> Command:
-    return Command(argv, saved_as, _ENV, _UNSET)
+    return Command(argv, saved_as, values.ENV, _UNSET)

@@ -14,7 +14,7 @@ from cluster_tui.model.hosts import host_list
 from cluster_tui.model.snapshot import About, Snapshot
 from cluster_tui.model.text import natural_key
 from cluster_tui.model.units import MIB, clock_duration
-from cluster_tui.schedulers.desk import IN_UTC, Desk, in_utc, plain_name, script
+from cluster_tui.schedulers.desk import IN_UTC, SECRETS, Desk, in_utc, plain_name, script
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.jobs import SLOT_COMMENT
 
@@ -28,6 +28,7 @@ _NO_PROMISE = "this is a job with a start time, and Slurm may start it later"
 
 
 class SlurmDesk(Desk):
+    unset = ("SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_ERROR", *SECRETS)
     granted = re.compile(r"^Reservation created: (.+)|^(\d+)(?:;\S+)?$", re.MULTILINE)
 
     def __init__(self, about: About) -> None:

@@ -12,8 +12,8 @@ from cluster_tui.model.errors import SchedulerError
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.units import MIB, clock_duration, format_duration
 from cluster_tui.schedulers.slurm import values
+from cluster_tui.schedulers.slurm.desk import SlurmDesk
 from cluster_tui.schedulers.submitter import (
-    SECRETS,
     Option,
     Problem,
     Submitter,
@@ -34,7 +34,6 @@ _VARIABLES = {
     "--output": "SBATCH_OUTPUT",
 }
 """Each would stand over that directive."""
-_ALWAYS_UNSET = ("SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_ERROR", *SECRETS)
 
 
 class SlurmSubmitter(Submitter):
@@ -112,7 +111,7 @@ class SlurmSubmitter(Submitter):
             ids = (f"{r.number}{task}" for r in refs for task in [f"_{n}" for n in r.tasks] or [""])
             argv.append(f"--dependency={':'.join([condition, *ids])}")
         told = {option[0].partition("=")[0] for option in self.options(job)}
-        unset = (*_ALWAYS_UNSET, *(name for flag, name in _VARIABLES.items() if flag in told))
+        unset = (*SlurmDesk.unset, *(name for flag, name in _VARIABLES.items() if flag in told))
         return Command(tuple(argv), unset=unset, stdin=script, cwd=job.directory)
 
     def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:

@@ -16,7 +16,6 @@ from cluster_tui.schedulers.slurm.gres import parse_tres
 from cluster_tui.schedulers.slurm.jobs import state_and_wait
 from cluster_tui.schedulers.tracker import Tracker, chunks, exit_code
 
-_ENV = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
 _UNSET = ("SQUEUE_", "SACCT_", "SCONTROL_", "SCANCEL_")
 # Widths, as releases before 20.11 take no delimiters. Only the user's own jobs are read.
 _QUEUE_WORDS = "JobArrayID JobID State exit_code SubmitTime StartTime EndTime NumCPUs"
@@ -80,7 +79,7 @@ class SlurmTracker(Tracker):
 
 
 def _command(*argv: str) -> Command:
-    return Command(argv, env=_ENV, unset=_UNSET)
+    return Command(argv, env=values.ENV, unset=_UNSET)
 
 
 async def _accounts(run: Runner, *selection: str) -> list[Report] | None:

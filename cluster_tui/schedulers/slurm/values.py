@@ -9,6 +9,9 @@ from cluster_tui.model.hosts import expand_hosts
 from cluster_tui.model.text import clean
 from cluster_tui.schedulers.numbers import count, epoch, quantity, task_count
 
+ENV = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+"""Under which times are plain and lists of tasks are whole."""
+
 _NOTHING = frozenset({"", "(null)", "N/A", "n/a", "n/s", "None", "NONE", "Unknown", "*"})
 _ENDLESS = _NOTHING | {"UNLIMITED", "INFINITE", "NOT_SET", "INVALID", "Partition_Limit"}
 _DURATION = re.compile(r"(?:(?:(\d+)-)?(\d+):)?(\d+):(\d\d)", re.ASCII)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from cluster_tui.model.errors import (
     ClusterTuiError,
+    InputError,
     LoginError,
     MissingError,
     NotInstalledError,
@@ -125,7 +126,10 @@ class Examination:
         self._section.add("Accounts", found if ended else none)
 
     def _fault(self, subject: str, error: ClusterTuiError) -> None:
-        self._section.fault(subject, str(error), _fix(error, self._source), error.exit_code)
+        if self._source.origin is Origin.SAVED:
+            self._section.fault(subject, str(error), "Save that reply again.", InputError.exit_code)
+        else:
+            self._section.fault(subject, str(error), _fix(error, self._source), error.exit_code)
 
 
 def _fix(error: ClusterTuiError, source: Source) -> str:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import cluster_tui
 from cluster_tui.model.errors import InputError
-from cluster_tui.services import settings
 from cluster_tui.services.doctor.findings import Section
 from cluster_tui.services.jobs.presets import load_preset, preset_files
 from cluster_tui.services.jobs.store import state_folder
@@ -41,8 +40,8 @@ def program() -> Section:
     return section
 
 
-def add_settings(section: Section, configuration: Configuration, own_file: Path) -> None:
-    for owner, path in (("Site's file", settings.SITE_FILE), ("Your file", own_file)):
+def add_settings(section: Section, configuration: Configuration) -> None:
+    for owner, path in zip(("Site's file", "Your file"), configuration.paths, strict=True):
         section.add(owner, f"{path}{'' if path.exists() else ' (absent, which is fine)'}")
     in_force = vars(configuration.settings()) | vars(configuration.preferences())
     wished = configuration.files | configuration.overrides

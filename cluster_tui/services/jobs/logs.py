@@ -11,7 +11,7 @@ from cluster_tui.model.job import JobState
 from cluster_tui.model.report import FAILURES, Ref, Report
 from cluster_tui.model.text import clean
 from cluster_tui.services.jobs.tracking import Tracking
-from cluster_tui.services.settings import poll_pause
+from cluster_tui.services.poller import poll_pause
 
 WINDOW = 2**20
 _STEP = WINDOW // 2

@@ -12,8 +12,8 @@ import cluster_tui
 from cluster_tui.batch.request import FOR_A_COMMAND, JobRequest
 from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.model.text import clean
+from cluster_tui.services.config_files import config_folders, read_table
 from cluster_tui.services.jobs.store import write_privately
-from cluster_tui.services.settings import config_folders, read_table
 
 _SYNONYMS = {"mem": "memory", "chdir": "directory", "wrap": "command", "queue": "partition"}
 _OWNERS = ("yours", "the site's", "an example")

@@ -13,7 +13,7 @@ from cluster_tui.batch.paths import for_shell
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.errors import InputError
 from cluster_tui.schedulers.submitter import Submitter
-from cluster_tui.services.settings import config_folders
+from cluster_tui.services.config_files import config_folders
 
 
 def template_folders() -> tuple[Path, ...]:

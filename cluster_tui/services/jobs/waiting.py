@@ -12,7 +12,7 @@ from cluster_tui.model.report import FAILURES, Ref, Report, by_number, named
 from cluster_tui.services.jobs import rerun
 from cluster_tui.services.jobs.sending import send
 from cluster_tui.services.jobs.tracking import Tracking
-from cluster_tui.services.settings import poll_pause
+from cluster_tui.services.poller import poll_pause
 
 _POLLS_WHILE_STUCK = 3  # some of those reasons pass within a round of the scheduler
 

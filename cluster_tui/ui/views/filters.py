@@ -1,6 +1,6 @@
 """The filters that the settings name, of which one is applied."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import tomli_w
 
@@ -8,7 +8,7 @@ from cluster_tui.model.text import clean
 from cluster_tui.render import styles
 from cluster_tui.render.page import Page
 from cluster_tui.render.sheet import Kind, Sheet, Subject
-from cluster_tui.services.settings import own_settings_file
+from cluster_tui.ui.habits import Habits
 from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.views.base import View
 
@@ -16,9 +16,10 @@ from cluster_tui.ui.views.base import View
 class FiltersView(View):
     scope = Scope.SAVED
 
-    def __init__(self, saved: Mapping[str, str], typed: str, apply: Callable[[str], None]) -> None:
+    def __init__(self, habits: Habits, typed: str, apply: Callable[[str], None]) -> None:
         super().__init__()
-        self._saved, self._typed, self._apply = saved, typed, apply
+        self._saved, self._file = habits.preferences.filters, habits.file
+        self._typed, self._apply = typed, apply
 
     def draw(self) -> Sheet:
         page = Page(self.scene.width)
@@ -29,12 +30,12 @@ class FiltersView(View):
         else:
             page.text("None yet.")
         page.add([])
-        page.text(clean(f"To save one, add it to {own_settings_file()}:"), styles.FAINT)
+        advice = f"To save one, add it under the line [filters] in {self._file}:"
+        page.text(clean(advice), styles.FAINT)
         page.add([])
         is_new = self._typed and "saved:" not in self._typed.lower()
         example = {"mine": self._typed} if is_new else {"gpus": "free:gpus"}
-        for line in tomli_w.dumps({"filters": example}).splitlines():
-            page.text(line, indent=2)
+        page.text(tomli_w.dumps(example), indent=2)
         return page
 
     def offers(self, action: str) -> bool:

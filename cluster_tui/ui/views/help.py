@@ -38,7 +38,7 @@ class HelpView(View):
         for scope in self._scopes:
             page.title(scope.value)
             keys = [
-                fit(span(key.shown, styles.BOLD), _KEY_WIDTH) + span(key.help)
+                span(f"{key.shown:<{_KEY_WIDTH - 1}} ", styles.BOLD) + span(key.help)
                 for key in self._keys
                 if key.scope is scope
             ]

@@ -96,11 +96,14 @@ class LogView(View):
 
     async def _index(self, log: Log) -> None:
         data, offset, *_ = log.window
-        if (data, offset) != self._lines.source:
+        if not self._is_indexed(log):
             cut = not log.at_start, not log.at_end
             lines = await asyncio.to_thread(LogLines.of, data, offset, cut)
             self._top_at = self._top if self._top_at is None else self._top_at
             self._lines = lines
+
+    def _is_indexed(self, log: Log) -> bool:
+        return log.window[:2] == self._lines.source
 
     def _ask(self, move: _Move) -> None:
         self._move = move
@@ -113,6 +116,8 @@ class LogView(View):
 
     def redraw(self) -> None:
         super().redraw()
+        if self._log and not self._is_indexed(self._log):  # the place is in lines still to come
+            return
         if self._top_at is not None and not self._following:
             self.viewport.scroll_to(bisect_right(self._lines.starts, self._top_at) - 1)
         self._top_at = None
@@ -177,13 +182,14 @@ class LogView(View):
             while self._sought and self._move is None and self._is_open(self):
                 if await self._shows_match(log, backwards=backwards):
                     return
-                way, key = ("above", "N") if backwards else ("below", "n")
+                way = "above" if backwards else "below"
                 if log.at_start if backwards else log.at_end:
                     self._host.tell(f"No {self._sought} {way}.")
                     break
                 if abs(log.window.offset - began.offset) >= _MOST_SEARCHED:
                     self._following, self._top_at = False, log.window.offset
-                    self._host.tell(f"Not in {format_size(_MOST_SEARCHED)} {way}; {key} goes on.")
+                    searched = format_size(_MOST_SEARCHED)
+                    self._host.tell(f"Not in the next {searched}; the key for {way} goes on.")
                     return
                 await (log.earlier() if backwards else log.later())
             log.window = began

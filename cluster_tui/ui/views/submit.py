@@ -177,7 +177,7 @@ class SubmitView(FormView):
         if planning.problem or not (plan := planning.plan) or not (slot := plan.slot_named(name)):
             raise planning.problem or RefusedError("there is no slot")
         if (cluster := slot.stakes[0].cluster) != self._follower().feed.index.snapshot.name:
-            raise RefusedError(f"this slot is on {cluster}; go there with c first")
+            raise RefusedError(f"this slot is on {cluster}; switch to that cluster first")
         offered = self.drafting.dialect.fields if self.drafting.dialect else frozenset()
         timed = bool(typed["start"].strip() or plan.request.charter)
         values = fields_for(

@@ -235,7 +235,7 @@ def test_read_only_sends_nothing_and_the_sites_cannot_be_undone(
 ):
     slurm.add("5")
     assert "read_only" in run(*argv, "--read-only", exit_code=2).err
-    (tmp_path / "site.toml").write_text("read_only = true")
+    (tmp_path / "site/config.toml").write_text("read_only = true")
     monkeypatch.setenv("CLUSTER_TUI_READ_ONLY", "false")
     assert "read_only" in run(*argv, exit_code=2).err
     assert "read_only" in run("plan", "-N", "1", "--book", exit_code=2).err

@@ -201,7 +201,7 @@ def test_what_is_no_script(run, content, words):
 
 
 def test_a_users_template_extends_the_sites_and_ours(draft, run, tmp_path):
-    (site := tmp_path / "templates").mkdir()
+    (site := tmp_path / "site/templates").mkdir()
     (own := tmp_path / "config/cluster-tui/templates").mkdir(parents=True)
     (site / "slurm.sh.j2").write_text(
         '{% extends "builtin/slurm.sh.j2" %}{% block setup %}echo ${#HOME} site\n{% endblock %}'

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar
 
+import textual.screen
 from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
@@ -17,6 +18,8 @@ from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.screen import MainScreen
 from cluster_tui.ui.theme import LOOKS, Look, chosen_look
 
+# A change of view takes Textual three frames, and at 60 a second it mostly waits for them.
+vars(textual.screen)["UPDATE_PERIOD"] = 1 / 250
 _SIGNS_OF_LIFE = (events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp)
 
 

@@ -43,8 +43,7 @@ def press(terminal, key):
     """Seconds until the last byte of the answer."""
     sent = time.perf_counter()
     terminal.send(key)
-    assert terminal.read(5), f"no answer to {key!r}:\n{terminal.text}"
-    settle(terminal)
+    assert terminal.read(5, gap=QUIET), f"no answer to {key!r}:\n{terminal.text}"
     return terminal.last_output - sent
 
 

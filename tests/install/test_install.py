@@ -1,5 +1,6 @@
 """Each way to install, by an ordinary user who has no network and no checkout."""
 
+import json
 import os
 import shutil
 import sys
@@ -60,7 +61,8 @@ def python_with_wheels(shelf, version):
 def test_the_installed_command_has_all_its_files(shelf, version, installer, origin):
     python, wheels = python_with_wheels(shelf, version)
     (home := shelf / f"home-{installer}-{origin}").mkdir()
-    home.chmod(0o777)
+    if AS_A_USER:
+        shutil.chown(home, "nobody")
     variables = {"HOME": home, "PATH": os.defpath, "LANG": "C.UTF-8", "TERM": "xterm-256color"}
     variables |= {"PIP_CONFIG_FILE": os.devnull, "PIP_NO_INDEX": 1, "PIP_FIND_LINKS": wheels}
     user = (*AS_A_USER, "env", "-i", "-C", home, *(f"{k}={v}" for k, v in variables.items()))
@@ -75,14 +77,15 @@ def test_the_installed_command_has_all_its_files(shelf, version, installer, orig
     run(*user, f"venv/bin/{installer}", *words, source)
 
     assert run(*user, program, "--version") == f"cluster-tui {__version__}\n"
-    told = run(*user, "COLUMNS=200", program, "doctor", "--demo")
-    assert f"in {home}/" in told
-    assert f"Python        {version}." in told
+    checks = json.loads(run(*user, program, "doctor", "--demo", "--json"))["checks"]
+    told = {check["subject"]: check["text"] for check in checks}
+    assert f" in {home}/" in told["Program"]
+    assert told["Python"].startswith(f"{version}.")
     preset = ("--preset", "gaussian", "--input", "water.com", "--dry-run")
     for scheduler in ("slurm/22.05", "gridengine/8.1.9", "oar/2.5.9", "pbs/openpbs"):
         saved = ("--replay", shelf / "repository/fixtures" / scheduler)
         assert "g16" in run(*user, program, "submit", *saved, *preset, "--force")
-    assert "slowdown" in run(*user, program, "workload", "simulate", "example:week.swf")
+    assert "242 jobs" in run(*user, program, "workload", "simulate", "example:week.swf")
     with Terminal([*user, program, "--demo"], size=(80, 24)) as terminal:
         terminal.wait_for("cpu01")
         terminal.send("5")

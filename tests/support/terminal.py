@@ -44,12 +44,12 @@ class Terminal:
         with Path(os.devnull).open() as nothing:
             os.dup2(nothing.fileno(), self.child.child_fd)
 
-    def read(self, timeout):
+    def read(self, timeout, gap=0.004):
         """Whether anything came. The bytes are timed before they are drawn, which is slow."""
         data = b""
         try:
             while True:
-                data += self.child.read_nonblocking(2**20, 0.004 if data else timeout)
+                data += self.child.read_nonblocking(2**20, gap if data else timeout)
                 self.last_output = time.perf_counter()
         except (pexpect.TIMEOUT, pexpect.EOF):
             pass

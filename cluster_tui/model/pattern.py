@@ -66,6 +66,24 @@ class Names:
         return set(self.names.intersection(strings))
 
 
+@dataclass(frozen=True)
+class AtLeast:
+    """Matches NAME=COUNT, where the pattern matches the name and the count is high enough."""
+
+    pattern: Pattern
+    least: int
+
+    def matching(self, strings: Sequence[str]) -> set[str]:
+        parts = {text: text.rpartition("=") for text in strings}
+        names = self.pattern.matching(list({name for name, _, _ in parts.values()}))
+        return {
+            text for text, (name, _, n) in parts.items() if name in names and int(n) >= self.least
+        }
+
+
+Matcher = Pattern | Names | AtLeast
+
+
 class _Budget:
     def __init__(self) -> None:
         self.deadline = time.thread_time() + _ALLOWANCE

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cluster_tui.model.errors import suggestion
 from cluster_tui.model.hosts import expand_hosts
-from cluster_tui.model.pattern import Names, Pattern, PatternError
+from cluster_tui.model.pattern import AtLeast, Matcher, Names, Pattern, PatternError
 
 
 class Field(Enum):
@@ -49,10 +49,11 @@ PREFIXES = {
 SAVED = "saved"
 _TERM = re.compile(r"(!?)(?:([A-Za-z]+):)?(.*)")
 
+_AMOUNT = re.compile(r"(.+?)(?:(>=?)(\d{0,9}))?$")
 _ARRAY_ID = re.compile(r"\d+_?\[[^]]*\]\S*")
 _HOST_LIST = re.compile(r"[\w-]+\[\d{1,9}[-,][\d,-]{0,500}\d\][\w-]*")
 
-Test = tuple[Field, Pattern | Names]
+Test = tuple[Field, Matcher]
 
 
 class Term(NamedTuple):
@@ -129,6 +130,9 @@ def exact_filter(prefix: str, value: str) -> str:
 
 def _tests(fields: Sequence[Field], source: str, *, whole: bool = False) -> tuple[Test, ...]:
     """Ids and host lists copied from the screen mean themselves, whatever they mean as patterns."""
+    if Field.FREE in fields:
+        name, sign, count = _AMOUNT.findall(source)[0]
+        return ((Field.FREE, AtLeast(Pattern(name), int(count or 0) + (sign == ">"))),)
     tests: list[Test] = []
     if Field.ID in fields and not source.isalnum():
         tests += [(field, Names(frozenset({source}))) for field in (Field.ID, Field.FULL_ID)]

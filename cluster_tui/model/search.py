@@ -1,5 +1,6 @@
 """Finding the jobs and nodes that a term matches, trying each distinct string once."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from itertools import compress
@@ -10,7 +11,7 @@ from cluster_tui.model.free import free_on
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.job import ON_NODES, Job, JobState
 from cluster_tui.model.node import Node
-from cluster_tui.model.pattern import Names, Pattern
+from cluster_tui.model.pattern import Matcher
 from cluster_tui.model.query import Field, Term
 from cluster_tui.model.snapshot import Snapshot
 
@@ -34,7 +35,7 @@ class _Column:
         strings = set().union(*self._tuples) if self._tuples else distinct
         self._strings = list(strings - {""})
 
-    def matching(self, pattern: Pattern | Names) -> set[int]:
+    def matching(self, pattern: Matcher) -> set[int]:
         found: set[Any] = pattern.matching(self._strings)
         if found and self._tuples:
             found = {value for value in self._tuples if not found.isdisjoint(value)}
@@ -70,8 +71,10 @@ def _gpu_types(snapshot: Snapshot, job: Job) -> tuple[str, ...]:
 
 def _free_things(snapshot: Snapshot, node: Node) -> tuple[str, ...]:
     free = free_on(snapshot, node)
-    types = [gpus.type for gpus in node.gpus if gpus.idle] if free.gpus else []
-    return (*(["cores"] if free.cores else []), *(["gpus"] if types else []), *types)
+    amounts = Counter({"cores": free.cores or 0, "gpus": free.gpus or 0})
+    for gpus in node.gpus if free.gpus else ():
+        amounts[gpus.type] += gpus.idle or 0
+    return tuple(f"{name}={count}" for name, count in amounts.items() if name and count)
 
 
 _STATE_CODES = {
@@ -146,7 +149,10 @@ class SearchIndex:
             hits.nodes.update(nodes)
             if field not in _NOT_LENT:
                 hits.tenants.update(jobs)
-            if field is Field.STATE:  # state:draining also finds the jobs that are being waited for
+            if field in (
+                Field.STATE,
+                Field.FREE,
+            ):  # state:draining finds the jobs that it waits for
                 hits.jobs.update(*(self.jobs_on[node] for node in nodes))
         return hits
 

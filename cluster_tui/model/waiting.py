@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cluster_tui.model.free import free_on, sum_known
 from cluster_tui.model.job import Job, Outlook
 from cluster_tui.model.node import Partition, Reservation
 from cluster_tui.model.snapshot import Snapshot
@@ -35,6 +36,9 @@ def obstacles(job: Job, snapshot: Snapshot, now: float) -> list[Obstacle]:
     # One partition that can take the job is enough.
     misfits = [list(_misfits(job, snapshot.partition_by_name[p], snapshot)) for p in job.partitions]
     found = [Obstacle(words, True) for each in misfits for words in each] if all(misfits) else []
+
+    if not found and job.wait and job.wait.outlook is Outlook.QUEUED:
+        found += (Obstacle(words, False) for words in _shortages(job, snapshot))
 
     required = [snapshot.node_by_name.get(name) for name in job.required_nodes]
     for node in [node for node in required if node and not node.usable][:_MOST_NAMED]:
@@ -76,6 +80,26 @@ def in_the_way(job: Job, snapshot: Snapshot, now: float) -> tuple[list[Job], lis
         if now < (each.end or math.inf) and each.start < (end if start == math.inf else start)
     ]
     return sorted(jobs.values(), key=lambda other: -(other.end or math.inf)), bookings
+
+
+def _shortages(job: Job, snapshot: Snapshot) -> Iterator[str]:
+    """Some schedulers only say that a job is queued."""
+    if job.reservation or not snapshot.nodes:
+        return
+    nodes = [snapshot.node_by_name[name] for name in _candidates(job, snapshot)]
+    if job.partitions and not nodes:
+        return
+    free = [free_on(snapshot, node, job.partitions) for node in nodes or snapshot.nodes]
+    for noun, asked, amounts in (
+        ("core", job.cores, [each.cores for each in free]),
+        ("GPU", job.gpus, [each.gpus for each in free]),
+    ):
+        if (total := sum_known(amounts)) is None:
+            continue
+        most = max(filter(None, amounts), default=0)
+        if asked > total or (asked > most and job.node_count <= 1):
+            spread = f", at most {most:,} on one node" * (most < total)
+            yield f"It asks for {counted(asked, noun)}; free for it now: {total:,}{spread}."
 
 
 def _is_crowded(name: str, job: Job, snapshot: Snapshot) -> bool:

@@ -1,7 +1,13 @@
 """What to say in place of a view that has nothing to show."""
 
+from cluster_tui.model.query import Field
 from cluster_tui.model.selection import Selection
 from cluster_tui.model.snapshot import Part
+
+_STATES = {
+    Part.JOBS: "state:running, state:pending or state:held",
+    Part.NODES: "state:idle, state:mixed or state:down",
+}
 
 
 def why_empty(selection: Selection, part: Part) -> str:
@@ -9,9 +15,13 @@ def why_empty(selection: Selection, part: Part) -> str:
     if reading.taken_at is None:
         if reading.error:
             return f"No {part} to show: {reading.error}."
+        if selection.snapshot.failing:
+            return f"No {part} to show until the scheduler answers; ! tells what went wrong."
         return f"Waiting for the list of {part}…"
     if selection.filtered or selection.query.partitions:
-        return f"No {part} match."
+        fields = {field for term in selection.query.terms for field, _ in term.tests}
+        may_mean_a_state = not fields.isdisjoint((Field.NAME, Field.STATE))
+        return f"No {part} match." + f" To find a state, write {_STATES[part]}." * may_mean_a_state
     if part is Part.NODES and selection.snapshot.nodes:
         return "GNODES_IGNORE hides every partition."
     if part is Part.JOBS and selection.snapshot.jobs_hidden:

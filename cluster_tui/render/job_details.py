@@ -40,7 +40,7 @@ def job_page(job: Job, snapshot: Snapshot, width: int, now: float) -> Page:
     else:
         page.fact("Reason", job.reason)
     page.fact("User", job.user + _labelled(account=job.account, group=job.group))
-    page.fact("Partition", job.partition + _labelled(QOS=job.qos))
+    page.fact("Partition", (job.partition or "any" * bool(job.qos)) + _labelled(QOS=job.qos))
     if job.wait and job.cores:  # whole nodes, or a range of nodes, come to more
         page.fact("Asks for", f"at least {_resources(job)}")
     else:

@@ -127,11 +127,11 @@ class JobTable(Table[Job]):
             Column("", self._progress, 8, expendable=8),
             Column("START", self._start, 12, expendable=4),
             Column("WHERE OR WHY", self._where, 26 if roomy else 17, UNBOUNDED),
-            text("group", 8, 20),
-            text("qos", 8, 20),
-            Column("PRIORITY", _priority, widths.priority, right=True),
-            Column("SUBMITTED", lambda job, _: self._moment(job.submit), 12),
-            Column("END", self._end, 13),
+            text("group", 8, 20, expendable=1),
+            text("qos", 8, 20, expendable=1),
+            Column("PRIORITY", _priority, widths.priority, right=True, expendable=1),
+            Column("SUBMITTED", lambda job, _: self._moment(job.submit), 12, expendable=1),
+            Column("END", self._end, 13, expendable=1),
         ]
 
     def _subject(self, job: Job) -> Subject:

@@ -8,7 +8,7 @@ from rich.style import Style
 from cluster_tui.model.job import JobState
 from cluster_tui.model.report import FAILURES, Report, by_number, named, tally
 from cluster_tui.model.text import counted, natural_key
-from cluster_tui.model.units import format_duration, format_size, format_time
+from cluster_tui.model.units import MINUTE, format_duration, format_size, format_time
 from cluster_tui.render import styles
 from cluster_tui.render.documents import Document
 from cluster_tui.render.line import Line, bar, join, span
@@ -103,10 +103,17 @@ class ReportTable(Table[Report]):
             Column("STATE", _state, 9, max((len(row.status) for row in rows), default=0)),
             Column("EXIT", lambda row, _: _number(row.exit_code), 4, right=True),
             Column("TIME", self._time, 6, right=True),
-            Column("CPU", lambda row, _: _share(row.cpu_efficiency), 4, right=True),
-            Column("MEM", lambda row, _: _share(row.memory_efficiency), 4, right=True),
-            Column("ENDED", self._ended, 12, expendable=1),
-            Column("", self._note, 14, UNBOUNDED),
+        ]
+        if any(row.cpu_efficiency is not None or row.peak_memory for row in rows):
+            columns += [
+                Column("CPU", lambda row, _: _share(row.cpu_efficiency), 4, right=True),
+                Column("MEM", lambda row, _: _share(row.memory_efficiency), 4, right=True),
+            ]
+        ends = {row.end // MINUTE * MINUTE for row in rows if row.end}
+        ended = max((len(format_time(end, now)) for end in ends), default=0)
+        columns += [
+            Column("ENDED", self._ended, ended, expendable=1),
+            Column("NOTE", self._note, 21, UNBOUNDED),
         ]
         super().__init__(columns, rows, self._subject, width)
 

@@ -14,7 +14,7 @@ from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.habits import Habits
 from cluster_tui.ui.host import Host
 from cluster_tui.ui.job_keys import JobKeys
-from cluster_tui.ui.keys import UNFILTERED, Key, Scope
+from cluster_tui.ui.keys import JOB_ACTIONS, UNFILTERED, Key, Scope
 from cluster_tui.ui.narrowing import Narrowing
 from cluster_tui.ui.planning import Planning
 from cluster_tui.ui.views.base import Scene, View
@@ -182,6 +182,8 @@ class Dashboard:
         methods = (getattr(each, f"do_{action}", None) for each in (self, self.job_keys, self.view))
         method = next(filter(None, methods), None)
         self.follow_overview()
+        if action in JOB_ACTIONS:  # the list may have a new order when the user comes back
+            self.view.viewport.hold()
         if method and (subject := method()):
             self._open(subject)
 
@@ -305,7 +307,9 @@ class Dashboard:
         elif subject.kind is Kind.SLOT:
             self.pages.append(BookView(self.planning, self.host, subject))
         elif isinstance(view := self.view, BookingsView):
-            self.pages.append(CancelView(self.planning, self.host, *view.own[subject]))
+            feed, holding = view.own[subject]
+            follower = self.job_keys.followers[feed]
+            self.pages.append(CancelView(self.planning, self.host, follower, holding))
         elif subject.kind is Kind.CLUSTER:
             self._go_to(int(subject.name))
         elif subject.kind is Kind.PARTITION:

@@ -65,9 +65,9 @@ class Follower:
         if submitted:  # that poll comes before the scheduler has looked at it
             asyncio.get_running_loop().call_later(delay + _SECOND_LOOK, self.feed.poller.refresh)
 
-    def told_of(self, cancelled: Iterable[Report]) -> None:
+    def told_of(self, cancelled: Iterable[str]) -> None:
         """The user has seen that these are over."""
-        self._cancelled.update(report.id for report in cancelled)
+        self._cancelled.update(cancelled)
 
     def see(self) -> None:
         collector, snapshot = self.feed.collector, self.feed.index.snapshot

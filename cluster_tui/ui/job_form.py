@@ -21,12 +21,12 @@ _COMMON = (
     Field("gpus", "GPUs", "none", "On each node: 2, or TYPE:2"),
     Field("cores", "Cores", "1", "On each node; with tasks, for each task"),
     Field("memory", "Memory", "default", "On each node, such as 64G"),
+    Field("array", "Array", "no", "1-100, or 1-100%10 for ten at once; each has its $TASK_ID"),
     Field("nodes", "Nodes", "1", "A command runs on the first, unless it has tasks"),
     Field("tasks", "Tasks", "no MPI", "MPI processes on each node"),
     Field("partition", "Partition", "default", "If the default cannot run it, one that can"),
     Field("account", "Account", "default", "What it is charged to"),
     Field("name", "Name", "", "Of the job"),
-    Field("array", "Array", "no", "1-100, or 1-100%10 for ten at once; each has its $TASK_ID"),
     Field("modules", "Modules", "none", "To load first"),
     Field("script", "Script", "none", "A file of your own, in place of a command"),
 )
@@ -132,7 +132,7 @@ class JobForm(Form):
 
     def lines(self, width: int, faults: Mapping[str, str], *, editing: bool) -> list[Line]:
         lines = super().lines(width, faults, editing=editing)
-        key = "tab on" if editing else "a"
+        key = "tab past the last" if editing else "folded away"
         return lines + [span(f" {self._hidden} more: {key}", styles.FAINT)] * bool(self._hidden)
 
 

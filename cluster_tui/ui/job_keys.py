@@ -17,16 +17,16 @@ class JobKeys:
         self._dashboard = dashboard
         self._host = host
         several = len(dashboard.feeds) > 1
-        self._followers = {feed: Follower(feed, host, prefix=several) for feed in dashboard.feeds}
+        self.followers = {feed: Follower(feed, host, prefix=several) for feed in dashboard.feeds}
         self._submit: SubmitView | None = None
         self._mine: dict[Follower, MineView] = {}
 
     @property
     def _follower(self) -> Follower:
-        return self._followers[self._dashboard.feed]
+        return self.followers[self._dashboard.feed]
 
     def watch(self) -> None:
-        for follower in self._followers.values():
+        for follower in self.followers.values():
             follower.see()
 
     def close(self) -> None:
@@ -53,7 +53,9 @@ class JobKeys:
         self._dashboard.switch(self.submit_view())
 
     def do_show_mine(self) -> None:
-        self._dashboard.switch(self.mine_view())
+        view = self.mine_view()
+        view.wanted = self._dashboard.view.job_id() if self._dashboard.pages else ""
+        self._dashboard.switch(view)
 
     def do_submit_here(self) -> None:
         scene, subject = self._dashboard.scene, self._dashboard.view.viewport.subject

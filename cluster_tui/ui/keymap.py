@@ -106,7 +106,7 @@ def _spelt(word: str) -> str:
         return name
     if re.fullmatch(rf"ctrl\+[{_TAKEN_WITH_CTRL}]", name):
         raise InputError(f"{name} is taken by the terminal or the program")
-    hint = suggestion(name, _NAMED)
+    hint = suggestion(name, (each for each in _NAMED if "+" not in each or each[-1] == name[-1:]))
     if not hint.endswith("?"):
         hint = "write one character, or a name such as f5, ctrl+r or pagedown"
     raise InputError(f'"{word}" is not a key; {hint}')

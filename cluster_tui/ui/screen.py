@@ -27,6 +27,7 @@ from cluster_tui.ui.widgets import Entry, Lines, SheetView, caught_up
 
 _FILTER_HINT = "user: account: group: partition: state: node: name: gpu:  ! negates"
 _ROOM_FOR_TABS, _ROOM_FOR_BOTH = 80, 110
+_SHORT_FILTER = 16  # letters that fit beside the tabs in any case
 _OPEN = next(key for key in KEYS if key.action == "open")
 
 
@@ -81,7 +82,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     async def _perform(self, key: Key) -> None:
         if self.dashboard.is_changing:  # its outcome must be seen
-            self.notify("Wait for the scheduler's answer.")
+            self.notify("Wait for the scheduler's answer.", timeout=2)
         elif key.scope is Scope.FILTER:
             await self._leave_filter(keep=key.action == "keep_filter")
         elif key.scope is Scope.PROMPT:
@@ -236,15 +237,15 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def _tabs(self) -> dict[Scope, Line]:
         dashboard, scope = self.dashboard, self.dashboard.tab.scope
-        filtering = (
-            dashboard.filter_text or self.focused is self._input
-        ) and scope not in UNFILTERED
+        typed = len(dashboard.filter_text) * (scope not in UNFILTERED)
+        several = len(dashboard.feeds) > 1
+        crowded = self.focused is self._input or typed > (0 if several else _SHORT_FILTER)
         return chrome.tabs(
             scope,
             dashboard.keymap,
-            several=len(dashboard.feeds) > 1,
+            several=several,
             read_only=dashboard.read_only,
-            terse=self.app.size.width < (_ROOM_FOR_BOTH if filtering else _ROOM_FOR_TABS),
+            terse=self.app.size.width < (_ROOM_FOR_BOTH if crowded else _ROOM_FOR_TABS),
         )
 
     @on(SheetView.Moved)

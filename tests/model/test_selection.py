@@ -177,3 +177,18 @@ def test_free_totals_heed_closed_and_capped_partitions():
     assert (totals.cores_free, totals.gpus_free) == (2 + 8, 0)
     assert selection(picture, partitions=("capped",)).totals.cores_free == 2 + 3
     assert names(selection(picture, "free:."))[0] == "b c"
+
+
+@pytest.mark.parametrize(
+    ("text", "nodes"),
+    [
+        ("free:gpus>=2", "mig01"),
+        ("free:gpus>2", ""),
+        ("free:gpus>=", "gpu01 gpu02 mig01"),
+        ("free:^1g>=2", "mig01"),
+        ("free:cores>26", "fat01"),
+        ("free:2", ""),
+    ],
+)
+def test_so_many_free(text, nodes):
+    assert names(selection(saved("22.05"), text))[0] == nodes

@@ -71,3 +71,19 @@ def test_nodes_that_are_not_listed_may_still_take_a_job(configured, never):
     waiting = job(node_count=4)
     picture = snapshot([node()], [waiting], partitions=(Partition("main", node_count=configured),))
     assert ("Probably never" in words(job_page(waiting, picture, 80, NOW))) == never
+
+
+@pytest.mark.parametrize(
+    ("asked", "told"),
+    [
+        ({"cores": 9}, "It asks for 9 cores; free for it now: 8, at most 6 on one node."),
+        ({"cores": 7}, "It asks for 7 cores; free for it now: 8, at most 6 on one node."),
+        ({"cores": 7, "partitions": ()}, "It asks for 7 cores; free for it now: 8,"),
+        ({"cores": 7, "node_count": 2}, ""),
+        ({"cores": 6}, ""),
+    ],
+)
+def test_a_queued_job_is_held_against_what_is_free(asked, told):
+    picture = snapshot([node("a", allocated=2), node("b", allocated=6)], [job(**asked)])
+    page = words(job_page(picture.jobs[0], picture, 80, NOW))
+    assert told in page if told else "free for it" not in page

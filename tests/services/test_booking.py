@@ -201,3 +201,9 @@ async def test_an_interruption_releases_even_what_was_on_its_way(sites):
     with pytest.raises(RefusedError, match="interrupted; released 2 on lyon, 2 on nancy"):
         await booking
     assert [site.jobs for site in sites] == [{}, {}]
+
+
+def test_a_start_that_oar_suggests_names_its_zone(sites, run):
+    sites[0].refusal = "KO (This reservation could run at 2027-01-04 15:52:47)"
+    printed = run(*BOTH, "--book", "--server-tz", "Asia/Tokyo", exit_code=1)
+    assert "15:52:47 JST)" in printed.err

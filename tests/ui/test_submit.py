@@ -91,7 +91,7 @@ async def test_fields_and_choices_are_the_clusters():
         await user.wait_for("#OAR")
         assert user.line_with(" Queue ")
         assert "Memory" not in user.text
-        await user.press("tab", *["tab"] * 6)
+        await user.press("tab", *["tab"] * 7)
         await user.wait_for("Here: alder, birch")
         await user.press("ctrl+n", "ctrl+n")
         await user.wait_for("cluster IN ('birch')")
@@ -217,8 +217,12 @@ async def test_a_large_log_is_paged_and_searched(moving, tmp_path, monkeypatch):
         monkeypatch.setattr(LogView, "_index", interrupted_by_a_poll)
         await user.press("home")
         await user.wait_for("line 0 ")
+        await user.press("right")
+        assert "line 0 " not in user.text
         await user.press("e")
         await user.wait_for("oops")
+        await user.press("right")
+        assert "oops" in user.text
 
 
 async def test_read_only_has_no_way_to_change_anything():
@@ -246,3 +250,17 @@ def test_in_a_terminal_a_burst_keeps_its_order_and_the_editor_is_heeded(tmp_path
         terminal.send("\r")
         terminal.wait_for("Submit this job?")
         assert "4:00:00" not in terminal.text
+
+
+async def test_my_jobs_opens_on_the_new_job_and_stays_with_it(moving, clock):
+    async with dashboard(source=moving, size=SMALL) as user:
+        number = await submit(user, command="echo hello")
+        await user.press("6")
+        await user.wait_for(lambda: user.dashboard.view.job_id() == number)
+        await user.press("home", "o")
+        top = user.dashboard.tab.job_id()
+        await user.wait_for(f"{top} ")
+        clock.ahead += 600
+        await user.press("escape")
+        await user.wait_for(lambda: user.dashboard.view.viewport.cursor.row > 0)
+        assert user.on == top

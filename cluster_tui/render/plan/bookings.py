@@ -1,5 +1,6 @@
 """What is about to be booked, what was, and the list of a user's bookings."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from rich.style import Style
@@ -10,7 +11,7 @@ from cluster_tui.model.text import clean
 from cluster_tui.model.units import format_full, format_zoned
 from cluster_tui.render import styles
 from cluster_tui.services.booking import Booked
-from cluster_tui.services.proposal import Proposal
+from cluster_tui.services.proposal import Proposal, Step
 
 Fact = tuple[str, str, Style]
 HOLDING_TITLES = ("ID", "CLUSTER", "NAME", "START", "END", "KIND", "NODES")
@@ -23,12 +24,20 @@ def proposal_facts(proposal: Proposal) -> Iterator[Fact]:
     for step in proposal.steps:
         extras = "".join(f" + {number} {kind}" for kind, number in step.want.extras)
         yield "On", f"{step.planner.name}: {compress_hosts(step.order.nodes)}{extras}", styles.PLAIN
+        yield "Displaces", _displaced(step), styles.WARNING
         for command in step.commands:
             yield "Runs", clean(command), styles.ACCENT
     for note in dict.fromkeys(step.order.note for step in proposal.steps):
         yield "", note, styles.FAINT
     for caveat in dict.fromkeys(step.order.caveat for step in proposal.steps):
         yield "No guarantee", caveat and f"{caveat[0].upper()}{caveat[1:]}.", styles.WARNING
+
+
+def _displaced(step: Step) -> str:
+    on_node = step.planner.collector.snapshot.jobs_by_node
+    jobs = (job for name in step.order.nodes for job in on_node.get(name, ()) if job.gives_way)
+    ids = {job.short_id: None for job in jobs if (job.end or math.inf) > step.want.start}
+    return f"besteffort work: {', '.join(ids)}" * bool(ids)
 
 
 def booked_facts(booked: Sequence[Booked]) -> Iterator[Fact]:

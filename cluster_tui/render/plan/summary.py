@@ -73,7 +73,7 @@ class Summary(Page):
             lines = (start_words(behind.slot, self.plan, distance=each) for each in (True, False))
             self._row(_BEHIND, [span("not before ", styles.WARNING) + line for line in lines])
         elif behind.complete and _gist(behind.slot) == _gist(self.plan.ranked[0][0]):
-            self._row(_BEHIND, [span("the same start", styles.FAINT)])
+            self._row(_BEHIND, [span("no later: the queue is not in the way", styles.FAINT)])
         else:
             lead = "" if behind.complete else "at best "
             self._add_slot(_BEHIND, BEHIND, behind.slot, behind.option, lead)

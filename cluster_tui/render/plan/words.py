@@ -78,4 +78,4 @@ def room_words(room: Room) -> str:
         )
     cores, gpus = room.scattered or (0, 0)
     amounts = [counted(n, noun) for n, noun in ((cores, "core"), (gpus, "GPU")) if n]
-    return f"none; {' and '.join(amounts)} idle" if amounts else "none"
+    return f"no node fits; {' and '.join(amounts)} idle" if amounts else "none"

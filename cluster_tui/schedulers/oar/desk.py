@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -43,6 +44,7 @@ _TERMS = Terms(
     queue_features={"production": "production", "abaca": "production"},
 )
 _ZONES = ("UTC", "Europe/Paris", "Europe/Athens", "Europe/Lisbon")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")
 _PAUSES = (0.5, 1, 2, 4, 8, 15)
 
 
@@ -109,7 +111,11 @@ class OarDesk(Desk):
     async def place(self, run: Runner, command: Command) -> str:
         if self.zone_problem:
             raise InputError(self.zone_problem)
-        number = str((await send(run, command)).get("id", ""))
+        try:
+            number = str((await send(run, command)).get("id", ""))
+        except RefusedError as error:  # it may name a start that it would take
+            zone = datetime.now(self.terms.clock_zone).tzname()
+            raise RefusedError(_MOMENT.sub(rf"\g<0> {zone}", str(error))) from error
         if not number.isdecimal():
             raise SchedulerError("OAR gave no id")
         if self.web.is_3:

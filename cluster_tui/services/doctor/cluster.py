@@ -147,7 +147,7 @@ def _fix(error: ClusterTuiError, source: Source) -> str:
     if source.ssh and not source.ssh.user:
         return f"Check that `ssh {source.ssh.host}` logs you in."
     if isinstance(error, LoginError):
-        return "Set CLUSTER_TUI_TOKEN, or CLUSTER_TUI_USERNAME and _PASSWORD, or use ~/.netrc."
+        return "Check the login in CLUSTER_TUI_USERNAME and _PASSWORD, _TOKEN, or ~/.netrc."
     if source.address and not source.ssh:
         return "Check the address. If the site has its own certificate authority, give --ca-file."
     return "Run that command yourself; if it fails too, tell the site's administrators."

@@ -102,7 +102,7 @@ def record_for(tracking: Tracking, reports: Sequence[Report]) -> Record:
     if reports[0].state is JobState.UNKNOWN:
         raise InputError(f"there is no job {named(reports)}, and no record of one")
     raise InputError(
-        f"{named(reports)} was not submitted through cluster-tui, so its options are not known"
+        f"{named(reports)} came neither from the form nor from submit, so its options are not known"
     )
 
 

@@ -19,6 +19,7 @@ from cluster_tui.services.booking import book
 from cluster_tui.services.holdings import release, release_commands
 from cluster_tui.services.proposal import SlotLostError, propose
 from cluster_tui.ui.feed import Feed
+from cluster_tui.ui.follower import Follower
 from cluster_tui.ui.host import Host
 from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.planning import Planning
@@ -73,12 +74,14 @@ class CancelView(_BookingView):
     question = "Cancel this, with any job in it? y cancels it, esc goes back"
     working = "Cancelling…"
 
-    def __init__(self, planning: Planning, host: Host, feed: Feed, holding: Holding) -> None:
-        self._feed, self._holding = feed, holding
+    def __init__(
+        self, planning: Planning, host: Host, follower: Follower, holding: Holding
+    ) -> None:
+        self._follower, self._holding = follower, holding
         super().__init__(planning, host)
 
     async def prepare(self) -> None:
-        planner = self._planner = await self._planning.planner_of(self._feed)
+        planner = self._planner = await self._planning.planner_of(self._follower.feed)
         row = holding_row(planner.name, self._holding, planner.now)
         self._facts = [
             *(
@@ -93,6 +96,7 @@ class CancelView(_BookingView):
     async def carry_out(self) -> Stage:
         try:
             await release(self._planner, self._holding)
+            self._follower.told_of([self._holding.id] * self._holding.as_job)
         finally:
             await self._planning.publish()
         self._outcome = [("Cancelled", self._holding.id, styles.FREE)]

@@ -63,6 +63,8 @@ class ConfirmView(View):
         return page
 
     def offers(self, action: str) -> bool:
+        if self.stage is Stage.WORKING:
+            return False
         if action == "confirm":
             return self.stage is Stage.ASKING
         return action not in ("mine", "edit_filter", "bookings", "show_mine") and super().offers(
@@ -70,7 +72,9 @@ class ConfirmView(View):
         )
 
     def do_confirm(self) -> None:
-        if self.stage is Stage.ASKING:
+        if self.stage is Stage.PREPARING:
+            self._host.tell("Not yet: read the question, then press y again.", "warning")
+        elif self.stage is Stage.ASKING:
             self.stage = Stage.WORKING
             self.redraw()
             self._host.start(self._step(self.carry_out()))

@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
+from rich.cells import cell_len
+
 from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.report import Ref
 from cluster_tui.model.text import clean
@@ -14,6 +16,7 @@ from cluster_tui.model.units import format_size
 from cluster_tui.render import styles
 from cluster_tui.render.line import Line, apart, join, span
 from cluster_tui.render.log_sheet import LogLines, LogSheet, may_hold
+from cluster_tui.render.log_text import plain_text
 from cluster_tui.render.page import message
 from cluster_tui.render.reports import short_id, style_of
 from cluster_tui.render.sheet import Sheet
@@ -234,7 +237,12 @@ class LogView(View):
         self.redraw()
 
     def do_right(self) -> None:
-        self.do_left(1)
+        in_sight = self._lines.raw[self.viewport.top :][: self.viewport.height]
+        if any(
+            cell_len(plain_text(line).expandtabs()) >= self._left + self.scene.width
+            for line in in_sight
+        ):
+            self.do_left(1)
 
     def do_first(self) -> None:
         async def first(log: Log) -> None:

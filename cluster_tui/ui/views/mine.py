@@ -1,14 +1,14 @@
 """The user's jobs of the last days, and how each went."""
 
 from cluster_tui.model.errors import ClusterTuiError
-from cluster_tui.model.report import Report
+from cluster_tui.model.report import Report, number_of
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import format_time
 from cluster_tui.render import styles
 from cluster_tui.render.line import Line, span
 from cluster_tui.render.page import message
 from cluster_tui.render.reports import ReportTable, usage_line
-from cluster_tui.render.sheet import Kind, Sheet, Subject
+from cluster_tui.render.sheet import Kind, Sheet, Spot, Subject
 from cluster_tui.services.jobs.history import DAYS, Chronicler, History
 from cluster_tui.ui.follower import Follower
 from cluster_tui.ui.host import Host
@@ -30,6 +30,8 @@ class MineView(JobListView):
         self._unfolded: set[str] = set()
         self._version: int | None = None
         self._reading = False
+        self.wanted = ""
+        """The id of a job that the cursor is to go to, once it is listed."""
 
     def ask_accounts(self) -> None:
         if self._chronicler and self._chronicler.forget():
@@ -60,6 +62,14 @@ class MineView(JobListView):
         table = ReportTable(reports, width, now, self._unfolded)
         table.marked, table.reruns = self.marks, self._history.reruns
         return table
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self.wanted and isinstance(table := self.viewport.sheet, ReportTable):
+            numbers = [row.number for row in table.rows]
+            if (number := number_of(self.wanted)) in numbers:
+                self.wanted = ""
+                self.viewport.put(Spot(numbers.index(number)))
 
     def _found(self, reports: list[Report]) -> list[Report]:
         """An array is shown whole, as the keys on its row act on all its tasks."""

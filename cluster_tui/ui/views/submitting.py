@@ -170,7 +170,7 @@ class ActionView(ConfirmView):
         finally:
             self._follower.changed()
         self._done()
-        self._follower.told_of(result.done if self._verb is Verb.CANCEL else ())
+        self._follower.told_of(each.id for each in result.done if self._verb is Verb.CANCEL)
         done = actions.DONE[self._verb].capitalize()
         self._outcome, self._facts = [(done, named(result.done), styles.FREE)], []
         self._outcome += (("Not done", words, styles.BAD) for words in result.missed)

@@ -1,12 +1,13 @@
 """Who holds how much, of the whole cluster or of one partition."""
 
 from cluster_tui.model.snapshot import Part
-from cluster_tui.model.usage import Grouping, usage
+from cluster_tui.model.usage import Grouping, Holder, usage
 from cluster_tui.render import styles
 from cluster_tui.render.absence import why_empty
 from cluster_tui.render.line import Line, clip, join, span, width_of
 from cluster_tui.render.page import message
 from cluster_tui.render.sheet import Sheet, Subject
+from cluster_tui.render.table import Table
 from cluster_tui.render.usage_table import usage_table
 from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.views.base import View
@@ -50,6 +51,16 @@ class UsageView(View):
                 self.scene.width,
             )
         ]
+
+    def below(self) -> list[Line]:
+        table = self.viewport.sheet
+        if isinstance(table, Table) and any(row.holder is Holder.OVERLAP for row in table.rows):
+            return [
+                span(
+                    " via: another partition's jobs on these nodes; enter shows whose", styles.FAINT
+                )
+            ]
+        return []
 
     def do_open(self) -> Subject | None:
         subject = super().do_open()

@@ -223,7 +223,7 @@ def test_what_cannot_be_cancelled_is_said(slurm, run):
 
 def test_a_job_without_a_record_cannot_be_resubmitted(slurm, run):
     slurm.add("5", state="FAILED")
-    assert "not submitted through cluster-tui" in run("resubmit", "5", exit_code=2).err
+    assert "neither from the form nor from submit" in run("resubmit", "5", exit_code=2).err
 
 
 @pytest.mark.parametrize(

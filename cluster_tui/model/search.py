@@ -149,10 +149,7 @@ class SearchIndex:
             hits.nodes.update(nodes)
             if field not in _NOT_LENT:
                 hits.tenants.update(jobs)
-            if field in (
-                Field.STATE,
-                Field.FREE,
-            ):  # state:draining finds the jobs that it waits for
+            if field is Field.STATE:  # state:draining also finds the jobs that are being waited for
                 hits.jobs.update(*(self.jobs_on[node] for node in nodes))
         return hits
 

@@ -20,6 +20,8 @@ def why_empty(selection: Selection, part: Part) -> str:
         return f"Waiting for the list of {part}…"
     if selection.filtered or selection.query.partitions:
         fields = {field for term in selection.query.terms for field, _ in term.tests}
+        if part is Part.JOBS and Field.FREE in fields:
+            return "No jobs match: free: finds only nodes. Clear the filter to see the jobs."
         may_mean_a_state = not fields.isdisjoint((Field.NAME, Field.STATE))
         return f"No {part} match." + f" To find a state, write {_STATES[part]}." * may_mean_a_state
     if part is Part.NODES and selection.snapshot.nodes:

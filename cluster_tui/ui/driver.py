@@ -31,3 +31,16 @@ class TerminalDriver(LinuxDriver):
         assert terminal
         output = io.BufferedWriter(_Output(terminal.fileno(), "w", closefd=False))
         self._file = io.TextIOWrapper(output, terminal.encoding, errors="replace")
+        self._suspended = False
+
+    def suspend_application_mode(self) -> None:
+        super().suspend_application_mode()
+        self._suspended = True
+
+    def resume_application_mode(self) -> None:
+        """Textual resumes at any SIGCONT, and a hang-up sends one. It would start its threads
+        a second time, and the first would spin for ever."""
+        if self._suspended:
+            super().resume_application_mode()
+            # In the background it does not start, and waits for the next SIGCONT.
+            self._suspended = not (self._key_thread and self._key_thread.is_alive())

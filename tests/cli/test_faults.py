@@ -146,7 +146,7 @@ def test_suspending_and_resuming(slurm):
         terminal.send("\x1a")
         terminal.wait_for("Stopped")
         assert is_sane(terminal)
-        terminal.send("fg\r")
+        terminal.send("bg; sleep 0.2; fg\r")
         terminal.wait_for(
             lambda _: not termios.tcgetattr(terminal.child.child_fd)[3] & termios.ECHO
         )
@@ -161,6 +161,28 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def test_a_needless_sigcont_as_at_a_hang_up(slurm):
+    with Terminal([PROGRAM], env=slurm) as terminal:
+        terminal.wait_for(" running")
+        terminal.child.kill(signal.SIGCONT)
+        terminal.send("2")
+        terminal.wait_for("WHERE OR WHY")
+        terminal.send("q")
+        assert terminal.wait_for_exit() == 0
+        assert is_sane(terminal)
+
+
+def test_the_link_is_lost_while_it_is_suspended(slurm):
+    with Terminal(["/bin/sh", "-i"], env=slurm | {"PS1": "prompt> ", "ENV": ""}) as terminal:
+        terminal.send(f"{PROGRAM}\r")
+        terminal.wait_for(" running")
+        pid = os.tcgetpgrp(terminal.child.child_fd)
+        terminal.send("\x1a")
+        terminal.wait_for("Stopped")
+        terminal.hang_up()
+        wait_until(lambda: not is_running(pid))
 
 
 @pytest.mark.parametrize("way", ["q", "\x03", signal.SIGTERM, signal.SIGHUP, "lost link"])

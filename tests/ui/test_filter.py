@@ -95,3 +95,12 @@ async def test_the_dashboard_takes_the_arguments_of_gnodes(monkeypatch):
         assert "debug" not in user.text
         await user.press("escape")
         assert not marked(user)
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"), [("pendng", "write state:running"), ("free:gpus", "finds only nodes")]
+)
+async def test_a_filter_that_finds_no_job_gives_a_hint(text, hint):
+    async with dashboard(*SAVED, "--filter", text) as user:
+        await user.press("2")
+        assert hint in user.text

@@ -20,6 +20,7 @@ WORDS = ("1", "2h", "gpu", "(", "[b]", "1-4", "user:maya", "-3", "true", "é\u4e
 @pytest.mark.parametrize("seed", range(2))
 async def test_nothing_is_raised(seed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # it saves scripts
+    monkeypatch.setattr("textual.screen.UPDATE_PERIOD", 0.2)  # our own drawing is at every key
     rng, now = random.Random(seed), [DEMO_TIME]
     monkeypatch.setattr("cluster_tui.services.demo._clock", lambda *_: lambda: now[0])
     monkeypatch.setattr("cluster_tui.services.demo.time.time", lambda: now[0])

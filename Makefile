@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?=
 
-.PHONY: run test test-real test-install lint bench screenshots clean
+.PHONY: run test test-stress test-real test-install lint bench screenshots clean
 
 run: $(VENV)/.run  ## open the dashboard; make run ARGS=--demo
 	@$(BIN)/cluster-tui $(ARGS)
@@ -11,6 +11,9 @@ run: $(VENV)/.run  ## open the dashboard; make run ARGS=--demo
 test: $(VENV)/.test  ## needs no scheduler and no root
 	@$(BIN)/python -m compileall -q cluster_tui
 	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+
+test-stress:  ## faults, huge and damaged input, and random keys
+	$(MAKE) test ARGS='-m stress $(ARGS)'
 
 test-real: $(VENV)/.test  ## starts real schedulers; needs root on Debian 12
 	$(BIN)/pytest -m real $(ARGS)

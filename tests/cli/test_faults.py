@@ -16,6 +16,7 @@ from tests.support.paths import PROGRAM, SLURM
 from tests.support.terminal import Terminal
 from tests.support.testbeds import wait_until
 
+pytestmark = pytest.mark.stress
 QUICK = ("--interval", "1", "--timeout", "1")
 NODES = SLURM / "small-17.11/scontrol-node.txt"
 FAULTS = {

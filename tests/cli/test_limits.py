@@ -10,6 +10,7 @@ import pytest
 from tests.support import stand_ins
 from tests.support.paths import PROGRAM, SLURM
 
+pytestmark = pytest.mark.stress
 MIB = 2**20
 JOB = next(line for line in (SLURM / "22.05/scontrol-job.txt").open() if "=RUNNING" in line)
 

@@ -32,6 +32,7 @@ from cluster_tui.services.sources import open_sources
 from tests.support.clusters import NOW, reply, selection
 from tests.support.paths import FIXTURES
 
+pytestmark = pytest.mark.stress
 ROUNDS = 12
 FOLDERS = (
     *("slurm/22.05-multiline", "slurm/small-26.05", "slurm/small-17.11", "slurm/cases/shards"),

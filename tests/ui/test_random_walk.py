@@ -12,6 +12,7 @@ from cluster_tui.ui.keys import TYPING, Scope
 from tests.support.paths import DEMO_TIME
 from tests.support.pilot import dashboard
 
+pytestmark = pytest.mark.stress
 STEPS = 1_000
 SIZES = ((20, 5), (80, 24), (33, 11), (80, 24), (160, 45))
 WORDS = ("1", "2h", "gpu", "(", "[b]", "1-4", "user:maya", "-3", "true", "é\u4e16", "9" * 30, "")

@@ -179,3 +179,10 @@ def test_an_interrupted_workload_offers_to_cancel_only_its_own(client):
         terminal.wait_for("cancelled 1 job", timeout=90)
         assert terminal.wait_for_exit(60) == 130
     assert client.run("cancel", other).stdout == f"cancelled {other}\n"
+
+
+def test_doctor_finds_no_fault(client):
+    found = client.json("doctor")
+    assert [check for check in found["checks"] if check["status"] == "fault"] == []
+    records = {query["part"]: query["records"] for query in found["queries"]}
+    assert records["nodes"] == len(client.json("nodes")["nodes"])

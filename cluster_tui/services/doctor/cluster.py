@@ -58,7 +58,7 @@ class Examination:
             await self._probe()
         scheduler = await collector.scheduler()
         position = len(section.findings)
-        for part in PARTS:
+        for part in dict.fromkeys((Part.ABOUT, *PARTS)):  # or another would pay for it
             if not await self._ask(part):
                 return
         snapshot = collector.snapshot

@@ -239,7 +239,7 @@ def test_a_wrong_preset_is_named(run):
     [("slurm", "#SBATCH --chdir="), ("gridengine", "#$ -wd "), ("oar", "#OAR -d ")],
 )
 def test_a_scripts_own_directory_holds_unless_one_is_named(draft, cluster, directive, tmp_path):
-    Path("job.sh").write_text(f"#!/bin/sh\n{directive}/usr\ntrue\n")
+    Path("job.sh").write_text(f"#!/bin/sh\n{directive}{tmp_path.parent}\ntrue\n")
     options = draft(cluster, "job.sh")["commands"][0].rpartition("&&")[2]
     assert not re.search(f"-cwd|{tmp_path}", options)
     options = draft(cluster, "job.sh", "-D", tmp_path)["commands"][0].rpartition("&&")[2]

@@ -139,3 +139,18 @@ async def test_a_log_is_followed_through_its_last_lines():
     with pytest.raises(OSError, match="cannot read a path with a ;"):
         await files.read("/a;b", 0, 1)
     assert asked == ["media/~/%C3%A9.out?tail=5000"] * 2
+
+
+def test_a_job_that_is_unlisted_while_it_is_launched_is_waited_for(document):
+    job = {"id": 7, "array_id": 7, "job_user": "carol", "reservation": "None", "exit_code": 0}
+    answers = iter([[job | {"state": "Waiting"}], []])
+    usual = oar_server.oar_2()
+
+    def answer(path, query, headers):
+        if path.endswith("table.json"):
+            return 200, {"items": next(answers, [job | {"state": "Terminated"}])}
+        return usual(path, query, headers)
+
+    with oar_server.serve(answer) as url:
+        (found,) = document("wait", "7", "--url", url, "--interval", "1")["jobs"]
+    assert found["state"] == "completed"

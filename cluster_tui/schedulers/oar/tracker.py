@@ -34,6 +34,7 @@ _STALE = ("Error", "toError")
 
 class OarTracker(Tracker):
     keeps_arrays = True
+    lag = 3  # it leaves a job out of its lists for a moment while it launches it
 
     def __init__(self, interface: web.Web) -> None:
         self._web = interface
@@ -49,6 +50,12 @@ class OarTracker(Tracker):
             tasks = await self._reports(run, await self._items(run, f"array={number}"))
             reports += (r._replace(array_id=f"{number}[]", task=n) for n, r in enumerate(tasks, 1))
         return reports
+
+    async def accounted(
+        self, run: Runner, user: str, numbers: Sequence[str], since: int | None
+    ) -> list[Report]:
+        """The queue has them all, but `lag` holds."""
+        return []
 
     async def history(self, run: Runner, user: str, since: int) -> list[Report]:
         states = "states=Terminated&states=Error" if self._web.is_3 else "state=Terminated,Error"

@@ -69,7 +69,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return next((scope for field, scope in typing.items() if self.focused is field), view.scope)
 
     def key_for(self, event: events.Key) -> Key | None:
-        pressed = event.character if event.is_printable and event.key != "space" else event.key
+        # alt+y has the character y too, and is what esc and y look like in one burst.
+        plain = event.is_printable and event.key != "space" and "+" not in event.key
+        pressed = event.character if plain else event.key
         keys = self.dashboard.live_keys(self.scope)
         return next((key for key in keys if pressed in key.keys.split()), None)
 

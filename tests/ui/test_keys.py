@@ -188,3 +188,11 @@ async def test_the_mouse():
         await user.wait_for("Node cpu")
         await user.pilot.click("#tabs", offset=(23, 0))
         await user.wait_for("SHARE")
+
+
+async def test_a_letter_with_alt_is_not_that_letter():
+    async with dashboard(*DEMO, size=SMALL) as user:
+        user.app.post_message(events.Key("alt+2", "2"))
+        await user.press("plus")
+        assert user.dashboard.view.scope is Scope.NODES
+        assert user.dashboard.view.options.zoom == "map"

@@ -115,3 +115,12 @@ def test_the_listed_keys_are_valid_settings(tmp_path, run):
 def test_a_damaged_saved_reply_is_bad_input(tmp_path, checkup):
     (tmp_path / "scontrol-node.txt").write_text("<html>")
     assert checkup("--replay", tmp_path, exit_code=2)[0]["Nodes"]["fix"] == "Save that reply again."
+
+
+def test_a_login_in_a_url_is_not_printed(tmp_path, run):
+    (path := tmp_path / "own.toml").write_text(
+        "[clusters.a]\nurl = 'http://maya:s3/cret@127.0.0.1'"
+    )
+    printed = "".join(run("doctor", "--config", path, exit_code=2))
+    assert "127.0.0.1" in printed
+    assert "cret" not in printed

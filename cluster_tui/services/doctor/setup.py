@@ -57,6 +57,8 @@ def add_settings(section: Section, configuration: Configuration) -> None:
             )
             section.note("Set", words)
     for cluster, keys in configuration.clusters.items():
+        if "@" in keys.get("url", ""):  # a login there is refused, but only afterwards
+            keys = keys | {"url": f"…@{keys['url'].rpartition('@')[2]}"}
         pairs = ", ".join(f"{key} = {_spelt(value)}" for key, value in keys.items())
         section.add("Cluster", f"{cluster}: {pairs or 'the scheduler here'}")
 

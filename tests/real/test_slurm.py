@@ -1,11 +1,13 @@
 import os
 import re
+import shutil
 import signal
 from contextlib import contextmanager
 
 import pytest
 
 from tests.support.terminal import Terminal
+from tests.support.testbeds import wait_until
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]  # the first installs Slurm
 
@@ -22,13 +24,19 @@ def dashboard(slurm, *argv, user="maya", size=(200, 60)):
 def configured(slurm, line):
     conf = slurm.folder / "etc/slurm.conf"
     before = conf.read_text()
-    try:
-        conf.write_text(f"{before}{line}\n")
+
+    def load(text):
+        # By rename: the nodes read the file after scontrol returns, and die if it is empty then.
+        (draft := conf.with_suffix(".new")).write_text(text)
+        shutil.copymode(conf, draft)
+        draft.replace(conf)
         slurm.run("root", "scontrol", "reconfigure")
+
+    try:
+        load(f"{before}{line}\n")
         yield
     finally:
-        conf.write_text(before)
-        slurm.run("root", "scontrol", "reconfigure")
+        load(before)
 
 
 def test_the_totals_equal_slurms_own(slurm):
@@ -175,3 +183,11 @@ def test_the_dashboard_outlives_a_restart_of_the_controller(slurm):
         finally:
             slurm.control("controller", "start")
         terminal.wait_for(lambda text: "updated" in text and "scontrol" not in text, timeout=120)
+
+    def silent():
+        told = slurm.run("root", "scontrol", "-a", "-o", "show", "node")
+        return re.findall(r"^NodeName=(\S+) .*? State=\S*NOT_RESPONDING", told, re.MULTILINE)
+
+    # Later tests compare totals, which change until the controller has called every node.
+    wait_until(silent)
+    assert silent() == ["old-7"]

@@ -16,6 +16,7 @@ _ALLOWANCE = 0.1  # CPU seconds for a pattern
 _PER_STRING = 1e-5  # and for each string that it gets through; ordinary ones need a twentieth
 _SLICE = 1_000
 _ESCAPE = re.compile(r"\\.")
+_PLAIN_WORD = re.compile(r"[\w-]+", re.ASCII)
 
 
 class PatternError(InputError):
@@ -27,6 +28,8 @@ class Pattern:
 
     def __init__(self, text: str, *, whole: bool = False, exact_case: bool = False) -> None:
         self.text = text
+        self.word = text.lower() if _PLAIN_WORD.fullmatch(text) else ""
+        """What each match holds, in lower case, if that is plain to see."""
         if len(text) > MAX_LENGTH:
             raise PatternError(f"a pattern can have at most {MAX_LENGTH:,} characters")
         letters = _ESCAPE.sub("", text)

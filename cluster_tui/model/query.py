@@ -134,7 +134,7 @@ def _tests(fields: Sequence[Field], source: str, *, whole: bool = False) -> tupl
         name, sign, count = _AMOUNT.findall(source)[0]
         return ((Field.FREE, AtLeast(Pattern(name), int(count or 0) + (sign == ">"))),)
     tests: list[Test] = []
-    if Field.ID in fields and not source.isalnum():
+    if Field.ID in fields and source[:1].isdigit() and not source.isalnum():
         tests += [(field, Names(frozenset({source}))) for field in (Field.ID, Field.FULL_ID)]
     is_a_name = Field.ID in fields and bool(_ARRAY_ID.fullmatch(source))
     if Field.NODE in fields and _HOST_LIST.fullmatch(source):

@@ -11,7 +11,7 @@ from cluster_tui.model.free import free_on
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.job import ON_NODES, Job, JobState
 from cluster_tui.model.node import Node
-from cluster_tui.model.pattern import Matcher
+from cluster_tui.model.pattern import Matcher, Pattern
 from cluster_tui.model.query import Field, Term
 from cluster_tui.model.snapshot import Snapshot
 
@@ -34,8 +34,13 @@ class _Column:
         self._tuples = [value for value in distinct if isinstance(value, tuple)]
         strings = set().union(*self._tuples) if self._tuples else distinct
         self._strings = list(strings - {""})
+        joined = "\n".join(self._strings)
+        self._all = joined.lower() if joined.isascii() else None  # `re` has its own idea of case
 
     def matching(self, pattern: Matcher) -> set[int]:
+        # One look spares a word 100,000 ids and host names, tried one by one.
+        if isinstance(pattern, Pattern) and self._all and pattern.word not in self._all:
+            return set()
         found: set[Any] = pattern.matching(self._strings)
         if found and self._tuples:
             found = {value for value in self._tuples if not found.isdisjoint(value)}

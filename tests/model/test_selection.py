@@ -192,3 +192,12 @@ def test_free_totals_heed_closed_and_capped_partitions():
 )
 def test_so_many_free(text, nodes):
     assert names(selection(saved("22.05"), text))[0] == nodes
+
+
+@pytest.mark.parametrize(
+    ("name", "word"),
+    [("RUN-2", "run-2"), ("RUN-2", "RUN"), ("\u0130zmir", "izmir"), ("mi\u017ft", "mist")],
+)
+def test_a_plain_word_matches_all_that_it_does_as_a_pattern(name, word):
+    picture = snapshot(jobs=[job("1", name=name), job("2", name="other")])
+    assert names(selection(picture, word)) == names(selection(picture, f"({word})")) == ("", "1")

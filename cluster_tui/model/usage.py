@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
+from operator import attrgetter
 from typing import NamedTuple
 
 from cluster_tui.model.job import Job, JobState
@@ -53,6 +54,16 @@ class Usage:
     partition: Partition | None = None
 
 
+class _Load(NamedTuple):
+    """Jobs of one size and state, as so many tasks. A queue has far fewer of these than jobs."""
+
+    state: JobState
+    cores: int
+    gpus: int
+    memory: int | None
+    tasks: int
+
+
 def usage(selection: Selection, by: Grouping, partition: str | None = None) -> list[Usage]:
     """What running jobs hold and pending ones ask for, the largest holder first."""
     snapshot = selection.snapshot
@@ -88,22 +99,19 @@ def _nodes_in(snapshot: Snapshot, scope: set[str]) -> Sequence[Node]:
     return [node for node in snapshot.nodes if not scope.isdisjoint(node.partitions)]
 
 
-def _group(jobs: Iterable[Job], by: Grouping) -> dict[str, list[Job]]:
-    groups = defaultdict(list)
+def _group(jobs: Iterable[Job], by: Grouping) -> dict[str, list[_Load]]:
+    several = by is Grouping.PARTITION
+    alike = Counter(map(attrgetter("partitions" if several else by.value, *_Load._fields), jobs))
     counted = (JobState.RUNNING, JobState.PENDING)
-    active = [job for job in jobs if job.state in counted]
-    if by is Grouping.PARTITION:
-        for job in active:
-            for name in job.partitions:
-                groups[name].append(job)
-    else:
-        by_user = by is Grouping.USER
-        for job in active:
-            groups[job.user if by_user else job.account].append(job)
+    groups = defaultdict(list)
+    for (holder, state, cores, gpus, memory, tasks), count in alike.items():
+        if state in counted:
+            for name in holder if several else (holder,):
+                groups[name].append(_Load(state, cores, gpus, memory, tasks * count))
     return groups
 
 
-def _partition_row(selection: Selection, partition: Partition, jobs: Sequence[Job]) -> Usage:
+def _partition_row(selection: Selection, partition: Partition, jobs: Sequence[_Load]) -> Usage:
     snapshot = selection.snapshot
     capacity = Capacity.of(_nodes_in(snapshot, {partition.name}))
     row = _add_up(partition.name, jobs, capacity)
@@ -120,12 +128,12 @@ def _partition_row(selection: Selection, partition: Partition, jobs: Sequence[Jo
     return row
 
 
-def _cores(jobs: Sequence[Job]) -> int | None:
+def _cores(jobs: Sequence[_Load]) -> int | None:
     each = [job.cores * job.tasks for job in jobs]
     return sum(each) if all(each) else None
 
 
-def _add_up(name: str, jobs: Sequence[Job], capacity: Capacity) -> Usage:
+def _add_up(name: str, jobs: Sequence[_Load], capacity: Capacity) -> Usage:
     state = JobState.RUNNING
     running = [job for job in jobs if job.state is state]
     pending = [job for job in jobs if job.state is not state]

@@ -1,5 +1,5 @@
 from cluster_tui.model.usage import Grouping, Holder, usage
-from tests.support.clusters import saved, selection
+from tests.support.clusters import job, node, saved, selection, snapshot
 
 
 def cores(rows):
@@ -32,3 +32,14 @@ def test_hidden_jobs_hold_the_rest():
     assert (mine.name, hidden.holder) == ("ingrid", Holder.UNLISTED)
     assert mine.cores + hidden.cores == selection(picture).totals.cores_allocated
     assert f"{hidden.cores} allocated cores belong to jobs not listed" in picture.notices
+
+
+def test_jobs_of_one_size_all_count():
+    running = [job(str(n), on="c1", cores=2, gpus=1, memory=10) for n in range(3)]
+    waiting = [job(f"{n}_[1-5]", cores=2, tasks=5, partitions=("a", "b")) for n in (3, 4)]
+    everything = selection(snapshot([node("c1")], running + waiting))
+    (row,) = usage(everything, Grouping.USER)
+    assert (row.cores, row.gpus, row.memory, row.jobs_running) == (6, 3, 30, 3)
+    assert (row.jobs_pending, row.cores_pending) == (10, 20)
+    pending = {row.name: row.jobs_pending for row in usage(everything, Grouping.PARTITION)}
+    assert pending == {"main": 0, "a": 10, "b": 10}

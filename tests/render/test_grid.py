@@ -134,3 +134,17 @@ def test_owners_keep_their_letters_and_never_share_one():
     after = Owners(snapshot(jobs=[*crowd, job("1", "maya", "n1")]), before)
     assert after.symbols["maya"].char == "m"
     assert len({symbol.char for symbol in after.symbols.values()}) == 59
+
+
+def test_a_grid_is_the_same_whichever_came_before():
+    picture, newer = saved("22.05"), snapshot([node("c1")])
+    cases = [
+        (selection(picture), GridOptions(), 79),
+        (selection(picture), GridOptions(Zoom.MAP), 40),
+        (selection(picture, "gpu"), GridOptions(only_matches=True), 79),
+        (selection(picture, partitions=("gpu",)), GridOptions(Zoom.BARS), 79),
+        (selection(newer), GridOptions(), 79),
+    ]
+    for earlier in cases:
+        for case in cases:
+            assert text_of(Grid(*case, Grid(*earlier))) == text_of(Grid(*case))

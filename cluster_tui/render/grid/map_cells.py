@@ -10,6 +10,7 @@ from cluster_tui.render import styles
 from cluster_tui.render.grid import symbols
 from cluster_tui.render.grid.cells import Cell, Cells, Match
 from cluster_tui.render.grid.owners import Owners
+from cluster_tui.render.grid.sections import Section
 from cluster_tui.render.grid.symbols import Symbol
 from cluster_tui.render.line import Line, fit, span
 
@@ -36,9 +37,9 @@ class MapCells(Cells):
 
     pitch = 1
 
-    def __init__(self, nodes: Sequence[Node], width: int, owners: Owners | None) -> None:
+    def __init__(self, section: Section, width: int, owners: Owners | None) -> None:
         self._owners = owners
-        self.margin = min(max(len(short_name(node.name)) for node in nodes), width // 3) + 2
+        self.margin = min(section.name_width, width // 3) + 2
         room = max(1, width - self.margin)
         self.columns = room - room % 10 or room  # in tens, so that positions can be counted
 

@@ -11,6 +11,7 @@ from cluster_tui.render import styles
 from cluster_tui.render.grid import symbols
 from cluster_tui.render.grid.cells import Cell, Cells, Match
 from cluster_tui.render.grid.owners import Owners
+from cluster_tui.render.grid.sections import Section
 from cluster_tui.render.grid.symbols import Runs, Symbol, is_blank, state_tag, state_word
 from cluster_tui.render.line import Line, clip, fit, recolor, span
 
@@ -26,12 +27,11 @@ _WORDLESS = frozenset({NodeState.IDLE, NodeState.MIXED, NodeState.ALLOCATED})
 class _NamedCells(Cells):
     """A name, then a body. A state word that replaces no symbols goes after them, or below."""
 
-    def __init__(self, nodes: Sequence[Node], width: int, owners: Owners | None) -> None:
+    def __init__(self, section: Section, width: int, owners: Owners | None) -> None:
+        nodes = section.nodes
         self._owners = owners
         self._width = width
-        self._name_width = min(
-            max(len(short_name(node.name)) for node in nodes), max(4, width // 3)
-        )
+        self._name_width = min(section.name_width, max(4, width // 3))
         worded = [node for node in nodes if node.planned or node.state not in _WORDLESS]
         tags = [len(state_word(node)) for node in worded if not is_blank(node)]
         words = [len(state_word(node)) for node in worded if is_blank(node)]

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from cluster_tui.model.free import ANY_PARTITION, free_total
+from cluster_tui.model.hosts import short_name
 from cluster_tui.model.node import Node, Partition
 from cluster_tui.model.selection import Selection
 from cluster_tui.model.snapshot import Snapshot
@@ -20,6 +22,10 @@ NO_PARTITION = Partition("no partition", state="")
 class Section:
     partition: Partition
     nodes: Sequence[Node]
+
+    @cached_property
+    def name_width(self) -> int:
+        return max(len(short_name(node.name)) for node in self.nodes)
 
 
 def sections(selection: Selection, nodes: Sequence[Node]) -> list[Section]:

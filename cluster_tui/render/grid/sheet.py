@@ -25,7 +25,7 @@ class Zoom(StrEnum):
 
 
 _LINES_KEPT = 300  # a few screens; a line of the map is 150 nodes
-_CELLS: dict[Zoom, Callable[[Sequence[Node], int, Owners | None], Cells]] = {
+_CELLS: dict[Zoom, Callable[[Section, int, Owners | None], Cells]] = {
     Zoom.CORES: CoreCells,
     Zoom.BARS: BarCells,
     Zoom.MAP: MapCells,
@@ -52,7 +52,10 @@ class _Block:
 
 
 class Grid(Sheet):
-    def __init__(self, selection: Selection, options: GridOptions, width: int) -> None:
+    def __init__(
+        self, selection: Selection, options: GridOptions, width: int, before: "Grid | None" = None
+    ) -> None:
+        """The sections of the one `before` serve for any zoom and width."""
         self._snapshot = selection.snapshot
         self._options = options
         self._width = width
@@ -61,11 +64,16 @@ class Grid(Sheet):
         self._blocks: list[_Block] = []
         self._drawn: dict[int, Line] = {}
         self.tops: list[int] = []
-        y = 0
         nodes = selection.nodes if options.only_matches else selection.snapshot.nodes
-        for section in sections(selection, nodes):
+        self._contents: object = nodes, selection.partitions, selection.query.partitions
+        if before and before._contents == self._contents:
+            shown = [block.section for block in before._blocks]
+        else:
+            shown = sections(selection, nodes)
+        y = 0
+        for section in shown:
             y += options.spaced and y > 0
-            cells = _CELLS[options.zoom](section.nodes, width, options.owners)
+            cells = _CELLS[options.zoom](section, width, options.owners)
             rows = cells.arrange(section.nodes)
             first = len(self._rows)
             self._blocks.append(_Block(section, cells, y, range(first, first + len(rows))))

@@ -34,7 +34,7 @@ class NodesView(View):
         shown = selection.nodes if options.only_matches else selection.snapshot
         layout = shown, selection.snapshot, selection.partitions, options, width
         if self._grid is None or layout != self._layout:
-            self._grid, self._layout = Grid(selection, options, width), layout
+            self._grid, self._layout = Grid(selection, options, width, self._grid), layout
         grid = self._grid
         grid.highlight(selection.node_names if selection.filtered else None)
         return grid if grid.height else message(why_empty(selection, Part.NODES), width)

@@ -45,6 +45,13 @@ class Wait(NamedTuple):
     explanation: str
 
 
+class Causes(NamedTuple):
+    """What a scheduler tells of a pending job only when it is asked about that one."""
+
+    words: tuple[str, ...] = ()
+    not_before: int | None = None
+
+
 class Share(NamedTuple):
     """What one job holds on one node."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cluster_tui.model.hosts import compress_hosts
-from cluster_tui.model.job import FINISHED, ON_NODES, Job, JobState, Outlook, Wait
+from cluster_tui.model.job import FINISHED, ON_NODES, Causes, Job, JobState, Outlook, Wait
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import format_distance, format_duration, format_size, format_time
@@ -16,6 +16,7 @@ from cluster_tui.render.sheet import Kind, Subject
 
 _MOST_NODES_LISTED = 256
 _MOST_BLOCKERS = 4
+_UNASKED = Causes()
 
 
 def job_line(job: Job, now: float) -> Line:
@@ -28,7 +29,9 @@ def job_line(job: Job, now: float) -> Line:
     return join([span(job.short_id, styles.BOLD), span(job.name), span(job.partition), span(story)])
 
 
-def job_page(job: Job, snapshot: Snapshot, width: int, now: float) -> Page:
+def job_page(
+    job: Job, snapshot: Snapshot, width: int, now: float, causes: Causes = _UNASKED
+) -> Page:
     page = Page(width)
     page.title(f"Job {job.id}")
     page.fact("Name", job.name)
@@ -36,7 +39,7 @@ def job_page(job: Job, snapshot: Snapshot, width: int, now: float) -> Page:
     tasks = f", {job.tasks:,} tasks" if job.tasks > 1 else ""
     page.fact("State", job.status + native + tasks, styles.of_job(job))
     if job.wait:
-        _add_wait(page, job, job.wait, snapshot, now)
+        _add_wait(page, job, job.wait, causes, snapshot, now)
     else:
         page.fact("Reason", job.reason)
     page.fact("User", job.user + _labelled(account=job.account, group=job.group))
@@ -62,16 +65,22 @@ def job_page(job: Job, snapshot: Snapshot, width: int, now: float) -> Page:
     return page
 
 
-def _add_wait(page: Page, job: Job, wait: Wait, snapshot: Snapshot, now: float) -> None:
+def _add_wait(
+    page: Page, job: Job, wait: Wait, causes: Causes, snapshot: Snapshot, now: float
+) -> None:
     found = obstacles(job, snapshot, now)
     said = f" [{job.reason}]" if job.reason else ""
     page.fact("Why it waits", wait.explanation + said)
     for obstacle in found:
         page.fact("", obstacle.words, styles.BAD if obstacle.lasting else styles.PLAIN)
+    for position, words in enumerate(causes.words):
+        page.fact("" if position else "Reasons given", words)
     if wait.outlook is Outlook.NEVER:
         page.fact("Expected", "Never, as things stand.", styles.BAD)
     elif any(obstacle.lasting for obstacle in found):
         page.fact("Expected", "Probably never, as it was submitted.", styles.BAD)
+    elif not job.held and causes.not_before and causes.not_before > now:
+        page.fact("Expected", f"Not before {_when(causes.not_before, now)}.", styles.WARNING)
     else:
         page.fact("Expected", " ".join(_expectation(job, wait, snapshot, now)), styles.WARNING)
     _add_blockers(page, job, snapshot, now)

@@ -13,7 +13,7 @@ from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import BAD_RECORD, NotInstalledError, UnreadableError
 from cluster_tui.model.files import Files
 from cluster_tui.model.hosts import one_reply
-from cluster_tui.model.job import Job
+from cluster_tui.model.job import Causes, Job
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import clean, counted
@@ -83,6 +83,10 @@ class Scheduler(ABC):
 
     async def reservations(self, run: Runner) -> Parsed[Reservation]:
         return Parsed(())
+
+    async def causes(self, run: Runner, job: Job) -> Causes:
+        """Where the job list does not tell why a job waits."""
+        return Causes()
 
     def reconcile(self, snapshot: Snapshot) -> Snapshot:
         """Fill in what one part can only learn from another. Runs in a thread."""

@@ -15,9 +15,9 @@ from cluster_tui.model.errors import (
     SchedulerError,
     UnreadableError,
 )
-from cluster_tui.model.job import queue_order
+from cluster_tui.model.job import Causes, Job, queue_order
 from cluster_tui.model.snapshot import Part, Reading, Snapshot
-from cluster_tui.model.text import natural_key
+from cluster_tui.model.text import clean, natural_key
 from cluster_tui.schedulers.base import Parsed, Scheduler
 from cluster_tui.schedulers.detection import detect
 from cluster_tui.services.groups import look_up_groups
@@ -37,6 +37,7 @@ class Collector:
         self._scheduler = source.scheduler
         self._turn = asyncio.Lock()  # a booking asks between the poller's questions
         self._written_at: float | None = None
+        self._causes: dict[str, Causes] = {}
         self._raw = Snapshot(
             source.name, source.scheduler.name if source.scheduler else "", source.named
         )
@@ -77,6 +78,8 @@ class Collector:
 
     async def _fetch(self, part: Part, max_age: float | None) -> ClusterTuiError | None:
         asked_at, self.borrowed = self.now(), None
+        if part is Part.JOBS:
+            self._causes.clear()
         try:
             scheduler = await self.scheduler()
             async with self._runner(scheduler, part, max_age) as run:
@@ -112,6 +115,19 @@ class Collector:
                 raise error
         self.gave_up = False
         return self.snapshot
+
+    async def causes(self, job: Job) -> Causes:
+        """Asked at most once for each job list. The words would give real names away."""
+        if self.source.origin is Origin.SAVED or self.source.anonymizer:
+            return Causes()
+        async with self._turn:
+            if job.id not in self._causes:
+                try:
+                    found = await (await self.scheduler()).causes(self.source.run, job)
+                except ClusterTuiError as error:
+                    found = Causes((clean(f"not known: {error}"),))
+                self._causes[job.id] = found
+            return self._causes[job.id]
 
     @asynccontextmanager
     async def _runner(

@@ -301,7 +301,7 @@ class Dashboard:
 
     def _open(self, subject: Subject) -> None:
         if subject.kind in (Kind.NODE, Kind.JOB):
-            self.pages.append(DetailsView(subject))
+            self.pages.append(DetailsView(subject, self.feed, self.host))
         elif subject.kind is Kind.LOG:
             self.job_keys.do_log()
         elif subject.kind is Kind.SLOT:

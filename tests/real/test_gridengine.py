@@ -44,3 +44,23 @@ def test_a_job_from_outside_appears_in_another_zone(gridengine):
         finally:
             gridengine.run("alice", "qdel", number)
         terminal.wait_for(lambda text: "outside" not in text)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (("-o", "/no/such/out", "-q", "gpu.q"), "can't open output file"),
+        (("-pe", "smp", "16", "-q", "gpu.q"), 'cannot run in PE "smp"'),
+        (("-a", "203501020300"), "Not before"),
+    ],
+)
+def test_the_details_tell_why_another_users_job_waits(gridengine, options, words):
+    number = gridengine.submit("alice", "-N", "stuck", *options)
+    command = gridengine.command("carol", gridengine.program, "--interval", "1")
+    try:
+        with Terminal([*command, "--filter", "stuck"]) as terminal:
+            terminal.wait_for(" pending")
+            terminal.send("2\r")
+            terminal.wait_for(words, timeout=60)
+    finally:
+        gridengine.run("alice", "qdel", number)

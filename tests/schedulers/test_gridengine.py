@@ -4,10 +4,11 @@ from cluster_tui.model.job import Outlook
 from cluster_tui.model.snapshot import Part
 from cluster_tui.model.units import GIB
 from cluster_tui.schedulers.gridengine import values
+from cluster_tui.schedulers.gridengine.causes import parse_causes
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.settings import Configuration, Place
 from cluster_tui.services.sources import open_sources
-from tests.support.clusters import saved, selection
+from tests.support.clusters import reply, saved, selection
 from tests.support.paths import FIXTURES
 
 CELL = FIXTURES / "gridengine/8.1.9"
@@ -112,3 +113,30 @@ async def test_gpus_that_are_given_back_before_the_next_job_list_are_not_counted
     changed(("name='gpu' dominance='hc'>1.0", "name='gpu' dominance='hc'>4.0"))
     await collector.fetch(Part.NODES)
     assert collector.snapshot.node_by_name["gpu01"].gpus[0][:3] == ("", 4, 0)
+
+
+def test_why_a_job_waits():
+    _, queued, broken = (CELL / "qstat-j.txt").read_text().split("=" * 62)
+    assert parse_causes(reply(queued)).words[:3] == (
+        '(-l slots=1) cannot run in queue "node01" because it offers only hc:slots=0.000000',
+        'cannot run in PE "smp" because it only offers 0 slots',
+        'queue instance "all.q@node04" dropped because it is temporarily not available',
+    )
+    assert parse_causes(reply(broken)).words[0] == (
+        'can\'t open output file "/no/such/dir/out": No such file or directory'
+    )
+
+
+def test_the_causes_in_a_large_cell_stay_few():
+    full = "".join(f' queue instance "q@n{n}" dropped because it is full\n' for n in range(5000))
+    assert parse_causes(reply(f"scheduling info:{full}")).words == (
+        'queue instance "q@n0" and 4,999 more dropped because it is full',
+    )
+    different = "".join(f" cannot run: it offers only {n}\n" for n in range(30))
+    *told, rest = parse_causes(reply(f"scheduling info:{different}")).words
+    assert (len(told), rest) == (8, "and 22 more; qstat -j lists them")
+
+
+@pytest.mark.parametrize("date", ["Fri Jan 15 08:00:00 2027", "01/15/2027 08:00:00.000"])
+def test_a_later_start(date):
+    assert parse_causes(reply(f"execution_time:   {date}\n")) == ((), 1_800_000_000)

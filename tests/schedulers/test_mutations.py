@@ -22,6 +22,7 @@ from cluster_tui.render.node_details import node_page
 from cluster_tui.render.summary import status_lines
 from cluster_tui.render.usage_table import usage_table
 from cluster_tui.schedulers.gridengine import tracker as gridengine
+from cluster_tui.schedulers.gridengine.causes import parse_causes
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.pbs import tracker as pbs
 from cluster_tui.schedulers.slurm import tracker as slurm
@@ -136,3 +137,12 @@ def test_accounts(name):
         read += len(reports)
         assert all(each.isprintable() for r in reports for each in r if isinstance(each, str))
     assert read
+
+
+def test_causes():
+    whole, told = content_of(FIXTURES / "gridengine/8.1.9/qstat-j.txt"), []
+    for number in range(10 * ROUNDS):
+        text = mutated(random.Random(number), whole).decode(errors="replace")
+        told += parse_causes(reply(text)).words
+    assert told
+    assert all(map(str.isprintable, told))

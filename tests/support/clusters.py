@@ -5,7 +5,7 @@ import io
 from collections import Counter
 
 from cluster_tui.model.errors import SchedulerError
-from cluster_tui.model.job import Job, JobState, Outlook, Wait
+from cluster_tui.model.job import Causes, Job, JobState, Outlook, Wait
 from cluster_tui.model.node import Node, Partition, occupancy
 from cluster_tui.model.query import Query, parse_filter
 from cluster_tui.model.search import SearchIndex
@@ -98,6 +98,12 @@ class Scripted:
 
     def files(self, run):
         return None
+
+    async def causes(self, run, job):
+        self.calls["causes"] += 1
+        if isinstance(answer := self.answers.get("causes", Causes()), Exception):
+            raise answer
+        return answer
 
     def reconcile(self, snapshot):
         return snapshot

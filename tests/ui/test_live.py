@@ -1,8 +1,12 @@
 """The dashboard while polls arrive, stall and fail."""
 
 import time
+from dataclasses import replace
 
+from cluster_tui.model.anonymous import Anonymizer
 from cluster_tui.model.errors import SchedulerError
+from cluster_tui.model.job import Causes
+from cluster_tui.services.collector import Collector
 from tests.support.clusters import Scripted, job, node
 from tests.support.paths import SLURM
 from tests.support.pilot import dashboard
@@ -157,3 +161,23 @@ async def test_a_forgotten_window_is_woken_by_any_key():
         assert poller.seconds_to_next_poll() > 300
         await user.press("f5")
         assert poller.seconds_to_next_poll() <= 33
+
+
+async def test_why_a_job_waits_is_asked_once_for_each_job_list():
+    cluster = Scripted([node()], [job()])
+    cluster.answers["causes"] = Causes(("[b]no room",), not_before=int(time.time()) + 9000)
+    async with dashboard(source=cluster.source(interval=3600)) as user:
+        await user.press("2", "enter", "escape", "enter")
+        await user.wait_for("Reasons given [b]no room")
+        assert "Not before" in user.line_with("Expected")
+        assert cluster.calls["causes"] == 1
+        cluster.answers["causes"] = SchedulerError("qmaster is down")
+        await user.press("r")
+        await user.wait_for("Reasons given not known: qmaster is down")
+
+
+async def test_no_causes_are_shown_beside_made_up_names():
+    cluster = Scripted([node()], [job()])
+    collector = Collector(replace(cluster.source(), anonymizer=Anonymizer()))
+    cluster.answers["causes"] = Causes(("/home/maya is full",))
+    assert await collector.causes(job()) == Causes()

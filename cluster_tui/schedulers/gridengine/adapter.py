@@ -8,8 +8,9 @@ from datetime import tzinfo
 
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
-from cluster_tui.model.job import Job
+from cluster_tui.model.job import Causes, Job
 from cluster_tui.model.node import Node, Partition, Reservation
+from cluster_tui.model.report import number_of
 from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import natural_key, word
 from cluster_tui.schedulers import posix
@@ -17,6 +18,7 @@ from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
 from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.documents import read_xml
 from cluster_tui.schedulers.gridengine import hosts, jobs, site
+from cluster_tui.schedulers.gridengine.causes import parse_causes
 from cluster_tui.schedulers.gridengine.desk import GridEngineDesk
 from cluster_tui.schedulers.gridengine.detailed_jobs import parse_detailed_jobs
 from cluster_tui.schedulers.gridengine.values import Consumables
@@ -123,6 +125,11 @@ class GridEngine(Scheduler):
                 )
             self._gpu_totals, self._hosts_are_new = totals, False
         return parsed
+
+    async def causes(self, run: Runner, job: Job) -> Causes:
+        return await ask(
+            run, Command(("qstat", "-j", number_of(job.id)), env=posix.ENV), parse_causes
+        )
 
     async def tracker(self, run: Runner) -> Tracker:
         from cluster_tui.schedulers.gridengine.tracker import GridEngineTracker

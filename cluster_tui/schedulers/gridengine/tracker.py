@@ -124,7 +124,7 @@ def _report(fields: Mapping[str, str], names: Consumables) -> Report:
     number, task = str(int(fields["jobnumber"])), fields["taskid"]
     failed, code = (int(fields[key].split()[0]) for key in ("failed", "exit_status"))
     asked = dict(re.findall(r"(\w+)=([^,\s]+)", fields.get("category", "")))
-    start, end = _moment(fields["start_time"]), _moment(fields["end_time"])
+    start, end = values.printed_time(fields["start_time"]), values.printed_time(fields["end_time"])
     limit = values.duration(asked.get("h_rt"))
     state, reason = JobState.FAILED, clean(fields["failed"].partition(":")[2].strip())
     if not (failed or code):
@@ -144,7 +144,7 @@ def _report(fields: Mapping[str, str], names: Consumables) -> Report:
         clean(fields["jobname"]),
         clean(fields["owner"]),
         exit_code=code if start and state in (JobState.COMPLETED, JobState.FAILED) else None,
-        submit=_moment(fields["qsub_time"]),
+        submit=values.printed_time(fields["qsub_time"]),
         start=start,
         end=end,
         cores=slots,
@@ -154,11 +154,3 @@ def _report(fields: Mapping[str, str], names: Consumables) -> Report:
         remark=reason,
         host=clean(fields["hostname"]),
     )
-
-
-def _moment(text: str) -> int | None:
-    """Univa writes 12/25/2026 11:52:11.123, and Open Cluster Scheduler ISO dates."""
-    if text.startswith("-"):
-        return None
-    text = re.sub(r"^(\d\d)/(\d\d)/(\d{4})", r"\3-\1-\2", text)
-    return values.moment(text, UTC) if text[0].isdigit() else numbers.calendar_time(text, UTC)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 
 from cluster_tui.schedulers import numbers
 
@@ -71,3 +71,11 @@ def duration(text: str | None) -> int | None:
 
 def moment(text: str | None, zone: tzinfo | None) -> int | None:
     return numbers.epoch(datetime.fromisoformat(text.strip()), zone) if text else None
+
+
+def printed_time(text: str) -> int | None:
+    """Of a reply in plain text. Univa writes 12/25/2026 11:52:11.123, and others ISO dates."""
+    if text.startswith("-"):
+        return None
+    text = re.sub(r"^(\d\d)/(\d\d)/(\d{4})", r"\3-\1-\2", text)
+    return moment(text, UTC) if text[0].isdigit() else numbers.calendar_time(text, UTC)

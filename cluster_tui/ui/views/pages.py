@@ -1,11 +1,14 @@
 """Pages that open over a view, and stay as current as it does."""
 
+from cluster_tui.model.job import Causes, Job
+from cluster_tui.model.snapshot import Part
 from cluster_tui.render.job_details import job_page
 from cluster_tui.render.node_details import node_page
 from cluster_tui.render.notices import notices_page
 from cluster_tui.render.page import message
 from cluster_tui.render.sheet import Kind, Sheet, Subject
 from cluster_tui.ui.feed import Feed
+from cluster_tui.ui.host import Host
 from cluster_tui.ui.keys import Scope
 from cluster_tui.ui.views.base import View
 
@@ -13,9 +16,12 @@ from cluster_tui.ui.views.base import View
 class DetailsView(View):
     scope = Scope.PAGE
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, feed: Feed, host: Host) -> None:
         super().__init__()
-        self.subject = subject
+        self.subject, self._feed, self._host = subject, feed, host
+        self._causes = Causes()
+        self._asked_for: float | None = None
+        """The time of the job list that the causes go with."""
         self._waiting_in = ""
 
     def job_id(self) -> str:
@@ -41,8 +47,14 @@ class DetailsView(View):
             job = next(rest, None)
         if job:
             self._waiting_in = job.array_id if job.tasks > 1 else self._waiting_in
-            return job_page(job, snapshot, width, now)
+            if job.wait and (listed_at := snapshot.reading(Part.JOBS).taken_at) != self._asked_for:
+                self._asked_for = listed_at
+                self._host.start(self._learn_causes(job))
+            return job_page(job, snapshot, width, now, self._causes)
         return message(f"Job {name} has left the queue; how it ended is not known here.", width)
+
+    async def _learn_causes(self, job: Job) -> None:
+        self._causes = await self._feed.collector.causes(job)
 
 
 class NoticesView(View):

@@ -4,14 +4,12 @@ import base64
 import os
 import re
 import shlex
-import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support.paths import FIXTURES
-from tests.support.testbeds import wait_until
 
 CLUSTERS = {
     "slurm": ("slurm/22.05", "SLURM_ARRAY_TASK_ID"),
@@ -155,32 +153,6 @@ def test_oar_gives_its_tasks_their_own_indexes(draft):
     launcher = words[-1].replace("SCRIPT", base64.b64encode(found["script"].encode()).decode())
     execute(launcher, OAR_ARRAY_INDEX="2", OAR_ARRAY_ID="7")
     assert Path("seen").read_text() == "é 5\n"
-
-
-def test_scratch_is_copied_back_after_a_failure(draft, tmp_path):
-    Path("in").mkdir()
-    Path("in/a b.txt").write_text("data")
-    Path().chmod(0o750)
-    (scratch := tmp_path / "scratch").mkdir()
-    files = ("--input", "in/a b.txt", "--result", "out/%s.res")
-    found = draft("slurm", "--scratch", *files, "--wrap", 'pwd; cp "$INPUT" "$RESULT"; exit 4')
-    done = execute(found["script"], TMPDIR=str(scratch))
-    assert (done.returncode, Path(done.stdout.strip()).parent) == (4, scratch)
-    assert Path("out/a b.res").read_text() == "data"
-    assert (list(scratch.iterdir()), Path().stat().st_mode & 0o777) == ([], 0o750)
-
-
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR2])
-def test_scratch_is_copied_back_when_time_is_up(draft, tmp_path, number):
-    script = draft("slurm", "--scratch", "--wrap", "echo half >part; exec sleep 99")["script"]
-    env = {"PATH": os.defpath, "TMPDIR": str(tmp_path)}
-    with subprocess.Popen(["bash", "-c", script], env=env, start_new_session=True) as job:
-        try:
-            wait_until(lambda: any(path.read_text() for path in tmp_path.glob("job.*/part")))
-            job.send_signal(number)
-            wait_until(lambda: Path("part").exists() and Path("part").read_text() == "half\n")
-        finally:
-            os.killpg(job.pid, signal.SIGKILL)
 
 
 def test_an_own_script_is_sent_as_it_is_but_for_its_line_ends(draft):

@@ -93,6 +93,8 @@ class Collector:
             if not (missing or self.source.scheduler or any(map(self._raw.has, Part))):
                 self._scheduler = None  # what was detected is trusted only once it has answered
             return error
+        if part is Part.NODES and self.source.notice:
+            notices += (self.source.notice,)
         await self._update(part, Reading(asked_at, notices), **changes)
         return None
 

@@ -34,6 +34,7 @@ class Settings:
     memory_resource: str = ""
     ca_file: Path | None = None
     login: Literal["auto", "netrc", "none"] = "auto"
+    login_host: str = ""
     server_tz: str = ""
     read_only: bool = False
     gap: int | None = None
@@ -56,6 +57,7 @@ class Place:
     demo: bool = False
     preset: str | None = None
     sites: tuple[str, ...] = ()
+    allow_http_login: bool = False
 
 
 _Kind = type[Settings | Place | Preferences]
@@ -153,6 +155,8 @@ def _table(table: Values, kinds: tuple[_Kind, ...], where: str, file: Path) -> V
     for name in (name for name in table if name not in owners):
         if name in _owners((Preferences,)):
             raise InputError(f"{where}{name} holds for all clusters; move it above the first table")
+        if name in _owners((Place,)) and name.startswith("allow_"):
+            raise InputError(f"{where}{name} is for one cluster; move it to its [clusters.NAME]")
         if name in ("username", "password", "token"):
             raise InputError(
                 f"{where}{name}: a login goes in CLUSTER_TUI_{name.upper()} or ~/.netrc"

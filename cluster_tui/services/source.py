@@ -44,6 +44,8 @@ class Source:
     """Of the workload that the demo plays."""
     journal: Journal | None = None
     shared: SharedReplies | None = None
+    notice: str = ""
+    """What the user should know about the way that the cluster is reached."""
 
     def check_changeable(self, name: str) -> None:
         if self.origin is Origin.SAVED:

@@ -1,7 +1,6 @@
 """From flags and settings to sources. Nothing here runs a command or opens a connection."""
 
 import getpass
-import os
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -32,23 +31,21 @@ def open_sources(
             raise InputError(
                 "--cluster does not go with --scheduler, --ssh, --url, --replay or --demo"
             )
-        return _open(flagged, configuration.settings(), now, lambda key: f"--{key}")
+        place = _with_permissions(flagged, configuration)
+        return _open(place, configuration, "", now, lambda key: f"--{key}")
     if not (names or configuration.clusters):
-        return _open(flagged, configuration.settings(), now, str)
+        return _open(flagged, configuration, "", now, str)
 
     presets = {name: {"preset": name} for name in names if name in PRESETS}
     configuration = replace(configuration, clusters=presets | configuration.clusters)
     sources = []
     known = []
     for table in configuration.clusters:
-        whole, settings = configuration.place(table), configuration.settings(table)
-        if whole.preset and not settings.server_tz:
-            settings = replace(settings, server_tz=PRESETS[whole.preset].zone)
-        for name, place in _members(table, whole).items():
+        for name, place in _members(table, configuration.place(table)).items():
             known += [table, name]
             if not names or table in names or name in names:
                 try:
-                    found = _open(place, settings, now, str)
+                    found = _open(place, configuration, table, now, str)
                 except InputError as error:
                     raise InputError(f"cluster {name}: {error}") from error
                 sources += (
@@ -76,12 +73,38 @@ def _members(name: str, place: Place) -> dict[str, Place]:
     preset = PRESETS[place.preset]
     address = (place.url or preset.address).rstrip("/")
     sites = place.sites or preset.sites.split()
-    return {site: Place(url=address + preset.site_path.format(site)) for site in sites}
+    return {site: replace(place, url=address + preset.site_path.format(site)) for site in sites}
+
+
+def _with_permissions(flagged: Place, configuration: Configuration) -> Place:
+    """What a cluster's table allows also holds where its URL is given as a flag."""
+    for table in configuration.clusters:
+        for place in _members(table, configuration.place(table)).values():
+            if flagged.url and place.url and flagged.url.rstrip("/") == place.url.rstrip("/"):
+                return replace(flagged, allow_http_login=place.allow_http_login)
+    return flagged
+
+
+def _urls_for_the_login(configuration: Configuration) -> list[str]:
+    """The configured URLs that take the login variables, whether or not they are polled now."""
+    return [
+        place.url
+        for table in configuration.clusters
+        for place in _members(table, configuration.place(table)).values()
+        if place.url and configuration.settings(table).login == "auto"
+    ]
 
 
 def _open(
-    place: Place, settings: Settings, now: float | None, spell: Callable[[str], str]
+    place: Place,
+    configuration: Configuration,
+    table: str,
+    now: float | None,
+    spell: Callable[[str], str],
 ) -> list[Source]:
+    settings = configuration.settings(table)
+    if place.preset and not settings.server_tz:
+        settings = replace(settings, server_tz=PRESETS[place.preset].zone)
     ways = [
         spell(key)
         for key in ("ssh", "url", "replay", "demo")
@@ -99,7 +122,8 @@ def _open(
             raise InputError(
                 f"{spell('url')} is for {' or '.join(on_the_web)}, not {place.scheduler}"
             )
-        return [_on_the_web(place.url, place.scheduler or on_the_web[0], settings)]
+        place = replace(place, scheduler=place.scheduler or on_the_web[0])
+        return [_on_the_web(place, settings, _urls_for_the_login(configuration))]
     if place.scheduler in on_the_web:
         raise InputError(
             f"{place.scheduler} is reached through its web interface; give {spell('url')}"
@@ -127,24 +151,25 @@ def _open(
     return [Source(Origin.LIVE, host, adapter, LocalRunner(settings.timeout), _user(), settings)]
 
 
-def _on_the_web(url: str, scheduler: str, settings: Settings) -> Source:
-    from cluster_tui.transport.http import HttpRunner, Login, checked_address
+def _on_the_web(place: Place, settings: Settings, known_urls: Sequence[str]) -> Source:
+    from cluster_tui.services.web_login import login_for
+    from cluster_tui.transport.http import HttpRunner, checked_address
 
-    address = checked_address(url)
-    login = Login()
-    if settings.login == "auto":
-        username, password, token = (
-            os.environ.get(f"CLUSTER_TUI_{key}", "") for key in ("USERNAME", "PASSWORD", "TOKEN")
-        )
-        if password and not username:
-            raise InputError("CLUSTER_TUI_PASSWORD is set, but CLUSTER_TUI_USERNAME is not")
-        login = Login(username, password, token.strip())
-    if settings.login != "none" and not (login.password or login.token):
-        login = stored if (stored := Login.from_netrc(address.host)).password else login
-    run = HttpRunner(address, login, settings.timeout, settings.ca_file)
-    adapter = SCHEDULERS[scheduler].load(adapter_options(settings))
-    user = login.username or _user()
-    return Source(Origin.LIVE, address.host, adapter, run, user, settings, address=str(address))
+    address, rivals = checked_address(place.url or ""), []
+    for url in known_urls:
+        with suppress(InputError):  # it is reported when that cluster is opened
+            rivals.append(checked_address(url))
+    login = login_for(address, settings, rivals, in_the_clear=place.allow_http_login)
+    return Source(
+        Origin.LIVE,
+        address.host,
+        SCHEDULERS[place.scheduler or ""].load(adapter_options(settings)),
+        HttpRunner(address, login, settings.timeout, settings.ca_file),
+        login.username or _user(),
+        settings,
+        address=str(address),
+        notice=login.withheld,
+    )
 
 
 def _saved(

@@ -20,7 +20,7 @@ def for_a_window(source: Source) -> Source:
 
 
 def _identity(source: Source) -> object:
-    deciding = ("PATH", "CLUSTER_TUI_TOKEN", *VARIABLES)
+    deciding = ("PATH", "CLUSTER_TUI_TOKEN", "CLUSTER_TUI_LOGIN_HOST", *VARIABLES)
     variables = sorted(item for item in os.environ.items() if item[0].startswith(deciding))
     place = source.name, source.ssh.host if source.ssh else source.address
     return __version__, socket.gethostname(), place, source.user, source.settings.login, variables

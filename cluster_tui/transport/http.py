@@ -8,6 +8,7 @@ import ssl
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from ipaddress import ip_address
 from pathlib import Path
 
 import httpx
@@ -37,16 +38,31 @@ class Login:
     username: str = ""
     password: str = field(default="", repr=False)
     token: str = field(default="", repr=False)
+    withheld: str = ""
+    """Why a password or token that the user has set is not sent, and how to have it sent."""
+
+    @property
+    def has_secret(self) -> bool:
+        return bool(self.password or self.token)
 
     @classmethod
     def from_netrc(cls, host: str) -> "Login":
+        """The file's `default` entry is left out, since it would go to every host."""
         try:
-            username, _, password = netrc.netrc().authenticators(host) or ("", "", "")
+            entries = {name.lower(): entry for name, entry in netrc.netrc().hosts.items()}
         except FileNotFoundError:
             return cls()
         except (OSError, ValueError, netrc.NetrcParseError):  # its message may quote a password
             raise InputError("cannot read ~/.netrc: check its syntax, and chmod 600 it") from None
+        username, _, password = entries.get(host, ("", "", ""))
         return cls(username, password or "")
+
+
+def is_loopback(address: httpx.URL) -> bool:
+    try:
+        return ip_address(address.host).is_loopback
+    except ValueError:
+        return address.host == "localhost"
 
 
 def checked_address(text: str) -> httpx.URL:
@@ -130,6 +146,8 @@ class HttpRunner:
             verify=self._tls,
             follow_redirects=method == "GET",  # a change goes where it was meant to, or nowhere
             timeout=None,
+            # A proxy would take a login that is in the clear off this machine.
+            trust_env=not (login.has_secret and url.scheme == "http" and is_loopback(url)),
             event_hooks={"request": [_check_port]},
         )
         request = client.stream(method, url, headers=headers, content=command.stdin or None)
@@ -147,9 +165,11 @@ class HttpRunner:
     def _refusal(self, status: int, where: str) -> SchedulerError:
         words = f"HTTP {status} {httpx.codes.get_reason_phrase(status)} from {where}"
         if status == httpx.codes.UNAUTHORIZED:
-            if self._login.password or self._login.token:
+            if self._login.has_secret:
                 return LoginError(f"the login was refused: {words}")
-            return LoginError(f"a login is needed: {words}; {_HOW_TO_LOG_IN}")
+            return LoginError(
+                f"a login is needed: {words}; {self._login.withheld or _HOW_TO_LOG_IN}"
+            )
         kinds = {404: NotFoundError, 500: _InternalError}
         return kinds.get(status, SchedulerError)(words)
 

@@ -28,7 +28,6 @@ def sites(tmp_path, monkeypatch):
     servers = {"lyon": Bookable(), "nancy": Bookable()}
     (folder := tmp_path / "config/cluster-tui").mkdir(parents=True)
     monkeypatch.setenv("CLUSTER_TUI_USERNAME", "alice")
-    monkeypatch.setenv("CLUSTER_TUI_PASSWORD", "secret")
     with ExitStack() as stack:
         tables = (
             f'[clusters.{n}]\nurl = "{stack.enter_context(serve(s))}"\n' for n, s in servers.items()

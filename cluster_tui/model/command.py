@@ -29,10 +29,10 @@ class Command:
     censor: Callable[[Reply], Reply] | None = None
     """Takes out of the reply what must not be saved."""
     stdin: str = ""
-    """For a web service, a JSON body."""
+    """For a web service, the body: JSON, unless `file` is set."""
     cwd: str = ""
     file: bool = False
-    """The reply is the end of a user's file: its line ends are kept, and it may not be huge."""
+    """It reads or writes a user's file, whose line ends are kept and which may not be huge."""
     early: Callable[[Reply], None] | None = field(default=None, compare=False)
     """A runner may hand it the first lines while the command runs; the reply is then the rest."""
 

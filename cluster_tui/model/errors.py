@@ -59,7 +59,15 @@ class LoginError(SchedulerError):
     """It takes the user to mend it, and trying on and on could get them locked out."""
 
 
-class NotFoundError(SchedulerError):
+class ForbiddenError(SchedulerError):
+    """The user may not run that command or get that page, so asking again will not help."""
+
+
+class DeclinedError(SchedulerError):
+    """A web service is up, and answered with an error."""
+
+
+class NotFoundError(DeclinedError):
     """A web service has no such page."""
 
 

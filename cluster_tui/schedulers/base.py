@@ -40,6 +40,8 @@ class Options:
     """Of times printed without one. Commands are run in UTC; None is this machine's zone."""
     gpu_resource: str = ""
     memory_resource: str = ""
+    public_scripts: bool = False
+    """A script may travel where other users can read it, if there is no private way."""
 
 
 class Scheduler(ABC):

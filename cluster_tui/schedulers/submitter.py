@@ -25,6 +25,8 @@ _LOG_NOTE = re.compile(r"^# The (output|error) file: (.+)$", re.MULTILINE)
 class Sending(NamedTuple):
     command: Command
     tasks: tuple[int, ...] = ()
+    script: str = ""
+    """The script, where it does not travel in the command."""
 
 
 class Receipt(NamedTuple):

@@ -58,6 +58,7 @@ class Place:
     preset: str | None = None
     sites: tuple[str, ...] = ()
     allow_http_login: bool = False
+    allow_public_scripts: bool = False
 
 
 _Kind = type[Settings | Place | Preferences]

@@ -81,7 +81,11 @@ def _with_permissions(flagged: Place, configuration: Configuration) -> Place:
     for table in configuration.clusters:
         for place in _members(table, configuration.place(table)).values():
             if flagged.url and place.url and flagged.url.rstrip("/") == place.url.rstrip("/"):
-                return replace(flagged, allow_http_login=place.allow_http_login)
+                return replace(
+                    flagged,
+                    allow_http_login=place.allow_http_login,
+                    allow_public_scripts=place.allow_public_scripts,
+                )
     return flagged
 
 
@@ -160,10 +164,11 @@ def _on_the_web(place: Place, settings: Settings, known_urls: Sequence[str]) -> 
         with suppress(InputError):  # it is reported when that cluster is opened
             rivals.append(checked_address(url))
     login = login_for(address, settings, rivals, in_the_clear=place.allow_http_login)
+    options = replace(adapter_options(settings), public_scripts=place.allow_public_scripts)
     return Source(
         Origin.LIVE,
         address.host,
-        SCHEDULERS[place.scheduler or ""].load(adapter_options(settings)),
+        SCHEDULERS[place.scheduler or ""].load(options),
         HttpRunner(address, login, settings.timeout, settings.ca_file),
         login.username or _user(),
         settings,

@@ -16,6 +16,8 @@ import httpx
 from cluster_tui import __version__
 from cluster_tui.model.command import MAX_FILE_REPLY, MAX_REPLY, Command, Reply
 from cluster_tui.model.errors import (
+    DeclinedError,
+    ForbiddenError,
     InputError,
     LoginError,
     NotFoundError,
@@ -25,11 +27,12 @@ from cluster_tui.model.errors import (
 from cluster_tui.model.text import clean
 
 _LAST_PORT = 65_535
+_OUTAGES = (408, 429, 502, 503, 504)
 _RESTART = 0.25  # seconds
 _HOW_TO_LOG_IN = "set CLUSTER_TUI_USERNAME and CLUSTER_TUI_PASSWORD, CLUSTER_TUI_TOKEN, or ~/.netrc"
 
 
-class _InternalError(SchedulerError):
+class _InternalError(DeclinedError):
     pass
 
 
@@ -139,7 +142,7 @@ class HttpRunner:
         if login.token:
             headers["Authorization"] = f"Bearer {login.token}"
         if command.stdin:
-            headers["Content-Type"] = "application/json"
+            headers["Content-Type"] = "application/" + ("octet-stream" if command.file else "json")
         # httpx drops the Authorization header when a redirect leaves the host.
         client = httpx.AsyncClient(
             auth=auth,
@@ -170,8 +173,10 @@ class HttpRunner:
             return LoginError(
                 f"a login is needed: {words}; {self._login.withheld or _HOW_TO_LOG_IN}"
             )
-        kinds = {404: NotFoundError, 500: _InternalError}
-        return kinds.get(status, SchedulerError)(words)
+        if status in _OUTAGES:
+            return SchedulerError(words)
+        kinds = {403: ForbiddenError, 404: NotFoundError, 500: _InternalError}
+        return kinds.get(status, DeclinedError)(words)
 
 
 async def _check_port(request: httpx.Request) -> None:

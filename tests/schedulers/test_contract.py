@@ -127,6 +127,12 @@ def test_a_capture_replays_to_the_same_in_any_zone(source, run, document, tmp_pa
     assert totals(document, *replay) == totals(document, *source)
 
 
+def test_a_capture_holds_no_command_of_a_job(source, run, tmp_path):
+    run("capture", folder := tmp_path / "saved", *source)
+    text = "".join(path.read_text() for path in folder.iterdir())
+    assert re.findall(r"sleep \d+|oarsub |Command=[^(]|jsdl-hpcpa", text) == []
+
+
 def test_an_anonymized_capture_keeps_the_totals_and_no_name(source, run, document, tmp_path):
     run("capture", "--anonymize", folder := tmp_path / "saved", *source)
     assert totals(document, "--replay", folder) == totals(document, *source)

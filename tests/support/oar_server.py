@@ -7,6 +7,7 @@ import gzip
 import json
 import re
 import threading
+import time
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -77,11 +78,38 @@ def oar_3():
     return answer
 
 
+class Home:
+    """The media pages of OAR 2.5's oarapi.pl. An upload makes its folders, open to all."""
+
+    def __init__(self):
+        self.files, self.modes = {}, {}
+        self.exposed = []
+        """What lay in an open folder at any time."""
+        self.status = self.room = None
+
+    def get(self, path):
+        return (200, self.files[path]) if path in self.files else (404, {})
+
+    def post(self, path, body):
+        if self.status:
+            return self.status, {}
+        if path.startswith("chmod/"):
+            if (folder := path.removeprefix("chmod/")) not in self.modes:
+                return 400, {"title": "chmod error"}
+            self.modes[folder] = json.loads(body)["mode"]
+            return 202, ""
+        path = path.removeprefix("force/")
+        self.files[path] = body[: self.room]
+        if self.modes.setdefault(path.rpartition("/")[0], "755") != "700":
+            self.exposed.append(body)
+        return 201, {"status": "created"}
+
+
 class Bookable:
     """An empty cluster that takes reservations from alice, in Paris time."""
 
     def __init__(self, version="2.5.9", zone="Europe/Paris"):
-        self.jobs, self.posted = {}, []
+        self.jobs, self.posted, self.home = {}, [], Home()
         self.refusal = self.reply = self.on_post = None
         self.keeps = False
         """It refuses to delete."""
@@ -90,6 +118,8 @@ class Bookable:
     def __call__(self, path, query, headers):
         if path == "/version":
             return 200, {"oar_version": self._version}
+        if path.startswith("/media/"):
+            return self.home.get(path.removeprefix("/media/"))
         if path == "/timezone.json":
             return 200, {"timezone": datetime.now(self._zone).tzname()}
         if number := re.fullmatch(r"/jobs/(\d+)", path):
@@ -116,12 +146,20 @@ class Bookable:
         }
         return number
 
+    def enqueue(self, body):
+        number = self.reserve([], 0, 60, name=body.get("name"))
+        told = {"reservation": "None", "command": body["command"], "array_id": number}
+        self.jobs[number] |= told | {"submission_time": int(time.time())}
+        return number
+
     def post(self, body):
         self.posted.append(body)
         if self.on_post:
             self.on_post()
         if self.refusal:
             return 400, {"code": 400, "message": f"status 10: OAR_JOB_ID=9\n{self.refusal}\nCmd: x"}
+        if "reservation" not in body:
+            return self.reply or (201, {"id": self.enqueue(body)})
         resource = "".join(body["resource"])
         start = datetime.fromisoformat(body["reservation"]).replace(tzinfo=self._zone)
         hours, minutes, seconds = map(int, resource.rpartition("=")[2].split(":"))
@@ -156,9 +194,11 @@ def serve(answer, tls=None):
                 self.reply(*answer(url.path, parse_qs(url.query), self.headers))
 
         def do_POST(self):
-            self.reply(
-                *answer.post(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            )
+            body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            if self.path.startswith("/media/"):
+                self.reply(*answer.home.post(self.path.removeprefix("/media/"), body))
+            else:
+                self.reply(*answer.post(json.loads(body)))
 
         def do_DELETE(self):
             self.reply(*answer.delete(int(re.search(r"\d+", self.path)[0])))

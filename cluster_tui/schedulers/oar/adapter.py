@@ -1,5 +1,6 @@
 """Which pages to get, and how resources and jobs combine."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -24,11 +25,13 @@ from cluster_tui.schedulers.oar.desk import OarDesk
 from cluster_tui.schedulers.oar.files import OarFiles
 from cluster_tui.schedulers.oar.jobs import parse_job
 from cluster_tui.schedulers.oar.resources import Resource, as_networks, as_nodes, numbered, resource
+from cluster_tui.schedulers.oar.scripts import Scripts
 from cluster_tui.schedulers.oar.web import Web
 from cluster_tui.schedulers.tracker import Tracker
 
 T = TypeVar("T")
 _MOST_PAGES = 5_000
+_COMMAND = re.compile(r'("(?:command|initial_request)"\s*:\s*)"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 
 
 class _Collection(NamedTuple):
@@ -99,7 +102,8 @@ class Oar(Scheduler):
         return OarFiles(run)
 
     def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
-        return OarDesk(zone, is_3=self._is_3)
+        scripts = Scripts(is_3=self._is_3, may_be_public=self.options.public_scripts)
+        return OarDesk(zone, scripts, is_3=self._is_3)
 
     def reconcile(self, snapshot: Snapshot) -> Snapshot:
         nodes = as_nodes(self._resources.values(), self._holders)
@@ -144,7 +148,8 @@ class Oar(Scheduler):
         offset = 0
         for number in range(1, _MOST_PAGES):
             saved_as = f"{kind.noun}s.json" if number == 1 else f"{kind.noun}s-{number}.json"
-            command = Command(("GET", f"{path}limit={kind.page_size}&offset={offset}"), saved_as)
+            address = f"{path}limit={kind.page_size}&offset={offset}"
+            command = Command(("GET", address), saved_as, censor=_without_commands)
             try:
                 page = await ask(run, command, partial(_page, noun=kind.noun, parse=parse))
             except (MissingError, NotFoundError):
@@ -161,6 +166,11 @@ class Oar(Scheduler):
             notices.append(f"only {offset:,} of {pages[-1].total:,} {kind.noun}s were listed")
         records = tuple(record for page in pages for record in page.parsed.records)
         return Parsed(records, tuple(notices), pages[0].parsed.written_at)
+
+
+def _without_commands(reply: Reply) -> Reply:
+    """Jobs' commands can hold secrets. The reply is not parsed, since it may be damaged."""
+    return [_COMMAND.sub(r'\1""', "".join(reply))]
 
 
 def _page(reply: Reply, noun: str, parse: Callable[[Mapping[str, Any], float], T]) -> _Page:

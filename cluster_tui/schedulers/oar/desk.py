@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -31,6 +32,7 @@ from cluster_tui.schedulers.desk import Desk, quoted, script
 from cluster_tui.schedulers.documents import read_json
 from cluster_tui.schedulers.oar.options import parse_options
 from cluster_tui.schedulers.oar.resources import VLAN_TYPES
+from cluster_tui.schedulers.oar.scripts import Scripts, launcher
 from cluster_tui.schedulers.oar.web import Web, literal, send
 
 if TYPE_CHECKING:
@@ -49,7 +51,8 @@ _PAUSES = (0.5, 1, 2, 4, 8, 15)
 
 
 class OarDesk(Desk):
-    def __init__(self, zone: tzinfo | None, *, is_3: bool) -> None:
+    def __init__(self, zone: tzinfo | None, scripts: Scripts, *, is_3: bool) -> None:
+        self.scripts = scripts
         self.web = Web(is_3)
         self.zone_problem = ""
         self.terms = replace(_TERMS, clock_zone=zone)
@@ -87,6 +90,8 @@ class OarDesk(Desk):
         body |= extra
         if self.web.is_3:
             body["resource"] = [resource]
+        if _may_hold_a_secret(details.program):
+            self.scripts.check(details.program)
         command = self.web.post(body, script(want) if self.web.is_3 else details.program)
         differs = start.astimezone().utcoffset() != start.utcoffset() and start.tzinfo
         note = (
@@ -111,6 +116,10 @@ class OarDesk(Desk):
     async def place(self, run: Runner, command: Command) -> str:
         if self.zone_problem:
             raise InputError(self.zone_problem)
+        body = json.loads(command.stdin)
+        if _may_hold_a_secret(program := self.web.program_of(body)):
+            file = await self.scripts.deliver(run, f"{program}\n", secrets.token_hex(8))
+            command = self.web.with_program(command, launcher(["bash"], file))
         try:
             number = str((await send(run, command)).get("id", ""))
         except RefusedError as error:  # it may name a start that it would take
@@ -139,6 +148,11 @@ class OarDesk(Desk):
     async def release(self, run: Runner, command: Command) -> None:
         if (reply := await send(run, command)).get("exit_status"):
             raise RefusedError(quoted(str(reply.get("cmd_output"))))
+
+
+def _may_hold_a_secret(program: str) -> bool:
+    """A program's bare name or path holds none, nor does the `sleep` that keeps a slot."""
+    return not re.fullmatch(r"[\w./~+-]*|sleep \d+", program)
 
 
 def _groups(want: Want) -> Iterator[str]:

@@ -6,7 +6,7 @@ import re
 from urllib.parse import quote
 
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import NotFoundError, SchedulerError
+from cluster_tui.model.errors import ForbiddenError, NotFoundError
 from cluster_tui.model.files import Folder, Piece, piece_of
 
 _LINES = 5_000
@@ -42,10 +42,8 @@ class OarFiles:
             return "".join(await self._run(Command(("GET", address), file=True))).encode()
         except NotFoundError:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT)) from None
-        except SchedulerError as error:
-            if "HTTP 403" in str(error):
-                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES)) from None
-            raise
+        except ForbiddenError:
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES)) from None
 
     async def folder(self, path: str) -> Folder:
         return Folder.UNKNOWN

@@ -1,13 +1,8 @@
-"""A request as OAR's web interface takes it.
+"""A request as OAR's web interface takes it. It ignores #OAR lines, so we read them."""
 
-The interface ignores a script's #OAR lines, so we read them. It would also leave the script in a
-file that all can read, with its accents spoilt, so the script travels encoded in the command.
-"""
-
-import base64
 import json
 import re
-import shlex
+import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, ClassVar
@@ -21,6 +16,7 @@ from cluster_tui.model.units import clock_duration
 from cluster_tui.schedulers.oar import web
 from cluster_tui.schedulers.oar.desk import OarDesk
 from cluster_tui.schedulers.oar.options import JOB_OPTIONS, parse_options
+from cluster_tui.schedulers.oar.scripts import launcher
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
     Option,
@@ -34,7 +30,6 @@ from cluster_tui.schedulers.submitter import (
     words_of,
 )
 
-_LONGEST_SCRIPT = 80_000  # encoded, it must fit into one argument of 128 kB
 _WARNING = 60
 _USUAL_QUEUES = {"default", "besteffort", "production", "abaca", "testing"}
 _DIRECTIVE = re.compile(r"#OAR\s+(--[\w-]+|-\w)[\s=]*(.*?)\s*")
@@ -42,7 +37,7 @@ _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./% -]*")
 _EVENTS = {"begin": "RUNNING", "end": "END", "fail": "ERROR"}
 _LETTERS = {"%jobid%": "%j", "%jobname%": "%x"}
 _TASKS = "--tasks"  # ours: OAR's arrays count from 1
-_ENCODED = re.compile(r"(?<=echo )[A-Za-z0-9+/=]+(?= \| base64)")
+_SCRIPT = "SCRIPT"  # stands for the script's file until it is uploaded
 
 
 class OarSubmitter(Submitter):
@@ -164,11 +159,10 @@ class OarSubmitter(Submitter):
         options = [*self.options(job), *job.extra_options] if job.script else []
         if tasks:
             options += [*self.array_options(tasks, 0), (_TASKS, " ".join(map(str, tasks)))]
-        return [Sending(self.command(job, options, script), tuple(tasks))]
+        return [Sending(self.command(job, options, script), tuple(tasks), script)]
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
-        if len(script.encode()) > _LONGEST_SCRIPT:
-            raise InputError(f"OAR takes a script of up to {_LONGEST_SCRIPT:,} bytes")
+        self._desk.scripts.check(script)
         own = parse_options(words_of(self.script_options(script)), JOB_OPTIONS)
         ours = parse_options(words_of(o for o in options if o[0] != _TASKS), JOB_OPTIONS)
         body: dict[str, Any] = own | ours
@@ -180,7 +174,7 @@ class OarSubmitter(Submitter):
         if job.dependency:
             body["anterior"] = [ref.number for ref in job.after[1]]
         tasks = next((option[1].split() for option in options if option[0] == _TASKS), [])
-        return self._desk.web.post(body, _launcher(script, tasks))
+        return self._desk.web.post(body, launcher(interpreter(script), _SCRIPT, tasks))
 
     def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:
         usual = "OAR.%x.%j" if said.get("name") else "OAR.%j"
@@ -199,16 +193,18 @@ class OarSubmitter(Submitter):
                 yield (match[1], value) if value else (match[1],)
 
     async def send(self, run: Runner, sending: Sending) -> Receipt:
-        reply = await web.send(run, sending.command)
+        interface = self._desk.web
+        file = await self._desk.scripts.deliver(run, sending.script, secrets.token_hex(8))
+        program = interface.program_of(json.loads(sending.command.stdin))
+        before, _, after = program.rpartition(_SCRIPT)
+        reply = await web.send(run, interface.with_program(sending.command, before + file + after))
         if not (number := str(reply.get("id", ""))).isdecimal():
             raise SchedulerError("OAR gave no id")
         ids = re.findall(r"^OAR_JOB_ID=(\d+)", str(reply.get("cmd_output")), re.MULTILINE)
         return Receipt(number, tuple(ids) if sending.tasks else ())
 
     def shown(self, command: Command) -> str:
-        body = json.loads(command.stdin)
-        body["command"] = _ENCODED.sub("SCRIPT", body["command"])
-        return self._desk.web.as_oarsub(body)
+        return self._desk.web.as_oarsub(json.loads(command.stdin))
 
 
 def _is_plain(path: str) -> bool:
@@ -219,12 +215,3 @@ def _merged(own: str, ours: str) -> str:
     """A walltime alone keeps the script's resources, and resources alone its walltime."""
     (a, b), (c, d) = (re.split(r",?(?=walltime=)|$", each, maxsplit=1) for each in (own, ours))
     return ",".join(filter(None, [c or a, d or b]))
-
-
-def _launcher(script: str, tasks: Sequence[str]) -> str:
-    """One line for any login shell. `exec` lets signals reach the script itself."""
-    encoded = base64.b64encode(script.encode()).decode()
-    line = f"exec {shlex.join(interpreter(script))} <(echo {encoded} | base64 -d)"
-    if tasks != [str(number) for number in range(1, len(tasks) + 1)]:
-        line = f"t=(0 {' '.join(tasks)}); OAR_ARRAY_INDEX=${{t[OAR_ARRAY_INDEX]}} {line}"
-    return f"exec bash -c {shlex.quote(line)}"

@@ -31,6 +31,15 @@ class Web(NamedTuple):
             body["command"] = program if self.is_3 else EXPANDED.sub(r"\\\g<0>", program)
         return Command(("POST", self.path("jobs")), stdin=json.dumps(body, ensure_ascii=False))
 
+    def program_of(self, body: Mapping[str, Any]) -> str:
+        """The job's command, as it was before `post` escaped it."""
+        program = str(body.get("command", ""))
+        return program if self.is_3 else re.sub(r"\\(.)", r"\1", program)
+
+    def with_program(self, command: Command, program: str) -> Command:
+        body = json.loads(command.stdin)
+        return self.post({key: body[key] for key in body if key != "command"}, program)
+
     def as_oarsub(self, body: Mapping[str, Any]) -> str:
         """The command that the interface runs for it."""
         words = ["oarsub"]
@@ -39,8 +48,7 @@ class Web(NamedTuple):
                 plain = "'" not in each or '"' in each or EXPANDED.search(each)
                 words.append(_FLAGS.get(key, f"--{key}"))
                 words += [shlex.quote(each) if plain else f'"{each}"'] * bool(each)
-        if program := body.get("command"):
-            program = program if self.is_3 else re.sub(r"\\(.)", r"\1", program)
+        if program := self.program_of(body):
             plain = "'" not in program or '"' in program or EXPANDED.search(program)
             words.append(shlex.quote(program) if plain else f'"{program}"')
         return " ".join(words)

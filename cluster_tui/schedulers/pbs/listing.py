@@ -10,7 +10,8 @@ from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import UnreadableError
 from cluster_tui.schedulers.documents import read_json, read_xml
 
-_PRIVATE = ("Variable_List", "Submit_arguments", "submit_args")  # other users' secrets are there
+# Other users' secrets can be there.
+_PRIVATE = ("Variable_List", "Submit_arguments", "submit_args", "executable", "argument_list")
 _HEADINGS = ("Job Id:", "Resv ID:")
 _RULE_ZONE = re.compile(r"[ ,]PBS_TZID=([\w/+-]+)")  # all that a reservation's environment tells us
 _ATTRIBUTE = re.compile(r"(\s*)([\w.\[\]-]+) =(?: (.*))?")

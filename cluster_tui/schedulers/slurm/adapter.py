@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import tzinfo
 from typing import TypeVar
 
@@ -74,7 +75,9 @@ class Slurm(Scheduler):
                 return await _ask(
                     run, _command("squeue-records.txt", "squeue", *options), self._parse_queue
                 )
-        return await _show(run, "job", show_job.parse_jobs, "-a", "-d", "-o")
+        command = _command("scontrol-job.txt", "scontrol", "-a", "-d", "-o", "show", "job")
+        censored = replace(command, censor=show_job.without_commands)
+        return await _ask(run, censored, show_job.parse_jobs)
 
 
 async def _show(run: Runner, what: str, parse: Callable[[Reply], T], *options: str) -> T:

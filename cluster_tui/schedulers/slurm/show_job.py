@@ -33,7 +33,13 @@ _PAIR = re.compile(
 _LATE_PAIR = re.compile(r" (TresPer(?:Job|Node|Socket|Task))=(\S*)")
 _COMMENT = re.compile(r" Comment=(.*?)\s+(?:StdErr|Power|Extra|Switches|TresPer\w+)=", re.DOTALL)
 _SHARE = re.compile(r" Nodes=(\S+) CPU_IDs=(\S*) Mem=\d+ GRES(?:_IDX)?=(\S*)")
+_COMMAND = re.compile(r"( Network=\S*\s+Command=).*?(?=\s+WorkDir=|\Z)", re.DOTALL)
 _LONGEST_NAME = 1_024
+
+
+def without_commands(reply: Reply) -> Reply:
+    """A job's command, and the SubmitLine that follows it, can hold other users' secrets."""
+    return _COMMAND.sub(r"\1(null)", "".join(reply)).splitlines(keepends=True)
 
 
 def parse_jobs(reply: Reply) -> Parsed[Job]:

@@ -1,9 +1,11 @@
+import re
+
 import pytest
 
 from cluster_tui.model.job import Outlook
 from cluster_tui.model.units import GIB
 from cluster_tui.schedulers.slurm.reasons import explain
-from cluster_tui.schedulers.slurm.show_job import parse_jobs
+from cluster_tui.schedulers.slurm.show_job import parse_jobs, without_commands
 from cluster_tui.schedulers.slurm.squeue import QueueParser, output_format
 from tests.support.clusters import reply, saved, saved_text
 
@@ -147,3 +149,11 @@ def test_chatter_beside_an_empty_queue_is_only_a_notice(parse, text):
 def test_a_job_cancelled_before_its_start_has_none():
     never_ran = next(job for job in saved("22.05").jobs if job.name == "cancelled-pending")
     assert (never_ran.start, never_ran.time_used(0)) == (None, None)
+
+
+@pytest.mark.parametrize("folder", ["22.05", "26.05", "26.05-multiline"])
+def test_commands_are_taken_out_of_a_capture_and_the_jobs_stay(folder):
+    text = saved_text(f"{folder}/scontrol-job.txt")
+    censored = "".join(without_commands(reply(text)))
+    assert set(re.findall(r"SubmitLine=|Command=\S+", censored)) == {"Command=(null)"}
+    assert parse_jobs(reply(censored)) == parse_jobs(reply(text))

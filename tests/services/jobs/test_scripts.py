@@ -1,6 +1,5 @@
 """What would be sent to each scheduler, and what those scripts do when bash runs them."""
 
-import base64
 import os
 import re
 import shlex
@@ -150,8 +149,8 @@ def test_oar_gives_its_tasks_their_own_indexes(draft):
     words = shlex.split(found["commands"][0])
     assert words[words.index("--array") + 1] == "2"
     assert "#OAR --array" not in found["script"]
-    launcher = words[-1].replace("SCRIPT", base64.b64encode(found["script"].encode()).decode())
-    execute(launcher, OAR_ARRAY_INDEX="2", OAR_ARRAY_ID="7")
+    Path("SCRIPT").write_text(found["script"])
+    execute(words[-1], OAR_ARRAY_INDEX="2", OAR_ARRAY_ID="7")
     assert Path("seen").read_text() == "é 5\n"
 
 

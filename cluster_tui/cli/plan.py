@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+import re
+import shutil
 import signal
 import time
 from argparse import Namespace
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from difflib import get_close_matches
 from importlib.util import find_spec
 
 from cluster_tui.cli import output, reservations
@@ -19,7 +22,7 @@ from cluster_tui.model.errors import ClusterTuiError, InputError, RefusedError, 
 from cluster_tui.model.query import Query
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import select
-from cluster_tui.model.snapshot import Part
+from cluster_tui.model.snapshot import Part, Snapshot
 from cluster_tui.model.units import format_full
 from cluster_tui.planning.plan import MOST_SLOTS, Plan, plans
 from cluster_tui.planning.request import CAPABILITIES, RequestError
@@ -69,6 +72,21 @@ def _wording(arguments: Namespace) -> Wording:
     )
 
 
+def _with_p(wording: Wording, text: str, snapshots: Sequence[Snapshot]) -> Wording:
+    """`-p` is the partition for sbatch and for our other commands, but the program for funk."""
+    known = {name.lower() for snapshot in snapshots for name in snapshot.partition_by_name}
+    is_a_name = re.fullmatch(r"[\w.+-]+(,[\w.+-]+)*", name := text.strip())
+    if is_a_name and known.intersection(name.lower().split(",")):
+        return replace(wording, partition=",".join(filter(None, [wording.partition, name])))
+    close = get_close_matches(name.lower(), known, n=1, cutoff=0.8)
+    if is_a_name and close and not shutil.which(name):
+        raise InputError(
+            f"-p: there is no partition {name}; did you mean {close[0]}? "
+            f"For a program of that name, write --program {name}"
+        )
+    return replace(wording, program=text)
+
+
 class _Run:
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
@@ -96,6 +114,9 @@ class _Run:
                 snapshots = [each.snapshot for each in self._collectors]
                 reservations.run(arguments, self._planners, snapshots)
                 return
+            snapshots = [each.collector.snapshot for each in self._planners]
+            for text in arguments.either:
+                self._wording = _with_p(self._wording, text, snapshots)
             while not self._attempt():
                 pass
 

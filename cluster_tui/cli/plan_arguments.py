@@ -45,7 +45,9 @@ def add_plan(parser: ArgumentParser) -> None:
     add("-y", "--yes", action="store_true", help="book without asking, unless JSON is written")
     add("--book", action="store_true", help="book without asking, also with JSON")
     add("-j", "--job_name", "--job-name", dest="name", metavar="NAME")
-    add("-p", "--program", metavar="COMMAND", help="run it in the slot")
+    add("--program", metavar="COMMAND", help="run it in the slot")
+    either = "the partition of that name, or else the program"
+    add("-p", dest="either", action="append", default=[], metavar="PARTITION|COMMAND", help=either)
     add(*_TAKE_OPTIONS, dest="options", metavar="OPTIONS", help="more for the booking command")
     add("--list", action="store_true", help="list my reservations")
     add("--cancel", action="append", default=[], metavar="[CLUSTER:]ID", help="give one up")

@@ -85,6 +85,24 @@ def test_the_feature_flags_choose_nodes(document, run):
         assert "no node with" in run("plan", *DEMO, flag, exit_code=1).out
 
 
+@pytest.mark.parametrize("name", ["gpu", "GPU", "gpu,debug"])
+def test_p_with_a_partitions_name_is_the_partition(document, name):
+    argv = ("plan", "--replay", SLURM / "22.05", "-N", "1")
+    short, long = document(*argv, "-p", name), document(*argv, "--partition", name)
+    assert (short["slot"], short["cmd"]) == (long["slot"], long["cmd"])
+    assert short["slot"]["clusters"][0]["partitions"] in (["gpu"], ["debug"])
+
+
+def test_p_with_anything_else_is_the_program(document, run):
+    argv = ("plan", "--replay", SLURM / "22.05", "-N", "1")
+    for flags in (("-p", "./gpu"), ("-p", "gpu --all"), ("-p", "fit"), ("--program", "gpu")):
+        found = document(*argv, "-p", "gpu", *flags)
+        assert found["slot"]["clusters"][0]["partitions"] == ["gpu"]
+        assert re.search(rf"(\s|'){flags[1]}'?( \||$)", found["cmd"][0])
+    assert "did you mean gpu?" in run(*argv, "-p", "gpus", exit_code=2).err
+    assert "nope" in run(*argv, "-p", "gpu,nope", exit_code=2).err
+
+
 def test_a_filter_chooses_nodes(document):
     assert document("plan", *DEMO, "-m", "max", "--filter", "node:gpu1")["slot"]["nodes"] == [
         f"gpu1{digit}" for digit in "0123"

@@ -161,7 +161,7 @@ def _no_time(search: Search) -> str:
 
     if request.charter and fits(replace(request, charter=False)):
         policy = sites[0].customs.policy
-        return f"The charter keeps {policy} free, which leaves no {walltime} on these nodes."
+        return f"The working hours leave no {walltime} on these nodes: {policy}."
     if request.vlan and fits(replace(request, vlan=False)):
         kind = GLOBAL_VLAN if any(len(each.sites) > 1 for each in search.options) else VLAN
         there = any(kind in site.networks for site in sites)

@@ -106,6 +106,8 @@ def _remarks(search: Search) -> Iterator[str]:
     if any(Part.RESERVATIONS in (site.snapshot.about.hidden or ()) for site in search.scope.sites):
         yield "Other users' reservations are hidden, and may be in the way."
     scope = search.scope
+    if search.request.charter:
+        yield from _working_hours(scope.sites)
     skipped = [
         partition.name
         for site in scope.sites
@@ -114,6 +116,15 @@ def _remarks(search: Search) -> Iterator[str]:
     ]
     if skipped:
         yield f"Left out, as your access is not known: {', '.join(skipped)}. Name one to use it."
+
+
+def _working_hours(sites: Sequence[Site]) -> Iterator[str]:
+    """No scheduler reports them, so the user must see which were assumed."""
+    policies = {site.name: str(site.customs.policy) for site in sites}
+    for policy in dict.fromkeys(policies.values()):
+        names = [name for name in policies if policies[name] == policy]
+        where = "" if len(names) == len(policies) else f" on {', '.join(names)}"
+        yield f"Working hours{where} are taken to be {policy} (the settings policy_*)."
 
 
 def candidates(search: Search, most: int = MOST_SLOTS) -> Iterator[tuple[int, Counter[str]]]:

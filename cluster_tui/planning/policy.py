@@ -6,7 +6,6 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
-from zoneinfo import ZoneInfo
 
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.units import DAY
@@ -18,21 +17,25 @@ _HOURS = re.compile(r"(\d\d?)(?::([0-5]\d))? *- *(\d\d?)(?::([0-5]\d))?", re.ASC
 
 @dataclass(frozen=True)
 class Policy:
-    """The defaults are Grid'5000's charter."""
+    """A site's working hours."""
 
-    zone: str = "Europe/Paris"
+    zone: tzinfo | None = None
+    """None is this machine's."""
     hours: str = "09:00-19:00"
     days: str = "mon-fri"
-    holidays: str = "FR"
+    holidays: str = "none"
 
     def __str__(self) -> str:
-        return f"{self.hours} {self.zone} on working days"
+        zone = self.zone or f"this machine's time ({datetime.now().astimezone().tzname()})"
+        if self.holidays.strip().lower() in ("", "none"):
+            return f"{self.days} {self.hours} in {zone}, with no holidays"
+        return f"{self.days} {self.hours} in {zone}, except the holidays of {self.holidays}"
 
     def time_off(self, start: int, end: int) -> Spans:
         return between(self._working_hours(start, end))
 
     def _working_hours(self, start: int, end: int) -> Iterator[Span]:
-        zone, days, holidays = ZoneInfo(self.zone), parse_days(self.days), calendar(self.holidays)
+        zone, days, holidays = self.zone, parse_days(self.days), calendar(self.holidays)
         opens, closes = parse_hours(self.hours)
         midnight = datetime.fromtimestamp(start - DAY, zone).replace(hour=0, minute=0, second=0)
         while midnight.timestamp() <= end:

@@ -29,6 +29,9 @@ class Preset(NamedTuple):
     site_path: str
     sites: str
     zone: str
+    holidays: str
+    domain: str
+    """Its servers and nodes are known by it, also where the preset is not named."""
 
 
 SCHEDULERS = {
@@ -56,5 +59,7 @@ PRESETS = {
         "/sites/{}/internal/oarapi",
         "grenoble lille louvain luxembourg lyon nancy nantes rennes sophia strasbourg toulouse",
         "Europe/Paris",
+        "FR",
+        "grid5000.fr",
     ),
 }

@@ -3,18 +3,17 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from zoneinfo import ZoneInfo
 
 from cluster_tui.model.access import Identity
 from cluster_tui.model.errors import MissingError, SchedulerError
 from cluster_tui.model.snapshot import Part
 from cluster_tui.model.units import DAY
-from cluster_tui.planning.policy import Policy
 from cluster_tui.planning.request import WINDOW, Request
 from cluster_tui.planning.site import Customs, Site
 from cluster_tui.schedulers.desk import Desk
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.groups import look_up_groups
+from cluster_tui.services.local_time import cluster_zone, working_hours
 from cluster_tui.services.source import Origin
 
 PARTS = (Part.PARTITIONS, Part.NODES, Part.ABOUT, Part.RESERVATIONS, Part.JOBS)
@@ -33,7 +32,7 @@ class Planner:
         """After the first poll. Costs a few small commands, once."""
         source, scheduler = collector.source, await collector.scheduler()
         settings, user = source.settings, collector.user
-        zone = ZoneInfo(settings.server_tz) if settings.server_tz else None
+        zone = cluster_zone(source)
         desk = scheduler.desk(collector.snapshot, zone)
         memberships: dict[str, Sequence[str]] = {}
         if source.origin is Origin.LIVE and scheduler.has_shell and not source.anonymizer:
@@ -45,12 +44,7 @@ class Planner:
         if not source.anonymizer:
             identity = await desk.open(source.run, identity)
         terms = desk.terms if settings.gap is None else replace(desk.terms, gap=settings.gap)
-        policy = Policy(
-            settings.policy_zone,
-            settings.policy_hours,
-            settings.policy_days,
-            settings.policy_holidays,
-        )
+        policy = working_hours(source, collector.snapshot, zone or terms.clock_zone)
         return cls(collector, desk, Customs(terms, identity, policy, zone))
 
     @property

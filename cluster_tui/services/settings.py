@@ -38,10 +38,10 @@ class Settings:
     server_tz: str = ""
     read_only: bool = False
     gap: int | None = None
-    policy_zone: str = policy.Policy.zone
+    policy_zone: str = ""
     policy_hours: str = policy.Policy.hours
     policy_days: str = policy.Policy.days
-    policy_holidays: str = policy.Policy.holidays
+    policy_holidays: str | None = None
     idle_after: float = 300
     share: bool = True
 

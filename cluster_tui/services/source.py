@@ -44,6 +44,8 @@ class Source:
     """Of the workload that the demo plays."""
     journal: Journal | None = None
     shared: SharedReplies | None = None
+    preset: str = ""
+    """The federation that the settings say it is a site of."""
     notice: str = ""
     """What the user should know about the way that the cluster is reached."""
 

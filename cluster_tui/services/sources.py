@@ -173,6 +173,7 @@ def _on_the_web(place: Place, settings: Settings, known_urls: Sequence[str]) -> 
         login.username or _user(),
         settings,
         address=str(address),
+        preset=place.preset or "",
         notice=login.withheld,
     )
 

@@ -10,7 +10,9 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import datetime, tzinfo
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from cluster_tui.model.command import Command, Reply
 from cluster_tui.model.errors import InputError, LoginError, NotInstalledError, SchedulerError
@@ -28,6 +30,7 @@ _OPTIONS = (
     "ClearAllForwardings=yes",
     "RemoteCommand=none",
 )
+_TELL_THE_ZONE = 'echo; echo "_ZONE_FILE=$(readlink /etc/localtime)"; date +_OFFSET=%z'
 _VARIABLE = re.compile(r"^(\w+)=(.*)$", re.MULTILINE | re.ASCII)
 _NEEDS_THE_USER = re.compile(rb".*(?:Permission denied \(|Host key verification failed).*")
 
@@ -41,6 +44,8 @@ class SshRunner:
         self._prefixes = ("PATH", "LD_LIBRARY_PATH", *prefixes)
         self.user = ""
         """On the other side, once a command has run."""
+        self.zone: tzinfo | None = None
+        """The time zone of a login there, once a command has run."""
         self._local = LocalRunner(timeout)
         self._folder: Path | None = None
         self._login_env: dict[str, str] | None = None
@@ -67,11 +72,12 @@ class SshRunner:
         if self._login_env is None:
             mark = secrets.token_hex(8)
             inner = shlex.quote(f"echo; echo {mark}; env")
-            script = f'id -un; echo {inner} | "${{SHELL:-sh}}" -l'
+            script = f'id -un; echo {inner} | "${{SHELL:-sh}}" -l; {_TELL_THE_ZONE}'
             outcome = await self._execute(script, "the login shell")
             text = outcome.output.getvalue().decode(errors="replace")
             self.user = clean(text.partition("\n")[0])
             found = _VARIABLE.findall(text.rpartition(f"{mark}\n")[2])
+            self.zone = _zone(dict(found))
             self._login_env = {key: value for key, value in found if key.startswith(self._prefixes)}
 
     async def __call__(self, command: Command) -> Reply:
@@ -133,3 +139,13 @@ def _script(command: Command, login_env: Mapping[str, str]) -> str:
     lines += [f"cd -- {shlex.quote(command.cwd)} || exit"] * bool(command.cwd)
     piped = f"printf %s {shlex.quote(command.stdin)} | " if command.stdin else ""
     return "\n".join([*lines, f"{piped}exec {shlex.join(command.argv)}"])
+
+
+def _zone(variables: Mapping[str, str]) -> tzinfo | None:
+    """By its name where it has one, since today's offset ends with the next clock change."""
+    for key in ("TZ", "_ZONE_FILE"):
+        with suppress(KeyError, ValueError, OSError):
+            return ZoneInfo(variables[key].removeprefix(":").rpartition("zoneinfo/")[2])
+    with suppress(KeyError, ValueError):
+        return datetime.strptime(variables["_OFFSET"], "%z").tzinfo
+    return None

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from tests.support import stand_ins
+from tests.support.oar_server import oar_2, serve
 from tests.support.paths import FIXTURES, PROGRAM, SLURM
 from tests.support.pilot import DEMO
 from tests.support.terminal import Terminal
@@ -158,7 +159,7 @@ def test_the_policy_comes_from_the_settings(document, run, tmp_path):
     )
     assert document("plan", *DEMO, "-c", "--config", file)["slot"]["start"] % 86_400 == 23 * 3_600
     assert (
-        "The charter keeps 0-23 UTC"
+        "Mon-Sun 0-23 in UTC, with no holidays"
         in run("plan", *DEMO, "-c", "-w", "2h", "--config", file, exit_code=1).out
     )
     for line in (
@@ -170,6 +171,31 @@ def test_the_policy_comes_from_the_settings(document, run, tmp_path):
         assert (
             f"c.toml: {line.split()[0]}: " in run("plan", *DEMO, "--config", file, exit_code=2).err
         )
+
+
+@pytest.mark.parametrize(
+    ("zone", "flags", "opens", "words"),
+    [
+        ("UTC", (), "19:00", "this machine's time (UTC)"),
+        ("America/Chicago", (), "01:00", "this machine's time (CST)"),
+        ("UTC", ("--server-tz", "America/New_York"), "00:00", "America/New_York"),
+    ],
+)
+def test_off_hours_are_the_clusters_and_are_told(document, monkeypatch, zone, flags, opens, words):
+    monkeypatch.setenv("TZ", zone)
+    time.tzset()
+    # A holiday in France, which counts nowhere else.
+    found = document("plan", *DEMO, "-c", "-N", "1", "-s", "2027-01-01 16:00 UTC", *flags)
+    assert time.strftime("%R", time.gmtime(found["slot"]["start"])) == opens
+    assert f"mon-fri 09:00-19:00 in {words}, with no holidays" in " ".join(found["remarks"])
+
+
+def test_grid5000_keeps_its_charter(document, tmp_path):
+    with serve(oar_2("/sites/lyon/internal/oarapi")) as url:
+        table = f'[clusters.g5k]\npreset = "grid5000"\nsites = ["lyon"]\nurl = "{url}"'
+        (tmp_path / "c.toml").write_text(table)
+        remarks = document("plan", "-c", "-N", "1", "--config", tmp_path / "c.toml")["remarks"]
+    assert "in Europe/Paris, except the holidays of FR" in " ".join(remarks)
 
 
 def test_plots(run, tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from tests.support.clusters import node, snapshot
 from tests.support.planning import plan, site
 
 PARIS = ZoneInfo("Europe/Paris")
+CHARTER = Policy(PARIS, holidays="FR")
 
 
 def paris(text, fold=0):
@@ -32,12 +33,14 @@ def paris(text, fold=0):
 )
 def test_the_charters_nights_and_weekends(evening, hours):
     start = paris(evening)
-    assert (start, start + hours * HOUR) in Policy().time_off(start - DAY, start + 7 * DAY)
+    assert (start, start + hours * HOUR) in Policy(
+        ZoneInfo("Europe/Paris"), holidays="FR"
+    ).time_off(start - DAY, start + 7 * DAY)
 
 
 def test_another_sites_working_hours():
-    policy = Policy("Asia/Jerusalem", "8-16:30", "sun-thu", "none")
-    thursday = int(datetime(2027, 1, 7, 16, 30, tzinfo=ZoneInfo(policy.zone)).timestamp())
+    policy = Policy(ZoneInfo("Asia/Jerusalem"), "8-16:30", "sun-thu", "none")
+    thursday = int(datetime(2027, 1, 7, 16, 30, tzinfo=policy.zone).timestamp())
     assert (thursday, thursday + int(63.5 * HOUR)) in policy.time_off(thursday, thursday + 5 * DAY)
 
 
@@ -45,12 +48,14 @@ def test_another_sites_working_hours():
     ("walltime", "start"), [("14h", "2027-01-05 19:00"), ("14h1s", "2027-01-08 19:00")]
 )
 def test_a_slot_under_the_charter_lies_in_one_night_or_weekend(walltime, start):
-    tuesday = site(snapshot([node()]), now=paris("2027-01-05 12:00"))
+    tuesday = site(snapshot([node()]), now=paris("2027-01-05 12:00"), policy=CHARTER)
     assert plan(tuesday, charter="yes", walltime=walltime).slot.start == paris(start)
 
 
 def test_under_the_charter_a_start_can_slip_only_so_far_and_nothing_starts_by_day():
-    found = plan(site(snapshot([node()]), now=paris("2027-01-05 12:00")), charter="yes")
+    found = plan(
+        site(snapshot([node()]), now=paris("2027-01-05 12:00"), policy=CHARTER), charter="yes"
+    )
     assert (found.slot.latest, found.rooms[0].stairs) == (paris("2027-01-06 08:00"), ())
 
 

@@ -6,6 +6,7 @@ from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import Terms
 from cluster_tui.model.units import DAY
 from cluster_tui.planning.plan import plans
+from cluster_tui.planning.policy import Policy
 from cluster_tui.planning.site import Customs, Site
 from cluster_tui.planning.wording import Wording
 from tests.support.clusters import NOW, job
@@ -16,8 +17,8 @@ def running(id, on, seconds, cores=8, **fields):
     return job(id, on=on, cores=cores, start=NOW - 100, end=end, time_limit=seconds, **fields)
 
 
-def site(snapshot, now=NOW, identity=None, zone=None, **terms):
-    customs = Customs(Terms(**terms), identity or Identity(), zone=zone)
+def site(snapshot, now=NOW, identity=None, zone=None, policy=None, **terms):
+    customs = Customs(Terms(**terms), identity or Identity(), policy or Policy(), zone)
     return Site.of(snapshot, customs, now, now + 60 * DAY)
 
 

@@ -47,6 +47,13 @@ def test_a_scheduler_is_found_through_the_noise(far, document):
     )
 
 
+def test_working_hours_are_in_the_zone_over_there(far, document, tmp_path):
+    with (tmp_path / ".profile").open("a") as profile:
+        print("export TZ=Asia/Tokyo", file=profile)
+    remarks = document("plan", "--ssh", "far", "-c", "--cores", "1")["remarks"]
+    assert "09:00-19:00 in Asia/Tokyo" in " ".join(remarks)
+
+
 async def test_arguments_arrive_as_they_are(far):
     awkward = ["*", "a b", "$(echo x)", "it's", '"; exit 3', "two\nlines", "!!", "\\", "größe", ""]
     reply = await far(shell('printf "<%s>" "$@"', *awkward))

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from cluster_tui.cli.job_session import named_jobs, on_the_cluster
 from cluster_tui.cli.output import print_document
+from cluster_tui.cli.streams import result_stands
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.report import Verb, named
 from cluster_tui.services.jobs import actions
@@ -23,6 +24,7 @@ def run(arguments: Namespace, verb: Verb = Verb.CANCEL) -> None:
             print_document(**{actions.DONE[verb]: [target.id for target in done]})
         else:
             print(actions.DONE[verb], named(done))
+        result_stands(f"{actions.DONE[verb]} {named(done)}")
         if others := [*action.skipped, *missed]:
             raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(others)}")
 

@@ -8,6 +8,7 @@ from argparse import Namespace
 from cluster_tui.cli import output
 from cluster_tui.cli.job_session import named_jobs, on_the_cluster
 from cluster_tui.cli.output import print_document, remark
+from cluster_tui.cli.streams import output_failure
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.units import format_size
 from cluster_tui.render.line import clip, plain
@@ -62,7 +63,7 @@ def _opening(arguments: Namespace, log: Log) -> bytes:
 async def _follow(arguments: Namespace, log: Log) -> None:
     writer, began = _Writer(arguments.color), time.monotonic()
     told, is_open = "", False
-    while True:
+    while not output_failure():
         over = not log.report.active  # before the read, so that the last lines are not missed
         failed = False
         try:

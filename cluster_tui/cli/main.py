@@ -1,14 +1,12 @@
 """The entry point: picks the command, and turns failures into a sentence and an exit code."""
 
 import gc
-import os
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib import import_module
-from io import TextIOWrapper
 
 from cluster_tui.cli.arguments import parse_arguments
+from cluster_tui.cli.streams import guarded_streams, lost_result
 from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.text import clean
 
@@ -19,25 +17,31 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A poll makes 100,000 records and no cycles; with the default, collecting would stall the keys.
     gc.set_threshold(50_000, 20, 100)
     sys.setswitchinterval(0.001)  # keys and pipes wait this long for a parser, many times over
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
-    exit_code = 0
-    try:
-        command, arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
-        module = import_module(f"cluster_tui.cli.{command.replace(' ', '_')}")
-        exit_code = module.run(arguments) or 0
-        sys.stdout.flush()
-    except ClusterTuiError as error:
-        with suppress(OSError):
-            sys.stdout.flush()
-        print(f"cluster-tui: {clean(str(error))}", file=sys.stderr)
-        return error.exit_code
-    except OSError as error:
-        # Python would try to flush once more on the way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):  # whose reader has all that it wants
-            print(f"cluster-tui: {clean(str(error))}", file=sys.stderr)
+    with guarded_streams():
+        try:
+            return _run(sys.argv[1:] if argv is None else argv)
+        except ClusterTuiError as error:
+            _complain(str(error))
+            return error.exit_code
+        except BrokenPipeError:  # of bytes that were written past the guard
+            return 0
+        except OSError as error:
+            _complain(str(error))
             return 1
-    except KeyboardInterrupt:
-        return _INTERRUPTED
+        except KeyboardInterrupt:
+            return _INTERRUPTED
+
+
+def _run(argv: Sequence[str]) -> int:
+    command, arguments = parse_arguments(argv)
+    module = import_module(f"cluster_tui.cli.{command.replace(' ', '_')}")
+    exit_code: int = module.run(arguments) or 0
+    if words := lost_result():
+        _complain(words)
+        return exit_code or 1
     return exit_code
+
+
+def _complain(words: str) -> None:
+    sys.stdout.flush()
+    print(f"cluster-tui: {clean(words)}", file=sys.stderr)

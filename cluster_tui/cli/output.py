@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable
 from itertools import islice
 
+from cluster_tui.cli.streams import output_failure
 from cluster_tui.model.text import clean
 from cluster_tui.render.documents import FORMAT
 from cluster_tui.render.line import Line, plain
@@ -30,6 +31,8 @@ def write(lines: Iterable[Line], color: str, end: str = "\n") -> None:
     texts = (form(line).rstrip() + end for line in lines)
     while batch := list(islice(texts, _LINES_A_WRITE)):  # a terminal takes a system call a line
         sys.stdout.write("".join(batch))
+        if output_failure():
+            return
 
 
 def remark(words: str) -> None:

@@ -17,6 +17,7 @@ from cluster_tui.cli import output, reservations
 from cluster_tui.cli.asking import agreed, can_ask, fact_lines
 from cluster_tui.cli.output import remark
 from cluster_tui.cli.polling import poll_all, remark_on
+from cluster_tui.cli.streams import result_stands
 from cluster_tui.cli.wiring import chosen_filter, chosen_sources
 from cluster_tui.model.errors import ClusterTuiError, InputError, RefusedError, SchedulerError
 from cluster_tui.model.query import Query
@@ -148,6 +149,8 @@ class _Run:
             raise
         self._write(fact_lines(booked_facts(booked)))
         self._print_json(plan, proposal, booked)
+        if booked:
+            result_stands(f"booked {', '.join(each.holding.id for each in booked)}")
         self._save(plan, proposal, booked)
         return True
 

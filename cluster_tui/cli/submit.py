@@ -7,6 +7,7 @@ from cluster_tui.cli import wait
 from cluster_tui.cli.job_arguments import FLAGS
 from cluster_tui.cli.job_session import on_the_cluster
 from cluster_tui.cli.output import print_document, remark
+from cluster_tui.cli.streams import result_stands
 from cluster_tui.model.errors import FieldError, InputError
 from cluster_tui.model.report import Ref
 from cluster_tui.model.text import clean
@@ -51,13 +52,15 @@ async def carry_out(arguments: Namespace, session: Session, draft: Draft) -> Non
         "output": submission.output,
     }
     if not arguments.json:
-        print(submission.id, flush=True)
+        print(submission.id)
+        result_stands(f"submitted {submission.id}")
     if arguments.wait or arguments.retries:
         if arguments.json:  # which comes only at the end, if at all
             remark(f"submitted {submission.id}")
         await wait.wait_for(arguments, Tracking(session), [Ref.of(submission.id)], told)
     elif arguments.json:
         print_document(**told)
+        result_stands(f"submitted {submission.id}")
 
 
 def _preview(arguments: Namespace, draft: Draft) -> None:

@@ -7,6 +7,7 @@ from cluster_tui.cli import output
 from cluster_tui.cli.job_session import named_jobs, on_the_cluster
 from cluster_tui.cli.output import print_document
 from cluster_tui.cli.progress import Progress
+from cluster_tui.cli.streams import result_stands
 from cluster_tui.model.errors import InputError, RefusedError
 from cluster_tui.model.job import JobState
 from cluster_tui.model.report import Ref, named, tally
@@ -44,6 +45,7 @@ async def wait_for(
     else:
         table = ReportTable(reports, output.table_width(), tracking.session.now)
         output.write(table.lines(), arguments.color)
+    result_stands(tally(reports))
     if others := [report for report in reports if report.state is not JobState.COMPLETED]:
         which = named(others) if len(named(others)) <= _LONGEST_LIST else tally(others)
         stuck = next((f". It cannot start: {r.reason}" for r in others if r.stuck), "")

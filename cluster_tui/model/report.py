@@ -116,6 +116,18 @@ class Ref(NamedTuple):
         return cls(match[1], tasks, listed is not None, match[4] or "", exact)
 
 
+def joined(refs: Iterable[Ref]) -> list[Ref]:
+    """With one ref for all the tasks that are named of an array."""
+    whole: dict[Ref, None] = {}
+    tasks: dict[Ref, set[int]] = defaultdict(set)
+    for ref in refs:
+        if ref.tasks:
+            tasks[ref._replace(tasks=())].update(ref.tasks)
+        else:
+            whole[ref] = None
+    return [*whole, *(ref._replace(tasks=tuple(sorted(own))) for ref, own in tasks.items())]
+
+
 def number_of(job_id: str) -> str:
     return re.split(r"[_.+\[]", job_id, maxsplit=1)[0]
 

@@ -68,6 +68,7 @@ class JobTable(Table[Job]):
     def __init__(
         self, rows: JobRows, columns: Sequence[str], widths: Widths, width: int, now: float
     ) -> None:
+        self.arrays = rows.arrays
         self._jobs = rows
         self._now = now
         sorted_by = rows.sorting.key.upper(), rows.sorting.descending

@@ -124,9 +124,8 @@ class JobKeys:
 
     def do_copy_id(self) -> None:
         view = self._dashboard.view
-        if ids := " ".join(view.marks) or view.job_id():
+        if ids := " ".join(view.marks_in_sight()) or view.job_id():
             self._host.copy(ids)
 
     def _chosen(self) -> list[Ref]:
-        view = self._dashboard.view
-        return list(view.marks.values()) or list(filter(None, [view.job_in_hand()]))
+        return self._dashboard.view.chosen_jobs()

@@ -90,3 +90,19 @@ async def dashboard(*argv, size=(160, 45), source=None, sources=None, wait=True)
         user = User(pilot)
         await (user.loaded() if wait else pilot.pause())
         yield user
+
+
+async def fill(user, **texts):
+    await user.press("5")
+    user.dashboard.view.fill(texts)
+    await user.press("a", "a")
+    await user.wait_for(lambda: user.dashboard.view.drafting.is_current)
+
+
+async def submit(user, **texts):
+    await fill(user, **{"partition": "debug", "walltime": "1m", **texts})
+    await user.press("enter")
+    await user.wait_for("Submit this job?")
+    await user.press("y", "y")
+    await user.wait_for("Submitted     job")
+    return user.dashboard.view.job_id()

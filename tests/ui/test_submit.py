@@ -1,57 +1,14 @@
-import time
 from dataclasses import replace
 
-import pytest
-
 from cluster_tui.schedulers.base import Options
-from cluster_tui.schedulers.demo.adapter import Demo
-from cluster_tui.schedulers.demo.everyday import Everyday
 from cluster_tui.schedulers.registry import SCHEDULERS
-from cluster_tui.services.demo import demo_source
-from cluster_tui.services.settings import Settings
 from cluster_tui.ui.views.log import LogView
 from tests.support.fake_slurm import FakeSlurm
 from tests.support.paths import FIXTURES, PROGRAM
-from tests.support.pilot import DEMO, dashboard
+from tests.support.pilot import DEMO, dashboard, fill, submit
 from tests.support.terminal import Terminal
 
 SMALL = (80, 24)
-
-
-class Clock:
-    ahead = 0
-
-    def __call__(self):
-        return time.time() + self.ahead
-
-
-@pytest.fixture
-def clock():
-    return Clock()
-
-
-@pytest.fixture
-def moving(clock):
-    """The demo, on a clock that the test can turn."""
-    source = demo_source(Settings())
-    settings = replace(source.settings, interval=0.3, min_interval=0.1)
-    return replace(source, scheduler=Demo(clock, Everyday(int(clock()))), settings=settings)
-
-
-async def fill(user, **texts):
-    await user.press("5")
-    user.dashboard.view.fill(texts)
-    await user.press("a", "a")
-    await user.wait_for(lambda: user.dashboard.view.drafting.is_current)
-
-
-async def submit(user, **texts):
-    await fill(user, **{"partition": "debug", "walltime": "1m", **texts})
-    await user.press("enter")
-    await user.wait_for("Submit this job?")
-    await user.press("y", "y")
-    await user.wait_for("Submitted     job")
-    return user.dashboard.view.job_id()
 
 
 def own_jobs(user, name):

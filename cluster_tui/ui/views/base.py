@@ -1,11 +1,14 @@
 """What every view has: a viewport, and the keys that move in it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
-from cluster_tui.model.report import Ref
+from cluster_tui.model.report import Ref, joined
 from cluster_tui.model.selection import Selection
-from cluster_tui.render.line import Line
+from cluster_tui.model.text import natural_key
+from cluster_tui.render import styles
+from cluster_tui.render.line import Line, span
 from cluster_tui.render.sheet import Kind, Sheet, Subject
 from cluster_tui.ui.form import Form
 from cluster_tui.ui.keys import JOB_ACTIONS, Scope
@@ -33,8 +36,8 @@ class View(ABC):
 
     def __init__(self) -> None:
         self.viewport = Viewport()
-        self.marks: dict[str, Ref] = {}
-        """The jobs that are marked, by their ids."""
+        self.marks: set[str] = set()
+        """The ids of the rows that are marked, whether or not the list shows them now."""
         self._drawn = self._outdated = False
 
     def show(self, scene: Scene) -> None:
@@ -68,7 +71,7 @@ class View(ABC):
     def offers(self, action: str) -> bool:
         """Whether the footer should mention the key now."""
         if action in JOB_ACTIONS:
-            return bool(self.marks) or self.is_own()
+            return bool(self.marks_in_sight()) or self.is_own()
         return action != "open" or self.viewport.cursor is not None
 
     @property
@@ -85,6 +88,13 @@ class View(ABC):
 
     def job_in_hand(self) -> Ref | None:
         return Ref.of(job_id, exact=True) if (job_id := self.job_id()) else None
+
+    def marks_in_sight(self) -> list[str]:
+        return []
+
+    def chosen_jobs(self) -> list[Ref]:
+        """The jobs that a key would change."""
+        return [ref] if (ref := self.job_in_hand()) else []
 
     def is_own(self) -> bool:
         """Whether that job is the user's."""
@@ -125,6 +135,16 @@ class View(ABC):
 
 
 class JobListView(View):
+    """Keys reach only the jobs and tasks that the filter lets through."""
+
+    @abstractmethod
+    def listed(self) -> Mapping[str, Sequence[str]]:
+        """For each row, folded away or not, the ids of the jobs or tasks that it stands for."""
+
+    @abstractmethod
+    def is_listed_whole(self, array_id: str) -> bool:
+        """Whether the filter lets all tasks of that array through."""
+
     def job_id(self) -> str:
         return subject.name if (subject := self.viewport.subject) else ""
 
@@ -132,10 +152,29 @@ class JobListView(View):
         subject, ref = self.viewport.subject, super().job_in_hand()
         return ref._replace(array=True) if ref and subject and subject.kind is Kind.ARRAY else ref
 
+    def marks_in_sight(self) -> list[str]:
+        return sorted(self.marks & self.listed().keys(), key=natural_key) if self.marks else []
+
+    def chosen_jobs(self) -> list[Ref]:
+        listed, refs = self.listed(), []
+        for row in self.marks_in_sight() or filter(None, [self.job_id()]):
+            if list(listed[row]) != [row] and self.is_listed_whole(row):
+                refs.append(Ref.of(row, exact=True)._replace(array=True))
+            else:
+                refs += joined(Ref.of(each, exact=True) for each in listed[row])
+        return refs
+
+    def above(self) -> list[Line]:
+        if not self.marks:
+            return []
+        words = f" {len(self.marks):,} marked"
+        if hidden := len(self.marks) - len(self.marks_in_sight()):
+            words += f"; keys leave out {hidden:,} that the list does not show"
+        return [span(words, styles.MATCH) + span("  esc unmarks", styles.FAINT)]
+
     def do_mark(self) -> None:
-        if ref := self.job_in_hand():
-            if not self.marks.pop(self.job_id(), None):
-                self.marks[self.job_id()] = ref
+        if job_id := self.job_id():
+            self.marks.symmetric_difference_update([job_id])
             self.do_down()
 
 

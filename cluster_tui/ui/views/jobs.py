@@ -1,6 +1,6 @@
 """The job list."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from cluster_tui.model.job import Job
 from cluster_tui.model.snapshot import Part
@@ -24,9 +24,11 @@ class JobsView(JobListView):
         self._feed, self._columns = feed, columns
         self.sorting = Sorting()
         self._unfolded: set[str] = set()
+        self._listed: dict[str, Sequence[str]] | None = None
 
     def draw(self) -> Sheet:
         selection, now, width, _ = self.scene
+        self._listed = None
         if not selection.jobs:
             return message(why_empty(selection, Part.JOBS), width)
         rows = JobRows(selection.jobs, self.sorting, self._unfolded, now)
@@ -34,6 +36,17 @@ class JobsView(JobListView):
         table = JobTable(rows, self._columns, widths, width, now)
         table.marked = self.marks
         return table
+
+    def listed(self) -> Mapping[str, Sequence[str]]:
+        if self._listed is None:  # only when a key or a mark needs it: the list can be long
+            self._listed = {job.id: (job.id,) for job in self.scene.selection.jobs}
+            if isinstance(table := self.viewport.sheet, JobTable):
+                self._listed |= {id: [job.id for job in own] for id, own in table.arrays.items()}
+        return self._listed
+
+    def is_listed_whole(self, array_id: str) -> bool:
+        tasks = (job for job in self.scene.selection.snapshot.jobs if job.array_id == array_id)
+        return all(job.id in self.listed() for job in tasks)
 
     def query_changed(self) -> None:
         if self.viewport.lost:
@@ -46,7 +59,7 @@ class JobsView(JobListView):
     def offers(self, action: str) -> bool:
         if action == "fold":
             return bool((job := self._job()) and job.array_id)
-        if action in ("hold", "release") and (job := self._job()) and not self.marks:
+        if action in ("hold", "release") and (job := self._job()) and not self.marks_in_sight():
             return self.is_own() and bool(job.wait) and job.held == (action == "release")
         return action != "resubmit" and super().offers(action)
 

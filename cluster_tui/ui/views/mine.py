@@ -1,5 +1,7 @@
 """The user's jobs of the last days, and how each went."""
 
+from collections.abc import Mapping, Sequence
+
 from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.report import Report, number_of
 from cluster_tui.model.text import clean
@@ -72,11 +74,21 @@ class MineView(JobListView):
                 self.viewport.put(Spot(numbers.index(number)))
 
     def _found(self, reports: list[Report]) -> list[Report]:
-        """An array is shown whole, as the keys on its row act on all its tasks."""
         words = self._sought.lower().split()
-        texts = ((r.number, f"{r.id} {r.name} {r.status}".lower()) for r in reports)
-        numbers = {number for number, text in texts if all(word in text for word in words)}
-        return [report for report in reports if report.number in numbers]
+        texts = (f"{r.id} {r.array_id} {r.name} {r.status}".lower() for r in reports)
+        pairs = zip(reports, texts, strict=True)
+        return [report for report, text in pairs if all(word in text for word in words)]
+
+    def listed(self) -> Mapping[str, Sequence[str]]:
+        if not isinstance(table := self.viewport.sheet, ReportTable):
+            return {}
+        arrays = {id: [task.id for task in own] for id, own in table.arrays.items()}
+        tasks = (task for own in table.arrays.values() for task in own)
+        return {row.id: [row.id] for row in (*table.rows, *tasks)} | arrays
+
+    def is_listed_whole(self, array_id: str) -> bool:
+        reports = self._history.reports if self._history else []
+        return len(self.listed()[array_id]) >= sum(r.array_id == array_id for r in reports)
 
     def above(self) -> list[Line]:
         if not (history := self._history):
@@ -88,7 +100,9 @@ class MineView(JobListView):
         ]
         notices = [f"Stale: {self._failure}"] * bool(self._failure) + lost + history.notices
         lines = [span(f" {clean(words)}", styles.WARNING) for words in notices[:_MOST_NOTICES]]
-        return lines + [span(f" Only with {self._sought}", styles.ACCENT)] * bool(self._sought)
+        if self._sought:
+            lines.append(span(f" Only with {self._sought}", styles.ACCENT))
+        return lines + super().above()
 
     def below(self) -> list[Line]:
         return [span(" ") + usage_line(report) if (report := self._report()) else []]
@@ -97,9 +111,9 @@ class MineView(JobListView):
         report = self._report()
         if action == "fold":
             return bool(report and report.array_id)
-        if action in ("cancel", "resubmit") and report and not self.marks:
+        if action in ("cancel", "resubmit") and report and not self.marks_in_sight():
             return report.active == (action == "cancel")
-        if action in ("hold", "release") and report and not self.marks:
+        if action in ("hold", "release") and report and not self.marks_in_sight():
             return report.wait is not None and report.held == (action == "release")
         return action != "mine" and super().offers(action)
 

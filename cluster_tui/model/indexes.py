@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 MOST_TASKS = 100_000
-_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::(\d{1,9}))?)?", re.ASCII)
+_HIGHEST_INDEX = 999_999_999
+_RANGE = re.compile(r"(\d{1,30})(?:-(\d{1,30})(?::(\d{1,30}))?)?", re.ASCII)
 
 
 def parse_indexes(text: str) -> tuple[int, ...]:
@@ -21,6 +22,8 @@ def parse_indexes(text: str) -> tuple[int, ...]:
         named += len(tasks)
         if len(found) > MOST_TASKS or named > 10 * MOST_TASKS:  # ranges may overlap
             raise ValueError(f"an array can have {MOST_TASKS:,} tasks at most")
+        if tasks[-1] > _HIGHEST_INDEX:
+            raise ValueError(f"a task's index can be {_HIGHEST_INDEX:,} at most")
     return tuple(sorted(found))
 
 

@@ -44,6 +44,8 @@ class About(NamedTuple):
     product: str = ""
     """Which of a family of schedulers it is."""
     default_memory: DefaultMemory | None = None
+    array_size: int | None = None
+    """The index of a task must be below it."""
 
 
 # No repr: asyncio.run formats its result on the way out, a second for 50,000 jobs.

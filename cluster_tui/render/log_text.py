@@ -17,6 +17,7 @@ _OTHER_ESCAPE = re.compile(
     r"(?:[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\[[0-?]*[ -/]*[@-~]?|[ -/]*[0-~]?)"
     r"|[\x00\x07\x0b\x0c\x0e\x0f]"
 )
+_LETTER_OR_COLOUR = re.compile(f"{_COLOUR.pattern}|.")
 _RESET = re.compile(r"^.*\x1b\[0*m")
 _MOST_CARRIED = 200
 
@@ -25,14 +26,40 @@ def raw_lines(text: str) -> list[str]:
     """Each as it was last drawn, and with the colours that earlier lines left on."""
     lines, carried = [], ""
     for line in _OTHER_ESCAPE.sub("", text).split("\n"):
-        earlier, _, last = line.rstrip("\r").rpartition("\r")
-        while earlier and not _COLOUR.sub("", last):  # the bar was only about to be redrawn
-            earlier, _, before = earlier.rpartition("\r")
-            last = before + last
+        earlier, last = _last_drawing(line)
         carried = _left_on(carried, earlier)
-        lines.append(carried + last)
+        lines.append(carried + _overtyped(last))
         carried = _left_on(carried, last)
     return lines
+
+
+def _last_drawing(line: str) -> tuple[str, str]:
+    """What carriage returns have drawn over, and what is left to see."""
+    if "\r" not in line:
+        return "", line
+    drawings = line.split("\r")
+    last = len(drawings) - 1
+    while last and not _COLOUR.sub("", drawings[last]):  # the bar was only about to be redrawn
+        last -= 1
+    return "".join(drawings[:last]), "".join(drawings[last:])
+
+
+def _overtyped(text: str) -> str:
+    """As a terminal shows it, where a backspace moves left and the next letter replaces one."""
+    if "\b" not in text:
+        return text
+    cells: list[str] = []
+    cursor, colours = 0, ""
+    for token in _LETTER_OR_COLOUR.findall(text):
+        if token == "\b":
+            cursor = max(0, cursor - 1)
+        elif len(token) > 1:
+            colours += token
+        else:
+            kept = cells[cursor][:-1] if cursor < len(cells) else ""
+            cells[cursor : cursor + 1] = [(colours or kept) + token]
+            cursor, colours = cursor + 1, ""
+    return "".join(cells) + colours
 
 
 def _left_on(carried: str, text: str) -> str:
@@ -48,7 +75,7 @@ def plain_text(raw: str) -> str:
 
 
 def drawn(raw: str) -> Line:
-    text = AnsiDecoder().decode_line(re.sub(r"[^\x08m]\x08", "", raw))
+    text = AnsiDecoder().decode_line(raw)
     text.expand_tabs(8)
     edges = sorted({0, len(text), *(edge for each in text.spans for edge in each[:2])})
     colours = {each.start: each.style for each in text.spans}

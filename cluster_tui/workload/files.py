@@ -7,7 +7,7 @@ from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.workload.ducc import read_control
 from cluster_tui.workload.entries import Workload
 from cluster_tui.workload.lines import numbered_lines
-from cluster_tui.workload.swf import read_trace
+from cluster_tui.workload.swf import read_trace, refuse_too_many
 
 EXAMPLES = Path(__file__).with_name("examples")
 EXAMPLE = "example:"
@@ -31,5 +31,8 @@ def read_workload(name: str) -> Workload:
     lines = (each for each in numbered_lines(path) if not each[1].startswith("#"))
     if not (first := next(lines, None)):
         raise InputError(f"{path} holds no job")
-    read = read_trace if first[1][0] in ";0123456789" else read_control
-    return read(path, chain([first], lines))
+    if first[1][0] not in ";0123456789":
+        return read_control(path, chain([first], lines))
+    if path.is_file():  # a pipe can be read only once
+        refuse_too_many(path, numbered_lines(path))
+    return read_trace(path, chain([first], lines))

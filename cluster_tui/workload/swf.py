@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from cluster_tui.model.errors import InputError
@@ -14,6 +15,17 @@ _FIELDS = 18
 _SIZE = re.compile(r";+\s*max(procs|nodes)\s*:\s*(\d{1,9})(?![\d,.]*\d)", re.IGNORECASE | re.ASCII)
 _STATUS = 10
 _PARTIAL = ("2", "3", "4")  # a stretch between checkpoints; the whole job has a line too
+
+
+def refuse_too_many(path: Path, lines: Iterable[tuple[int, str]]) -> None:
+    """Counting the jobs takes a tenth of the time of reading them, and no memory."""
+    jobs = (line for _, line in lines if line[0] not in ";#")
+    if next(islice(jobs, MOST_JOBS, None), None):
+        raise _too_many(path)
+
+
+def _too_many(path: Path) -> InputError:
+    return InputError(f"{path}: a workload has up to {MOST_JOBS:,} jobs")
 
 
 def read_trace(path: Path, lines: Iterable[tuple[int, str]]) -> Workload:
@@ -38,8 +50,8 @@ def read_trace(path: Path, lines: Iterable[tuple[int, str]]) -> Workload:
             skipped[f"with no {lack}"] += 1
         else:
             entries.append(entry)
-        if number > MOST_JOBS:
-            raise InputError(f"{path}: a workload has up to {MOST_JOBS:,} jobs")
+        if len(seen) > MOST_JOBS or len(entries) > MOST_JOBS:
+            raise _too_many(path)
     if not entries:
         raise InputError(f"{path} holds no job with a run time and a size")
     entries.sort(key=lambda entry: entry.submit)

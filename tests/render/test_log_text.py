@@ -1,7 +1,9 @@
 import random
+from types import SimpleNamespace
 
 import pytest
 
+from cluster_tui.render import log_text
 from cluster_tui.render.line import plain
 from cluster_tui.render.log_text import drawn, raw_lines
 
@@ -34,3 +36,28 @@ def test_no_bytes_get_a_control_character_onto_the_screen():
     for _ in range(3_000):
         (line,) = raw_lines("".join(generator.choices(parts, k=14)))
         assert plain(drawn(line)).isprintable()
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Total 10 items" + "\b" * 8 + "99 items", "Total 99 items"),
+        ("10%\b\b\b\x1b[32m20%\x1b[0m\b\b\b30%", "30%"),
+        ("item\b\bs", "itsm"),
+        ("\b\b_\bX|\b/\b-", "X-"),
+    ],
+)
+def test_backspaces_move_left_as_on_a_terminal(text, shown):
+    assert [plain(drawn(line)) for line in raw_lines(text)] == [shown]
+
+
+def test_a_bar_that_is_only_about_to_be_redrawn_is_searched_once(monkeypatch):
+    searched, colour = [], log_text._COLOUR
+    counting = SimpleNamespace(
+        sub=lambda new, text: searched.append(len(text)) or colour.sub(new, text),
+        findall=colour.findall,
+    )
+    monkeypatch.setattr(log_text, "_COLOUR", counting)
+    text = "done" + "\r\x1b[0m" * 2_000
+    assert [plain(drawn(line)) for line in raw_lines(text)] == ["done"]
+    assert sum(searched) <= len(text)

@@ -54,7 +54,7 @@ class FakeSlurm:
         program = command.argv[0]
         self.commands.append(command)
         if command.saved_as == "scontrol-config.txt":
-            return ["ClusterName = testbed\n", "SLURM_VERSION = 22.05.8\n"]
+            return ["ClusterName = testbed\n", "MaxArraySize = 1001\n", "SLURM_VERSION = 22.05.8\n"]
         handler = getattr(self, f"_{program}", None)
         if command.saved_as or not handler:
             return await self._saved(command)

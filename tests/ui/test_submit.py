@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from cluster_tui.schedulers.base import Options
 from cluster_tui.schedulers.registry import SCHEDULERS
 from cluster_tui.ui.views.log import LogView
@@ -221,3 +223,12 @@ async def test_my_jobs_opens_on_the_new_job_and_stays_with_it(moving, clock):
         await user.press("escape")
         await user.wait_for(lambda: user.dashboard.view.viewport.cursor.row > 0)
         assert user.on == top
+
+
+@pytest.mark.parametrize("width", [1, 4, 8, 10])
+async def test_the_forms_survive_the_narrowest_terminal(width):
+    async with dashboard(*DEMO, size=(width, 24)) as user:
+        await fill(user, walltime="soon")
+        await user.press("4", "tab", "x")
+        await user.wait_for(lambda: user.dashboard.planning.problem)
+        assert user.app.is_running

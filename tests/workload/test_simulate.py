@@ -113,3 +113,12 @@ def test_the_demo_plays_it_on_its_machine(document, run, trace):
 def test_a_job_submitted_to_a_fast_demo_ends_by_its_clock(document, trace):
     argv = ("submit", "--demo", "--workload", trace, "--speed", 10_000, "--wrap", "sleep 3000")
     assert document(*argv, "--wait")["jobs"][0]["state"] == "completed"
+
+
+def test_a_trace_with_too_many_jobs_is_refused_before_any_is_read(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("cluster_tui.workload.swf.MOST_JOBS", 2)
+    job = "1 0 0 9 1" + " -1" * 13 + "\n"
+    (trace := tmp_path / "t.swf").write_text("; MaxProcs: 1\n\n" + job * 2)
+    run("workload", "simulate", trace)
+    trace.write_text("1 damaged\n" + job * 2)
+    assert "up to 2 jobs" in run("workload", "simulate", trace, exit_code=2).err

@@ -15,7 +15,7 @@ from cluster_tui.schedulers.base import Parsed, parse_each
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.records import pairs, records
 
-_SETTING = re.compile(r"(ClusterName|PrivateData|SLURM_VERSION|DefMemPer\w+)\s*=(.*)")
+_SETTING = re.compile(r"(ClusterName|PrivateData|SLURM_VERSION|MaxArraySize|DefMemPer\w+)\s*=(.*)")
 _RESERVED_CORES = re.compile(r"NodeName=(\S+) CoreIDs=([\d,-]+)")
 _REPEATS = {
     "HOURLY": ("hourly", "FREQ=HOURLY"),
@@ -59,6 +59,7 @@ def parse_config(reply: Reply) -> About:
         version=values.word(found["SLURM_VERSION"]),
         hidden=frozenset(part for part in Part if part in private),
         default_memory=_default_memory(found),
+        array_size=values.limit(found.get("MaxArraySize", "")),
     )
 
 

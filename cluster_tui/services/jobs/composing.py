@@ -76,6 +76,10 @@ async def compose(
         verdict = await asyncio.to_thread((await session.admission()).judge, job)
     job = draft.job = job.but(partition=job.partition or verdict.partition)
     draft.doubts = dict(submitter.doubts(job)) | verdict.doubts
+    size = session.collector.snapshot.about.array_size
+    if job.indexes and size is not None and job.indexes[-1] >= size:
+        allowed = f"indexes up to {size - 1:,}" if size else "no arrays"
+        draft.doubts["array"] = f"Over the limit: this site allows {allowed} (MaxArraySize)."
     draft.remarks += filter(None, [verdict.remark])
     if (job.begin or session.now) < session.now - MINUTE:
         draft.remarks.append(f"{job.start} is past, so nothing holds the job back.")

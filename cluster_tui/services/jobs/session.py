@@ -51,6 +51,7 @@ class Session:
             raise InputError("this does not work under --anonymize, whose names are not real")
         own = ShellFiles(source.run) if source.ssh else LocalFiles()
         if source.origin is Origin.SAVED:
+            await collector.collect((Part.ABOUT,), needed=())
             return cls(collector, own)
         session = cls(collector, scheduler.files(source.run) or own)
         session.tracker = await scheduler.tracker(source.run)

@@ -344,3 +344,9 @@ def test_python_takes_its_own_results_and_refuses_what_would_surprise(slurm):
             cluster.submit(command="true", array=[])
         with pytest.raises(InputError, match="not a job id"):
             cluster.status(None)
+
+
+def test_an_array_over_the_sites_limit_is_told_that_limit(slurm, run):
+    error = run("submit", "--wrap", "true", "--array", "1-1001", exit_code=1).err
+    assert "indexes up to 1,000 (MaxArraySize)" in error
+    run("submit", "--wrap", "true", "--array", "1-1000")

@@ -86,6 +86,8 @@ def test_an_odd_name_is_one_word_of_one_directive_on_slurm(draft, name):
         ("slurm", ["--name", "a\n#SBATCH -N 99"], "line break"),
         ("slurm", ["--wrap", "#SBATCH -N 99\ntrue"], "would be a directive"),
         ("slurm", ["--wrap", "cd x && ./a", "--tasks", "2"], "put $MPIRUN"),
+        ("slurm", ["--array", "1-1000000000"], "100,000 tasks at most"),
+        ("slurm", ["--array", "1000000000"], "999,999,999 at most"),
         ("slurm", ["-o", "%a.out"], "this is no array"),
         ("slurm", ["--scratch", "--stage", "../x"], "below the job's directory"),
     ],

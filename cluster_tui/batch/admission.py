@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from cluster_tui.batch.request import JobRequest, Problems
+from cluster_tui.model.booking import Details
 from cluster_tui.model.errors import suggestion
 from cluster_tui.model.node import Partition
 from cluster_tui.planning.diagnosis import objection, serving
@@ -15,7 +16,8 @@ from cluster_tui.planning.request import Request, RequestError
 from cluster_tui.planning.scope import Scope
 from cluster_tui.planning.search import Search
 from cluster_tui.planning.site import Site
-from cluster_tui.planning.wording import Wording
+from cluster_tui.planning.spec import SPEC_FIELDS, JobSpec
+from cluster_tui.planning.typed import parse_features
 
 _OUR_FIELDS = {"features": "constraint", "resources": "hosts", "queue": "qos"}
 _BLAMED = {
@@ -26,8 +28,7 @@ _BLAMED = {
     Objection.WALLTIME: "walltime",
 }
 _PASSING = (Objection.CLOSED, Objection.OUT_OF_SERVICE)
-_SIZES = ("gpus", "memory", "cores", "tasks", "nodes")
-SIZING = {*_SIZES, "partition", "qos", "exclusive", "constraint", "hosts", "walltime", "start"}
+SIZING = {*SPEC_FIELDS, "constraint"}
 """The fields that the planner is told."""
 _PLAIN_FEATURES = re.compile(r"[\w.+-]+([,&][\w.+-]+)*|[\w.+-]+(\|[\w.+-]+)*")
 _STAGES_TO_THE_QUEUE = 3
@@ -46,16 +47,14 @@ class Admission:
         """`by_features`: a constraint names the features that the nodes list."""
         self.site = site
         self._by_features = by_features
-        self._verdicts: dict[JobRequest, Verdict] = {}
+        self._verdicts: dict[tuple[tuple[str, object], ...], Verdict] = {}
 
     def judge(self, job: JobRequest) -> Verdict:
         """Each answer is kept: it takes long on a large cluster, and most keys change no size."""
-        bare = JobRequest().but(
-            **job.model_dump(include={*SIZING, "account", "reservation", "script"})
-        )
-        if bare not in self._verdicts:
-            self._verdicts[bare] = self._judge(bare)
-        return self._verdicts[bare]
+        key = tuple(job.model_dump(include={*SIZING, "reservation", "script"}).items())
+        if key not in self._verdicts:
+            self._verdicts[key] = self._judge(job)
+        return self._verdicts[key]
 
     def _judge(self, job: JobRequest) -> Verdict:
         snapshot = self.site.snapshot
@@ -65,16 +64,20 @@ class Admission:
         try:
             chosen = "" if job.partition or job.script else self._other_than_default(job)
             job = job.but(partition=job.partition or chosen)
-            found = objection(self._search(job))
+            found = objection(self._search(job.spec, job.constraint))
         except RequestError as error:
             return Verdict("", {_OUR_FIELDS.get(error.field, error.field): str(error)})
+        barred = dict(self._barred(job))
         if found is None or found[0] in _PASSING:
-            return Verdict(chosen, dict(self._barred(job)), found[1] if found else "")
-        return Verdict(chosen, {_BLAMED.get(found[0]) or self._too_large(job): found[1]})
+            return Verdict(chosen, barred, found[1] if found else "")
+        if found[0] is Objection.BARRED and barred:
+            return Verdict(chosen, barred)
+        return Verdict(chosen, {_BLAMED.get(found[0]) or self._too_large(job.spec): found[1]})
 
     def estimate(self, job: JobRequest) -> Plan:
-        job = job.but(walltime=job.walltime or "1h", partition=job.partition or self._default_name)
-        *_, plan = islice(plans([self.site], self._request(job)), _STAGES_TO_THE_QUEUE)
+        job = job.but(partition=job.partition or self._default_name)
+        request = self._request(job.spec, job.constraint)
+        *_, plan = islice(plans([self.site], request), _STAGES_TO_THE_QUEUE)
         return plan
 
     @property
@@ -91,21 +94,28 @@ class Admission:
     def _other_than_default(self, job: JobRequest) -> str:
         if not (default := self._default_name) or job.reservation:
             return ""
-        search = self._search(job)
+        search = self._search(job.spec, job.constraint)
         names = serving(search)
         if default in names or not names:
             return ""
         slot = search.first()
         return next(slot.grants).partition.name if slot else names[0]
 
-    def _too_large(self, job: JobRequest) -> str:
-        """The first amount that is too much by itself."""
-        given = [field for field in _SIZES if getattr(job, field)]
+    def _too_large(self, spec: JobSpec) -> str:
+        """The field of the first amount that is too much by itself."""
+        alone = {
+            "gpus": JobSpec(gpus=spec.gpus, gpu_type=spec.gpu_type),
+            "memory": JobSpec(memory=spec.memory),
+            "cores": JobSpec(cores=spec.cores),
+            "tasks": JobSpec(tasks=spec.tasks),
+            "nodes": JobSpec(nodes=spec.nodes),
+        }
+        given = [field for field in alone if alone[field].is_sized]
         for field in given:
-            alone = JobRequest().but(partition=job.partition, **{field: getattr(job, field)})
-            if (found := objection(self._search(alone))) and found[0] not in _PASSING:
+            found = objection(self._search(replace(alone[field], partitions=spec.partitions)))
+            if found and found[0] not in _PASSING:
                 return field
-        return "hosts" if job.hosts else given[0] if given else "partition"
+        return "hosts" if spec.hosts else given[0] if given else "partition"
 
     def _barred(self, job: JobRequest) -> list[tuple[str, str]]:
         """The planner lets any of the user's accounts count; a job runs under one."""
@@ -116,28 +126,20 @@ class Admission:
             if named and own and named.lower() not in map(str.lower, own):
                 return [(kind, f"{named} is not one of yours; {suggestion(named, own)}")]
             used = named or (own[0] if own and kind == "account" and not job.script else "")
-            alone = replace(identity, memberships={**identity.memberships, kind: [used.lower()]})
+            alone = identity.under(**{kind: used})
             if used and partition and not job.script and alone.admitted_to(partition) is False:
                 return [(kind, f"{partition.name} is for {partition.access}, not {used}")]
         return []
 
-    def _search(self, job: JobRequest) -> Search:
-        request = self._request(job)
+    def _search(self, spec: JobSpec, constraint: str = "") -> Search:
+        """Without a walltime, it is judged as the shortest job that there can be."""
+        request = self._request(replace(spec, walltime=spec.walltime or 1), constraint)
         return Search(Scope([self.site], request), request)
 
-    def _request(self, job: JobRequest) -> Request:
-        site, features = self.site, job.constraint
-        whole = job.exclusive and not (job.cores or job.tasks or job.memory or job.gpus)
-        wording = Wording(
-            nodes=str(job.node_count),
-            walltime=job.walltime or "1s",
-            cores="" if whole else str(job.cores_per_node),
-            memory=job.memory,
-            gpus=job.gpus,
-            partition=job.partition,
-            features=features if self._by_features and _PLAIN_FEATURES.fullmatch(features) else "",
-            resources=job.hosts,
-            start=job.start,
-            queue=job.qos if site.terms.mixes_partitions else "",
-        )
-        return wording.request(site.now)
+    def _request(self, spec: JobSpec, constraint: str) -> Request:
+        request = Request.for_job(spec, self.site.now)
+        if self._by_features and _PLAIN_FEATURES.fullmatch(constraint):
+            request = replace(request, features=parse_features(constraint))
+        if self.site.terms.mixes_partitions:
+            request = replace(request, details=Details(queue=spec.qos))
+        return request

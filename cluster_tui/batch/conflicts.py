@@ -29,11 +29,11 @@ def conflicts(job: JobRequest, prefix: str) -> Iterator[tuple[str, str]]:
     for key in ("output", "error", "input", "result"):
         if "a" in letters_of(getattr(job, key)) and not job.array:
             yield key, "%a is the index of a task, and this is no array"
-    if job.hosts and job.node_count != len(job.host_names):
-        yield "hosts", f"it names {len(job.host_names)}, but {job.node_count} are asked for"
+    if job.hosts and job.spec.node_count != len(job.spec.hosts):
+        yield "hosts", f"it names {len(job.spec.hosts)}, but {job.spec.node_count} are asked for"
     if job.stage and not job.scratch:
         yield "stage", "files are only copied for a job that runs in scratch"
-    if job.scratch and job.node_count > 1:
+    if job.scratch and job.spec.node_count > 1:
         yield "scratch", "a scratch folder is on one node only"
     paths = [*job.staged, job.result] if job.scratch else []
     if any(".." in path.split("/") for path in paths) or any(p[:1] == "/" for p in job.staged):

@@ -7,14 +7,15 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from cluster_tui.batch.paths import letters_of
-from cluster_tui.model.errors import InputError, suggestion
+from cluster_tui.model.errors import FieldError, InputError, suggestion
 from cluster_tui.model.hosts import expand_hosts
 from cluster_tui.model.indexes import parse_indexes
 from cluster_tui.model.report import Ref
 from cluster_tui.planning import typed
+from cluster_tui.planning.spec import JobSpec
 
 MAIL_EVENTS = ("begin", "end", "fail")
 CONDITIONS = ("afterany", "afterok", "afternotok")
@@ -128,10 +129,6 @@ def _options(text: str) -> list[tuple[str, ...]]:
     return found
 
 
-def _start(text: str) -> int:
-    return typed.parse_moment(text, now := int(time.time()), now)
-
-
 _Text = Annotated[str, _checked()]
 _Name = Annotated[str, _checked(_name)]
 _Count = Annotated[int | None, BeforeValidator(lambda value: typed.parse_count(_line(value)))]
@@ -153,13 +150,13 @@ class JobRequest(BaseModel):
     nodes: _Count = None
     tasks: _Count = None
     cores: _Count = None
-    memory: Annotated[str, _checked(typed.parse_memory)] = ""
-    gpus: Annotated[str, _checked(typed.parse_gpus)] = ""
+    memory: _Text = ""
+    gpus: _Text = ""
     exclusive: _Switch = False
     constraint: _Text = ""
     hosts: Annotated[str, _checked(lambda text: list(map(_name, expand_hosts(text))))] = ""
-    walltime: Annotated[str, _checked(typed.parse_walltime)] = ""
-    start: Annotated[str, _checked(_start)] = ""
+    walltime: _Text = ""
+    start: _Text = ""
     reservation: _Name = ""
     array: Annotated[str, _checked(_array), BeforeValidator(_some)] = ""
     dependency: Annotated[str, _checked(_dependency)] = ""
@@ -175,6 +172,16 @@ class JobRequest(BaseModel):
     stage: Annotated[str, _checked(typed.parse_options, shlex.join)] = ""
     extra: Annotated[str, _checked(_options, shlex.join)] = ""
 
+    @model_validator(mode="after")
+    def _with_its_spec(self) -> "JobRequest":
+        _ = self.spec  # now, so that a wrong value is refused and "+2h" means one moment
+        return self
+
+    @cached_property
+    def spec(self) -> JobSpec:
+        """The typed values of the fields that the planner is told too."""
+        return JobSpec().with_texts(self.texts(), int(time.time()))
+
     @classmethod
     def read(cls, values: Mapping[str, object]) -> tuple["JobRequest", Problems]:
         """The request that the good values make, and what is wrong with each of the others."""
@@ -186,6 +193,8 @@ class JobRequest(BaseModel):
                 try:
                     cls.model_validate({key: value})
                     good[key] = value
+                except FieldError as error:
+                    problems[key] = error.words
                 except InputError as error:
                     problems[key] = str(error)
                 except ValidationError as error:
@@ -199,45 +208,11 @@ class JobRequest(BaseModel):
 
     def but(self, **changes: object) -> "JobRequest":
         """For values that we made ourselves, which are not checked again."""
-        return self.model_construct(None, **(self.model_dump() | changes))
-
-    @property
-    def seconds(self) -> int:
-        return typed.parse_walltime(self.walltime) if self.walltime else 0
-
-    @property
-    def memory_bytes(self) -> int:
-        return typed.parse_memory(self.memory) if self.memory else 0
-
-    @property
-    def gpu_type(self) -> str:
-        return typed.parse_gpus(self.gpus)[0] if self.gpu_count else ""
-
-    @property
-    def gpu_count(self) -> int:
-        return typed.parse_gpus(self.gpus)[1] if self.gpus else 0
-
-    @property
-    def host_names(self) -> tuple[str, ...]:
-        return expand_hosts(self.hosts)
-
-    @property
-    def node_count(self) -> int:
-        return self.nodes or len(self.host_names) or 1
-
-    @property
-    def cores_per_node(self) -> int:
-        return (self.tasks or 1) * (self.cores or 1)
-
-    @property
-    def sized(self) -> bool:
-        """Something is said about its nodes."""
-        amounts = self.nodes, self.tasks, self.cores, self.memory, self.gpu_count, self.hosts
-        return any(amounts) or self.exclusive
-
-    @property
-    def begin(self) -> int | None:
-        return _start(self.start) if self.start else None
+        changed = self.model_construct(None, **(self.model_dump() | changes))
+        texts = changed.texts()
+        news = {key: texts.get(key, "") for key in changes if changes[key] != getattr(self, key)}
+        vars(changed)["spec"] = self.spec.with_texts(news, int(time.time()))
+        return changed
 
     @cached_property
     def indexes(self) -> tuple[int, ...]:
@@ -268,7 +243,7 @@ class JobRequest(BaseModel):
 
     @property
     def wants_launcher(self) -> bool:
-        several = self.tasks and self.node_count * self.tasks > 1
+        several = self.tasks and self.spec.node_count * self.tasks > 1
         return bool(several and not _LAUNCHER.search(self.command))
 
     @property

@@ -1,39 +1,49 @@
-"""The fields of the job that would take a slot."""
+"""The job that would take a slot, whether it is booked or goes to the form."""
 
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import replace
 
-from cluster_tui.model.booking import as_jobs, node_names
+from cluster_tui.model.access import Identity
+from cluster_tui.model.booking import Grant, as_jobs, node_names
 from cluster_tui.model.errors import InputError
-from cluster_tui.model.hosts import host_list
-from cluster_tui.model.units import GIB, MIB, spell_duration
 from cluster_tui.planning.request import EVERYTHING, Request
 from cluster_tui.planning.slot import Slot
+from cluster_tui.planning.spec import JobSpec
 
 
-def fields_for(
-    slot: Slot, request: Request, *, timed: bool, can_be_exclusive: bool
-) -> dict[str, str]:
+def spec_for(
+    grants: Sequence[Grant], walltime: int, user: Identity, *, can_be_exclusive: bool
+) -> JobSpec:
+    """The job that takes these like grants, on just their nodes."""
+    _, partition, need, _ = grants[0]
+    exclusive = need.whole and can_be_exclusive
+    cores = 0 if exclusive else min(grant.cores for grant in grants)
+    return JobSpec(
+        nodes=len(grants),
+        cores=cores if cores > 1 else 0,
+        memory=need.memory,
+        gpus=min(grant.gpus for grant in grants),
+        gpu_type=need.gpu_type,
+        exclusive=exclusive,
+        hosts=node_names(grants),
+        partitions=(partition.name,) if partition.name else (),
+        account=user.choice("account", partition),
+        qos=user.choice("qos", partition),
+        walltime=walltime,
+    )
+
+
+def spec_for_the_form(
+    slot: Slot, request: Request, user: Identity, *, timed: bool, can_be_exclusive: bool
+) -> JobSpec:
     """Nodes and start are named only if the request cared: a job left free starts sooner."""
     if len(slot.stakes) > 1 or len(jobs := as_jobs(slot.grants)) > 1:
         raise InputError("this slot takes several jobs; ask for a number of nodes, or book it")
-    node, partition, need, _ = jobs[0][0]
-    places = {element.name for element in request.elements} - {*EVERYTHING, partition.name}
-    chosen = request.avoided or request.features or places - {slot.stakes[0].cluster}
-    cores = need.cores or (0 if can_be_exclusive else node.cores_total - node.cores_out)
-    gpus = need.gpus or (node.gpus_total if need.whole else 0)
-    memory = f"{need.memory // GIB}G" if need.memory % GIB == 0 else f"{need.memory // MIB}M"
-    start = datetime.fromtimestamp(slot.start).astimezone().isoformat(" ")
-    values = {
-        "partition": partition.name,
-        "qos": request.details.queue if request.details.queue != partition.name else "",
-        "nodes": len(jobs[0]),
-        "hosts": chosen and host_list(node_names(jobs[0])),
-        "cores": cores > 1 and cores,
-        "memory": need.memory and memory,
-        "gpus": gpus and f"{need.gpu_type}:{gpus}".removeprefix(":"),
-        "exclusive": need.whole and can_be_exclusive and "yes",
-        "walltime": spell_duration(slot.end - slot.start),
-        "start": timed and slot.start > request.soonest and start,
-        "tasks": "",
-    }
-    return {key: str(value or "") for key, value in values.items()}
+    spec = spec_for(jobs[0], slot.end - slot.start, user, can_be_exclusive=can_be_exclusive)
+    anywhere = {*EVERYTHING, *spec.partitions, slot.stakes[0].cluster}
+    places = {element.name for element in request.elements} - anywhere
+    if not (request.avoided or request.features or places):
+        spec = replace(spec, hosts=())
+    if (queue := request.details.queue) and queue not in spec.partitions:
+        spec = replace(spec, qos=queue)
+    return replace(spec, start=slot.start) if timed and slot.start > request.soonest else spec

@@ -1,7 +1,7 @@
 """Who may use a partition."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cluster_tui.model.node import Partition, Rule
 
@@ -15,6 +15,14 @@ class Identity:
     """By the kind of rule, the default first. A kind that is absent is unknown."""
     incomplete: frozenset[str] = frozenset()
     """Kinds in which the user may also belong to others."""
+    is_operator: bool = False
+
+    def under(self, account: str = "", qos: str = "") -> "Identity":
+        """The user as a job sees them that names this account or QOS."""
+        named = {
+            kind: [name.lower()] for kind, name in (("account", account), ("qos", qos)) if name
+        }
+        return replace(self, memberships={**self.memberships, **named}) if named else self
 
     def admitted_to(self, partition: Partition) -> bool | None:
         """None where it cannot be told."""

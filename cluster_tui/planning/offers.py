@@ -126,7 +126,8 @@ class Offers:
         return None if host.in_service and quota else Objection.OUT_OF_SERVICE
 
     def _closed_to_us(self, site: Site, partition: Partition) -> Objection | None:
-        admitted = site.customs.identity.admitted_to(partition)
+        identity = site.customs.identity.under(self.request.account, self.request.qos)
+        admitted = identity.admitted_to(partition)
         if admitted is False:
             return Objection.BARRED
         if admitted is None and partition.name not in self.scope.named:

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from cluster_tui.model.booking import Details, Extra, Need
 from cluster_tui.model.errors import InputError
-from cluster_tui.model.units import DAY
+from cluster_tui.model.units import DAY, HOUR
+from cluster_tui.planning.spec import JobSpec
+from cluster_tui.planning.typed import LONGEST_WINDOW
 
 WINDOW = 21 * DAY
+TOO_FAR_AHEAD = "a slot can start a year ahead at most, and end two ahead"
 EVERYTHING = ("all", "grid5000")
 CAPABILITIES = {"virtual": "virtual", "infiniband": "infiniband|ib", "green": "wattmeter|green"}
 """funk's flags, as features. That no node has one is no typing mistake."""
@@ -45,6 +48,9 @@ class Request:
     elements: tuple[Element, ...] = (Element(EVERYTHING[0]),)
     avoided: tuple[str, ...] = ()
     partitions: tuple[str, ...] = ()
+    account: str = ""
+    qos: str = ""
+    """Where either is empty, any of the user's may count."""
     features: tuple[tuple[str, ...], ...] = ()
     """One of each group."""
     only: frozenset[tuple[str, str]] | None = None
@@ -57,6 +63,26 @@ class Request:
     details: Details = field(default_factory=Details)
     soonest: int = 0
     """A start up to here is "now"."""
+
+    @classmethod
+    def for_job(cls, spec: JobSpec, now: int, lead: int = 0) -> "Request":
+        """`lead` is how far ahead a booking must start."""
+        start = now + lead if spec.start is None else max(now, spec.start)
+        if start > now + LONGEST_WINDOW:
+            raise RequestError("start", TOO_FAR_AHEAD)
+        walltime = spec.walltime or HOUR
+        return cls(
+            start=start,
+            end=start + min(max(WINDOW, 2 * walltime), LONGEST_WINDOW),
+            walltime=walltime,
+            nodes=spec.node_count,
+            need=spec.need,
+            elements=tuple(map(Element, spec.hosts or EVERYTHING[:1])),
+            partitions=spec.partitions,
+            account=spec.account,
+            qos=spec.qos,
+            soonest=now + lead,
+        )
 
     @property
     def total(self) -> int:

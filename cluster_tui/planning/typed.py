@@ -23,6 +23,8 @@ _CLOCK = re.compile(r"(?:(\d{1,6})-)?(\d{1,6})(?::(\d\d?))?(?::(\d\d?))?", re.AS
 _DAY_AND_TIME = re.compile(r"([a-z]+)? *(?:at +)?(?:(\d\d?):(\d\d)(?::(\d\d))?)?", re.ASCII)
 _LOOSE_DATE = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[ t_]+(\d\d?)(?=:))?", re.ASCII)
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) *(?:([kmgt])(?:i?b)?)?", re.ASCII)
+_NAME = re.compile(r"(?:[^,\s\[]|\[[^\]]*\]?)+")  # a host list has commas inside its brackets
+_MOST_NAMES = 1_000
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
@@ -151,6 +153,18 @@ def parse_yes(text: str) -> bool:
     if text.lower() not in (*_YES, *_NO):
         raise InputError("write yes or no")
     return text.lower() in _YES
+
+
+def parse_names(text: str) -> tuple[str, ...]:
+    if len(names := _NAME.findall(one_line(text))) > _MOST_NAMES:
+        raise InputError(f"more than {_MOST_NAMES:,} names; write a range, as in cpu[01-64]")
+    return tuple(names)
+
+
+def parse_features(text: str) -> tuple[tuple[str, ...], ...]:
+    """Groups of which a node must have one feature each."""
+    groups = filter(None, re.split(r"[,&\s]+", re.sub(r" *\| *", "|", one_line(text))))
+    return tuple(names for group in groups if (names := tuple(filter(None, group.split("|")))))
 
 
 def one_line(text: str) -> str:

@@ -2,28 +2,33 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TypeVar
 
-from cluster_tui.model.booking import Details, Extra, Need
-from cluster_tui.model.errors import InputError, suggestion
-from cluster_tui.model.units import HOUR, LATEST_TIME, format_full
-from cluster_tui.planning.request import EVERYTHING, WINDOW, Element, Mode, Request, RequestError
+from cluster_tui.model.booking import Details, Extra
+from cluster_tui.model.errors import FieldError, InputError, suggestion
+from cluster_tui.model.units import LATEST_TIME, format_full
+from cluster_tui.planning.request import (
+    EVERYTHING,
+    TOO_FAR_AHEAD,
+    Element,
+    Mode,
+    Request,
+    RequestError,
+)
+from cluster_tui.planning.spec import JobSpec
 from cluster_tui.planning.typed import (
     LONGEST_WINDOW,
     one_line,
     parse_count,
-    parse_gpus,
-    parse_memory,
+    parse_features,
     parse_moment,
+    parse_names,
     parse_options,
-    parse_walltime,
     parse_yes,
 )
 
 T = TypeVar("T")
-_MOST_ELEMENTS = 1_000
-_ITEM = re.compile(r"(?:[^,\s\[]|\[[^\]]*\]?)+")  # a host list has commas inside its brackets
 _SUBNET = re.compile(r"(?:(.+):)?(slash_\d\d?)=(\d+)", re.ASCII)
 
 
@@ -52,31 +57,28 @@ class Wording:
 
     def request(self, now: int, lead: int = 0) -> Request:
         """`lead` is how far ahead a booking must start."""
-        start = max(now, self._read("start", lambda text: parse_moment(text, now, now), now + lead))
-        walltime = self._read("walltime", parse_walltime, HOUR)
-        usual_end = start + min(max(WINDOW, 2 * walltime), LONGEST_WINDOW)
-        end = self._read("end", lambda text: parse_moment(text, now, start), usual_end)
-        if start > now + LONGEST_WINDOW or end > min(now + 2 * LONGEST_WINDOW, LATEST_TIME):
-            late = "start" if start > now + LONGEST_WINDOW else "end"
-            raise RequestError(late, "a slot can start a year ahead at most, and end two ahead")
+        try:
+            spec = JobSpec().with_texts(asdict(self), now)
+        except FieldError as error:
+            raise RequestError(error.field, error.words) from None
+        spec = replace(spec, exclusive=not spec.has_amounts)
+        usual = Request.for_job(spec, now, lead)
+        start = usual.start
+        end = self._read("end", lambda text: parse_moment(text, now, start), usual.end)
+        if end > min(now + 2 * LONGEST_WINDOW, LATEST_TIME):
+            raise RequestError("end", TOO_FAR_AHEAD)
         if end <= start:
             raise RequestError("end", f"{format_full(end)} is not after {format_full(start)}")
-        gpu_type, gpus = self._read("gpus", parse_gpus, ("", 0))
-        cores, memory = self._read("cores", parse_count, 0), self._read("memory", parse_memory, 0)
-        need = Need(cores or int(bool(memory or gpus)), memory, gpus, gpu_type)
         elements = self._read("resources", _elements, _elements(""))
-        mode, nodes = self._mode(elements, need)
-        return Request(
-            start=start,
+        mode, nodes = self._mode(elements, spec)
+        return replace(
+            usual,
             end=end,
-            walltime=walltime,
             mode=mode,
             nodes=nodes,
-            need=need,
             elements=tuple(Element(name, count or 0) for name, count in elements.items()),
-            avoided=self._read("blacklist", _items, ()),
-            partitions=self._read("partition", _items, ()),
-            features=self._read("features", _features, ()),
+            avoided=self._read("blacklist", parse_names, ()),
+            features=self._read("features", parse_features, ()),
             ratio=self._read("ratio", _ratio, 1.0),
             charter=self._read("charter", parse_yes, False),
             vlan=self._read("vlan", parse_yes, False),
@@ -87,7 +89,6 @@ class Wording:
                 queue=self._read("queue", one_line, ""),
                 options=self._read("options", parse_options, ()),
             ),
-            soonest=now + lead,
         )
 
     def _read(self, field: str, parse: Callable[[str], T], default: T) -> T:
@@ -97,14 +98,14 @@ class Wording:
         except InputError as error:
             raise RequestError(field, str(error)) from None
 
-    def _mode(self, elements: dict[str, int | None], need: Need) -> tuple[Mode, int]:
+    def _mode(self, elements: dict[str, int | None], spec: JobSpec) -> tuple[Mode, int]:
         """A count selects `free`."""
         counted = [name for name, count in elements.items() if count is not None]
         mode = self._read("mode", _mode, None)
-        nodes = self._read("nodes", parse_count, 0)
+        nodes = spec.nodes
         if nodes and counted:
             raise RequestError("nodes", f"{counted[0]} has a count too; give one or the other")
-        if not (nodes or counted or mode or self.resources.strip() or need.whole):
+        if not (nodes or counted or mode or self.resources.strip() or spec.need.whole):
             nodes = 1
         if not (nodes or counted or mode is Mode.FREE):
             return mode or Mode.DATE, 0
@@ -119,24 +120,13 @@ def _mode(text: str) -> Mode | None:
     return Mode(text.lower())
 
 
-def _items(text: str) -> tuple[str, ...]:
-    if len(items := _ITEM.findall(one_line(text))) > _MOST_ELEMENTS:
-        raise InputError(f"more than {_MOST_ELEMENTS:,} names; write a range, as in cpu[01-64]")
-    return tuple(items)
-
-
 def _elements(text: str) -> dict[str, int | None]:
     """An element that is named twice has the sum of its counts."""
     found: dict[str, int | None] = {}
-    for item in _items(re.sub(r" *: *", ":", text)):
+    for item in parse_names(re.sub(r" *: *", ":", text)):
         name, colon, count = item.partition(":")
         found[name] = (found.get(name) or 0) + parse_count(count, 0) if colon else found.get(name)
     return found or {EVERYTHING[0]: None}
-
-
-def _features(text: str) -> tuple[tuple[str, ...], ...]:
-    groups = filter(None, re.split(r"[,&\s]+", re.sub(r" *\| *", "|", one_line(text))))
-    return tuple(names for group in groups if (names := tuple(filter(None, group.split("|")))))
 
 
 def _ratio(text: str) -> float:
@@ -147,7 +137,7 @@ def _ratio(text: str) -> float:
 
 def _subnets(text: str) -> tuple[tuple[str, Extra], ...]:
     found: dict[str, Extra] = {}
-    for item in _items(text.lower()):
+    for item in parse_names(text.lower()):
         if not (match := _SUBNET.fullmatch(item)):
             raise InputError(f"{item!r} is not like slash_22=1 or SITE:slash_22=2")
         site, size = match[1] or "", match[2]

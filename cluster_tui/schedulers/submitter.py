@@ -54,6 +54,11 @@ class Submitter(ABC):
     starts_at_home: ClassVar[bool] = False
     """The script must change to its directory itself."""
 
+    @property
+    def whole_nodes(self) -> bool:
+        """Whether `exclusive` is enough to give a job all the cores of its nodes."""
+        return "exclusive" in self.fields
+
     async def open(self, run: Runner) -> None:  # noqa: B027
         """Learns what the checks depend on."""
 

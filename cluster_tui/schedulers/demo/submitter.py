@@ -60,35 +60,37 @@ class DemoSubmitter(SlurmSubmitter):
         needs = {each: _need(each, job) for each in families if _serves(each, job)}
         if problems or not (needs and traffic):
             raise RefusedError(next(iter(problems.values()), "no node of the demo can serve that"))
-        limit = job.seconds or HOUR
+        limit = job.spec.walltime or HOUR
         roomy = (
-            f for f, need in needs.items() if traffic.could_start(f, job.node_count, need, limit)
+            f
+            for f, need in needs.items()
+            if traffic.could_start(f, job.spec.node_count, need, limit)
         )
         need = needs[family := next(roomy, next(iter(needs)))]
         sleep = re.search(r"^sleep (\d{1,6})\b", script, re.MULTILINE)
         ending = re.search(r"(?:\bexit (\d{1,3})|^(false))\s*\Z", script, re.MULTILINE)
-        kind = Kind(job.name, scenario.USER, family, (), (), 0, (), job.gpu_count)._replace(
+        kind = Kind(job.name, scenario.USER, family, (), (), 0, (), job.spec.gpus)._replace(
             tasks=1 + len(sending.tasks), exit_code=int(ending[1] or 1) if ending else 0
         )
         times = limit, int(sleep[1]) if sleep else _USUAL_RUNTIME
         tasks = sending.tasks or (1,)
-        number = traffic.enter(kind, job.node_count, need, *times, tasks, job.host_names)
+        number = traffic.enter(kind, job.spec.node_count, need, *times, tasks, job.spec.hosts)
         return Receipt(str(number))
 
 
 def _need(family: Family, job: JobRequest) -> Resources:
-    cores = family.cores if job.exclusive else job.cores_per_node
-    return Resources(cores, job.memory_bytes or min(cores, family.gigabytes) * GIB, job.gpu_count)
+    cores = family.cores if job.exclusive else job.spec.cores_per_node
+    return Resources(cores, job.spec.memory or min(cores, family.gigabytes) * GIB, job.spec.gpus)
 
 
 def _serves(family: Family, job: JobRequest) -> bool:
     names = set(family.names)
     return (
         family.partition in (job.partition or scenario.PARTITIONS[0].name).split(",")
-        and job.gpu_type.lower() in family.gpu_type
-        and names >= set(job.host_names)
-        and len(names) >= job.node_count
+        and job.spec.gpu_type.lower() in family.gpu_type
+        and names >= set(job.spec.hosts)
+        and len(names) >= job.spec.node_count
         and Resources(family.cores, family.gigabytes * GIB, family.gpus).covers(
-            Resources(job.cores_per_node, job.memory_bytes, job.gpu_count)
+            Resources(job.spec.cores_per_node, job.spec.memory, job.spec.gpus)
         )
     )

@@ -69,7 +69,7 @@ class GridEngineSubmitter(Submitter):
             yield from forbidden(job, "output error", r"[,:$]", "Grid Engine would misread the {}")
         elif any(re.search("""['"#]""", word) for word in words_of(job.extra_options)):
             yield "extra", "Grid Engine drops quotes from a directive, and ends it at #"
-        if job.gpu_type:
+        if job.spec.gpu_type:
             yield "gpus", "Grid Engine knows no types of GPU; name the resource as a constraint"
         if job.after[0] not in ("", "afterany"):
             yield "dependency", "Grid Engine starts a job however the other ends; give only the id"
@@ -80,18 +80,18 @@ class GridEngineSubmitter(Submitter):
         if job.memory and not self._cell.memory:
             yield "memory", "no resource stands for memory here; name it in memory_resource"
         if self._environment(job) is None:
-            spread = f" on each of {job.node_count} nodes" * (job.node_count > 1)
-            words = f"no parallel environment gives {job.cores_per_node} slots{spread}"
+            spread = f" on each of {job.spec.node_count} nodes" * (job.spec.node_count > 1)
+            words = f"no parallel environment gives {job.spec.cores_per_node} slots{spread}"
             yield "nodes" if spread else "cores" if job.cores else "tasks", words
 
     def options(self, job: JobRequest) -> list[Option]:
         environment = self._environment(job)
-        slots = str(job.node_count * job.cores_per_node)
+        slots = str(job.spec.node_count * job.spec.cores_per_node)
         resources = [
-            *([f"h_rt={clock_duration(job.seconds)}"] * bool(job.walltime)),
-            *self._cell.resources(job.cores_per_node, job.gpu_count, job.memory_bytes),
+            *([f"h_rt={clock_duration(job.spec.walltime)}"] * bool(job.walltime)),
+            *self._cell.resources(job.spec.cores_per_node, job.spec.gpus, job.spec.memory),
             *(["exclusive=true"] * job.exclusive),
-            *([f"hostname={'|'.join(job.host_names)}"] * bool(job.hosts)),
+            *([f"hostname={'|'.join(job.spec.hosts)}"] * bool(job.hosts)),
             *filter(None, [job.constraint]),
         ]
         paths = ("/dev/null", "") if self.redirects(job) else (job.output, job.error)
@@ -108,7 +108,7 @@ class GridEngineSubmitter(Submitter):
 
     def _environment(self, job: JobRequest) -> str | None:
         """Empty if it needs none. Unless tasks have threads, the cell may spread them its way."""
-        slots, one_host = job.cores_per_node, job.node_count == 1
+        slots, one_host = job.spec.cores_per_node, job.spec.node_count == 1
         if (slots == 1 and one_host) or "-pe" in words_of(job.extra_options):
             return ""
         rules = ["$pe_slots"] * one_host + [str(slots)]
@@ -126,7 +126,7 @@ class GridEngineSubmitter(Submitter):
         return given(t=f"{tasks[0]}-{tasks[-1]}" + f":{step}" * (step > 1), tc=throttle)
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
-        begin, more = job.begin, []
+        begin, more = job.spec.start, []
         if job.script:
             said = self.declared(script, options)
             # The queue's shell, often csh, would stand over the #! line.

@@ -103,8 +103,8 @@ class OarSubmitter(Submitter):
             yield "extra", str(error)
 
     def doubts(self, job: JobRequest) -> Iterator[Problem]:
-        most = job.gpu_count * self._cores_per_gpu
-        if job.cores_per_node > most > 0 and not job.exclusive:
+        most = job.spec.gpus * self._cores_per_gpu
+        if job.spec.cores_per_node > most > 0 and not job.exclusive:
             words = f"On OAR cores come with their GPU: it would get {most} at most."
             yield "cores" if job.cores else "tasks", words
 
@@ -114,8 +114,8 @@ class OarSubmitter(Submitter):
         events = ",".join(_EVENTS[event] for event in job.events)
         long = {"project": job.account, "notify": job.mail and f"[{events}]mail:{job.mail}"}
         if job.scratch:  # a warning signal comes this long before the kill
-            long["checkpoint"] = str(min(_WARNING, job.seconds // 2 or _WARNING))
-        sized = job.sized or job.walltime or not job.script
+            long["checkpoint"] = str(min(_WARNING, job.spec.walltime // 2 or _WARNING))
+        sized = job.spec.is_sized or job.walltime or not job.script
         return [
             *given(n=job.name, q=job.qos, l=sized and self._resources(job)),
             *given(p=" AND ".join(self._conditions(job))),
@@ -126,22 +126,22 @@ class OarSubmitter(Submitter):
         ]
 
     def _resources(self, job: JobRequest) -> str:
-        walltime = f"walltime={clock_duration(job.seconds)}" * bool(job.walltime)
-        level = f"/gpu={job.gpu_count}" if job.gpu_count else f"/core={job.cores_per_node}"
-        nodes = f"/nodes={job.node_count}{level * (not job.exclusive)}"
-        return ",".join(filter(None, [nodes * (job.sized or not job.script), walltime]))
+        walltime = f"walltime={clock_duration(job.spec.walltime)}" * bool(job.walltime)
+        level = f"/gpu={job.spec.gpus}" if job.spec.gpus else f"/core={job.spec.cores_per_node}"
+        nodes = f"/nodes={job.spec.node_count}{level * (not job.exclusive)}"
+        return ",".join(filter(None, [nodes * (job.spec.is_sized or not job.script), walltime]))
 
     def _conditions(self, job: JobRequest) -> Iterator[str]:
-        wanted = job.gpu_type.lower()
+        wanted = job.spec.gpu_type.lower()
         models = [model for model in sorted(self._models) if wanted and wanted in model.lower()]
         for column, names in {
             "cluster": job.partition.split(",") * bool(job.partition),
-            "network_address": [self._hosts.get(name, name) for name in job.host_names],
+            "network_address": [self._hosts.get(name, name) for name in job.spec.hosts],
             "gpu_model": [m for m in models if m.lower() == wanted] or models,
         }.items():
             if names:
                 yield f"{column} IN ({','.join(map(web.literal, names))})"
-        if job.gpu_count:  # the cores without one would otherwise count as a GPU
+        if job.spec.gpus:  # the cores without one would otherwise count as a GPU
             yield "gpu > 0"
         if job.constraint:
             yield f"({job.constraint})"
@@ -168,7 +168,7 @@ class OarSubmitter(Submitter):
         body: dict[str, Any] = own | ours
         if "resource" in own and "resource" in ours:
             body["resource"] = [_merged(each, ours["resource"][0]) for each in own["resource"]]
-        if begin := job.begin:
+        if begin := job.spec.start:
             start = datetime.fromtimestamp(begin, self._desk.terms.clock_zone)
             body["reservation"] = f"{start:%Y-%m-%d %H:%M:%S}"
         if job.dependency:

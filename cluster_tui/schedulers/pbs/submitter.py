@@ -52,7 +52,7 @@ class _PbsSubmitter(Submitter):
             yield "name", f"PBS takes up to {_LONGEST_NAME} characters, and no - at the start"
         yield from forbidden(job, "constraint", r"[^\w.=:-]", "a constraint cannot hold {}")
         yield from forbidden(job, "extra", r"\\", "PBS would not keep the {}")
-        if job.gpu_type:
+        if job.spec.gpu_type:
             yield "gpus", "PBS knows no types of GPU; name the site's resource as a constraint"
         if job.script:
             why = "PBS takes no {} in the path of a log"
@@ -68,15 +68,15 @@ class _PbsSubmitter(Submitter):
         )
         return [
             *given(N=job.name, q=job.reservation.partition(".")[0] or job.partition, A=job.account),
-            *(self.size(job) if job.sized or job.constraint or not job.script else ()),
-            *given(l=job.walltime and f"walltime={clock_duration(job.seconds)}"),
+            *(self.size(job) if job.spec.is_sized or job.constraint or not job.script else ()),
+            *given(l=job.walltime and f"walltime={clock_duration(job.spec.walltime)}"),
             *given(M=job.mail, m=mail_letters(job)),
             *given(o=output if job.script else "/dev/null", e=error),
             *given(j="n" if error else "oe" if output or not job.script else ""),
         ]
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
-        begin = job.begin
+        begin = job.spec.start
         once = given(a=begin and in_utc(begin, posix.STAMP), W=self.dependency(job))
         argv = ("qsub", *words_of([*options, *once]))
         env = IN_UTC if begin else {}
@@ -127,17 +127,17 @@ class ProSubmitter(_PbsSubmitter):
     def size(self, job: JobRequest) -> list[Option]:
         """Memory must be in the chunk: beside `select`, a job-wide amount is refused."""
         amounts = {
-            "ncpus": job.cores_per_node,
+            "ncpus": job.spec.cores_per_node,
             "mpiprocs": job.tasks,
             "ompthreads": job.tasks and (job.cores or 1),
-            "mem": job.memory and f"{job.memory_bytes // MIB}mb",
-            "ngpus": job.gpu_count,
+            "mem": job.memory and f"{job.spec.memory // MIB}mb",
+            "ngpus": job.spec.gpus,
         }
         parts = [f"{key}={value}" for key, value in amounts.items() if value]
         chunk = ":".join(filter(None, [*parts, job.constraint]))
-        named = "+".join(f"1:{chunk}:host={host}" for host in job.host_names)
-        place = ":".join(["scatter"] * (job.node_count > 1) + ["exclhost"] * job.exclusive)
-        select = named or f"{job.node_count}:{chunk}"
+        named = "+".join(f"1:{chunk}:host={host}" for host in job.spec.hosts)
+        place = ":".join(["scatter"] * (job.spec.node_count > 1) + ["exclhost"] * job.exclusive)
+        select = named or f"{job.spec.node_count}:{chunk}"
         return [*given(l=f"select={select}"), *given(l=place and f"place={place}")]
 
     def batches(self, tasks: Sequence[int]) -> list[tuple[int, ...]]:
@@ -164,6 +164,11 @@ class TorqueSubmitter(_PbsSubmitter):
     placeholders: ClassVar = {}
     task_suffix = "-%a"
 
+    @property
+    def whole_nodes(self) -> bool:
+        """Maui heeds only `ppn`."""
+        return False
+
     def directory_option(self, path: str) -> Option:
         return "-d", path
 
@@ -172,10 +177,12 @@ class TorqueSubmitter(_PbsSubmitter):
 
     def size(self, job: JobRequest) -> list[Option]:
         """Memory is that of the whole job."""
-        gpus = job.gpu_count and f"gpus={job.gpu_count}"
-        each = ":".join(filter(None, [f"ppn={job.cores_per_node}", gpus or "", job.constraint]))
-        nodes = "+".join(f"{host}:{each}" for host in job.host_names or [str(job.node_count)])
-        memory = job.memory and f"mem={job.node_count * job.memory_bytes // MIB}mb"
+        gpus = job.spec.gpus and f"gpus={job.spec.gpus}"
+        each = ":".join(
+            filter(None, [f"ppn={job.spec.cores_per_node}", gpus or "", job.constraint])
+        )
+        nodes = "+".join(f"{host}:{each}" for host in job.spec.hosts or [str(job.spec.node_count)])
+        memory = job.memory and f"mem={job.spec.node_count * job.spec.memory // MIB}mb"
         return [*given(l=f"nodes={nodes}"), *given(l=memory), *[("-n",)] * job.exclusive]
 
     def array_options(self, tasks: Sequence[int], throttle: int) -> list[Option]:

@@ -68,24 +68,24 @@ class SlurmSubmitter(Submitter):
         yield from forbidden(job, "directory", r"[\\%]", why)
 
     def doubts(self, job: JobRequest) -> Iterator[Problem]:
-        if (limit := self._qos_limits.get(job.qos.lower())) and job.seconds > limit:
+        if (limit := self._qos_limits.get(job.qos.lower())) and job.spec.walltime > limit:
             yield "walltime", f"Over the limit: the QOS {job.qos} allows {format_duration(limit)}."
 
     def options(self, job: JobRequest) -> list[Option]:
-        kind = f"{job.gpu_type}:" * bool(job.gpu_type)
+        kind = f"{job.spec.gpu_type}:" * bool(job.spec.gpu_type)
         options = {
             "job-name": job.name,
             "partition": job.partition,
             "account": job.account,
             "qos": job.qos,
-            "nodes": (job.nodes or job.hosts or not job.script) and job.node_count,
+            "nodes": (job.nodes or job.hosts or not job.script) and job.spec.node_count,
             "nodelist": job.hosts,
             "ntasks-per-node": job.tasks,
             "cpus-per-task": job.cores,
-            "mem": job.memory and f"{job.memory_bytes // MIB}M",
-            "gres": job.gpu_count and f"gpu:{kind}{job.gpu_count}",
+            "mem": job.memory and f"{job.spec.memory // MIB}M",
+            "gres": job.spec.gpus and f"gpu:{kind}{job.spec.gpus}",
             "constraint": job.constraint,
-            "time": job.walltime and clock_duration(job.seconds),
+            "time": job.walltime and clock_duration(job.spec.walltime),
             "reservation": job.reservation,
             "mail-user": job.mail,
             "mail-type": ",".join(job.events).upper(),
@@ -104,7 +104,7 @@ class SlurmSubmitter(Submitter):
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
         argv = ["sbatch", "--parsable", *words_of(options)]
-        if begin := job.begin:  # as an epoch: a TZ of ours would be handed on to the job
+        if begin := job.spec.start:  # as an epoch: a TZ of ours would be handed on to the job
             argv.append(f"--begin=uts{begin}")
         if job.dependency:
             condition, refs = job.after

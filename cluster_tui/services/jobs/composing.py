@@ -57,7 +57,7 @@ async def compose(
     _, submitter = await session.writing()
     lacking = request.texts().keys() - submitter.fields
     problems |= dict.fromkeys(lacking, f"{session.collector.title} has no such thing")
-    usable = JobRequest().but(**request.model_dump(exclude=lacking))
+    usable = request.but(**JobRequest().model_dump(include=lacking))
     job = submitter.settle(_awaiting(session, await _placed(session, usable, problems)))
     draft, own = Draft(request, job, problems), ""
     if job.script:
@@ -81,7 +81,7 @@ async def compose(
         allowed = f"indexes up to {size - 1:,}" if size else "no arrays"
         draft.doubts["array"] = f"Over the limit: this site allows {allowed} (MaxArraySize)."
     draft.remarks += filter(None, [verdict.remark])
-    if (job.begin or session.now) < session.now - MINUTE:
+    if (job.spec.start or session.now) < session.now - MINUTE:
         draft.remarks.append(f"{job.start} is past, so nothing holds the job back.")
     try:
         if job.script:

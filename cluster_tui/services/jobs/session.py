@@ -29,6 +29,8 @@ class Dialect(NamedTuple):
     labels: Mapping[str, str]
     constraint_hint: str
     by_features: bool
+    whole_nodes: bool
+    """`exclusive` gives a job all the cores of its nodes."""
     identity: Identity
 
 
@@ -111,7 +113,9 @@ class Session:
     async def dialect(self) -> Dialect:
         planner, own = await self.writing()
         identity = planner.customs.identity
-        return Dialect(own.fields, own.labels, own.constraint_hint, own.by_features, identity)
+        return Dialect(
+            own.fields, own.labels, own.constraint_hint, own.by_features, own.whole_nodes, identity
+        )
 
     async def admission(self) -> Admission:
         planner, submitter = await self.writing()

@@ -40,7 +40,7 @@ def render(job: JobRequest, submitter: Submitter) -> str:
             directory=job.directory if submitter.starts_at_home else "",
             redirects=submitter.redirects(job),
             command=f"$MPIRUN {job.command}" if job.wants_launcher else job.command,
-            ranks=job.node_count * (job.tasks or 1),
+            ranks=job.spec.node_count * (job.tasks or 1),
             spread=f" --map-by ppr:{job.tasks or 1}:node:PE={threads}" * (threads > 1),
             staged=[for_shell(path, submitter.variables) for path in job.staged],
         )

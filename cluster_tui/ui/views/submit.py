@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from cluster_tui.batch.slots import fields_for
+from cluster_tui.batch.slots import spec_for_the_form
 from cluster_tui.model.errors import ClusterTuiError, InputError, RefusedError
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.report import Ref
@@ -178,11 +178,14 @@ class SubmitView(FormView):
             raise planning.problem or RefusedError("there is no slot")
         if (cluster := slot.stakes[0].cluster) != self._follower().feed.index.snapshot.name:
             raise RefusedError(f"this slot is on {cluster}; switch to that cluster first")
-        offered = self.drafting.dialect.fields if self.drafting.dialect else frozenset()
-        timed = bool(typed["start"].strip() or plan.request.charter)
-        values = fields_for(
-            slot, plan.request, timed=timed, can_be_exclusive="exclusive" in offered
-        )
+        if not (dialect := self.drafting.dialect):
+            raise RefusedError(self.drafting.failure)
+        offered, timed = dialect.fields, bool(typed["start"].strip() or plan.request.charter)
+        values = spec_for_the_form(
+            slot, plan.request, dialect.identity, timed=timed, can_be_exclusive=dialect.whole_nodes
+        ).texts()
+        if not values["account"]:  # the one that the user has typed stays
+            del values["account"]
         details = {"command": plan.request.details.program, "name": plan.request.details.name}
         values |= {key: text for key, text in details.items() if text}
         self.form.place({key: text for key, text in values.items() if key in offered})

@@ -1,0 +1,116 @@
+"""What a job needs, as typed values. The planner and the submitters both work from it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from cluster_tui.model.booking import Need
+from cluster_tui.model.errors import FieldError, InputError
+from cluster_tui.model.hosts import expand_hosts, host_list
+from cluster_tui.model.units import GIB, MIB, spell_duration
+from cluster_tui.planning import typed
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    """A zero or an empty value is left to the scheduler."""
+
+    nodes: int = 0
+    tasks: int = 0
+    """On each node."""
+    cores: int = 0
+    """For each task, or without tasks for each node."""
+    memory: int = 0
+    """Bytes on each node."""
+    gpus: int = 0
+    """On each node."""
+    gpu_type: str = ""
+    exclusive: bool = False
+    hosts: tuple[str, ...] = ()
+    partitions: tuple[str, ...] = ()
+    account: str = ""
+    qos: str = ""
+    walltime: int = 0
+    start: int | None = None
+
+    def with_texts(self, texts: Mapping[str, str], now: int) -> "JobSpec":
+        """Parses the fields of SPEC_FIELDS that are among `texts`. An empty text clears one."""
+        changes: dict[str, Any] = {}
+        for field in SPEC_FIELDS:
+            if field in texts:
+                try:
+                    changes |= _parsed(field, texts[field].strip(), now)
+                except InputError as error:
+                    raise FieldError(field, str(error)) from None
+        return replace(self, **changes)
+
+    def texts(self) -> dict[str, str]:
+        """All of SPEC_FIELDS as a user could type them, for a form or a record."""
+        unit, letter = (MIB, "M") if self.memory % GIB else (GIB, "G")
+        start = self.start and datetime.fromtimestamp(self.start).astimezone().isoformat(" ")
+        values = {
+            "nodes": self.nodes,
+            "tasks": self.tasks,
+            "cores": self.cores,
+            "memory": self.memory and f"{self.memory // unit}{letter}",
+            "gpus": self.gpus and f"{self.gpu_type}:{self.gpus}".removeprefix(":"),
+            "exclusive": self.exclusive and "yes",
+            "hosts": self.hosts and host_list(self.hosts),
+            "partition": ",".join(self.partitions),
+            "account": self.account,
+            "qos": self.qos,
+            "walltime": self.walltime and spell_duration(self.walltime),
+            "start": start,
+        }
+        return {field: str(value or "") for field, value in values.items()}
+
+    @property
+    def node_count(self) -> int:
+        return self.nodes or len(self.hosts) or 1
+
+    @property
+    def cores_per_node(self) -> int:
+        return (self.tasks or 1) * (self.cores or 1)
+
+    @property
+    def has_amounts(self) -> bool:
+        return any((self.tasks, self.cores, self.memory, self.gpus))
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether anything is said about its nodes."""
+        return self.has_amounts or bool(self.nodes or self.hosts or self.exclusive)
+
+    @property
+    def need(self) -> Need:
+        """What it needs of each node."""
+        if self.exclusive and not self.has_amounts:
+            return Need()
+        return Need(self.cores_per_node, self.memory, self.gpus, self.gpu_type)
+
+
+_PARSERS: dict[str, tuple[str, Callable[[str], object]]] = {
+    "nodes": ("nodes", typed.parse_count),
+    "tasks": ("tasks", typed.parse_count),
+    "cores": ("cores", typed.parse_count),
+    "memory": ("memory", typed.parse_memory),
+    "exclusive": ("exclusive", typed.parse_yes),
+    "hosts": ("hosts", expand_hosts),
+    "partition": ("partitions", typed.parse_names),
+    "account": ("account", typed.one_line),
+    "qos": ("qos", typed.one_line),
+    "walltime": ("walltime", typed.parse_walltime),
+}
+SPEC_FIELDS = ("start", *_PARSERS, "gpus")
+"""The fields of a form, a preset or a command line that make up a spec."""
+
+
+def _parsed(field: str, text: str, now: int) -> dict[str, object]:
+    if field == "start":
+        return {"start": typed.parse_moment(text, now, now) if text else None}
+    if field == "gpus":
+        gpu_type, gpus = typed.parse_gpus(text) if text else ("", 0)
+        return {"gpus": gpus, "gpu_type": gpu_type if gpus else ""}
+    name, parse = _PARSERS[field]
+    return {name: parse(text) if text else getattr(JobSpec, name)}

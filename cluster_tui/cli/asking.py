@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 
+from cluster_tui.cli import signals
 from cluster_tui.render import styles
 from cluster_tui.render.line import Line, fit, span
 from cluster_tui.render.plan.bookings import Fact
@@ -27,6 +28,6 @@ def can_ask() -> bool:
 def agreed(question: str) -> bool:
     sys.stdout.flush()
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    with suppress(EOFError, UnicodeError):
+    with suppress(EOFError, UnicodeError), signals.raising():  # a running loop could not act
         return input().strip().lower() in ("y", "yes")
     return False

@@ -1,9 +1,9 @@
 """What the commands about jobs share: one cluster, opened and closed."""
 
-import asyncio
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 
+from cluster_tui.cli import signals
 from cluster_tui.cli.output import remark
 from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.errors import NotInstalledError
@@ -32,7 +32,7 @@ def on_the_cluster(arguments: Namespace, work: Callable[[Session], Awaitable[Non
                 remark(notice)
 
     with logged_in([source]):
-        asyncio.run(opened())
+        signals.run(opened())
 
 
 def named_jobs(arguments: Namespace) -> list[Ref]:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from cluster_tui.cli import signals
 from cluster_tui.cli.arguments import parse_arguments
 from cluster_tui.cli.streams import guarded_streams, lost_result
 from cluster_tui.model.errors import ClusterTuiError
@@ -17,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A poll makes 100,000 records and no cycles; with the default, collecting would stall the keys.
     gc.set_threshold(50_000, 20, 100)
     sys.setswitchinterval(0.001)  # keys and pipes wait this long for a parser, many times over
-    with guarded_streams():
+    with guarded_streams(), signals.raising():
         try:
             return _run(sys.argv[1:] if argv is None else argv)
         except ClusterTuiError as error:
@@ -28,8 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         except OSError as error:
             _complain(str(error))
             return 1
-        except KeyboardInterrupt:
-            return _INTERRUPTED
+        except KeyboardInterrupt as stop:
+            return stop.exit_code if isinstance(stop, signals.Stopped) else _INTERRUPTED
 
 
 def _run(argv: Sequence[str]) -> int:

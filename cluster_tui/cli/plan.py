@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import shutil
-import signal
 import time
 from argparse import Namespace
 from collections import deque
@@ -13,7 +12,7 @@ from dataclasses import fields, replace
 from difflib import get_close_matches
 from importlib.util import find_spec
 
-from cluster_tui.cli import output, reservations
+from cluster_tui.cli import output, reservations, signals
 from cluster_tui.cli.asking import agreed, can_ask, fact_lines
 from cluster_tui.cli.output import remark
 from cluster_tui.cli.polling import poll_all, remark_on
@@ -140,7 +139,7 @@ class _Run:
             if proposal is None:
                 raise RefusedError(f"no slot. {plan.cause}" if self._is_terse else "no slot")
             if self._confirmed(proposal):
-                booked = asyncio.run(_book_to_the_end(proposal))
+                booked = signals.run(_book_to_the_end(proposal))
         except ClusterTuiError as error:
             if isinstance(error, SlotLostError) and not self._unasked:
                 remark(f"{error}; planning again")
@@ -225,11 +224,8 @@ class _Run:
 
 async def _book_to_the_end(proposal: Proposal) -> list[Booked]:
     """A signal lets it release what it has booked, however often it comes."""
-    booking = asyncio.ensure_future(book(proposal))
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, booking.cancel)
     try:
-        return await booking
+        return await book(proposal)
     except asyncio.CancelledError:
         raise RefusedError("interrupted; nothing is booked") from None
 

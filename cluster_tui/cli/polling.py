@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
+from cluster_tui.cli import signals
 from cluster_tui.cli.output import remark
 from cluster_tui.model.errors import ClusterTuiError, NotInstalledError, SchedulerError
 from cluster_tui.render.documents import all_notices
@@ -44,7 +45,7 @@ def poll_all(
     async def attempt_all() -> list[ClusterTuiError | None]:
         return await asyncio.gather(*map(attempt, collectors))
 
-    errors = asyncio.run(attempt_all())
+    errors = signals.run(attempt_all())
     if len(errors) == 1 and (error := errors[0]):
         if isinstance(error, NotInstalledError) and not sources[0].ssh:
             raise NotInstalledError(f"{error}; try --ssh HOST, --demo or --replay DIR") from error

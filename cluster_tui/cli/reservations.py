@@ -1,11 +1,10 @@
 """`cluster-tui plan --list` and `--cancel`."""
 
-import asyncio
 import json
 from argparse import Namespace
 from collections.abc import Sequence
 
-from cluster_tui.cli import output
+from cluster_tui.cli import output, signals
 from cluster_tui.cli.asking import agreed, can_ask, fact_lines
 from cluster_tui.cli.output import remark
 from cluster_tui.model.booking import Holding
@@ -75,5 +74,5 @@ def _cancel(arguments: Namespace, doomed: Sequence[_Own]) -> None:
         if not agreed("Cancel it, with any job in it?"):
             raise RefusedError("nothing is cancelled")
     for planner, holding in doomed:
-        asyncio.run(release(planner, holding))
+        signals.run(release(planner, holding))
         remark(f"cancelled {holding.id} on {planner.name}")

@@ -1,11 +1,9 @@
 """`cluster-tui workload run`."""
 
-import asyncio
-import signal
 from argparse import Namespace
 from collections.abc import Sequence
 
-from cluster_tui.cli import output
+from cluster_tui.cli import output, signals
 from cluster_tui.cli.asking import agreed, can_ask, fact_lines
 from cluster_tui.cli.job_session import on_the_cluster
 from cluster_tui.cli.output import remark
@@ -26,7 +24,6 @@ from cluster_tui.workload.entries import Workload
 from cluster_tui.workload.files import read_workload
 from cluster_tui.workload.scaling import Routes, fit
 
-_STOPPING = (signal.SIGINT, signal.SIGTERM)
 _LATE = 5
 
 
@@ -42,7 +39,7 @@ def run(arguments: Namespace) -> None:
     # Here these flags are about the workload, not about a demo that stands in for the cluster.
     on_the_cluster(Namespace(**vars(arguments) | {"speed": None, "skip": 0}), command.start)
     if command.interrupted:
-        raise KeyboardInterrupt
+        signals.stop(command.interrupted)
 
 
 def _by_class(flag: str, values: Sequence[str]) -> dict[str, str]:
@@ -58,7 +55,8 @@ def _by_class(flag: str, values: Sequence[str]) -> dict[str, str]:
 
 class _Run:
     def __init__(self, arguments: Namespace, workload: Workload) -> None:
-        self.interrupted = False
+        self.interrupted = 0
+        """The signal that stopped the run, if one did."""
         self._arguments, self._workload = arguments, workload
         self._routes = Routes(
             _by_class("--partition", arguments.partition), _by_class("--qos", arguments.qos)
@@ -113,7 +111,7 @@ class _Run:
         output.write(lines, self._arguments.color)
 
     async def _play(self, playing: Playing, tracking: Tracking) -> None:
-        total, loop = len(playing.fitted.sleepers), asyncio.get_running_loop()
+        total = len(playing.fitted.sleepers)
 
         def show() -> None:
             reports = playing.reports
@@ -121,18 +119,12 @@ class _Run:
             ended = sum(not report.active for report in reports) + playing.refused
             self._progress.show(workloads.progress_line(ended / total, words), words)
 
-        def interrupt() -> None:
-            self.interrupted = True
+        def interrupt(number: int) -> None:
+            self.interrupted = number
             playing.stop()
 
-        for number in _STOPPING:
-            loop.add_signal_handler(number, interrupt)
-        try:
-            with self._progress:
-                await playing.run(tracking, show, self._progress.tell)
-        finally:
-            for number in _STOPPING:
-                loop.remove_signal_handler(number)
+        with signals.diverted(interrupt), self._progress:
+            await playing.run(tracking, show, self._progress.tell)
 
     def _sum_up(self, playing: Playing) -> None:
         outcome, total = playing.outcome(), len(playing.fitted.sleepers)

@@ -1,7 +1,7 @@
 """The contract between adapters, which write commands, and transports, which run them."""
 
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -11,6 +11,21 @@ MAX_FILE_REPLY = 16 * 2**20
 
 Reply = Iterable[str]
 """Lines with their ends, to be read once. A whole reply as one string can take 4 bytes a letter."""
+
+
+@dataclass(frozen=True)
+class Printed:
+    """The reply to a command that changes the cluster, however that command ended."""
+
+    output: str
+    errors: str = ""
+    status: int | None = 0
+    """The exit code, or a web service's status. None if the command did not end by itself."""
+    failure: str = ""
+    """Why it did not."""
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self.output.splitlines(True), *self.errors.splitlines(True)])
 
 
 @dataclass(frozen=True)
@@ -26,6 +41,10 @@ class Command:
     """Other forms of the same facts, which the parser tells apart by their content."""
     lenient: bool = False
     """Whatever the exit code, the reply is all that was printed, on either stream."""
+    changes: bool = False
+    """It changes the cluster. Once it has begun, its reply is a `Printed` wherever possible."""
+    inherits: tuple[int, ...] = ()
+    """Open files that a process on this machine keeps for as long as it lives."""
     censor: Callable[[Reply], Reply] | None = None
     """Takes out of the reply what must not be saved."""
     stdin: str = ""
@@ -38,10 +57,11 @@ class Command:
 
     def as_typed(self) -> str:
         variables = [f"{key}={shlex.quote(value)}" for key, value in self.env.items()]
-        piped = ["printf '%s\\n'", shlex.quote(self.stdin.removesuffix("\n")), "|"] * bool(
-            self.stdin
-        )
-        return " ".join([*piped, *variables, shlex.join(self.argv)])
+        line = " ".join([*variables, shlex.join(self.argv)])
+        if self.stdin:
+            text = shlex.quote(self.stdin.removesuffix("\n"))
+            line = f"printf '%s\\n' {text} | {line}"
+        return f"cd {shlex.quote(self.cwd)} && {line}" if self.cwd else line
 
 
 class Runner(Protocol):

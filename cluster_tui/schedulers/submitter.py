@@ -157,8 +157,7 @@ class Submitter(ABC):
         raise failure(sending.command, text)
 
     def shown(self, command: Command) -> str:
-        there = f"cd {shlex.quote(command.cwd)} && " * bool(command.cwd)
-        return f"{there}{replace(command, stdin='').as_typed()} < SCRIPT"
+        return f"{replace(command, stdin='').as_typed()} < SCRIPT"
 
 
 def noted_paths(script: str) -> LogPaths | None:

@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 
 from cluster_tui import __version__
-from cluster_tui.model.command import MAX_FILE_REPLY, MAX_REPLY, Command, Reply
+from cluster_tui.model.command import MAX_FILE_REPLY, MAX_REPLY, Command, Printed, Reply
 from cluster_tui.model.errors import (
     DeclinedError,
     ForbiddenError,
@@ -23,6 +23,7 @@ from cluster_tui.model.errors import (
     NotFoundError,
     SchedulerError,
     SlowError,
+    UnreachedError,
 )
 from cluster_tui.model.text import clean
 
@@ -112,19 +113,22 @@ class HttpRunner:
         host = self._address.netloc.decode()
         try:
             async with asyncio.timeout(self._timeout):
-                body = await self._send_past_a_restart(command, host)
+                status, body = await self._send_past_a_restart(command, host)
         except TimeoutError:
             raise SlowError(f"{host} gave no answer in {self._timeout:g} s") from None
+        except httpx.ConnectError as error:
+            raise UnreachedError(f"cannot reach {host}: {_cause(error)}") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise SchedulerError(f"cannot reach {host}: {_cause(error)}") from None
         except (ImportError, ValueError):  # not quoted: a proxy's address can hold a password
-            raise SchedulerError(
+            raise UnreachedError(
                 f"cannot reach {host}: the proxy that *_PROXY names cannot be used"
             ) from None
         ends = "" if command.file else None
-        return io.TextIOWrapper(body, "utf-8-sig", "replace", ends)  # whatever it claims
+        text = io.TextIOWrapper(body, "utf-8-sig", "replace", ends)  # whatever it claims
+        return Printed(text.read(), status=status) if command.changes else text
 
-    async def _send_past_a_restart(self, command: Command, host: str) -> io.BytesIO:
+    async def _send_past_a_restart(self, command: Command, host: str) -> tuple[int, io.BytesIO]:
         """OAR 2 ends its process after every 51 requests; one that comes just then gets a 500.
 
         So a question is asked once more. A change is never repeated, so it waits beforehand.
@@ -135,7 +139,7 @@ class HttpRunner:
         await asyncio.sleep(_RESTART)
         return await self._send(command, host)
 
-    async def _send(self, command: Command, host: str) -> io.BytesIO:
+    async def _send(self, command: Command, host: str) -> tuple[int, io.BytesIO]:
         method, url, login = command.argv[0], self._address.join(command.argv[1]), self._login
         headers = {"Accept": "application/json", "User-Agent": f"cluster-tui/{__version__}"}
         auth = (login.username, login.password) if login.password and not login.token else None
@@ -156,14 +160,14 @@ class HttpRunner:
         request = client.stream(method, url, headers=headers, content=command.stdin or None)
         async with client, request as response:
             explains = response.is_error and response.status_code != httpx.codes.UNAUTHORIZED
-            if not (response.is_success or (command.lenient and explains)):
+            if not (response.is_success or ((command.changes or command.lenient) and explains)):
                 raise self._refusal(response.status_code, f"{host}{url.path}")
             body, most = io.BytesIO(), MAX_FILE_REPLY if command.file else self._max_reply
             async for chunk in response.aiter_bytes():
                 if body.write(chunk) and body.tell() > most:
                     raise SchedulerError(f"{host} sent more than {most:,} bytes")
         body.seek(0)
-        return body
+        return response.status_code, body
 
     def _refusal(self, status: int, where: str) -> SchedulerError:
         words = f"HTTP {status} {httpx.codes.get_reason_phrase(status)} from {where}"

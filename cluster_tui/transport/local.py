@@ -10,8 +10,15 @@ from contextlib import closing, suppress
 from subprocess import PIPE, Popen, TimeoutExpired
 from typing import IO, NamedTuple
 
-from cluster_tui.model.command import MAX_REPLY, Command, Reply
-from cluster_tui.model.errors import InputError, NotInstalledError, SchedulerError, SlowError
+from cluster_tui.model.command import MAX_REPLY, Command, Printed, Reply
+from cluster_tui.model.errors import (
+    ForbiddenError,
+    InputError,
+    NotInstalledError,
+    SchedulerError,
+    SlowError,
+    UnreachedError,
+)
 from cluster_tui.model.text import clean
 
 _CHUNK = 2**20
@@ -19,22 +26,33 @@ _WORTH_HANDING_OVER = 2**18
 
 
 class Outcome(NamedTuple):
-    status: int
+    status: int | None
+    """None if its time ran out."""
     output: io.BytesIO
     errors: io.BytesIO
 
-    def reply(self, command: Command) -> Reply:
-        program = command.argv[0]
-        if self.status < 0:
-            raise SchedulerError(f"{program} was killed by signal {-self.status}")
-        if self.status and not command.lenient:
-            # Some complaints go to stdout.
-            words = last_line(self.errors.getvalue()) or last_line(self.output.getvalue())
-            raise SchedulerError(f"{program} failed: {words or f'exit code {self.status}'}")
-        output = self.output
+    def reply(self, command: Command, timeout: float, where: str = "") -> Reply:
+        program, status, failure = command.argv[0], self.status, ""
+        if status is None:
+            failure = f"{program} gave no answer{where} in {timeout:g} s"
+        elif status < 0:
+            failure = f"{program} was killed by signal {-status}"
+            status = None
+        if command.changes:
+            output, errors = ("".join(_as_text(each)) for each in (self.output, self.errors))
+            return Printed(output, errors, status, failure)
+        if failure:
+            raise SlowError(failure) if self.status is None else SchedulerError(failure)
         if command.lenient:
-            output = io.BytesIO(output.getvalue() + self.errors.getvalue())
-        return _as_text(output)
+            return _as_text(io.BytesIO(self.output.getvalue() + self.errors.getvalue()))
+        if status:
+            # Some complaints go to stdout.
+            complaints = (
+                last_line(each.getvalue(), program) for each in (self.errors, self.output)
+            )
+            words = next(filter(None, complaints), f"exit code {status}")
+            raise SchedulerError(f"{program} failed: {words}")
+        return _as_text(self.output)
 
 
 class LocalRunner:
@@ -44,30 +62,33 @@ class LocalRunner:
 
     async def __call__(self, command: Command) -> Reply:
         stdin = command.stdin.encode(errors="surrogateescape")
-        return (await self.execute(command, stdin)).reply(command)
+        return (await self.execute(command, stdin)).reply(command, self._timeout)
 
     async def execute(self, command: Command, stdin: bytes = b"") -> Outcome:
-        program = command.argv[0]
+        program, output, errors = command.argv[0], io.BytesIO(), io.BytesIO()
         process = _start(command)
         try:
             async with asyncio.timeout(self._timeout):
-                output, errors, _ = await asyncio.gather(
-                    self._read(process.stdout, program, command.early),
-                    self._read(process.stderr, program),
+                await asyncio.gather(
+                    self._read(process.stdout, output, program, command.early),
+                    self._read(process.stderr, errors, program),
                     asyncio.to_thread(_feed, process.stdin, stdin),
                 )
                 return Outcome(await asyncio.to_thread(process.wait), output, errors)
         except TimeoutError:
-            raise SlowError(f"{program} gave no answer in {self._timeout:g} s") from None
+            return Outcome(None, output, errors)
         finally:
             _end(process)
 
     async def _read(
-        self, pipe: IO[bytes] | None, program: str, early: Callable[[Reply], None] | None = None
-    ) -> io.BytesIO:
-        with suppress(OSError, AttributeError):  # Linux only; the command need not wait for us
-            fcntl.fcntl(pipe or -1, fcntl.F_SETPIPE_SZ, _CHUNK)
-        buffer, stream = io.BytesIO(), asyncio.StreamReader(limit=_CHUNK)
+        self,
+        pipe: IO[bytes] | None,
+        buffer: io.BytesIO,
+        program: str,
+        early: Callable[[Reply], None] | None = None,
+    ) -> None:
+        _widen(pipe)  # so that the command need not wait for us
+        stream = asyncio.StreamReader(limit=_CHUNK)
         transport, _ = await asyncio.get_running_loop().connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(stream), pipe
         )
@@ -78,11 +99,15 @@ class LocalRunner:
                     raise SchedulerError(f"{program} printed more than {self._max_reply:,} bytes")
                 if early and buffer.tell() >= _WORTH_HANDING_OVER and b"\n" in chunk:
                     line_end, _, chunk = chunk.partition(b"\n")
-                    buffer.write(line_end + b"\n")
-                    early(_as_text(buffer))
-                    buffer = io.BytesIO()
+                    early(_as_text(io.BytesIO(buffer.getvalue() + line_end + b"\n")))
+                    buffer.seek(0)
+                    buffer.truncate()
                 buffer.write(chunk)
-        return buffer
+
+
+def _widen(pipe: IO[bytes] | None) -> None:
+    with suppress(OSError, AttributeError):  # Linux only
+        fcntl.fcntl(pipe or -1, fcntl.F_SETPIPE_SZ, _CHUNK)
 
 
 def _as_text(printed: io.BytesIO) -> Reply:
@@ -100,6 +125,7 @@ def _start(command: Command) -> Popen[bytes]:
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
+            pass_fds=command.inherits,
             cwd=command.cwd or None,
             env={**kept, **command.env, **({"PWD": command.cwd} if command.cwd else {})},
             start_new_session=True,  # so that a site's wrapper script is ended with its children
@@ -111,11 +137,14 @@ def _start(command: Command) -> Popen[bytes]:
             raise InputError(f"cannot enter {command.cwd}: {error.strerror}") from None
         if isinstance(error, FileNotFoundError):
             raise NotInstalledError(f"{program} is not on the PATH") from None
-        raise SchedulerError(f"cannot run {program}: {error.strerror}") from error
+        kind = ForbiddenError if isinstance(error, PermissionError) else UnreachedError
+        raise kind(f"cannot run {program}: {error.strerror}") from error
 
 
 def _feed(pipe: IO[bytes] | None, data: bytes) -> None:
     if pipe:
+        if data:  # in one piece, so that a command never gets half a script if we are killed
+            _widen(pipe)
         with suppress(BrokenPipeError), pipe:
             pipe.write(data)
 
@@ -128,6 +157,12 @@ def _end(process: Popen[bytes]) -> None:
             process.wait(0.2)
 
 
-def last_line(printed: bytes) -> str:
-    lines = printed[-2_000:].decode(errors="replace").strip().splitlines()
-    return clean(lines[-1].strip())[:200] if lines else ""
+def last_line(printed: bytes, program: str = "") -> str:
+    """The program's own last line, where a site's wrapper has printed more after it."""
+    lines = printed[-100_000:].decode(errors="replace").strip().splitlines()
+    own = [line for line in lines if program and _is_an_error_of(program, line)]
+    return clean((own or lines)[-1].strip())[:200] if lines else ""
+
+
+def _is_an_error_of(program: str, line: str) -> bool:
+    return line.startswith(f"{program}:") or " error: " in line

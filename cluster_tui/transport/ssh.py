@@ -4,35 +4,31 @@ import io
 import re
 import secrets
 import shlex
-import shutil
-import subprocess
-import sys
-import tempfile
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, tzinfo
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from cluster_tui.model.command import Command, Reply
-from cluster_tui.model.errors import InputError, LoginError, NotInstalledError, SchedulerError
+from cluster_tui.model.errors import (
+    InputError,
+    LoginError,
+    NotInstalledError,
+    SchedulerError,
+    SlowError,
+    UnreachedError,
+)
 from cluster_tui.model.text import clean
 from cluster_tui.transport.local import LocalRunner, Outcome, last_line
+from cluster_tui.transport.ssh_link import SshLink
 
-_SSH_FAILED, _NOT_FOUND = 255, 127
-_OPTIONS = (
-    "ControlMaster=auto",
-    "ControlPersist=1800",  # only matters if we are killed before we can close it
-    "ConnectTimeout=10",
-    "ServerAliveInterval=10",
-    "ServerAliveCountMax=3",
-    # What the user's configuration sets up for their own sessions is not for ours.
-    "ClearAllForwardings=yes",
-    "RemoteCommand=none",
-)
+_KILLED = 137
+_SLACK = 2  # seconds that we wait for a command beyond the limit that it has over there
 _TELL_THE_ZONE = 'echo; echo "_ZONE_FILE=$(readlink /etc/localtime)"; date +_OFFSET=%z'
 _VARIABLE = re.compile(r"^(\w+)=(.*)$", re.MULTILINE | re.ASCII)
 _NEEDS_THE_USER = re.compile(rb".*(?:Permission denied \(|Host key verification failed).*")
+_NO_CONNECTION = re.compile(rb"^ssh: (connect to host|Could not resolve)", re.MULTILINE)
 
 
 class SshRunner:
@@ -46,26 +42,16 @@ class SshRunner:
         """On the other side, once a command has run."""
         self.zone: tzinfo | None = None
         """The time zone of a login there, once a command has run."""
-        self._local = LocalRunner(timeout)
-        self._folder: Path | None = None
+        self._timeout = timeout
+        self._local = LocalRunner(timeout + _SLACK)
+        self._link = SshLink(host)
         self._login_env: dict[str, str] | None = None
 
     def log_in(self) -> None:
-        """Open the connection in the foreground, where ssh may ask the user questions."""
-        try:
-            with tempfile.TemporaryFile() as errors:
-                # On a terminal ssh speaks for itself; its instructions must not be swallowed.
-                sink = None if sys.stderr.isatty() else errors
-                argv = self._ssh("--", self.host, "exit")
-                status = subprocess.call(
-                    argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=sink
-                )
-                errors.seek(0)
-                words = last_line(errors.read())
-        except FileNotFoundError:
-            raise NotInstalledError("ssh is not on the PATH") from None
-        if status == _SSH_FAILED:
-            raise SchedulerError(f"cannot log in to {self.host}: {words}".removesuffix(": "))
+        self._link.log_in()
+
+    def close(self) -> None:
+        self._link.close()
 
     async def connect(self) -> None:
         """Without questions. Login scripts can be slow, so they run once, not for each poll."""
@@ -81,21 +67,23 @@ class SshRunner:
             self._login_env = {key: value for key, value in found if key.startswith(self._prefixes)}
 
     async def __call__(self, command: Command) -> Reply:
-        await self.connect()
-        program = command.argv[0]
-        outcome = await self._execute(_script(command, self._login_env or {}), program)
-        if outcome.status == _NOT_FOUND:
+        try:
+            await self.connect()
+        except (LoginError, NotInstalledError):
+            raise
+        except SchedulerError as error:
+            raise UnreachedError(str(error)) from error
+        program, mark, began = command.argv[0], secrets.token_hex(8), time.monotonic()
+        script = _script(command, self._login_env or {}, self._timeout, mark)
+        outcome = await self._execute(script, program)
+        # Only we print these words. Any exit code could be that of a wrapper that did its work.
+        if (said := outcome.output.getvalue()[:40]) == f"{mark} absent\n".encode():
             raise NotInstalledError(f"{program} is not on the PATH of {self.host}")
-        return outcome.reply(command)
-
-    def close(self) -> None:
-        if self._folder:
-            with suppress(OSError, subprocess.TimeoutExpired):
-                subprocess.run(
-                    self._ssh("-O", "exit", "--", self.host), capture_output=True, timeout=3
-                )
-            shutil.rmtree(self._folder, ignore_errors=True)
-            self._folder = None
+        if said == f"{mark} nowhere\n".encode():
+            raise InputError(f"cannot enter {command.cwd} on {self.host}")
+        if outcome.status == _KILLED and time.monotonic() - began >= self._timeout:
+            outcome = outcome._replace(status=None)
+        return outcome.reply(command, self._timeout, f" on {self.host}")
 
     async def _execute(self, script: str, what: str) -> Outcome:
         """The script goes in on stdin, so that the user's shell, csh or fish, never parses it.
@@ -104,41 +92,40 @@ class SshRunner:
         """
         mark = secrets.token_hex(8)
         marked = f"echo {mark}; echo {mark} >&2\n( {script}\n) </dev/null\necho {mark}=$?\n"
-        ssh = Command(self._ssh("-o", "BatchMode=yes", "--", self.host, "sh -s"), "")
-        try:
-            raw = await self._local.execute(ssh, marked.encode(errors="surrogateescape"))
-        except SchedulerError as error:
-            if isinstance(error, NotInstalledError):
-                raise
-            raise type(error)(f"{what} on {self.host}: {error}") from error
+        ssh = Command(self._link.argv("-o", "BatchMode=yes", "--", self.host, "sh -s"))
+        raw = await self._local.execute(ssh, marked.encode(errors="surrogateescape"))
         token, printed, errors = mark.encode(), raw.output.getvalue(), raw.errors.getvalue()
         begin, end = printed.find(token + b"\n"), printed.rfind(token + b"=")
         status = re.match(rb"\d+", printed[end + len(token) + 1 :])
-        if begin < 0 or end < 0 or not status:
-            words = last_line(errors.replace(token, b"")) or "the connection was lost"
-            if refusal := _NEEDS_THE_USER.search(errors):  # a jump host's is not the last line
-                words = last_line(refusal[0])
-                raise LoginError(f"not logged in to {self.host} (L logs in): {words}")
-            raise SchedulerError(f"cannot reach {self.host}: {words}")
-        output = io.BytesIO(printed[begin + len(token) + 1 : end])
-        return Outcome(int(status[0]), output, io.BytesIO(errors.rpartition(token + b"\n")[2]))
-
-    def _ssh(self, *arguments: str) -> tuple[str, ...]:
-        # Private, and short: a socket's path can have some 100 characters.
-        self._folder = self._folder or Path(tempfile.mkdtemp(prefix="cluster-tui-", dir="/tmp"))
-        options = (word for option in _OPTIONS for word in ("-o", option))
-        return ("ssh", "-T", "-x", "-S", str(self._folder / "ssh"), *options, *arguments)
+        if begin >= 0 and end >= 0 and status:
+            output = io.BytesIO(printed[begin + len(token) + 1 : end])
+            return Outcome(int(status[0]), output, io.BytesIO(errors.rpartition(token + b"\n")[2]))
+        self._link.reconsider()
+        if raw.status is None:
+            raise SlowError(f"{what} gave no answer on {self.host} in {self._timeout:g} s")
+        if begin < 0 and (refusal := _NEEDS_THE_USER.search(errors)):
+            words = last_line(refusal[0])  # a jump host's is not the last line
+            raise LoginError(f"not logged in to {self.host} (L logs in): {words}")
+        words = last_line(errors.replace(token, b"")) or "the connection was lost"
+        kind = UnreachedError if begin < 0 and _NO_CONNECTION.search(errors) else SchedulerError
+        raise kind(f"cannot reach {self.host}: {words}")
 
 
-def _script(command: Command, login_env: Mapping[str, str]) -> str:
+def _script(command: Command, login_env: Mapping[str, str], timeout: float, mark: str) -> str:
+    """Closing the connection would leave the command running, so it has its own time limit."""
+    lines = [f"export {key}={shlex.quote(value)}" for key, value in login_env.items()]
     names = "$(env | sed -n 's/^\\({}[A-Za-z0-9_]*\\)=.*/\\1/p')"
-    lines = [f"for v in {names.format(prefix)}; do unset $v; done" for prefix in command.unset]
+    lines += [f"for v in {names.format(prefix)}; do unset $v; done" for prefix in command.unset]
+    lines += [f"export {key}={shlex.quote(value)}" for key, value in command.env.items()]
+    if command.cwd:
+        lines.append(f"cd -- {shlex.quote(command.cwd)} || {{ echo {mark} nowhere; exit; }}")
     lines += [
-        f"export {key}={shlex.quote(value)}" for key, value in {**login_env, **command.env}.items()
+        f"command -v {shlex.quote(command.argv[0])} >/dev/null || {{ echo {mark} absent; exit; }}",
+        f"set -- {shlex.join(command.argv)}",
+        f'command -v timeout >/dev/null && set -- timeout -s KILL {timeout:g} "$@"',
     ]
-    lines += [f"cd -- {shlex.quote(command.cwd)} || exit"] * bool(command.cwd)
     piped = f"printf %s {shlex.quote(command.stdin)} | " if command.stdin else ""
-    return "\n".join([*lines, f"{piped}exec {shlex.join(command.argv)}"])
+    return "\n".join([*lines, f'{piped}exec "$@"'])
 
 
 def _zone(variables: Mapping[str, str]) -> tzinfo | None:

@@ -1,11 +1,18 @@
 """Against a stand-in for ssh; tests/real has the real one."""
 
+import os
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
 import pytest
 
 from cluster_tui.model.command import Command
-from cluster_tui.model.errors import LoginError, NotInstalledError, SchedulerError
+from cluster_tui.model.errors import InputError, LoginError, NotInstalledError, SchedulerError
 from cluster_tui.transport.ssh import SshRunner
 from tests.support import stand_ins
+from tests.support.testbeds import wait_until
 
 NOISY = """#!/bin/sh
 echo "Authorised users only" >&2
@@ -81,6 +88,39 @@ async def test_failures_are_the_commands_own_or_the_links(far, tmp_path):
         await far(shell("echo up"))
     (tmp_path / "down").unlink()
     assert list(await far(shell("echo up"))) == ["up\n"]
+
+
+async def test_only_a_program_that_is_absent_is_not_installed(far):
+    reply = await far(shell("echo 812; no-such-helper", changes=True))
+    assert (reply.output, reply.status) == ("812\n", 127)
+    with pytest.raises(InputError, match="cannot enter /no/such on far"):
+        await far(shell("true", cwd="/no/such"))
+
+
+async def test_a_command_that_times_out_ends_over_there_and_its_words_are_kept(far, tmp_path):
+    (tmp_path / "there/timeout").symlink_to(shutil.which("timeout", path=os.defpath))
+    runner = SshRunner("far", 1, ())
+    try:
+        reply = await runner(shell("sleep 99 & echo $!; echo retrying >&2; wait", changes=True))
+    finally:
+        runner.close()
+    assert (reply.failure, reply.status) == ("sh gave no answer on far in 1 s", None)
+    assert reply.errors.startswith("retrying")
+    wait_until(lambda: not is_running(int(reply.output)))
+
+
+def is_running(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
+
+
+def test_a_login_is_not_hurried(far, tmp_path):
+    (tmp_path / "near/ssh").write_text('#!/bin/sh\necho "$*" >>"$HOME/asked"')
+    far.log_in()
+    options = dict(re.findall(r"-o (\w+)=(\w+)", (tmp_path / "asked").read_text()))
+    assert "ConnectTimeout" not in options
+    assert int(options["ServerAliveInterval"]) * int(options["ServerAliveCountMax"]) > 120
 
 
 def test_a_host_that_is_down_exits_3(far, tmp_path, run):

@@ -24,7 +24,10 @@ from cluster_tui.model.job import JobState
 from cluster_tui.model.report import Ref, Report, Verb, tally
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.jobs import actions, rerun
+from cluster_tui.services.jobs.arrivals import StillActiveError
+from cluster_tui.services.jobs.attempts import Attempts
 from cluster_tui.services.jobs.composing import Draft, checked_draft
+from cluster_tui.services.jobs.finding import take_up
 from cluster_tui.services.jobs.logs import Log, most_telling
 from cluster_tui.services.jobs.presets import with_preset
 from cluster_tui.services.jobs.sending import Submission, send
@@ -86,6 +89,7 @@ class Cluster:
             stack.callback(self._loop.call_soon_threadsafe, self._loop.stop)
             self._session = self._run(Session.open(Collector(source)))
             self._tracking = Tracking(self._session)
+            self._run(take_up(self._session))
             self.close = stack.pop_all().close
 
     def __enter__(self) -> Self:
@@ -107,7 +111,8 @@ class Cluster:
         return self._run(send(self._session, self.preview(request, **fields)))
 
     def status(self, jobs: Ids) -> list[Report]:
-        return self._run(self._tracking.look(_refs(jobs), thorough=True))
+        listed = _listed(jobs)
+        return self._run(self._attempts(listed).last(_refs(listed), thorough=True))
 
     def wait(
         self,
@@ -134,23 +139,31 @@ class Cluster:
     def release(self, jobs: Ids) -> None:
         self._act(Verb.RELEASE, jobs)
 
-    def resubmit(self, job: Id, *, everything: bool = False) -> Submission:
+    def resubmit(self, job: Id, *, everything: bool = False, copy: bool = False) -> Submission:
         """Of an array, only the tasks that did not complete, unless `everything`."""
-        again = self._run(rerun.prepare(self._tracking, _refs(job), everything=everything))
-        return self._run(send(self._session, again.draft))
+        prepared = rerun.prepare(self._tracking, _refs(job), everything=everything, copy=copy)
+        try:
+            return self._run(rerun.resubmit(self._session, self._run(prepared).draft))
+        except StillActiveError as error:
+            words = f"not resubmitted: {error}; copy=True submits a second copy"
+            raise RefusedError(words) from error
 
     def log(self, job: Id, *, stderr: bool = False) -> str:
         """The last megabyte, as the job wrote it."""
-        reports = self._run(self._tracking.look(_refs(job)))
+        reports = self._run(self._attempts(job).last(_refs(job)))
         log = Log(self._tracking, most_telling(reports, str(job)), error=stderr)
         self._run(log.last())
         return log.window.data.decode(errors="replace")
 
+    def _attempts(self, jobs: object) -> Attempts:
+        """A report is of one attempt, while any other id stands for its reruns too."""
+        are_reports = all(isinstance(job, Report) for job in _listed(jobs))
+        return Attempts(self._tracking, follows_reruns=not are_reports)
+
     def _act(self, verb: Verb, jobs: Ids) -> None:
         if not (refs := _refs(jobs)):
             return
-        action = self._run(actions.prepare(self._tracking, verb, refs))
-        if missed := self._run(actions.carry_out(self._tracking, action)).missed:
+        if missed := self._run(actions.at_once(self._tracking, verb, refs))[1].missed:
             raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(missed)}")
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
@@ -164,12 +177,11 @@ class Cluster:
             return future.result()
         finally:
             future.cancel()  # after Ctrl-C
-            notices = self._session.store.notices if hasattr(self, "_session") else {}
-            while notices:
-                _log.warning(notices.popitem()[0])
+            for notice in self._session.store.take_notices() if hasattr(self, "_session") else ():
+                _log.warning(notice)
 
 
-def _refs(jobs: Ids) -> list[Ref]:
+def _refs(jobs: object) -> list[Ref]:
     return [Ref.of(_id(job), exact=isinstance(job, Report)) for job in _listed(jobs)]
 
 
@@ -178,4 +190,6 @@ def _listed(jobs: object) -> list[object]:
 
 
 def _id(job: object) -> str:
-    return job.id if isinstance(job, Submission | Report) else str(job)
+    if isinstance(job, Submission):
+        return job.full_id
+    return job.id if isinstance(job, Report) else str(job)

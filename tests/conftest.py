@@ -18,6 +18,7 @@ def _own_environment(monkeypatch, tmp_path, tmp_path_factory):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path_factory.mktemp("run")))
+    monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
     monkeypatch.setattr("cluster_tui.services.config_files.SITE_FOLDER", tmp_path / "site")
     (tmp_path / "site").mkdir()
     monkeypatch.setenv("NO_PROXY", "*")
@@ -46,18 +47,35 @@ def document(run):
 
 
 @pytest.fixture
-def fake_slurm(monkeypatch):
-    """It stands in for this machine's scheduler, and nothing pauses between its answers."""
-    fake = FakeSlurm()
-    monkeypatch.setenv("LOGNAME", "maya")
-    monkeypatch.setattr("cluster_tui.services.sources.LocalRunner", lambda timeout: fake)
-    monkeypatch.setattr("cluster_tui.schedulers.slurm.adapter.Slurm.probe", _found)
-    monkeypatch.setattr("cluster_tui.schedulers.slurm.tracker.SlurmTracker.lag", 0)
-    for module in ("waiting", "logs"):
-        monkeypatch.setattr(f"cluster_tui.services.jobs.{module}.poll_pause", lambda *_: 0)
-    for module in ("actions", "sending"):
-        monkeypatch.setattr(f"cluster_tui.services.jobs.{module}._PAUSES", (0, 0.001))
-    return fake
+def no_pauses(monkeypatch):
+    """Nothing waits between looks at a scheduler, and accounting has no lag."""
+    for module in ("jobs.waiting", "jobs.logs"):
+        monkeypatch.setattr(f"cluster_tui.services.{module}.poll_pause", lambda *_: 0)
+    for pauses in ("jobs.actions._", "jobs.sending.", "booking._", "holdings._"):
+        monkeypatch.setattr(f"cluster_tui.services.{pauses}PAUSES", (0, 0.001))
+    for tracker in ("slurm.tracker.Slurm", "oar.tracker.Oar", "gridengine.tracker.GridEngine"):
+        monkeypatch.setattr(f"cluster_tui.schedulers.{tracker}Tracker.lag", 0)
+    monkeypatch.setattr("cluster_tui.schedulers.gridengine.tracker._SLACK", 0)
+    monkeypatch.setattr("cluster_tui.transport.http._RESTART", 0)
+
+
+@pytest.fixture
+def as_this_machines(monkeypatch, no_pauses):
+    """Makes a scheduler in our own process stand in for this machine's."""
+
+    def install(fake):
+        monkeypatch.setenv("LOGNAME", "maya")
+        monkeypatch.setattr("cluster_tui.services.sources.LocalRunner", lambda timeout: fake)
+        if isinstance(fake, FakeSlurm):
+            monkeypatch.setattr("cluster_tui.schedulers.slurm.adapter.Slurm.probe", _found)
+        return fake
+
+    return install
+
+
+@pytest.fixture
+def fake_slurm(as_this_machines):
+    return as_this_machines(FakeSlurm())
 
 
 async def _found(self, run):

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from cluster_tui.model.report import Report
+from cluster_tui.model.report import Report, without_cluster
 
 _LETTER = re.compile(r"%(\d{0,2})(.?)", re.DOTALL)
 
@@ -46,13 +46,14 @@ def filled(pattern: str, values: Mapping[str, str], text: Callable[[str], str] =
 
 
 def path_of(pattern: str, report: Report, user: str) -> str:
-    own = report.id if report.id.isdecimal() else report.number
+    job_id, number, raw_id = map(without_cluster, (report.id, report.number, report.raw_id))
+    own = job_id if job_id.isdecimal() else number
     values = {
-        "j": report.raw_id or own,
-        "J": report.raw_id or own,
-        "A": report.number,
+        "j": raw_id or own,
+        "J": raw_id or own,
+        "A": number,
         "a": "4294967294" if report.task is None else str(report.task),  # Slurm's "none"
-        "I": report.id,
+        "I": job_id,
         "x": report.name,
         "u": report.user or user,
         "n": "0",

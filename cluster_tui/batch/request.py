@@ -214,6 +214,14 @@ class JobRequest(BaseModel):
         vars(changed)["spec"] = self.spec.with_texts(news, int(time.time()))
         return changed
 
+    def with_spec(self, spec: JobSpec) -> "JobRequest":
+        """With the fields that stand for the spec, which is kept and not parsed again."""
+        counts = {key: getattr(spec, key) or None for key in ("nodes", "tasks", "cores")}
+        values = self.model_dump() | spec.texts() | counts | {"exclusive": spec.exclusive}
+        changed = self.model_construct(None, **values)
+        vars(changed)["spec"] = spec
+        return changed
+
     @cached_property
     def indexes(self) -> tuple[int, ...]:
         return _array(self.array)[0] if self.array else ()

@@ -6,7 +6,7 @@ from cluster_tui.cli.job_session import named_jobs, on_the_cluster
 from cluster_tui.cli.output import print_document
 from cluster_tui.cli.streams import result_stands
 from cluster_tui.model.errors import RefusedError
-from cluster_tui.model.report import Verb, named
+from cluster_tui.model.report import Verb, named, without_cluster
 from cluster_tui.services.jobs import actions
 from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.jobs.tracking import Tracking
@@ -17,11 +17,11 @@ def run(arguments: Namespace, verb: Verb = Verb.CANCEL) -> None:
 
     async def act(session: Session) -> None:
         session.check_changeable()
-        tracking = Tracking(session)
-        action = await actions.prepare(tracking, verb, refs)
-        done, missed = await actions.carry_out(tracking, action)
+        action, (done, missed) = await actions.at_once(
+            Tracking(session), verb, refs, follows_reruns=not arguments.exact
+        )
         if arguments.json:
-            print_document(**{actions.DONE[verb]: [target.id for target in done]})
+            print_document(**{actions.DONE[verb]: [without_cluster(each.id) for each in done]})
         else:
             print(actions.DONE[verb], named(done))
         result_stands(f"{actions.DONE[verb]} {named(done)}")

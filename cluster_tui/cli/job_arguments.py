@@ -76,6 +76,9 @@ def add_job_command(parser: ArgumentParser, command: str) -> None:
         add("--force", action="store_true", help="even if it seems that it could never run")
     if command == "resubmit":
         add("--all", action="store_true", help="also the tasks that completed")
+        add("--copy", action="store_true", help="as a job of its own, even while it still runs")
+    elif command != "submit":
+        add("--exact", action="store_true", help="this very job, and not its reruns")
     if command in ("submit", "resubmit"):
         add("--dry-run", action="store_true", help="only print the script and the command")
         add("--wait", action="store_true", help="until it has ended; exit 1 unless it completed")

@@ -9,6 +9,7 @@ from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.errors import NotInstalledError
 from cluster_tui.model.report import Ref
 from cluster_tui.services.collector import Collector
+from cluster_tui.services.jobs.finding import take_up
 from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.source import Origin
@@ -26,13 +27,21 @@ def on_the_cluster(arguments: Namespace, work: Callable[[Session], Awaitable[Non
         if source.origin is Origin.DEMO:
             remark("this is a simulated demo: it runs nothing, and forgets its jobs when it ends")
         try:
+            if source.origin is not Origin.SAVED:
+                await take_up(session)
+                remark_on_records(session)
             await work(session)
         finally:
-            for notice in () if source.origin is Origin.SAVED else session.store.notices:
-                remark(notice)
+            if source.origin is not Origin.SAVED:
+                remark_on_records(session)
 
     with logged_in([source]):
         signals.run(opened())
+
+
+def remark_on_records(session: Session) -> None:
+    for notice in session.store.take_notices():
+        remark(notice)
 
 
 def named_jobs(arguments: Namespace) -> list[Ref]:

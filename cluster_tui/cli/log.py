@@ -9,11 +9,14 @@ from cluster_tui.cli import output
 from cluster_tui.cli.job_session import named_jobs, on_the_cluster
 from cluster_tui.cli.output import print_document, remark
 from cluster_tui.cli.streams import output_failure
-from cluster_tui.model.errors import InputError
+from cluster_tui.model.errors import InputError, SchedulerError
+from cluster_tui.model.report import without_cluster
 from cluster_tui.model.units import format_size
 from cluster_tui.render.line import clip, plain
 from cluster_tui.render.log_text import drawn, raw_lines
-from cluster_tui.services.jobs.logs import WINDOW, Log, NoLogError, most_telling
+from cluster_tui.services.jobs.attempts import Attempts
+from cluster_tui.services.jobs.logs import WINDOW, ForbiddenLogError, Log, NoLogError, most_telling
+from cluster_tui.services.jobs.outages import is_for_good
 from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.jobs.tracking import Tracking
 
@@ -25,10 +28,14 @@ def run(arguments: Namespace) -> None:
 
     async def show(session: Session) -> None:
         tracking = Tracking(session)
-        reports = await tracking.look(refs)
+        attempts = Attempts(tracking, follows_reruns=not arguments.exact)
+        lineages = (await attempts.of(refs, tolerant=True)).values()
+        reports = [report for lineage in lineages for report in lineage.last]
         log = Log(tracking, most_telling(reports, arguments.ids[0]), error=arguments.stderr)
         if len(reports) > 1:
             remark(f"of {len(reports):,} tasks, this is {log.report.id} ({log.report.status})")
+        if not any(log.report in lineage.first for lineage in lineages):
+            remark(f"this is the log of the rerun {log.report.id}; --exact gives the first one")
         await (_follow if arguments.follow else _print)(arguments, log)
 
     on_the_cluster(arguments, show)
@@ -43,7 +50,9 @@ async def _print(arguments: Namespace, log: Log) -> None:
     lines = raw_lines(_opening(arguments, log).decode(errors="replace").removesuffix("\n"))
     lines = lines if log.window.data else []
     if arguments.json:
-        print_document(id=log.report.id, path=log.path, lines=[plain(drawn(n)) for n in lines])
+        print_document(
+            id=without_cluster(log.report.id), path=log.path, lines=[plain(drawn(n)) for n in lines]
+        )
     elif arguments.path:
         print(log.path)
     else:
@@ -65,26 +74,41 @@ async def _follow(arguments: Namespace, log: Log) -> None:
     told, is_open = "", False
     while not output_failure():
         over = not log.report.active  # before the read, so that the last lines are not missed
-        failed = False
+        problem = ""
         try:
             if is_open:
-                writer.add(await log.later())
+                await _add_what_is_new(log, writer)
             else:
                 await log.last()
                 writer.add(_opening(arguments, log))
                 is_open = True
         except NoLogError as error:
-            if over or log.report.stuck:
+            if over or log.report.stuck or isinstance(error, ForbiddenLogError):
                 raise
-            if str(error) != told:
-                remark(told := str(error))
-            failed = True
-        if over and log.at_end:
+            problem = str(error)
+        except SchedulerError as error:
+            if is_for_good(error):
+                raise
+            problem = f"{error}; trying on"
+        if problem and problem != told:
+            remark(problem)
+        told = problem
+        if over and log.at_end and not problem:
             writer.finish()
             return
-        if failed or log.at_end:
+        if problem or log.at_end:
             await asyncio.sleep(log.pause)
             await log.look_at_job(time.monotonic() - began)
+
+
+async def _add_what_is_new(log: Log, writer: "_Writer") -> None:
+    replaced = log.replaced
+    data = await log.later()
+    if log.replaced != replaced:
+        writer.finish()
+        whole = "it is read from its start" if not log.window.floor else "lines may be missing"
+        remark(f"{log.path} was replaced or cut; {whole}")
+    writer.add(data)
 
 
 class _Writer:

@@ -132,7 +132,9 @@ class _Run:
         """False if the slot went while the user was thinking."""
         plan = self._plan()
         self._show(plan)
-        proposal = plan.slot and propose(self._planners, plan.slot, plan.request.details)
+        proposal = plan.slot and signals.run(
+            propose(self._planners, plan.slot, plan.request.details)
+        )
         booked: list[Booked] = []
         self._save(plan, proposal, booked)  # a file that cannot be written stops it before booking
         try:

@@ -8,7 +8,7 @@ from cluster_tui.cli import output, signals
 from cluster_tui.cli.asking import agreed, can_ask, fact_lines
 from cluster_tui.cli.output import remark
 from cluster_tui.model.booking import Holding
-from cluster_tui.model.errors import InputError, RefusedError
+from cluster_tui.model.errors import InputError, RefusedError, SchedulerError
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.render import styles
 from cluster_tui.render.documents import list_document
@@ -25,7 +25,9 @@ _Own = tuple[Planner, Holding]
 
 def run(arguments: Namespace, planners: Sequence[Planner], snapshots: Sequence[Snapshot]) -> None:
     names = (name.strip() for names in arguments.cancel for name in names.split(","))
-    doomed = list(dict.fromkeys(_named(name, _all(planners)) for name in names))
+    answered = {planner.name for planner in planners}
+    silent = [snapshot.name for snapshot in snapshots if snapshot.name not in answered]
+    doomed = list(dict.fromkeys(_named(name, _all(planners), silent) for name in names))
     if doomed:
         _cancel(arguments, doomed)
     own = _all(planners)
@@ -36,7 +38,10 @@ def run(arguments: Namespace, planners: Sequence[Planner], snapshots: Sequence[S
     elif arguments.list and own:
         output.write(_table(own), arguments.color)
     elif arguments.list:
-        remark("you have no reservations")
+        where = f" on {', '.join(planner.name for planner in planners)}" if silent else ""
+        remark(f"you have no reservations{where}")
+    if arguments.list and silent:
+        remark(f"your reservations on {', '.join(silent)} are not known: no answer came")
 
 
 def _all(planners: Sequence[Planner]) -> list[_Own]:
@@ -48,17 +53,27 @@ def _table(own: Sequence[_Own]) -> list[Line]:
     return list(text_table(HOLDING_TITLES, rows, Kind.OTHER, output.table_width()).lines())
 
 
-def _named(name: str, own: Sequence[_Own]) -> _Own:
+def _named(name: str, own: Sequence[_Own], silent: Sequence[str]) -> _Own:
+    """`silent` are the clusters that have not answered."""
+
     def spellings(planner: Planner, holding: Holding) -> set[str]:
-        ids = (holding.id, planner.desk.handle(holding.id))
+        ids = (holding.id, planner.handle(holding))
         return {*ids, *(f"{planner.name}:{each}" for each in ids)}
 
     found = [each for each in own if name in spellings(*each)]
     listed = ", ".join(f"{planner.name}:{holding.id}" for planner, holding in found or own)
     if len(found) > 1:
         raise InputError(f"{name} is on several clusters; write one of {listed}")
+    cluster, colon, _ = name.partition(":")
+    if not found and (unknown := [each for each in silent if each == cluster or not colon]):
+        raise SchedulerError(
+            f"{name} is not cancelled: it may be on {' or '.join(unknown)}, which did not answer"
+        )
     if not found:
-        raise InputError(f"{name} is not a reservation of yours; you have {listed or 'none'}")
+        where = " on the clusters that answered" if silent else ""
+        raise InputError(
+            f"{name} is not a reservation of yours; you have {listed or 'none'}{where}"
+        )
     return found[0]
 
 
@@ -68,7 +83,8 @@ def _cancel(arguments: Namespace, doomed: Sequence[_Own]) -> None:
     if not arguments.yes:
         if not can_ask() or arguments.json:
             raise InputError("cancelling needs a confirmation; add -y")
-        commands = [("Runs", c, styles.ACCENT) for each in doomed for c in release_commands(*each)]
+        shown = (signals.run(release_commands(*each)) for each in doomed)
+        commands = [("Runs", command, styles.ACCENT) for own in shown for command in own]
         shared = [fact for _, holding in doomed for fact in sharing_facts(holding)]
         output.write([*_table(doomed), *fact_lines([*commands, *shared])], arguments.color)
         if not agreed("Cancel it, with any job in it?"):

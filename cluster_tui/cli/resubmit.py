@@ -4,8 +4,10 @@ from argparse import Namespace
 
 from cluster_tui.cli.job_session import named_jobs, on_the_cluster
 from cluster_tui.cli.submit import carry_out
+from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.services.jobs import rerun
+from cluster_tui.services.jobs.arrivals import StillActiveError
 from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.jobs.tracking import Tracking
 
@@ -17,9 +19,12 @@ def run(arguments: Namespace) -> None:
         if not arguments.dry_run:
             session.check_changeable()
         tracking = Tracking(session)
-        again = await rerun.prepare(tracking, refs, everything=arguments.all)
+        again = await rerun.prepare(tracking, refs, everything=arguments.all, copy=arguments.copy)
         if again.tasks:
             again.draft.remarks.insert(0, f"Tasks to run again: {spell_indexes(again.tasks)}.")
         await carry_out(arguments, session, again.draft)
 
-    on_the_cluster(arguments, resubmit)
+    try:
+        on_the_cluster(arguments, resubmit)
+    except StillActiveError as error:
+        raise RefusedError(f"not resubmitted: {error}; --copy submits a second copy") from error

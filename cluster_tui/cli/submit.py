@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from cluster_tui.cli import wait
 from cluster_tui.cli.job_arguments import FLAGS
-from cluster_tui.cli.job_session import on_the_cluster
+from cluster_tui.cli.job_session import on_the_cluster, remark_on_records
 from cluster_tui.cli.output import print_document, remark
 from cluster_tui.cli.streams import result_stands
 from cluster_tui.model.errors import FieldError, InputError
@@ -13,6 +13,7 @@ from cluster_tui.model.report import Ref
 from cluster_tui.model.text import clean
 from cluster_tui.services.jobs.composing import Draft, checked_draft
 from cluster_tui.services.jobs.presets import with_preset
+from cluster_tui.services.jobs.rerun import resubmit
 from cluster_tui.services.jobs.sending import send
 from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.jobs.tracking import Tracking
@@ -42,14 +43,16 @@ async def carry_out(arguments: Namespace, session: Session, draft: Draft) -> Non
     if arguments.dry_run:
         _preview(arguments, draft)
         return
-    submission = await send(session, draft)
+    submission = await (resubmit if draft.turn else send)(session, draft)
     for words in submission.remarks:
         remark(words)
+    remark_on_records(session)
     told = {
         "id": submission.id,
         "ids": submission.ids,
         "tasks": submission.tasks,
         "output": submission.output,
+        "cluster": submission.cluster or None,
     }
     if not arguments.json:
         print(submission.id)
@@ -57,7 +60,7 @@ async def carry_out(arguments: Namespace, session: Session, draft: Draft) -> Non
     if arguments.wait or arguments.retries:
         if arguments.json:  # which comes only at the end, if at all
             remark(f"submitted {submission.id}")
-        await wait.wait_for(arguments, Tracking(session), [Ref.of(submission.id)], told)
+        await wait.wait_for(arguments, Tracking(session), [Ref.of(submission.full_id)], told)
     elif arguments.json:
         print_document(**told)
         result_stands(f"submitted {submission.id}")

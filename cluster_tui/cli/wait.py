@@ -20,6 +20,8 @@ _LONGEST_LIST = 200
 
 def run(arguments: Namespace) -> None:
     refs = named_jobs(arguments)
+    if arguments.exact and arguments.retries:
+        raise InputError("--exact does not go with --retries, which makes reruns")
     on_the_cluster(arguments, lambda session: wait_for(arguments, Tracking(session), refs, {}))
 
 
@@ -37,6 +39,7 @@ async def wait_for(
             refs,
             retries=arguments.retries,
             delay=arguments.retry_delay,
+            follows_reruns=not getattr(arguments, "exact", False),
             tell=progress.tell,
         )
         reports = await waiting.run(lambda now: progress.show(progress_line(now), tally(now)))
@@ -49,4 +52,5 @@ async def wait_for(
     if others := [report for report in reports if report.state is not JobState.COMPLETED]:
         which = named(others) if len(named(others)) <= _LONGEST_LIST else tally(others)
         stuck = next((f". It cannot start: {r.reason}" for r in others if r.stuck), "")
-        raise RefusedError(f"not completed: {which}{stuck}")
+        unknown = (f". {r.reason}" for r in others if r.state is JobState.UNKNOWN and r.reason)
+        raise RefusedError(f"not completed: {which}{stuck or next(unknown, '')}")

@@ -1,7 +1,7 @@
 """What is to be booked, the command that books it, and what a user has booked."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import NamedTuple, TypeVar
@@ -15,7 +15,7 @@ from cluster_tui.model.units import format_size
 
 K = TypeVar("K", bound=Hashable)
 NEW_ID = "NEW-ID"
-"""Stands in a follow-up command for the id of the reservation that was just made."""
+"""Stands for the id of a reservation or job that is still to be made."""
 
 
 @dataclass(frozen=True)
@@ -108,15 +108,16 @@ class Want(NamedTuple):
 
 
 class Order(NamedTuple):
+    """The command for one reservation."""
+
     command: Command
     name: str
-    nodes: tuple[str, ...]
-    as_job: bool
-    """The result appears among the jobs, not the reservations."""
-    caveat: str = ""
-    """Why the scheduler does not promise the start; empty if it does."""
-    follow_up: Command | None = None
-    """Submits the user's program into the reservation."""
+    grants: Sequence[Grant]
+    job_fields: Mapping[str, str] | None = None
+    """What a job needs to run the user's program in it, where the usual fields would not do.
+
+    None if the reservation runs the program itself.
+    """
     usage: str = ""
     """How to make use of it, with NEW_ID."""
     note: str = ""

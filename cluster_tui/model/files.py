@@ -18,6 +18,8 @@ class Piece(NamedTuple):
     """Of the whole file."""
     floor: int = 0
     """Above 0 where only the end of the file can be had; offsets are then not the file's own."""
+    inode: int = 0
+    """It tells the file from another that takes its name. 0 where it is not known."""
 
 
 class Files(Protocol):

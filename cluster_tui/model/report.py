@@ -17,7 +17,8 @@ FAILURES = FINAL - {JobState.COMPLETED, JobState.CANCELLED}
 _SHORTEST_RATED = 5  # starts and ends are whole seconds
 _TASKS = r"[\d,:*-]*(?:%\d+)?"
 _ID = re.compile(
-    rf"(\d{{1,15}}(?:\+\d{{1,4}})?)(?:_?\[({_TASKS})\]|[_.](\d{_TASKS}))?(?:\.(\w[\w.-]*))?",
+    rf"(\d{{1,15}}(?:\+\d{{1,4}})?)(?:_?\[({_TASKS})\]|[_.](\d{_TASKS}))?"
+    r"(?:\.(\w[\w.-]*)|[@;](\w[\w.-]{0,63}))?",
     re.ASCII,
 )
 
@@ -51,6 +52,8 @@ class Report(NamedTuple):
     raw_id: str = ""
     """Slurm's own number for a task."""
     host: str = ""
+    requeued: bool = False
+    """Its `submit` is not the time at which it was first submitted."""
 
     @property
     def number(self) -> str:
@@ -60,6 +63,10 @@ class Report(NamedTuple):
     @property
     def active(self) -> bool:
         return self.state in ACTIVE
+
+    def predates(self, submit: int) -> bool:
+        """Whether it was over before a job of its id was submitted then, and so is another job."""
+        return (self.submit or submit) < submit - 1 and (self.end or 0) <= submit
 
     @property
     def held(self) -> bool:
@@ -97,6 +104,7 @@ class Ref(NamedTuple):
     """A job, an array or some of its tasks, in the spelling of any scheduler."""
 
     number: str
+    """Like any id, it ends in @CLUSTER if the job is on another cluster than the one polled."""
     tasks: tuple[int, ...] = ()
     array: bool = False
     """Written as an array or a part of one. Where tasks are jobs, a bare number can be either."""
@@ -113,7 +121,8 @@ class Ref(NamedTuple):
             tasks = parse_indexes(listed.partition("%")[0]) if listed and listed != "*" else ()
         except ValueError as error:
             raise InputError(f"{text[:40]}: {error}") from None
-        return cls(match[1], tasks, listed is not None, match[4] or "", exact)
+        number = on_cluster(match[1], match[5] or "")
+        return cls(number, tasks, listed is not None, match[4] or "", exact)
 
 
 def joined(refs: Iterable[Ref]) -> list[Ref]:
@@ -129,7 +138,21 @@ def joined(refs: Iterable[Ref]) -> list[Ref]:
 
 
 def number_of(job_id: str) -> str:
-    return re.split(r"[_.+\[]", job_id, maxsplit=1)[0]
+    return on_cluster(re.split(r"[_.+\[@]", job_id, maxsplit=1)[0], cluster_of(job_id))
+
+
+def cluster_of(job_id: str) -> str:
+    """Empty for a job on the cluster that is polled."""
+    return job_id.partition("@")[2]
+
+
+def without_cluster(job_id: str) -> str:
+    """The id as the job's own cluster knows it."""
+    return job_id.partition("@")[0]
+
+
+def on_cluster(job_id: str, cluster: str) -> str:
+    return f"{job_id}@{cluster}" if job_id and cluster else job_id
 
 
 def by_number(reports: Iterable[Report]) -> dict[str, list[Report]]:

@@ -6,7 +6,15 @@ from rich.cells import cell_len
 from rich.style import Style
 
 from cluster_tui.model.job import JobState
-from cluster_tui.model.report import FAILURES, Report, by_number, named, tally
+from cluster_tui.model.report import (
+    FAILURES,
+    Report,
+    by_number,
+    cluster_of,
+    named,
+    tally,
+    without_cluster,
+)
 from cluster_tui.model.text import counted, natural_key
 from cluster_tui.model.units import MINUTE, format_duration, format_size, format_time
 from cluster_tui.render import styles
@@ -21,7 +29,8 @@ _BAR = 20
 
 def report_record(report: Report) -> Document:
     return {
-        "id": report.id,
+        "id": without_cluster(report.id),
+        "cluster": cluster_of(report.id) or None,
         "state": report.state,
         "exit_code": report.exit_code,
         "task": report.task,
@@ -64,7 +73,7 @@ def ending_words(reports: Sequence[Report]) -> str:
 def short_id(job_id: str) -> str:
     """Without PBS's server."""
     head, _, rest = job_id.partition(".")
-    return job_id if rest.isdecimal() else head
+    return job_id if rest.isdecimal() or cluster_of(job_id) else head
 
 
 def usage_line(report: Report) -> Line:

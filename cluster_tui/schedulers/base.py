@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from queue import SimpleQueue
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
+from cluster_tui.model.access import Identity
+from cluster_tui.model.booking import Terms
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import BAD_RECORD, NotInstalledError, UnreadableError
 from cluster_tui.model.files import Files
@@ -17,8 +19,11 @@ from cluster_tui.model.job import Causes, Job
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import clean, counted
-from cluster_tui.schedulers.desk import Desk
+from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.schedulers.tracker import Tracker
+
+if TYPE_CHECKING:  # it loads pydantic, so each adapter imports its own only when it is needed
+    from cluster_tui.schedulers.submitter import Submitter
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -68,12 +73,29 @@ class Scheduler(ABC):
     @abstractmethod
     async def jobs(self, run: Runner) -> Parsed[Job]: ...
 
-    @abstractmethod
-    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
-        """For booking. `zone` is the cluster's, if it is set."""
+    async def terms(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Terms:
+        """How it places jobs in time. `zone` is the cluster's, where that is known."""
+        return Terms()
 
-    @abstractmethod
-    async def tracker(self, run: Runner) -> Tracker: ...
+    async def identity(self, run: Runner, snapshot: Snapshot, user: Identity) -> Identity:
+        """The user, with what more the scheduler knows of them."""
+        return user
+
+    async def submitter(
+        self, run: Runner, snapshot: Snapshot, zone: tzinfo | None
+    ) -> "Submitter | None":
+        """None if jobs cannot be submitted."""
+        return None
+
+    async def reserver(
+        self, run: Runner, snapshot: Snapshot, zone: tzinfo | None
+    ) -> Reserver | None:
+        """None if the scheduler has no reservations."""
+        return None
+
+    async def tracker(self, run: Runner, snapshot: Snapshot) -> Tracker | None:
+        """None if jobs cannot be followed or changed."""
+        return None
 
     def files(self, run: Runner) -> Files | None:
         """Where there is no shell: its own way to a job's logs."""

@@ -12,8 +12,7 @@ from cluster_tui.batch.paths import LogPaths
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.indexes import progressions
-from cluster_tui.model.text import clean
-from cluster_tui.schedulers.desk import failure, quoted
+from cluster_tui.schedulers.answers import NO_PHRASES, Answer, Phrases, answer_to
 
 Option = tuple[str, ...]
 Problem = tuple[str, str]
@@ -29,18 +28,11 @@ class Sending(NamedTuple):
     """The script, where it does not travel in the command."""
 
 
-class Receipt(NamedTuple):
-    id: str
-    task_ids: tuple[str, ...] = ()
-    """Where each task is a job with a number of its own."""
-    warning: str = ""
-
-
 class Submitter(ABC):
     dialect: ClassVar[str]
     """Its template is DIALECT.sh.j2, beside the class."""
     prefix: ClassVar[str]
-    granted: ClassVar[re.Pattern[str]]
+    phrases: ClassVar[Phrases] = NO_PHRASES
     variables: ClassVar[Mapping[str, str]]
     """For each letter of a path, what the job's shell expands to it."""
     flags: ClassVar[Mapping[str, str]]
@@ -53,14 +45,15 @@ class Submitter(ABC):
     """-Jname is -J name."""
     starts_at_home: ClassVar[bool] = False
     """The script must change to its directory itself."""
+    slot_options: ClassVar[Option] = ()
+    """They tell a job that holds a slot from others. Without them, a start time does."""
+    slot_usage: ClassVar[str] = ""
+    """How to make use of a job that only holds a slot, with NEW_ID."""
 
     @property
     def whole_nodes(self) -> bool:
         """Whether `exclusive` is enough to give a job all the cores of its nodes."""
         return "exclusive" in self.fields
-
-    async def open(self, run: Runner) -> None:  # noqa: B027
-        """Learns what the checks depend on."""
 
     def settle(self, job: JobRequest) -> JobRequest:
         """Puts into the scheduler's own terms what users may say in another's."""
@@ -70,7 +63,7 @@ class Submitter(ABC):
         """What the scheduler cannot be told, or would silently get wrong."""
         return ()
 
-    def doubts(self, job: JobRequest) -> Iterable[Problem]:
+    async def doubts(self, run: Runner, job: JobRequest) -> Iterable[Problem]:
         """What it would accept and never run, beyond what the planner knows."""
         return ()
 
@@ -149,12 +142,9 @@ class Submitter(ABC):
         """The lines in which directives count."""
         return leading_comments(script)
 
-    async def send(self, run: Runner, sending: Sending) -> Receipt:
-        """Exit codes are no guide, and a warning can come before or after the id."""
-        text = "".join(await run(replace(sending.command, lenient=True)))
-        if found := self.granted.search(text):
-            return Receipt(clean(found[1]), warning=quoted(text.replace(found[0], "", 1)))
-        raise failure(sending.command, text)
+    async def send(self, run: Runner, sending: Sending, mark: str) -> Answer:
+        """`mark` is unique. A scheduler that can do so without harm keeps it with the job."""
+        return await answer_to(run, sending.command, self.phrases)
 
     def shown(self, command: Command) -> str:
         return f"{replace(command, stdin='').as_typed()} < SCRIPT"

@@ -1,23 +1,21 @@
 """Booking a slot on all of its clusters, or on none. No order is ever sent twice."""
 
 import asyncio
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from cluster_tui.model.booking import NEW_ID, Holding, find_holding
-from cluster_tui.model.command import Command
-from cluster_tui.model.errors import (
-    ClusterTuiError,
-    InputError,
-    LoginError,
-    RefusedError,
-    UnreachedError,
-)
+from cluster_tui.model.booking import NEW_ID, Holding, Order, find_holding
+from cluster_tui.model.errors import ClusterTuiError, RefusedError, SchedulerError, UndecidedError
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.units import format_full
+from cluster_tui.schedulers.answers import Answer
+from cluster_tui.schedulers.reserver import Reserver
+from cluster_tui.services.acting import Change, act
 from cluster_tui.services.holdings import mine, release
+from cluster_tui.services.planner import Planner
 from cluster_tui.services.proposal import Proposal, Step
+
+_PAUSES = (0, 2, 5)  # between looks for a reservation
 
 
 class Booked(NamedTuple):
@@ -25,11 +23,14 @@ class Booked(NamedTuple):
     holding: Holding
     job: str = ""
     """The user's program, where that is a job inside the reservation."""
+    remarks: Sequence[str] = ()
 
     @property
     def usage(self) -> str:
-        handle = self.step.planner.desk.handle(self.holding.id)
-        return "" if self.job else self.step.order.usage.replace(NEW_ID, handle)
+        planner, order, job = self.step.planner, self.step.order, self.step.job
+        if order:
+            return "" if self.job else order.usage.replace(NEW_ID, planner.handle(self.holding))
+        return job.usage.replace(NEW_ID, self.holding.id) if job else ""
 
 
 async def book(proposal: Proposal) -> list[Booked]:
@@ -51,19 +52,18 @@ class _Booking:
         self.interrupted = False
         self._steps = proposal.steps
         self._step = self._steps[0]
-        self._placed: list[tuple[Step, str]] = []
-        self._unanswered = False
-        """The order of the step in hand was sent, and may have been carried out."""
-        self._known = {(s.planner, each.id) for s in self._steps for each in mine(s.planner)}
+        self._placed: list[tuple[Planner, Holding]] = []
+        """What is to be released if the booking fails."""
 
     async def run(self) -> list[Booked]:
         try:
             return await self._book()
         except ClusterTuiError as error:
             words = f"{self._step.planner.name}: {str(error).rstrip('.')}"
-            raise type(error)(f"{words}; {await self._undo()}") from error
+            in_doubt = isinstance(error, UndecidedError)
+            raise type(error)(f"{words}; {await self._undo(in_doubt=in_doubt)}") from error
         except Exception:
-            await self._undo()
+            await self._undo(in_doubt=True)
             raise
 
     def _go_on(self, step: Step) -> None:
@@ -72,81 +72,114 @@ class _Booking:
             raise RefusedError("interrupted")
 
     async def _book(self) -> list[Booked]:
+        booked = []
         for step in self._steps:
             self._go_on(step)
-            await self._place(step)
-        booked = []
-        for step, new_id in self._placed:
+            booked.append(await self._place(step))
+            _check(step, booked[-1].holding)
+        for position, (step, holding, *_) in enumerate(booked):
             self._go_on(step)
-            booked.append(Booked(step, await _read_back(step, new_id)))
-        for position, (step, holding, _) in enumerate(booked):
-            self._go_on(step)
-            if follow_up := step.order.follow_up:
-                booked[position] = Booked(step, holding, await _submit(step, follow_up, holding))
+            if step.order and step.job:
+                job_id, remarks = await step.job.submit(step.planner.handle(holding))
+                booked[position] = Booked(step, holding, job_id, remarks)
         return booked
 
-    async def _place(self, step: Step) -> None:
+    async def _place(self, step: Step) -> Booked:
         planner = step.planner
-        try:
-            new_id = await planner.desk.place(planner.collector.source.run, step.order.command)
-        except ClusterTuiError as error:
-            never_made = RefusedError | InputError | LoginError | UnreachedError
-            self._unanswered = not isinstance(error, never_made)
-            raise
-        self._placed.append((step, new_id))
-        self._known.add((planner, new_id))
+        if step.order and planner.reserver:
+            return Booked(
+                step, await act(_Reserving(step, planner.reserver, step.order, self._placed))
+            )
+        assert step.job
+        job_id, remarks = await step.job.submit()
+        self._placed.append((planner, holding := Holding(job_id, as_job=True)))
+        await planner.refresh_list(as_job=True)
+        # The submission has confirmed it, and a short job may have left the list already.
+        holding = find_holding(planner.collector.snapshot, job_id, as_job=True) or holding
+        return Booked(step, holding, remarks=remarks)
 
-    async def _undo(self) -> str:
-        """Returns words for how things stand."""
-        strays = await self._strays() if self._unanswered else []
+    async def _undo(self, *, in_doubt: bool) -> str:
+        """Returns words for how things stand. `in_doubt`: the last order may yet be carried out."""
         released, doubts = [], []
-        for step, new_id in [*self._placed, *((self._step, each.id) for each in strays)]:
-            where = f"{new_id} on {step.planner.name}"
+        for planner, holding in self._placed:
+            where = f"{holding.id} on {planner.name}"
             try:
-                await release(step.planner, Holding(new_id, step.order.as_job))
+                await release(planner, holding)
                 released.append(where)
             except ClusterTuiError as error:
                 doubts.append(f"STILL BOOKED: {where} ({error})")
-        if self._unanswered and not strays:
+        if in_doubt:
             doubts.append("that order may still be carried out, so look at your reservations")
         done = [f"released {', '.join(released)}"] if released else []
         return "; ".join([*done, *doubts]) if doubts else ", so ".join([*done, "nothing is booked"])
 
-    async def _strays(self) -> list[Holding]:
-        """What is new, and just as it was ordered."""
-        planner, want, order = self._step
-        with suppress(ClusterTuiError):
-            await planner.refresh_list(as_job=order.as_job)
-        return [
-            each
-            for each in mine(planner)
-            if (planner, each.id) not in self._known and each.name == order.name
-            if want.at_once or order.caveat or each.start == want.start
-            if set(each.nodes) in (set(), set(order.nodes))
-        ][:1]
+
+class _Reserving(Change[Holding]):
+    """A reservation that was made but not confirmed is added to `placed`, and so released."""
+
+    def __init__(
+        self, step: Step, reserver: Reserver, order: Order, placed: list[tuple[Planner, Holding]]
+    ) -> None:
+        self._step, self._reserver, self._order, self._placed = step, reserver, order, placed
+        self._planner, self._as_job = step.planner, reserver.lists_as_jobs
+        self._known = {each.id for each in mine(step.planner)}
+        self._new_id = ""
+
+    async def send(self) -> Answer:
+        answer = await self._reserver.send(self._planner.collector.source.run, self._order.command)
+        self._new_id = next((each for each in answer.ids if each not in self._known), "")
+        if self._new_id:
+            self._placed.append((self._planner, Holding(self._new_id, self._as_job)))
+        return answer
+
+    def pauses(self, answer: Answer) -> Sequence[float]:
+        """After a refusal, a like reservation can only be that of another session."""
+        return () if answer.refused and not self._new_id else _PAUSES
+
+    async def look(self, answer: Answer, *, last: bool) -> Holding | None:
+        await self._planner.refresh_list(as_job=self._as_job)
+        if self._new_id and (answer.succeeded or not answer.certain):
+            return find_holding(self._planner.collector.snapshot, self._new_id, as_job=self._as_job)
+        if not self._new_id:
+            if not (stray := next(filter(self._is_as_ordered, mine(self._planner)), None)):
+                return None
+            self._placed.append((self._planner, stray))
+        raise _UnconfirmedError(answer.words or "no id came")
+
+    def _is_as_ordered(self, holding: Holding) -> bool:
+        want = self._step.want
+        return (
+            holding.id not in self._known
+            and holding.name == self._order.name
+            and (want.at_once or holding.start == want.start)
+            and set(holding.nodes) in (set(), set(self._step.nodes))
+        )
+
+    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> Holding:
+        if self._new_id:
+            raise failure or RefusedError(f"{self._new_id} was granted, but is not listed")
+        if answer.refused:
+            raise RefusedError(answer.words)
+        raise UndecidedError(answer.words or "no id came")
 
 
-async def _submit(step: Step, follow_up: Command, holding: Holding) -> str:
-    desk = step.planner.desk
-    places = {NEW_ID: "", f"--reservation={NEW_ID}": "--reservation="}  # not in the user's words
-    argv = (places[w] + desk.handle(holding.id) if w in places else w for w in follow_up.argv)
-    return await desk.place(step.planner.collector.source.run, replace(follow_up, argv=tuple(argv)))
+class _UnconfirmedError(ClusterTuiError):
+    """The reservation is there, but the scheduler has not said that it stands."""
+
+    exit_code = SchedulerError.exit_code
 
 
-async def _read_back(step: Step, new_id: str) -> Holding:
-    planner, want, order = step
-    await planner.refresh_list(as_job=order.as_job)
-    if (found := find_holding(planner.collector.snapshot, new_id, as_job=order.as_job)) is None:
-        raise RefusedError(f"{new_id} was granted, but is not listed")
+def _check(step: Step, found: Holding) -> None:
+    """Raises unless what the scheduler lists is what was shown."""
+    want = step.want
     if found.fault:
-        raise RefusedError(f"{new_id} would never start. {found.fault}")
-    if found.nodes and set(found.nodes) != set(order.nodes):
-        raise RefusedError(f"{new_id} came out on {compress_hosts(found.nodes)}")
-    if order.caveat:
-        return found
+        raise RefusedError(f"{found.id} would never start. {found.fault}")
+    if found.nodes and set(found.nodes) != set(step.nodes):
+        raise RefusedError(f"{found.id} came out on {compress_hosts(found.nodes)}")
+    if step.caveat:
+        return
     if not want.at_once and found.start != want.start:
         told = format_full(found.start) if found.start else "an unknown time"
-        raise RefusedError(f"{new_id} came out at {told}, so check the cluster's time zone")
+        raise RefusedError(f"{found.id} came out at {told}, so check the cluster's time zone")
     if found.start and found.end and found.end - found.start < want.walltime:
-        raise RefusedError(f"{new_id} came out shorter, to {format_full(found.end)}")
-    return found
+        raise RefusedError(f"{found.id} came out shorter, to {format_full(found.end)}")

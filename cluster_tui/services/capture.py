@@ -12,9 +12,11 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import tzinfo
 from enum import Enum
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from zoneinfo import available_timezones
 
+from cluster_tui.model.access import Identity
+from cluster_tui.model.booking import Terms
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import InputError, UnreadableError
 from cluster_tui.model.job import Job
@@ -23,12 +25,14 @@ from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import LATEST_TIME
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
-from cluster_tui.schedulers.demo.desk import DemoDesk
-from cluster_tui.schedulers.desk import Desk
+from cluster_tui.schedulers.demo.reserver import DemoReserver
 from cluster_tui.schedulers.documents import read_json
 from cluster_tui.schedulers.registry import SCHEDULERS
-from cluster_tui.schedulers.tracker import Tracker
+from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.transport.saved import SavedFolder
+
+if TYPE_CHECKING:
+    from cluster_tui.schedulers.submitter import Submitter
 
 T = TypeVar("T")
 FORMAT = 1
@@ -123,13 +127,29 @@ class Recorded(Scheduler):
     async def about(self, run: Runner) -> About:
         return next(iter((await _records(run, Part.ABOUT, About)).records), About())
 
-    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
+    async def terms(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Terms:
         if self._adapter is None and self.name != "demo":
             raise InputError(f"the scheduler {self.name} is not known, so it cannot be planned on")
-        return self._adapter.desk(snapshot, zone) if self._adapter else DemoDesk({})
+        return await self._adapter.terms(run, snapshot, zone) if self._adapter else Terms()
 
-    async def tracker(self, run: Runner) -> Tracker:
-        raise InputError("a saved picture does not tell how its jobs went on")
+    async def identity(self, run: Runner, snapshot: Snapshot, user: Identity) -> Identity:
+        return await self._adapter.identity(run, snapshot, user) if self._adapter else user
+
+    async def submitter(
+        self, run: Runner, snapshot: Snapshot, zone: tzinfo | None
+    ) -> "Submitter | None":
+        if self._adapter:
+            return await self._adapter.submitter(run, snapshot, zone)
+        from cluster_tui.schedulers.demo.submitter import DemoSubmitter
+
+        return DemoSubmitter(None)
+
+    async def reserver(
+        self, run: Runner, snapshot: Snapshot, zone: tzinfo | None
+    ) -> Reserver | None:
+        if self._adapter:
+            return await self._adapter.reserver(run, snapshot, zone)
+        return DemoReserver({})
 
     async def partitions(self, run: Runner) -> Parsed[Partition]:
         return await _records(run, Part.PARTITIONS, Partition)

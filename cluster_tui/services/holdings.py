@@ -1,10 +1,18 @@
 """What the user has booked on a cluster, and giving it up."""
 
-import asyncio
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from cluster_tui.model.booking import Holding, find_holding, holdings
-from cluster_tui.model.errors import ClusterTuiError, RefusedError
+from cluster_tui.model.errors import ClusterTuiError, RefusedError, UndecidedError
+from cluster_tui.model.report import Ref, Verb
+from cluster_tui.schedulers.answers import Answer
+from cluster_tui.schedulers.reserver import Reserver
+from cluster_tui.services.acting import Change, act
 from cluster_tui.services.planner import Planner
+
+if TYPE_CHECKING:  # it loads pydantic, which a user who only looks never needs
+    from cluster_tui.services.jobs.tracking import Tracking
 
 _PAUSES = (0, 0.5, 1, 2, 4, 8)  # between looks at whether it is gone
 
@@ -13,23 +21,76 @@ def mine(planner: Planner) -> list[Holding]:
     return holdings(planner.collector.snapshot, planner.collector.user)
 
 
-def release_commands(planner: Planner, holding: Holding) -> list[str]:
-    return list(map(planner.desk.shown, planner.desk.releases(holding, planner.customs.identity)))
+async def release_commands(planner: Planner, holding: Holding) -> list[str]:
+    if reserver := _reserver_of(planner, holding):
+        return list(map(reserver.shown, reserver.releases(holding, planner.customs.identity)))
+    planner.check_live()
+    tracker = (await _tracking(planner)).session.tracker
+    return list(map(tracker.shown, tracker.commands(Verb.CANCEL, [holding.id])))
 
 
 async def release(planner: Planner, holding: Holding) -> None:
     """Returns once it is no longer listed, under any owner."""
     planner.check_live()
-    refusal = None
+    if reserver := _reserver_of(planner, holding):
+        await act(_Releasing(planner, reserver, holding))
+        return
+    from cluster_tui.services.jobs import actions
+
     try:
-        for command in planner.desk.releases(holding, planner.customs.identity):
-            await planner.desk.release(planner.collector.source.run, command)
-    except ClusterTuiError as error:  # perhaps because it is gone already
-        refusal = error
-    for pause in _PAUSES[:1] if refusal else _PAUSES:
-        await asyncio.sleep(pause)
-        await planner.refresh_list(as_job=holding.as_job)
-        found = find_holding(planner.collector.snapshot, holding.id, as_job=holding.as_job)
-        if found is None or found.over:
-            return
-    raise RefusedError(str(refusal or f"{holding.id} is still listed"))
+        await actions.at_once(
+            await _tracking(planner),
+            Verb.CANCEL,
+            [Ref.of(holding.id, exact=True)],
+            follows_reruns=False,
+        )
+    except RefusedError:
+        if not await _is_gone(planner, holding):  # it may have ended by itself
+            raise
+    else:
+        await planner.refresh_list(as_job=True)
+
+
+def _reserver_of(planner: Planner, holding: Holding) -> Reserver | None:
+    """None for an ordinary job that holds a slot."""
+    reserver = planner.reserver
+    return reserver if reserver and holding.as_job == reserver.lists_as_jobs else None
+
+
+async def _tracking(planner: Planner) -> "Tracking":
+    from cluster_tui.services.jobs.session import Session
+    from cluster_tui.services.jobs.tracking import Tracking
+
+    return Tracking(await Session.open(planner.collector, planner))
+
+
+async def _is_gone(planner: Planner, holding: Holding) -> bool:
+    await planner.refresh_list(as_job=holding.as_job)
+    found = find_holding(planner.collector.snapshot, holding.id, as_job=holding.as_job)
+    return found is None or found.over
+
+
+class _Releasing(Change[Holding]):
+    def __init__(self, planner: Planner, reserver: Reserver, holding: Holding) -> None:
+        self._planner, self._reserver, self._holding = planner, reserver, holding
+
+    async def send(self) -> Answer:
+        planner, answer = self._planner, Answer()
+        for command in self._reserver.releases(self._holding, planner.customs.identity):
+            answer = await self._reserver.send(planner.collector.source.run, command)
+        return answer
+
+    def pauses(self, answer: Answer) -> Sequence[float]:
+        """It may have been refused because it is gone already."""
+        return _PAUSES if answer.succeeded else _PAUSES[:1] if answer.refused else _PAUSES[:4]
+
+    async def look(self, answer: Answer, *, last: bool) -> Holding | None:
+        return self._holding if await _is_gone(self._planner, self._holding) else None
+
+    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> Holding:
+        if failure:
+            raise UndecidedError(
+                f"{failure}, so it is not known whether {self._holding.id} is gone"
+            )
+        said = "" if answer.succeeded else answer.words
+        raise RefusedError(said or f"{self._holding.id} is still listed")

@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from cluster_tui.model.access import Identity
+from cluster_tui.model.booking import Holding
 from cluster_tui.model.errors import MissingError, SchedulerError
 from cluster_tui.model.snapshot import Part
 from cluster_tui.model.units import DAY
 from cluster_tui.planning.request import WINDOW, Request
 from cluster_tui.planning.site import Customs, Site
-from cluster_tui.schedulers.desk import Desk
+from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.groups import look_up_groups
 from cluster_tui.services.local_time import cluster_zone, working_hours
@@ -21,31 +22,36 @@ _FRESH = 60  # seconds for which a site's "now" will do
 
 
 class Planner:
-    def __init__(self, collector: Collector, desk: Desk, customs: Customs) -> None:
+    def __init__(self, collector: Collector, reserver: Reserver | None, customs: Customs) -> None:
         self.collector = collector
-        self.desk = desk
+        self.reserver = reserver
         self.customs = customs
         self._site: Site | None = None
 
     @classmethod
     async def open(cls, collector: Collector) -> "Planner":
         """After the first poll. Costs a few small commands, once."""
-        source, scheduler = collector.source, await collector.scheduler()
-        settings, user = source.settings, collector.user
-        zone = cluster_zone(source)
-        desk = scheduler.desk(collector.snapshot, zone)
+        source, scheduler, snapshot = (
+            collector.source,
+            await collector.scheduler(),
+            collector.snapshot,
+        )
+        run, user, zone = source.side_run, collector.user, cluster_zone(source)
         memberships: dict[str, Sequence[str]] = {}
         if source.origin is Origin.LIVE and scheduler.has_shell and not source.anonymizer:
             memberships["user"] = [user]
             with suppress(SchedulerError):
-                if groups := (await look_up_groups(source.run, [user])).get(user):
+                if groups := (await look_up_groups(run, [user])).get(user):
                     memberships["group"] = groups
         identity = Identity(user, memberships)
         if not source.anonymizer:
-            identity = await desk.open(source.run, identity)
-        terms = desk.terms if settings.gap is None else replace(desk.terms, gap=settings.gap)
-        policy = working_hours(source, collector.snapshot, zone or terms.clock_zone)
-        return cls(collector, desk, Customs(terms, identity, policy, zone))
+            identity = await scheduler.identity(run, snapshot, identity)
+        terms = await scheduler.terms(run, snapshot, zone)
+        if source.settings.gap is not None:
+            terms = replace(terms, gap=source.settings.gap)
+        policy = working_hours(source, snapshot, zone or terms.clock_zone)
+        reserver = await scheduler.reserver(run, snapshot, zone)
+        return cls(collector, reserver, Customs(terms, identity, policy, zone))
 
     @property
     def name(self) -> str:
@@ -58,6 +64,10 @@ class Planner:
     @property
     def lead(self) -> int:
         return self.customs.terms.lead
+
+    def handle(self, holding: Holding) -> str:
+        """What a job names to run in a booking."""
+        return self.reserver.handle(holding.id) if self.reserver else holding.id
 
     def check_live(self) -> None:
         self.collector.source.check_changeable(self.name)

@@ -2,14 +2,17 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from cluster_tui.model.booking import Details, Order, Want
+from cluster_tui.model.booking import Details, Order, Want, as_jobs, node_names
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.snapshot import Part
 from cluster_tui.planning.slot import Slot, lost
 from cluster_tui.services.planner import Planner, clock
+
+if TYPE_CHECKING:  # it loads pydantic, which a user who only looks never needs
+    from cluster_tui.services.jobs.slot_jobs import SlotJob
 
 
 class SlotLostError(RefusedError):
@@ -17,14 +20,24 @@ class SlotLostError(RefusedError):
 
 
 class Step(NamedTuple):
+    """A reservation, a job that takes its place, or a reservation with a job in it."""
+
     planner: Planner
     want: Want
-    order: Order
+    nodes: tuple[str, ...]
+    order: Order | None
+    job: "SlotJob | None"
+    caveat: str = ""
+    """Why the scheduler does not promise the start; empty if it does."""
 
-    @property
-    def commands(self) -> list[str]:
-        both = (self.order.command, self.order.follow_up)
-        return [self.planner.desk.shown(command) for command in both if command]
+    def commands(self, *, runnable: bool = False) -> list[str]:
+        """With `runnable`, a job's command has its script in it."""
+        found = []
+        if self.order and self.planner.reserver:
+            found.append(self.planner.reserver.shown(self.order.command))
+        if self.job:
+            found += [self.job.runnable] if runnable else self.job.draft.commands
+        return found
 
 
 class Proposal(NamedTuple):
@@ -54,7 +67,7 @@ class Proposal(NamedTuple):
                 raise SlotLostError(f"{stake.cluster}: no longer free: {gone}; nothing is booked")
 
 
-def propose(planners: Sequence[Planner], slot: Slot, details: Details) -> Proposal:
+async def propose(planners: Sequence[Planner], slot: Slot, details: Details) -> Proposal:
     """A slot whose start has passed, or is about to, is moved up."""
     by_name = {planner.name: planner for planner in planners}
     now, lead = clock([by_name[stake.cluster] for stake in slot.stakes])
@@ -64,6 +77,29 @@ def propose(planners: Sequence[Planner], slot: Slot, details: Details) -> Propos
     for cluster, grants, extras in slot.stakes:
         planner = by_name[cluster]
         want = Want(slot.start, slot.end - slot.start, slot.start <= now, grants, extras, details)
-        orders = planner.desk.orders(want, planner.customs.identity)
-        steps += [Step(planner, want, order) for order in orders]
+        steps += await _steps(planner, want)
     return Proposal(slot, steps)
+
+
+async def _steps(planner: Planner, want: Want) -> list[Step]:
+    reserver, user = planner.reserver, planner.customs.identity
+    obstacle = "this scheduler has no reservations"
+    if reserver and not (obstacle := reserver.obstacle(want, user)):
+        return [await _reservation(planner, want, each) for each in reserver.orders(want, user)]
+    from cluster_tui.services.jobs.slot_jobs import SlotJob
+
+    caveat = f"{obstacle}; this is a job with a start time, and it may start later"
+    steps = []
+    for grants in as_jobs(want.grants):
+        job = await SlotJob.holding(planner, want, grants)
+        steps.append(Step(planner, want, node_names(grants), None, job, caveat))
+    return steps
+
+
+async def _reservation(planner: Planner, want: Want, order: Order) -> Step:
+    job = None
+    if want.details.program and order.job_fields is not None:
+        from cluster_tui.services.jobs.slot_jobs import SlotJob
+
+        job = await SlotJob.inside(planner, want, order)
+    return Step(planner, want, node_names(order.grants), order, job)

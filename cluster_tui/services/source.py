@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from cluster_tui.model.anonymous import Anonymizer
-from cluster_tui.model.command import Runner
-from cluster_tui.model.errors import InputError
+from cluster_tui.model.command import Command, Reply, Runner
+from cluster_tui.model.errors import InputError, MissingError
 from cluster_tui.schedulers.base import Options, Scheduler
 from cluster_tui.services.settings import Settings
 from cluster_tui.transport.journal import Journal
@@ -49,6 +49,11 @@ class Source:
     notice: str = ""
     """What the user should know about the way that the cluster is reached."""
 
+    @property
+    def side_run(self) -> Runner:
+        """The runner for questions outside the snapshot, whose answers cannot be anonymized."""
+        return _no_answer if self.anonymizer else self.run
+
     def check_changeable(self, name: str) -> None:
         if self.origin is Origin.SAVED:
             raise InputError(f"{name} is a saved picture; nothing can be changed in it")
@@ -56,6 +61,10 @@ class Source:
             raise InputError("nothing can be changed under --anonymize, whose names are not real")
         if self.settings.read_only:
             raise InputError("nothing can be changed: --read-only or the setting read_only is on")
+
+
+async def _no_answer(command: Command) -> Reply:
+    raise MissingError("this is not asked under --anonymize")
 
 
 def adapter_options(settings: Settings) -> Options:

@@ -23,7 +23,8 @@ elif [ ! -r "$f" ]; then echo EACCES
 else
     size=$(($(wc -c <"$f"))) first=$2
     [ "$first" -ge 0 ] || first=$((size + first > 0 ? size + first : 0))
-    echo "$size $first"
+    inode=$(ls -iL -- "$f" 2>/dev/null | sed -n '1s/^ *\\([0-9]*\\).*/\\1/p')
+    echo "$size $first ${inode:-0}"
     tail -c "+$((first + 1))" <"$f" | head -c "$3" | base64
 fi"""
 _FOLDER = """\
@@ -44,6 +45,26 @@ class LocalFiles:
             raise InputError("the working folder no longer exists") from None
 
 
+class NoFiles:
+    """For where paths must not show."""
+
+    async def read(self, path: str, offset: int, most: int) -> Piece:
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+    async def folder(self, path: str) -> Folder:
+        return Folder.UNKNOWN
+
+    async def places(self) -> tuple[str, str]:
+        return "~", "~"
+
+
+def check_private(folder: Path) -> None:
+    """Raises OSError unless the folder is the user's alone. Anyone can make one under /tmp."""
+    found = folder.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise PermissionError(0, "it is not a folder of yours alone")
+
+
 def _expanded(path: str) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises)
 
@@ -60,8 +81,9 @@ def _read(path: Path, offset: int, most: int) -> Piece:
         raise OSError(errno.EINVAL, _NOT_A_FILE)
     with path.open("rb") as file:
         size = file.seek(0, os.SEEK_END)  # NFS tells the true size only of an open file
+        inode = os.fstat(file.fileno()).st_ino
         first = file.seek(max(0, size + offset) if offset < 0 else offset)
-        return Piece(file.read(min(most, max(0, size - first))), first, size)
+        return Piece(file.read(min(most, max(0, size - first))), first, size, inode=inode)
 
 
 class ShellFiles:
@@ -72,8 +94,9 @@ class ShellFiles:
         head, _, encoded = (await self._shell(_READ, path, str(offset), str(most))).partition("\n")
         if code := getattr(errno, head, 0):
             raise OSError(code, _NOT_A_FILE if code == errno.EINVAL else os.strerror(code))
-        size, first = map(int, head.split())
-        return Piece(base64.b64decode(encoded)[: max(0, size - first)], first, size)
+        size, first, inode = map(int, head.split())
+        data = base64.b64decode(encoded)[: max(0, size - first)]
+        return Piece(data, first, size, inode=inode)
 
     async def folder(self, path: str) -> Folder:
         return Folder[(await self._shell(_FOLDER, path)).strip()]

@@ -10,7 +10,6 @@ import hashlib
 import io
 import json
 import os
-import stat
 import tempfile
 import time
 from collections.abc import AsyncIterator, Iterator
@@ -21,6 +20,7 @@ from typing import NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 from cluster_tui.model.command import Command, Reply, Runner
+from cluster_tui.transport.files import check_private
 
 _PATIENCE = 20  # seconds; a window that is suspended in mid-question keeps its lock
 _LOOK_AGAIN = 0.1
@@ -118,9 +118,7 @@ class SharedReplies:
 
     def _make_folder(self) -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        found = self._folder.lstat()
-        if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
-            raise PermissionError(0, "it is not a folder of yours alone")
+        check_private(self._folder)
 
     def _lend(self, path: Path, bundle: Bundle) -> None:
         self._lent[path] = bundle.asked_at

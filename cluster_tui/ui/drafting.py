@@ -58,7 +58,7 @@ class Drafting:
         while (question := self._question) and not self.is_current:
             try:
                 session = await question.follower.session()
-                await session.writing(await self._planning.planner_of(question.follower.feed))
+                session.share_planner(await self._planning.planner_of(question.follower.feed))
                 self.dialect = await session.dialect()
                 draft, failure = await compose(session, *JobRequest.read(question.values)), ""
             except ClusterTuiError as error:

@@ -51,9 +51,11 @@ class Follower:
 
     async def tracking(self) -> "Tracking":
         session = await self.session()
+        from cluster_tui.services.jobs.finding import take_up
         from cluster_tui.services.jobs.tracking import Tracking
 
         self._tracking = self._tracking or Tracking(session)
+        await take_up(session)
         return self._tracking
 
     def changed(self, submitted: tuple[str, ...] = ()) -> None:

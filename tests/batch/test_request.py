@@ -34,7 +34,7 @@ def test_ids_in_every_spelling(text, number, tasks, array):
     assert Ref.of(text)[:3] == (number, tasks, array)
 
 
-@pytest.mark.parametrize("text", ["", "-u", "812;id", "all", "8 12", "812_5-1", "٣"])
+@pytest.mark.parametrize("text", ["", "-u", "812;id -a", "all", "8 12", "812_5-1", "٣"])
 def test_what_is_no_id(text):
     with pytest.raises(InputError):
         Ref.of(text)

@@ -236,10 +236,11 @@ def test_a_standing_reservation_of_pbs_blocks_all_its_occurrences(document):
 def test_slurm_users_get_a_job_with_no_guarantee(document):
     argv = ("-r", "gpu01:1", "--gpus", "a100:2", "--mem", "8G", "-p", "echo $HOME; id")
     found = document("plan", "--replay", SLURM / "22.05", *argv)
-    words = shlex.split(found["cmd"][0])
+    *_, script, pipe, program, _, begin = shlex.split(found["cmd"][0])
     assert found["guaranteed"] is False
-    assert {"--gres=gpu:a100:2", "--mem=8192M", f"--begin=uts{found['slot']['start']}"} < {*words}
-    assert words[-2:] == ["--wrap", "echo $HOME; id"]
+    assert (pipe, program, begin) == ("|", "sbatch", f"--begin=uts{found['slot']['start']}")
+    assert {"#SBATCH --gres=gpu:a100:2", "#SBATCH --mem=8192M"} < set(script.splitlines())
+    assert script.endswith("\necho $HOME; id")
 
 
 @pytest.fixture
@@ -297,8 +298,10 @@ def test_a_refusal_that_exits_with_0(pbs, run, tmp_path, answer, length, words, 
 def test_torque_gets_a_job_with_no_guarantee(document):
     found = document("plan", "--replay", FIXTURES / "pbs/torque-6", "--cores", "2", "-p", "./go $X")
     piped, _, command = found["cmd"][0].partition(" | ")
-    assert piped.endswith(r"printf '%s\n' './go $X'")
-    assert re.match(r"TZ=UTC qsub -N slot -a \d{12}\.\d\d .*:ppn=2,walltime=1:00:00", command)
+    script = shlex.split(piped)[-1]
+    assert re.search(r"^#PBS -l nodes=\w+:ppn=2\n#PBS -l walltime=1:00:00$", script, re.MULTILINE)
+    assert script.endswith("\n./go $X")
+    assert re.fullmatch(r"TZ=UTC qsub -a \d{12}\.\d\d", command)
     assert found["guaranteed"] is False
 
 

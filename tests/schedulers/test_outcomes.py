@@ -1,16 +1,13 @@
-"""Each scheduler's real answers about finished jobs, and to a submission."""
+"""Each scheduler's real answers about finished jobs."""
 
 import pytest
 
-from cluster_tui.model.command import Command
-from cluster_tui.model.errors import RefusedError, SchedulerError
+from cluster_tui.model.errors import SchedulerError
 from cluster_tui.model.report import Ref
 from cluster_tui.schedulers.gridengine import tracker as gridengine
 from cluster_tui.schedulers.gridengine.values import Consumables
-from cluster_tui.schedulers.pbs.submitter import ProSubmitter
 from cluster_tui.schedulers.pbs.tracker import PbsTracker
-from cluster_tui.schedulers.slurm import tracker as slurm
-from cluster_tui.schedulers.submitter import Sending
+from cluster_tui.schedulers.slurm import reports as slurm
 from tests.support.paths import FIXTURES, SLURM
 
 
@@ -60,25 +57,6 @@ async def test_an_openpbs_server_that_is_down_has_not_forgotten_the_job():
 async def test_torque_tells_its_queue():
     reports = await on_pbs("qstat-f.txt", torque=True, folder="pbs/torque-6")
     assert {"running", "pending"} <= {report.state for report in reports}
-
-
-@pytest.mark.parametrize(("name", "id"), [("ok", "0.head"), ("array", "4[].head")])
-async def test_openpbs_grants(name, id):
-    receipt = await ProSubmitter().send(answering(f"qsub-{name}.out"), Sending(Command(("qsub",))))
-    assert (receipt.id, receipt.warning) == (id, "")
-
-
-@pytest.mark.parametrize(
-    ("name", "words"),
-    [
-        ("bad-queue", "qsub: Unknown queue$"),
-        ("over-limit", "violates queue"),
-        ("name-space", "illegal -N value$"),
-    ],
-)
-async def test_openpbs_refuses(name, words):
-    with pytest.raises(RefusedError, match=words):
-        await ProSubmitter().send(answering(f"qsub-{name}.err"), Sending(Command(("qsub",))))
 
 
 def test_grid_engine_needs_both_its_fields_for_a_success():

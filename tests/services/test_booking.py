@@ -115,6 +115,11 @@ def test_a_cluster_that_is_down_cannot_be_asked_for(sites, run, document, tmp_pa
     ):
         print(f'[clusters.lille]\nurl = "{url}"', file=file, flush=True)
         assert "lille has not answered" in run("plan", "-r", "lille:1", exit_code=3).err
+        printed = run("plan", "--list").err
+        assert "no reservations on lyon, nancy" in printed
+        assert "your reservations on lille are not known" in printed
+        assert "it may be on lille" in run("plan", "--cancel", "7", "-y", exit_code=3).err
+        assert "that answered" in run("plan", "--cancel", "lyon:7", "-y", exit_code=2).err
         assert "lille: nodes: HTTP 500" in document("plan", "-b", "lille")["notices"][0]
 
 
@@ -146,7 +151,7 @@ async def proposed():
         await (collector := Collector(source)).collect(PARTS, PARTS)
         planners.append(await Planner.open(collector))
     request = Wording(resources="lyon:2,nancy:1", start="+2h").request(*clock(planners))
-    return propose(
+    return await propose(
         planners, next(plans(sites_for(planners, request), request)).slot, request.details
     )
 

@@ -93,7 +93,7 @@ class Scripted:
         self.gates[part] = asyncio.Event()
         return self.gates[part]
 
-    async def tracker(self, run):
+    async def tracker(self, run, snapshot):
         raise SchedulerError("it follows no jobs")
 
     def files(self, run):

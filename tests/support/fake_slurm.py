@@ -1,119 +1,146 @@
-"""A Slurm in our own process, for what a real one does not do on demand: lag, forget and hang."""
+"""Slurm's clients, after the replies of 22.05. The nodes and partitions are saved ones."""
 
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import replace
 
 from cluster_tui.model.errors import SchedulerError
 from cluster_tui.model.indexes import parse_indexes
 from cluster_tui.transport.saved import SavedFolder
+from tests.support.fake_scheduler import FakeScheduler, option, options_of
 from tests.support.paths import SLURM
 
-
-@dataclass
-class Task:
-    id: str
-    name: str
-    submit: int
-    state: str = "PENDING"
-    code: int = 0
-    reason: str = "Priority"
-    user: str = "maya"
-    queued: bool = True
-    accounted: bool = True
-
-    def end(self, state, code=0, **more):
-        self.__dict__ |= {"state": state, "code": code, **more}
+CONFIGURATION = "ClusterName = testbed\nMaxArraySize = 1001\nSLURM_VERSION = 22.05.8\n"
+IDLE = {
+    "node": "NodeName=n1 CPUAlloc=0 CPUTot=8 RealMemory=8000 AllocMem=0 State=IDLE Partitions=p\n",
+    "partition": "PartitionName=p Default=YES MaxTime=UNLIMITED Nodes=n1 State=UP TotalNodes=1\n",
+    "reservation": "No reservations in the system\n",
+}
 
 
-class FakeSlurm:
-    def __init__(self):
-        self.tasks = {}
-        self.commands = []
-        self.scripts = []
+class FakeSlurm(FakeScheduler):
+    def __init__(self, *, idle=False):
+        """An `idle` one has one node, and only the jobs that it is given."""
+        super().__init__()
         self.has_accounts = True
-        self.answers = {}
-        """By program: what to raise or print, after the command has been carried out."""
-        self.ignored = set()
-        self.on_poll = lambda: None
-        self._saved = SavedFolder(SLURM / "22.05")
-        self._number = 900
-
-    def ran(self, program):
-        return [command.argv for command in self.commands if command.argv[0] == program]
-
-    def add(self, id, **fields):
-        self.tasks[id] = Task(id, "other", int(time.time()), **fields)
-
-    def finish_all(self, *failing):
-        for task in self.tasks.values():
-            if task.state == "PENDING":
-                task.end(*(("FAILED", 3) if task.id in failing else ("COMPLETED",)))
+        self.earlier = []
+        """Runs that only the accounts remember: before a requeue, or of an id that came round."""
+        self.neighbours = {}
+        """The other clusters, by name."""
+        self._saved = None if idle else SavedFolder(SLURM / "22.05")
 
     async def __call__(self, command):
-        program = command.argv[0]
-        self.commands.append(command)
         if command.saved_as == "scontrol-config.txt":
-            return ["ClusterName = testbed\n", "MaxArraySize = 1001\n", "SLURM_VERSION = 22.05.8\n"]
-        handler = getattr(self, f"_{program}", None)
-        if command.saved_as or not handler:
+            self.commands.append(command)
+            return CONFIGURATION.splitlines(keepends=True)
+        if command.saved_as and self._saved:
+            self.commands.append(command)
             return await self._saved(command)
-        text = "" if program in self.ignored else handler(command)
-        if isinstance(answer := self.answers.get(program, text), Exception):
-            raise answer
-        return answer.splitlines(keepends=True)
+        return await super().__call__(command)
+
+    async def carry_out(self, command):
+        cluster = option(options_of(command, "#SBATCH"), "--clusters", "-M")
+        argv = tuple(word for word in command.argv if not word.startswith("--clusters="))
+        there = self.neighbours.get(cluster, self)
+        text = await FakeScheduler.carry_out(there, replace(command, argv=argv))
+        return f"{text.strip()};{cluster}\n" if cluster and argv[0] == "sbatch" else text
 
     def _sbatch(self, command):
-        self._number += 1
-        self.scripts.append(command.stdin)
-        words = command.stdin + " ".join(command.argv)
-        name = re.findall(r"--job-name=(\S+)", words)[-1]
-        array = re.findall(r"--array=([^%\s]+)", words)
-        ids = [f"{self._number}_{n}" for n in parse_indexes(array[-1])] if array else [self._number]
-        self.tasks |= {str(id): Task(str(id), name, int(time.time())) for id in ids}
-        return f"{self._number}\n"
+        words = options_of(command, "#SBATCH")
+        array = option(words, "--array").partition("%")[0]
+        indexes = parse_indexes(array) if array else ()
+        return f"{self.enter(command, option(words, '--job-name', '-J'), indexes)}\n"
 
     def _squeue(self, command):
-        self.on_poll()
-        rows = (
-            [
-                t.id,
-                t.id.partition("_")[0],
-                t.state,
-                t.code << 8,
-                t.submit,
-                t.submit,
-                t.submit + 9,
-                1,
-            ]
-            for t in self.tasks.values()
-        )
+        if number := option(command.argv, "--jobs"):
+            if not (tasks := [task for task in self.named([number]) if task.queued]):
+                raise SchedulerError(
+                    "squeue failed: slurm_load_jobs error: Invalid job id specified"
+                )
+        else:
+            self.on_poll()
+            user = option(command.argv, "--user")
+            tasks = [task for task in self._in_sight(command) if user in ("", task.user)]
+        columns = re.findall(r"([\w-]+):(\d+)([^,]*)", option(command.argv, "-O"))
         return "".join(
-            "".join(f"{word:<24}" for word in row) + f"{task.reason:<100}{task.name}\n"
-            for row, task in zip(rows, self.tasks.values(), strict=True)
-            if task.queued and task.user == "maya"
+            "".join(
+                f"{_fields(task).get(name, 'N/A'):<{width}}{end}" for name, width, end in columns
+            )
+            + "\n"
+            for task in tasks
         )
+
+    def _in_sight(self, command):
+        clusters = [self, *(self.neighbours.values() if "--federation" in command.argv else ())]
+        return [task for each in clusters for task in each.tasks.values() if task.queued]
 
     def _sacct(self, command):
         if not self.has_accounts:
             raise SchedulerError("sacct failed: Slurm accounting storage is disabled")
+        tasks = [*(self.earlier if "--duplicates" in command.argv else ()), *self.tasks.values()]
+        ids = set(filter(None, option(command.argv, "--jobs").split(",")))
+        names, between = option(command.argv, "-o").split(","), option(command.argv, "--delimiter")
         return "".join(
-            f"{t.id}|{t.id}|{t.state}|{t.code}:0|{t.submit}|{t.submit}|{t.submit + 10}|1|00:05.000|"
-            f"mem=1G|||cpu01|{t.user}|{t.name}\n"
-            for t in self.tasks.values()
-            if t.accounted
+            (between or "|").join(str(_accounted(task).get(name, "")) for name in names) + "\n"
+            for task in tasks
+            if task.accounted and (not ids or {task.id, task.number} & ids)
         )
 
-    def _named(self, ids):
-        return [t for t in self.tasks.values() if {t.id, t.id.partition("_")[0]} & set(ids)]
-
     def _scancel(self, command):
-        for task in self._named(command.argv[1:]):
-            if task.state in ("PENDING", "RUNNING"):
-                task.end("CANCELLED")
-        return ""
+        return self.cancel(command.argv[1:])
 
     def _scontrol(self, command):
-        for task in self._named(command.argv[2].split(",")):
-            task.reason = {"uhold": "JobHeldUser", "release": "Priority"}[command.argv[1]]
-        return ""
+        words = [word for word in command.argv[1:] if word == "-" or not word.startswith("-")]
+        if words[0] in ("uhold", "release"):
+            for task in self.named(words[1].split(",")):
+                task.reason = {"uhold": "JobHeldUser", "release": "Priority"}[words[0]]
+            return ""
+        if words[1] in IDLE:
+            return IDLE[words[1]]
+        if not (task := next((each for each in self.named(words[2:3]) if each.queued), None)):
+            raise SchedulerError("scontrol failed: slurm_load_jobs error: Invalid job id specified")
+        if words[0] == "write":
+            return task.script
+        return f"JobId={task.id}\n   Command={task.file or '(null)'}\n   WorkDir={task.directory}\n"
+
+
+def _fields(task):
+    words = [*task.script.split(), *task.arguments]
+    return {
+        "JobArrayID": task.id,
+        "JobID": task.number,
+        "State": task.state,
+        "exit_code": task.code << 8,
+        "SubmitTime": task.submit,
+        "StartTime": task.submit,
+        "EndTime": "N/A" if task.active else max(task.submit + 9, int(time.time())),
+        "NumCPUs": 1,
+        "NumNodes": 1,
+        "PriorityLong": 1,
+        "RestartCnt": task.restarts,
+        "UserName": task.user,
+        "Reason": task.reason,
+        "Name": task.name,
+        "Comment": option(words, "--comment"),
+        "ReqNodes": option(words, "--nodelist"),
+    }
+
+
+def _accounted(task):
+    return {
+        "JobID": task.id,
+        "JobIDRaw": task.id,
+        "State": task.state,
+        "ExitCode": f"{task.code}:0",
+        "Submit": task.submit,
+        "Start": task.submit,
+        "End": "Unknown" if task.active else task.submit + 10,
+        "AllocCPUS": 1,
+        "TotalCPU": "00:05.000",
+        "AllocTRES": "mem=1G",
+        "NodeList": "cpu01",
+        "User": task.user,
+        "JobName": task.name,
+        "WorkDir": task.directory,
+        "SubmitLine": " ".join(["sbatch", *task.arguments, task.file]).strip(),
+    }

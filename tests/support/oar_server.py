@@ -17,6 +17,7 @@ from zoneinfo import ZoneInfo
 from tests.support.paths import FIXTURES
 
 PAGE_LIMIT = 7
+_OF_AN_END = {"exit_code", "stop_time", "events"}
 
 
 def _items(name):
@@ -109,7 +110,7 @@ class Bookable:
     """An empty cluster that takes reservations from alice, in Paris time."""
 
     def __init__(self, version="2.5.9", zone="Europe/Paris"):
-        self.jobs, self.posted, self.home = {}, [], Home()
+        self.jobs, self.ended, self.posted, self.home = {}, {}, [], Home()
         self.refusal = self.reply = self.on_post = None
         self.keeps = False
         """It refuses to delete."""
@@ -122,15 +123,27 @@ class Bookable:
             return self.home.get(path.removeprefix("/media/"))
         if path == "/timezone.json":
             return 200, {"timezone": datetime.now(self._zone).tzname()}
-        if number := re.fullmatch(r"/jobs/(\d+)", path):
-            return 200, self.jobs[int(number[1])]
-        items = self._resources if path.startswith("/resources") else list(self.jobs.values())
+        if number := re.fullmatch(r"/jobs/(\d+)(\.json)?", path):
+            return 200, (self.jobs | self.ended)[int(number[1])]
+        items = self._resources if path.startswith("/resources") else self._chosen(query)
         if self._version[0] == "3" and path == "/jobs":
-            items = [_as_oar_3(job) for job in items]
+            items = [
+                _as_oar_3(job) | {key: job[key] for key in job.keys() & _OF_AN_END} for job in items
+            ]
         return 200, {"total": len(items), "items": items}
 
+    def _chosen(self, query):
+        """The active jobs, unless ids or states are named."""
+        if ids := re.findall(r"\d+", " ".join(query.get("ids", ()))):
+            return [job for id, job in (self.jobs | self.ended).items() if str(id) in ids]
+        return list((self.ended if query.keys() & {"state", "states"} else self.jobs).values())
+
+    def end(self, number, state, **fields):
+        told = {"state": state, "stop_time": int(time.time()), **fields}
+        self.ended[number] = self.jobs.pop(number) | told
+
     def reserve(self, hosts, start, walltime, owner="alice", name="FUNK"):
-        number = len(self.posted) + len(self.jobs) + 1
+        number = len(self.posted) + len(self.jobs) + len(self.ended) + 1
         cores = [core for core in self._resources if core["network_address"] in hosts]
         self.jobs[number] = {
             **dict.fromkeys(("project", "submission_time", "array_id", "queue")),
@@ -170,7 +183,7 @@ class Bookable:
     def delete(self, number):
         if self.keeps or number not in self.jobs:
             return 400, {"code": 400, "message": "Error: not yours"}
-        del self.jobs[number]
+        self.end(number, "Error", events=[{"type": "FRAG_JOB_REQUEST"}])
         return 202, {"id": str(number)}
 
 
@@ -197,6 +210,8 @@ def serve(answer, tls=None):
             body = self.rfile.read(int(self.headers["Content-Length"])).decode()
             if self.path.startswith("/media/"):
                 self.reply(*answer.home.post(self.path.removeprefix("/media/"), body))
+            elif "/deletions/" in self.path:
+                self.do_DELETE()
             else:
                 self.reply(*answer.post(json.loads(body)))
 

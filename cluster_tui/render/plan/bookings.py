@@ -23,34 +23,37 @@ def proposal_facts(proposal: Proposal) -> Iterator[Fact]:
     yield "To", format_full(slot.end), styles.PLAIN
     for step in proposal.steps:
         extras = "".join(f" + {number} {kind}" for kind, number in step.want.extras)
-        yield "On", f"{step.planner.name}: {compress_hosts(step.order.nodes)}{extras}", styles.PLAIN
+        yield "On", f"{step.planner.name}: {compress_hosts(step.nodes)}{extras}", styles.PLAIN
         yield "Displaces", _displaced(step), styles.WARNING
-        for command in step.commands:
+        for command in step.commands():
             yield "Runs", clean(command), styles.ACCENT
-    for note in dict.fromkeys(step.order.note for step in proposal.steps):
+        lines = step.job.draft.script.splitlines() if step.job else []
+        for position, line in enumerate(lines):
+            yield "" if position else "Script", clean(line), styles.PLAIN
+    for note in dict.fromkeys(step.order.note for step in proposal.steps if step.order):
         yield "", note, styles.FAINT
-    for caveat in dict.fromkeys(step.order.caveat for step in proposal.steps):
+    for caveat in dict.fromkeys(step.caveat for step in proposal.steps):
         yield "No guarantee", caveat and f"{caveat[0].upper()}{caveat[1:]}.", styles.WARNING
 
 
 def _displaced(step: Step) -> str:
     on_node = step.planner.collector.snapshot.jobs_by_node
-    jobs = (job for name in step.order.nodes for job in on_node.get(name, ()) if job.gives_way)
+    jobs = (job for name in step.nodes for job in on_node.get(name, ()) if job.gives_way)
     ids = {job.short_id: None for job in jobs if (job.end or math.inf) > step.want.start}
     return f"besteffort work: {', '.join(ids)}" * bool(ids)
 
 
 def booked_facts(booked: Sequence[Booked]) -> Iterator[Fact]:
     for each in booked:
-        planner, _, order = each.step
-        holding = each.holding
+        step, holding = each.step, each.holding
         start = "" if holding.start is None else f" from {format_full(holding.start)}"
-        what = f"{holding.id} on {planner.name}: {compress_hosts(order.nodes)}{start}"
-        if order.caveat:
+        what = f"{holding.id} on {step.planner.name}: {compress_hosts(step.nodes)}{start}"
+        if step.caveat:
             yield "Submitted", f"{what}, with no guarantee", styles.WARNING
         else:
             yield "Booked", what, styles.FREE
         yield "Program", each.job and f"job {each.job}", styles.PLAIN
+        yield from (("", remark, styles.WARNING) for remark in each.remarks)
         yield "To use it", each.usage, styles.PLAIN
 
 

@@ -38,9 +38,13 @@ def plan_content(
             for n, t in room.stairs
         ],
         "remarks": plan.remarks,
-        "guaranteed": not any(step.order.caveat for step in steps) if steps else None,
+        "guaranteed": not any(step.caveat for step in steps) if steps else None,
         "booked": [each.holding.id for each in booked],
-        "cmd": [f"{step.planner.name}: {command}" for step in steps for command in step.commands],
+        "cmd": [
+            f"{step.planner.name}: {command}"
+            for step in steps
+            for command in step.commands(runnable=True)
+        ],
         "options": _options(plan, wording),
         "slots": [[start, start + walltime, counts] for start, counts in candidates(plan.search)],
     }

@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import tzinfo
 from itertools import groupby
+from typing import TYPE_CHECKING
 
+from cluster_tui.model.access import Identity
 from cluster_tui.model.command import Runner
 from cluster_tui.model.files import Files
 from cluster_tui.model.indexes import spell_indexes
@@ -14,13 +17,16 @@ from cluster_tui.model.snapshot import About, Snapshot
 from cluster_tui.model.units import GIB
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler
 from cluster_tui.schedulers.demo import scenario
-from cluster_tui.schedulers.demo.desk import DemoDesk
+from cluster_tui.schedulers.demo.reserver import DemoReserver
 from cluster_tui.schedulers.demo.scenario import Family
 from cluster_tui.schedulers.demo.tracker import DemoTracker
 from cluster_tui.schedulers.demo.traffic import HELD, Traffic
-from cluster_tui.schedulers.desk import Desk
+from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.schedulers.tracker import Tracker
 from cluster_tui.workload.simulator import Host, Task
+
+if TYPE_CHECKING:
+    from cluster_tui.schedulers.submitter import Submitter
 
 _NEXT = Wait(Outlook.QUEUED, "nodes are busy", "It is next, but what it asks for is still in use.")
 _BEHIND = Wait(Outlook.QUEUED, "behind other jobs", "Jobs that were submitted earlier go first.")
@@ -37,16 +43,24 @@ class Demo(Scheduler):
         self._start = int(clock())
         self._traffic = traffic
         self._hosts = {host.name: host for hosts in self._traffic.hosts.values() for host in hosts}
-        self._desk = DemoDesk(self._hosts, self._traffic)
+        self._reserver = DemoReserver(self._hosts)
         self._tracker = DemoTracker(self._traffic, lambda: self._jobs(int(self._clock())))
 
     async def about(self, run: Runner) -> About:
         return About("demo", hidden=frozenset())
 
-    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
-        return self._desk
+    async def identity(self, run: Runner, snapshot: Snapshot, user: Identity) -> Identity:
+        return replace(user, memberships={"account": [scenario.ACCOUNTS[scenario.USER]]})
 
-    async def tracker(self, run: Runner) -> Tracker:
+    async def submitter(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
+        from cluster_tui.schedulers.demo.submitter import DemoSubmitter
+
+        return DemoSubmitter(self._traffic)
+
+    async def reserver(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
+        return self._reserver
+
+    async def tracker(self, run: Runner, snapshot: Snapshot) -> Tracker:
         return self._tracker
 
     def files(self, run: Runner) -> Files:
@@ -57,7 +71,7 @@ class Demo(Scheduler):
 
     async def reservations(self, run: Runner) -> Parsed[Reservation]:
         maintenance = self._traffic.maintenance(int(self._clock()))
-        return Parsed((*maintenance, *self._desk.reservations.values()))
+        return Parsed((*maintenance, *self._reserver.reservations.values()))
 
     async def nodes(self, run: Runner) -> Parsed[Node]:
         """Turns the clock; the jobs, which are asked for next, are then of the same moment."""

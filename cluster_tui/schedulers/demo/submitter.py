@@ -7,13 +7,13 @@ from typing import ClassVar
 
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.units import GIB, HOUR
+from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.scenario import Family, Kind
 from cluster_tui.schedulers.demo.traffic import Traffic
 from cluster_tui.schedulers.slurm.submitter import SlurmSubmitter
-from cluster_tui.schedulers.submitter import Option, Problem, Receipt, Sending
+from cluster_tui.schedulers.submitter import Option, Problem, Sending
 from cluster_tui.workload.simulator import Resources
 
 _USUAL_RUNTIME = 20
@@ -41,9 +41,6 @@ class DemoSubmitter(SlurmSubmitter):
         super().__init__()
         self._traffic = traffic
 
-    async def open(self, run: Runner) -> None:
-        """It runs no command."""
-
     def problems(self, job: JobRequest) -> Iterator[Problem]:
         if job.throttle or len(job.indexes) > _MOST_TASKS:
             yield "array", f"the demo takes up to {_MOST_TASKS} tasks, and no throttle"
@@ -52,14 +49,15 @@ class DemoSubmitter(SlurmSubmitter):
         real = super().command(job, options, script)
         return replace(real, argv=("demo-sbatch", *real.argv[2:]))
 
-    async def send(self, run: Runner, sending: Sending) -> Receipt:
+    async def send(self, run: Runner, sending: Sending, mark: str) -> Answer:
         script = sending.command.stdin
         said = self.declared(script, [(word,) for word in sending.command.argv])
         job, problems = JobRequest.read(said | {"exclusive": "exclusive" in said, "output": ""})
         families = traffic.hosts if (traffic := self._traffic) else ()
         needs = {each: _need(each, job) for each in families if _serves(each, job)}
         if problems or not (needs and traffic):
-            raise RefusedError(next(iter(problems.values()), "no node of the demo can serve that"))
+            words = next(iter(problems.values()), "no node of the demo can serve that")
+            return Answer(words, refused=True)
         limit = job.spec.walltime or HOUR
         roomy = (
             f
@@ -75,7 +73,7 @@ class DemoSubmitter(SlurmSubmitter):
         times = limit, int(sleep[1]) if sleep else _USUAL_RUNTIME
         tasks = sending.tasks or (1,)
         number = traffic.enter(kind, job.spec.node_count, need, *times, tasks, job.spec.hosts)
-        return Receipt(str(number))
+        return Answer(ids=(str(number),), succeeded=True, certain=True)
 
 
 def _need(family: Family, job: JobRequest) -> Resources:

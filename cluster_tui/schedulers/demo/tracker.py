@@ -10,6 +10,7 @@ from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.files import Folder, Piece, piece_of
 from cluster_tui.model.job import Job
 from cluster_tui.model.report import Ref, Report, Verb
+from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.traffic import Ending, Traffic
 from cluster_tui.schedulers.tracker import Tracker
@@ -38,11 +39,11 @@ class DemoTracker(Tracker):
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
         return [Command((f"demo-{verb}", *ids))]
 
-    async def act(self, run: Runner, command: Command) -> str:
+    async def send(self, run: Runner, command: Command) -> Answer:
         verb = Verb(command.argv[0].removeprefix("demo-"))
         for number, tasks, *_ in map(Ref.of, command.argv[1:]):
             self._traffic.act(verb, int(number), tasks)
-        return ""
+        return Answer(succeeded=True)
 
     def _reports(self) -> list[Report]:
         own = (job for job in self._jobs() if job.user == scenario.USER)

@@ -5,7 +5,10 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
+from typing import TYPE_CHECKING
 
+from cluster_tui.model.access import Identity
+from cluster_tui.model.booking import Terms
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
 from cluster_tui.model.job import Causes, Job
@@ -15,14 +18,18 @@ from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import natural_key, word
 from cluster_tui.schedulers import posix
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
-from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.documents import read_xml
 from cluster_tui.schedulers.gridengine import hosts, jobs, site
 from cluster_tui.schedulers.gridengine.causes import parse_causes
-from cluster_tui.schedulers.gridengine.desk import GridEngineDesk
+from cluster_tui.schedulers.gridengine.cell import Cell
 from cluster_tui.schedulers.gridengine.detailed_jobs import parse_detailed_jobs
+from cluster_tui.schedulers.gridengine.reserver import GridEngineReserver
 from cluster_tui.schedulers.gridengine.values import Consumables
+from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.schedulers.tracker import Tracker
+
+if TYPE_CHECKING:
+    from cluster_tui.schedulers.submitter import Submitter
 
 _PRODUCT = re.compile(r"^(?:SGE|GE|OGS/GE|UGE|AGE|OCS|GCS) (\d\S*)", re.MULTILINE)
 _NO_CELL = re.compile("qmaster name|SGE_ROOT|cell directory|bootstrap")
@@ -51,6 +58,7 @@ class GridEngine(Scheduler):
         self._gpu_totals: dict[str, int] = {}
         self._hosts_are_new = False
         self._bookings: tuple[site.Booking, ...] = ()
+        self._cell: Cell | None = None
 
     async def probe(self, run: Runner) -> None:
         if not _PRODUCT.search(await ask(run, _HELP, "".join)):
@@ -131,13 +139,34 @@ class GridEngine(Scheduler):
             run, Command(("qstat", "-j", number_of(job.id)), env=posix.ENV), parse_causes
         )
 
-    async def tracker(self, run: Runner) -> Tracker:
+    async def terms(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Terms:
+        return Terms(gap=60)  # its DURATION_OFFSET
+
+    async def identity(self, run: Runner, snapshot: Snapshot, user: Identity) -> Identity:
+        with suppress(SchedulerError):
+            return await (await self._ask_cell(run)).with_access_lists(run, user)
+        return user
+
+    async def submitter(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
+        from cluster_tui.schedulers.gridengine.submitter import GridEngineSubmitter
+
+        return GridEngineSubmitter(await self._ask_cell(run))
+
+    async def reserver(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
+        return GridEngineReserver(await self._ask_cell(run))
+
+    async def tracker(self, run: Runner, snapshot: Snapshot) -> Tracker:
         from cluster_tui.schedulers.gridengine.tracker import GridEngineTracker
 
         return GridEngineTracker(self._names)
 
-    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
-        return GridEngineDesk(self._names)
+    async def _ask_cell(self, run: Runner) -> Cell:
+        if self._cell is None:
+            cell = Cell(self._names)
+            with suppress(SchedulerError):  # commands then leave the choices to Grid Engine
+                await cell.learn(run)
+            self._cell = cell
+        return self._cell
 
     def reconcile(self, snapshot: Snapshot) -> Snapshot:
         slots: Counter[str] = Counter()

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from cluster_tui.model.access import Identity
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.units import MIB
 from cluster_tui.schedulers.gridengine import site
@@ -31,6 +33,15 @@ class Cell:
             text = "".join(await run(Command(("qconf", "-sp", name))))
             self._rules[name] = "".join(re.findall(r"^allocation_rule +(\S+)", text, re.M))
 
+    async def with_access_lists(self, run: Runner, user: Identity) -> Identity:
+        """The user, with those of the queues' access lists that they are on."""
+        keys = ("user_lists", "xuser_lists")
+        lists = {name for q in self.queues for key in keys for name in site.listed(q.get(key, ""))}
+        if not lists:
+            return user
+        text = "".join(await run(Command(("qconf", "-su", ",".join(sorted(lists))))))
+        return replace(user, memberships={**user.memberships, "list": _own(text, user)})
+
     @property
     def memory(self) -> str | None:
         """Where none is consumable, a limit is the next best."""
@@ -58,3 +69,10 @@ class Cell:
 
 def _environments(queue: dict[str, str]) -> tuple[str, ...]:
     return site.listed(queue.get("pe_list", ""))
+
+
+def _own(text: str, user: Identity) -> list[str]:
+    """Of `qconf -su`: the lists that name the user, or one of their groups."""
+    mine = {user.user, *(f"@{group}" for group in user.memberships.get("group", ()))}
+    lists = re.findall(r"^name +(\S+).*?^entries +(.*?)$", text.replace("\\\n", " "), re.M | re.S)
+    return [name for name, entries in lists if mine.intersection(site.listed(entries))]

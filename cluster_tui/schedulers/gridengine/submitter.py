@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from cluster_tui.batch.paths import LogPaths, filled, from_native
 from cluster_tui.batch.request import JobRequest
-from cluster_tui.model.command import Command
+from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.units import clock_duration
 from cluster_tui.schedulers import posix
-from cluster_tui.schedulers.desk import IN_UTC, SECRETS, in_utc
+from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.gridengine.cell import Cell
+from cluster_tui.schedulers.gridengine.phrases import QSUB
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
     Option,
     Problem,
+    Sending,
     Submitter,
     forbidden,
     given,
@@ -23,7 +26,9 @@ from cluster_tui.schedulers.submitter import (
     stepped,
     words_of,
 )
+from cluster_tui.schedulers.times import IN_UTC, in_utc
 
+MARK_KEY = "cluster_tui"
 _PLACEHOLDERS = {"j": "$JOB_ID", "A": "$JOB_ID", "a": "$TASK_ID"}
 _LETTERS = {"$JOB_ID": "%A", "$TASK_ID": "%a", "$JOB_NAME": "%x", "$USER": "%u", "$HOSTNAME": "%N"}
 _NOT_IN_A_PATH = r"""['"#,:$\\]"""
@@ -35,7 +40,7 @@ _SPREADING = ("$round_robin", "$fill_up")
 class GridEngineSubmitter(Submitter):
     dialect = "gridengine"
     prefix = "#$"
-    granted = re.compile(r"^(\d+)(?:\.\d+-\d+:\d+)?$", re.MULTILINE)
+    phrases = QSUB
     variables: ClassVar = {"j": "$JOB_ID", "A": "$JOB_ID", "a": "$SGE_TASK_ID"}
     flags: ClassVar = {
         "-N": "name",
@@ -134,9 +139,14 @@ class GridEngineSubmitter(Submitter):
             more += [] if "directory" in said else [("-cwd",)]
         after = ",".join(ref.number for ref in job.after[1])
         more += given(a=begin and in_utc(begin, posix.STAMP), hold_jid=after)
-        argv = ("qsub", "-terse", *words_of([*options, *more]))
+        argv = ("qsub", "-terse", *words_of([*options, *more]), "-ac", f"{MARK_KEY}=MARK")
         env = IN_UTC if begin else {}
-        return Command(argv, env=env, unset=SECRETS, stdin=script, cwd=job.directory)
+        return Command(argv, env=env, stdin=script, cwd=job.directory)
+
+    async def send(self, run: Runner, sending: Sending, mark: str) -> Answer:
+        """The mark goes into the job's context, which only adds to what the user puts there."""
+        marked = replace(sending.command, argv=(*sending.command.argv[:-1], f"{MARK_KEY}={mark}"))
+        return await super().send(run, sending._replace(command=marked), mark)
 
     def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:
         return log_paths(said.get("output", ""), said.get("error", ""), said.get("join", ""))

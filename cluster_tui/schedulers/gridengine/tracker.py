@@ -14,13 +14,13 @@ from cluster_tui.model.text import clean
 from cluster_tui.model.units import HOUR
 from cluster_tui.schedulers import numbers, posix, waits
 from cluster_tui.schedulers.base import ask
-from cluster_tui.schedulers.desk import in_utc
 from cluster_tui.schedulers.documents import read_xml
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.jobs import parse_jobs
-from cluster_tui.schedulers.gridengine.submitter import log_paths
+from cluster_tui.schedulers.gridengine.submitter import MARK_KEY, log_paths
 from cluster_tui.schedulers.gridengine.values import Consumables
-from cluster_tui.schedulers.tracker import Tracker, chunks
+from cluster_tui.schedulers.times import in_utc
+from cluster_tui.schedulers.tracker import Fingerprint, Tracker, chunks
 
 _FIELD = re.compile(r"^(\w[\w -]*?):? {2,}(.*?) *$|^(\w+) (.*?) *$", re.MULTILINE)
 _FLUSH = re.compile(r"flush_time=([\d:]+)")
@@ -31,6 +31,7 @@ _OVER_A_LIMIT, _SIGNALLED, _KILLED = 37, 100, 137
 class GridEngineTracker(Tracker):
     lag = 15 + _SLACK
     lists_finished = False
+    dates_submissions = reads_marks = True
 
     def __init__(self, names: Consumables) -> None:
         self._names = names
@@ -53,6 +54,14 @@ class GridEngineTracker(Tracker):
             return [report for job in jobs for report in self.reports_of(job)]
 
         return await ask(run, Command(("qstat", "-xml", "-r", *options), env=posix.ENV), parse)
+
+    async def recognises(self, run: Runner, report: Report, sent: Fingerprint) -> bool | None:
+        """The accounts do not keep the mark."""
+        command = Command(("qstat", "-j", report.number), env=posix.ENV, lenient=True)
+        fields = _fields("".join(await run(command)))
+        if "job_number" not in fields:
+            return None
+        return f"{MARK_KEY}={sent.mark}" in fields.get("context", "")
 
     async def accounted(
         self, run: Runner, user: str, numbers: Sequence[str], since: int | None

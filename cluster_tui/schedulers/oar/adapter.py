@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from cluster_tui.model.booking import Terms
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import BAD_RECORD, MissingError, NotFoundError, UnreadableError
 from cluster_tui.model.files import Files
@@ -19,17 +20,28 @@ from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.model.text import word
 from cluster_tui.schedulers import numbers
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask, parse_each
-from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.documents import read_json
-from cluster_tui.schedulers.oar.desk import OarDesk
+from cluster_tui.schedulers.oar.clock import Clock, ask_clock
 from cluster_tui.schedulers.oar.files import OarFiles
 from cluster_tui.schedulers.oar.jobs import parse_job
+from cluster_tui.schedulers.oar.reserver import OarReserver
 from cluster_tui.schedulers.oar.resources import Resource, as_networks, as_nodes, numbered, resource
 from cluster_tui.schedulers.oar.scripts import Scripts
 from cluster_tui.schedulers.oar.web import Web
+from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.schedulers.tracker import Tracker
 
+if TYPE_CHECKING:
+    from cluster_tui.schedulers.submitter import Submitter
+
 T = TypeVar("T")
+_TERMS = Terms(
+    gap=60,  # the default of SCHEDULER_JOB_SECURITY_TIME, which users cannot read
+    holds_last_second=True,
+    lead=60,
+    mixes_partitions=True,
+    queue_features={"production": "production", "abaca": "production"},
+)
 _MOST_PAGES = 5_000
 _COMMAND = re.compile(r'("(?:command|initial_request)"\s*:\s*)"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 
@@ -62,6 +74,7 @@ class Oar(Scheduler):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._version: str | None = None
+        self._clock: Clock | None = None
         self._resources: dict[int, Resource] = {}
         self._holders: dict[int, Job] | None = None
 
@@ -92,7 +105,19 @@ class Oar(Scheduler):
             notices += ("OAR 3 does not tell when or where waiting jobs will run",)
         return Parsed(tuple(jobs), notices, parsed.written_at)
 
-    async def tracker(self, run: Runner) -> Tracker:
+    async def terms(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Terms:
+        return replace(_TERMS, clock_zone=(await self._ask_clock(run, zone)).zone)
+
+    async def submitter(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
+        from cluster_tui.schedulers.oar.submitter import OarSubmitter
+
+        clock = await self._ask_clock(run, zone)
+        return OarSubmitter(Web(self._is_3), clock, self._scripts, snapshot)
+
+    async def reserver(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
+        return OarReserver(Web(self._is_3), await self._ask_clock(run, zone), self._scripts)
+
+    async def tracker(self, run: Runner, snapshot: Snapshot) -> Tracker:
         from cluster_tui.schedulers.oar.tracker import OarTracker
 
         await self._ask_version(run)
@@ -100,10 +125,6 @@ class Oar(Scheduler):
 
     def files(self, run: Runner) -> Files:
         return OarFiles(run)
-
-    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
-        scripts = Scripts(is_3=self._is_3, may_be_public=self.options.public_scripts)
-        return OarDesk(zone, scripts, is_3=self._is_3)
 
     def reconcile(self, snapshot: Snapshot) -> Snapshot:
         nodes = as_nodes(self._resources.values(), self._holders)
@@ -127,6 +148,16 @@ class Oar(Scheduler):
     @property
     def _is_3(self) -> bool:
         return (self._version or "").startswith("3")
+
+    @property
+    def _scripts(self) -> Scripts:
+        return Scripts(is_3=self._is_3, may_be_public=self.options.public_scripts)
+
+    async def _ask_clock(self, run: Runner, zone: tzinfo | None) -> Clock:
+        if zone:
+            return Clock(zone)
+        self._clock = self._clock or await ask_clock(run)
+        return self._clock
 
     async def _ask_version(self, run: Runner) -> str:
         if self._version is None:

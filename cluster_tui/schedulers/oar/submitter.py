@@ -2,26 +2,24 @@
 
 import json
 import re
-import secrets
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 from typing import Any, ClassVar
 
 from cluster_tui.batch.paths import LogPaths, filled, from_native, letters_of
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import InputError, SchedulerError
+from cluster_tui.model.errors import InputError
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import clock_duration
+from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.oar import web
-from cluster_tui.schedulers.oar.desk import OarDesk
+from cluster_tui.schedulers.oar.clock import Clock
 from cluster_tui.schedulers.oar.options import JOB_OPTIONS, parse_options
-from cluster_tui.schedulers.oar.scripts import launcher
+from cluster_tui.schedulers.oar.scripts import Scripts, launcher
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
     Option,
     Problem,
-    Receipt,
     Sending,
     Submitter,
     forbidden,
@@ -56,8 +54,10 @@ class OarSubmitter(Submitter):
     constraint_hint = "SQL on the nodes' properties, as in memnode > 100000"
     by_features = False
 
-    def __init__(self, desk: OarDesk, snapshot: Snapshot) -> None:
-        self._desk = desk
+    def __init__(
+        self, interface: web.Web, clock: Clock, scripts: Scripts, snapshot: Snapshot
+    ) -> None:
+        self._web, self._clock, self._scripts = interface, clock, scripts
         self._queues = (_USUAL_QUEUES | {job.qos for job in snapshot.jobs}) - {
             *snapshot.partition_by_name
         }
@@ -93,7 +93,7 @@ class OarSubmitter(Submitter):
             yield "dependency", "OAR would drop it from an array, and start the tasks at once"
         if job.start and (job.array or job.dependency):
             yield "start", "on OAR that is a reservation, which has no tasks and no dependency"
-        if job.start and (words := self._desk.zone_problem):
+        if job.start and (words := self._clock.problem):
             yield "start", words
         if job.events and not job.mail:
             yield "mail", "OAR needs an address"
@@ -102,11 +102,12 @@ class OarSubmitter(Submitter):
         except InputError as error:
             yield "extra", str(error)
 
-    def doubts(self, job: JobRequest) -> Iterator[Problem]:
+    async def doubts(self, run: Runner, job: JobRequest) -> list[Problem]:
         most = job.spec.gpus * self._cores_per_gpu
         if job.spec.cores_per_node > most > 0 and not job.exclusive:
             words = f"On OAR cores come with their GPU: it would get {most} at most."
-            yield "cores" if job.cores else "tasks", words
+            return [("cores" if job.cores else "tasks", words)]
+        return []
 
     def options(self, job: JobRequest) -> list[Option]:
         paths = ("/dev/null", "") if self.redirects(job) else (job.output, job.error)
@@ -162,19 +163,18 @@ class OarSubmitter(Submitter):
         return [Sending(self.command(job, options, script), tuple(tasks), script)]
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
-        self._desk.scripts.check(script)
+        self._scripts.check(script)
         own = parse_options(words_of(self.script_options(script)), JOB_OPTIONS)
         ours = parse_options(words_of(o for o in options if o[0] != _TASKS), JOB_OPTIONS)
         body: dict[str, Any] = own | ours
         if "resource" in own and "resource" in ours:
             body["resource"] = [_merged(each, ours["resource"][0]) for each in own["resource"]]
         if begin := job.spec.start:
-            start = datetime.fromtimestamp(begin, self._desk.terms.clock_zone)
-            body["reservation"] = f"{start:%Y-%m-%d %H:%M:%S}"
+            body["reservation"] = self._clock.spell(begin)
         if job.dependency:
             body["anterior"] = [ref.number for ref in job.after[1]]
         tasks = next((option[1].split() for option in options if option[0] == _TASKS), [])
-        return self._desk.web.post(body, launcher(interpreter(script), _SCRIPT, tasks))
+        return self._web.post(body, launcher(interpreter(script), _SCRIPT, tasks))
 
     def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:
         usual = "OAR.%x.%j" if said.get("name") else "OAR.%j"
@@ -192,19 +192,15 @@ class OarSubmitter(Submitter):
                 value = re.sub(r"""^(["'])(.*)\1$""", r"\2", match[2])
                 yield (match[1], value) if value else (match[1],)
 
-    async def send(self, run: Runner, sending: Sending) -> Receipt:
-        interface = self._desk.web
-        file = await self._desk.scripts.deliver(run, sending.script, secrets.token_hex(8))
-        program = interface.program_of(json.loads(sending.command.stdin))
+    async def send(self, run: Runner, sending: Sending, mark: str) -> Answer:
+        """The mark names the script's file, and so is in the job's command."""
+        file = await self._scripts.deliver(run, sending.script, mark)
+        program = self._web.program_of(json.loads(sending.command.stdin))
         before, _, after = program.rpartition(_SCRIPT)
-        reply = await web.send(run, interface.with_program(sending.command, before + file + after))
-        if not (number := str(reply.get("id", ""))).isdecimal():
-            raise SchedulerError("OAR gave no id")
-        ids = re.findall(r"^OAR_JOB_ID=(\d+)", str(reply.get("cmd_output")), re.MULTILINE)
-        return Receipt(number, tuple(ids) if sending.tasks else ())
+        return await web.send(run, self._web.with_program(sending.command, before + file + after))
 
     def shown(self, command: Command) -> str:
-        return self._desk.web.as_oarsub(json.loads(command.stdin))
+        return self._web.as_oarsub(json.loads(command.stdin))
 
 
 def _is_plain(path: str) -> bool:

@@ -9,15 +9,16 @@ from urllib.parse import quote
 
 from cluster_tui.batch.paths import LogPaths, from_native
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import BAD_RECORD, NotFoundError, RefusedError
+from cluster_tui.model.errors import BAD_RECORD, NotFoundError
 from cluster_tui.model.job import JobState
 from cluster_tui.model.report import Ref, Report, Verb
 from cluster_tui.model.text import clean
+from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.base import ask
 from cluster_tui.schedulers.documents import read_json
 from cluster_tui.schedulers.oar import web
 from cluster_tui.schedulers.oar.jobs import parse_job
-from cluster_tui.schedulers.tracker import Tracker, chunks, exit_code
+from cluster_tui.schedulers.tracker import Fingerprint, Tracker, chunks, exit_code
 
 Item = dict[str, Any]
 _IDS_PER_ADDRESS = 200
@@ -33,7 +34,7 @@ _STALE = ("Error", "toError")
 
 
 class OarTracker(Tracker):
-    keeps_arrays = True
+    keeps_arrays = reads_marks = True
     lag = 3  # it leaves a job out of its lists for a moment while it launches it
 
     def __init__(self, interface: web.Web) -> None:
@@ -50,6 +51,10 @@ class OarTracker(Tracker):
             tasks = await self._reports(run, await self._items(run, f"array={number}"))
             reports += (r._replace(array_id=f"{number}[]", task=n) for n, r in enumerate(tasks, 1))
         return reports
+
+    async def recognises(self, run: Runner, report: Report, sent: Fingerprint) -> bool | None:
+        job = await ask(run, Command(("GET", self._web.path(f"jobs/{report.id}"))), read_json)
+        return sent.mark in str(job["command"]) if "command" in job else None
 
     async def accounted(
         self, run: Runner, user: str, numbers: Sequence[str], since: int | None
@@ -80,12 +85,8 @@ class OarTracker(Tracker):
 
         return [Command(("POST", path(job_id)), stdin="{}") for job_id in ids]
 
-    async def act(self, run: Runner, command: Command) -> str:
-        try:
-            await web.send(run, command)
-        except RefusedError as error:
-            return str(error)
-        return ""
+    async def send(self, run: Runner, command: Command) -> Answer:
+        return await web.send(run, command)
 
     def shown(self, command: Command) -> str:
         number, action = re.findall(r"(\d+)/(\w+)/new", command.argv[1])[0]

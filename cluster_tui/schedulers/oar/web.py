@@ -4,15 +4,18 @@ import json
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import InputError, RefusedError
-from cluster_tui.schedulers.desk import quoted
+from cluster_tui.model.errors import InputError, UnreadableError
+from cluster_tui.schedulers import answers
+from cluster_tui.schedulers.answers import Answer, quoted
 from cluster_tui.schedulers.documents import read_json
 
 EXPANDED = re.compile(r"[$`\\]")
+_SUCCESS, _CLIENTS_FAULT = range(200, 300), (400, 403, 404, 405, 406, 415, 422)
+# These come with status 500, as does "Job submitted but the id could not be parsed".
+_REJECTED = re.compile(r"OAR_JOB_ID=-\d|Admission Rule ERROR|Unknown option|Cannot recognize")
 _FLAGS = {"name": "-n", "reservation": "-r", "resource": "-l", "queue": "-q", "type": "-t"}
 
 
@@ -54,14 +57,26 @@ class Web(NamedTuple):
         return " ".join(words)
 
 
-async def send(run: Runner, command: Command) -> dict[str, Any]:
-    """The status does not say whose fault a refusal is, but the message does."""
-    reply = read_json(await run(replace(command, lenient=True)))
-    if words := str(reply.get("message") or reply.get("detail") or ""):
-        lines = re.sub(r"^.*?status \d+: ", "", words.partition("\nCmd:")[0]).splitlines()
+async def send(run: Runner, command: Command) -> Answer:
+    """The status does not say whether anything was done, but the message does."""
+    printed = await answers.send(run, command)
+    try:
+        reply = read_json(printed)
+    except UnreadableError as error:
+        return Answer(f"OAR answered with HTTP {printed.status}, and {error}")
+    message = str(reply.get("message") or reply.get("detail") or "").partition("\nCmd:")[0]
+    if message:
+        lines = re.sub(r"^.*?status \d+: ", "", message).splitlines()
         telling = [line for line in lines if re.search("error|KO|not enough", line, re.I)]
-        raise RefusedError(quoted("\n".join(telling or lines)))
-    return reply
+        refused = printed.status in _CLIENTS_FAULT or bool(_REJECTED.search(message))
+        return Answer(quoted("\n".join(telling or lines)), refused=refused)
+    output, number = str(reply.get("cmd_output") or ""), str(reply.get("id", ""))
+    if reply.get("exit_status"):
+        return Answer(quoted(output), refused=True)
+    if not number.isdecimal():
+        return Answer(succeeded=printed.status in _SUCCESS)
+    task_ids = tuple(re.findall(r"^OAR_JOB_ID=(\d+)", output, re.MULTILINE))
+    return Answer(ids=(number,), succeeded=True, certain=True, task_ids=task_ids)
 
 
 def literal(text: str) -> str:

@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
 from functools import partial
+from typing import TYPE_CHECKING
 
+from cluster_tui.model.booking import Terms
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError
 from cluster_tui.model.job import Job, JobState, Share
@@ -14,11 +16,14 @@ from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Part, Snapshot
 from cluster_tui.schedulers import posix
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
-from cluster_tui.schedulers.desk import Desk
 from cluster_tui.schedulers.pbs import jobs, nodes, site
-from cluster_tui.schedulers.pbs.desk import ProDesk, TorqueDesk
 from cluster_tui.schedulers.pbs.listing import without_environments
+from cluster_tui.schedulers.pbs.reserver import ProReserver
+from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.schedulers.tracker import Tracker
+
+if TYPE_CHECKING:
+    from cluster_tui.schedulers.submitter import Submitter
 
 _PRO = re.compile(r"^pbs_version = (?:PBSPro_)?(\d+)", re.MULTILINE)
 _TORQUE = re.compile(r"^version: \d", re.MULTILINE | re.IGNORECASE)
@@ -95,19 +100,30 @@ class Pbs(Scheduler):
             run, command, partial(jobs.parse_jobs, hosts=self._hosts, zone=self.options.zone)
         )
 
-    async def tracker(self, run: Runner) -> Tracker:
+    async def terms(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Terms:
+        return Terms() if self._is_torque(snapshot) else Terms(lead=60)
+
+    async def submitter(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
+        from cluster_tui.schedulers.pbs.submitter import ProSubmitter, TorqueSubmitter
+
+        return TorqueSubmitter() if self._is_torque(snapshot) else ProSubmitter()
+
+    async def reserver(
+        self, run: Runner, snapshot: Snapshot, zone: tzinfo | None
+    ) -> Reserver | None:
+        return None if self._is_torque(snapshot) else ProReserver()
+
+    async def tracker(self, run: Runner, snapshot: Snapshot) -> Tracker:
         from cluster_tui.schedulers.pbs.tracker import PbsTracker
 
         torque = await self._identify(run) == "Torque"
         return PbsTracker(torque=torque, unwrapped=self._release >= _FIRST_UNWRAPPED)
 
-    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
-        # Saved replies may not tell the product; only Torque's nodes count no memory.
-        product = self._product or snapshot.about.product
-        counts_memory = any(node.memory_allocated is not None for node in snapshot.nodes)
-        return (
-            TorqueDesk() if (product == "Torque" if product else not counts_memory) else ProDesk()
-        )
+    def _is_torque(self, snapshot: Snapshot) -> bool:
+        """Saved replies may not tell the product; only Torque's nodes count no memory."""
+        if product := self._product or snapshot.about.product:
+            return product == "Torque"
+        return all(node.memory_allocated is None for node in snapshot.nodes)
 
     def reconcile(self, snapshot: Snapshot) -> Snapshot:
         # Tables and node listings shorten the server's name, each in its own way.

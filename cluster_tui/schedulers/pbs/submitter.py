@@ -11,7 +11,7 @@ from cluster_tui.model.command import Command
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.units import MIB, clock_duration
 from cluster_tui.schedulers import posix
-from cluster_tui.schedulers.desk import IN_UTC, SECRETS, in_utc
+from cluster_tui.schedulers.pbs.phrases import QSUB
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
     Option,
@@ -23,6 +23,7 @@ from cluster_tui.schedulers.submitter import (
     stepped,
     words_of,
 )
+from cluster_tui.schedulers.times import IN_UTC, in_utc
 
 _LONGEST_NAME = 236
 _NUMBER = "${PBS_JOBID%%[.[]*}"
@@ -31,7 +32,7 @@ _FLAGS = {"-N": "name", "-o": "output", "-e": "error", "-j": "join"}
 
 class _PbsSubmitter(Submitter):
     prefix = "#PBS"
-    granted = re.compile(r"^(\d+(?:\[\])?(?:\.\S+)?)$", re.MULTILINE)
+    phrases = QSUB
     labels: ClassVar = {"partition": "Queue"}
     starts_at_home = True
     placeholders: ClassVar[Mapping[str, str]]
@@ -80,7 +81,7 @@ class _PbsSubmitter(Submitter):
         once = given(a=begin and in_utc(begin, posix.STAMP), W=self.dependency(job))
         argv = ("qsub", *words_of([*options, *once]))
         env = IN_UTC if begin else {}
-        return Command(argv, env=env, unset=SECRETS, stdin=script, cwd=job.directory)
+        return Command(argv, env=env, stdin=script, cwd=job.directory)
 
     def dependency(self, job: JobRequest) -> str:
         return job.dependency and f"depend={':'.join([job.after[0], *_ids(job)])}"
@@ -126,6 +127,8 @@ class ProSubmitter(_PbsSubmitter):
 
     def size(self, job: JobRequest) -> list[Option]:
         """Memory must be in the chunk: beside `select`, a job-wide amount is refused."""
+        if any(word.startswith("select=") for word in words_of(job.extra_options)):
+            return []
         amounts = {
             "ncpus": job.spec.cores_per_node,
             "mpiprocs": job.tasks,

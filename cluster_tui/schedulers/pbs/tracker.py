@@ -12,17 +12,19 @@ from cluster_tui.model.job import FINISHED, JobState, Outlook
 from cluster_tui.model.report import Ref, Report, Verb
 from cluster_tui.model.text import clean
 from cluster_tui.schedulers import posix, waits
+from cluster_tui.schedulers.answers import quoted
 from cluster_tui.schedulers.base import ask
-from cluster_tui.schedulers.desk import quoted
 from cluster_tui.schedulers.pbs import listing, values
 from cluster_tui.schedulers.pbs.jobs import JobReader
 from cluster_tui.schedulers.pbs.listing import Record
 from cluster_tui.schedulers.pbs.submitter import native_path
-from cluster_tui.schedulers.tracker import Tracker, chunks, exit_code
+from cluster_tui.schedulers.tracker import Fingerprint, Tracker, chunks, exit_code, is_same_folder
 
 _NO_HISTORY = "not configured to maintain job history"
 _GONE = re.compile(rf"Unknown Job Id|Job has finished|{_NO_HISTORY}", re.IGNORECASE)
 _COMPLAINT = re.compile(r"^(?:qstat:|qselect:|Connection refused|PBS is not).*", re.MULTILINE)
+_WORKDIR = re.compile(r"PBS_O_WORKDIR=((?:\\.|[^,\n\\])*)")
+_ARGUMENTS = re.compile(r"^ +(?:Submit_arguments|submit_args) = (.*)", re.MULTILINE)
 _DELETED = "91"  # a substate
 _MOST_IN_HISTORY = 200
 
@@ -48,6 +50,20 @@ class PbsTracker(Tracker):
             )
         ]
         return await self._reports(run, ids)
+
+    async def recognises(self, run: Runner, report: Report, sent: Fingerprint) -> bool | None:
+        """By the arguments and the folder of qsub. Ours name no script, which comes on stdin."""
+        argv = ("qstat", "-f", *self._history, report.array_id or report.id)
+        text = "".join(await run(Command(argv, env=posix.ENV, lenient=True))).replace("\n\t", "")
+        _check(text)
+        if "Job Id:" not in text:
+            return None
+        directory, arguments = _WORKDIR.search(text), _ARGUMENTS.search(text)
+        if directory and not await is_same_folder(run, _unescaped(directory[1]), sent.directory):
+            return False
+        # A site's wrapper may put more before them. Quotes and spaces are not kept faithfully.
+        theirs, ours = _bare(arguments[1] if arguments else ""), _bare("".join(sent.arguments))
+        return not theirs or bool(ours and theirs.endswith(ours))
 
     async def history(self, run: Runner, user: str, since: int) -> list[Report]:
         if not self._history:  # what Torque keeps is in its queue
@@ -96,6 +112,14 @@ class PbsTracker(Tracker):
                 return await self._records(run, ids)
             found += records
         return found
+
+
+def _unescaped(value: str) -> str:
+    return re.sub(r"\\(.)", r"\1", value)
+
+
+def _bare(arguments: str) -> str:
+    return re.sub(r"""[\s"'\\]""", "", arguments)
 
 
 def _check(text: str) -> str:

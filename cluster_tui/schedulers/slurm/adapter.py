@@ -5,18 +5,23 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from cluster_tui.model.access import Identity
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
 from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import About, Snapshot
 from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
-from cluster_tui.schedulers.desk import Desk
+from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.schedulers.slurm import nodes, show_job, site, squeue, values
-from cluster_tui.schedulers.slurm.desk import SlurmDesk
+from cluster_tui.schedulers.slurm.identity import ask_identity
+from cluster_tui.schedulers.slurm.reserver import SlurmReserver
 from cluster_tui.schedulers.tracker import Tracker
+
+if TYPE_CHECKING:
+    from cluster_tui.schedulers.submitter import Submitter
 
 T = TypeVar("T")
 
@@ -51,13 +56,21 @@ class Slurm(Scheduler):
         self._release = values.release(about.version)
         return about
 
-    async def tracker(self, run: Runner) -> Tracker:
+    async def identity(self, run: Runner, snapshot: Snapshot, user: Identity) -> Identity:
+        return await ask_identity(run, snapshot.about, user)
+
+    async def submitter(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
+        from cluster_tui.schedulers.slurm.submitter import SlurmSubmitter
+
+        return SlurmSubmitter()
+
+    async def reserver(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
+        return SlurmReserver()
+
+    async def tracker(self, run: Runner, snapshot: Snapshot) -> Tracker:
         from cluster_tui.schedulers.slurm.tracker import SlurmTracker
 
-        return SlurmTracker()
-
-    def desk(self, snapshot: Snapshot, zone: tzinfo | None) -> Desk:
-        return SlurmDesk(snapshot.about)
+        return SlurmTracker(snapshot.about.name)
 
     async def partitions(self, run: Runner) -> Parsed[Partition]:
         return await _show(run, "partition", site.parse_partitions, "-a", "-o")

@@ -24,7 +24,7 @@ _STATES = {
         JobState.TIMEOUT: "TIMEOUT DEADLINE",
         JobState.OUT_OF_MEMORY: "OUT_OF_MEMORY",
         JobState.PREEMPTED: "PREEMPTED",
-        JobState.CANCELLED: "CANCELLED REVOKED",
+        JobState.CANCELLED: "CANCELLED",
         JobState.COMPLETED: "COMPLETED",
     }.items()
     for native in natives.split()

@@ -7,12 +7,14 @@ from typing import ClassVar
 
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.batch.request import JobRequest
+from cluster_tui.model.booking import NEW_ID
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import SchedulerError
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.units import MIB, clock_duration, format_duration
 from cluster_tui.schedulers.slurm import values
-from cluster_tui.schedulers.slurm.desk import SlurmDesk
+from cluster_tui.schedulers.slurm.jobs import SLOT_COMMENT
+from cluster_tui.schedulers.slurm.phrases import SBATCH
 from cluster_tui.schedulers.submitter import (
     Option,
     Problem,
@@ -34,12 +36,15 @@ _VARIABLES = {
     "--output": "SBATCH_OUTPUT",
 }
 """Each would stand over that directive."""
+_NEVER_PASSED = ("SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_ERROR")
 
 
 class SlurmSubmitter(Submitter):
     dialect = "slurm"
     prefix = "#SBATCH"
-    granted = re.compile(r"^(\d+)(?:;\S+)?$", re.MULTILINE)
+    phrases = SBATCH
+    slot_options = (f"--comment={SLOT_COMMENT}",)
+    slot_usage = f"srun --jobid={NEW_ID} --overlap --pty bash"
     variables: ClassVar = {
         "j": "$SLURM_JOB_ID",
         "A": "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}",
@@ -51,25 +56,32 @@ class SlurmSubmitter(Submitter):
         **dict.fromkeys(("-e", "--error", "--err"), "error"),
         **dict.fromkeys(("-D", "--chdir", "--workdir"), "directory"),
         **dict.fromkeys(("-a", "--array"), "array"),
+        **dict.fromkeys(("-M", "--clusters", "--cluster"), "clusters"),
     }
 
     def __init__(self) -> None:
-        self._qos_limits: dict[str, int | None] = {}
-
-    async def open(self, run: Runner) -> None:
-        argv = ("sacctmgr", "-nP", "show", "qos", "format=name,maxwall")
-        with suppress(SchedulerError, ValueError):  # a site may keep no accounts
-            rows = (line.strip().split("|") for line in await run(Command(argv)))
-            self._qos_limits = {name: values.duration(limit) for name, limit in rows}
+        self._qos_limits: dict[str, int | None] | None = None
 
     def problems(self, job: JobRequest) -> Iterator[Problem]:
         yield from forbidden(job, "output error", r"\\", "Slurm would drop the {} and all patterns")
         why = "Slurm would read the {} as part of the output's pattern"
         yield from forbidden(job, "directory", r"[\\%]", why)
 
-    def doubts(self, job: JobRequest) -> Iterator[Problem]:
-        if (limit := self._qos_limits.get(job.qos.lower())) and job.spec.walltime > limit:
-            yield "walltime", f"Over the limit: the QOS {job.qos} allows {format_duration(limit)}."
+    async def doubts(self, run: Runner, job: JobRequest) -> list[Problem]:
+        limit = (await self._ask_qos_limits(run)).get(job.qos.lower()) if job.qos else None
+        if limit and job.spec.walltime > limit:
+            words = f"Over the limit: the QOS {job.qos} allows {format_duration(limit)}."
+            return [("walltime", words)]
+        return []
+
+    async def _ask_qos_limits(self, run: Runner) -> Mapping[str, int | None]:
+        if self._qos_limits is None:
+            self._qos_limits = {}
+            argv = ("sacctmgr", "-nP", "show", "qos", "format=name,maxwall")
+            with suppress(SchedulerError, ValueError):  # a site may keep no accounts
+                rows = (line.strip().split("|") for line in await run(Command(argv)))
+                self._qos_limits = {name: values.duration(limit) for name, limit in rows}
+        return self._qos_limits
 
     def options(self, job: JobRequest) -> list[Option]:
         kind = f"{job.spec.gpu_type}:" * bool(job.spec.gpu_type)
@@ -111,7 +123,7 @@ class SlurmSubmitter(Submitter):
             ids = (f"{r.number}{task}" for r in refs for task in [f"_{n}" for n in r.tasks] or [""])
             argv.append(f"--dependency={':'.join([condition, *ids])}")
         told = {option[0].partition("=")[0] for option in self.options(job)}
-        unset = (*SlurmDesk.unset, *(name for flag, name in _VARIABLES.items() if flag in told))
+        unset = (*_NEVER_PASSED, *(name for flag, name in _VARIABLES.items() if flag in told))
         return Command(tuple(argv), unset=unset, stdin=script, cwd=job.directory)
 
     def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:

@@ -1,191 +1,205 @@
 """Following jobs through squeue, which soon forgets them, and sacct, which some sites lack."""
 
+import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from cluster_tui.batch.paths import LogPaths
-from cluster_tui.model.command import Command, Reply, Runner
-from cluster_tui.model.errors import BAD_RECORD, NotInstalledError, SchedulerError
-from cluster_tui.model.job import FINISHED, JobState
-from cluster_tui.model.report import Ref, Report, Verb
-from cluster_tui.model.text import clean
+from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.errors import InputError, NotInstalledError, SchedulerError
+from cluster_tui.model.report import Ref, Report, Verb, cluster_of, on_cluster, without_cluster
 from cluster_tui.schedulers.base import ask
 from cluster_tui.schedulers.slurm import values
-from cluster_tui.schedulers.slurm.gres import parse_tres
-from cluster_tui.schedulers.slurm.jobs import state_and_wait
-from cluster_tui.schedulers.tracker import Tracker, chunks, exit_code
+from cluster_tui.schedulers.slurm.reports import (
+    ACCOUNT_FORMAT,
+    ELSEWHERE,
+    QUEUE_FORMAT,
+    parse_accounts,
+    parse_queue,
+)
+from cluster_tui.schedulers.tracker import Fingerprint, Tracker, chunks, is_same_folder
 
 _UNSET = ("SQUEUE_", "SACCT_", "SCONTROL_", "SCANCEL_")
-# Widths, as releases before 20.11 take no delimiters. Only the user's own jobs are read.
-_QUEUE_WORDS = "JobArrayID JobID State exit_code SubmitTime StartTime EndTime NumCPUs"
-_WORD, _REASON = 24, 100
-_QUEUE_FORMAT = (
-    ",".join(f"{name}:{_WORD}" for name in _QUEUE_WORDS.split()) + f",Reason:{_REASON},Name:200"
-)
-_ACCOUNT_FORMAT = (
-    "JobID,JobIDRaw,State,ExitCode,Submit,Start,End,AllocCPUS,TotalCPU,AllocTRES,TRESUsageInTot,"
-    "MaxRSS,NodeList,User,JobName"
-)
+_SQUEUE = ("squeue", "-a", "-h", "-r", "-t", "all", "-O", QUEUE_FORMAT)
 _NO_ACCOUNTS = re.compile("accounting storage is disabled|accounting_storage/none", re.IGNORECASE)
-_WITH_A_CODE = (JobState.COMPLETED, JobState.FAILED)
-_NEVER_LAUNCHED = "1"  # the controller's own code, which reads as a SIGHUP
-_NO_LOG = 53  # the low bits of slurmd's error number, which read as a signal
-_PATH = re.compile(r"^ *(StdOut|StdErr|WorkDir)=(.*)$", re.MULTILINE)
+_NO_SUCH_JOB = "Invalid job id"
+_NO_SUCH_CLUSTER = "invalid entry for --cluster"
+_FIELD = re.compile(r"^ *(Command|StdOut|StdErr|WorkDir)=(.*)$", re.MULTILINE)
 
 
 class SlurmTracker(Tracker):
     lag = 10
+    dates_submissions = True
+
+    def __init__(self, home: str, listed: str = "") -> None:
+        """`home` is the cluster that is polled, and `listed` another whose lists are wanted."""
+        self._home = home
+        self._listed = listed
+
+    def on(self, cluster: str) -> Tracker:
+        return SlurmTracker(self._home, "" if cluster == self._home else cluster)
 
     async def queued(self, run: Runner, user: str, refs: Sequence[Ref]) -> list[Report]:
         """By user: for a list of ids the controller would send every job."""
-        argv = ("squeue", "-a", "-h", "-r", "-t", "all", f"--user={user}", "-O", _QUEUE_FORMAT)
-        return await ask(run, _command(*argv), lambda reply: list(_queue(reply, user)))
+        found = []
+        for cluster in _by_cluster(ref.number for ref in refs) or [self._listed]:
+            found += await _queue(run, cluster, f"--user={user}")
+        return found
+
+    async def look_up(self, run: Runner, user: str, ref: Ref) -> list[Report] | None:
+        """For one id, the controller sends only that job."""
+        cluster, number = cluster_of(ref.number), without_cluster(ref.number)
+        try:
+            reports = await _queue(run, cluster, f"--jobs={number}")
+        except SchedulerError as error:
+            if _NO_SUCH_JOB in str(error):
+                return None
+            raise
+        return [report for report in reports if report.number == ref.number]
 
     async def accounted(
         self, run: Runner, user: str, numbers: Sequence[str], since: int | None
     ) -> list[Report] | None:
         found = []
-        for chunk in chunks(numbers):
-            if (part := await _accounts(run, f"--jobs={','.join(chunk)}")) is None:
-                return None
-            found += part
+        for cluster, own in _by_cluster(numbers).items():
+            for chunk in chunks(own):
+                part = await self._accounts(run, cluster, f"--jobs={','.join(chunk)}")
+                if part is None:
+                    return None
+                found += part
         return found
 
     async def history(self, run: Runner, user: str, since: int) -> list[Report]:
-        return await _accounts(run, f"--user={user}", f"--starttime=uts{since}") or []
+        selection = f"--user={user}", f"--starttime=uts{since}"
+        return await self._accounts(run, self._listed, *selection) or []
+
+    async def _accounts(self, run: Runner, cluster: str, *selection: str) -> list[Report] | None:
+        argv = ("sacct", "-nP", "--duplicates", *selection, "-o", ACCOUNT_FORMAT)
+        try:
+            found = await ask(run, _command(cluster or self._home, *argv), parse_accounts)
+            if any(report.wait is ELSEWHERE for report in found):
+                found = await ask(run, _command("", *argv, "--federation"), parse_accounts)
+        except SchedulerError as error:
+            if isinstance(error, NotInstalledError) or _NO_ACCOUNTS.search(str(error)):
+                return None
+            raise
+        return _on(cluster, (report for report in found if report.wait is not ELSEWHERE))
+
+    async def recognises(self, run: Runner, report: Report, sent: Fingerprint) -> bool | None:
+        """By the script and the folder while the controller has them, then by the command line."""
+        if not (fields := await _shown(run, report)):
+            directory, line = await self._account_fields(run, report, "WorkDir", "SubmitLine")
+            if not line.endswith(" ".join(["", *sent.arguments])):
+                return None
+            return await is_same_folder(run, directory, sent.working_directory)
+        file, directory = fields.get("Command", "(null)"), fields.get("WorkDir", "")
+        if sent.script_file and posixpath.basename(file) == posixpath.basename(sent.script_file):
+            return False
+        if directory and not await is_same_folder(run, directory, sent.working_directory):
+            return False
+        lines: list[str] = []
+        with suppress(SchedulerError):
+            argv = ("scontrol", "write", "batch_script", without_cluster(report.number), "-")
+            lines = [line.strip() for line in await run(_command(cluster_of(report.id), *argv))]
+        if not any(line.startswith("#!") for line in lines):
+            return file == "(null)"
+        return _holds(lines, sent.script)
 
     async def log_paths(self, run: Runner, report: Report) -> LogPaths | None:
-        with suppress(SchedulerError):  # the controller has forgotten it
-            text = "".join(await run(_command("scontrol", "show", "job", report.id)))
-            if (found := dict(_PATH.findall(text))).get("StdOut"):
+        with suppress(SchedulerError):
+            if (found := await _shown(run, report)).get("StdOut"):
                 error = found.get("StdErr", "")
                 return LogPaths(found["StdOut"], "" if error == found["StdOut"] else error)
         # sacct knows the paths from 24.05 on, and else only where the default would be.
-        for fields in ("WorkDir,StdOut,StdErr", "WorkDir"):
-            with suppress(SchedulerError):
-                argv = ("sacct", "-nPX", "--delimiter=\x1f", f"--jobs={report.id}", "-o", fields)
-                line = next(iter(await run(_command(*argv))), "").rstrip("\n")
-                directory, output, error, *_ = *line.split("\x1f"), "", ""
-                usual = "slurm-%j.out" if report.task is None else "slurm-%A_%a.out"
-                return LogPaths(output or usual, error).under(directory) if directory else None
-        return None
+        fields = await self._account_fields(run, report, "WorkDir", "StdOut", "StdErr")
+        directory, output, error = fields
+        directory = directory or (await self._account_fields(run, report, "WorkDir"))[0]
+        usual = "slurm-%j.out" if report.task is None else "slurm-%A_%a.out"
+        return LogPaths(output or usual, error).under(directory) if directory else None
+
+    async def _account_fields(self, run: Runner, report: Report, *names: str) -> list[str]:
+        """All are empty if sacct cannot be asked, or is too old to know one of them."""
+        job = f"--jobs={without_cluster(report.id)}"
+        argv = ("sacct", "-nPX", "--delimiter=\x1f", job, "-o", ",".join(names))
+        with suppress(SchedulerError):
+            reply = await run(_command(cluster_of(report.id) or self._home, *argv))
+            fields = next(iter(reply), "").rstrip("\n").split("\x1f")
+            if len(fields) == len(names):
+                return fields
+        return [""] * len(names)
 
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
-        if verb is Verb.CANCEL:
-            return [Command(("scancel", *chunk), unset=_UNSET) for chunk in chunks(ids)]
         word = "uhold" if verb is Verb.HOLD else "release"  # an operator's `hold` binds the owner
-        return [Command(("scontrol", word, ",".join(chunk))) for chunk in chunks(ids)]
+        found = []
+        for cluster, own in _by_cluster(ids).items():
+            for chunk in chunks(own):
+                argv = ["scontrol", word, ",".join(chunk)]
+                if verb is Verb.CANCEL:
+                    argv = ["scancel", *chunk]
+                found.append(Command(_command(cluster, *argv).argv, unset=_UNSET))
+        return found
 
 
-def _command(*argv: str) -> Command:
-    return Command(argv, env=values.ENV, unset=_UNSET)
+def _command(cluster: str, program: str, *arguments: str) -> Command:
+    """sacct is always given its cluster: unlike the others, it does not read SLURM_CLUSTERS."""
+    there = [f"--clusters={cluster}"] if cluster else []
+    return Command((program, *there, *arguments), env=values.ENV, unset=_UNSET)
 
 
-async def _accounts(run: Runner, *selection: str) -> list[Report] | None:
-    command = _command("sacct", "-nP", *selection, "-o", _ACCOUNT_FORMAT)
+async def _queue(run: Runner, cluster: str, selection: str) -> list[Report]:
     try:
-        return await ask(run, command, parse_accounts)
+        reports = await ask(run, _command(cluster, *_SQUEUE, selection), parse_queue)
     except SchedulerError as error:
-        if isinstance(error, NotInstalledError) or _NO_ACCOUNTS.search(str(error)):
-            return None
+        if cluster and _NO_SUCH_CLUSTER in str(error):  # it says the same of one that is down
+            argv = ("sacctmgr", "-nP", "show", "cluster", cluster, "format=cluster")
+            if not "".join(await run(Command(argv))).strip():
+                raise InputError(f"there is no cluster {cluster}") from error
+        raise
+    if revoked := {report.id for report in reports if report.wait is ELSEWHERE}:
+        siblings = await ask(run, _command("", *_SQUEUE, selection, "--federation"), parse_queue)
+        taken = {
+            each.id: each._replace(requeued=True)  # a sibling has a submit time of its own
+            for each in siblings
+            if each.id in revoked and each.wait is not ELSEWHERE
+        }
+        reports = [taken.get(report.id, report) for report in reports]
+    return _on(cluster, reports)
+
+
+async def _shown(run: Runner, report: Report) -> dict[str, str]:
+    """Some fields of `scontrol show job`; none if the controller has forgotten the job."""
+    argv = ("scontrol", "show", "job", without_cluster(report.id))
+    try:
+        return dict(_FIELD.findall("".join(await run(_command(cluster_of(report.id), *argv)))))
+    except SchedulerError as error:
+        if _NO_SUCH_JOB in str(error):
+            return {}
         raise
 
 
-def _queue(reply: Reply, user: str) -> Iterator[Report]:
-    edge = _WORD * len(_QUEUE_WORDS.split())
-    for line in reply:
-        with suppress(*BAD_RECORD):  # a wrapper's chatter, or the rest of a name with a newline
-            job_id, raw_id, native, status, submit, start, end, cores = line[:edge].split()
-            state, wait = state_and_wait(native, values.word(line[edge : edge + _REASON].strip()))
-            over = state in FINISHED
-            yield from _tasks(
-                Report(
-                    job_id,
-                    state,
-                    name=clean(line[edge + _REASON :].strip()),
-                    user=user,
-                    exit_code=_code(status, state),
-                    submit=values.moment(submit),
-                    start=None if wait or (over and start == end) else values.moment(start),
-                    end=values.moment(end) if over else None,
-                    cores=values.amount(cores),
-                    remark=_remark(native, status),
-                    wait=wait,
-                    raw_id=raw_id,
-                )
-            )
+def _holds(lines: Iterable[str], script: str) -> bool:
+    """Whether all lines of the script are there in their order. A site's wrapper may add more."""
+    rest = iter(lines)
+    return all(line.strip() in rest for line in script.splitlines() if line.strip())
 
 
-def parse_accounts(reply: Reply) -> list[Report]:
-    """Memory is accounted for the steps only, which follow their job."""
-    found: dict[str, Report] = {}
-    for line in reply:
-        with suppress(*BAD_RECORD):
-            fields = line.rstrip("\n").split("|", _ACCOUNT_FORMAT.count(","))
-            job_id, dot, _ = fields[0].partition(".")
-            if not dot:
-                found |= {report.id: report for report in _tasks(_allocation(*fields))}
-            elif peak := parse_tres(fields[10]).memory or values.amount(fields[11] or "0"):
-                most = max(peak, found[job_id].peak_memory or 0)
-                found[job_id] = found[job_id]._replace(peak_memory=most)
-    return list(found.values())
+def _by_cluster(ids: Iterable[str]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for job_id in ids:
+        found[cluster_of(job_id)].append(without_cluster(job_id))
+    return found
 
 
-def _allocation(*fields: str) -> Report:
-    job_id, raw_id, native, status, submit, start, end, cores, cpu, tres, _, _, *rest = fields
-    nodes, user, name = rest
-    state, wait = state_and_wait(native.partition(" ")[0], "")
-    ran = nodes != "None assigned"
-    return Report(
-        job_id,
-        state,
-        name=clean(name),
-        user=clean(user),
-        exit_code=_code(status, state),
-        submit=values.moment(submit),
-        start=values.moment(start) if ran else None,
-        end=values.moment(end),
-        cores=values.amount(cores),
-        cpu_seconds=_cpu_seconds(cpu) or None,  # without a plugin that gathers it, it is 0
-        memory=parse_tres(tres).memory,
-        remark=_remark(native, status),
-        wait=wait,
-        raw_id=raw_id,
-        host=values.hosts(nodes)[0] if ran and nodes else "",
-    )
-
-
-def _tasks(report: Report) -> Iterator[Report]:
-    if not re.fullmatch(r"\d+(\+\d+|_\d+|_\[[\d,:%-]+\])?", report.id):
-        raise ValueError(report.id)
-    number, tasks, *_ = Ref.of(report.id)
-    for task in tasks:
-        yield report._replace(id=f"{number}_{task}", array_id=number, task=task)
-    if not tasks:
-        yield report
-
-
-def _code(status: str, state: JobState) -> int | None:
-    """It is 0 for a job that was cut short."""
-    code, signal = _ending(status)
-    if state not in _WITH_A_CODE or status == _NEVER_LAUNCHED or signal == _NO_LOG:
-        return None
-    return exit_code(code, signal) or (0 if state is JobState.COMPLETED else None)
-
-
-def _remark(native: str, status: str) -> str:
-    if _ending(status)[1] == _NO_LOG:
-        return "Slurm could not open its log."
-    return "Its node failed." * (native == "NODE_FAIL")
-
-
-def _ending(status: str) -> tuple[int, int]:
-    """CODE:SIGNAL, or a wait status from older squeue."""
-    code, signal = map(int, status.split(":")) if ":" in status else divmod(int(status), 256)
-    return code, signal & 127
-
-
-def _cpu_seconds(text: str) -> float:
-    whole, _, fraction = text.partition(".")
-    return (values.duration(whole) or 0) + float(f"0.{fraction or 0}")
+def _on(cluster: str, reports: Iterable[Report]) -> list[Report]:
+    if not cluster:
+        return list(reports)
+    return [
+        report._replace(
+            id=on_cluster(report.id, cluster),
+            array_id=on_cluster(report.array_id, cluster),
+            raw_id=on_cluster(report.raw_id, cluster),
+        )
+        for report in reports
+    ]

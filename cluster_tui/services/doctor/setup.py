@@ -11,8 +11,8 @@ from pathlib import Path
 import cluster_tui
 from cluster_tui.model.errors import InputError
 from cluster_tui.services.doctor.findings import Section
+from cluster_tui.services.jobs.folders import state_folder
 from cluster_tui.services.jobs.presets import load_preset, preset_files
-from cluster_tui.services.jobs.store import state_folder
 from cluster_tui.services.jobs.templates import check_syntax, template_folders
 from cluster_tui.services.preferences import TABLES
 from cluster_tui.services.settings import Configuration
@@ -93,7 +93,9 @@ def own_files() -> Section:
             file.write(b"\n")  # a quota may allow an empty one
         section.add("Records", str(folder))
     except OSError as error:
-        words = f"cannot write {folder}: {error.strerror}; jobs cannot be resubmitted"
+        words = (
+            f"cannot write {folder}: {error.strerror}; records go to a spare folder, if anywhere"
+        )
         section.fault("Records", words, "Make room there, or set XDG_STATE_HOME to another folder.")
     return section
 

@@ -1,16 +1,21 @@
-"""Cancelling, holding and releasing. Answers are no guide, so the result is looked at."""
+"""Cancelling, holding and releasing jobs. Answers are no guide, so the result is looked at."""
 
-import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from cluster_tui.model.command import Command
-from cluster_tui.model.errors import RefusedError
+from cluster_tui.model.errors import ClusterTuiError, RefusedError, UndecidedError
 from cluster_tui.model.job import FINISHED, JobState
 from cluster_tui.model.report import Ref, Report, Verb, by_number, named
+from cluster_tui.schedulers.answers import Answer
+from cluster_tui.services.acting import Change, act
+from cluster_tui.services.jobs import arrivals
+from cluster_tui.services.jobs.attempts import Attempts, Lineage
+from cluster_tui.services.jobs.store import Store
 from cluster_tui.services.jobs.targets import is_whole
 from cluster_tui.services.jobs.tracking import Tracking
+from cluster_tui.services.jobs.turns import note_cancellation
 
 DONE = {Verb.CANCEL: "cancelled", Verb.HOLD: "held", Verb.RELEASE: "released"}
 _PAUSES = (0, 0.5, 1, 2, 4, 8, 15)  # between looks at whether it worked
@@ -33,21 +38,53 @@ class Result(NamedTuple):
     """Why it was not done to the other targets."""
 
 
-async def prepare(tracking: Tracking, verb: Verb, refs: Sequence[Ref]) -> Action:
+async def at_once(
+    tracking: Tracking, verb: Verb, refs: Sequence[Ref], *, follows_reruns: bool = True
+) -> tuple[Action, Result]:
+    """Without a question in between. It also stops a retry that is due or under way."""
+    session = tracking.session
+    session.check_changeable()
+    families = []
+    if verb is Verb.CANCEL and follows_reruns:
+        families = _end_retries(session.store, {ref.number for ref in tracking.resolved(refs)})
+    for family in families:
+        await arrivals.wait_for_all(session, family)
+    try:
+        action = await prepare(tracking, verb, refs, follows_reruns=follows_reruns)
+    except RefusedError as error:
+        raise RefusedError(f"{error}; no retry will follow") if families else error from None
+    return action, await carry_out(tracking, action)
+
+
+def _end_retries(store: Store, numbers: Collection[str]) -> list[str]:
+    """Returns the families of these jobs."""
+    families = list({record.family for record in store.find(numbers).values()})
+    for family in families:
+        note_cancellation(store, family)
+    return families
+
+
+async def prepare(
+    tracking: Tracking, verb: Verb, refs: Sequence[Ref], *, follows_reruns: bool = False
+) -> Action:
     session = tracking.session
     session.check_changeable()
     targets: dict[str, Report] = {}
     ids, skipped = [], []
-    for ref, reports in (await tracking.look_each(tracking.resolved(refs))).items():
-        own = reports[0].user in ("", session.user)
-        chosen = [report for report in reports if own and _applies(verb, report)]
-        if not chosen:
-            skipped.append(_why_not(reports) if own else f"{named(reports)} is {reports[0].user}'s")
-        elif chosen[0].array_id and is_whole(ref, chosen[0]):  # PBS holds no single tasks
-            ids.append(chosen[0].array_id)
-        else:
-            ids += (report.id for report in chosen)
-        targets |= {report.id: report for report in chosen}
+    attempts = Attempts(tracking, follows_reruns=follows_reruns)
+    for lineage in (await attempts.of(refs, tolerant=True)).values():
+        if (owner := lineage.first[0].user) not in ("", session.user):
+            skipped.append(f"{named(lineage.first)} is {owner}'s")
+            continue
+        if not any(_applies(verb, report) for report in lineage.last):
+            skipped.append(_why_left(lineage))
+        for ref, reports in lineage.attempts.items():
+            chosen = [report for report in reports if _applies(verb, report)]
+            if chosen and chosen[0].array_id and is_whole(ref, chosen[0]):
+                ids.append(chosen[0].array_id)  # PBS holds no single tasks
+            else:
+                ids += (report.id for report in chosen)
+            targets |= {report.id: report for report in chosen}
     if not targets:
         raise RefusedError(f"nothing to {verb}: {'; '.join(skipped)}")
     commands = session.tracker.commands(verb, list(dict.fromkeys(ids)))
@@ -56,32 +93,65 @@ async def prepare(tracking: Tracking, verb: Verb, refs: Sequence[Ref]) -> Action
 
 async def carry_out(tracking: Tracking, action: Action) -> Result:
     """Raises unless it is seen to have worked for some target."""
-    session, verb, targets = tracking.session, action.verb, action.targets
-    now = {target.id: target for target in targets}
+    now = {target.id: target for target in action.targets}
     if time.monotonic() - action.looked_at > _FRESH:  # the question was on the screen meanwhile
-        now = await _queue(tracking, targets)
-    targets = [now[t.id] for t in targets if t.id in now and _applies(verb, now[t.id])]
-    words = ""
-    if targets:
-        said = [await session.tracker.act(session.run, command) for command in action.commands]
-        words = "; ".join(dict.fromkeys(filter(None, said)))
-        patient = verb is Verb.CANCEL or not words
-        for pause in _PAUSES if patient else _PAUSES[:_PAUSES_AFTER_WORDS]:
-            await asyncio.sleep(pause)
-            now = await _queue(tracking, targets)
-            if not any(t.id in now and _applies(verb, now[t.id]) for t in targets):
+        now = await _queue(tracking, action.targets)
+    change = _Changing(tracking, action, now)
+    return await act(change) if change.targets else change.result("")
+
+
+class _Changing(Change[Result]):
+    def __init__(self, tracking: Tracking, action: Action, now: Mapping[str, Report]) -> None:
+        """`now` is the queue as it was last seen."""
+        self._tracking, self._action, self._verb, self._now = tracking, action, action.verb, now
+        listed = (now[target.id] for target in action.targets if target.id in now)
+        self.targets = [report for report in listed if _applies(action.verb, report)]
+
+    async def send(self) -> Answer:
+        session, said = self._tracking.session, []
+        if self._verb is Verb.CANCEL:
+            _end_retries(session.store, {target.number for target in self.targets})
+        for position, command in enumerate(self._action.commands):
+            try:
+                said.append((await session.tracker.send(session.run, command)).words)
+            except ClusterTuiError as error:
+                if position == 0:
+                    raise
+                said.append(str(error))
                 break
-    done = {target.id: target for target in targets if _is_done(verb, now.get(target.id))}
-    if verb is Verb.CANCEL:  # a job that never started may leave no trace in the accounts
-        gone = (t for t in targets if t.state is JobState.PENDING and t.id not in now)
-        ending = (t._replace(state=JobState.CANCELLED, wait=None, end=session.now) for t in gone)
-        tracking.remember(ending)
-    others = (_as_now(target, now) for target in action.targets if target.id not in done)
-    missed = [_why_not(own) for own in by_number(others).values()]
-    missed += [words] * bool(missed and words)
-    if not done:
-        raise RefusedError(f"not {DONE[verb]}: {'; '.join(missed)}")
-    return Result(list(done.values()), missed)
+        return Answer("; ".join(dict.fromkeys(filter(None, said))))
+
+    def pauses(self, answer: Answer) -> Sequence[float]:
+        is_patient = self._verb is Verb.CANCEL or not answer.words
+        return _PAUSES if is_patient else _PAUSES[:_PAUSES_AFTER_WORDS]
+
+    async def look(self, answer: Answer, *, last: bool) -> Result | None:
+        now = self._now = await _queue(self._tracking, self.targets)
+        if any(each.id in now and _applies(self._verb, now[each.id]) for each in self.targets):
+            return None
+        return self.result(answer.words)
+
+    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> Result:
+        if failure:
+            said = "; ".join(dict.fromkeys(filter(None, [answer.words, str(failure)])))
+            which = f"{named(self.targets)} was {DONE[self._verb]}"
+            raise UndecidedError(f"{said}, so it is not known whether {which}")
+        return self.result(answer.words)
+
+    def result(self, words: str) -> Result:
+        verb, now, ended_at = self._verb, self._now, self._tracking.session.now
+        done = {each.id: each for each in self.targets if _is_done(verb, now.get(each.id))}
+        if verb is Verb.CANCEL:  # a job that never started may leave no trace in the accounts
+            gone = (t for t in self.targets if t.state is JobState.PENDING and t.id not in now)
+            endings = (t._replace(state=JobState.CANCELLED, wait=None, end=ended_at) for t in gone)
+            self._tracking.remember(endings)
+        others = (_as_now(each, now) for each in self._action.targets if each.id not in done)
+        missed = [_why_not(own) for own in by_number(others).values()]
+        if missed and words:
+            missed.append(words)
+        if not done:
+            raise RefusedError(f"not {DONE[verb]}: {'; '.join(missed)}")
+        return Result(list(done.values()), missed)
 
 
 async def _queue(tracking: Tracking, targets: Sequence[Report]) -> dict[str, Report]:
@@ -111,6 +181,11 @@ def _is_done(verb: Verb, report: Report | None) -> bool:
     if verb is Verb.CANCEL:
         return not _applies(verb, report) and report.state is not JobState.COMPLETED
     return report.held == (verb is Verb.HOLD)
+
+
+def _why_left(lineage: Lineage) -> str:
+    words = _why_not(lineage.last)
+    return words if len(lineage.attempts) == 1 else f"{lineage.first[0].number} was rerun; {words}"
 
 
 def _why_not(reports: Sequence[Report]) -> str:

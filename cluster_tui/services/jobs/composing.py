@@ -20,7 +20,7 @@ from cluster_tui.schedulers.submitter import Sending, Submitter, noted_paths
 from cluster_tui.services.jobs import templates
 from cluster_tui.services.jobs.own_script import adapted, read_script
 from cluster_tui.services.jobs.session import Session
-from cluster_tui.services.jobs.targets import resolved
+from cluster_tui.services.jobs.targets import awaited
 from cluster_tui.services.source import Origin
 
 _MOST_ARRAYS = 200
@@ -43,8 +43,13 @@ class Draft:
     name: str = ""
     paths: LogPaths = LogPaths("")  # noqa: RUF009 (immutable)
     array_in_script: bool = True
+    working_directory: str = ""
+    clusters: tuple[str, ...] = ()
+    """The other clusters that the script asks for."""
     family: str = ""
-    """That of the record which it is a rerun of."""
+    """The family of the job that it is a rerun of."""
+    turn: int = 0
+    """The turn in that family that it must claim."""
 
 
 async def compose(
@@ -54,7 +59,7 @@ async def compose(
 
     Unless `judged`, neither the planner nor the folders are asked, which is the slow part.
     """
-    _, submitter = await session.writing()
+    submitter = await session.submitter()
     lacking = request.texts().keys() - submitter.fields
     problems |= dict.fromkeys(lacking, f"{session.collector.title} has no such thing")
     usable = request.but(**JobRequest().model_dump(include=lacking))
@@ -72,12 +77,14 @@ async def compose(
         problems.setdefault(key, words)
 
     verdict = Verdict("", {})
-    if judged:
+    # What we know of this cluster says nothing of another.
+    is_elsewhere = bool(_other_clusters(session, submitter.declared(own, job.extra_options)))
+    if judged and not is_elsewhere:
         verdict = await asyncio.to_thread((await session.admission()).judge, job)
     job = draft.job = job.but(partition=job.partition or verdict.partition)
-    draft.doubts = dict(submitter.doubts(job)) | verdict.doubts
+    draft.doubts = dict(await submitter.doubts(session.run, job)) | verdict.doubts
     size = session.collector.snapshot.about.array_size
-    if job.indexes and size is not None and job.indexes[-1] >= size:
+    if job.indexes and size is not None and job.indexes[-1] >= size and not is_elsewhere:
         allowed = f"indexes up to {size - 1:,}" if size else "no arrays"
         draft.doubts["array"] = f"Over the limit: this site allows {allowed} (MaxArraySize)."
     draft.remarks += filter(None, [verdict.remark])
@@ -89,7 +96,7 @@ async def compose(
         else:
             draft.script = templates.render(job, submitter)
         if draft.script:
-            address(draft, submitter, job.indexes)
+            await address(session, draft, job.indexes)
             draft.doubts |= await _unfit_folders(session, draft) if judged else {}
     except InputError as error:
         problems.setdefault("script" if job.script else "", str(error))
@@ -113,9 +120,9 @@ async def checked_draft(
     return draft
 
 
-def address(draft: Draft, submitter: Submitter, tasks: Sequence[int]) -> None:
+async def address(session: Session, draft: Draft, tasks: Sequence[int]) -> None:
     """Gives a draft that has its script the commands for these tasks, and its logs' paths."""
-    job = draft.job
+    job, submitter = draft.job, await session.submitter()
     if tasks and (count := len(submitter.batches(tasks))) > 1:
         if count > _MOST_ARRAYS:
             raise InputError(
@@ -132,9 +139,16 @@ def address(draft: Draft, submitter: Submitter, tasks: Sequence[int]) -> None:
     draft.name = said.get("name", "")
     paths = noted_paths(draft.script) or submitter.log_paths(job, said)
     directory = re.sub(r"^\$HOME\b", "~", said.get("directory", ""))
-    draft.paths = paths.under(
-        directory if directory[:1] == "~" else posixpath.join(job.directory, directory)
-    )
+    if not directory.startswith("~"):
+        directory = posixpath.join(job.directory, directory)
+    draft.working_directory, draft.paths = directory, paths.under(directory)
+    draft.clusters = _other_clusters(session, said)
+
+
+def _other_clusters(session: Session, said: Mapping[str, str]) -> tuple[str, ...]:
+    """The clusters that a script names, unless that is just the one that is polled."""
+    names = tuple(filter(None, said.get("clusters", "").split(",")))
+    return () if names == (session.collector.snapshot.about.name,) else names
 
 
 async def _placed(session: Session, job: JobRequest, problems: Problems) -> JobRequest:
@@ -160,15 +174,7 @@ def _awaiting(session: Session, job: JobRequest) -> JobRequest:
     if not job.dependency or session.collector.source.origin is Origin.SAVED:
         return job
     condition, refs = job.after
-    refs, ids = resolved(session.store, refs), []
-    records = session.store.find({ref.number for ref in refs})
-    for number, tasks, array, server, _ in refs:
-        if (record := records.get(number)) and record.task_ids:
-            jobs = zip(record.task_ids, record.tasks, strict=False)
-            ids += [task_id for task_id, task in jobs if task in tasks or not tasks]
-        else:
-            indexes = [f"[{task}]" for task in tasks] or ["[]" * array]
-            ids += (f"{number}{index}.{server}".rstrip(".") for index in indexes)
+    ids = awaited(session.store, refs, by_task=condition != "afterany")
     return job.but(dependency=":".join([condition, *ids])) if ids else job
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cluster_tui.model.errors import InputError
-from cluster_tui.services.jobs.store import state_folder, write_privately
+from cluster_tui.services.jobs.folders import state_folder, write_privately
 
 FORMAT = 1
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from cluster_tui.model.errors import SchedulerError
 from cluster_tui.model.job import JobState
-from cluster_tui.model.report import Ref, Report, by_number
+from cluster_tui.model.report import Ref, Report, by_number, cluster_of
 from cluster_tui.model.units import DAY, HOUR
+from cluster_tui.services.jobs import finding, senders
 from cluster_tui.services.jobs.merging import indexed
-from cluster_tui.services.jobs.sending import adopt
-from cluster_tui.services.jobs.store import Record
+from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.tracking import Tracking
 
 DAYS = 7
@@ -45,10 +45,20 @@ class Chronicler:
         since = session.now - DAYS * DAY
         queued = await session.tracker.queued(session.run, session.user, ())
         accounted = await self._accounted(since)
-        unanswered = [each for each in session.store.since(since) if not each.id]
-        unanswered = [each for each in unanswered if not adopt(session, each, accounted + queued)]
+        unanswered = []
+        for record in reversed(session.store.unanswered()):
+            if record.time < since or senders.runs_here(record):
+                continue
+            if (
+                record.closed
+                or not (await finding.search_among(session, record, accounted + queued)).found
+            ):
+                unanswered.append(record)
         records = {each.number: each for each in session.store.since(since) if each.id}
-        queue, accounts = (by_number(indexed(r, records.values())) for r in (queued, accounted))
+        queue, accounts = (
+            by_number(indexed(reports, records.values(), session.tracker))
+            for reports in (queued, accounted)
+        )
         found: dict[str, Report] = {}
         for number in {*queue, *accounts, *records, *by_number(tracking.outcomes_seen())}:
             told = accounts.get(number, []), queue.get(number, [])
@@ -74,18 +84,23 @@ class Chronicler:
     async def _just_gone(
         self, reports: Iterable[Report], records: Mapping[str, Record]
     ) -> list[Report]:
-        """Recent jobs that are in neither list may only be on their way to the accounts."""
+        """A job in neither list may be on its way to the accounts, or on another cluster."""
         lately = self._tracking.session.now - HOUR
         unknown = {r.number for r in reports if r.state is JobState.UNKNOWN} - self._given_up
-        refs = [Ref(n) for n in unknown if n not in records or records[n].time > lately]
-        found = await self._tracking.look(refs) if refs else []
+        refs = [
+            Ref(number, array=bool(records.get(number) and records[number].tasks), exact=True)
+            for number in unknown
+            if number not in records or records[number].time > lately or cluster_of(number)
+        ]
+        found = await self._tracking.look(refs, tolerant=True) if refs else []
         self._given_up |= {report.number for report in found if report.state is JobState.UNKNOWN}
         return found
 
 
 def _reruns(records: Mapping[str, Record]) -> dict[str, str]:
     """The records are oldest first."""
-    last = {record.family: record for record in records.values() if not record.part}
+    in_turn = sorted(records.values(), key=lambda record: record.turn)
+    last = {record.family: record for record in in_turn if not record.part}
     return {
         number: later.id
         for number, record in records.items()

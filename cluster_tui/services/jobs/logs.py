@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 
 from cluster_tui.batch.paths import LogPaths, path_of
 from cluster_tui.model.errors import RefusedError, SchedulerError
@@ -10,15 +9,21 @@ from cluster_tui.model.files import Files, Piece
 from cluster_tui.model.job import JobState
 from cluster_tui.model.report import FAILURES, Ref, Report
 from cluster_tui.model.text import clean
+from cluster_tui.services.jobs.outages import is_for_good
 from cluster_tui.services.jobs.tracking import Tracking
 from cluster_tui.services.poller import poll_pause
 
 WINDOW = 2**20
 _STEP = WINDOW // 2
+_OVERLAP = 256  # bytes that are read again, to see that the file has only grown
 
 
 class NoLogError(RefusedError):
     """Why it cannot be shown, now or ever."""
+
+
+class ForbiddenLogError(NoLogError):
+    """It will not be readable later either."""
 
 
 def most_telling(reports: Sequence[Report], typed: str = "") -> Report:
@@ -36,6 +41,8 @@ class Log:
         self.joined = False
         """Both streams go to this file."""
         self.window = Piece(b"", 0, 0)
+        self.replaced = 0
+        """How often the file was found to be rotated, cut or rewritten."""
         self._tracking = tracking
         self.error = error
         self._looked_at = time.monotonic()
@@ -81,8 +88,11 @@ class Log:
         settings = self._tracking.session.collector.source.settings
         if time.monotonic() - self._looked_at >= poll_pause(settings, followed_for):
             self._looked_at = time.monotonic()
-            with suppress(SchedulerError):
+            try:
                 self.report = (await self._tracking.look([Ref.of(self.report.id, exact=True)]))[0]
+            except SchedulerError as error:
+                if is_for_good(error):
+                    raise
 
     async def last(self) -> None:
         self.window = await self._read(-WINDOW, WINDOW)
@@ -94,15 +104,19 @@ class Log:
         self.window = await self._read(max(0, self.window.offset - _STEP), WINDOW)
 
     async def later(self) -> bytes:
-        """Returns what is new in the window. A file that has shrunk is read from its start."""
+        """Returns what is new in the window. A file that was replaced is read from its start."""
         data, offset, *_ = self.window
-        piece = await self._read(end := offset + len(data), _STEP)
-        if piece.size < end or piece.offset != end:
+        known, end = data[-_OVERLAP:], offset + len(data)
+        piece = await self._read(end - len(known), _STEP)
+        is_same = piece.inode == self.window.inode and piece.offset == end - len(known)
+        if not (is_same and piece.data.startswith(known)):
+            self.replaced += 1
             self.window = await self._read(0, WINDOW)
             return self.window.data
-        kept = (data + piece.data)[-WINDOW:]
-        self.window = piece._replace(data=kept, offset=end + len(piece.data) - len(kept))
-        return piece.data
+        new = piece.data[len(known) :]
+        kept = (data + new)[-WINDOW:]
+        self.window = piece._replace(data=kept, offset=end + len(new) - len(kept))
+        return new
 
     async def _read(self, offset: int, most: int) -> Piece:
         pattern = await self._pattern()
@@ -116,6 +130,8 @@ class Log:
                 return await self._files.read(self._resolve(f"{pattern}/{name}"), offset, most)
         except FileNotFoundError:
             raise NoLogError(self._why_absent()) from None
+        except PermissionError as error:
+            raise ForbiddenLogError(f"Cannot read {self.path}: {error.strerror}.") from None
         except OSError as error:
             raise NoLogError(f"Cannot read {self.path}: {error.strerror}.") from None
 
@@ -137,7 +153,7 @@ class Log:
             )
         self.joined = not self._paths.error
         if (pattern := self._paths.error if self._separate else self._paths.output) == "/dev/null":
-            raise NoLogError("Its output is thrown away (/dev/null).")
+            raise ForbiddenLogError("Its output is thrown away (/dev/null).")
         return pattern
 
     def _resolve(self, pattern: str) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from cluster_tui.model.job import JobState
 from cluster_tui.model.report import FINAL, Report
 from cluster_tui.schedulers.tracker import Tracker
-from cluster_tui.services.jobs.store import Record
+from cluster_tui.services.jobs.records import Record
 
 SAME_SUBMISSION = 600  # seconds between our clock and the scheduler's
+_LATEST_ACCEPTANCE = 1_800
 
 
 def merged(
@@ -32,17 +33,37 @@ def without_strays(tasks: Mapping[str, Report], record: Record | None) -> dict[s
     return {id: r for id, r in tasks.items() if r.array_id or r.id != r.raw_id or not array}
 
 
-def own_record(record: Record | None, reports: Iterable[Report]) -> Record | None:
-    """Ids come round again. A requeued job has a later time too, but the same name."""
-
-    def fits(report: Report, record: Record) -> bool:
-        late = abs((report.submit or record.time) - record.time)
-        return report.name == record.name or late <= SAME_SUBMISSION
-
-    return record if record and all(fits(report, record) for report in reports) else None
+def first_submitted(reports: Iterable[Report]) -> int | None:
+    return min((each.submit for each in reports if each.submit and not each.requeued), default=None)
 
 
-def indexed(reports: Iterable[Report], records: Iterable[Record]) -> list[Report]:
+def of_today(
+    earlier: Iterable[Report], record: Record | None, current: Sequence[Report], tracker: Tracker
+) -> list[Report]:
+    """Leaves out what is of an older job that had the id of the record or the current reports."""
+    since = (record.submitted or record.time - SAME_SUBMISSION) if record else 0
+    if tracker.dates_submissions:
+        since = max(since, first_submitted(current) or 0)
+    return [report for report in earlier if not report.predates(since)]
+
+
+def own_record(record: Record | None, reports: Sequence[Report], tracker: Tracker) -> Record | None:
+    """The record, unless its id has come round and the reports are of a later job."""
+    if record is None:
+        return None
+    if tracker.dates_submissions and (submit := first_submitted(reports)):
+        if record.submitted:
+            return record if submit <= record.submitted + 1 else None
+        if submit > record.time + _LATEST_ACCEPTANCE:
+            return None
+    for report in reports:
+        is_late = abs((report.submit or record.time) - record.time) > SAME_SUBMISSION
+        if is_late and report.name != record.name:
+            return None
+    return record
+
+
+def indexed(reports: Iterable[Report], records: Iterable[Record], tracker: Tracker) -> list[Report]:
     """Where tasks are jobs with numbers of their own, only the record knows their indexes."""
     tasks = {
         task_id: (record, task)
@@ -51,7 +72,7 @@ def indexed(reports: Iterable[Report], records: Iterable[Record]) -> list[Report
     }
     return [
         report._replace(array_id=f"{found[0].id}[]", task=found[1])
-        if (found := tasks.get(report.id)) and own_record(found[0], [report])
+        if (found := tasks.get(report.id)) and own_record(found[0], [report], tracker)
         else report
         for report in reports
     ]

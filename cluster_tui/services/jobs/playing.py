@@ -123,7 +123,7 @@ class Playing:
                 return
             self.lateness = max(self.lateness, time.monotonic() - began - sleeper.due)
             try:
-                ref = Ref.of((await send(self._session, await self._draft(number))).id)
+                ref = Ref.of((await send(self._session, await self._draft(number))).full_id)
             except ClusterTuiError as error:
                 self.refused, in_a_row = self.refused + 1, in_a_row + 1
                 tell(f"job {number}: {error}")

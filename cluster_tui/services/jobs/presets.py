@@ -13,7 +13,7 @@ from cluster_tui.batch.request import FOR_A_COMMAND, JobRequest
 from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.model.text import clean
 from cluster_tui.services.config_files import config_folders, read_table
-from cluster_tui.services.jobs.store import write_privately
+from cluster_tui.services.jobs.folders import write_privately
 
 _SYNONYMS = {"mem": "memory", "chdir": "directory", "wrap": "command", "queue": "partition"}
 _OWNERS = ("yours", "the site's", "an example")

@@ -1,8 +1,9 @@
-"""Submitting a job again as it was; of an array, only the tasks that did not complete."""
+"""Submitting a job again as it was. No task ever has two attempts that are active at once."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +11,16 @@ from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.errors import InputError, RefusedError
 from cluster_tui.model.job import JobState
 from cluster_tui.model.report import FAILURES, Ref, Report, named, tally
+from cluster_tui.services.jobs import arrivals
+from cluster_tui.services.jobs.arrivals import StillActiveError
+from cluster_tui.services.jobs.attempts import Attempts, Lineage
 from cluster_tui.services.jobs.composing import Draft, address
-from cluster_tui.services.jobs.merging import expected
-from cluster_tui.services.jobs.store import Record
+from cluster_tui.services.jobs.records import Record
+from cluster_tui.services.jobs.sending import OvertakenError, Submission, send
+from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.jobs.targets import is_whole
 from cluster_tui.services.jobs.tracking import Tracking
+from cluster_tui.services.jobs.turns import last_turn
 
 UNFINISHED = FAILURES | {JobState.CANCELLED}
 
@@ -25,37 +31,58 @@ class Rerun(NamedTuple):
     tasks: tuple[int, ...]
 
 
-async def prepare(tracking: Tracking, refs: Sequence[Ref], *, everything: bool = False) -> Rerun:
-    """`refs` name one job, or tasks of one array. Tasks that are named run again in any case."""
-    reports = await tracking.settled(refs)
-    record, chosen, remarks = record_for(tracking, reports), reports, []
-    if record.tasks and _names_all(tracking, refs, reports) and not everything:
-        last = await latest(tracking, record, reports)
-        if not (chosen := [report for report in last if report.state in UNFINISHED]):
+async def prepare(
+    tracking: Tracking, refs: Sequence[Ref], *, everything: bool = False, copy: bool = False
+) -> Rerun:
+    """`refs` name one job, or tasks of one array. Tasks that are named run again in any case.
+
+    A `copy` is a job of its own, which may run beside the other attempts.
+    """
+    session, reports = tracking.session, await tracking.settled(refs)
+    record, remarks = record_for(tracking, reports), []
+    turn = last_turn(session.store, record.family)
+    chosen = await _last_attempts(tracking, refs)
+    if record.tasks and _names_all(tracking, refs, reports) and not (everything or copy):
+        last, chosen = chosen, [report for report in chosen if report.state in UNFINISHED]
+        if not chosen:
             raise RefusedError(f"no task of {record.id} is left to rerun: {tally(last)}")
         if unsure := [r for r in last if r.state in (JobState.UNKNOWN, JobState.ENDED)]:
             remarks = [f"Left out, as the outcome is not known: {named(unsure)}."]
-    elif active := [report for report in reports if report.active]:
-        raise RefusedError(f"{named(active)} is still {active[0].status}; cancel it, or wait")
-    rerun = await of_tasks(tracking, record, chosen)
+    if not copy:
+        await check_none_active(session, record, chosen, turn)
+    rerun = await of_tasks(session, record, chosen, turn)
     rerun.draft.remarks += remarks
-    return rerun
+    return rerun._replace(draft=replace(rerun.draft, family="", turn=0)) if copy else rerun
 
 
 async def prepare_each(tracking: Tracking, refs: Sequence[Ref]) -> tuple[list[Rerun], list[str]]:
     """Those that can run again, and why the others cannot."""
     jobs = defaultdict(list)
-    for ref, reports in (await tracking.look_each(tracking.resolved(refs))).items():
+    for ref, reports in (await tracking.look_each(refs)).items():
         jobs[reports[0].number].append(ref)
     reruns, refusals = [], []
     for own in jobs.values():
         try:
             reruns.append(await prepare(tracking, own))
+        except StillActiveError as error:
+            refusals.append(f"{error}; for a second copy, put it in the form")
         except (InputError, RefusedError) as error:
             refusals.append(str(error))
     if not reruns:
         raise RefusedError("; ".join(refusals))
     return reruns, refusals
+
+
+async def resubmit(session: Session, draft: Draft) -> Submission:
+    """Sends a rerun, unless some of its tasks have been resubmitted since it was prepared."""
+    tasks = [task for sending in draft.sendings for task in sending.tasks or [None]]
+    while True:
+        try:
+            return await send(session, draft)
+        except OvertakenError:
+            turn = last_turn(session.store, draft.family)
+            await arrivals.check_none_since(session, draft.family, tasks, draft.turn - 1, turn)
+            draft = replace(draft, turn=turn + 1)
 
 
 async def to_edit(tracking: Tracking, refs: Sequence[Ref]) -> tuple[Record, list[Report]]:
@@ -65,31 +92,41 @@ async def to_edit(tracking: Tracking, refs: Sequence[Ref]) -> tuple[Record, list
         raise InputError("only one job can be edited at a time")
     record = record_for(tracking, reports)
     whole = record.tasks and _names_all(tracking, refs, reports)
-    last = await latest(tracking, record, reports) if whole else []
+    last = await _last_attempts(tracking, refs) if whole else []
     return record, [report for report in last if report.state in UNFINISHED] or reports
 
 
-async def latest(tracking: Tracking, record: Record, reports: Sequence[Report]) -> list[Report]:
-    """The last attempt at each task, so that none runs again that has since run, or still does."""
-    last = {report.task: report for report in reports}
-    for later in tracking.session.store.reruns(record):
-        if last.keys().isdisjoint(later.tasks or [None]):
-            continue
-        if later.id:
-            own = await tracking.settled([Ref(later.number, array=bool(later.tasks), exact=True)])
-        else:  # it got no answer, and may have run
-            own = list(expected(later, tracking.session.tracker, seen=False).values())
-        last |= {report.task: report for report in own if report.task in last}
-    return list(last.values())
+async def as_rerun(tracking: Tracking, record: Record, draft: Draft) -> Draft:
+    """Makes an edited draft a rerun of that array's tasks. Raises if any of them is active."""
+    session, turn = tracking.session, last_turn(tracking.session.store, record.family)
+    last = await _last_attempts(tracking, [Ref(record.number)])
+    tasks = set(draft.job.indexes)
+    await check_none_active(session, record, [each for each in last if each.task in tasks], turn)
+    return replace(draft, family=record.family, turn=turn + 1)
 
 
-async def of_tasks(tracking: Tracking, record: Record, reports: Collection[Report]) -> Rerun:
+async def check_none_active(
+    session: Session, record: Record, last: Sequence[Report], turn: int
+) -> None:
+    """`last` are the last attempts at the tasks, as they were after that turn."""
+    if active := [each for each in last if each.active or each.state is JobState.ENDED]:
+        state = f"is still {active[0].status}" if active[0].active else "may still be running"
+        if active[0].number != record.number and active[0].number not in _parts(session, record):
+            state = f"is a rerun of {record.id}, and {state}"
+        raise StillActiveError(f"{named(active)} {state}")
+    tasks = [report.task for report in last]
+    await arrivals.check_none_under_way(session, record.family, tasks, turn)
+    await arrivals.check_no_copy(session, record, tasks)
+
+
+async def of_tasks(session: Session, record: Record, last: Collection[Report], turn: int) -> Rerun:
+    """`turn` is the family's last one from before these attempts were looked at."""
     request, job = (JobRequest.read(texts)[0] for texts in (record.request, record.settled))
-    started = any(report.start for report in reports)  # so what it waited for has happened
+    started = any(report.start for report in last)  # so what it waited for has happened
     job = job.but(start="", dependency="" if started else job.dependency)
-    draft = Draft(request, job, {}, script=record.script, family=record.family)
-    tasks = tuple(sorted(report.task for report in reports if report.task is not None))
-    address(draft, (await tracking.session.writing())[1], tasks)
+    draft = Draft(request, job, {}, script=record.script, family=record.family, turn=turn + 1)
+    tasks = tuple(sorted({report.task for report in last if report.task is not None}))
+    await address(session, draft, tasks)
     with suppress(OSError):
         if job.script and Path(job.script).stat().st_mtime > record.time + 1:  # noqa: ASYNC240
             draft.remarks.append(f"{job.script} has changed; this is the script as it was then.")
@@ -97,13 +134,39 @@ async def of_tasks(tracking: Tracking, record: Record, reports: Collection[Repor
 
 
 def record_for(tracking: Tracking, reports: Sequence[Report]) -> Record:
-    if record := tracking.record_of(reports[0]):
+    store, first, job = tracking.session.store, reports[0], named(reports)
+    if record := tracking.record_of(first):
         return record
-    if reports[0].state is JobState.UNKNOWN:
-        raise InputError(f"there is no job {named(reports)}, and no record of one")
+    if store.is_damaged(first.number):
+        raise InputError(f"the record of {job} cannot be read, so its options are not known")
+    if first.state is JobState.UNKNOWN:
+        raise InputError(f"there is no job {job}, and no record of one")
+    if any(each.name == first.name and not each.closed for each in store.unanswered()):
+        raise InputError(
+            f"{job} has no record: a submission of that name got no answer, but is not known to "
+            "be this job"
+        )
     raise InputError(
-        f"{named(reports)} came neither from the form nor from submit, so its options are not known"
+        f"{job} has no record, so its options are not known: it came neither from the form nor "
+        "from submit on this machine, or its record was not kept"
     )
+
+
+async def _last_attempts(tracking: Tracking, refs: Sequence[Ref]) -> list[Report]:
+    lineages = (await Attempts(tracking).of(refs, thorough=True)).values()
+    if lagging := [ref for each in lineages for ref in _lagging(each)]:
+        await tracking.settled(lagging)
+        return await Attempts(tracking).last(refs, thorough=True)
+    return [report for each in lineages for report in each.last]
+
+
+def _lagging(lineage: Lineage) -> list[Ref]:
+    reruns = list(lineage.attempts.items())[1:]
+    return [ref for ref, own in reruns if any(each.state is JobState.ENDED for each in own)]
+
+
+def _parts(session: Session, record: Record) -> set[str]:
+    return {part.number for part in session.store.parts(record)}
 
 
 def _names_all(tracking: Tracking, refs: Sequence[Ref], reports: Sequence[Report]) -> bool:

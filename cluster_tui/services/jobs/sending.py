@@ -1,29 +1,28 @@
-"""Submitting a draft. Nothing is ever sent twice; where no answer comes, the job is looked for."""
+"""Submitting a draft. It is sent once, and counts only when the job is known to be there."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from cluster_tui.batch.paths import path_of
-from cluster_tui.model.errors import (
-    ClusterTuiError,
-    LoginError,
-    NotInstalledError,
-    SchedulerError,
-    UndecidedError,
-    UnreachedError,
-)
+from cluster_tui.model.errors import ClusterTuiError, RefusedError, SchedulerError, UndecidedError
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.job import JobState
-from cluster_tui.model.report import Report, by_number
-from cluster_tui.schedulers.submitter import Receipt, Sending
+from cluster_tui.model.report import Report, cluster_of, on_cluster, without_cluster
+from cluster_tui.schedulers.answers import Answer
+from cluster_tui.schedulers.submitter import Sending
+from cluster_tui.services.acting import NEVER_SENT, Change, act
+from cluster_tui.services.jobs import finding, senders
 from cluster_tui.services.jobs.composing import Draft
+from cluster_tui.services.jobs.merging import first_submitted
+from cluster_tui.services.jobs.records import Record, new_key
 from cluster_tui.services.jobs.session import Session
-from cluster_tui.services.jobs.store import Record, new_key
+from cluster_tui.services.jobs.turns import take_turn
 
-_PAUSES = (0, 2, 5)  # between looks for a job that got no answer
-_CLOCK_SKEW, _LONGEST_DELAY = 30, 900
+PAUSES = (0, 2, 5)
+"""The seconds before each look for a job that was sent."""
 
 
 class Submission(NamedTuple):
@@ -34,6 +33,15 @@ class Submission(NamedTuple):
     tasks: tuple[int, ...]
     remarks: tuple[str, ...]
     output: str
+    cluster: str = ""
+
+    @property
+    def full_id(self) -> str:
+        return on_cluster(self.id, self.cluster)
+
+
+class OvertakenError(RefusedError):
+    """Another process took the turn that a rerun was prepared for. Nothing has been sent."""
 
 
 async def send(session: Session, draft: Draft) -> Submission:
@@ -44,14 +52,16 @@ async def send(session: Session, draft: Draft) -> Submission:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
         await asyncio.wait([task])
-        if not task.cancelled() and not task.exception():
-            session.store.notices[f"job {task.result().id} was submitted"] = None
+        if not task.cancelled():
+            words = task.exception() or f"job {task.result().full_id} was submitted"
+            session.store.notices[str(words)] = None
         raise
 
 
 async def _send_all(session: Session, draft: Draft) -> Submission:
     first = Record(
         family=draft.family or new_key(),
+        turn=draft.turn,
         batch=new_key(),
         time=session.now,
         name=draft.name,
@@ -59,89 +69,137 @@ async def _send_all(session: Session, draft: Draft) -> Submission:
         settled=draft.job.texts(),
         script=draft.script,
         command="",
+        working_directory=draft.working_directory,
+        clusters=draft.clusters,
         output=draft.paths.output,
         error=draft.paths.error,
     )
     records: list[Record] = []
     remarks = list(draft.remarks)
     for part, (sending, shown) in enumerate(zip(draft.sendings, draft.commands, strict=True)):
-        own = {"part": part, "time": session.now, "tasks": sending.tasks, "command": shown}
+        own = {
+            "part": part,
+            "time": session.now,
+            "tasks": sending.tasks,
+            "command": shown,
+            "arguments": sending.command.argv[1:],
+            "sender": senders.this_sender(session.collector.source),
+        }
         try:
-            record, remark = await _send_one(session, first.model_copy(update=own), sending)
+            record, remark = await act(_Submitting(session, first.model_copy(update=own), sending))
         except ClusterTuiError as error:
+            if not records:
+                raise
             done = ", ".join(f"{spell_indexes(record.tasks)} as {record.id}" for record in records)
-            words = f"{error}; but some tasks were submitted: {done}" if done else str(error)
-            raise type(error)(words) from error
+            raise type(error)(f"{error}; but some tasks were submitted: {done}") from error
         records.append(record)
         remarks += filter(None, [remark])
-    ids = tuple(each for record in records for each in record.task_ids or (record.id,))
+    return _submission(session, records, remarks)
+
+
+def _submission(session: Session, records: Sequence[Record], remarks: list[str]) -> Submission:
+    first = records[0]
+    ids = tuple(without_cluster(each) for r in records for each in r.task_ids or (r.id,))
     tasks = tuple(task for record in records for task in record.tasks)
-    job = Report(records[0].id, JobState.PENDING, name=draft.name)
+    job = Report(first.id, JobState.PENDING, name=first.name)
     output = first.output if tasks else path_of(first.output, job, session.user)
-    return Submission(job.id, ids, tasks, tuple(dict.fromkeys(remarks)), output)
+    if cluster := cluster_of(first.id):
+        remarks.append(f"It is on the cluster {cluster}.")
+    remarks = list(dict.fromkeys(remarks))
+    return Submission(without_cluster(first.id), ids, tasks, tuple(remarks), output, cluster)
 
 
-async def _send_one(session: Session, record: Record, sending: Sending) -> tuple[Record, str]:
-    """The record is written first, so that even a kill leaves a trace."""
-    _, submitter = await session.writing()
-    session.store.save(record)
-    try:
-        receipt = await submitter.send(session.run, sending)
-    except ClusterTuiError as error:
-        never_sent = isinstance(error, NotInstalledError | LoginError | UnreachedError)
-        if never_sent or not isinstance(error, SchedulerError):
-            session.store.discard(record)
+class _Submitting(Change[tuple[Record, str]]):
+    """Its outcome is the record with the job's id, and a remark."""
+
+    def __init__(self, session: Session, record: Record, sending: Sending) -> None:
+        self._session, self._record, self._sending = session, record, sending
+        self._lock: tuple[int, ...] = ()
+        self._disputed: set[str] = set()
+        """The printed ids that the scheduler denies, or lists for a job that must be compared."""
+        self._doubtful: Sequence[str] = ()
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """The record is written first, so that even a kill leaves a trace."""
+        store, record = self._session.store, self._record
+        store.save(record)
+        try:
+            with senders.locked(store, record) as self._lock:
+                if record.turn and not record.part and not take_turn(store, record):
+                    raise OvertakenError("it was resubmitted or cancelled meanwhile")
+                yield
+        except (*NEVER_SENT, RefusedError):
+            store.discard(record)
             raise
-        return await _look_for(session, record, error), f"{error}, but the job is there."
-    return _answered(session, record, receipt), receipt.warning
+        except BaseException:
+            senders.stop_waiting(store, record)
+            raise
 
+    async def send(self) -> Answer:
+        submitter, command = await self._session.submitter(), self._sending.command
+        sending = self._sending._replace(command=replace(command, inherits=self._lock))
+        return await submitter.send(self._session.run, sending, self._record.key)
 
-def _answered(session: Session, record: Record, receipt: Receipt) -> Record:
-    tasks = receipt.task_ids if len(receipt.task_ids) == len(record.tasks) else ()
-    answered = record.model_copy(update={"id": receipt.id, "task_ids": tasks})
-    session.store.save(answered)
-    session.store.discard(record)
-    return answered
+    def pauses(self, answer: Answer) -> Sequence[float]:
+        """A wrapper can print a refusal for a job that went in, so even that gets one look."""
+        if answer.refused and not answer.ids:
+            return PAUSES[:1]
+        lag = self._session.tracker.lag - sum(PAUSES)
+        is_named = answer.ids and answer.succeeded and not self._session.tracker.lists_finished
+        return (*PAUSES, lag) if is_named and lag > 0 else PAUSES
 
+    async def look(self, answer: Answer, *, last: bool) -> tuple[Record, str] | None:
+        finished = last and not answer.refused
+        try:
+            found = await self._under_its_id(answer, finished=finished)
+            found = found or await self._by_its_name(finished=finished) or self._on_its_word(answer)
+        except SchedulerError:
+            if not (found := self._on_its_word(answer)):
+                raise
+        if found is None:
+            return None
+        return found, answer.words if answer.succeeded else f"{answer.words}, but the job is there."
 
-async def _look_for(session: Session, record: Record, error: SchedulerError) -> Record:
-    tracker, run, user = session.tracker, session.run, session.user
-    with suppress(SchedulerError):
-        for pause in _PAUSES:
-            await asyncio.sleep(pause)
-            reports = await tracker.queued(run, user, ())
-            if pause == _PAUSES[-1]:
-                reports += await tracker.history(run, user, record.time - _CLOCK_SKEW)
-            if found := adopt(session, record, reports):
-                return found
-    raise UndecidedError(
-        f"{error}, so it is not known whether the job was submitted. It was not found in the "
-        f"queue, and was not sent again; look for {record.name} before you do"
-    )
-
-
-def adopt(session: Session, record: Record, reports: Sequence[Report]) -> Record | None:
-    """Gives a record that got no answer the one job that can be its own."""
-    earliest = record.time - (_CLOCK_SKEW if session.collector.source.address else 1)
-    around = session.store.since(earliest - _LONGEST_DELAY)
-    rivals = [each for each in around if not each.id and each.name == record.name]
-    known = {each.number for each in around}
-    named = by_number(
-        report
-        for report in reports
-        if report.name == record.name and report.number not in known
-        if earliest <= (report.submit or 0) <= record.time + _LONGEST_DELAY
-    )
-    alike = [tasks for tasks in named.values() if _has_its_shape(record, tasks)]
-    if len(alike) != 1 or sum(abs(r.time - record.time) <= _LONGEST_DELAY for r in rivals) > 1:
+    async def _under_its_id(self, answer: Answer, *, finished: bool) -> Record | None:
+        session, record = self._session, self._record
+        if answer.certain:
+            return finding.answered(session, record, answer.ids[0], answer.task_ids, None)
+        for job_id in answer.ids:
+            bare, alone = answer.bare and job_id == answer.ids[0], len(answer.ids) == 1
+            tasks = await finding.look_up(session, job_id, finished=finished)
+            if tasks is None or tasks:
+                self._disputed.add(job_id)
+            if tasks and await finding.is_the_job(session, record, tasks, bare=bare, alone=alone):
+                return finding.answered(session, record, job_id, (), first_submitted(tasks))
         return None
-    first, ids = alike[0][0], tuple(dict.fromkeys(r.id for r in alike[0] if r.id.isdecimal()))
-    return _answered(
-        session, record, Receipt(first.number if ids else first.array_id or first.id, ids)
-    )
 
+    async def _by_its_name(self, *, finished: bool) -> Record | None:
+        # While a sender awaits an answer, no other takes a job that could be that one's.
+        self._record = senders.stop_waiting(self._session.store, self._record)
+        found, self._doubtful = await finding.search(self._session, self._record, finished=finished)
+        return found
 
-def _has_its_shape(record: Record, tasks: Sequence[Report]) -> bool:
-    if not tasks[0].array_id:
-        return len(record.tasks) <= 1
-    return bool(record.tasks) and {task.task for task in tasks} <= {*record.tasks, None}
+    def _on_its_word(self, answer: Answer) -> Record | None:
+        """A client's usual answer counts unless the lists speak against it."""
+        if answer.bare and answer.ids[0] not in self._disputed:
+            return finding.answered(self._session, self._record, answer.ids[0], (), None)
+        return None
+
+    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> tuple[Record, str]:
+        if answer.refused:
+            raise RefusedError(answer.words)
+        said = answer.words or "no id came"
+        if answer.succeeded and answer.ids:
+            said = "; ".join(
+                filter(None, [answer.words, f"the id {answer.ids[0]} is not confirmed"])
+            )
+        seen = "It was not found in the queue"
+        if failure:
+            seen = f"It could not be looked for ({failure})"
+        elif self._doubtful:
+            seen = f"It could not be told whether it is job {' or '.join(self._doubtful)}"
+        raise UndecidedError(
+            f"{said.rstrip('.')}, so it is not known whether the job was submitted. {seen}, and it "
+            f"was not sent again; look for {self._record.name} before you do"
+        )

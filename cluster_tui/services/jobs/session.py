@@ -16,10 +16,12 @@ from cluster_tui.model.snapshot import Part
 from cluster_tui.schedulers.submitter import Submitter
 from cluster_tui.schedulers.tracker import Tracker
 from cluster_tui.services.collector import Collector
-from cluster_tui.services.jobs.store import Store, cluster_folder
+from cluster_tui.services.jobs.folders import Folders, cluster_folders
+from cluster_tui.services.jobs.store import Store
+from cluster_tui.services.local_time import cluster_zone
 from cluster_tui.services.planner import Planner
 from cluster_tui.services.source import Origin
-from cluster_tui.transport.files import LocalFiles, ShellFiles
+from cluster_tui.transport.files import LocalFiles, NoFiles, ShellFiles
 
 
 class Dialect(NamedTuple):
@@ -35,43 +37,54 @@ class Dialect(NamedTuple):
 
 
 class Session:
-    def __init__(self, collector: Collector, files: Files) -> None:
+    def __init__(self, collector: Collector, planner: Planner | None = None) -> None:
+        """As it is made, it serves only to compose jobs; `open` makes one that can act."""
+        source = collector.source
         self.collector = collector
-        self.files = files
+        self.files: Files = ShellFiles(source.run) if source.ssh else LocalFiles()
+        if source.anonymizer:
+            self.files = NoFiles()
         self.tracker: Tracker
         self.store: Store
-        self._writing: tuple[Planner, Submitter] | None = None
+        self._planner = planner
+        self._submitter: Submitter | None = None
         self._admission: Admission | None = None
         self._places: tuple[str, str] | None = None
         self._turn = asyncio.Lock()
 
     @classmethod
-    async def open(cls, collector: Collector) -> "Session":
-        """Of a saved picture, it serves only to compose jobs."""
+    async def open(cls, collector: Collector, planner: Planner | None = None) -> "Session":
+        """Of a saved picture, it still serves only to compose jobs."""
         source, scheduler = collector.source, await collector.scheduler()
         if source.anonymizer:
             raise InputError("this does not work under --anonymize, whose names are not real")
-        own = ShellFiles(source.run) if source.ssh else LocalFiles()
+        session = cls(collector, planner)
         if source.origin is Origin.SAVED:
             await collector.collect((Part.ABOUT,), needed=())
-            return cls(collector, own)
-        session = cls(collector, scheduler.files(source.run) or own)
-        session.tracker = await scheduler.tracker(source.run)
+            return session
+        session.files = scheduler.files(source.run) or session.files
         if not collector.snapshot.has(Part.ABOUT) and await collector.fetch(Part.ABOUT):
             # Its name places the records. If the queue answers, try again; a site may just hide it.
-            await session.tracker.queued(source.run, session.user, ())
+            await (await session._new_tracker()).queued(source.run, session.user, ())
             await collector.fetch(Part.ABOUT)
-        session.store = Store(await session._folder())
+        session.tracker = await session._new_tracker()
+        session.store = Store(await session._folders(), collector.snapshot.about.name)
         return session
 
-    async def _folder(self) -> Path:
+    async def _new_tracker(self) -> Tracker:
+        scheduler = await self.collector.scheduler()
+        if tracker := await scheduler.tracker(self.run, self.collector.snapshot):
+            return tracker
+        raise InputError(f"jobs cannot be submitted, followed or changed on {scheduler.title}")
+
+    async def _folders(self) -> Folders:
         """One home can serve several clusters, and one cluster several login nodes."""
         source, snapshot = self.collector.source, self.collector.snapshot
         if source.origin is Origin.DEMO:
-            return Path(self._short_lived.name)
+            return Folders(Path(self._short_lived.name), "demo")
         name = snapshot.about.name or await self.tracker.cluster_name(self.run)
         label = "-".join(filter(None, [snapshot.scheduler, snapshot.about.name]))
-        return cluster_folder(label, snapshot.scheduler, name, source.address, self.user)
+        return cluster_folders(label, snapshot.scheduler, name, source.address, self.user)
 
     @cached_property
     def _short_lived(self) -> tempfile.TemporaryDirectory[str]:
@@ -79,7 +92,7 @@ class Session:
 
     @property
     def run(self) -> Runner:
-        return self.collector.source.run
+        return self.collector.source.side_run
 
     @property
     def user(self) -> str:
@@ -98,28 +111,36 @@ class Session:
             self._places = await self.files.places()
         return self._places
 
-    async def writing(self, planner: Planner | None = None) -> tuple[Planner, Submitter]:
+    def share_planner(self, planner: Planner) -> None:
+        """Spares it the questions of opening a planner of its own."""
+        self._planner = self._planner or planner
+
+    async def submitter(self) -> Submitter:
         """Costs the nodes, the partitions and a few small commands, once; never the job list."""
         async with self._turn:
-            if self._writing is None:
-                if planner is None:
-                    await self.collector.collect((Part.PARTITIONS, Part.NODES), needed=())
-                    planner = await Planner.open(self.collector)
-                submitter = planner.desk.submitter(self.collector.snapshot)
-                await submitter.open(self.run)
-                self._writing = planner, submitter
-            return self._writing
+            if self._submitter is None:
+                collector, scheduler = self.collector, await self.collector.scheduler()
+                snapshot = await collector.collect((Part.PARTITIONS, Part.NODES), needed=())
+                zone = cluster_zone(collector.source)
+                self._submitter = await scheduler.submitter(self.run, snapshot, zone)
+            if self._submitter is None:
+                raise InputError(f"jobs cannot be submitted to {self.collector.title}")
+            return self._submitter
 
     async def dialect(self) -> Dialect:
-        planner, own = await self.writing()
-        identity = planner.customs.identity
+        own, identity = await self.submitter(), (await self._opened_planner()).customs.identity
         return Dialect(
             own.fields, own.labels, own.constraint_hint, own.by_features, own.whole_nodes, identity
         )
 
     async def admission(self) -> Admission:
-        planner, submitter = await self.writing()
+        submitter, planner = await self.submitter(), await self._opened_planner()
         site = await asyncio.to_thread(planner.site, planner.now)
         if not (self._admission and self._admission.site is site):
             self._admission = Admission(site, by_features=submitter.by_features)
         return self._admission
+
+    async def _opened_planner(self) -> Planner:
+        async with self._turn:
+            self._planner = self._planner or await Planner.open(self.collector)
+            return self._planner

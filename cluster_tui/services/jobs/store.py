@@ -1,129 +1,103 @@
-"""A record of each submission, in a file of its own: homes are on NFS, where locks are no help."""
+"""The records of one cluster, each in a file of its own."""
 
-import hashlib
 import json
 import os
-import re
-import secrets
-import tempfile
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-from platformdirs import user_state_path
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer
+from pydantic import ValidationError
 
-from cluster_tui.model.report import Report, number_of
-from cluster_tui.model.text import natural_key
+from cluster_tui.model.report import Report
+from cluster_tui.services.jobs.claims import Claims
+from cluster_tui.services.jobs.folders import Folders, write_privately
+from cluster_tui.services.jobs.listing import Listing, Name
+from cluster_tui.services.jobs.records import FORMAT, UNANSWERED, Record
 
-FORMAT = 1
-UNANSWERED = "unanswered"
-_NAME = re.compile(r"(\w+)-(\d+)-([0-9a-f]+)-[0-9a-f]+-\d+\.json")
-_SETTLED = 2  # seconds; a folder's time is too coarse to tell of a change before that
-
-
-def new_key() -> str:
-    return secrets.token_hex(4)
-
-
-class _Name(NamedTuple):
-    time: int
-    order: str
-    number: str
-    family: str
-    text: str
-
-
-class Record(BaseModel):
-    """docs/tracking.md describes the format."""
-
-    model_config = ConfigDict(extra="allow")  # a later release's keys outlive our updates
-
-    format: Literal[1] = 1
-    family: str = Field(pattern="^[0-9a-f]+$")
-    """Shared with the reruns of the same job."""
-    batch: str = Field(pattern="^[0-9a-f]+$")
-    """Shared by the arrays that one request took, which `part` counts from 0."""
-    part: int = Field(default=0, ge=0)
-    time: int
-    id: str = ""
-    """Empty until the scheduler has answered."""
-    name: str
-    tasks: tuple[int, ...] = ()
-    task_ids: tuple[str, ...] = ()
-    request: dict[str, str]
-    """As it was typed."""
-    settled: dict[str, str]
-    """With what we chose for the user."""
-    script: str
-    command: str
-    output: str
-    error: str = ""
-    outcomes: tuple[Report, ...] = ()
-
-    @field_serializer("outcomes")
-    def _by_name(self, outcomes: tuple[Report, ...]) -> list[dict[str, object]]:
-        usual = Report._field_defaults
-        fields = (report._asdict().items() for report in outcomes)
-        return [{k: v for k, v in each if k not in usual or v != usual[k]} for each in fields]
-
-    @property
-    def number(self) -> str:
-        return number_of(self.id)
-
-    @property
-    def file_name(self) -> str:
-        return (
-            f"{self.number or UNANSWERED}-{self.time}-{self.family}-{self.batch}-{self.part}.json"
-        )
-
-
-def state_folder() -> Path:
-    return user_state_path("cluster-tui")
-
-
-def cluster_folder(label: str, *identity: str) -> Path:
-    digest = hashlib.sha256("\0".join(identity).encode()).hexdigest()[:8]
-    return state_folder() / "jobs" / f"{re.sub(r'[^A-Za-z0-9_.-]+', '_', label)[:40]}-{digest}"
-
-
-def write_privately(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never a part."""
-    for folder in reversed(path.parents):
-        if not folder.exists():
-            folder.mkdir(mode=0o700, exist_ok=True)
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
-    try:
-        with os.fdopen(handle, "w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(handle)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
+_KIND = "jobs"
+_FRESH = 0.2  # seconds for which a listing will do, since one poll asks about many jobs
 
 
 class Store:
-    """A failure to read or write never stops the work on a job; it leaves a notice."""
+    """A failure to read or write never stops the work on a job; it leaves a notice.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    A record that the state folder has no room for goes to the spare folder, or stays in memory.
+    """
+
+    def __init__(self, folders: Folders, cluster: str = "") -> None:
+        """`cluster` is the name that the scheduler has for the cluster."""
+        self.cluster = cluster
+        self.claims = Claims(folders)
         self.notices: dict[str, None] = {}
+        self.folder = folders.main(_KIND)
+        self._folders = folders
+        self._taken: set[str] = set()
+        self._unsaved: dict[str, Record] = {}
         self._read: dict[str, tuple[int, Record]] = {}
         """By the file's name, with its inode: each rename brings another."""
-        self._listing: tuple[int, list[_Name]] = 0, []
+        self._listing = Listing(())
+        self._listed_at: float | None = None
+        self._in_spare: dict[str, Path] = {}
+
+    def take_notices(self) -> list[str]:
+        """Those that have not been taken before."""
+        new = [notice for notice in self.notices if notice not in self._taken]
+        self._taken.update(new)
+        return new
 
     def save(self, record: Record) -> None:
+        name, text = record.file_name, record.model_dump_json(indent=1)
         try:
-            write_privately(self.folder / record.file_name, record.model_dump_json(indent=1))
+            write_privately(self.folder / name, text)
         except OSError as error:
-            self.notices[f"cannot keep a record in {self.folder}: {error.strerror}"] = None
+            meanwhile = self._save_elsewhere(record, text)
+            words = f"cannot keep a record in {self.folder}: {error.strerror}; {meanwhile}"
+            self.notices[words] = None
+            self.refresh()
+        else:
+            self._unsaved.pop(name, None)
+            if spare := self._in_spare.pop(name, None):
+                _remove(spare)
+            if name not in self._listing.texts:
+                self.refresh()
+
+    def _save_elsewhere(self, record: Record, text: str) -> str:
+        """Returns words for where it is."""
+        try:
+            spare = self._folders.make_spare(_KIND)
+            write_privately(spare / record.file_name, text)
+        except OSError:
+            self._unsaved[record.file_name] = record
+            return "it is kept in memory, and later commands may not know the job"
+        self._unsaved.pop(record.file_name, None)
+        return f"until there is room, it is in {spare} on this machine"
+
+    def save_answer(self, record: Record) -> None:
+        """Saves a record that has got its id, in place of any other file that it had.
+
+        If the state folder has no room, the file without the id stays for other login nodes.
+        """
+        self.save(record)
+        listing = self._listed()
+        for name in (*listing.superseded, *listing.by_family[record.family]):
+            is_kept = self._is_home(name.text) and not self._is_home(record.file_name)
+            if name.key == record.key and name.text != record.file_name and not is_kept:
+                self._discard(name.text)
 
     def discard(self, record: Record) -> None:
-        with suppress(OSError):
-            (self.folder / record.file_name).unlink()
+        self._discard(record.file_name)
+
+    def bring_home(self) -> None:
+        """Moves the answered records in the spare folder to the state folder, if that has room."""
+        self._listed()
+        for record in filter(None, map(self._load, list(self._in_spare))):
+            if record.id:
+                with suppress(OSError):
+                    write_privately(
+                        self.folder / record.file_name, record.model_dump_json(indent=1)
+                    )
+                    self.save_answer(record)
 
     def add_outcomes(self, record: Record, reports: Collection[Report]) -> None:
         """To the file as it is now. What another instance adds meanwhile can be seen again."""
@@ -131,46 +105,91 @@ class Store:
             outcomes = {report.id: report for report in (*latest.outcomes, *reports)}
             self.save(latest.model_copy(update={"outcomes": tuple(outcomes.values())}))
 
-    def find(self, numbers: set[str]) -> dict[str, Record]:
+    def find(self, numbers: Iterable[str]) -> dict[str, Record]:
         """Ids wrap around, so the latest of each stands."""
-        latest = {name.number: name for name in self._names() if name.number in numbers}
-        return {record.number: record for record in self._loaded(latest.values())}
+        names = filter(None, map(self._listed().latest, numbers))
+        return {record.number: record for record in self._loaded(names)}
+
+    def latest_anywhere(self, number: str) -> Record | None:
+        """The latest record of a job with that number, on this cluster or another."""
+        return next(iter(self._loaded(self._listed().by_number.get(number, [])[-1:])), None)
+
+    def is_damaged(self, number: str) -> bool:
+        return self._listed().latest(number) is not None and not self.find([number])
 
     def since(self, moment: int) -> list[Record]:
-        return self._loaded(name for name in self._names() if name.time >= moment)
+        return self._chosen(lambda listing: [n for n in listing.names if n.time >= moment])
+
+    def unanswered(self) -> list[Record]:
+        return self._chosen(lambda listing: listing.by_number.get(UNANSWERED, []))
+
+    def family(self, family: str) -> list[Record]:
+        """In the order of submission. Turns give that, since login nodes' clocks may differ."""
+        records = self._chosen(lambda listing: listing.by_family.get(family, []))
+        return sorted(records, key=lambda record: record.turn)
+
+    def current(self, record: Record) -> Record | None:
+        """The same record as it is now; another process may have found its job."""
+        return next((each for each in self.family(record.family) if each.key == record.key), None)
 
     def parts(self, record: Record) -> list[Record]:
         """The first of a batch stands for all of it."""
-        others = (each for each in self._family(record) if each.batch == record.batch and each.part)
-        return [record, *others] if record.part == 0 else [record]
+        if record.part:
+            return [record]
+        family = self.family(record.family)
+        return [record, *(each for each in family if each.batch == record.batch and each.part)]
 
     def reruns(self, record: Record) -> list[Record]:
-        family = self._family(record)
-        names = [each.file_name for each in family]
-        later = family[names.index(record.file_name) + 1 :] if record.file_name in names else []
+        family = self.family(record.family)
+        keys = [each.key for each in family]
+        later = family[keys.index(record.key) + 1 :] if record.key in keys else []
         return [each for each in later if each.batch != record.batch]
 
-    def _family(self, record: Record) -> list[Record]:
-        return self._loaded(name for name in self._names() if name.family == record.family)
+    def path_of(self, record: Record) -> Path | None:
+        """None if it is only in memory."""
+        self._listed()
+        return self._path(record.file_name)
 
-    def _loaded(self, names: Iterable[_Name]) -> list[Record]:
+    def refresh(self) -> None:
+        """Has the next question list the folders again."""
+        self._listed_at = None
+
+    def _listed(self) -> Listing:
+        if self._listed_at is None or time.monotonic() - self._listed_at > _FRESH:
+            main, *spares = self._folders.existing(_KIND)
+            self._in_spare = {text: each / text for each in spares for text in _files_in(each)}
+            texts = {*_files_in(main), *self._in_spare, *self._unsaved}
+            if texts != self._listing.texts:
+                self._listing = Listing(texts)
+            self._listed_at = time.monotonic()
+        return self._listing
+
+    def _chosen(self, choose: Callable[[Listing], Sequence[Name]]) -> list[Record]:
+        names = choose(self._listed())
+        if len(records := self._loaded(names)) < len(names):  # one may just have got its id
+            self.refresh()
+            records = self._loaded(choose(self._listed()))
+        return records
+
+    def _loaded(self, names: Iterable[Name]) -> list[Record]:
         return list(filter(None, (self._load(name.text) for name in names)))
 
-    def _names(self) -> list[_Name]:
-        """Oldest first."""
-        try:
-            changed = self.folder.stat().st_mtime_ns
-            if changed != self._listing[0]:
-                found = filter(None, (_NAME.fullmatch(path.name) for path in self.folder.iterdir()))
-                names = (_Name(int(m[2]), natural_key(m[1]), m[1], m[3], m[0]) for m in found)
-                is_settled = time.time() - changed / 1e9 > _SETTLED
-                self._listing = changed * is_settled, sorted(names)
-        except OSError:
-            return []
-        return self._listing[1]
+    def _path(self, name: str) -> Path | None:
+        """What is in memory is newer than what is in the spare folder, and that than the rest."""
+        return None if name in self._unsaved else self._in_spare.get(name, self.folder / name)
+
+    def _is_home(self, name: str) -> bool:
+        return os.path.exists(self.folder / name)  # noqa: PTH110 (Path.exists raises)
+
+    def _discard(self, name: str) -> None:
+        self._unsaved.pop(name, None)
+        for folder in self._folders.existing(_KIND):
+            _remove(folder / name)
+        self.refresh()
 
     def _load(self, name: str) -> Record | None:
-        path = self.folder / name
+        if not (path := self._path(name)):
+            return self._unsaved[name]
         try:
             facts = path.stat()
             version = facts.st_ino ^ facts.st_mtime_ns
@@ -183,6 +202,18 @@ class Store:
             cause = "it is damaged" if isinstance(error, ValidationError) else error
             self.notices[f"skipped the record {path}: {getattr(error, 'strerror', cause)}"] = None
             return None
+
+
+def _files_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208 (thousands of paths would take long to make)
+    except OSError:
+        return []
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
 
 
 def _parsed(text: str) -> Record:

@@ -3,20 +3,22 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from cluster_tui.model.errors import InputError, SchedulerError
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.job import JobState
-from cluster_tui.model.report import FINAL, Ref, Report, by_number
+from cluster_tui.model.report import FINAL, Ref, Report, by_number, cluster_of, on_cluster
 from cluster_tui.model.text import natural_key
 from cluster_tui.services.jobs import merging
+from cluster_tui.services.jobs.accounting import Accounting
+from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.session import Session
-from cluster_tui.services.jobs.store import Record
 from cluster_tui.services.jobs.targets import is_whole, resolved, selects, to_ask
 from cluster_tui.services.source import Origin
 
 _FORGOTTEN = "Neither the queue nor the accounts know it."
+_LONGEST_LAG = 600  # seconds for which accounting that lists a job as active is believed
 _Tasks = dict[str, Report]
 
 
@@ -25,44 +27,88 @@ class Tracking:
         if session.collector.source.origin is Origin.SAVED:
             raise InputError("a saved picture does not tell how its jobs went on")
         self.session = session
+        self._accounting = Accounting(session)
         self._seen: dict[str, _Tasks] = defaultdict(dict)
         """The last word on each task, by the number of its job."""
         self._gone_since: dict[Ref, float] = {}
+        self._outdated: set[str] = set()
+        """The keys of the records whose ids have since gone to other jobs."""
+        self._shadowed: set[str] = set()
+        """The keys of the records on other clusters whose numbers mean a later job here."""
+        self._compared: set[str] = set()
 
     def resolved(self, refs: Sequence[Ref]) -> list[Ref]:
-        return resolved(self.session.store, refs)
+        """As the last look at these ids resolved them."""
+        return resolved(self.session.store, refs, self._outdated | self._shadowed)
 
     def record_of(self, report: Report) -> Record | None:
-        record = self.session.store.find({report.number}).get(report.number)
-        return merging.own_record(record, [report])
+        record = self._records({report.number}).get(report.number)
+        return merging.own_record(record, [report._replace(requeued=True)], self.session.tracker)
 
-    async def look(self, refs: Sequence[Ref], *, thorough: bool = False) -> list[Report]:
-        found = await self.look_each(self.resolved(refs), thorough=thorough)
+    def _records(self, numbers: Collection[str]) -> dict[str, Record]:
+        found = self.session.store.find(numbers).items()
+        return {number: record for number, record in found if record.key not in self._outdated}
+
+    async def look(
+        self, refs: Sequence[Ref], *, thorough: bool = False, tolerant: bool = False
+    ) -> list[Report]:
+        found = await self.look_each(refs, thorough=thorough, tolerant=tolerant)
         return list({report.id: report for own in found.values() for report in own}.values())
 
     async def settled(self, refs: Sequence[Ref]) -> list[Report]:
-        """Waits out the lag of the accounts, unless other tasks are still to run."""
+        """Waits out the usual lag of the accounts, unless other tasks are still to run."""
+        deadline = time.monotonic() + self.session.tracker.lag
         while True:
+            is_last = time.monotonic() > deadline + 1
             reports = await self.look(refs, thorough=True)
             lagging = any(report.state is JobState.ENDED for report in reports)
-            if not lagging or any(report.active for report in reports):
+            if is_last or not lagging or any(report.active for report in reports):
                 return reports
             await asyncio.sleep(self.session.collector.source.settings.min_interval)
 
     async def look_each(
-        self, refs: Sequence[Ref], *, thorough: bool = False
+        self, refs: Sequence[Ref], *, thorough: bool = False, tolerant: bool = False
     ) -> dict[Ref, list[Report]]:
-        """For resolved ids, a report for each task. ENDED is one whose outcome may still come.
+        """A report for each task, by the resolved ids. ENDED is one whose outcome may still come.
 
         Accounts can be costly, so they are asked once all of an id's tasks have left the queue,
-        or with `thorough`.
+        or with `thorough`. With `tolerant`, the queue is enough while they fail.
         """
+        await self._compare_clusters(refs)
+        while True:
+            asked = self.resolved(refs)
+            found = await self._look(asked, thorough=thorough, tolerant=tolerant)
+            if self.resolved(refs) == asked:  # else a record has turned out to be an older job's
+                return found
+
+    async def _compare_clusters(self, refs: Sequence[Ref]) -> None:
+        """A bare number means the user's latest job, whether that is here or on another cluster."""
         session = self.session
-        records = session.store.find({ref.number for ref in refs})
+        for ref in refs:
+            record = None if ref.exact else session.store.latest_anywhere(ref.number)
+            if not record or not cluster_of(record.id) or record.key in self._compared:
+                continue
+            here = Ref(ref.number, exact=True)
+            reports = (await self._look([here], thorough=False, tolerant=True))[here]
+            own = [report for report in reports if report.user == session.user]
+            self._compared.add(record.key)
+            meant, other = record.number, on_cluster(ref.number, session.store.cluster)
+            if (merging.first_submitted(own) or 0) > (record.submitted or record.time):
+                self._shadowed.add(record.key)
+                meant, other = other, meant
+            if own:
+                words = f"{ref.number} is taken for your later job {meant}, and not for {other}"
+                session.store.notices[words] = None
+
+    async def _look(
+        self, refs: Sequence[Ref], *, thorough: bool, tolerant: bool
+    ) -> dict[Ref, list[Report]]:
+        session, tracker = self.session, self.session.tracker
+        records = self._records({ref.number for ref in refs})
         asked = dict.fromkeys(each for ref in refs for each in to_ask(ref, records.get(ref.number)))
-        listed = await session.tracker.queued(session.run, session.user, list(asked))
-        records |= session.store.find({report.number for report in listed} - records.keys())
-        queue = by_number(merging.indexed(listed, records.values()))
+        listed = await tracker.queued(session.run, session.user, list(asked))
+        records |= self._records({report.number for report in listed} - records.keys())
+        queue = by_number(merging.indexed(listed, records.values(), tracker))
         aliases = {name: n for n, own in queue.items() for r in own for name in (r.raw_id, r.id)}
         numbers = {
             ref: ref.number if ref.number in queue else aliases.get(ref.number, ref.number)
@@ -74,20 +120,23 @@ class Tracking:
             if thorough or not any(r.active and selects(ref, r) for r in queue.get(number, ()))
         }
         try:
-            accounts, failure = await self._accounted(over, records), None
+            accounts, failure = await self._accounting.ask(over, records), None
         except SchedulerError as error:
             accounts, failure = {}, error
-        known, submitted = {}, {}
+        known, submitted, booked = {}, {}, {}
         for number in set(numbers.values()):
-            told = (accounts or {}).get(number, []), queue.get(number, [])
-            known[number], submitted[number] = self.merge(number, records.get(number), *told)
+            record, queued = records.get(number), queue.get(number, [])
+            rows = (accounts or {}).get(number, [])
+            booked[number] = merging.of_today(rows, record, queued, tracker)
+            known[number], submitted[number] = self.merge(number, record, rows, queued)
         found = {
-            ref: self._select(ref, known[n], submitted[n], accounted=accounts is not None)
+            ref: self._select(ref, known[n], submitted[n], None if accounts is None else booked[n])
             for ref, n in numbers.items()
         }
         if failure and not all(r.active or r.state in FINAL for own in found.values() for r in own):
             self._gone_since.clear()
-            raise failure
+            if not tolerant:
+                raise failure
         return found
 
     def merge(
@@ -101,14 +150,20 @@ class Tracking:
 
         Outcomes go into the record, as the scheduler will forget them.
         """
-        record, seen = merging.own_record(record, [*accounts, *queue]), self._seen[number]
-        before = (*(record.outcomes if record else ()), *seen.values())
+        tracker = self.session.tracker
+        accounts = merging.of_today(accounts, record, queue, tracker)
+        current = [*accounts, *queue]
+        if record and not merging.own_record(record, current, tracker):
+            self._outdated.add(record.key)
+            record = None
+        earlier = merging.of_today(self._seen[number].values(), record, current, tracker)
+        before = (*(record.outcomes if record else ()), *earlier)
         tasks = merging.merged(self.session.user, before, accounts, queue)
         tasks = merging.without_strays(tasks, record)
-        seen |= tasks
+        seen = self._seen[number] = {report.id: report for report in earlier} | tasks
         if record:
             self.session.store.add_outcomes(record, [r for r in tasks.values() if r.state in FINAL])
-        return tasks, merging.expected(record, self.session.tracker, seen=bool(seen)) | seen
+        return tasks, merging.expected(record, tracker, seen=bool(seen)) | seen
 
     def remember(self, reports: Iterable[Report]) -> None:
         """Outcomes that no scheduler will tell later."""
@@ -118,26 +173,11 @@ class Tracking:
     def outcomes_seen(self) -> list[Report]:
         return [r for own in self._seen.values() for r in own.values() if r.state in FINAL]
 
-    async def _accounted(
-        self, numbers: Collection[str], records: Mapping[str, Record]
-    ) -> dict[str, list[Report]] | None:
-        session = self.session
-        if not numbers:
-            return {}
-        times = {n: records[n].time - merging.SAME_SUBMISSION for n in numbers if n in records}
-        since = min(times.values()) if len(times) == len(numbers) else None
-        reports = await session.tracker.accounted(session.run, session.user, list(numbers), since)
-        if reports is None:
-            return None
-        # An id that has come round again still has its old accounts.
-        found = by_number(r for r in reports if (r.submit or 0) >= times.get(r.number, 0))
-        tasks = (report for own in found.values() for report in own if report.array_id)
-        return {report.raw_id: [report] for report in tasks} | found
-
     def _select(
-        self, ref: Ref, known: _Tasks, submitted: _Tasks, *, accounted: bool
+        self, ref: Ref, known: _Tasks, submitted: _Tasks, accounts: Sequence[Report] | None
     ) -> list[Report]:
-        tracker = self.session.tracker
+        """`accounts` is None where there are none to ask."""
+        tracker, accounted = self.session.tracker, accounts is not None
         chosen = [report for report in known.values() if selects(ref, report)]
         missing = [r for id, r in submitted.items() if id not in known and selects(ref, r)]
         array_id = next((r.array_id for r in submitted.values()), "") or ref.number
@@ -151,7 +191,10 @@ class Tracking:
             self._gone_since.pop(ref, None)
         now = time.monotonic()
         waited = 0 if running else now - self._gone_since.setdefault(ref, now)
-        may_come = running or (accounted and waited < tracker.lag)
+        behind = [r for r in accounts or () if r.active and r.id not in known and selects(ref, r)]
+        listed = {report.id for report in missing}
+        missing += (report for report in behind if report.id not in listed)
+        may_come = running or (accounted and waited < (_LONGEST_LAG if behind else tracker.lag))
         if not (chosen or missing) or (
             may_come and not missing and self._may_lack_tasks(ref, chosen)
         ):
@@ -161,9 +204,18 @@ class Tracking:
                 f"tasks of {ref.number} that ended a while ago may be missing: nothing keeps them"
             )
             self.session.store.notices[words] = None
-        state, remark = (JobState.ENDED, "") if may_come else (JobState.UNKNOWN, _FORGOTTEN)
+        state, remark = JobState.ENDED, ""
+        if not may_come:
+            state, remark = JobState.UNKNOWN, self._why_unknown(behind)
         chosen += (report._replace(state=state, wait=None, remark=remark) for report in missing)
         return sorted(chosen, key=lambda report: natural_key(report.id))
+
+    def _why_unknown(self, behind: Sequence[Report]) -> str:
+        if behind:
+            return f"It has left the queue, but the accounts still list it as {behind[0].status}."
+        if cause := self._accounting.closed_by:
+            return f"It is not in the queue, and the accounts cannot be asked: {cause}."
+        return _FORGOTTEN
 
     def _may_lack_tasks(self, ref: Ref, chosen: Sequence[Report]) -> bool:
         """Accounts that come task by task do not tell whether more are to come."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cluster_tui.model.booking import Holding, holdings
 from cluster_tui.model.errors import RefusedError
+from cluster_tui.model.snapshot import Part
 from cluster_tui.render import styles
 from cluster_tui.render.page import Page
 from cluster_tui.render.plan.bookings import (
@@ -51,7 +52,7 @@ class BookView(_BookingView):
             raise planning.problem or RefusedError("there is no plan")
         if not (slot := plan.slot_named(self._subject.name)):
             raise RefusedError(f"there is no slot. {plan.cause}")
-        self._proposal = propose(planning.planners, slot, plan.request.details)
+        self._proposal = await propose(planning.planners, slot, plan.request.details)
         self._facts = list(proposal_facts(self._proposal))
         self._proposal.check_live()
 
@@ -83,12 +84,13 @@ class CancelView(_BookingView):
     async def prepare(self) -> None:
         planner = self._planner = await self._planning.planner_of(self._follower.feed)
         row = holding_row(planner.name, self._holding, planner.now)
+        commands = await release_commands(planner, self._holding)
         self._facts = [
             *(
                 (t.capitalize(), cell, styles.PLAIN)
                 for t, cell in zip(HOLDING_TITLES, row, strict=True)
             ),
-            *(("Runs", each, styles.ACCENT) for each in release_commands(planner, self._holding)),
+            *(("Runs", each, styles.ACCENT) for each in commands),
             *sharing_facts(self._holding),
         ]
         planner.check_live()
@@ -122,7 +124,10 @@ class BookingsView(View):
         rows = [holding_row(f.index.snapshot.name, h, self.scene.now) for f, h in self.own.values()]
         if rows:
             page.table(HOLDING_TITLES, rows, list(self.own))
-        else:
+        snapshots = (feed.index.snapshot for feed in self._feeds)
+        if silent := [each.name for each in snapshots if not each.has(Part.JOBS)]:
+            page.text(f"Not known on {', '.join(silent)}: no answer has come.", styles.WARNING)
+        elif not rows:
             page.text("None. In the plan view, enter on a slot books it.", styles.FAINT)
         return page
 

@@ -80,7 +80,8 @@ class LogView(View):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), log.pause * (10 if over else 1))
             if not log.settled:
-                await log.look_at_job(time.monotonic() - began)
+                with suppress(ClusterTuiError):  # the file may still be readable
+                    await log.look_at_job(time.monotonic() - began)
 
     async def _keep_up(self, log: Log) -> None:
         if self._following:

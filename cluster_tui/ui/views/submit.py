@@ -20,7 +20,7 @@ from cluster_tui.render.page import Page, message
 from cluster_tui.render.sheet import Sheet
 from cluster_tui.services.jobs import drafts, presets, rerun
 from cluster_tui.services.jobs.composing import Draft
-from cluster_tui.services.jobs.store import Record
+from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.source import Origin
 from cluster_tui.ui.drafting import Drafting
 from cluster_tui.ui.follower import Follower

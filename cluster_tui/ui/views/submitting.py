@@ -11,8 +11,10 @@ from cluster_tui.render.drafts import add_script, estimate_words
 from cluster_tui.render.page import Page
 from cluster_tui.render.plan.bookings import Fact
 from cluster_tui.services.jobs import actions, rerun
+from cluster_tui.services.jobs.arrivals import StillActiveError
 from cluster_tui.services.jobs.composing import Draft
-from cluster_tui.services.jobs.sending import Submission, send
+from cluster_tui.services.jobs.records import Record
+from cluster_tui.services.jobs.sending import Submission
 from cluster_tui.ui.follower import Follower
 from cluster_tui.ui.host import Host
 from cluster_tui.ui.views.confirm import ConfirmView, Stage
@@ -48,12 +50,12 @@ class _SendingView(ConfirmView):
         return super().offers(action)
 
     def _note(self, submission: Submission, draft: Draft) -> None:
-        self._submitted = submission.id
+        self._submitted = submission.full_id
         tasks = f", tasks {spell_indexes(submission.tasks)}" * bool(submission.tasks)
         self._outcome.append(("Submitted", f"job {submission.id}{tasks}", styles.FREE))
         new = (remark for remark in submission.remarks if remark not in draft.remarks)
         self._outcome += (("", remark, styles.WARNING) for remark in new)
-        self._follower.changed((submission.id,))
+        self._follower.changed(() if submission.cluster else (submission.id,))
 
 
 def _draft_facts(draft: Draft) -> Iterator[Fact]:
@@ -76,8 +78,7 @@ class ReviewView(_SendingView):
         for key, words in draft.problems.items():
             raise InputError(f"{key}: {words}".removeprefix(": "))
         if (record := self._form.redoes) and draft.job.array:
-            remarks = [*draft.remarks, f"It counts as a rerun of tasks of {record.id}."]
-            draft = replace(draft, family=record.family, remarks=remarks)
+            draft = await self._as_rerun(record, draft)
         self._draft, self._script = draft, draft.script
         if draft.doubts:
             self.question = "This job could not run. y submits it anyway, esc goes back"
@@ -90,6 +91,15 @@ class ReviewView(_SendingView):
         self._facts = self._known
         (await self._follower.session()).check_changeable()
 
+    async def _as_rerun(self, record: Record, draft: Draft) -> Draft:
+        try:
+            draft = await rerun.as_rerun(await self._follower.tracking(), record, draft)
+            remark = f"It counts as a rerun of tasks of {record.id}."
+        except StillActiveError as error:
+            self.question = "Submit a second copy? y submits it, esc goes back"
+            remark = f"This is a second copy: {error}."
+        return replace(draft, remarks=[*draft.remarks, remark])
+
     def draw(self) -> Page:
         if self.stage is Stage.ASKING and not self._draft.doubts:
             lines = enumerate(estimate_words(self._draft, self._form.drafting.estimate))
@@ -98,7 +108,7 @@ class ReviewView(_SendingView):
         return super().draw()
 
     async def carry_out(self) -> Stage:
-        submission = await send(await self._follower.session(), self._draft)
+        submission = await rerun.resubmit(await self._follower.session(), self._draft)
         self._form.redoes = None
         self._form.form.go_to("command")
         self._note(submission, self._draft)
@@ -134,7 +144,7 @@ class RerunView(_SendingView):
         session = await self._follower.session()
         self._done()
         for each in self._reruns:
-            self._note(await send(session, each.draft), each.draft)
+            self._note(await rerun.resubmit(session, each.draft), each.draft)
         return Stage.OVER
 
 
@@ -163,6 +173,10 @@ class ActionView(ConfirmView):
         shown = map(tracking.session.tracker.shown, action.commands[:_MOST_LISTED])
         self._facts += (("Runs", command, styles.ACCENT) for command in shown)
         self._facts += (("Left out", words, styles.WARNING) for words in action.skipped)
+        running = {each.number for each in action.targets if each.start}
+        if any("scratch" in each.settled for each in tracking.session.store.find(running).values()):
+            words = "Results that are not copied back in time stay on the node; its log says where."
+            self._facts.append(("Scratch", words, styles.WARNING))
 
     async def carry_out(self) -> Stage:
         try:

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import time
 from itertools import count
 from pathlib import Path
 
@@ -11,8 +10,8 @@ import pytest
 from cluster_tui.api import Cluster, FieldError, InputError, JobRequest
 from cluster_tui.model.errors import SchedulerError
 from cluster_tui.services.jobs.drafts import load_draft
+from cluster_tui.services.jobs.folders import Folders
 from cluster_tui.services.jobs.store import Store
-from tests.support.fake_slurm import Task
 from tests.support.paths import FIXTURES
 
 ARRAY = ("submit", "--wrap", "./fit", "--array", "1-6%2", "-t", "1h", "--cores", "2")
@@ -46,6 +45,8 @@ def test_only_the_failed_tasks_run_again_with_the_same_options(slurm, run, docum
     slurm.finish_all("902_5")
     assert document("resubmit", "901")["tasks"] == [5]
     assert document("resubmit", "901_1")["tasks"] == [1]
+    assert "--copy" in run("resubmit", "901", "--all", exit_code=1).err
+    slurm.finish_all()
     assert document("resubmit", "901", "--all")["tasks"] == [1, 2, 3, 4, 5, 6]
 
 
@@ -123,7 +124,8 @@ def test_many_jobs_take_one_poll_and_outlast_a_failed_one(slurm):
         assert {report.state for report in cluster.wait(jobs)} == {"completed"}
         with pytest.raises(FieldError, match="walltime"):
             cluster.submit(command="true", walltime=5)
-    assert (len(slurm.ran("squeue")), len(slurm.ran("sacct"))) == (3, 1)
+    polled = [argv for argv in slurm.ran("squeue") if "--user=maya" in argv]
+    assert (len(polled), len(slurm.ran("squeue")), len(slurm.ran("sacct"))) == (3, 23, 1)
     assert sum("node" in argv for argv in slurm.ran("scontrol")) == 1
 
 
@@ -149,7 +151,7 @@ def test_accounts_that_lag_are_waited_for(slurm, run, waited, monkeypatch):
     monkeypatch.setattr("cluster_tui.schedulers.slurm.tracker.SlurmTracker.lag", 60)
     run("submit", "--wrap", "true")
     slurm.tasks["901"].end("RUNNING", queued=False)
-    slurm.on_poll = lambda: len(slurm.ran("squeue")) == 3 and slurm.tasks["901"].end("COMPLETED")
+    slurm.on_poll = lambda: len(slurm.ran("squeue")) == 4 and slurm.tasks["901"].end("COMPLETED")
     assert waited("901", exit_code=0) == {"901": ("completed", 0)}
 
 
@@ -169,37 +171,6 @@ def test_a_stray_row_of_the_accounts_is_no_task(slurm, run, waited):
 def test_waiting_gives_up_on_a_job_that_can_never_start(slurm, run):
     slurm.add("5", reason="DependencyNeverSatisfied")
     assert "It cannot start" in run("wait", "5", exit_code=1).err
-
-
-def test_a_refusal_has_the_schedulers_words_and_leaves_no_record(slurm, run, tmp_path):
-    slurm.answers["sbatch"] = "sbatch: error: Invalid qos specification\n"
-    assert "Invalid qos specification" in run(*ARRAY, exit_code=1).err
-    assert records(tmp_path) == []
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        SchedulerError("sbatch gave no answer in 60 s"),
-        "error: Socket timed out on send",
-        "error: Unable to contact slurm controller (receive failure)",
-    ],
-)
-def test_after_a_time_out_the_job_is_found_and_not_sent_again(slurm, run, answer, tmp_path):
-    run(*ARRAY)  # of the same name and time, but known to be another
-    slurm.answers["sbatch"] = answer
-    printed = run(*ARRAY)
-    assert (printed.out, len(slurm.ran("sbatch"))) == ("902\n", 2)
-    assert "but the job is there" in printed.err
-    assert [path.name[:4] for path in records(tmp_path)] == ["901-", "902-"]
-
-
-def test_a_time_out_without_a_job_is_unknown(slurm, run, tmp_path):
-    slurm.ignored, slurm.answers = {"sbatch"}, {"sbatch": SchedulerError("no answer")}
-    slurm.tasks["55"] = Task("55", "fit", int(time.time()))  # of the same name, but no array
-    assert "not known whether the job was submitted" in run(*ARRAY, exit_code=3).err
-    assert len(slurm.ran("sbatch")) == 1
-    assert records(tmp_path)[0].name.startswith("unanswered")
 
 
 def test_actions_are_checked_and_touch_only_what_is_named(slurm, run, document):
@@ -272,8 +243,8 @@ def test_a_state_folder_that_cannot_be_written_stops_no_job(slurm, run, tmp_path
 
 
 def test_format_1_opens_whole(tmp_path):
-    folder = shutil.copytree(FIXTURES / "records/format-1", tmp_path / "old")
-    store = Store(folder)
+    folder = shutil.copytree(FIXTURES / "records/format-1", tmp_path / "jobs/old")
+    store = Store(Folders(tmp_path, "old"))
     for record in store.since(0):
         before = json.loads((folder / record.file_name).read_text())
         store.save(record)
@@ -290,7 +261,7 @@ def test_a_log_is_found_by_its_pattern_and_followed_to_the_end(slurm, run):
     (path := Path("100%-fit-901-2.txt")).write_text("one\n10%\r")
 
     def on_poll():
-        if len(slurm.ran("squeue")) == 3:
+        if len(slurm.ran("squeue")) == 4:
             with path.open("a") as file:
                 file.write("\x1b[32mdone\x1b[0m\x1b]0;title\x07\nno end")
             slurm.finish_all("901_2")

@@ -1,0 +1,119 @@
+"""Reading what a scheduler's client prints when it is told to change something.
+
+Sites wrap these clients, and add banners and hooks. So only a wording that is known to be a
+refusal counts as one, and an id is only a lead until the scheduler lists it.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from cluster_tui.model.command import Command, Printed, Runner
+from cluster_tui.model.errors import UnreachedError
+from cluster_tui.model.text import clean
+
+_SECRETS = ("CLUSTER_TUI_PASSWORD", "CLUSTER_TUI_TOKEN")
+"""A job's environment is stored, and on some schedulers shown to all."""
+_NOTHING = re.compile("(?!)")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_USAGE = re.compile(r"^usage: .*(?:\n[ \t]+.*)*", re.MULTILINE | re.IGNORECASE)
+_LONGEST_LINE, _LONGEST_MESSAGE = 300, 600
+_MOST_IDS = 5
+
+
+class Answer(NamedTuple):
+    words: str = ""
+    """What was printed besides the id, with the scheduler's own error however long the rest."""
+    ids: tuple[str, ...] = ()
+    """Whatever reads like the new id, the likeliest first."""
+    succeeded: bool = False
+    """By the client's exit code, which can be wrong either way."""
+    refused: bool = False
+    bare: bool = False
+    """The client succeeded, and its output is one id and nothing else."""
+    certain: bool = False
+    """The id came in a field of a document, which no banner can be mistaken for."""
+    task_ids: tuple[str, ...] = ()
+    """The id of each task, where tasks are jobs with numbers of their own."""
+
+
+class Phrases(NamedTuple):
+    """How one client words its answers. Each pattern is sought in one line at a time."""
+
+    granted: re.Pattern[str] = _NOTHING
+    """Its first group is the id, and its group `cluster` names another cluster."""
+    refused: re.Pattern[str] = _NOTHING
+    """What it prints only if nothing was made."""
+    unreached: re.Pattern[str] = _NOTHING
+    """What it prints only if the request never got to the server."""
+
+
+NO_PHRASES = Phrases()
+
+
+async def send(run: Runner, command: Command) -> Printed:
+    reply = await run(replace(command, changes=True, unset=(*command.unset, *_SECRETS)))
+    assert isinstance(reply, Printed)
+    return reply
+
+
+async def answer_to(run: Runner, command: Command, phrases: Phrases = NO_PHRASES) -> Answer:
+    """Sends the command. Raises UnreachedError if it is certain not to have arrived."""
+    printed, program = await send(run, command), command.argv[0]
+    output, errors = _lines(printed.output), _lines(printed.errors)
+    lines, succeeded = [*output, *errors], printed.status == 0
+    matches = map(phrases.granted.fullmatch, [*reversed(output), *reversed(errors)])
+    named = {_id_in(match): match[0] for match in matches if match}
+    if succeeded and named:
+        lines.remove(next(iter(named.values())))
+    said = _most_telling(lines, program, phrases)
+    words = "; ".join(filter(None, [printed.failure, said]))
+    if not (words or succeeded):
+        words = f"{program} ended with exit code {printed.status} and said nothing"
+    if not named and not printed.failure and any(map(phrases.unreached.search, lines)):
+        raise UnreachedError(words)
+    return Answer(
+        words,
+        tuple(named)[:_MOST_IDS],
+        succeeded=succeeded,
+        refused=not printed.failure and any(map(phrases.refused.search, lines)),
+        bare=succeeded and len(output) == 1 and bool(phrases.granted.fullmatch(output[0])),
+    )
+
+
+def quoted(text: str) -> str:
+    """Other people's lines as one, short enough for a message."""
+    return _most_telling(_lines(text), "", NO_PHRASES)
+
+
+def _lines(text: str) -> list[str]:
+    lines = _USAGE.sub("", _COLOUR.sub("", text)).splitlines()
+    return list(filter(None, map(str.strip, lines)))
+
+
+def _id_in(match: re.Match[str]) -> str:
+    cluster = match.groupdict().get("cluster")
+    return clean(f"{match[1]}@{cluster}" if cluster else match[1])
+
+
+def _most_telling(lines: Sequence[str], program: str, phrases: Phrases) -> str:
+    """As many lines as fit, in their order. Known errors are kept first, then the client's own."""
+
+    def rank(position: int) -> tuple[bool, bool, int]:
+        line = lines[position]
+        known = phrases.refused.search(line) or phrases.unreached.search(line)
+        own = f"{program}: " in line or re.search(r"\b(error|failed)\b", line, re.IGNORECASE)
+        return not known, not own, -position
+
+    kept: dict[int, str] = {}
+    room = _LONGEST_MESSAGE
+    for position in sorted(range(len(lines)), key=rank):
+        line = lines[position]
+        if len(line) > _LONGEST_LINE:  # a banner without a line end can run into the error
+            line = f"{line[: _LONGEST_LINE // 3]}…{line[-2 * _LONGEST_LINE // 3 :]}"
+        if (room := room - len(line)) < 0:
+            break
+        kept[position] = line
+    shown = [kept[position] for position in sorted(kept)]
+    return clean("; ".join(shown if len(kept) == len(lines) else ["…", *shown]))

@@ -1,0 +1,117 @@
+"""Advance reservations on OAR: on the named hosts, through the web interface."""
+
+import asyncio
+import json
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from cluster_tui.model.access import Identity
+from cluster_tui.model.booking import NEW_ID, Grant, Holding, Order, Want, grouped, node_names
+from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.errors import InputError, SchedulerError
+from cluster_tui.model.units import clock_duration
+from cluster_tui.schedulers.answers import Answer, quoted
+from cluster_tui.schedulers.documents import read_json
+from cluster_tui.schedulers.oar.clock import Clock
+from cluster_tui.schedulers.oar.options import parse_options
+from cluster_tui.schedulers.oar.resources import VLAN_TYPES
+from cluster_tui.schedulers.oar.scripts import Scripts, launcher
+from cluster_tui.schedulers.oar.web import Web, literal, send
+from cluster_tui.schedulers.reserver import Reserver
+
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")
+_PAUSES = (0.5, 1, 2, 4, 8, 15)
+
+
+class OarReserver(Reserver):
+    lists_as_jobs = True
+
+    def __init__(self, web: Web, clock: Clock, scripts: Scripts) -> None:
+        self._web = web
+        self._clock = clock
+        self._scripts = scripts
+
+    def orders(self, want: Want, user: Identity) -> list[Order]:
+        details, program = want.details, want.details.program
+        resource = f"{'+'.join(_groups(want))},walltime={clock_duration(want.walltime)}"
+        body: dict[str, Any] = {
+            "name": details.name or "FUNK",
+            "reservation": self._clock.spell(want.start),
+            "resource": resource,
+            **({"queue": details.queue} if details.queue else {}),
+        }
+        extra = parse_options(details.options)
+        if any("exotic" in grant.node.features for grant in want.grants):
+            extra["type"] = list(dict.fromkeys([*extra.get("type", ()), "exotic"]))
+        body |= extra
+        if self._web.is_3:  # it wants a list, and a command
+            body["resource"], program = [resource], program or f"sleep {want.walltime}"
+        notes = []
+        start = datetime.fromtimestamp(want.start, self._clock.zone)
+        if start.tzinfo and start.astimezone().utcoffset() != start.utcoffset():
+            notes.append(f"The command gives the start in the server's time, {start.tzname()}.")
+        if _may_hold_a_secret(program):
+            self._scripts.check(program)
+            notes.append("The program travels as a script, which bash runs.")
+        command, usage = self._web.post(body, program), f"oarsub -C {NEW_ID}"
+        return [Order(command, body["name"], want.grants, usage=usage, note=" ".join(notes))]
+
+    def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
+        return [Command(("DELETE", self._web.path(f"jobs/{holding.id}")))]
+
+    def shown(self, command: Command) -> str:
+        """As the command that the web interface runs for it."""
+        if command.argv[0] == "DELETE":
+            return f"oardel {command.argv[1].removeprefix('jobs/').removesuffix('.json')}"
+        return self._web.as_oarsub(json.loads(command.stdin))
+
+    async def send(self, run: Runner, command: Command) -> Answer:
+        if command.argv[0] == "DELETE":
+            return await send(run, command)
+        if self._clock.problem:
+            raise InputError(self._clock.problem)
+        if _may_hold_a_secret(program := self._web.program_of(json.loads(command.stdin))):
+            file = await self._scripts.deliver(run, f"{program}\n", secrets.token_hex(8))
+            command = self._web.with_program(command, launcher(["bash"], file))
+        answer = await send(run, command)
+        if answer.ids and self._web.is_3:
+            return await _decided(run, answer)
+        zone = datetime.now(self._clock.zone).tzname()  # a refusal may name a start that would do
+        return answer._replace(words=_MOMENT.sub(rf"\g<0> {zone}", answer.words))
+
+
+async def _decided(run: Runner, answer: Answer) -> Answer:
+    """OAR 3 answers before its scheduler has looked."""
+    for pause in _PAUSES:
+        with suppress(SchedulerError):
+            job = read_json(await run(Command(("GET", f"jobs/{answer.ids[0]}"))))
+            if job.get("state") in ("Error", "toError"):
+                return Answer(quoted(str(job.get("message") or "OAR rejected it")), refused=True)
+            if job.get("reservation") == "Scheduled":
+                return answer
+        await asyncio.sleep(pause)
+    return answer._replace(words=f"OAR has not decided on job {answer.ids[0]}", succeeded=False)
+
+
+def _may_hold_a_secret(program: str) -> bool:
+    """A program's bare name or path holds none, nor does the `sleep` that keeps a slot."""
+    return not re.fullmatch(r"[\w./~+-]*|sleep \d+", program)
+
+
+def _groups(want: Want) -> Iterator[str]:
+    types = {kind: name for name, kind in VLAN_TYPES.items()}
+    for kind, number in want.extras:
+        name, level = (types[kind], "vlan") if kind in types else ("subnet", kind)
+        yield f"{{type='{name}'}}/{level}={number}"
+    for need, grants in grouped(want.grants, lambda grant: grant.need).items():
+        model = f" AND gpu_model={literal(need.gpu_type)}" if need.gpu_type else ""
+        level = f"/gpu={need.gpus}" if need.gpus else f"/core={need.cores}" if need.cores else ""
+        yield f"{{network_address IN ({_hosts(grants)}){model}}}/nodes={len(grants)}{level}"
+
+
+def _hosts(grants: Sequence[Grant]) -> str:
+    return ",".join(map(literal, node_names(grants)))

@@ -1,0 +1,49 @@
+"""Reservations on OpenPBS and PBS Pro. Torque has none."""
+
+import shlex
+from collections.abc import Sequence
+
+from cluster_tui.model.access import Identity
+from cluster_tui.model.booking import NEW_ID, Grant, Holding, Order, Want
+from cluster_tui.model.command import Command
+from cluster_tui.model.units import MIB, clock_duration
+from cluster_tui.schedulers import posix
+from cluster_tui.schedulers.pbs.phrases import RSUB
+from cluster_tui.schedulers.reserver import Reserver, plain_name
+from cluster_tui.schedulers.times import IN_UTC, in_utc
+
+_PATIENCE = "-30"  # seconds; with the minus, what is not confirmed by then is deleted
+
+
+class ProReserver(Reserver):
+    phrases = RSUB
+
+    def orders(self, want: Want, user: Identity) -> list[Order]:
+        name, time = plain_name(want), clock_duration(want.walltime)
+        place = "place=scatter:exclhost" if want.grants[0].need.whole else "place=scatter"
+        size = ("-l", f"select={'+'.join(map(_chunk, want.grants))}", "-l", place)
+        when = ("-R", in_utc(want.start, posix.STAMP), "-D", time)
+        argv = ("pbs_rsub", "-I", _PATIENCE, "-N", name, *when, *size, *want.details.options)
+        # The reservation is the job's queue, and limits its time.
+        fields = {"extra": shlex.join(size), "partition": "", "walltime": ""}
+        usage = f"qsub -q {NEW_ID} SCRIPT"
+        return [Order(Command(argv, env=IN_UTC), name, want.grants, fields, usage)]
+
+    def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
+        return [Command(("pbs_rdel", holding.id))]
+
+    def handle(self, reservation_id: str) -> str:
+        return reservation_id.partition(".")[0]
+
+
+def _chunk(grant: Grant) -> str:
+    node, _, need, _ = grant
+    amounts = {
+        "host": node.name,
+        "ncpus": grant.cores,
+        "mem": need.memory and f"{need.memory // MIB}mb",
+        "ngpus": grant.gpus,
+    }
+    if need.whole and node.memory_total:  # a job inside can have only what was asked for
+        amounts["mem"] = f"{node.memory_total // MIB}mb"
+    return ":".join(["1", *(f"{key}={value}" for key, value in amounts.items() if value)])

@@ -1,0 +1,50 @@
+"""What an adapter provides for true reservations. A slot without one is booked as a job."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+from cluster_tui.model.access import Identity
+from cluster_tui.model.booking import Holding, Order, Want
+from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.errors import InputError
+from cluster_tui.schedulers.answers import NO_PHRASES, Answer, Phrases, answer_to
+
+_PLAIN_NAME = re.compile(r"[A-Za-z][\w.+-]{0,63}", re.ASCII)
+
+
+class Reserver(ABC):
+    phrases: ClassVar[Phrases] = NO_PHRASES
+    lists_as_jobs: ClassVar[bool] = False
+    """Its reservations appear in the job list."""
+
+    def obstacle(self, want: Want, user: Identity) -> str:
+        """Why this user cannot reserve that; empty if they can."""
+        return ""
+
+    @abstractmethod
+    def orders(self, want: Want, user: Identity) -> list[Order]: ...
+
+    @abstractmethod
+    def releases(self, holding: Holding, user: Identity) -> Sequence[Command]: ...
+
+    async def send(self, run: Runner, command: Command) -> Answer:
+        """Sends the command of an order or of a release."""
+        return await answer_to(run, command, self.phrases)
+
+    def shown(self, command: Command) -> str:
+        return command.as_typed()
+
+    def handle(self, reservation_id: str) -> str:
+        """What a job names to run in the reservation."""
+        return reservation_id
+
+
+def plain_name(want: Want, default: str = "slot") -> str:
+    if not _PLAIN_NAME.fullmatch(name := want.details.name or default):
+        raise InputError(
+            f"{name!r} cannot be a name here: start with a letter, then up to 63 letters, digits "
+            "or _ . + -"
+        )
+    return name

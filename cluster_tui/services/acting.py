@@ -1,0 +1,66 @@
+"""The one way to change a cluster: claim, send once, look, confirm."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Generic, TypeVar
+
+from cluster_tui.model.errors import (
+    ClusterTuiError,
+    ForbiddenError,
+    InputError,
+    LoginError,
+    NotInstalledError,
+    SchedulerError,
+    UnreachedError,
+)
+from cluster_tui.schedulers.answers import Answer
+
+T = TypeVar("T")
+NEVER_SENT = (ForbiddenError, InputError, LoginError, NotInstalledError, UnreachedError)
+"""After these errors, and only these, it is certain that the scheduler got nothing."""
+
+
+class Change(ABC, Generic[T]):
+    """A submission, a reservation, a release, or a change of some jobs."""
+
+    def claim(self) -> AbstractContextManager[object]:
+        """Takes the right to make the change, and records it, for as long as it is under way."""
+        return nullcontext()
+
+    @abstractmethod
+    async def send(self) -> Answer:
+        """It is called once, whatever happens."""
+
+    @abstractmethod
+    def pauses(self, answer: Answer) -> Sequence[float]:
+        """The seconds to wait before each look."""
+
+    @abstractmethod
+    async def look(self, answer: Answer, *, last: bool) -> T | None:
+        """The outcome, if the scheduler's lists show that the change was made."""
+
+    @abstractmethod
+    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> T:
+        """Returns or raises what is known after the last look. `failure` is why that failed."""
+
+
+async def act(change: Change[T]) -> T:
+    with change.claim():
+        try:
+            answer = await change.send()
+        except NEVER_SENT:
+            raise
+        except SchedulerError as error:
+            answer = Answer(str(error))
+        pauses, failure = change.pauses(answer), None
+        for count, pause in enumerate(pauses, 1):
+            await asyncio.sleep(pause)
+            try:
+                outcome, failure = await change.look(answer, last=count == len(pauses)), None
+            except (InputError, SchedulerError) as error:
+                outcome, failure = None, error
+            if outcome is not None:
+                return outcome
+        return change.unconfirmed(answer, failure)

@@ -1,0 +1,94 @@
+"""The job that takes a slot, or that runs the user's program in a reservation.
+
+It is an ordinary request: it has the form's directives, the site's template, and a record.
+"""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from cluster_tui.batch.request import JobRequest
+from cluster_tui.batch.slots import spec_for
+from cluster_tui.model.booking import NEW_ID, Grant, Order, Want
+from cluster_tui.model.errors import InputError
+from cluster_tui.services.jobs.composing import Draft, compose
+from cluster_tui.services.jobs.sending import send
+from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.planner import Planner
+
+
+class SlotJob:
+    def __init__(self, session: Session, draft: Draft, usage: str = "") -> None:
+        self.draft = draft
+        self.usage = usage
+        """How to make use of it, with NEW_ID."""
+        self._session = session
+
+    @classmethod
+    async def holding(cls, planner: Planner, want: Want, grants: Sequence[Grant]) -> "SlotJob":
+        """A job with a start time on the slot's nodes. Without a program, it only holds them."""
+        session = await _session_for(planner)
+        submitter, program = await session.submitter(), want.details.program
+        needs_a_start = not (want.at_once and submitter.slot_options)
+        fields = {
+            "command": program or f"sleep {want.walltime}",
+            "output": "" if program else "/dev/null",
+            "extra": shlex.join([*submitter.slot_options, *want.details.options]),
+        }
+        request = await _request(session, want, grants, fields, timed=needs_a_start)
+        return cls(session, await _draft(session, request), "" if program else submitter.slot_usage)
+
+    @classmethod
+    async def inside(cls, planner: Planner, want: Want, order: Order) -> "SlotJob":
+        session = await _session_for(planner)
+        fields = {
+            "command": want.details.program,
+            "reservation": NEW_ID,
+            **(order.job_fields or {}),
+        }
+        request = await _request(session, want, order.grants, fields, timed=False)
+        return cls(session, await _draft(session, request))
+
+    @property
+    def runnable(self) -> str:
+        """The command with its script, as one line for a shell."""
+        return self.draft.sendings[0].command.as_typed()
+
+    async def submit(self, reservation: str = "") -> tuple[str, list[str]]:
+        """Returns the job's id, and remarks. `reservation` takes the place of NEW_ID."""
+        session, draft = self._session, self.draft
+        if reservation:
+            draft = await _draft(session, draft.request.but(reservation=reservation))
+        submission = await send(session, draft)
+        remarks = [each for each in submission.remarks if each not in draft.remarks]
+        return submission.full_id, [*remarks, *session.store.take_notices()]
+
+
+async def _session_for(planner: Planner) -> Session:
+    if planner.collector.source.anonymizer:
+        return Session(planner.collector, planner)
+    return await Session.open(planner.collector, planner)
+
+
+async def _request(
+    session: Session, want: Want, grants: Sequence[Grant], fields: Mapping[str, str], *, timed: bool
+) -> JobRequest:
+    dialect = await session.dialect()
+    spec = spec_for(grants, want.walltime, dialect.identity, can_be_exclusive=dialect.whole_nodes)
+    spec = replace(spec, start=want.start if timed else None)
+    request, problems = JobRequest.read({"name": want.details.name or "slot", **fields})
+    _raise_first(problems)
+    return request.with_spec(spec).but(**{key: getattr(request, key) for key in fields})
+
+
+async def _draft(session: Session, request: JobRequest) -> Draft:
+    """The planner has judged the slot already."""
+    draft = await compose(session, request, {}, judged=False)
+    _raise_first(draft.problems)
+    return draft
+
+
+def _raise_first(problems: Mapping[str, str]) -> None:
+    if problems:
+        field, words = next(iter(problems.items()))
+        raise InputError(f"the job for this slot: {field}: {words}" if field else words)

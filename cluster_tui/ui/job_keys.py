@@ -1,19 +1,45 @@
 """What the keys that are about jobs do. Their views load slowly, so each only when it is needed."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
 
 from cluster_tui.model.report import Ref, Verb
+from cluster_tui.ui.feed import Feed
 from cluster_tui.ui.follower import Follower
 from cluster_tui.ui.host import Host
+from cluster_tui.ui.planning import Planning
+from cluster_tui.ui.views.base import Scene, View
+from cluster_tui.ui.views.plan import PlanView
 
 if TYPE_CHECKING:
-    from cluster_tui.ui.dashboard import Dashboard
     from cluster_tui.ui.views.mine import MineView
     from cluster_tui.ui.views.submit import SubmitView
 
 
+class Navigation(Protocol):
+    """What these keys need of the dashboard: where the user is, and ways to go elsewhere."""
+
+    feeds: Sequence[Feed]
+    pages: list[View]
+    planning: Planning
+    plan_view: PlanView
+    scene: Scene
+
+    @property
+    def feed(self) -> Feed: ...
+
+    @property
+    def view(self) -> View: ...
+
+    def switch(self, tab: View) -> None: ...
+
+    def descend(self, tab: View) -> None: ...
+
+    def do_back(self) -> None: ...
+
+
 class JobKeys:
-    def __init__(self, dashboard: "Dashboard", host: Host) -> None:
+    def __init__(self, dashboard: Navigation, host: Host) -> None:
         self._dashboard = dashboard
         self._host = host
         several = len(dashboard.feeds) > 1

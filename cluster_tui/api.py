@@ -124,7 +124,15 @@ class Cluster:
         progress: Callable[[Sequence[Report]], None] = lambda _: None,
     ) -> list[Report]:
         """One report for each task: of its last attempt. Raises TimeoutError after `timeout`."""
-        waiting = Waiting(self._tracking, _refs(jobs), retries=retries, delay=delay, tell=_log.info)
+        listed = _listed(jobs)
+        waiting = Waiting(
+            self._tracking,
+            _refs(listed),
+            retries=retries,
+            delay=delay,
+            follows_reruns=bool(retries) or _stand_for_reruns(listed),
+            tell=_log.info,
+        )
         try:
             return self._run(asyncio.wait_for(waiting.run(progress), timeout))
         except TimeoutError:
@@ -156,15 +164,16 @@ class Cluster:
         return log.window.data.decode(errors="replace")
 
     def _attempts(self, jobs: object) -> Attempts:
-        """A report is of one attempt, while any other id stands for its reruns too."""
-        are_reports = all(isinstance(job, Report) for job in _listed(jobs))
-        return Attempts(self._tracking, follows_reruns=not are_reports)
+        return Attempts(self._tracking, follows_reruns=_stand_for_reruns(jobs))
 
     def _act(self, verb: Verb, jobs: Ids) -> None:
-        if not (refs := _refs(jobs)):
+        if not (listed := _listed(jobs)):
             return
-        if missed := self._run(actions.at_once(self._tracking, verb, refs))[1].missed:
-            raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(missed)}")
+        follows = _stand_for_reruns(listed)
+        work = actions.at_once(self._tracking, verb, _refs(listed), follows_reruns=follows)
+        _, result = self._run(work)
+        if result.missed:
+            raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(result.missed)}")
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         if threading.current_thread() is self._thread:
@@ -183,6 +192,11 @@ class Cluster:
 
 def _refs(jobs: object) -> list[Ref]:
     return [Ref.of(_id(job), exact=isinstance(job, Report)) for job in _listed(jobs)]
+
+
+def _stand_for_reruns(jobs: object) -> bool:
+    """A report is of one attempt, while any other id stands for its reruns too."""
+    return not all(isinstance(job, Report) for job in _listed(jobs))
 
 
 def _listed(jobs: object) -> list[object]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.paths import ROOT
+from tests.support.slurm_home import Home
 from tests.support.testbeds import GridEngine, Oar, Slurm, Sshd, install, run, wait_until
 
 
@@ -68,3 +69,18 @@ def oar(installed):
 def sshd(slurm):
     with Sshd(slurm) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def scratch():
+    folder = Path(tempfile.mkdtemp(prefix="cluster-tui-jobs-"))
+    folder.chmod(0o777)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def home(slurm, scratch):
+    """A user's files on Slurm. Their jobs there are cancelled afterwards."""
+    with Home(slurm, Path(tempfile.mkdtemp(dir=scratch))) as made:
+        yield made

@@ -1,57 +1,17 @@
 """A job's life on the real schedulers, as an ordinary user. Each test leaves no job behind."""
 
-import json
 import shlex
-import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from tests.support.job_client import Client
 from tests.support.terminal import Terminal
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
 ODD = ["a b", "it's", 'say "x"', "$(touch hit)", "new\nline", "é"]
 NAME = "${SLURM_JOB_NAME:-${OAR_JOB_NAME:-$JOB_NAME}}"
-
-
-class Client:
-    def __init__(self, start, folder):
-        self.start, self.folder = start, folder
-
-    def run(self, *argv):
-        return subprocess.run([*self.start, *map(str, argv)], capture_output=True, text=True)
-
-    def json(self, *argv, exit_code=0):
-        done = self.run(*argv, "--json")
-        assert done.returncode == exit_code, done.stderr
-        return json.loads(done.stdout)
-
-    def try_to_submit(self, command, *flags):
-        return self.run("submit", "--wrap", command, "-t", "1m", "-D", self.folder, *flags)
-
-    def submit(self, command, *flags):
-        done = self.try_to_submit(command, *flags)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
-
-    def outcomes(self, *ids, exit_code=1):
-        jobs = self.json("wait", *ids, exit_code=exit_code)["jobs"]
-        return [(job["task"], job["state"], job["exit_code"]) for job in jobs]
-
-    def output_of(self, command):
-        job = self.submit(command)
-        self.outcomes(job, exit_code=0)
-        return self.run("log", job).stdout
-
-
-@pytest.fixture(scope="module")
-def scratch():
-    folder = Path(tempfile.mkdtemp(prefix="cluster-tui-jobs-"))
-    folder.chmod(0o777)
-    yield folder
-    shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="module", params=["slurm", "gridengine", "oar"])

@@ -123,6 +123,14 @@ def test_a_cluster_that_is_down_cannot_be_asked_for(sites, run, document, tmp_pa
         assert "lille: nodes: HTTP 500" in document("plan", "-b", "lille")["notices"][0]
 
 
+async def test_the_dashboard_does_not_say_that_a_silent_cluster_has_no_reservations():
+    with serve(lambda *_: (500, {})) as url:
+        async with dashboard("--url", url) as user:
+            await user.press("4", "b")
+            await user.wait_for("no answer has come")
+            assert "None." not in user.text
+
+
 def test_a_wrong_zone_shows_when_it_is_read_back(sites, run):
     printed = run(*BOTH, "-y", "--server-tz", "Asia/Tokyo", exit_code=1)
     assert "time zone" in printed.err

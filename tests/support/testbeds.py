@@ -13,7 +13,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.support.paths import ROOT
@@ -144,6 +144,7 @@ class Sshd:
             "config": f"Host locked\n IdentityFile {folder}/locked\n"
             "Host stranger\n UserKnownHostsFile /dev/null\n"
             "Host inner\n ProxyJump hopper\n"
+            f"Host shared\n ControlPath {folder}/sockets/master\n"
             f"Host * !locked\n IdentityFile {folder}/plain\n"
             f"Host *\n HostName 127.0.0.1\n Port {self.PORT}\n User tomas\n IdentitiesOnly yes\n"
             f" UserKnownHostsFile {folder}/known\n",
@@ -155,6 +156,8 @@ class Sshd:
             (folder / name).chmod(0o755)
         for key in ("plain", "locked"):
             shutil.chown(folder / key, "maya")
+        (folder / "sockets").mkdir()
+        shutil.chown(folder / "sockets", "maya")
         folder.chmod(0o755)
         Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
         self.start()
@@ -175,6 +178,16 @@ class Sshd:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         self._process.wait()
+
+    @contextmanager
+    def first_on_the_path(self, folder):
+        profile = self.folder / ".profile"
+        usual = profile.read_text()
+        profile.write_text(f"{usual}PATH={folder}:$PATH\n")
+        try:
+            yield
+        finally:
+            profile.write_text(usual)
 
     def logins(self):
         return (self.folder / "log").read_text().count("Accepted publickey")

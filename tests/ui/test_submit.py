@@ -232,3 +232,14 @@ async def test_the_forms_survive_the_narrowest_terminal(width):
         await user.press("4", "tab", "x")
         await user.wait_for(lambda: user.dashboard.planning.problem)
         assert user.app.is_running
+
+
+@pytest.mark.parametrize("scratch", ["yes", ""])
+async def test_the_question_before_a_cancellation_warns_of_scratch(moving, scratch):
+    async with dashboard(source=moving) as user:
+        job = await submit(user, command="./sim", scratch=scratch)
+        await user.press("6")
+        await user.wait_for(lambda: user.on == job and "running" in user.line_with(job))
+        await user.press("x")
+        await user.wait_for(f"demo-cancel {job}")
+        assert ("stay on the node" in user.text) == bool(scratch)

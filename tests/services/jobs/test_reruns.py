@@ -118,6 +118,18 @@ def test_the_first_id_stands_for_its_reruns(failed, slurm, run, document):
     assert "901 was rerun" in run("cancel", "901", exit_code=1).err
 
 
+def test_in_python_a_report_means_its_own_attempt(failed, slurm):
+    with Cluster() as cluster:
+        first = cluster.wait("901")
+        cluster.resubmit("901")
+        assert cluster.wait(iter(first), timeout=30) == cluster.status(first) == first
+        with pytest.raises(RefusedError, match="has ended"):
+            cluster.cancel(first)
+        assert slurm.active() == ["902"]
+        cluster.cancel(iter(["901"]))
+        assert slurm.active() == []
+
+
 def test_a_dependency_waits_for_the_last_attempts(failed, slurm, run):
     run("resubmit", "901")
     run(*SUBMIT, "-d", "afterok:901")

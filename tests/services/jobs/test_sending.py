@@ -231,6 +231,19 @@ def test_a_bare_id_is_the_later_of_the_jobs_on_two_clusters(slurm, birch, run):
     assert birch.active() == []
 
 
+def test_a_cluster_that_does_not_exist_is_named(slurm, run):
+    words = "squeue failed: 'oak' can't be reached now, or it is an invalid entry for --cluster."
+    slurm.answers = {"squeue": SchedulerError(words)}
+    slurm._sacctmgr = lambda _: ""
+    assert "there is no cluster oak" in run("wait", "812;oak", exit_code=2).err
+
+
+@pytest.mark.parametrize("text", ["812@", "812@a b", "812@-M", "812@a@b", "@birch"])
+def test_a_malformed_cluster_reaches_no_command(slurm, run, text):
+    run("cancel", "--", text, exit_code=2)
+    assert not slurm.ran("squeue")
+
+
 def test_accounting_is_told_which_cluster_is_meant(slurm, run):
     run("wait", "7", exit_code=1)
     assert "--clusters=testbed" in slurm.ran("sacct")[0]

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cluster_tui.model.command import Command, Printed, Runner
-from cluster_tui.model.errors import UnreachedError
+from cluster_tui.model.errors import ClusterTuiError, RefusedError, UnreachedError
 from cluster_tui.model.text import clean
 
 _SECRETS = ("CLUSTER_TUI_PASSWORD", "CLUSTER_TUI_TOKEN")
@@ -30,12 +30,18 @@ class Answer(NamedTuple):
     succeeded: bool = False
     """By the client's exit code, which can be wrong either way."""
     refused: bool = False
+    """The wording is known to mean that nothing was made."""
+    unreached: bool = False
+    """That wording blames the connection, not the request."""
     bare: bool = False
     """The client succeeded, and its output is one id and nothing else."""
     certain: bool = False
     """The id came in a field of a document, which no banner can be mistaken for."""
     task_ids: tuple[str, ...] = ()
     """The id of each task, where tasks are jobs with numbers of their own."""
+
+    def refusal(self) -> ClusterTuiError:
+        return UnreachedError(self.words) if self.unreached else RefusedError(self.words)
 
 
 class Phrases(NamedTuple):
@@ -59,7 +65,7 @@ async def send(run: Runner, command: Command) -> Printed:
 
 
 async def answer_to(run: Runner, command: Command, phrases: Phrases = NO_PHRASES) -> Answer:
-    """Sends the command. Raises UnreachedError if it is certain not to have arrived."""
+    """Sends the command, and reads what it printed."""
     printed, program = await send(run, command), command.argv[0]
     output, errors = _lines(printed.output), _lines(printed.errors)
     lines, succeeded = [*output, *errors], printed.status == 0
@@ -71,13 +77,14 @@ async def answer_to(run: Runner, command: Command, phrases: Phrases = NO_PHRASES
     words = "; ".join(filter(None, [printed.failure, said]))
     if not (words or succeeded):
         words = f"{program} ended with exit code {printed.status} and said nothing"
-    if not named and not printed.failure and any(map(phrases.unreached.search, lines)):
-        raise UnreachedError(words)
+    is_whole = not printed.failure
+    unreached = is_whole and not named and any(map(phrases.unreached.search, lines))
     return Answer(
         words,
         tuple(named)[:_MOST_IDS],
         succeeded=succeeded,
-        refused=not printed.failure and any(map(phrases.refused.search, lines)),
+        refused=unreached or (is_whole and any(map(phrases.refused.search, lines))),
+        unreached=unreached,
         bare=succeeded and len(output) == 1 and bool(phrases.granted.fullmatch(output[0])),
     )
 

@@ -159,7 +159,7 @@ class _Reserving(Change[Holding]):
         if self._new_id:
             raise failure or RefusedError(f"{self._new_id} was granted, but is not listed")
         if answer.refused:
-            raise RefusedError(answer.words)
+            raise answer.refusal()
         raise UndecidedError(answer.words or "no id came")
 
 

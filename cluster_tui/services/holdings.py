@@ -81,13 +81,16 @@ class _Releasing(Change[Holding]):
         return answer
 
     def pauses(self, answer: Answer) -> Sequence[float]:
-        """It may have been refused because it is gone already."""
-        return _PAUSES if answer.succeeded else _PAUSES[:1] if answer.refused else _PAUSES[:4]
+        if answer.refused:  # perhaps because it is gone already
+            return _PAUSES[:1]
+        return _PAUSES if answer.succeeded else _PAUSES[:4]
 
     async def look(self, answer: Answer, *, last: bool) -> Holding | None:
         return self._holding if await _is_gone(self._planner, self._holding) else None
 
     def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> Holding:
+        if answer.unreached:
+            raise answer.refusal()
         if failure:
             raise UndecidedError(
                 f"{failure}, so it is not known whether {self._holding.id} is gone"

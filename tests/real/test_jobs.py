@@ -1,5 +1,6 @@
 """A job's life on the real schedulers, as an ordinary user. Each test leaves no job behind."""
 
+import re
 import shlex
 import tempfile
 from pathlib import Path
@@ -31,18 +32,29 @@ def client(request, scratch):
     return client
 
 
-def test_from_the_form_to_the_log(client):
+def test_from_the_grid_to_a_slot_the_form_the_log_and_a_rerun(client):
+    mark = f"{client.folder}/tried"
+    command = rf"printf '1%%\r\033[32mcafé %s\n' $((6 * 7)); [ -e {mark} ] || ! touch {mark}"
     with Terminal(client.start, size=(80, 24)) as terminal:
         terminal.wait_for(" running")
-        terminal.send("5\t" + r"printf '1%%\r\033[32mcafé %s\n' $((6 * 7))" + "\t1m\r")
+        terminal.send("4\t\t1m\t1\r")
+        terminal.wait_for(" now ")
+        terminal.send("s")
+        terminal.wait_for(lambda text: re.search(r"Command.*Walltime +1m", text, re.DOTALL))
+        terminal.send(f"{command}\r")
         terminal.wait_for("Submit this job?")
         terminal.send("yy")
         terminal.wait_for("Submitted     job")
         terminal.send("o")
         terminal.wait_for(" café 42", timeout=90)
-        terminal.wait_for("· completed", timeout=90)
+        terminal.wait_for("· failed", timeout=90)
         terminal.send("6")
-        terminal.wait_for(lambda text: text.count(" printf ") == 1 and " completed " in text)
+        terminal.wait_for(lambda text: re.search(r" printf .* failed", text))
+        terminal.send("/printf\rR")
+        terminal.wait_for("Resubmit")
+        terminal.send("y")
+        terminal.wait_for(lambda text: re.search(r" printf .* completed", text), timeout=90)
+        assert (terminal.text.count(" printf "), "rerun as" in terminal.text) == (2, True)
 
 
 def test_only_the_failed_tasks_of_an_array_run_again(client):

@@ -101,9 +101,13 @@ def test_oars_subnets_run_out(carol):
     assert carol.book(f"-N 1 -n slash_22=2 -s {start}")["start"] == first["end"] + 61
 
 
-def test_oar_leaves_a_programs_variables_to_the_job(oar, carol):
+def test_oar_gets_a_program_unchanged_and_hides_it_from_others(oar, carol):
     slot = carol.book("-N 1 -s +6d -p", program := r'echo "$HOME" `id` \n')
-    assert oar.sql(f"SELECT command FROM jobs WHERE job_id = {slot['id']}") == program
+    command = oar.sql(f"SELECT command FROM jobs WHERE job_id = {slot['id']}")
+    script = re.fullmatch(r"exec bash -c 'exec bash ~(/\S+)'", command)[1]
+    assert oar.control("_as", "carol", "cat", f"/home/carol{script}") == f"{program}\n"
+    with pytest.raises(AssertionError, match="Permission denied"):
+        oar.control("_as", "bob", "cat", f"/home/carol{script}")
 
 
 def test_a_partly_refused_booking_leaves_nothing_behind(oar, tmp_path_factory):

@@ -125,8 +125,7 @@ async def test_anything_else_is_no_refusal(client, text):
     ],
 )
 async def test_a_server_that_was_not_reached(client, text):
-    with pytest.raises(UnreachedError):
-        await answer(client, errors=text)
+    assert isinstance((await answer(client, errors=text)).refusal(), UnreachedError)
 
 
 @pytest.mark.parametrize("place", ["stdout", "before", "after", "same line", "as errors"])

@@ -188,7 +188,7 @@ class _Submitting(Change[tuple[Record, str]]):
 
     def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> tuple[Record, str]:
         if answer.refused:
-            raise RefusedError(answer.words)
+            raise answer.refusal()
         said = answer.words or "no id came"
         if answer.succeeded and answer.ids:
             said = "; ".join(

@@ -28,6 +28,7 @@ SCRIPT = "#!/bin/sh\n./fit\n"
         Printed("", f"{FAILED}Connection reset by peer\n", 1),
         Printed("", "hook: No space left on device\n", 1),
         Printed("", f"{FAILED}Invalid qos specification\n", 1),
+        Printed("", f"{FAILED}Unable to contact slurm controller (connect failure)\n", 1),
         Printed("", "", 127),
     ],
 )

@@ -54,6 +54,8 @@ class Report(NamedTuple):
     host: str = ""
     requeued: bool = False
     """Its `submit` is not the time at which it was first submitted."""
+    rejected: bool = False
+    """It never was a job. Slurm gives some of the requests that it refuses an id all the same."""
 
     @property
     def number(self) -> str:

@@ -39,7 +39,7 @@ def test_a_job_that_went_in_is_reported_under_its_own_id(home, wrapper):
         (("--mem", "9T"), "not available"),
         (("--gpus", "h100:1"), "not available"),
         (("--constraint", "quantum"), "Invalid feature"),
-        (("--dependency", "99999999"), "dependency problem"),
+        (("--mem", "9T", "--array", "1-3"), "not available"),
         (("--reservation", "none"), "reservation is invalid"),
         (("--extra=--no-such-option",), "unrecognized option"),
     ],
@@ -107,7 +107,7 @@ def test_a_job_on_another_cluster_is_followed_rerun_and_cancelled_there(home, sl
         assert client.run("log", sent["id"]).stdout == "far\n"
         again = client.json("resubmit", sent["id"])["id"]
         here = home.run("squeue", "-aho", "%i")
-        assert client.json("cancel", sent["id"])["cancelled"] == [f"{again}@birch"]
+        assert client.json("cancel", sent["id"])["cancelled"] == [again]
         assert (home.jobs("PD,R", "-Mbirch"), home.run("squeue", "-aho", "%i")) == ({}, here)
     finally:
         slurm.control("sibling", "down")

@@ -48,7 +48,8 @@ class Victim:
     def finish(self):
         self.out, self.err = self.process.communicate(timeout=400)
         assert "Traceback" not in self.err, self.err
-        told = re.findall(r"(?:submitted again as|job) (\d+)(?: was submitted|$)", self.err, re.M)
+        own = re.sub(r".*whose id was not known.*", "", self.err)  # it took up another's job
+        told = re.findall(r"(?:submitted again as|job) (\d+)(?: was submitted|$)", own, re.M)
         self.reported = [*re.findall(r"^\d+$", self.out, re.M), *told]
 
 

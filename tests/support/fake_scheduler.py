@@ -25,6 +25,8 @@ class Task:
     queued: bool = True
     accounted: bool = True
     restarts: int = 0
+    refused: bool = False
+    """Slurm lists a request that no node can meet as a job that failed at once."""
     script: str = "#!/bin/sh\nanother\n"
     file: str = ""
     """The script's file, unless it came on stdin."""

@@ -106,6 +106,7 @@ class FakeSlurm(FakeScheduler):
 
 def _fields(task):
     words = [*task.script.split(), *task.arguments]
+    refusal = {"exit_code": 1, "EndTime": task.submit, "Reason": "BadConstraints"}
     return {
         "JobArrayID": task.id,
         "JobID": task.number,
@@ -123,10 +124,11 @@ def _fields(task):
         "Name": task.name,
         "Comment": option(words, "--comment"),
         "ReqNodes": option(words, "--nodelist"),
-    }
+    } | (refusal if task.refused else {})
 
 
 def _accounted(task):
+    refusal = {"ExitCode": "1:0", "End": task.submit, "NodeList": "None assigned"}
     return {
         "JobID": task.id,
         "JobIDRaw": task.id,
@@ -143,4 +145,4 @@ def _accounted(task):
         "JobName": task.name,
         "WorkDir": task.directory,
         "SubmitLine": " ".join(["sbatch", *task.arguments, task.file]).strip(),
-    }
+    } | (refusal if task.refused else {})

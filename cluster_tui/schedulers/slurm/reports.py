@@ -50,7 +50,7 @@ def _queued(line: str) -> Report:
     user, reason, name = line[edge:][:_LONG], line[edge + _LONG :][:_LONG], line[edge + 2 * _LONG :]
     state, wait = _state(native, values.word(reason.strip()))
     over = state in FINISHED
-    return Report(
+    report = Report(
         job_id,
         state,
         name=clean(name.strip()),
@@ -65,6 +65,7 @@ def _queued(line: str) -> Report:
         raw_id=raw_id,
         requeued=restarts.isdecimal() and int(restarts) > 0,
     )
+    return _without_nodes(report) if reason.strip() == "BadConstraints" else report
 
 
 def parse_accounts(reply: Reply) -> list[Report]:
@@ -108,7 +109,7 @@ def _allocation(*fields: str) -> Report:
     nodes, user, name = rest
     state, wait = _state(native.partition(" ")[0], "")
     ran = nodes != "None assigned"
-    return Report(
+    report = Report(
         job_id,
         state,
         name=clean(name),
@@ -125,6 +126,17 @@ def _allocation(*fields: str) -> Report:
         raw_id=raw_id,
         host=values.hosts(nodes)[0] if ran and nodes else "",
     )
+    return report if ran else _without_nodes(report)
+
+
+def _without_nodes(report: Report) -> Report:
+    """A failure at the moment of submission is the trace of a refusal. Its exit code is made up."""
+    if report.state is not JobState.FAILED or not (report.submit and report.end):
+        return report
+    if report.end - report.submit > 1:
+        return report._replace(exit_code=None)
+    remark = "Slurm refused it when it was submitted."
+    return report._replace(exit_code=None, remark=remark, rejected=True)
 
 
 def _state(native: str, reason: str) -> tuple[JobState, Wait | None]:

@@ -146,7 +146,7 @@ def _is_in_time(session: Session, record: Record, tasks: Sequence[Report]) -> bo
 
 
 def _could_be(session: Session, record: Record, tasks: Sequence[Report]) -> bool:
-    if tasks[0].name != record.name or not _is_in_time(session, record, tasks):
+    if tasks[0].rejected or tasks[0].name != record.name or not _is_in_time(session, record, tasks):
         return False
     if not tasks[0].array_id:
         return len(record.tasks) <= 1

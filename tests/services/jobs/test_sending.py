@@ -96,6 +96,21 @@ def test_a_refusal_has_the_schedulers_words_and_leaves_no_record(slurm, run, cau
     assert records() == []
 
 
+@pytest.mark.parametrize("queued", [True, False])
+@pytest.mark.parametrize(
+    ("answer", "exit_code"),
+    [(Printed("", f"{FAILED}Requested node configuration is not available", 1), 1), (TIMED_OUT, 3)],
+)
+def test_the_trace_that_slurm_keeps_of_a_refusal_is_no_job(slurm, run, answer, exit_code, queued):
+    def refuse(_):
+        slurm.tasks["901"].end("FAILED", refused=True, queued=queued)
+        return answer
+
+    slurm.answers["sbatch"] = refuse
+    assert run(*SUBMIT, exit_code=exit_code).out == ""
+    assert "Slurm refused it when it was submitted" in run("wait", "901", exit_code=1).out
+
+
 def test_a_controller_that_was_not_reached_has_no_job(slurm, run):
     errors = f"{FAILED}Unable to contact slurm controller (connect failure)\n"
     slurm.ignored, slurm.answers = {"sbatch"}, {"sbatch": Printed("", errors, 1)}

@@ -51,7 +51,7 @@ def no_pauses(monkeypatch):
     """Nothing waits between looks at a scheduler, and accounting has no lag."""
     for module in ("jobs.waiting", "jobs.logs"):
         monkeypatch.setattr(f"cluster_tui.services.{module}.poll_pause", lambda *_: 0)
-    for pauses in ("jobs.actions._", "jobs.sending.", "booking._", "holdings._"):
+    for pauses in ("jobs.actions._", "jobs.finding.", "booking._", "holdings._"):
         monkeypatch.setattr(f"cluster_tui.services.{pauses}PAUSES", (0, 0.001))
     for tracker in ("slurm.tracker.Slurm", "oar.tracker.Oar", "gridengine.tracker.GridEngine"):
         monkeypatch.setattr(f"cluster_tui.schedulers.{tracker}Tracker.lag", 0)

@@ -39,7 +39,10 @@ class Change(ABC, Generic[T]):
 
     @abstractmethod
     async def look(self, answer: Answer, *, last: bool) -> T | None:
-        """The outcome, if the scheduler's lists show that the change was made."""
+        """The outcome, if the scheduler's lists show that the change was made.
+
+        After a `SchedulerError` or an `InputError` it is called again. Any other error is final.
+        """
 
     @abstractmethod
     def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> T:

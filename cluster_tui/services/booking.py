@@ -61,7 +61,9 @@ class _Booking:
         except ClusterTuiError as error:
             words = f"{self._step.planner.name}: {str(error).rstrip('.')}"
             in_doubt = isinstance(error, UndecidedError)
-            raise type(error)(f"{words}; {await self._undo(in_doubt=in_doubt)}") from error
+            outcome = await self._undo(in_doubt=in_doubt)
+            kind = UndecidedError if self._placed else type(error)
+            raise kind(f"{words}; {outcome}") from error
         except Exception:
             await self._undo(in_doubt=True)
             raise
@@ -101,11 +103,12 @@ class _Booking:
     async def _undo(self, *, in_doubt: bool) -> str:
         """Returns words for how things stand. `in_doubt`: the last order may yet be carried out."""
         released, doubts = [], []
-        for planner, holding in self._placed:
+        for planner, holding in list(self._placed):
             where = f"{holding.id} on {planner.name}"
             try:
                 await release(planner, holding)
                 released.append(where)
+                self._placed.remove((planner, holding))
             except ClusterTuiError as error:
                 doubts.append(f"STILL BOOKED: {where} ({error})")
         if in_doubt:
@@ -138,7 +141,8 @@ class _Reserving(Change[Holding]):
 
     async def look(self, answer: Answer, *, last: bool) -> Holding | None:
         await self._planner.refresh_list(as_job=self._as_job)
-        if self._new_id and (answer.succeeded or not answer.certain):
+        is_undecided = answer.certain and not answer.succeeded  # OAR 3 gives an id before a verdict
+        if self._new_id and not is_undecided:
             return find_holding(self._planner.collector.snapshot, self._new_id, as_job=self._as_job)
         if not self._new_id:
             if not (stray := next(filter(self._is_as_ordered, mine(self._planner)), None)):

@@ -70,7 +70,7 @@ def test_one_refusal_releases_the_rest(sites, run):
 
 def test_what_cannot_be_released_is_named(sites, run):
     sites[0].keeps, sites[1].refusal = True, "KO"
-    printed = run(*BOTH, "-y", exit_code=1)
+    printed = run(*BOTH, "-y", exit_code=3)
     assert "STILL BOOKED: 2 on lyon (Error: not yours)" in printed.err
     assert "nothing is booked" not in printed.err
 
@@ -105,7 +105,7 @@ def test_a_refusal_leaves_the_same_slot_of_another_session_alone(sites, run):
 def test_a_release_is_checked_whoever_is_listed_as_the_owner(sites, run, monkeypatch):
     monkeypatch.setenv("CLUSTER_TUI_USERNAME", "Alice@realm")
     sites[0].keeps, sites[1].refusal = True, "KO"
-    assert "STILL BOOKED: 2 on lyon" in run(*BOTH, "-y", exit_code=1).err
+    assert "STILL BOOKED: 2 on lyon" in run(*BOTH, "-y", exit_code=3).err
 
 
 def test_a_cluster_that_is_down_cannot_be_asked_for(sites, run, document, tmp_path):

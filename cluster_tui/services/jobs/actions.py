@@ -1,5 +1,6 @@
 """Cancelling, holding and releasing jobs. Answers are no guide, so the result is looked at."""
 
+import re
 import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from cluster_tui.model.command import Command
 from cluster_tui.model.errors import ClusterTuiError, RefusedError, UndecidedError
 from cluster_tui.model.job import FINISHED, JobState
-from cluster_tui.model.report import Ref, Report, Verb, by_number, named
+from cluster_tui.model.report import Ref, Report, Verb, by_number, named, without_cluster
 from cluster_tui.schedulers.answers import Answer
 from cluster_tui.services.acting import Change, act
 from cluster_tui.services.jobs import arrivals
@@ -21,6 +22,8 @@ DONE = {Verb.CANCEL: "cancelled", Verb.HOLD: "held", Verb.RELEASE: "released"}
 _PAUSES = (0, 0.5, 1, 2, 4, 8, 15)  # between looks at whether it worked
 _PAUSES_AFTER_WORDS = 4
 _FRESH = 1  # seconds for which a look will do
+_COMPLAINT = re.compile("error|denied|not exist|unknown job|finished|already", re.IGNORECASE)
+_JOB_ID = re.compile(r"\b\d{1,15}(?:[._]\d{1,9}|\[\d{1,9}\])?")
 
 
 class Action(NamedTuple):
@@ -45,8 +48,9 @@ async def at_once(
     session = tracking.session
     session.check_changeable()
     families = []
-    if verb is Verb.CANCEL and follows_reruns:
-        families = _end_retries(session.store, {ref.number for ref in tracking.resolved(refs)})
+    resolved = tracking.resolved(refs)
+    if verb is Verb.CANCEL and follows_reruns and _all_tasks_exist(session.store, resolved):
+        families = _end_retries(session.store, {ref.number for ref in resolved})
     for family in families:
         await arrivals.wait_for_all(session, family)
     try:
@@ -54,6 +58,12 @@ async def at_once(
     except RefusedError as error:
         raise RefusedError(f"{error}; no retry will follow") if families else error from None
     return action, await carry_out(tracking, action)
+
+
+def _all_tasks_exist(store: Store, refs: Sequence[Ref]) -> bool:
+    records = store.find(ref.number for ref in refs)
+    known = (ref for ref in refs if ref.number in records)
+    return all(records[ref.number].covers(task) for ref in known for task in ref.tasks)
 
 
 def _end_retries(store: Store, numbers: Collection[str]) -> list[str]:
@@ -140,9 +150,14 @@ class _Changing(Change[Result]):
 
     def result(self, words: str) -> Result:
         verb, now, ended_at = self._verb, self._now, self._tracking.session.now
-        done = {each.id: each for each in self.targets if _is_done(verb, now.get(each.id))}
+        denied = _denied(words)
+        done = {
+            each.id: each
+            for each in self.targets
+            if _is_done(verb, now.get(each.id)) and (each.id in now or not _is_among(each, denied))
+        }
         if verb is Verb.CANCEL:  # a job that never started may leave no trace in the accounts
-            gone = (t for t in self.targets if t.state is JobState.PENDING and t.id not in now)
+            gone = (t for t in done.values() if t.state is JobState.PENDING and t.id not in now)
             endings = (t._replace(state=JobState.CANCELLED, wait=None, end=ended_at) for t in gone)
             self._tracking.remember(endings)
         others = (_as_now(each, now) for each in self._action.targets if each.id not in done)
@@ -179,8 +194,21 @@ def _is_done(verb: Verb, report: Report | None) -> bool:
     if report is None:
         return verb is not Verb.HOLD
     if verb is Verb.CANCEL:
-        return not _applies(verb, report) and report.state is not JobState.COMPLETED
+        return report.state in (JobState.CANCELLED, JobState.COMPLETING, JobState.ENDED)
     return report.held == (verb is Verb.HOLD)
+
+
+def _denied(words: str) -> list[Ref]:
+    """The jobs that the client has complained about. One that is gone has then ended by itself."""
+    complaints = filter(_COMPLAINT.search, words.split("; "))
+    return [Ref.of(job_id) for line in complaints for job_id in _JOB_ID.findall(line)]
+
+
+def _is_among(report: Report, refs: Sequence[Ref]) -> bool:
+    numbers = (without_cluster(report.number), report.id)
+    return any(
+        ref.number in numbers and report.task in (ref.tasks or [report.task]) for ref in refs
+    )
 
 
 def _why_left(lineage: Lineage) -> str:

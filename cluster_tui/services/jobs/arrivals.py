@@ -6,7 +6,7 @@ from collections.abc import Collection
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.report import by_number, named
 from cluster_tui.model.units import format_time
-from cluster_tui.services.jobs import finding, senders, sending
+from cluster_tui.services.jobs import finding, senders
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.jobs.turns import unseen_sender
@@ -14,7 +14,6 @@ from cluster_tui.services.jobs.turns import unseen_sender
 Tasks = Collection[int | None]
 """None stands for a plain job."""
 _PAUSE = 0.2
-_MOST_COMPARED = 20
 
 
 class StillActiveError(RefusedError):
@@ -34,7 +33,7 @@ async def outcome_of(session: Session, record: Record) -> Record | None:
             await finding.search(session, current, finished=False)
             await asyncio.sleep(session.collector.source.settings.min_interval)
         await asyncio.sleep(_PAUSE)
-    for pause in sending.PAUSES:
+    for pause in finding.PAUSES:
         await asyncio.sleep(pause)
         if not (current := store.current(record)) or current.id:
             return current
@@ -46,8 +45,8 @@ async def outcome_of(session: Session, record: Record) -> Record | None:
     return current
 
 
-async def is_still_expected(session: Session, record: Record) -> bool:
-    """Looks for the job of a submission without waiting for its sender."""
+async def look_and_still_expect(session: Session, record: Record) -> bool:
+    """Looks for a submission's job without waiting for its sender. True if it may yet appear."""
     store = session.store
     if senders.runs_here(record):
         return True
@@ -58,7 +57,7 @@ async def is_still_expected(session: Session, record: Record) -> bool:
     if not (outcome and senders.may_still_arrive(outcome)):
         return False
     if not senders.is_in_flight(store, outcome):
-        store.notices[_in_doubt(session, outcome)] = None
+        store.add_notice(_in_doubt(session, outcome))
     return True
 
 
@@ -66,7 +65,7 @@ async def wait_for_all(session: Session, family: str) -> None:
     """Returns once each of the family's submissions has its id, or has left a notice."""
     for record in expected(session, family):
         if (outcome := await outcome_of(session, record)) and senders.may_still_arrive(outcome):
-            session.store.notices[_in_doubt(session, outcome)] = None
+            session.store.add_notice(_in_doubt(session, outcome))
 
 
 def _in_doubt(session: Session, record: Record) -> str:
@@ -109,7 +108,7 @@ async def check_no_copy(session: Session, record: Record, tasks: Tasks) -> None:
     alike = by_number(r for r in queue if r.active and r.name == record.name and r.task in wanted)
     strangers = sorted(alike.keys() - store.find(alike).keys())
     of_its_family = record.fingerprint._replace(mark=record.family)
-    for number in strangers[-_MOST_COMPARED:]:
+    for number in strangers[-finding.MOST_COMPARED :]:
         first = alike[number][0]
         is_later = (first.submit or record.time) >= record.time
         if is_later and await tracker.recognises(run, first, of_its_family):

@@ -14,9 +14,12 @@ from cluster_tui.services.jobs.merging import SAME_SUBMISSION, first_submitted
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.session import Session
 
+PAUSES = (0, 2, 5)
+"""The seconds before each look for a job that was sent."""
+MOST_COMPARED = 20
+"""The most namesakes whose scripts are compared with a record, since each costs a query."""
 _LONGEST_DELAY = 900  # seconds after which no job is taken for the one that was sent
 _SKEW_HERE, _SKEW_FAR = 1, 30  # seconds by which the scheduler's clock may be behind ours
-_MOST_COMPARED = 20
 
 
 class Search(NamedTuple):
@@ -26,9 +29,10 @@ class Search(NamedTuple):
     """The numbers of jobs that could be the one, though that cannot be told."""
 
 
-def answered(
+def save_job_id(
     session: Session, record: Record, job_id: str, task_ids: Sequence[str], submit: int | None
 ) -> Record:
+    """Saves the record under its job's id, and returns it."""
     if cluster_of(job_id) == session.store.cluster:
         job_id = without_cluster(job_id)
     own = tuple(task_ids) if len(task_ids) == len(record.tasks) else ()
@@ -80,11 +84,15 @@ async def search(session: Session, record: Record, *, finished: bool) -> Search:
         if finished:
             with suppress(SchedulerError):
                 reports += await tracker.history(session.run, session.user, record.time - _SKEW_FAR)
-    return await search_among(session, record, reports)
+    return await adopt_among(session, record, reports)
 
 
-async def search_among(session: Session, record: Record, reports: Sequence[Report]) -> Search:
-    """The reports must be older than this call: a job that they list then has its record."""
+async def adopt_among(session: Session, record: Record, reports: Sequence[Report]) -> Search:
+    """Claims the record's job if it is among the reports, and saves its id.
+
+    The store is read again here, after the reports were fetched, so each of our other jobs
+    among them already has its record.
+    """
     store = session.store
     store.refresh()
     if (current := store.current(record)) and current.id:
@@ -93,19 +101,21 @@ async def search_among(session: Session, record: Record, reports: Sequence[Repor
     candidates = [
         tasks
         for tasks in namesakes
-        if _could_be(session, record, tasks) and not _is_anothers(session, record, tasks)
+        if _could_be(record, tasks) and not _is_anothers(session, record, tasks)
     ]
     alike, doubtful = [], []
-    for tasks in candidates[:_MOST_COMPARED]:
-        if verdict := await _matches(session, record, tasks[0]):
+    for tasks in candidates[:MOST_COMPARED]:
+        verdict = await _matches(session, record, tasks[0])
+        in_time = _is_in_time(session, record, tasks)
+        if verdict and (in_time or session.tracker.reads_marks):
             alike.append(tasks)
-        elif verdict is None:
+        elif verdict or (verdict is None and in_time):
             doubtful.append(tasks[0].number)
     for own in await _beyond_doubt(session, record, alike):
         first, submit = own[0], first_submitted(own)
         if store.claims.take(f"job-{first.number}-{submit}", record.key):
             task_ids = list(dict.fromkeys(each.id for each in own if each.id.isdecimal()))
-            return Search(answered(session, record, _id_of(first), task_ids, submit))
+            return Search(save_job_id(session, record, _id_of(first), task_ids, submit))
     return Search(None, [*doubtful, *(tasks[0].number for tasks in alike)])
 
 
@@ -123,9 +133,7 @@ async def take_up(session: Session) -> None:
             return
         if found:
             sent = f"{record.name} of {format_time(record.time, session.now)}"
-            store.notices[f"the submission {sent}, whose id was not known, is job {found.id}"] = (
-                None
-            )
+            store.add_notice(f"the submission {sent}, whose id was not known, is job {found.id}")
         elif is_overdue:
             store.save(record.model_copy(update={"closed": True}))
 
@@ -138,15 +146,23 @@ def _id_of(report: Report) -> str:
 
 
 def _is_in_time(session: Session, record: Record, tasks: Sequence[Report]) -> bool:
+    return _came_with(record, tasks, _SKEW_FAR if session.collector.source.address else _SKEW_HERE)
+
+
+def _came_with(record: Record, tasks: Sequence[Report], skew: int) -> bool:
     """Grid Engine lists a running job with its start only."""
-    earliest = record.time - (_SKEW_FAR if session.collector.source.address else _SKEW_HERE)
+    earliest = record.time - skew
     if (submit := first_submitted(tasks)) is None:
         return all((each.start or earliest) >= earliest for each in tasks)
     return earliest <= submit <= record.time + _LONGEST_DELAY
 
 
-def _could_be(session: Session, record: Record, tasks: Sequence[Report]) -> bool:
-    if tasks[0].rejected or tasks[0].name != record.name or not _is_in_time(session, record, tasks):
+def _could_be(record: Record, tasks: Sequence[Report]) -> bool:
+    if (
+        tasks[0].rejected
+        or tasks[0].name != record.name
+        or not _came_with(record, tasks, _SKEW_FAR)
+    ):
         return False
     if not tasks[0].array_id:
         return len(record.tasks) <= 1
@@ -188,7 +204,7 @@ async def _beyond_doubt(
     for rival in store.unanswered():
         if rival.key == record.key or rival.closed:
             continue
-        contested = [tasks for tasks in alike if _could_be(session, rival, tasks)]
+        contested = [tasks for tasks in alike if _could_be(rival, tasks)]
         if (rival.script, rival.command) != (record.script, record.command):
             for tasks in contested:
                 if await _matches(session, rival, tasks[0]) is not False:

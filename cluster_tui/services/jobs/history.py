@@ -51,7 +51,7 @@ class Chronicler:
                 continue
             if (
                 record.closed
-                or not (await finding.search_among(session, record, accounted + queued)).found
+                or not (await finding.adopt_among(session, record, accounted + queued)).found
             ):
                 unanswered.append(record)
         records = {each.number: each for each in session.store.since(since) if each.id}

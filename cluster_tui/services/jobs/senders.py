@@ -25,7 +25,7 @@ def this_sender(source: Source) -> Sender:
 
 @contextmanager
 def locked(store: Store, record: Record) -> Iterator[tuple[int, ...]]:
-    """Gives the record's file, locked. A client that inherits it shows that it outlives us."""
+    """Gives the record's file, locked. sbatch inherits the lock, so it is seen to outlive us."""
     with ExitStack() as stack:
         files: tuple[int, ...] = ()
         with suppress(OSError):
@@ -65,7 +65,7 @@ def is_in_flight(store: Store, record: Record) -> bool:
 
 
 def was_killed(store: Store, record: Record) -> bool:
-    """Whether its sender and that one's command are both known to be gone."""
+    """Whether the submitting process and its sbatch or qsub are both known to be gone."""
     sender = _awaiting(record)
     return sender is not None and not is_in_flight(store, record)
 

@@ -14,15 +14,12 @@ from cluster_tui.model.report import Report, cluster_of, on_cluster, without_clu
 from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.submitter import Sending
 from cluster_tui.services.acting import NEVER_SENT, Change, act
-from cluster_tui.services.jobs import finding, senders
+from cluster_tui.services.jobs import arrivals, finding, senders
 from cluster_tui.services.jobs.composing import Draft
 from cluster_tui.services.jobs.merging import first_submitted
 from cluster_tui.services.jobs.records import Record, new_key
 from cluster_tui.services.jobs.session import Session
-from cluster_tui.services.jobs.turns import take_turn
-
-PAUSES = (0, 2, 5)
-"""The seconds before each look for a job that was sent."""
+from cluster_tui.services.jobs.turns import last_turn, take_turn, was_cancelled
 
 
 class Submission(NamedTuple):
@@ -54,7 +51,7 @@ async def send(session: Session, draft: Draft) -> Submission:
         await asyncio.wait([task])
         if not task.cancelled():
             words = task.exception() or f"job {task.result().full_id} was submitted"
-            session.store.notices[str(words)] = None
+            session.store.add_notice(str(words))
         raise
 
 
@@ -85,16 +82,36 @@ async def _send_all(session: Session, draft: Draft) -> Submission:
             "arguments": sending.command.argv[1:],
             "sender": senders.this_sender(session.collector.source),
         }
+        record = first.model_copy(update=own)
         try:
-            record, remark = await act(_Submitting(session, first.model_copy(update=own), sending))
+            if records and record.turn:
+                record, remark = await _send_later_part(session, record, sending, records[-1].turn)
+            else:
+                record, remark = await act(_Submitting(session, record, sending))
         except ClusterTuiError as error:
             if not records:
                 raise
             done = ", ".join(f"{spell_indexes(record.tasks)} as {record.id}" for record in records)
-            raise type(error)(f"{error}; but some tasks were submitted: {done}") from error
+            raise UndecidedError(f"{error}; but some tasks were submitted: {done}") from error
         records.append(record)
         remarks += filter(None, [remark])
     return _submission(session, records, remarks)
+
+
+async def _send_later_part(
+    session: Session, record: Record, sending: Sending, previous_turn: int
+) -> tuple[Record, str]:
+    """Each array of a rerun takes a turn, since others can act on the job between two of them."""
+    store, family, turn = session.store, record.family, previous_turn
+    while True:
+        try:
+            in_turn = record.model_copy(update={"turn": turn + 1})
+            return await act(_Submitting(session, in_turn, sending))
+        except OvertakenError:
+            turn = last_turn(store, family)
+            if was_cancelled(store, family, after=previous_turn):
+                raise RefusedError("it was cancelled meanwhile") from None
+            await arrivals.check_none_since(session, family, record.tasks, previous_turn, turn)
 
 
 def _submission(session: Session, records: Sequence[Record], remarks: list[str]) -> Submission:
@@ -126,7 +143,7 @@ class _Submitting(Change[tuple[Record, str]]):
         store.save(record)
         try:
             with senders.locked(store, record) as self._lock:
-                if record.turn and not record.part and not take_turn(store, record):
+                if record.turn and not take_turn(store, record):
                     raise OvertakenError("it was resubmitted or cancelled meanwhile")
                 yield
         except (*NEVER_SENT, RefusedError):
@@ -144,10 +161,10 @@ class _Submitting(Change[tuple[Record, str]]):
     def pauses(self, answer: Answer) -> Sequence[float]:
         """A wrapper can print a refusal for a job that went in, so even that gets one look."""
         if answer.refused and not answer.ids:
-            return PAUSES[:1]
-        lag = self._session.tracker.lag - sum(PAUSES)
+            return finding.PAUSES[:1]
+        lag = self._session.tracker.lag - sum(finding.PAUSES)
         is_named = answer.ids and answer.succeeded and not self._session.tracker.lists_finished
-        return (*PAUSES, lag) if is_named and lag > 0 else PAUSES
+        return (*finding.PAUSES, lag) if is_named and lag > 0 else finding.PAUSES
 
     async def look(self, answer: Answer, *, last: bool) -> tuple[Record, str] | None:
         finished = last and not answer.refused
@@ -164,14 +181,14 @@ class _Submitting(Change[tuple[Record, str]]):
     async def _under_its_id(self, answer: Answer, *, finished: bool) -> Record | None:
         session, record = self._session, self._record
         if answer.certain:
-            return finding.answered(session, record, answer.ids[0], answer.task_ids, None)
+            return finding.save_job_id(session, record, answer.ids[0], answer.task_ids, None)
         for job_id in answer.ids:
             bare, alone = answer.bare and job_id == answer.ids[0], len(answer.ids) == 1
             tasks = await finding.look_up(session, job_id, finished=finished)
             if tasks is None or tasks:
                 self._disputed.add(job_id)
             if tasks and await finding.is_the_job(session, record, tasks, bare=bare, alone=alone):
-                return finding.answered(session, record, job_id, (), first_submitted(tasks))
+                return finding.save_job_id(session, record, job_id, (), first_submitted(tasks))
         return None
 
     async def _by_its_name(self, *, finished: bool) -> Record | None:
@@ -183,11 +200,11 @@ class _Submitting(Change[tuple[Record, str]]):
     def _on_its_word(self, answer: Answer) -> Record | None:
         """A client's usual answer counts unless the lists speak against it."""
         if answer.bare and answer.ids[0] not in self._disputed:
-            return finding.answered(self._session, self._record, answer.ids[0], (), None)
+            return finding.save_job_id(self._session, self._record, answer.ids[0], (), None)
         return None
 
     def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> tuple[Record, str]:
-        if answer.refused:
+        if answer.refused and not (answer.ids and failure):
             raise answer.refusal()
         said = answer.words or "no id came"
         if answer.succeeded and answer.ids:

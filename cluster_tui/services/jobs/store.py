@@ -29,10 +29,10 @@ class Store:
         """`cluster` is the name that the scheduler has for the cluster."""
         self.cluster = cluster
         self.claims = Claims(folders)
-        self.notices: dict[str, None] = {}
+        self.notices: list[str] = []
         self.folder = folders.main(_KIND)
         self._folders = folders
-        self._taken: set[str] = set()
+        self._notices_taken = 0
         self._unsaved: dict[str, Record] = {}
         self._read: dict[str, tuple[int, Record]] = {}
         """By the file's name, with its inode: each rename brings another."""
@@ -40,10 +40,14 @@ class Store:
         self._listed_at: float | None = None
         self._in_spare: dict[str, Path] = {}
 
+    def add_notice(self, text: str) -> None:
+        """Leaves a notice for the user, unless the same one has been left before."""
+        if text not in self.notices:
+            self.notices.append(text)
+
     def take_notices(self) -> list[str]:
-        """Those that have not been taken before."""
-        new = [notice for notice in self.notices if notice not in self._taken]
-        self._taken.update(new)
+        """Returns the notices that have not been taken before."""
+        new, self._notices_taken = self.notices[self._notices_taken :], len(self.notices)
         return new
 
     def save(self, record: Record) -> None:
@@ -53,7 +57,7 @@ class Store:
         except OSError as error:
             meanwhile = self._save_elsewhere(record, text)
             words = f"cannot keep a record in {self.folder}: {error.strerror}; {meanwhile}"
-            self.notices[words] = None
+            self.add_notice(words)
             self.refresh()
         else:
             self._unsaved.pop(name, None)
@@ -200,7 +204,7 @@ class Store:
             return None
         except (OSError, ValueError, RecursionError) as error:
             cause = "it is damaged" if isinstance(error, ValidationError) else error
-            self.notices[f"skipped the record {path}: {getattr(error, 'strerror', cause)}"] = None
+            self.add_notice(f"skipped the record {path}: {getattr(error, 'strerror', cause)}")
             return None
 
 

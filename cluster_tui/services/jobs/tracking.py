@@ -98,7 +98,7 @@ class Tracking:
                 meant, other = other, meant
             if own:
                 words = f"{ref.number} is taken for your later job {meant}, and not for {other}"
-                session.store.notices[words] = None
+                session.store.add_notice(words)
 
     async def _look(
         self, refs: Sequence[Ref], *, thorough: bool, tolerant: bool
@@ -203,7 +203,7 @@ class Tracking:
             words = (
                 f"tasks of {ref.number} that ended a while ago may be missing: nothing keeps them"
             )
-            self.session.store.notices[words] = None
+            self.session.store.add_notice(words)
         state, remark = JobState.ENDED, ""
         if not may_come:
             state, remark = JobState.UNKNOWN, self._why_unknown(behind)

@@ -142,7 +142,7 @@ class Waiting:
         for rerun_record in arrivals.expected(session, record.family):
             tasks = [report.task for report in job.reports] or list(record.tasks or [None])
             if any(map(rerun_record.covers, tasks)):
-                is_expected |= await arrivals.is_still_expected(session, rerun_record)
+                is_expected |= await arrivals.look_and_still_expect(session, rerun_record)
         return is_expected
 
     def _to_retry(self, job: _Job) -> list[Report]:

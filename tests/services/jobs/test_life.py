@@ -252,7 +252,7 @@ def test_format_1_opens_whole(tmp_path):
     found = store.find({"83", "175"})
     assert (found["83"].tasks, found["83"].task_ids) == ((2, 5), ("83", "84"))
     assert [r.task for r in found["175"].outcomes if r.state == "failed"] == [2, 5]
-    assert (load_draft(folder / "draft.json")["walltime"], store.notices) == ("12h", {})
+    assert (load_draft(folder / "draft.json")["walltime"], store.notices) == ("12h", [])
 
 
 def test_a_log_is_found_by_its_pattern_and_followed_to_the_end(slurm, run):

@@ -12,8 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from cluster_tui.api import Cluster, RefusedError
+from cluster_tui.api import Cluster, InputError, RefusedError
 from cluster_tui.model.command import Printed
+from cluster_tui.schedulers.gridengine.submitter import GridEngineSubmitter
+from cluster_tui.schedulers.slurm.submitter import SlurmSubmitter
 from cluster_tui.services.jobs import folders, rerun
 from tests.support.records import edit, records
 
@@ -247,3 +249,74 @@ def test_a_damaged_record_is_named_as_the_cause(slurm, run, damage):
     assert "it is damaged" in run("wait", "901", exit_code=1).err
     assert "the record of 901 cannot be read" in run("resubmit", "901", exit_code=2).err
     run("log", "901", exit_code=1)
+
+
+@pytest.fixture
+def in_two_arrays(slurm, run, monkeypatch):
+    """Tasks 1-3 and 9 have failed, and take two arrays to rerun, as on Grid Engine and PBS."""
+    run(*SUBMIT, "--array", "1-9")
+    slurm.finish_all("901_1", "901_2", "901_3", "901_9")
+    monkeypatch.setattr(SlurmSubmitter, "batches", GridEngineSubmitter.batches)
+
+    def during_the_first(work):
+        def answer(text):
+            del slurm.answers["sbatch"]
+            work()
+            return text
+
+        slurm.answers["sbatch"] = answer
+
+    return during_the_first
+
+
+def live_tasks(slurm):
+    return sorted(int(task.id.partition("_")[2]) for task in slurm.tasks.values() if task.active)
+
+
+@pytest.mark.parametrize(
+    ("task", "exit_code", "live"), [(9, 3, [1, 2, 3, 9]), (5, 0, [1, 2, 3, 5, 9])]
+)
+def test_a_rerun_between_two_arrays_doubles_no_task(
+    slurm, run, in_two_arrays, task, exit_code, live
+):
+    in_two_arrays(lambda: in_threads(lambda cluster: cluster.resubmit(f"901_{task}")))
+    run("resubmit", "901", exit_code=exit_code)
+    assert live_tasks(slurm) == live
+
+
+def test_a_cancellation_between_two_arrays_stops_the_second(slurm, run, in_two_arrays):
+    in_two_arrays(lambda: in_threads(lambda cluster: cluster.cancel("901_5")))
+    said = run("resubmit", "901", exit_code=3).err
+    assert "cancelled meanwhile; but some tasks were submitted: 1-3 as 902" in said
+    assert live_tasks(slurm) == [1, 2, 3]
+
+
+def test_a_mistyped_cancellation_leaves_the_retries(slurm, run):
+    def mistype():
+        slurm.on_poll = slurm.finish_all
+        with Cluster() as cluster, pytest.raises(InputError, match="no task 99"):
+            cluster.cancel("901_99")
+
+    run(*SUBMIT, "--array", "1-3")
+    slurm.tasks["901_1"].end("FAILED", 1)
+    slurm.on_poll = mistype
+    assert "submitted again as 902" in run("wait", "901", "--retries", "1").err
+
+
+@pytest.mark.parametrize(
+    ("ending", "complaint"),
+    [
+        ({"state": "FAILED", "code": 3}, ""),
+        ({"state": "COMPLETED", "queued": False}, "Job/step already completing or completed"),
+    ],
+)
+def test_a_job_that_ends_by_itself_is_not_called_cancelled(slurm, run, ending, complaint):
+    def too_late(_):
+        slurm.tasks["901"].end(**ending)
+        errors = f"scancel: error: Kill job error on job id 901: {complaint}" if complaint else ""
+        return Printed("", errors, 1 if complaint else 0)
+
+    run(*SUBMIT)
+    slurm.ignored, slurm.has_accounts, slurm.answers = {"scancel"}, False, {"scancel": too_late}
+    assert "not cancelled: 901" in run("cancel", "901", exit_code=1).err
+    assert "cancelled" not in run("wait", "901", exit_code=1).out

@@ -71,6 +71,17 @@ def test_results_come_back_when_time_is_up(job, node, number):
             os.killpg(process.pid, signal.SIGKILL)
 
 
+def test_a_checkpoint_that_is_written_on_term_comes_back_whole(job, node, tmp_path):
+    slowly = 'echo first >state; until [ -e "$WORK/early" ]; do sleep 0.01; done; echo last >>state'
+    loop = "touch early; while :; do sleep 0.01; done"
+    (program := tmp_path / "program.sh").write_text(f"trap '{slowly}; exit' TERM\n{loop}\n")
+    process = job(f"sh -c 'bash {program}; true'; true")
+    wait_until(lambda: any(node.glob("job.*/early")))
+    os.killpg(process.pid, signal.SIGTERM)
+    assert (ended(process)[0], list(node.iterdir())) == (143, [])
+    assert Path("state").read_text() == "first\nlast\n"
+
+
 def test_a_copy_that_fails_at_the_warning_is_made_again_at_the_end(job, node, tmp_path):
     (tmp_path / "full").touch()
     wait = 'until [ -e "$TMPDIR/../tried" ]; do sleep 0.01; done; rm "$TMPDIR/../full"'

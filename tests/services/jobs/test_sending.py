@@ -111,6 +111,23 @@ def test_the_trace_that_slurm_keeps_of_a_refusal_is_no_job(slurm, run, answer, e
     assert "Slurm refused it when it was submitted" in run("wait", "901", exit_code=1).out
 
 
+def test_a_refusal_beside_an_id_is_not_believed_without_a_look(slurm, run):
+    errors = "sbatch: error: Invalid --mail-type specification\n"
+    slurm.answers["sbatch"] = lambda id: Printed(f"Welcome\nSubmitted batch job {id}", errors)
+    slurm.answers["squeue"] = SlowError("squeue gave no answer in 60 s")
+    assert "the id 901 is not confirmed" in run(*SUBMIT, exit_code=3).err
+    assert len(records()) == 1
+
+
+def test_a_matching_job_that_is_dated_a_little_early_is_named(slurm, run):
+    def by_a_slow_clock(_):
+        slurm.tasks["901"].submit -= 5
+        return TIMED_OUT
+
+    slurm.answers["sbatch"] = by_a_slow_clock
+    assert "whether it is job 901" in run(*SUBMIT, exit_code=3).err
+
+
 def test_a_controller_that_was_not_reached_has_no_job(slurm, run):
     errors = f"{FAILED}Unable to contact slurm controller (connect failure)\n"
     slurm.ignored, slurm.answers = {"sbatch"}, {"sbatch": Printed("", errors, 1)}

@@ -124,7 +124,8 @@ class Admission:
         for kind, named in (("account", job.account), ("qos", job.qos)):
             own = identity.memberships.get(kind, ())
             if named and own and named.lower() not in map(str.lower, own):
-                return [(kind, f"{named} is not one of yours; {suggestion(named, own)}")]
+                what = f"the {'QOS' if kind == 'qos' else kind} {named}"
+                return [(kind, f"{what} is not one of yours; {suggestion(named, own)}")]
             used = named or (own[0] if own and kind == "account" and not job.script else "")
             alone = identity.under(**{kind: used})
             if used and partition and not job.script and alone.admitted_to(partition) is False:

@@ -107,6 +107,7 @@ KEYS = (
     Key(Scope.LOG, "e", "e", "stream", "Errors or output", "errors/output"),
     Key(Scope.LOG, "end G", "end", "last", "Follow the end", "follow"),
     Key(Scope.LOG, "Y", "Y", "copy_path", "Copy the path", "copy path"),
+    Key(Scope.LOG, "R", "R", "resubmit", "Resubmit the job", "rerun", changes=True),
     Key(Scope.LOG, "y", "y", "copy_id", "Copy the job's id"),
     Key(Scope.CONFIRM, "y", "y", "confirm", "Do it", "yes", changes=True),
     Key(Scope.CONFIRM, "o", "o", "log", "Follow the new job's output", "log"),

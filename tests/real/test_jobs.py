@@ -48,13 +48,13 @@ def test_from_the_grid_to_a_slot_the_form_the_log_and_a_rerun(client):
         terminal.send("o")
         terminal.wait_for(" café 42", timeout=90)
         terminal.wait_for("· failed", timeout=90)
-        terminal.send("6")
-        terminal.wait_for(lambda text: re.search(r" printf .* failed", text))
-        terminal.send("/printf\rR")
-        terminal.wait_for("Resubmit")
+        terminal.send("R")
+        terminal.wait_for("Submit this again?")
         terminal.send("y")
+        terminal.wait_for("Submitted     job")
+        terminal.send("6/printf\r")
         terminal.wait_for(lambda text: re.search(r" printf .* completed", text), timeout=90)
-        assert (terminal.text.count(" printf "), "rerun as" in terminal.text) == (2, True)
+        terminal.wait_for(lambda text: re.search(r" printf .* failed .* rerun as", text))
 
 
 def test_only_the_failed_tasks_of_an_array_run_again(client):

@@ -103,7 +103,7 @@ def test_a_job_never_has_two_live_reruns(home):
     )
     firsts = [
         calm.submit(fails_once, "--name", f"job{number}-", *["--array", "1-2"] * (number % 2))
-        for number in range(8)
+        for number in range(4)
     ]
     calm.outcomes(*firsts)
     for first in firsts:

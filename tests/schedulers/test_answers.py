@@ -83,6 +83,9 @@ async def test_an_id(client, text, id):
         ("gridengine", 'Unable to run job: unknown resource "nosuch"\nExiting.'),
         ("gridengine", "Unable to run job: error: no suitable queues\nExiting."),
         ("qrsub", "advance_reservation: no suitable queues"),
+        ("qrsub", 'Job was rejected because job requests unknown queue "nope"'),
+        ("gridengine", "Unable to run job: the advance reservation id 999 is invalid"),
+        ("sbatch", "allocation failure: Job violates accounting/QOS policy"),
         ("qrsub", 'denied: "nobody" must be manager or in userset "arusers"'),
     ],
 )
@@ -147,7 +150,9 @@ async def test_the_schedulers_error_outlasts_any_banner(place, cause):
     ("status", "message", "refused"),
     [
         (400, "Oarsub command exited with status 8: There are not enough resources", True),
-        (500, "Oarsub command exited with status 3: Admission Rule ERROR : no such queue", True),
+        (500, "Oarsub command exited with status 248: ERROR : The queue x does not exist", True),
+        (500, "Oarsub command exited with status 254: [ADMISSION RULE] Only member of", True),
+        (500, "Oarsub command exited with status 3: [ADMISSION RULE] Set default walltime", False),
         (500, "Job submitted but the id could not be parsed.", False),
     ],
 )

@@ -25,6 +25,7 @@ class Task:
     queued: bool = True
     accounted: bool = True
     restarts: int = 0
+    started: bool = True
     refused: bool = False
     """Slurm lists a request that no node can meet as a job that failed at once."""
     script: str = "#!/bin/sh\nanother\n"

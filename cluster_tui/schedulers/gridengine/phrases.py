@@ -9,10 +9,10 @@ from cluster_tui.schedulers.answers import Phrases
 _REFUSED = re.compile(
     r"(?:Unable to run job|advance_reservation|verification): .*(?:rejected|denied|unknown resource"
     r"|is not a \w+ value|no suitable queues|cannot run in|does not exist|not requestable"
-    r"|no access|are allowed per|not allowed|more than \d+ tasks)"
+    r"|no access|are allowed per|not allowed|more than \d+ tasks|id \d+ is invalid)"
     r"|^(?:qsub|qrsub): (?:argument to|Unknown option|invalid option|ERROR|Numerical value)"
     r"|^denied: |^missing value for|^start time is in the past|^Unable to read script file"
-    r"|^Invalid (?:date|time|format)"
+    r"|^Invalid (?:date|time|format)|^Job was rejected "
 )
 _UNREACHED = re.compile(
     r"unable to (?:send message to|contact) qmaster using port|Unable to initialize environment"

@@ -14,8 +14,9 @@ from cluster_tui.schedulers.documents import read_json
 
 EXPANDED = re.compile(r"[$`\\]")
 _SUCCESS, _CLIENTS_FAULT = range(200, 300), (400, 403, 404, 405, 406, 415, 422)
-# These come with status 500, as does "Job submitted but the id could not be parsed".
-_REJECTED = re.compile(r"OAR_JOB_ID=-\d|Admission Rule ERROR|Unknown option|Cannot recognize")
+# These come with status 500, as does "Job submitted but the id could not be parsed". oarsub ends
+# with 254 when an admission rule refuses, whatever that says, and with 248 for an unknown queue.
+_REJECTED = re.compile(r"OAR_JOB_ID=-\d|with status (?:254|248):|Unknown option|Cannot recognize")
 _FLAGS = {"name": "-n", "reservation": "-r", "resource": "-l", "queue": "-q", "type": "-t"}
 
 

@@ -26,7 +26,10 @@ SBATCH = Phrases(
     re.compile(
         r"(?:Submitted batch job )?([1-9]\d{0,9})(?:(?:;| on cluster )(?P<cluster>[\w.-]+))?"
     ),
-    re.compile(rf"Batch job submission failed: (?:{_REJECTIONS})|sbatch: (?:{_BEFORE_SENDING})"),
+    re.compile(
+        rf"(?:Batch job submission failed|allocation failure): (?:{_REJECTIONS})"
+        rf"|sbatch: (?:{_BEFORE_SENDING}|Job \d+ to start at )"  # the last is --test-only's answer
+    ),
     re.compile(f"Batch job submission failed: {_NO_CONNECTION}"),
 )
 CREATE_RESERVATION = Phrases(

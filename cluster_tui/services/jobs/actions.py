@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cluster_tui.model.command import Command
 from cluster_tui.model.errors import ClusterTuiError, RefusedError, UndecidedError
 from cluster_tui.model.job import FINISHED, JobState
-from cluster_tui.model.report import Ref, Report, Verb, by_number, named, without_cluster
+from cluster_tui.model.report import Ref, Report, Verb, by_number, named, tally, without_cluster
 from cluster_tui.schedulers.answers import Answer
 from cluster_tui.services.acting import Change, act
 from cluster_tui.services.jobs import arrivals
@@ -220,5 +220,7 @@ def _why_not(reports: Sequence[Report]) -> str:
     first = next((report for report in reports if report.active), reports[0])
     if first.state in (JobState.UNKNOWN, JobState.ENDED):
         return f"{named(reports)} is not in your queue"
+    if len({report.status for report in reports}) > 1:
+        return f"{named(reports)}: {tally(reports)}"
     ended = f"has ended ({first.status})" if len(reports) == 1 else "has ended"
     return f"{named(reports)} {ended if first.state in FINISHED else f'is {first.status}'}"

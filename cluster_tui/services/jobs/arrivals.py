@@ -113,5 +113,5 @@ async def check_no_copy(session: Session, record: Record, tasks: Tasks) -> None:
         is_later = (first.submit or record.time) >= record.time
         if is_later and await tracker.recognises(run, first, of_its_family):
             raise StillActiveError(
-                f"{named(alike[number])} is a copy of {record.id}, and is still {first.status}"
+                f"{named(alike[number])} repeats {record.id}, and is still {first.status}"
             )

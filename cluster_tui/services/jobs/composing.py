@@ -63,7 +63,7 @@ async def compose(
     lacking = request.texts().keys() - submitter.fields
     problems |= dict.fromkeys(lacking, f"{session.collector.title} has no such thing")
     usable = request.but(**JobRequest().model_dump(include=lacking))
-    job = submitter.settle(_awaiting(session, await _placed(session, usable, problems)))
+    job = submitter.settle(with_last_attempts(session, await _placed(session, usable, problems)))
     draft, own = Draft(request, job, problems), ""
     if job.script:
         try:
@@ -169,8 +169,11 @@ async def _placed(session: Session, job: JobRequest, problems: Problems) -> JobR
     return job.but(**{key: clean(path) for key, path in paths.items()})
 
 
-def _awaiting(session: Session, job: JobRequest) -> JobRequest:
-    """An id that `submit` gave may stand for several, and may not say that it is an array's."""
+def with_last_attempts(session: Session, job: JobRequest) -> JobRequest:
+    """The job with a dependency on the last attempts of the jobs that it names.
+
+    An id that `submit` gave may stand for several, and may not say that it is an array's.
+    """
     if not job.dependency or session.collector.source.origin is Origin.SAVED:
         return job
     condition, refs = job.after

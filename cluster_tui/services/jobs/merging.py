@@ -24,6 +24,8 @@ def merged(
         fuller = tasks.get(report.id)
         if not (fuller and fuller.state is report.state and fuller.cpu_seconds is not None):
             tasks[report.id] = report
+        else:  # for some seconds, Slurm's accounting calls a short job "allocation"
+            tasks[report.id] = fuller._replace(name=report.name)
     return tasks
 
 

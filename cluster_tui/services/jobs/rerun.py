@@ -14,7 +14,7 @@ from cluster_tui.model.report import FAILURES, Ref, Report, named, tally
 from cluster_tui.services.jobs import arrivals
 from cluster_tui.services.jobs.arrivals import StillActiveError
 from cluster_tui.services.jobs.attempts import Attempts, Lineage
-from cluster_tui.services.jobs.composing import Draft, address
+from cluster_tui.services.jobs.composing import Draft, address, with_last_attempts
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.sending import OvertakenError, Submission, send
 from cluster_tui.services.jobs.session import Session
@@ -113,7 +113,8 @@ async def check_none_active(
         state = f"is still {active[0].status}" if active[0].active else "may still be running"
         if active[0].number != record.number and active[0].number not in _parts(session, record):
             state = f"is a rerun of {record.id}, and {state}"
-        raise StillActiveError(f"{named(active)} {state}")
+        alike = (r for r in active if (r.number, r.status) == (active[0].number, active[0].status))
+        raise StillActiveError(f"{named(list(alike))} {state}")
     tasks = [report.task for report in last]
     await arrivals.check_none_under_way(session, record.family, tasks, turn)
     await arrivals.check_no_copy(session, record, tasks)
@@ -124,6 +125,7 @@ async def of_tasks(session: Session, record: Record, last: Collection[Report], t
     request, job = (JobRequest.read(texts)[0] for texts in (record.request, record.settled))
     started = any(report.start for report in last)  # so what it waited for has happened
     job = job.but(start="", dependency="" if started else job.dependency)
+    job = with_last_attempts(session, job)
     draft = Draft(request, job, {}, script=record.script, family=record.family, turn=turn + 1)
     tasks = tuple(sorted({report.task for report in last if report.task is not None}))
     await address(session, draft, tasks)

@@ -21,6 +21,8 @@ from cluster_tui.services.jobs.records import Record, new_key
 from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.jobs.turns import last_turn, take_turn, was_cancelled
 
+_Sent = tuple[Record, list[str]]
+
 
 class Submission(NamedTuple):
     """docs/python.md explains each field."""
@@ -85,22 +87,22 @@ async def _send_all(session: Session, draft: Draft) -> Submission:
         record = first.model_copy(update=own)
         try:
             if records and record.turn:
-                record, remark = await _send_later_part(session, record, sending, records[-1].turn)
+                record, said = await _send_later_part(session, record, sending, records[-1].turn)
             else:
-                record, remark = await act(_Submitting(session, record, sending))
+                record, said = await act(_Submitting(session, record, sending))
         except ClusterTuiError as error:
             if not records:
                 raise
             done = ", ".join(f"{spell_indexes(record.tasks)} as {record.id}" for record in records)
             raise UndecidedError(f"{error}; but some tasks were submitted: {done}") from error
         records.append(record)
-        remarks += filter(None, [remark])
+        remarks += filter(None, said)
     return _submission(session, records, remarks)
 
 
 async def _send_later_part(
     session: Session, record: Record, sending: Sending, previous_turn: int
-) -> tuple[Record, str]:
+) -> _Sent:
     """Each array of a rerun takes a turn, since others can act on the job between two of them."""
     store, family, turn = session.store, record.family, previous_turn
     while True:
@@ -126,8 +128,8 @@ def _submission(session: Session, records: Sequence[Record], remarks: list[str])
     return Submission(without_cluster(first.id), ids, tasks, tuple(remarks), output, cluster)
 
 
-class _Submitting(Change[tuple[Record, str]]):
-    """Its outcome is the record with the job's id, and a remark."""
+class _Submitting(Change[_Sent]):
+    """Its outcome is the record with the job's id, and remarks."""
 
     def __init__(self, session: Session, record: Record, sending: Sending) -> None:
         self._session, self._record, self._sending = session, record, sending
@@ -135,6 +137,8 @@ class _Submitting(Change[tuple[Record, str]]):
         self._disputed: set[str] = set()
         """The printed ids that the scheduler denies, or lists for a job that must be compared."""
         self._doubtful: Sequence[str] = ()
+        self._obstacle = ""
+        """Why the scheduler says that the new job will never start."""
 
     @contextmanager
     def claim(self) -> Iterator[None]:
@@ -166,7 +170,7 @@ class _Submitting(Change[tuple[Record, str]]):
         is_named = answer.ids and answer.succeeded and not self._session.tracker.lists_finished
         return (*finding.PAUSES, lag) if is_named and lag > 0 else finding.PAUSES
 
-    async def look(self, answer: Answer, *, last: bool) -> tuple[Record, str] | None:
+    async def look(self, answer: Answer, *, last: bool) -> _Sent | None:
         finished = last and not answer.refused
         try:
             found = await self._under_its_id(answer, finished=finished)
@@ -176,7 +180,8 @@ class _Submitting(Change[tuple[Record, str]]):
                 raise
         if found is None:
             return None
-        return found, answer.words if answer.succeeded else f"{answer.words}, but the job is there."
+        said = answer.words if answer.succeeded else f"{answer.words}, but the job is there."
+        return found, [said, self._obstacle]
 
     async def _under_its_id(self, answer: Answer, *, finished: bool) -> Record | None:
         session, record = self._session, self._record
@@ -188,6 +193,7 @@ class _Submitting(Change[tuple[Record, str]]):
             if tasks is None or tasks:
                 self._disputed.add(job_id)
             if tasks and await finding.is_the_job(session, record, tasks, bare=bare, alone=alone):
+                self._obstacle = f"It cannot start. {tasks[0].reason}" if tasks[0].stuck else ""
                 return finding.save_job_id(session, record, job_id, (), first_submitted(tasks))
         return None
 
@@ -203,7 +209,7 @@ class _Submitting(Change[tuple[Record, str]]):
             return finding.save_job_id(self._session, self._record, answer.ids[0], (), None)
         return None
 
-    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> tuple[Record, str]:
+    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> _Sent:
         if answer.refused and not (answer.ids and failure):
             raise answer.refusal()
         said = answer.words or "no id came"
@@ -218,5 +224,5 @@ class _Submitting(Change[tuple[Record, str]]):
             seen = f"It could not be told whether it is job {' or '.join(self._doubtful)}"
         raise UndecidedError(
             f"{said.rstrip('.')}, so it is not known whether the job was submitted. {seen}, and it "
-            f"was not sent again; look for {self._record.name} before you do"
+            f"was not sent again. Look for a job named {self._record.name!r} before you resend it"
         )

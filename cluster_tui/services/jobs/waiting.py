@@ -119,6 +119,7 @@ class Waiting:
     async def _poll(self) -> None:
         if not (jobs := self._unfinished()):
             return
+        known = {job: self._family_of(job) for job in jobs}
         for job in jobs:
             if job.record and self._follows_reruns:
                 job.turn = last_turn(self._session.store, job.record.family) if job.retries else 0
@@ -135,6 +136,15 @@ class Waiting:
                 job.due = None
             elif job.due is None:
                 job.due = time.monotonic() + self._delay
+            if known[job] and self._family_of(job) != known[job]:  # rerun by another meanwhile
+                job.expects_a_rerun = True
+
+    def _family_of(self, job: _Job) -> list[tuple[str, str]]:
+        """The keys and ids of the job's submissions, as the records have them now."""
+        if not (job.record and self._follows_reruns):
+            return []
+        self._session.store.refresh()
+        return [(each.key, each.id) for each in self._session.store.family(job.record.family)]
 
     async def _expects_a_rerun(self, job: _Job, record: Record) -> bool:
         """Whether a rerun of its tasks may still become a job."""

@@ -150,6 +150,8 @@ class LogView(View):
             return bool(self._log and not self._log.joined)
         if action in ("next_match", "previous_match"):
             return bool(self._sought)
+        if action == "resubmit":
+            return bool(self._log and self._log.settled)
         return action not in ("mine", "log")
 
     def job_id(self) -> str:

@@ -320,3 +320,26 @@ def test_a_job_that_ends_by_itself_is_not_called_cancelled(slurm, run, ending, c
     slurm.ignored, slurm.has_accounts, slurm.answers = {"scancel"}, False, {"scancel": too_late}
     assert "not cancelled: 901" in run("cancel", "901", exit_code=1).err
     assert "cancelled" not in run("wait", "901", exit_code=1).out
+
+
+def test_a_wait_follows_a_rerun_that_another_makes_during_its_poll(slurm, run):
+    def another_takes_the_last_retry(reply):
+        del slurm.answers["squeue"]
+        in_threads(lambda cluster: cluster.resubmit("901"))
+        slurm.finish_all()
+        return reply
+
+    run(*SUBMIT)
+    slurm.finish_all("901")
+    slurm.answers["squeue"] = another_takes_the_last_retry
+    assert "902" in run("wait", "901", "--retries", "1").out
+
+
+def test_a_rerun_waits_for_the_last_attempt_of_what_it_depends_on(slurm, run):
+    run(*SUBMIT)
+    run(*SUBMIT, "--dependency", "afterok:901")
+    slurm.tasks["901"].end("FAILED", 3)
+    slurm.tasks["902"].end("CANCELLED", started=False)
+    run("resubmit", "901")
+    run("resubmit", "902")
+    assert "--dependency=afterok:903" in slurm.ran("sbatch")[-1]

@@ -128,6 +128,23 @@ def test_a_matching_job_that_is_dated_a_little_early_is_named(slurm, run):
     assert "whether it is job 901" in run(*SUBMIT, exit_code=3).err
 
 
+def test_a_job_that_will_never_start_is_remarked_on(slurm, run):
+    def over_a_limit(job_id):
+        slurm.tasks["901"].reason = "AssocMaxWallDurationPerJobLimit"
+        return job_id
+
+    slurm.answers["sbatch"] = over_a_limit
+    printed = run(*SUBMIT)
+    assert (printed.out, "It cannot start. It is over its" in printed.err) == ("901\n", True)
+
+
+def test_the_queues_name_counts_while_accounting_has_a_placeholder(slurm, run, document):
+    run(*SUBMIT)
+    slurm.finish_all()
+    slurm.answers["sacct"] = lambda reply: reply.replace("|fit", "|allocation")
+    assert document("wait", "901")["jobs"][0]["name"] == "fit"
+
+
 def test_a_controller_that_was_not_reached_has_no_job(slurm, run):
     errors = f"{FAILED}Unable to contact slurm controller (connect failure)\n"
     slurm.ignored, slurm.answers = {"sbatch"}, {"sbatch": Printed("", errors, 1)}

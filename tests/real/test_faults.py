@@ -113,6 +113,31 @@ def test_a_job_on_another_cluster_is_followed_rerun_and_cancelled_there(home, sl
         slurm.control("sibling", "down")
 
 
+def test_a_job_that_a_sibling_of_the_federation_runs_is_followed_there(home, slurm):
+    def as_root(*argv):
+        return slurm.run("root", *argv)
+
+    slurm.control("sibling", "up")
+    try:
+        as_root("sacctmgr", "-i", "add", "federation", "woods", "clusters=testbed,birch")
+        wait_until(lambda: "Synced:Yes" in as_root("scontrol", "show", "federation"))
+        as_root("sacctmgr", "-i", "modify", "cluster", "birch", "set", "features=far")
+        wait_until(lambda: "Features:far" in as_root("scontrol", "show", "federation"))
+        client = home.client()
+        command = "[ -e ran ] && exec sleep 600; touch ran; echo $SLURM_CLUSTER_NAME; exit 3"
+        first = client.submit(command, "--extra=--cluster-constraint=far")
+        assert client.outcomes(first) == [(None, "failed", 3)]
+        assert client.run("log", first).stdout == "birch\n"
+        again = client.json("resubmit", first)["id"]
+        wait_until(lambda: again in home.jobs("R", "-Mbirch"))
+        assert "is still running" in client.run("resubmit", first).stderr
+        assert client.json("cancel", first)["cancelled"] == [again]
+        assert client.outcomes(first) == [(None, "cancelled", None)]
+    finally:
+        as_root("sacctmgr", "-i", "delete", "federation", "woods")
+        slurm.control("sibling", "down")
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_no_ssh_master(home, sshd, number):
     client = home.remote_client(sshd)

@@ -71,7 +71,7 @@ class FakeSlurm(FakeScheduler):
         )
 
     def _in_sight(self, command):
-        clusters = [self, *(self.neighbours.values() if "--federation" in command.argv else ())]
+        clusters = [self, *(self.neighbours.values() if "--sibling" in command.argv else ())]
         return [task for each in clusters for task in each.tasks.values() if task.queued]
 
     def _sacct(self, command):

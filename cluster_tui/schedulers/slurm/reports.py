@@ -49,7 +49,8 @@ def _queued(line: str) -> Report:
     job_id, raw_id, native, status, submit, start, end, cores, restarts = line[:edge].split()
     user, reason, name = line[edge:][:_LONG], line[edge + _LONG :][:_LONG], line[edge + 2 * _LONG :]
     state, wait = _state(native, values.word(reason.strip()))
-    over = state in FINISHED
+    # A revoked job's times fall together once the sibling has reported its end.
+    over = state in FINISHED or (wait is ELSEWHERE and start == end)
     report = Report(
         job_id,
         state,

@@ -158,14 +158,15 @@ async def _queue(run: Runner, cluster: str, selection: str) -> list[Report]:
                 raise InputError(f"there is no cluster {cluster}") from error
         raise
     if revoked := {report.id for report in reports if report.wait is ELSEWHERE}:
-        siblings = await ask(run, _command("", *_SQUEUE, selection, "--federation"), parse_queue)
+        # With --federation, squeue would keep the revoked record and leave out the sibling's.
+        siblings = await ask(run, _command("", *_SQUEUE, selection, "--sibling"), parse_queue)
         taken = {
             each.id: each._replace(requeued=True)  # a sibling has a submit time of its own
             for each in siblings
             if each.id in revoked and each.wait is not ELSEWHERE
         }
         reports = [taken.get(report.id, report) for report in reports]
-    return _on(cluster, reports)
+    return _on(cluster, (each for each in reports if not (each.wait is ELSEWHERE and each.end)))
 
 
 async def _shown(run: Runner, report: Report) -> dict[str, str]:

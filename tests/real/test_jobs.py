@@ -53,8 +53,8 @@ def test_from_the_grid_to_a_slot_the_form_the_log_and_a_rerun(client):
         terminal.send("y")
         terminal.wait_for("Submitted     job")
         terminal.send("6/printf\r")
-        terminal.wait_for(lambda text: re.search(r" printf .* completed", text), timeout=90)
-        terminal.wait_for(lambda text: re.search(r" printf .* failed .* rerun as", text))
+        terminal.wait_for(lambda text: re.search(r" printf +completed", text), timeout=90)
+        terminal.wait_for(lambda text: re.search(r" printf +failed .* rerun as", text))
 
 
 def test_only_the_failed_tasks_of_an_array_run_again(client):

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import time
 
 import pytest
@@ -8,6 +9,17 @@ from cluster_tui.cli.main import main
 from tests.support.fake_slurm import FakeSlurm
 
 _FOREIGN = ("CLUSTER_TUI_", "GNODES_", "NO_COLOR", "COLUMNS", "LINES", "COLORFGBG", "TEXTUAL")
+
+
+def pytest_configure():
+    """A run in the background or under nohup ignores signals that the tests send.
+
+    Child processes inherit an ignored signal, but get the default for one that has a handler.
+    """
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda _number, _frame: None)
 
 
 @pytest.fixture(autouse=True)

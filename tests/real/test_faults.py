@@ -143,7 +143,7 @@ def test_a_signal_leaves_no_ssh_master(home, sshd, number):
     client = home.remote_client(sshd)
     job = client.submit("true", *LATER)
     wait_until(lambda: not sshd.sessions())
-    with client.begin("wait", job) as waiting:
+    with client.running("wait", job) as waiting:
         assert "pending" in waiting.stderr.readline()
         assert sshd.sessions()
         waiting.send_signal(number)
@@ -177,7 +177,7 @@ def test_following_a_log_over_ssh_outlasts_an_outage_and_a_rotation(home, sshd):
     waits = "until [ -e {} ]; do sleep 0.2; done".format
     command = f"echo old; {waits('go')}; mv log log.1; seq 5 >log; {waits('end')}"
     job = client.submit(command, "-t", "5m", "-o", "log")
-    with client.begin("log", "-f", job) as following:
+    with client.running("log", "-f", job) as following:
         assert following.stdout.readline() == "old\n"
         sshd.stop()
         try:

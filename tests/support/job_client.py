@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from contextlib import contextmanager
 
 
 class Client:
@@ -14,6 +15,15 @@ class Client:
     def begin(self, *argv):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen([*self.start, *map(str, argv)], text=True, **pipes)
+
+    @contextmanager
+    def running(self, *argv):
+        """The command is killed afterwards, so that a test that fails does not wait for it."""
+        with self.begin(*argv) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
 
     def json(self, *argv, exit_code=0):
         done = self.run(*argv, "--json")

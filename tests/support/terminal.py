@@ -1,17 +1,11 @@
 """The installed program in a pseudo-terminal, with the screen as a user would see it."""
 
 import os
-import signal
 import time
 from pathlib import Path
 
 import pexpect
 import pyte
-
-
-def _heed_ctrl_c():
-    """A test run in the background ignores it, and would hand that on."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Terminal:
@@ -24,9 +18,7 @@ class Terminal:
         inherited = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "LINES")}
         env = {**inherited, "TERM": "xterm-256color", "LANG": "C.UTF-8", **(env or {})}
         program, *arguments = map(str, argv)
-        self.child = pexpect.spawn(
-            program, arguments, env=env, dimensions=(lines, columns), preexec_fn=_heed_ctrl_c
-        )
+        self.child = pexpect.spawn(program, arguments, env=env, dimensions=(lines, columns))
         self.child.delaybeforesend = None
 
     def __enter__(self):

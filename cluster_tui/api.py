@@ -35,8 +35,8 @@ from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.jobs.tracking import Tracking
 from cluster_tui.services.jobs.waiting import Waiting
 from cluster_tui.services.logins import logged_in
+from cluster_tui.services.places import only_source, open_sources
 from cluster_tui.services.settings import Place, Settings, load_configuration
-from cluster_tui.services.sources import only_source, open_sources
 
 __all__ = [
     "Cluster",

@@ -63,7 +63,7 @@ def no_pauses(monkeypatch):
     """Nothing waits between looks at a scheduler, and accounting has no lag."""
     for module in ("jobs.waiting", "jobs.logs"):
         monkeypatch.setattr(f"cluster_tui.services.{module}.poll_pause", lambda *_: 0)
-    for pauses in ("jobs.actions._", "jobs.finding.", "booking._", "holdings._"):
+    for pauses in ("jobs.actions._", "jobs.finding.", "booking._", "releasing._"):
         monkeypatch.setattr(f"cluster_tui.services.{pauses}PAUSES", (0, 0.001))
     for tracker in ("slurm.tracker.Slurm", "oar.tracker.Oar", "gridengine.tracker.GridEngine"):
         monkeypatch.setattr(f"cluster_tui.schedulers.{tracker}Tracker.lag", 0)
@@ -77,7 +77,7 @@ def as_this_machines(monkeypatch, no_pauses):
 
     def install(fake):
         monkeypatch.setenv("LOGNAME", "maya")
-        monkeypatch.setattr("cluster_tui.services.sources.LocalRunner", lambda timeout: fake)
+        monkeypatch.setattr("cluster_tui.services.places.LocalRunner", lambda timeout: fake)
         if isinstance(fake, FakeSlurm):
             monkeypatch.setattr("cluster_tui.schedulers.slurm.adapter.Slurm.probe", _found)
         return fake

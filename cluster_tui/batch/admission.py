@@ -6,18 +6,18 @@ from itertools import islice
 from typing import NamedTuple
 
 from cluster_tui.batch.request import JobRequest, Problems
-from cluster_tui.model.booking import Details
+from cluster_tui.model.booking import BookingOptions
 from cluster_tui.model.errors import suggestion
 from cluster_tui.model.node import Partition
+from cluster_tui.planning.candidates import Candidates
+from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.diagnosis import objection, serving
 from cluster_tui.planning.offers import Objection
 from cluster_tui.planning.plan import Plan, plans
-from cluster_tui.planning.request import Request, RequestError
-from cluster_tui.planning.scope import Scope
-from cluster_tui.planning.search import Search
-from cluster_tui.planning.site import Site
+from cluster_tui.planning.request import PlanRequest, RequestError
+from cluster_tui.planning.search import SlotSearch
 from cluster_tui.planning.spec import SPEC_FIELDS, JobSpec
-from cluster_tui.planning.typed import parse_features
+from cluster_tui.planning.typed_values import parse_features
 
 _OUR_FIELDS = {"features": "constraint", "resources": "hosts", "queue": "qos"}
 _BLAMED = {
@@ -43,9 +43,9 @@ class Verdict(NamedTuple):
 
 
 class Admission:
-    def __init__(self, site: Site, *, by_features: bool) -> None:
+    def __init__(self, calendar: ClusterCalendar, *, by_features: bool) -> None:
         """`by_features`: a constraint names the features that the nodes list."""
-        self.site = site
+        self.calendar = calendar
         self._by_features = by_features
         self._verdicts: dict[tuple[tuple[str, object], ...], Verdict] = {}
 
@@ -57,7 +57,7 @@ class Admission:
         return self._verdicts[key]
 
     def _judge(self, job: JobRequest) -> Verdict:
-        snapshot = self.site.snapshot
+        snapshot = self.calendar.snapshot
         hidden = (p.node_count > len(snapshot.nodes) for p in snapshot.partitions)
         if not snapshot.nodes or any(hidden):  # cloud nodes are not listed while they are off
             return Verdict("", {})
@@ -77,17 +77,17 @@ class Admission:
     def estimate(self, job: JobRequest) -> Plan:
         job = job.but(partition=job.partition or self._default_name)
         request = self._request(job.spec, job.constraint)
-        *_, plan = islice(plans([self.site], request), _STAGES_TO_THE_QUEUE)
+        *_, plan = islice(plans([self.calendar], request), _STAGES_TO_THE_QUEUE)
         return plan
 
     @property
     def _default(self) -> Partition | None:
-        return next((each for each in self.site.snapshot.partitions if each.default), None)
+        return next((each for each in self.calendar.snapshot.partitions if each.default), None)
 
     @property
     def _default_name(self) -> str:
         """Empty where the scheduler finds a place by itself, or a queue routes to others."""
-        default, nodes = self._default, self.site.snapshot.nodes
+        default, nodes = self._default, self.calendar.snapshot.nodes
         has_nodes = default and any(default.name in node.partitions for node in nodes)
         return default.name if default and has_nodes else ""
 
@@ -99,7 +99,7 @@ class Admission:
         if default in names or not names:
             return ""
         slot = search.first()
-        return next(slot.grants).partition.name if slot else names[0]
+        return next(slot.node_shares).partition.name if slot else names[0]
 
     def _too_large(self, spec: JobSpec) -> str:
         """The field of the first amount that is too much by itself."""
@@ -119,8 +119,8 @@ class Admission:
 
     def _barred(self, job: JobRequest) -> list[tuple[str, str]]:
         """The planner lets any of the user's accounts count; a job runs under one."""
-        identity = self.site.customs.identity
-        partition = self.site.snapshot.partition_by_name.get(job.partition) or self._default
+        identity = self.calendar.rules.identity
+        partition = self.calendar.snapshot.partition_by_name.get(job.partition) or self._default
         for kind, named in (("account", job.account), ("qos", job.qos)):
             own = identity.memberships.get(kind, ())
             if named and own and named.lower() not in map(str.lower, own):
@@ -132,15 +132,15 @@ class Admission:
                 return [(kind, f"{partition.name} is for {partition.access}, not {used}")]
         return []
 
-    def _search(self, spec: JobSpec, constraint: str = "") -> Search:
+    def _search(self, spec: JobSpec, constraint: str = "") -> SlotSearch:
         """Without a walltime, it is judged as the shortest job that there can be."""
         request = self._request(replace(spec, walltime=spec.walltime or 1), constraint)
-        return Search(Scope([self.site], request), request)
+        return SlotSearch(Candidates([self.calendar], request), request)
 
-    def _request(self, spec: JobSpec, constraint: str) -> Request:
-        request = Request.for_job(spec, self.site.now)
+    def _request(self, spec: JobSpec, constraint: str) -> PlanRequest:
+        request = PlanRequest.for_job(spec, self.calendar.now)
         if self._by_features and _PLAIN_FEATURES.fullmatch(constraint):
             request = replace(request, features=parse_features(constraint))
-        if self.site.terms.mixes_partitions:
-            request = replace(request, details=Details(queue=spec.qos))
+        if self.calendar.timing.mixes_partitions:
+            request = replace(request, details=BookingOptions(queue=spec.qos))
         return request

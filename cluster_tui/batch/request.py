@@ -14,7 +14,7 @@ from cluster_tui.model.errors import FieldError, InputError, suggestion
 from cluster_tui.model.hosts import expand_hosts
 from cluster_tui.model.indexes import parse_indexes
 from cluster_tui.model.report import Ref
-from cluster_tui.planning import typed
+from cluster_tui.planning import typed_values
 from cluster_tui.planning.spec import JobSpec
 
 MAIL_EVENTS = ("begin", "end", "fail")
@@ -30,7 +30,7 @@ Problems = dict[str, str]
 
 def _line(value: object) -> str:
     text = ("yes" if value else "no") if isinstance(value, bool) else str(value).strip()
-    typed.one_line(text)
+    typed_values.one_line(text)
     if len(text) > _LONGEST_LINE:
         raise InputError(f"it is longer than {_LONGEST_LINE:,} characters")
     return text
@@ -54,7 +54,7 @@ def _checked(
 def _command(value: object) -> str:
     text = shlex.join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     text = text.replace("\r\n", "\n").strip()
-    typed.one_line(re.sub(r"[\n\t]", "", text))
+    typed_values.one_line(re.sub(r"[\n\t]", "", text))
     if len(text) > _LONGEST_COMMAND:
         raise InputError(f"it is longer than {_LONGEST_COMMAND:,} characters; use a script")
     return text
@@ -74,7 +74,7 @@ def _modules(text: str) -> list[str]:
 
 def _array(text: str) -> tuple[tuple[int, ...], int]:
     indexes, percent, throttle = re.sub(r" *([,:%-]) *", r"\1", text).partition("%")
-    return parse_indexes(indexes), typed.parse_count(throttle) if percent else 0
+    return parse_indexes(indexes), typed_values.parse_count(throttle) if percent else 0
 
 
 def _some(value: object) -> object:
@@ -119,7 +119,7 @@ def _pattern(letters: str) -> Callable[[str], None]:
 def _options(text: str) -> list[tuple[str, ...]]:
     """Each option with its values."""
     found: list[tuple[str, ...]] = []
-    for word in typed.parse_options(text):
+    for word in typed_values.parse_options(text):
         if re.match(r"--?[A-Za-z]", word):
             found.append((word,))
         elif found:
@@ -131,8 +131,10 @@ def _options(text: str) -> list[tuple[str, ...]]:
 
 _Text = Annotated[str, _checked()]
 _Name = Annotated[str, _checked(_name)]
-_Count = Annotated[int | None, BeforeValidator(lambda value: typed.parse_count(_line(value)))]
-_Switch = Annotated[bool, BeforeValidator(lambda value: typed.parse_yes(_line(value)))]
+_Count = Annotated[
+    int | None, BeforeValidator(lambda value: typed_values.parse_count(_line(value)))
+]
+_Switch = Annotated[bool, BeforeValidator(lambda value: typed_values.parse_yes(_line(value)))]
 _LogPath = Annotated[str, _checked(_pattern("jAaxu"))]
 
 
@@ -169,7 +171,7 @@ class JobRequest(BaseModel):
     input: Annotated[str, _checked(_pattern("a"))] = ""
     result: Annotated[str, _checked(_pattern("jAaxs"))] = ""
     scratch: _Switch = False
-    stage: Annotated[str, _checked(typed.parse_options, shlex.join)] = ""
+    stage: Annotated[str, _checked(typed_values.parse_options, shlex.join)] = ""
     extra: Annotated[str, _checked(_options, shlex.join)] = ""
 
     @model_validator(mode="after")
@@ -247,7 +249,7 @@ class JobRequest(BaseModel):
     def staged(self) -> tuple[str, ...]:
         """An input with a whole path is found from the scratch folder too."""
         relative = self.input[:1] not in ("", "/")
-        return (self.input,) * relative + typed.parse_options(self.stage)
+        return (self.input,) * relative + typed_values.parse_options(self.stage)
 
     @property
     def wants_launcher(self) -> bool:

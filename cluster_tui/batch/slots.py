@@ -4,28 +4,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.booking import Grant, as_jobs, node_names
+from cluster_tui.model.booking import NodeShare, as_jobs, node_names
 from cluster_tui.model.errors import InputError
-from cluster_tui.planning.request import EVERYTHING, Request
+from cluster_tui.planning.request import EVERYTHING, PlanRequest
 from cluster_tui.planning.slot import Slot
 from cluster_tui.planning.spec import JobSpec
 
 
 def spec_for(
-    grants: Sequence[Grant], walltime: int, user: Identity, *, can_be_exclusive: bool
+    node_shares: Sequence[NodeShare], walltime: int, user: Identity, *, can_be_exclusive: bool
 ) -> JobSpec:
     """The job that takes these like grants, on just their nodes."""
-    _, partition, need, _ = grants[0]
+    _, partition, need, _ = node_shares[0]
     exclusive = need.whole and can_be_exclusive
-    cores = 0 if exclusive else min(grant.cores for grant in grants)
+    cores = 0 if exclusive else min(node_share.cores for node_share in node_shares)
     return JobSpec(
-        nodes=len(grants),
+        nodes=len(node_shares),
         cores=cores if cores > 1 else 0,
         memory=need.memory,
-        gpus=min(grant.gpus for grant in grants),
+        gpus=min(node_share.gpus for node_share in node_shares),
         gpu_type=need.gpu_type,
         exclusive=exclusive,
-        hosts=node_names(grants),
+        hosts=node_names(node_shares),
         partitions=(partition.name,) if partition.name else (),
         account=user.choice("account", partition),
         qos=user.choice("qos", partition),
@@ -34,13 +34,13 @@ def spec_for(
 
 
 def spec_for_the_form(
-    slot: Slot, request: Request, user: Identity, *, timed: bool, can_be_exclusive: bool
+    slot: Slot, request: PlanRequest, user: Identity, *, timed: bool, can_be_exclusive: bool
 ) -> JobSpec:
     """Nodes and start are named only if the request cared: a job left free starts sooner."""
-    if len(slot.stakes) > 1 or len(jobs := as_jobs(slot.grants)) > 1:
+    if len(slot.cluster_slots) > 1 or len(jobs := as_jobs(slot.node_shares)) > 1:
         raise InputError("this slot takes several jobs; ask for a number of nodes, or book it")
     spec = spec_for(jobs[0], slot.end - slot.start, user, can_be_exclusive=can_be_exclusive)
-    anywhere = {*EVERYTHING, *spec.partitions, slot.stakes[0].cluster}
+    anywhere = {*EVERYTHING, *spec.partitions, slot.cluster_slots[0].cluster}
     places = {element.name for element in request.elements} - anywhere
     if not (request.avoided or request.features or places):
         spec = replace(spec, hosts=())

@@ -5,8 +5,8 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from cluster_tui.cli.output import remark
 from cluster_tui.cli.polling import poll_once
+from cluster_tui.cli.terminal.output import remark
 from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.errors import InputError, UnreadableError
 from cluster_tui.model.snapshot import Part

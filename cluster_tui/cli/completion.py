@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 import shtab
 
-from cluster_tui.cli.commands import COMMANDS, DASHBOARD, parser_for
+from cluster_tui.cli.flags.commands import COMMANDS, DASHBOARD, parser_for
 
 _PATHS = {
     **dict.fromkeys(("FILE", "FILES", "SCRIPT", "PROPERTIES"), shtab.FILE),

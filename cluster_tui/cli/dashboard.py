@@ -10,22 +10,21 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from cluster_tui.cli.commands import FIRST_WORDS
+from cluster_tui.cli.flags.commands import FIRST_WORDS
 from cluster_tui.cli.wiring import (
     chosen_configuration,
     chosen_filter,
     chosen_sources,
-    gnodes_query,
+    gnodes_filter,
     short_headers,
 )
 from cluster_tui.model.errors import ClusterTuiError, InputError
 from cluster_tui.model.text import clean
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.source import Source
-from cluster_tui.ui.feed import Feed
-from cluster_tui.ui.habits import Habits
-from cluster_tui.ui.keymap import Keymap
-from cluster_tui.ui.narrowing import Narrowing
+from cluster_tui.ui.feeds.feed import Feed
+from cluster_tui.ui.filters.state import FilterState
+from cluster_tui.ui.keyboard.keymap import DashboardOptions, Keymap
 
 if TYPE_CHECKING:
     from cluster_tui.ui.app import ClusterApp
@@ -59,7 +58,7 @@ async def _open(make_app: _AppMaker, feeds: Sequence[Feed]) -> None:
         raise ClusterTuiError("the dashboard stopped because of the error above")
 
 
-def _narrowing(arguments: Namespace) -> Narrowing:
+def _filter_state(arguments: Namespace) -> FilterState:
     chosen_filter(arguments)
     words = [
         *arguments.search,
@@ -69,7 +68,7 @@ def _narrowing(arguments: Namespace) -> Narrowing:
     typo = get_close_matches(words[0], FIRST_WORDS, n=1, cutoff=0.8) if words else []
     hint = f" (did you mean the command {typo[0]}?)" if typo else ""
     saved = chosen_configuration(arguments).preferences().filters
-    return Narrowing(gnodes_query(arguments), clean(" or ".join(words)) + hint, saved=saved)
+    return FilterState(gnodes_filter(arguments), clean(" or ".join(words)) + hint, saved=saved)
 
 
 def feeds_of(sources: Sequence[Source]) -> list[Feed]:
@@ -80,14 +79,14 @@ def feeds_of(sources: Sequence[Source]) -> list[Feed]:
 
 def app_maker(arguments: Namespace) -> _AppMaker:
     """Whatever is wrong with the arguments or settings is said here, before any login."""
-    configuration, narrowing = chosen_configuration(arguments), _narrowing(arguments)
+    configuration, filter_state = chosen_configuration(arguments), _filter_state(arguments)
     keymap, own_file = Keymap.of(configuration), configuration.paths[-1]
-    habits = Habits(configuration.preferences(), keymap, short_headers(), own_file)
+    options = DashboardOptions(configuration.preferences(), keymap, short_headers(), own_file)
 
     def make_app(feeds: Sequence[Feed]) -> "ClusterApp":
         from cluster_tui.ui.app import ClusterApp
         from cluster_tui.ui.dashboard import Dashboard
 
-        return ClusterApp(Dashboard(feeds, narrowing, clean(arguments.filter), habits))
+        return ClusterApp(Dashboard(feeds, filter_state, clean(arguments.filter), options))
 
     return make_app

@@ -4,15 +4,15 @@ import json
 from argparse import Namespace
 from collections.abc import Iterator
 
-from cluster_tui.cli import output
+from cluster_tui.cli.terminal import output
 from cluster_tui.cli.wiring import chosen_configuration, chosen_sources
 from cluster_tui.model.errors import InputError
-from cluster_tui.render.checkup import checkup_document, section_lines, verdict
+from cluster_tui.render.cluster.checkup import checkup_document, section_lines, verdict
 from cluster_tui.services.doctor import setup
 from cluster_tui.services.doctor.cluster import Examination
-from cluster_tui.services.doctor.findings import Section
+from cluster_tui.services.doctor.findings import CheckGroup
 from cluster_tui.services.source import Source
-from cluster_tui.ui.keymap import Keymap
+from cluster_tui.ui.keyboard.keymap import Keymap
 
 
 def run(arguments: Namespace) -> int:
@@ -33,9 +33,9 @@ def run(arguments: Namespace) -> int:
     return max(finding.exit_code for section in sections for finding in section.findings)
 
 
-def _sections(arguments: Namespace) -> Iterator[Section]:
+def _sections(arguments: Namespace) -> Iterator[CheckGroup]:
     yield setup.program()
-    settings = Section("Settings")
+    settings = CheckGroup("Settings")
     sources: list[Source] = []
     try:
         configuration = chosen_configuration(arguments)

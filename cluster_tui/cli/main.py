@@ -3,15 +3,37 @@
 import gc
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+from pkgutil import resolve_name
 
-from cluster_tui.cli import signals
-from cluster_tui.cli.arguments import parse_arguments
-from cluster_tui.cli.streams import guarded_streams, lost_result
+from cluster_tui.cli.flags.parsing import parse_arguments
+from cluster_tui.cli.terminal import signals
+from cluster_tui.cli.terminal.streams import guarded_streams, lost_result
 from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.text import clean
 
 _INTERRUPTED = 130
+_ENTRY_POINTS = {
+    "dashboard": "dashboard:run",
+    "status": "printouts.status:run",
+    "nodes": "printouts.nodes:run",
+    "jobs": "printouts.jobs:run",
+    "usage": "printouts.usage:run",
+    "plan": "planner.plan:run",
+    "submit": "own_jobs.submit:run",
+    "wait": "own_jobs.wait:run",
+    "cancel": "own_jobs.change:cancel",
+    "hold": "own_jobs.change:hold",
+    "release": "own_jobs.change:release",
+    "resubmit": "own_jobs.resubmit:run",
+    "log": "own_jobs.log:run",
+    "workload prepare": "workloads.prepare:run",
+    "workload simulate": "workloads.simulate:run",
+    "workload run": "workloads.run:run",
+    "capture": "capture:run",
+    "doctor": "doctor:run",
+    "completion": "completion:run",
+}
+"""The function of each command. Only the one that is run is imported."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -35,8 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: Sequence[str]) -> int:
     command, arguments = parse_arguments(argv)
-    module = import_module(f"cluster_tui.cli.{command.replace(' ', '_')}")
-    exit_code: int = module.run(arguments) or 0
+    entry_point = resolve_name(f"cluster_tui.cli.{_ENTRY_POINTS[command]}")
+    exit_code: int = entry_point(arguments) or 0
     if words := lost_result():
         _complain(words)
         return exit_code or 1

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from cluster_tui.cli import signals
-from cluster_tui.cli.output import remark
+from cluster_tui.cli.terminal import signals
+from cluster_tui.cli.terminal.output import remark
 from cluster_tui.model.errors import ClusterTuiError, NotInstalledError, SchedulerError
 from cluster_tui.render.documents import all_notices
 from cluster_tui.services.collector import Collector

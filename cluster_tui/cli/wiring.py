@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from cluster_tui.model.anonymous import Anonymizer
 from cluster_tui.model.errors import InputError
+from cluster_tui.model.filter import Filter, Term, parse_filter, search_terms
 from cluster_tui.model.pattern import Pattern
-from cluster_tui.model.query import Query, Term, parse_filter, search_terms
 from cluster_tui.model.text import clean
 from cluster_tui.services.demo import Programme, demo_source
+from cluster_tui.services.places import open_sources
 from cluster_tui.services.settings import Configuration, Place, load_configuration
 from cluster_tui.services.source import Origin, Source
-from cluster_tui.services.sources import open_sources
 
 
 def chosen_configuration(arguments: Namespace) -> Configuration:
@@ -45,7 +45,7 @@ def chosen_sources(arguments: Namespace) -> list[Source]:
     return [replace(source, anonymizer=anonymizer) for source in sources]
 
 
-def gnodes_query(arguments: Namespace) -> Query:
+def gnodes_filter(arguments: Namespace) -> Filter:
     """SEARCH, -p, -g, -a and GNODES_IGNORE."""
     source = os.environ.get("GNODES_IGNORE")
     try:
@@ -53,7 +53,7 @@ def gnodes_query(arguments: Namespace) -> Query:
     except InputError as error:
         raise InputError(f"GNODES_IGNORE: {error}") from error
     terms = search_terms(arguments.search, arguments.group, arguments.account)
-    return Query(terms, _listed(arguments.partition), ignored)
+    return Filter(terms, _listed(arguments.partition), ignored)
 
 
 def short_headers() -> bool:

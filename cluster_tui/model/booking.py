@@ -19,7 +19,7 @@ NEW_ID = "NEW-ID"
 
 
 @dataclass(frozen=True)
-class Terms:
+class TimingRules:
     """How a scheduler places things in time."""
 
     gap: int = 0
@@ -59,7 +59,7 @@ class Need(NamedTuple):
         return ", ".join(filter(None, amounts))
 
 
-class Grant(NamedTuple):
+class NodeShare(NamedTuple):
     node: Node
     partition: Partition
     need: Need
@@ -76,14 +76,14 @@ class Grant(NamedTuple):
         return self.node.gpus_total if self.need.whole else self.need.gpus
 
 
-class Extra(NamedTuple):
+class NetworkCount(NamedTuple):
     """Some networks of one kind."""
 
     kind: str
     number: int
 
 
-class Details(NamedTuple):
+class BookingOptions(NamedTuple):
     """What the user says about a booking, besides its place and time."""
 
     name: str = ""
@@ -92,27 +92,27 @@ class Details(NamedTuple):
     options: tuple[str, ...] = ()
 
 
-class Want(NamedTuple):
+class ReservationRequest(NamedTuple):
     """One cluster's part of a slot."""
 
     start: int
     walltime: int
     at_once: bool
-    grants: tuple[Grant, ...]
-    extras: tuple[Extra, ...] = ()
-    details: Details = Details()
+    node_shares: tuple[NodeShare, ...]
+    extras: tuple[NetworkCount, ...] = ()
+    details: BookingOptions = BookingOptions()
 
     @property
     def end(self) -> int:
         return self.start + self.walltime
 
 
-class Order(NamedTuple):
+class ReservationCommand(NamedTuple):
     """The command for one reservation."""
 
     command: Command
     name: str
-    grants: Sequence[Grant]
+    node_shares: Sequence[NodeShare]
     job_fields: Mapping[str, str] | None = None
     """What a job needs to run the user's program in it, where the usual fields would not do.
 
@@ -123,7 +123,7 @@ class Order(NamedTuple):
     note: str = ""
 
 
-class Holding(NamedTuple):
+class Booking(NamedTuple):
     """A reservation, or a job that stands for one."""
 
     id: str
@@ -139,23 +139,23 @@ class Holding(NamedTuple):
     owners: tuple[str, ...] = ()
 
 
-def holdings(snapshot: Snapshot, user: str) -> list[Holding]:
+def bookings_of(snapshot: Snapshot, user: str) -> list[Booking]:
     jobs = (_of_job(job) for job in snapshot.jobs if job.booked and job.user == user)
     others = (
         each for each in snapshot.reservations if user in each.owners and not each.maintenance
     )
     found = [each for each in (*jobs, *map(_of_reservation, others)) if not each.over]
-    return sorted(found, key=lambda holding: (holding.start or 0, holding.id))
+    return sorted(found, key=lambda booking: (booking.start or 0, booking.id))
 
 
-def find_holding(snapshot: Snapshot, id: str, *, as_job: bool) -> Holding | None:
+def find_booking(snapshot: Snapshot, id: str, *, as_job: bool) -> Booking | None:
     if as_job:
         return _of_job(snapshot.job_by_id[id]) if id in snapshot.job_by_id else None
     return next((_of_reservation(each) for each in snapshot.reservations if each.id == id), None)
 
 
-def _of_job(job: Job) -> Holding:
-    return Holding(
+def _of_job(job: Job) -> Booking:
+    return Booking(
         job.id,
         as_job=True,
         name=job.name,
@@ -168,26 +168,28 @@ def _of_job(job: Job) -> Holding:
     )
 
 
-def _of_reservation(each: Reservation) -> Holding:
+def _of_reservation(each: Reservation) -> Booking:
     name = each.name.partition(" ")[2] if each.id != each.name else each.name
-    return Holding(each.id, False, name, each.start, each.end, each.nodes, owners=each.owners)
+    return Booking(each.id, False, name, each.start, each.end, each.nodes, owners=each.owners)
 
 
-def grouped(grants: Iterable[Grant], key: Callable[[Grant], K]) -> dict[K, list[Grant]]:
+def grouped(
+    node_shares: Iterable[NodeShare], key: Callable[[NodeShare], K]
+) -> dict[K, list[NodeShare]]:
     groups = defaultdict(list)
-    for grant in grants:
-        groups[key(grant)].append(grant)
+    for node_share in node_shares:
+        groups[key(node_share)].append(node_share)
     return groups
 
 
-def as_jobs(grants: Iterable[Grant]) -> list[list[Grant]]:
+def as_jobs(node_shares: Iterable[NodeShare]) -> list[list[NodeShare]]:
     """A job asks the same of each node, in one partition, and keeps to its limit on nodes."""
     jobs = []
-    for (partition, _), alike in grouped(grants, lambda g: (g.partition, g.need)).items():
+    for (partition, _), alike in grouped(node_shares, lambda g: (g.partition, g.need)).items():
         size = partition.max_nodes or len(alike)
         jobs += [alike[first : first + size] for first in range(0, len(alike), size)]
     return jobs
 
 
-def node_names(grants: Iterable[Grant]) -> tuple[str, ...]:
-    return tuple(grant.node.name for grant in grants)
+def node_names(node_shares: Iterable[NodeShare]) -> tuple[str, ...]:
+    return tuple(node_share.node.name for node_share in node_shares)

@@ -7,12 +7,12 @@ from itertools import compress
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from cluster_tui.model.filter import FilterField, Term
 from cluster_tui.model.free import free_on
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.job import ON_NODES, Job, JobState
 from cluster_tui.model.node import Node
 from cluster_tui.model.pattern import Matcher, Pattern
-from cluster_tui.model.query import Field, Term
 from cluster_tui.model.snapshot import Snapshot
 
 
@@ -89,40 +89,40 @@ _STATE_CODES = {
     JobState.OUT_OF_MEMORY: "OOM",
     JobState.TIMEOUT: "TO",
 }
-_Getters = dict[Field, Sequence[Callable[[Any], Hashable]]]
+_Getters = dict[FilterField, Sequence[Callable[[Any], Hashable]]]
 _OF_JOBS: _Getters = {
-    Field.USER: [attrgetter("user")],
-    Field.ACCOUNT: [attrgetter("account")],
-    Field.GROUP: [attrgetter("group")],
-    Field.ID: [attrgetter("short_id"), _array, attrgetter("raw_id"), _leader],
-    Field.FULL_ID: [
+    FilterField.USER: [attrgetter("user")],
+    FilterField.ACCOUNT: [attrgetter("account")],
+    FilterField.GROUP: [attrgetter("group")],
+    FilterField.ID: [attrgetter("short_id"), _array, attrgetter("raw_id"), _leader],
+    FilterField.FULL_ID: [
         lambda job: job.id if job.server else "",
         attrgetter("array_id"),
         lambda job: job.array_id.removesuffix(job.server),
     ],
-    Field.NAME: [attrgetter("name")],
-    Field.NODE: [attrgetter("nodes"), lambda job: _short_names(job.nodes)],
-    Field.PARTITION: [attrgetter("partitions")],
-    Field.STATE: [
+    FilterField.NAME: [attrgetter("name")],
+    FilterField.NODE: [attrgetter("nodes"), lambda job: _short_names(job.nodes)],
+    FilterField.PARTITION: [attrgetter("partitions")],
+    FilterField.STATE: [
         attrgetter("state"),
         attrgetter("status"),
         attrgetter("native_state"),
         lambda job: _STATE_CODES.get(job.state, ""),
     ],
-    Field.FEATURE: [attrgetter("features")],
+    FilterField.FEATURE: [attrgetter("features")],
 }
 _OF_NODES: _Getters = {
-    Field.NODE: [attrgetter("name"), lambda node: _short_names((node.name,))],
-    Field.PARTITION: [attrgetter("partitions")],
-    Field.STATE: [
+    FilterField.NODE: [attrgetter("name"), lambda node: _short_names((node.name,))],
+    FilterField.PARTITION: [attrgetter("partitions")],
+    FilterField.STATE: [
         attrgetter("state"),
         lambda node: "planned" if node.planned else "",
     ],
-    Field.GPU: [lambda node: tuple(gpus.type or "gpu" for gpus in node.gpus)],
-    Field.FEATURE: [attrgetter("features")],
+    FilterField.GPU: [lambda node: tuple(gpus.type or "gpu" for gpus in node.gpus)],
+    FilterField.FEATURE: [attrgetter("features")],
 }
 # Of these a node has its own; its jobs' do not count, or node:cpu01 would match their other nodes.
-_NOT_LENT = frozenset(_OF_NODES) - {Field.STATE}
+_NOT_LENT = frozenset(_OF_NODES) - {FilterField.STATE}
 
 
 class SearchIndex:
@@ -130,8 +130,8 @@ class SearchIndex:
 
     def __init__(self, snapshot: Snapshot, before: "SearchIndex | None" = None) -> None:
         self.snapshot = snapshot
-        self._node_columns: dict[Field, list[_Column]] = {}
-        self._job_columns: dict[Field, list[_Column]] = {}
+        self._node_columns: dict[FilterField, list[_Column]] = {}
+        self._job_columns: dict[FilterField, list[_Column]] = {}
         if before and before.snapshot.jobs is snapshot.jobs:  # only the nodes were polled
             kept = dict(before._job_columns)
             self._job_columns = {field: kept[field] for field in kept if field in _OF_JOBS}
@@ -154,21 +154,23 @@ class SearchIndex:
             hits.nodes.update(nodes)
             if field not in _NOT_LENT:
                 hits.tenants.update(jobs)
-            if field is Field.STATE:  # state:draining also finds the jobs that are being waited for
+            if (
+                field is FilterField.STATE
+            ):  # state:draining also finds the jobs that are being waited for
                 hits.jobs.update(*(self.jobs_on[node] for node in nodes))
         return hits
 
-    def columns(self, field: Field) -> tuple[list[_Column], list[_Column]]:
+    def columns(self, field: FilterField) -> tuple[list[_Column], list[_Column]]:
         """Those of the jobs, and those of the nodes."""
         snapshot = self.snapshot
         of_jobs, of_nodes = _OF_JOBS.get(field, ()), _OF_NODES.get(field, ())
-        if field is Field.MEMBERSHIP:
+        if field is FilterField.MEMBERSHIP:
             of_jobs = [lambda job: snapshot.groups.get(job.user, ())]
-        elif field is Field.GPU:
+        elif field is FilterField.GPU:
             of_jobs = [partial(_gpu_types, snapshot)]
-        elif field is Field.FREE:
+        elif field is FilterField.FREE:
             of_nodes = [partial(_free_things, snapshot)]
-        elif field is Field.CLUSTER:
+        elif field is FilterField.CLUSTER:
             of_jobs = of_nodes = [lambda _: snapshot.name]
         if field not in self._job_columns:
             self._job_columns[field] = [_Column(map(get, snapshot.jobs)) for get in of_jobs]

@@ -1,14 +1,14 @@
-"""A query applied to a snapshot: what every view, printout and total is drawn from."""
+"""A chosen applied to a snapshot: what every view, printout and total is drawn from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from cluster_tui.model.filter import Filter
 from cluster_tui.model.free import free_total, sum_known
 from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.node import Node, Partition
-from cluster_tui.model.query import Query
 from cluster_tui.model.search import Hits, SearchIndex
 from cluster_tui.model.snapshot import Part, Snapshot
 
@@ -30,7 +30,7 @@ class Totals(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Selection:
     snapshot: Snapshot
-    query: Query
+    filter: Filter
     partitions: Sequence[Partition]
     """Those that the grid shows."""
     nodes: Sequence[Node]
@@ -38,7 +38,7 @@ class Selection:
 
     @property
     def filtered(self) -> bool:
-        return bool(self.query.terms)
+        return bool(self.filter.terms)
 
     @cached_property
     def node_names(self) -> frozenset[str]:
@@ -49,7 +49,7 @@ class Selection:
         totals = Totals()
         if self.snapshot.has(Part.NODES):
             with_gpus = [node for node in self.nodes if node.gpus]
-            free = free_total(self.snapshot, self.nodes, self.query.partitions)
+            free = free_total(self.snapshot, self.nodes, self.filter.partitions)
             totals = Totals(
                 nodes=len(self.nodes),
                 cores_total=sum(node.cores_total for node in self.nodes),
@@ -70,27 +70,27 @@ class Selection:
         return totals
 
 
-def select(index: SearchIndex, query: Query) -> Selection:
+def select(index: SearchIndex, chosen: Filter) -> Selection:
     """Raises PatternError if a pattern runs away."""
     snapshot = index.snapshot
     nodes: Sequence[Node] = snapshot.nodes
     jobs: Sequence[Job] = snapshot.jobs
-    if query.terms:
-        wanted = [index.hits(term) for term in query.terms if not term.negated]
-        barred = [index.hits(term) for term in query.terms if term.negated]
+    if chosen.terms:
+        wanted = [index.hits(term) for term in chosen.terms if not term.negated]
+        barred = [index.hits(term) for term in chosen.terms if term.negated]
         jobs = [jobs[i] for i in sorted(_matching_jobs(len(jobs), wanted, barred))]
         nodes = [nodes[i] for i in _matching_nodes(index.jobs_on, wanted, barred)]
 
     partitions = snapshot.partition_by_name
     shown = set(partitions)
-    if query.partitions:
-        shown &= set(query.partitions)
+    if chosen.partitions:
+        shown &= set(chosen.partitions)
         nodes = [node for node in nodes if not shown.isdisjoint(node.partitions)]
         jobs = [job for job in jobs if not shown.isdisjoint(job.partitions)]
-    elif query.ignored:
-        shown -= query.ignored.matching(list(partitions))
+    elif chosen.ignored:
+        shown -= chosen.ignored.matching(list(partitions))
     return Selection(
-        snapshot, query, [partitions[p] for p in partitions if p in shown], nodes, jobs
+        snapshot, chosen, [partitions[p] for p in partitions if p in shown], nodes, jobs
     )
 
 

@@ -67,7 +67,7 @@ class _Load(NamedTuple):
 def usage(selection: Selection, by: Grouping, partition: str | None = None) -> list[Usage]:
     """What running jobs hold and pending ones ask for, the largest holder first."""
     snapshot = selection.snapshot
-    scope = {partition} if partition else set(selection.query.partitions)
+    scope = {partition} if partition else set(selection.filter.partitions)
     nodes = _nodes_in(snapshot, scope)
     capacity = Capacity.of(nodes)
     jobs = selection.jobs

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import GIB, MIB, MINUTE, spell_duration
-from cluster_tui.planning.request import WINDOW, Request
-from cluster_tui.planning.scope import Scope
-from cluster_tui.planning.search import Search
+from cluster_tui.planning.candidates import Candidates
+from cluster_tui.planning.request import WINDOW, PlanRequest
+from cluster_tui.planning.search import SlotSearch
 from cluster_tui.planning.slot import Slot
 
 _WORTH_WAITING = 5 * MINUTE
@@ -26,12 +26,12 @@ class Alternative(NamedTuple):
 class _Dimension(NamedTuple):
     size: int
     """In whole units; at 1 there is nothing to give up."""
-    resized: Callable[[Request, int], Request]
+    resized: Callable[[PlanRequest, int], PlanRequest]
     words: Callable[[int], str]
     changes: Callable[[int], dict[str, str]]
 
 
-def _dimensions(asked: Request) -> Iterator[_Dimension]:
+def _dimensions(asked: PlanRequest) -> Iterator[_Dimension]:
     """What users give up first comes first."""
 
     def shorter(minutes: int) -> str:
@@ -61,8 +61,8 @@ def _dimensions(asked: Request) -> Iterator[_Dimension]:
     yield _of_need("memory", need.memory, unit, lambda n: f"{n}{letter}", lambda n: f"{n}{letter}")
 
 
-def _counts(asked: Request) -> _Dimension:
-    def capped(request: Request, most: int) -> Request:
+def _counts(asked: PlanRequest) -> _Dimension:
+    def capped(request: PlanRequest, most: int) -> PlanRequest:
         elements = (each._replace(wanted=min(each.wanted, most)) for each in asked.elements)
         return replace(request, elements=tuple(elements))
 
@@ -76,7 +76,7 @@ def _counts(asked: Request) -> _Dimension:
 def _of_need(
     field: str, amount: int, unit: int, words: Callable[[int], str], spelt: Callable[[int], str]
 ) -> _Dimension:
-    def resized(request: Request, size: int) -> Request:
+    def resized(request: PlanRequest, size: int) -> PlanRequest:
         return replace(request, need=request.need._replace(**{field: size * unit}))  # type: ignore[arg-type]
 
     return _Dimension(
@@ -85,7 +85,7 @@ def _of_need(
 
 
 def _largest(
-    scope: Scope, request: Request, dimension: _Dimension, least: int, by: int | None
+    scope: Candidates, request: PlanRequest, dimension: _Dimension, least: int, by: int | None
 ) -> Alternative | None:
     """The most of it, below what was asked, that has a slot which starts by then."""
     found = {}
@@ -94,7 +94,7 @@ def _largest(
         smaller = dimension.resized(request, size)
         if by is not None:
             smaller = replace(smaller, end=min(smaller.end, by + smaller.walltime))
-        found[size] = Search(scope, smaller).first()
+        found[size] = SlotSearch(scope, smaller).first()
         return found[size] is None
 
     if least >= dimension.size or fails(least):
@@ -104,7 +104,7 @@ def _largest(
     return slot and Alternative(dimension.words(size), dimension.changes(size), slot)
 
 
-def trade_offs(scope: Scope, request: Request, slot: Slot) -> Iterator[Alternative | None]:
+def trade_offs(scope: Candidates, request: PlanRequest, slot: Slot) -> Iterator[Alternative | None]:
     """None for each try that came to nothing, so that the caller can give up in between."""
     if slot.start - request.start < _WORTH_WAITING:
         return
@@ -118,7 +118,7 @@ def trade_offs(scope: Scope, request: Request, slot: Slot) -> Iterator[Alternati
         if at_once or half >= dimension.size:
             yield at_once
             continue
-        sooner = Search(scope, dimension.resized(request, half)).first()
+        sooner = SlotSearch(scope, dimension.resized(request, half)).first()
         worth_it = sooner and slot.start - sooner.start >= _WORTH_WAITING
         yield (
             _largest(scope, request, dimension, half, sooner.start) if sooner and worth_it else None
@@ -126,25 +126,29 @@ def trade_offs(scope: Scope, request: Request, slot: Slot) -> Iterator[Alternati
 
 
 def _with_time_to_decide(
-    scope: Scope, request: Request, walltime: _Dimension, longest: Alternative
+    scope: Candidates, request: PlanRequest, walltime: _Dimension, longest: Alternative
 ) -> Alternative:
     """The very longest that starts now would no longer fit a minute later."""
     length, later = longest.slot.end - longest.slot.start, request.start + _WORTH_WAITING
-    if Search(scope, replace(request, walltime=length, start=later, end=later + length)).first():
+    if SlotSearch(
+        scope, replace(request, walltime=length, start=later, end=later + length)
+    ).first():
         return longest
     minutes = (length - _WORTH_WAITING) // MINUTE
-    slot = Search(scope, walltime.resized(request, minutes)).first() if minutes > 0 else None
+    slot = SlotSearch(scope, walltime.resized(request, minutes)).first() if minutes > 0 else None
     return (
         Alternative(walltime.words(minutes), walltime.changes(minutes), slot) if slot else longest
     )
 
 
-def nearest(scope: Scope, request: Request) -> Iterator[Alternative | None]:
+def nearest(scope: Candidates, request: PlanRequest) -> Iterator[Alternative | None]:
     """Changes of one thing; failing those, of several."""
     dimensions = [each for each in _dimensions(request) if each.size > 1]
     found = False
-    usual_end = min([request.start + WINDOW, *(site.horizon for site in scope.sites)])
-    if request.end < usual_end and (slot := Search(scope, replace(request, end=usual_end)).first()):
+    usual_end = min([request.start + WINDOW, *(calendar.horizon for calendar in scope.calendars)])
+    if request.end < usual_end and (
+        slot := SlotSearch(scope, replace(request, end=usual_end)).first()
+    ):
         found = True
         yield Alternative("a later end", {"end": ""}, slot)
     for dimension in dimensions:
@@ -155,27 +159,27 @@ def nearest(scope: Scope, request: Request) -> Iterator[Alternative | None]:
 
 
 def _from_the_least(
-    scope: Scope, request: Request, dimensions: list[_Dimension]
+    scope: Candidates, request: PlanRequest, dimensions: list[_Dimension]
 ) -> Alternative | None:
     """Each grows back in turn, the node's size first."""
     sizes = [1] * len(dimensions)
 
-    def built() -> Request:
+    def built() -> PlanRequest:
         smaller = request
         for dimension, size in zip(dimensions, sizes, strict=True):
             smaller = smaller if size == dimension.size else dimension.resized(smaller, size)
         return smaller
 
-    if not Search(scope, built()).first():
+    if not SlotSearch(scope, built()).first():
         return None
     for index in reversed(range(len(dimensions))):
 
         def fails(size: int, index: int = index) -> bool:
             sizes[index] = size
-            return Search(scope, built()).first() is None
+            return SlotSearch(scope, built()).first() is None
 
         sizes[index] = 1 + bisect_left(range(2, dimensions[index].size + 1), True, key=fails)
     changed = [(each, n) for each, n in zip(dimensions, sizes, strict=True) if n < each.size]
     changes = {key: text for each, n in changed for key, text in each.changes(n).items()}
-    slot = Search(scope, built()).first()
+    slot = SlotSearch(scope, built()).first()
     return slot and Alternative(" and ".join(each.words(n) for each, n in changed), changes, slot)

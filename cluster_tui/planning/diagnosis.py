@@ -9,12 +9,12 @@ from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.node import GLOBAL_VLAN, VLAN, Partition
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import format_duration, format_size, format_zoned
-from cluster_tui.planning.host import Cause, Claim, Host
+from cluster_tui.planning.candidates import Candidates
+from cluster_tui.planning.cluster_calendar import ClusterCalendar
+from cluster_tui.planning.node_calendar import Cause, Claim, NodeCalendar
 from cluster_tui.planning.offers import Objection
-from cluster_tui.planning.request import EVERYTHING, Request
-from cluster_tui.planning.scope import Scope
-from cluster_tui.planning.search import Demand, Search
-from cluster_tui.planning.site import Site
+from cluster_tui.planning.request import EVERYTHING, PlanRequest
+from cluster_tui.planning.search import Demand, SlotSearch
 from cluster_tui.planning.spans import FOREVER
 
 _PASSES = max(Objection) + 1
@@ -27,7 +27,7 @@ class _Verdict(NamedTuple):
     stage: int
     longest: int
     partition: Partition
-    host: Host
+    host: NodeCalendar
 
 
 class _Shortfall(NamedTuple):
@@ -39,7 +39,7 @@ class _Shortfall(NamedTuple):
     words: str
 
 
-def why_not(search: Search) -> str:
+def why_not(search: SlotSearch) -> str:
     request = search.request
     if (window := request.end - request.start) < request.walltime:
         return f"The window of {format_duration(window)} is shorter than the walltime."
@@ -47,7 +47,7 @@ def why_not(search: Search) -> str:
     return found[1] if found else _no_time(search)
 
 
-def objection(search: Search) -> tuple[Objection, str] | None:
+def objection(search: SlotSearch) -> tuple[Objection, str] | None:
     """What stands against the request however long it waits."""
     if not search.options:
         return Objection.SIZE, "No node is in a partition, or none is left by the other choices."
@@ -61,23 +61,23 @@ def objection(search: Search) -> tuple[Objection, str] | None:
     return (Objection(nearest.stage), nearest.words) if nearest.words else None
 
 
-def serving(search: Search) -> list[str]:
+def serving(search: SlotSearch) -> list[str]:
     """The partitions in which one job could run, once they are free."""
     demands = (demand for option in search.options for demand in option.demands)
     return [each.group.name for each in demands if not _shortfall(search, each).words]
 
 
-def _shortfall(search: Search, demand: Demand, name: str = "") -> _Shortfall:
+def _shortfall(search: SlotSearch, demand: Demand, name: str = "") -> _Shortfall:
     request, wanted = search.request, max(1, demand.wanted)
     name = name or ("the cluster" if demand.group.name.lower() in EVERYTHING else demand.group.name)
     together = demand.together
-    known: dict[tuple[Site, int, int], tuple[int, int, Partition]] = {}
+    known: dict[tuple[ClusterCalendar, int, int], tuple[int, int, Partition]] = {}
     verdicts = []
-    for site, host, routes in demand.group.members:
-        if (key := (site, host.kind, id(routes))) not in known:
+    for calendar, host, routes in demand.group.members:
+        if (key := (calendar, host.kind, id(routes))) not in known:
             each = (
                 (
-                    search.offers.objection(site, host, route, together) or _PASSES,
+                    search.offers.objection(calendar, host, route, together) or _PASSES,
                     min(host.longest, route.time_limit or FOREVER),
                     route,
                 )
@@ -109,7 +109,7 @@ def _too_large(verdicts: Sequence[_Verdict], left: int, name: str, need: Need) -
 
 
 def _words(
-    stage: Objection, refused: Sequence[_Verdict], best: _Verdict, left: str, request: Request
+    stage: Objection, refused: Sequence[_Verdict], best: _Verdict, left: str, request: PlanRequest
 ) -> str:
     partition = best.partition
     where = partition.name or best.host.node.name
@@ -151,20 +151,20 @@ def _job_limits(partition: Partition) -> Iterator[str]:
         yield format_size(partition.max_memory)
 
 
-def _no_time(search: Search) -> str:
+def _no_time(search: SlotSearch) -> str:
     """There are nodes enough. What is in the way is found by taking it away."""
-    request, sites = search.request, search.scope.sites
-    walltime, until = format_duration(request.walltime), format_zoned(request.end, sites[0].now)
+    request, calendars = search.request, search.scope.calendars
+    walltime, until = format_duration(request.walltime), format_zoned(request.end, calendars[0].now)
 
-    def fits(smaller: Request) -> bool:
-        return Search(Scope(sites, smaller), smaller).first() is not None
+    def fits(smaller: PlanRequest) -> bool:
+        return SlotSearch(Candidates(calendars, smaller), smaller).first() is not None
 
     if request.charter and fits(replace(request, charter=False)):
-        policy = sites[0].customs.policy
+        policy = calendars[0].rules.policy
         return f"The working hours leave no {walltime} on these nodes: {policy}."
     if request.vlan and fits(replace(request, vlan=False)):
-        kind = GLOBAL_VLAN if any(len(each.sites) > 1 for each in search.options) else VLAN
-        there = any(kind in site.networks for site in sites)
+        kind = GLOBAL_VLAN if any(len(each.calendars) > 1 for each in search.options) else VLAN
+        there = any(kind in calendar.networks for calendar in calendars)
         return (
             f"No {kind} is free together with the nodes." if there else f"There is no {kind} here."
         )
@@ -187,21 +187,23 @@ def _no_time(search: Search) -> str:
     return f"The nodes are not free for {walltime} before {until}."
 
 
-def _in_the_way(search: Search, cause: Cause) -> list[Claim]:
+def _in_the_way(search: SlotSearch, cause: Cause) -> list[Claim]:
     """The claims of that kind on a slot that there would be without them."""
-    sites = search.scope.sites
-    if not any(c.cause is cause for site in sites for host in site.hosts for c in host.claims):
+    calendars = search.scope.calendars
+    if not any(
+        c.cause is cause for calendar in calendars for host in calendar.hosts for c in host.claims
+    ):
         return []
-    cleared = Scope([site.copy(without=cause) for site in sites], search.request)
-    if not (slot := Search(cleared, search.request).first()):
+    cleared = Candidates([calendar.copy(without=cause) for calendar in calendars], search.request)
+    if not (slot := SlotSearch(cleared, search.request).first()):
         return []
     names = set(slot.nodes)
     return [
         claim
-        for site in sites
-        for host in site.hosts
+        for calendar in calendars
+        for host in calendar.hosts
         if host.node.name in names
         for claim in host.claims
         if claim.cause is cause
-        if claim.start < slot.end + site.terms.gap and slot.start < claim.end + host.rest
+        if claim.start < slot.end + calendar.timing.gap and slot.start < claim.end + host.rest
     ]

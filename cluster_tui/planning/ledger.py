@@ -8,8 +8,8 @@ from functools import lru_cache
 from cluster_tui.model.job import ON_NODES, Job, JobState, Share
 from cluster_tui.model.node import Node, NodeState, Reservation
 from cluster_tui.model.snapshot import Part, Snapshot
-from cluster_tui.planning.host import ALL, Cause, Claim, Host
-from cluster_tui.planning.present import Present
+from cluster_tui.planning.current_use import CurrentUse
+from cluster_tui.planning.node_calendar import ALL, Cause, Claim, NodeCalendar
 from cluster_tui.planning.recurrence import occurrences
 from cluster_tui.planning.spans import FOREVER, PAST, Span, Spans, between
 
@@ -39,7 +39,7 @@ class Ledger:
             if (job.planned_nodes or job.booked) and job.wait and (span := self._span(job)):
                 self._enter_plan(job, span)
 
-    def hosts(self) -> list[Host]:
+    def hosts(self) -> list[NodeCalendar]:
         """The smallest first, and those that are awake, so that a slot wastes the least."""
         hosts = list(map(self._host, self._snapshot.nodes))
         kinds: dict[Hashable, int] = {}
@@ -102,9 +102,9 @@ class Ledger:
             for name in job.planned_nodes or job.required_nodes:  # of a slot that it waits for
                 self._ahead[name].append(claim)
 
-    def _host(self, node: Node) -> Host:
+    def _host(self, node: Node) -> NodeCalendar:
         ahead = self._ahead.get(node.name, [])
-        host = Host(
+        host = NodeCalendar(
             node,
             node.cores_total - node.cores_out,
             node.memory_total,
@@ -118,7 +118,7 @@ class Ledger:
             c for c in ahead if c.start <= self._now and isinstance(c.holder, Reservation)
         ]
         if jobs or node.cores_allocated or node.cores_blocked or node.memory_allocated or node.gpus:
-            present = Present(host, active)
+            present = CurrentUse(host, active)
             for job in jobs:
                 present.explain(job, self._share(job, node), self._end(job))
             present.claim_the_rest(self._snapshot)

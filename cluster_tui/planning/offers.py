@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from cluster_tui.model.booking import Grant, Need
+from cluster_tui.model.booking import Need, NodeShare
 from cluster_tui.model.node import Partition
-from cluster_tui.planning.host import ANY_MEMORY, Host
-from cluster_tui.planning.request import Request
-from cluster_tui.planning.scope import Member, Scope
-from cluster_tui.planning.site import Site
+from cluster_tui.planning.candidates import Candidates, Member
+from cluster_tui.planning.cluster_calendar import ClusterCalendar
+from cluster_tui.planning.node_calendar import ANY_MEMORY, NodeCalendar
+from cluster_tui.planning.request import PlanRequest
 from cluster_tui.planning.spans import FOREVER, Opening
 
 _WHOLE = Need()
@@ -31,16 +31,16 @@ class Objection(IntEnum):
 
 
 class Offer(NamedTuple):
-    site: Site
-    host: Host
+    calendar: ClusterCalendar
+    host: NodeCalendar
     partition: Partition
     need: Need
     counted: Need
     opening: Opening
 
     @property
-    def grant(self) -> Grant:
-        return Grant(self.host.node, self.partition, self.need, self.counted)
+    def node_share(self) -> NodeShare:
+        return NodeShare(self.host.node, self.partition, self.need, self.counted)
 
 
 class _Way(NamedTuple):
@@ -50,10 +50,12 @@ class _Way(NamedTuple):
 
 
 class Offers:
-    def __init__(self, scope: Scope, request: Request) -> None:
+    def __init__(self, scope: Candidates, request: PlanRequest) -> None:
         self.scope = scope
         self.request = request
-        self._own_queues = {site: _queue_features(site, request) for site in scope.sites}
+        self._own_queues = {
+            calendar: _queue_features(calendar, request) for calendar in scope.calendars
+        }
 
     def of(self, members: Iterable[Member], together: int) -> list[Offer]:
         """`together` is how many nodes one job would have, or 0.
@@ -61,24 +63,28 @@ class Offers:
         A node makes several if it has several fitting types of GPU, or a quota in each partition.
         """
         found = []
-        known: dict[tuple[Site, int, int], list[_Way]] = {}
-        for site, host, routes in members:
-            if (key := (site, host.kind, id(routes))) not in known:  # twins share their routes
-                known[key] = self._ways(site, host, routes, together)
+        known: dict[tuple[ClusterCalendar, int, int], list[_Way]] = {}
+        for calendar, host, routes in members:
+            if (key := (calendar, host.kind, id(routes))) not in known:  # twins share their routes
+                known[key] = self._ways(calendar, host, routes, together)
             for partition, need, counted in known[key]:
                 opening = host.opening(counted, partition)
-                found.append(Offer(site, host, partition, need, counted, opening))
+                found.append(Offer(calendar, host, partition, need, counted, opening))
         return found
 
     def _ways(
-        self, site: Site, host: Host, routes: Sequence[Partition], together: int
+        self,
+        calendar: ClusterCalendar,
+        host: NodeCalendar,
+        routes: Sequence[Partition],
+        together: int,
     ) -> list[_Way]:
         ways = []
         for partition in routes:
-            if self.objection(site, host, partition, together) is None:
+            if self.objection(calendar, host, partition, together) is None:
                 own = [
                     _Way(partition, need._replace(memory=self.request.need.memory), counted)
-                    for need in self._fits(site, host, partition)
+                    for need in self._fits(calendar, host, partition)
                     for counted in [_WHOLE if partition.exclusive else need]
                 ]
                 if host.quota(partition) >= host.cores and not partition.exclusive:
@@ -86,10 +92,12 @@ class Offers:
                 ways += own
         return ways
 
-    def _fits(self, site: Site, host: Host, partition: Partition) -> list[Need]:
+    def _fits(
+        self, calendar: ClusterCalendar, host: NodeCalendar, partition: Partition
+    ) -> list[Need]:
         """With the memory that a job gets without asking."""
         need = self.request.need
-        default = partition.default_memory or site.snapshot.about.default_memory
+        default = partition.default_memory or calendar.snapshot.about.default_memory
         if not (need.whole or need.memory):
             usual = default and (default.per_node or default.per_core * need.cores)
             need = need._replace(memory=usual or ANY_MEMORY)
@@ -97,17 +105,17 @@ class Offers:
         return [each for each in map(host.fit, typed) if each is not None]
 
     def objection(
-        self, site: Site, host: Host, partition: Partition, together: int
+        self, calendar: ClusterCalendar, host: NodeCalendar, partition: Partition, together: int
     ) -> Objection | None:
         """The first that there is."""
         features, need = host.node.features, self.request.need
         if any(group.isdisjoint(features) for group in self.scope.features):
             return Objection.FEATURES
-        if not self._fits(site, host, partition):
+        if not self._fits(calendar, host, partition):
             return Objection.SIZE
-        if any((feature in features) != wanted for feature, wanted in self._own_queues[site]):
+        if any((feature in features) != wanted for feature, wanted in self._own_queues[calendar]):
             return Objection.QUEUE
-        if closed := self._closed_to_us(site, partition):
+        if closed := self._closed_to_us(calendar, partition):
             return closed
         cores = host.cores if need.whole or partition.exclusive else need.cores
         quota, nodes = host.quota(partition), together or 1
@@ -125,8 +133,8 @@ class Offers:
             return Objection.WALLTIME
         return None if host.in_service and quota else Objection.OUT_OF_SERVICE
 
-    def _closed_to_us(self, site: Site, partition: Partition) -> Objection | None:
-        identity = site.customs.identity.under(self.request.account, self.request.qos)
+    def _closed_to_us(self, calendar: ClusterCalendar, partition: Partition) -> Objection | None:
+        identity = calendar.rules.identity.under(self.request.account, self.request.qos)
         admitted = identity.admitted_to(partition)
         if admitted is False:
             return Objection.BARRED
@@ -135,12 +143,12 @@ class Offers:
         return None if partition.state == "up" else Objection.CLOSED
 
 
-def _queue_features(site: Site, request: Request) -> list[tuple[str, bool]]:
+def _queue_features(calendar: ClusterCalendar, request: PlanRequest) -> list[tuple[str, bool]]:
     """The features that give nodes to one queue, and whether that is the request's."""
-    marks = site.terms.queue_features
+    marks = calendar.timing.queue_features
     wanted = marks.get(request.details.queue)
     return [
         (feature, feature == wanted)
         for feature in set(marks.values())
-        if any(feature in host.node.features for host in site.hosts)
+        if any(feature in host.node.features for host in calendar.hosts)
     ]

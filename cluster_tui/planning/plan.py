@@ -11,13 +11,13 @@ from cluster_tui.model.snapshot import Part
 from cluster_tui.model.text import counted
 from cluster_tui.planning.alternatives import Alternative, nearest, trade_offs
 from cluster_tui.planning.at_once import Room, rooms
+from cluster_tui.planning.candidates import Candidates
+from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.diagnosis import why_not
-from cluster_tui.planning.host import Cause
+from cluster_tui.planning.node_calendar import Cause
 from cluster_tui.planning.queue import behind_queue
-from cluster_tui.planning.request import EVERYTHING, Mode, Request
-from cluster_tui.planning.scope import Scope
-from cluster_tui.planning.search import Option, Search
-from cluster_tui.planning.site import Site
+from cluster_tui.planning.request import EVERYTHING, Mode, PlanRequest
+from cluster_tui.planning.search import Option, SlotSearch
 from cluster_tui.planning.slot import Slot
 from cluster_tui.planning.spans import covers
 
@@ -37,7 +37,7 @@ class Behind(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
-    search: Search
+    search: SlotSearch
     ranked: Sequence[tuple[Slot, Option]]
     remarks: Sequence[str]
     rooms: Sequence[Room] = ()
@@ -48,12 +48,12 @@ class Plan:
     finished: bool = False
 
     @property
-    def request(self) -> Request:
+    def request(self) -> PlanRequest:
         return self.search.request
 
     @property
-    def sites(self) -> Sequence[Site]:
-        return self.search.scope.sites
+    def calendars(self) -> Sequence[ClusterCalendar]:
+        return self.search.scope.calendars
 
     @property
     def slot(self) -> Slot | None:
@@ -66,10 +66,10 @@ class Plan:
         return {str(rank): slot for rank, (slot, _) in enumerate(self.ranked)}.get(name)
 
 
-def plans(sites: Sequence[Site], request: Request) -> Iterator[Plan]:
+def plans(calendars: Sequence[ClusterCalendar], request: PlanRequest) -> Iterator[Plan]:
     """The same plan again and again, each time with more in it; the quick parts come first."""
-    scope = Scope(sites, request)
-    search = Search(scope, request)
+    scope = Candidates(calendars, request)
+    search = SlotSearch(scope, request)
     plan = Plan(search, list(islice(search.ranked(), MOST_SLOTS)), list(_remarks(search)))
     yield (plan := replace(plan, cause="" if plan.slot else why_not(search)))
     yield (plan := replace(plan, rooms=rooms(scope, request)))
@@ -85,49 +85,59 @@ def plans(sites: Sequence[Site], request: Request) -> Iterator[Plan]:
     yield replace(plan, finished=True)
 
 
-def _behind(search: Search) -> Behind:
-    used: dict[Site, set[str]] = {}
+def _behind(search: SlotSearch) -> Behind:
+    used: dict[ClusterCalendar, set[str]] = {}
     for offer, _ in search.openings():
-        used.setdefault(offer.site, set()).add(offer.partition.name)
-    placed = {site: behind_queue(site, partitions) for site, partitions in used.items()}
-    seen = all(site.snapshot.has(Part.JOBS) and not site.snapshot.jobs_hidden for site in used)
-    sites = [placed[site][0] if site in placed else site for site in search.scope.sites]
-    best = next(Search(Scope(sites, search.request), search.request).ranked(), (None, None))
+        used.setdefault(offer.calendar, set()).add(offer.partition.name)
+    placed = {calendar: behind_queue(calendar, partitions) for calendar, partitions in used.items()}
+    seen = all(
+        calendar.snapshot.has(Part.JOBS) and not calendar.snapshot.jobs_hidden for calendar in used
+    )
+    calendars = [
+        placed[calendar][0] if calendar in placed else calendar
+        for calendar in search.scope.calendars
+    ]
+    best = next(
+        SlotSearch(Candidates(calendars, search.request), search.request).ranked(), (None, None)
+    )
     return Behind(best[0], seen and all(complete for _, complete in placed.values()), best[1])
 
 
-def _remarks(search: Search) -> Iterator[str]:
+def _remarks(search: SlotSearch) -> Iterator[str]:
     offers = (offer for offer, _ in search.openings())
     endless = {o.host for o in offers for claim in o.host.claims if claim.cause is Cause.ENDLESS}
     if endless:
         names = compress_hosts(tuple(sorted(host.node.name for host in endless)))
         where = names if len(names) <= _MOST_LETTERS else counted(len(endless), "node")
         yield f"Jobs with no known end, on {where}, are assumed to keep running."
-    if any(Part.RESERVATIONS in (site.snapshot.about.hidden or ()) for site in search.scope.sites):
+    if any(
+        Part.RESERVATIONS in (calendar.snapshot.about.hidden or ())
+        for calendar in search.scope.calendars
+    ):
         yield "Other users' reservations are hidden, and may be in the way."
     scope = search.scope
     if search.request.charter:
-        yield from _working_hours(scope.sites)
+        yield from _working_hours(scope.calendars)
     skipped = [
         partition.name
-        for site in scope.sites
-        for partition in site.snapshot.partitions
-        if site.customs.identity.admitted_to(partition) is None and not scope.named
+        for calendar in scope.calendars
+        for partition in calendar.snapshot.partitions
+        if calendar.rules.identity.admitted_to(partition) is None and not scope.named
     ]
     if skipped:
         yield f"Left out, as your access is not known: {', '.join(skipped)}. Name one to use it."
 
 
-def _working_hours(sites: Sequence[Site]) -> Iterator[str]:
+def _working_hours(calendars: Sequence[ClusterCalendar]) -> Iterator[str]:
     """No scheduler reports them, so the user must see which were assumed."""
-    policies = {site.name: str(site.customs.policy) for site in sites}
+    policies = {calendar.name: str(calendar.rules.policy) for calendar in calendars}
     for policy in dict.fromkeys(policies.values()):
         names = [name for name in policies if policies[name] == policy]
         where = "" if len(names) == len(policies) else f" on {', '.join(names)}"
         yield f"Working hours{where} are taken to be {policy} (the settings policy_*)."
 
 
-def candidates(search: Search, most: int = MOST_SLOTS) -> Iterator[tuple[int, Counter[str]]]:
+def candidates(search: SlotSearch, most: int = MOST_SLOTS) -> Iterator[tuple[int, Counter[str]]]:
     """The first moments at which a node comes free, and how many of each element could start."""
     request = search.request
     rows = list(search.openings())
@@ -138,9 +148,12 @@ def candidates(search: Search, most: int = MOST_SLOTS) -> Iterator[tuple[int, Co
                 (name, offer.host)
                 for offer, spans in rows
                 if covers(spans, moment)
-                for name in (*EVERYTHING, offer.site.name, offer.partition.name)
+                for name in (*EVERYTHING, offer.calendar.name, offer.partition.name)
             }
-            zeros = [*EVERYTHING, *(n for o, _ in rows for n in (o.site.name, o.partition.name))]
+            zeros = [
+                *EVERYTHING,
+                *(n for o, _ in rows for n in (o.calendar.name, o.partition.name)),
+            ]
             counts = Counter(dict.fromkeys(filter(None, zeros), 0))
             counts.update(name for name, _ in names if name)
             yield moment, counts

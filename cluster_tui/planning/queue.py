@@ -8,9 +8,9 @@ from typing import NamedTuple
 from cluster_tui.model.booking import Need
 from cluster_tui.model.job import Job, Outlook
 from cluster_tui.model.node import Partition
-from cluster_tui.planning.host import ALL, Cause, Claim, Host
-from cluster_tui.planning.scope import NO_PARTITION
-from cluster_tui.planning.site import Site
+from cluster_tui.planning.candidates import NO_PARTITION
+from cluster_tui.planning.cluster_calendar import ClusterCalendar
+from cluster_tui.planning.node_calendar import ALL, Cause, Claim, NodeCalendar
 from cluster_tui.planning.spans import FOREVER
 
 BUDGET = 250_000
@@ -20,17 +20,19 @@ _Pool = tuple[str, str, tuple[str, ...]]  # a partition, features, and required 
 _PLAIN_FEATURES = re.compile(r"[\w.|&,-]*")
 
 
-def behind_queue(site: Site, partitions: Iterable[str], budget: int = BUDGET) -> tuple[Site, bool]:
+def behind_queue(
+    calendar: ClusterCalendar, partitions: Iterable[str], budget: int = BUDGET
+) -> tuple[ClusterCalendar, bool]:
     """The site once the jobs that compete for these partitions are placed, and whether all are."""
-    jobs = [job for job in site.snapshot.jobs if _eligible(job)]
-    rivals = _connected(site, partitions, {job.partitions for job in jobs})
-    if rivals not in site.queued:
+    jobs = [job for job in calendar.snapshot.jobs if _eligible(job)]
+    rivals = _connected(calendar, partitions, {job.partitions for job in jobs})
+    if rivals not in calendar.queued:
         jobs = [job for job in jobs if not (job.partitions and rivals.isdisjoint(job.partitions))]
         if not jobs:
-            return site, True
-        copy = site.copy()
-        site.queued[rivals] = copy, _Placer(copy, budget).place(jobs)
-    return site.queued[rivals]
+            return calendar, True
+        copy = calendar.copy()
+        calendar.queued[rivals] = copy, _Placer(copy, budget).place(jobs)
+    return calendar.queued[rivals]
 
 
 def _eligible(job: Job) -> bool:
@@ -43,11 +45,13 @@ def _planned(job: Job) -> bool:
     return bool(job.planned_nodes and job.start)
 
 
-def _connected(site: Site, names: Iterable[str], links: set[tuple[str, ...]]) -> frozenset[str]:
+def _connected(
+    calendar: ClusterCalendar, names: Iterable[str], links: set[tuple[str, ...]]
+) -> frozenset[str]:
     """Partitions that share a node or a job push work onto each other."""
     if () in links:
-        return frozenset(site.snapshot.partition_by_name)
-    links = links | {host.node.partitions for host in site.hosts}
+        return frozenset(calendar.snapshot.partition_by_name)
+    links = links | {host.node.partitions for host in calendar.hosts}
     found = set(names)
     while more := {name for link in links if found.intersection(link) for name in link} - found:
         found |= more
@@ -66,11 +70,11 @@ class _Shape(NamedTuple):
 class _Field(NamedTuple):
     """The nodes that are large enough for one need, by when each first had room for it."""
 
-    hosts: Sequence[tuple[int, Host, Need]]
+    hosts: Sequence[tuple[int, NodeCalendar, Need]]
     partition: Partition
 
 
-def _field(hosts: Iterable[Host], need: Need, partition: Partition, now: int) -> _Field:
+def _field(hosts: Iterable[NodeCalendar], need: Need, partition: Partition, now: int) -> _Field:
     entries = []
     for host in hosts:
         if (own := host.fit(need)) is not None:
@@ -123,20 +127,20 @@ class _Contest:
                 break
         return 1 + len(host.claims) // 8
 
-    def grants(self) -> Iterator[tuple[Host, Need]]:
+    def node_shares(self) -> Iterator[tuple[NodeCalendar, Need]]:
         return (self._hosts[index][1:] for _, index in self._chosen)
 
 
 class _Placer:
-    def __init__(self, site: Site, budget: int) -> None:
-        self._site = site
+    def __init__(self, calendar: ClusterCalendar, budget: int) -> None:
+        self._calendar = calendar
         self._budget = budget
         self._contests: dict[_Shape, _Contest] = {}
-        self._pools: dict[_Pool, tuple[list[Host], int]] = {}
+        self._pools: dict[_Pool, tuple[list[NodeCalendar], int]] = {}
         self._fields: dict[tuple[_Pool, Need], _Field] = {}
 
     def place(self, jobs: Iterable[Job]) -> bool:
-        horizon = self._site.horizon
+        horizon = self._calendar.horizon
         for job in jobs:
             if self._budget <= 0:
                 return False
@@ -152,9 +156,9 @@ class _Placer:
         return True
 
     def _partitions(self, job: Job) -> list[Partition]:
-        site = self._site
-        known = site.snapshot.partition_by_name
-        if not job.partitions and (site.terms.mixes_partitions or not known):
+        calendar = self._calendar
+        known = calendar.snapshot.partition_by_name
+        if not job.partitions and (calendar.timing.mixes_partitions or not known):
             return [NO_PARTITION]
         return [
             partition
@@ -176,23 +180,23 @@ class _Placer:
         gpu_type = job.gpu_types[0] if gpus and len(job.gpu_types) == 1 else ""
         whole = partition.exclusive or not (cores or gpus)
         need = Need() if whole else Need(cores or 1, memory, gpus, gpu_type)
-        length = (job.time_limit or partition.time_limit or _ENDLESS) + self._site.terms.gap
+        length = (job.time_limit or partition.time_limit or _ENDLESS) + self._calendar.timing.gap
         shape = _Shape(partition.name, nodes, need, length, job.features, required)
         if shape not in self._contests:
             if (key, need) not in self._fields:
-                self._fields[key, need] = _field(hosts, need, partition, self._site.now)
+                self._fields[key, need] = _field(hosts, need, partition, self._calendar.now)
                 self._budget -= len(hosts)
-            self._contests[shape] = _Contest(shape, self._fields[key, need], self._site.now)
+            self._contests[shape] = _Contest(shape, self._fields[key, need], self._calendar.now)
         return self._contests[shape]
 
-    def _pool(self, partition: str, features: str, required: tuple[str, ...]) -> list[Host]:
+    def _pool(self, partition: str, features: str, required: tuple[str, ...]) -> list[NodeCalendar]:
         plain = features if _PLAIN_FEATURES.fullmatch(features) else ""
         groups = [set(group.split("|")) for group in re.split("[&,]", plain) if group]
         named = set(required)
-        self._budget -= len(self._site.hosts) // 8
+        self._budget -= len(self._calendar.hosts) // 8
         return [
             host
-            for host in self._site.hosts
+            for host in self._calendar.hosts
             if host.in_service and (not partition or partition in host.node.partitions)
             if not named or host.node.name in named
             if not any(group.isdisjoint(host.node.features) for group in groups)
@@ -200,8 +204,8 @@ class _Placer:
 
     def _claim(self, job: Job, contest: _Contest) -> None:
         start, length = contest.start, contest.shape.length
-        end = FOREVER if length >= _ENDLESS else start + length - self._site.terms.gap
+        end = FOREVER if length >= _ENDLESS else start + length - self._calendar.timing.gap
         placed = job._replace(partitions=(contest.shape.partition,))
-        for host, need in contest.grants():
+        for host, need in contest.node_shares():
             places = host.free_places(need, start, start + length)
             host.add(Claim(start, end, Cause.QUEUED, placed, need.cores or ALL, *need[1:], places))

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from cluster_tui.model.booking import Details, Extra, Need
+from cluster_tui.model.booking import BookingOptions, Need, NetworkCount
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.units import DAY, HOUR
 from cluster_tui.planning.spec import JobSpec
-from cluster_tui.planning.typed import LONGEST_WINDOW
+from cluster_tui.planning.typed_values import LONGEST_WINDOW
 
 WINDOW = 21 * DAY
 TOO_FAR_AHEAD = "a slot can start a year ahead at most, and end two ahead"
@@ -37,7 +37,7 @@ class Element(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Request:
+class PlanRequest:
     start: int
     end: int
     walltime: int
@@ -58,14 +58,14 @@ class Request:
     ratio: float = 1
     charter: bool = False
     vlan: bool = False
-    subnets: tuple[tuple[str, Extra], ...] = ()
+    subnets: tuple[tuple[str, NetworkCount], ...] = ()
     """Each with its cluster, or "" for every one that gives nodes."""
-    details: Details = field(default_factory=Details)
+    details: BookingOptions = field(default_factory=BookingOptions)
     soonest: int = 0
     """A start up to here is "now"."""
 
     @classmethod
-    def for_job(cls, spec: JobSpec, now: int, lead: int = 0) -> "Request":
+    def for_job(cls, spec: JobSpec, now: int, lead: int = 0) -> "PlanRequest":
         """`lead` is how far ahead a booking must start."""
         start = now + lead if spec.start is None else max(now, spec.start)
         if start > now + LONGEST_WINDOW:

@@ -11,16 +11,16 @@ from functools import cached_property
 from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
-from cluster_tui.model.booking import Extra, Grant
+from cluster_tui.model.booking import NetworkCount, NodeShare
 from cluster_tui.model.node import GLOBAL_VLAN, VLAN
-from cluster_tui.planning.host import Host
+from cluster_tui.planning.candidates import Candidates, Group
+from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.matching import assign
+from cluster_tui.planning.node_calendar import NodeCalendar
 from cluster_tui.planning.offers import Offer, Offers
 from cluster_tui.planning.policy import unambiguous_times
-from cluster_tui.planning.request import Mode, Request
-from cluster_tui.planning.scope import Group, Scope
-from cluster_tui.planning.site import Site
-from cluster_tui.planning.slot import Slot, Stake
+from cluster_tui.planning.request import Mode, PlanRequest
+from cluster_tui.planning.slot import ClusterSlot, Slot
 from cluster_tui.planning.spans import (
     FOREVER,
     Spans,
@@ -56,58 +56,60 @@ class Option:
         self.demands = demands
         self._scope, self._request = offers.scope, offers.request
         self.offers = [offers.of(each.group.members, each.together) for each in demands]
-        self.sites = list({offer.site: None for offer in chain(*self.offers)})
+        self.calendars = list({offer.calendar: None for offer in chain(*self.offers)})
         self.starts = list(map(self._starts, self.offers))
 
     def _starts(self, offers: Sequence[Offer]) -> list[Spans]:
-        terms = {
-            site: (self._request.walltime + site.terms.gap, gate)
-            for site, gate in self.gates.items()
+        timing = {
+            calendar: (self._request.walltime + calendar.timing.gap, gate)
+            for calendar, gate in self.gates.items()
         }
-        return [offer.opening.starts_in(*terms[offer.site]) for offer in offers]
+        return [offer.opening.starts_in(*timing[offer.calendar]) for offer in offers]
 
     @cached_property
-    def gates(self) -> dict[Site, Spans]:
+    def gates(self) -> dict[ClusterCalendar, Spans]:
         """The starts that all but the nodes allow."""
-        request, sites = self._request, self._scope.sites
+        request, calendars = self._request, self._scope.calendars
         walltime = request.walltime
         shared = starts_within([(request.start, request.end)], walltime)
-        if request.vlan and len(self.sites) > 1:
-            each = chain(*(site.network_starts(GLOBAL_VLAN, 1, walltime) for site in sites))
+        if request.vlan and len(self.calendars) > 1:
+            each = chain(
+                *(calendar.network_starts(GLOBAL_VLAN, 1, walltime) for calendar in calendars)
+            )
             shared = common(shared, at_least(1, count_over_time(each)))
-        for site in sites:
-            for kind, number in self._subnets(site.name):
-                shared = common(shared, site.network_starts(kind, number, walltime))
-        gates = dict.fromkeys(self.sites, shared)
-        for site in self.sites:
-            for starts in self._allowed_on(site):
-                gates[site] = common(gates[site], starts)
+        for calendar in calendars:
+            for kind, number in self._subnets(calendar.name):
+                shared = common(shared, calendar.network_starts(kind, number, walltime))
+        gates = dict.fromkeys(self.calendars, shared)
+        for calendar in self.calendars:
+            for starts in self._allowed_on(calendar):
+                gates[calendar] = common(gates[calendar], starts)
         return gates
 
-    def _allowed_on(self, site: Site) -> Iterator[Spans]:
+    def _allowed_on(self, calendar: ClusterCalendar) -> Iterator[Spans]:
         request = self._request
         if request.charter:
-            time_off = site.customs.policy.time_off(request.start, request.end)
+            time_off = calendar.rules.policy.time_off(request.start, request.end)
             yield starts_within(time_off, request.walltime)
-        if zone := site.terms.clock_zone:
+        if zone := calendar.timing.clock_zone:
             yield unambiguous_times(zone, request.start, request.end)
-        for kind, number in self._with_nodes(site):
-            yield site.network_starts(kind, number, request.walltime)
+        for kind, number in self._with_nodes(calendar):
+            yield calendar.network_starts(kind, number, request.walltime)
 
-    def _subnets(self, cluster: str) -> list[Extra]:
+    def _subnets(self, cluster: str) -> list[NetworkCount]:
         return [extra for name, extra in self._scope.subnets if name == cluster]
 
-    def _with_nodes(self, site: Site) -> list[Extra]:
+    def _with_nodes(self, calendar: ClusterCalendar) -> list[NetworkCount]:
         """The networks that come with any nodes of this cluster."""
-        vlan = [Extra(VLAN, 1)] if self._request.vlan and len(self.sites) == 1 else []
-        return vlan + ([] if self._subnets(site.name) else self._subnets(""))
+        vlan = [NetworkCount(VLAN, 1)] if self._request.vlan and len(self.calendars) == 1 else []
+        return vlan + ([] if self._subnets(calendar.name) else self._subnets(""))
 
     @cached_property
     def steps(self) -> Steps:
         """How many nodes could start it."""
         if len(self.demands) == 1 and len({o.host for o in self.offers[0]}) == len(self.offers[0]):
             return count_over_time(chain(*self.starts[0]))
-        by_host: dict[Host, list[Spans]] = defaultdict(list)
+        by_host: dict[NodeCalendar, list[Spans]] = defaultdict(list)
         for offers, starts in zip(self.offers, self.starts, strict=True):
             for offer, spans in zip(offers, starts, strict=True):
                 by_host[offer.host].append(spans)
@@ -166,22 +168,22 @@ class Option:
             yield heapq.heappop(rises)[1]
 
     def slot_at(self, moment: int) -> Slot | None:
-        ready: list[dict[Host, Offer]] = [{} for _ in self.demands]
+        ready: list[dict[NodeCalendar, Offer]] = [{} for _ in self.demands]
         for own, offers, starts in zip(ready, self.offers, self.starts, strict=True):
             for offer, spans in zip(offers, starts, strict=True):
                 if covers(spans, moment):
                     own.setdefault(offer.host, offer)
 
-        def round_the_sites(hosts: list[Host]) -> Iterator[Host]:
+        def round_the_sites(hosts: list[NodeCalendar]) -> Iterator[NodeCalendar]:
             by_site = defaultdict(list)
             for host in hosts:
-                by_site[next(each[host] for each in ready if host in each).site].append(host)
+                by_site[next(each[host] for each in ready if host in each).calendar].append(host)
             return filter(None, chain(*zip_longest(*by_site.values())))
 
         dealt = assign(
             [each.wanted for each in self.demands],
             [list(each) for each in ready],
-            round_the_sites if len(self.sites) > 1 else list,
+            round_the_sites if len(self.calendars) > 1 else list,
         )
         if not dealt or not any(dealt):
             return None
@@ -192,8 +194,8 @@ class Option:
         """The ratio applies to each element on each cluster. It rounds down, but leaves a node."""
         chosen: list[Offer] = []
         for offers in groups:
-            for site in self.sites:
-                own = [offer for offer in offers if offer.site is site]
+            for calendar in self.calendars:
+                own = [offer for offer in offers if offer.calendar is calendar]
                 chosen += own[: int(len(own) * self._request.ratio + 1e-9)]
         chosen = chosen or list(chain(*groups))[:1]
         if self._request.mode is not Mode.FREE:
@@ -202,24 +204,34 @@ class Option:
 
     def _slot(self, start: int, offers: Sequence[Offer]) -> Slot:
         request = self._request
-        grants: dict[Site, list[Grant]] = defaultdict(list)
+        node_shares: dict[ClusterCalendar, list[NodeShare]] = defaultdict(list)
         for offer in sorted(offers, key=lambda offer: offer.host.rank):
-            grants[offer.site].append(offer.grant)
-        sites = self._scope.sites
-        extras = {s: self._with_nodes(s) * (s in grants) + self._subnets(s.name) for s in sites}
-        if request.vlan and len(self.sites) > 1:
-            for site in sorted(sites, key=lambda site: site not in grants):
-                if covers(site.network_starts(GLOBAL_VLAN, 1, request.walltime), start):
-                    extras[site].insert(0, Extra(GLOBAL_VLAN, 1))
+            node_shares[offer.calendar].append(offer.node_share)
+        calendars = self._scope.calendars
+        extras = {
+            s: self._with_nodes(s) * (s in node_shares) + self._subnets(s.name) for s in calendars
+        }
+        if request.vlan and len(self.calendars) > 1:
+            for calendar in sorted(calendars, key=lambda calendar: calendar not in node_shares):
+                if covers(calendar.network_starts(GLOBAL_VLAN, 1, request.walltime), start):
+                    extras[calendar].insert(0, NetworkCount(GLOBAL_VLAN, 1))
                     break
-        stakes = (Stake(s.name, tuple(grants.get(s, ())), tuple(extras[s])) for s in sites)
-        latest = min(end - 1 for site in grants for _, end in self.gates[site] if end > start)
-        kept = tuple(stake for stake in stakes if stake.grants or stake.extras)
+        cluster_slots = (
+            ClusterSlot(s.name, tuple(node_shares.get(s, ())), tuple(extras[s])) for s in calendars
+        )
+        latest = min(
+            end - 1 for calendar in node_shares for _, end in self.gates[calendar] if end > start
+        )
+        kept = tuple(
+            cluster_slot
+            for cluster_slot in cluster_slots
+            if cluster_slot.node_shares or cluster_slot.extras
+        )
         return Slot(start, start + request.walltime, kept, latest)
 
 
-class Search:
-    def __init__(self, scope: Scope, request: Request) -> None:
+class SlotSearch:
+    def __init__(self, scope: Candidates, request: PlanRequest) -> None:
         """The request has the names of the scope's, but may ask for more or less."""
         self.scope = scope
         self.request = request
@@ -252,6 +264,6 @@ class Search:
 
     def _rank(self, slot: Slot) -> tuple[int, bool, bool, int]:
         """At one start: no GPUs left idle, the default partition, the smaller nodes."""
-        node, partition, *_ = next(slot.grants)
+        node, partition, *_ = next(slot.node_shares)
         idles_gpus = bool(node.gpus) and not self.request.need.gpus
         return slot.start, idles_gpus, not partition.default, node.cores_total

@@ -3,53 +3,59 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cluster_tui.model.booking import Extra, Grant
-from cluster_tui.planning.site import Site
+from cluster_tui.model.booking import NetworkCount, NodeShare
+from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.spans import FOREVER, covers
 
 
-class Stake(NamedTuple):
+class ClusterSlot(NamedTuple):
     """One cluster's part."""
 
     cluster: str
-    grants: tuple[Grant, ...]
-    extras: tuple[Extra, ...] = ()
+    node_shares: tuple[NodeShare, ...]
+    extras: tuple[NetworkCount, ...] = ()
 
 
 class Slot(NamedTuple):
     start: int
     end: int
-    stakes: tuple[Stake, ...]
+    cluster_slots: tuple[ClusterSlot, ...]
     latest: int = FOREVER
     """How far the start can slip within the window and the working hours."""
 
     @property
-    def grants(self) -> Iterator[Grant]:
-        return (grant for stake in self.stakes for grant in stake.grants)
+    def node_shares(self) -> Iterator[NodeShare]:
+        return (
+            node_share
+            for cluster_slot in self.cluster_slots
+            for node_share in cluster_slot.node_shares
+        )
 
     @property
     def nodes(self) -> tuple[str, ...]:
-        return tuple(grant.node.name for grant in self.grants)
+        return tuple(node_share.node.name for node_share in self.node_shares)
 
     def moved_to(self, start: int) -> "Slot":
         return self._replace(start=start, end=start + self.end - self.start)
 
 
-def lost(slot: Slot, stake: Stake, site: Site) -> list[str]:
+def lost(slot: Slot, cluster_slot: ClusterSlot, calendar: ClusterCalendar) -> list[str]:
     """What of the stake is no longer to be had."""
     walltime = slot.end - slot.start
-    hosts = {host.node.name: host for host in site.hosts}
+    hosts = {host.node.name: host for host in calendar.hosts}
     found = []
-    for grant in stake.grants:
-        host = hosts.get(grant.node.name)
-        partition = site.snapshot.partition_by_name.get(grant.partition.name, grant.partition)
-        need = grant.counted
+    for node_share in cluster_slot.node_shares:
+        host = hosts.get(node_share.node.name)
+        partition = calendar.snapshot.partition_by_name.get(
+            node_share.partition.name, node_share.partition
+        )
+        need = node_share.counted
         fits = host and host.fit(need)
         opening = host.opening(need, partition) if host and fits is not None else None
-        free = opening and covers(opening.starts(walltime + site.terms.gap), slot.start)
+        free = opening and covers(opening.starts(walltime + calendar.timing.gap), slot.start)
         if not (free and host and walltime <= host.longest and partition.state == "up"):
-            found.append(grant.node.name)
-    for kind, number in stake.extras:
-        if not covers(site.network_starts(kind, number, walltime), slot.start):
+            found.append(node_share.node.name)
+    for kind, number in cluster_slot.extras:
+        if not covers(calendar.network_starts(kind, number, walltime), slot.start):
             found.append(f"the {kind}")
     return found

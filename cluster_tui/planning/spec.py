@@ -9,7 +9,7 @@ from cluster_tui.model.booking import Need
 from cluster_tui.model.errors import FieldError, InputError
 from cluster_tui.model.hosts import expand_hosts, host_list
 from cluster_tui.model.units import GIB, MIB, spell_duration
-from cluster_tui.planning import typed
+from cluster_tui.planning import typed_values
 
 
 @dataclass(frozen=True)
@@ -91,16 +91,16 @@ class JobSpec:
 
 
 _PARSERS: dict[str, tuple[str, Callable[[str], object]]] = {
-    "nodes": ("nodes", typed.parse_count),
-    "tasks": ("tasks", typed.parse_count),
-    "cores": ("cores", typed.parse_count),
-    "memory": ("memory", typed.parse_memory),
-    "exclusive": ("exclusive", typed.parse_yes),
+    "nodes": ("nodes", typed_values.parse_count),
+    "tasks": ("tasks", typed_values.parse_count),
+    "cores": ("cores", typed_values.parse_count),
+    "memory": ("memory", typed_values.parse_memory),
+    "exclusive": ("exclusive", typed_values.parse_yes),
     "hosts": ("hosts", expand_hosts),
-    "partition": ("partitions", typed.parse_names),
-    "account": ("account", typed.one_line),
-    "qos": ("qos", typed.one_line),
-    "walltime": ("walltime", typed.parse_walltime),
+    "partition": ("partitions", typed_values.parse_names),
+    "account": ("account", typed_values.one_line),
+    "qos": ("qos", typed_values.one_line),
+    "walltime": ("walltime", typed_values.parse_walltime),
 }
 SPEC_FIELDS = ("start", *_PARSERS, "gpus")
 """The fields of a form, a preset or a command line that make up a spec."""
@@ -108,9 +108,9 @@ SPEC_FIELDS = ("start", *_PARSERS, "gpus")
 
 def _parsed(field: str, text: str, now: int) -> dict[str, object]:
     if field == "start":
-        return {"start": typed.parse_moment(text, now, now) if text else None}
+        return {"start": typed_values.parse_moment(text, now, now) if text else None}
     if field == "gpus":
-        gpu_type, gpus = typed.parse_gpus(text) if text else ("", 0)
+        gpu_type, gpus = typed_values.parse_gpus(text) if text else ("", 0)
         return {"gpus": gpus, "gpu_type": gpu_type if gpus else ""}
     name, parse = _PARSERS[field]
     return {name: parse(text) if text else getattr(JobSpec, name)}

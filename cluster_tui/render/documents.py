@@ -35,7 +35,7 @@ def list_document(snapshots: Sequence[Snapshot], **content: object) -> Document:
 def node_records(
     selection: Selection, nodes: Iterable[Node], marked: Collection[str]
 ) -> list[Document]:
-    snapshot, scope = selection.snapshot, selection.query.partitions
+    snapshot, scope = selection.snapshot, selection.filter.partitions
     name = snapshot.name
     return [
         _node(node, name, free_on(snapshot, node, scope), node.name in marked) for node in nodes

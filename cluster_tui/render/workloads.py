@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from cluster_tui.model.report import Report, tally
 from cluster_tui.model.text import clean, counted, natural_key
 from cluster_tui.model.units import HOUR, MINUTE, format_duration, format_size, spell_duration
-from cluster_tui.render import chart, styles
-from cluster_tui.render.line import Line, bar, span
+from cluster_tui.render.layout import chart, styles
+from cluster_tui.render.layout.line import Line, bar, span
+from cluster_tui.render.layout.sheet import SubjectKind
+from cluster_tui.render.layout.table import text_table
 from cluster_tui.render.plan.bookings import Fact
-from cluster_tui.render.sheet import Kind
-from cluster_tui.render.table import text_table
 from cluster_tui.workload.entries import Machine
-from cluster_tui.workload.outcome import Outcome
-from cluster_tui.workload.prepare import Share
+from cluster_tui.workload.outcome import WorkloadResult
+from cluster_tui.workload.prepare import ValueCount
 from cluster_tui.workload.scaling import Fitted
 
 _WIDEST_CHART = 100
@@ -26,10 +26,10 @@ _PERCENTILES = {"median_wait": 50, "p95_wait": 95, "max_wait": 100}
 
 def _table(titles: Sequence[str], rows: Sequence[tuple[str, ...]], width: int) -> list[Line]:
     words = {titles[0], "PARTITION", "QOS"}
-    return list(text_table(titles, rows, Kind.OTHER, width, set(titles) - words).lines())
+    return list(text_table(titles, rows, SubjectKind.OTHER, width, set(titles) - words).lines())
 
 
-def tally_lines(tallies: Mapping[str, Sequence[Share]], width: int) -> Iterator[Line]:
+def tally_lines(tallies: Mapping[str, Sequence[ValueCount]], width: int) -> Iterator[Line]:
     for field, shares in tallies.items():
         jobs, weight = sum(each.jobs for each in shares), sum(each.weight for each in shares)
         rows = [
@@ -51,7 +51,7 @@ def count_words(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {words}" for words, count in counts.items())
 
 
-def outcome_facts(outcome: Outcome) -> Iterator[Fact]:
+def outcome_facts(outcome: WorkloadResult) -> Iterator[Fact]:
     waits = (
         f"{label} {duration(outcome.wait_at(percent))}"
         for label, percent in (("median", 50), ("95% within", 95), ("longest", 100))
@@ -69,7 +69,7 @@ def duration(seconds: float) -> str:
     return spell_duration(round(seconds)) if seconds < HOUR else format_duration(seconds)
 
 
-def outcome_lines(outcome: Outcome, width: int) -> Iterator[Line]:
+def outcome_lines(outcome: WorkloadResult, width: int) -> Iterator[Line]:
     steps = min(width, _WIDEST_CHART) - chart.MARGIN - 1
     yield []
     yield span(" Cores in use", styles.TITLE)
@@ -92,7 +92,7 @@ def outcome_lines(outcome: Outcome, width: int) -> Iterator[Line]:
         yield from _table(("CLASS", "JOBS", "MEAN WAIT", "SLOWDOWN"), rows, width)
 
 
-def outcome_record(outcome: Outcome | None) -> dict[str, object]:
+def outcome_record(outcome: WorkloadResult | None) -> dict[str, object]:
     if outcome is None:
         return {**dict.fromkeys([*_FIGURES, *_PERCENTILES]), "classes": []}
     return {

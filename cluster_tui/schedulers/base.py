@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.booking import Terms
+from cluster_tui.model.booking import TimingRules
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import BAD_RECORD, NotInstalledError, UnreadableError
 from cluster_tui.model.files import Files
@@ -73,9 +73,9 @@ class Scheduler(ABC):
     @abstractmethod
     async def jobs(self, run: Runner) -> Parsed[Job]: ...
 
-    async def terms(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Terms:
+    async def timing(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> TimingRules:
         """How it places jobs in time. `zone` is the cluster's, where that is known."""
-        return Terms()
+        return TimingRules()
 
     async def identity(self, run: Runner, snapshot: Snapshot, user: Identity) -> Identity:
         """The user, with what more the scheduler knows of them."""

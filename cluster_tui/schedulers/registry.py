@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from cluster_tui.schedulers.base import Options, Scheduler
 
 
-class Entry(NamedTuple):
+class Registration(NamedTuple):
     adapter: str
     saved_files: str
     """Any of these marks a saved folder as this scheduler's."""
@@ -22,7 +22,7 @@ class Entry(NamedTuple):
         return scheduler
 
 
-class Preset(NamedTuple):
+class Federation(NamedTuple):
     """A federation with one server for each site, behind one address."""
 
     address: str
@@ -36,25 +36,25 @@ class Preset(NamedTuple):
 
 SCHEDULERS = {
     # First: it brings a qstat and a pbsnodes of its own.
-    "slurm": Entry(
+    "slurm": Registration(
         "slurm.adapter:Slurm",
         "scontrol-node.txt scontrol-partition.txt scontrol-job.txt scontrol-reservation.txt",
         ("SLURM_",),
     ),
-    "pbs": Entry(
+    "pbs": Registration(
         "pbs.adapter:Pbs",
         "pbsnodes.txt pbsnodes.xml pbsnodes.json pbsnodes_a.txt qstat-f.txt qstat-f.json "
         "qstat-x.xml qstat.txt qstat-q.txt qstat_q.txt qstat-Qf.txt qstat-Qf.json pbs_rstat-f.txt",
         ("PBS_", "TORQUE_"),
     ),
-    "gridengine": Entry(
+    "gridengine": Registration(
         "gridengine.adapter:GridEngine", "qhost.xml qstat.xml qrstat.xml qstat-j.xml", ("SGE_",)
     ),
-    "oar": Entry("oar.adapter:Oar", "resources.json jobs.json", on_the_web=True),
+    "oar": Registration("oar.adapter:Oar", "resources.json jobs.json", on_the_web=True),
 }
 VARIABLES = tuple(prefix for entry in SCHEDULERS.values() for prefix in entry.variables)
 PRESETS = {
-    "grid5000": Preset(
+    "grid5000": Federation(
         "https://api.grid5000.fr/stable",
         "/sites/{}/internal/oarapi",
         "grenoble lille louvain luxembourg lyon nancy nantes rennes sophia strasbourg toulouse",

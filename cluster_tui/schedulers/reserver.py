@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.booking import Holding, Order, Want
+from cluster_tui.model.booking import Booking, ReservationCommand, ReservationRequest
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError
 from cluster_tui.schedulers.answers import NO_PHRASES, Answer, Phrases, answer_to
@@ -19,15 +19,15 @@ class Reserver(ABC):
     lists_as_jobs: ClassVar[bool] = False
     """Its reservations appear in the job list."""
 
-    def obstacle(self, want: Want, user: Identity) -> str:
+    def obstacle(self, request: ReservationRequest, user: Identity) -> str:
         """Why this user cannot reserve that; empty if they can."""
         return ""
 
     @abstractmethod
-    def orders(self, want: Want, user: Identity) -> list[Order]: ...
+    def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]: ...
 
     @abstractmethod
-    def releases(self, holding: Holding, user: Identity) -> Sequence[Command]: ...
+    def releases(self, booking: Booking, user: Identity) -> Sequence[Command]: ...
 
     async def send(self, run: Runner, command: Command) -> Answer:
         """Sends the command of an order or of a release."""
@@ -41,8 +41,8 @@ class Reserver(ABC):
         return reservation_id
 
 
-def plain_name(want: Want, default: str = "slot") -> str:
-    if not _PLAIN_NAME.fullmatch(name := want.details.name or default):
+def plain_name(request: ReservationRequest, default: str = "slot") -> str:
+    if not _PLAIN_NAME.fullmatch(name := request.details.name or default):
         raise InputError(
             f"{name!r} cannot be a name here: start with a letter, then up to 63 letters, digits "
             "or _ . + -"

@@ -4,23 +4,23 @@ import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cluster_tui.model.booking import NEW_ID, Holding, Order, find_holding
+from cluster_tui.model.booking import NEW_ID, Booking, ReservationCommand, find_booking
 from cluster_tui.model.errors import ClusterTuiError, RefusedError, SchedulerError, UndecidedError
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.units import format_full
 from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.services.acting import Change, act
-from cluster_tui.services.holdings import mine, release
 from cluster_tui.services.planner import Planner
 from cluster_tui.services.proposal import Proposal, Step
+from cluster_tui.services.releasing import mine, release
 
 _PAUSES = (0, 2, 5)  # between looks for a reservation
 
 
 class Booked(NamedTuple):
     step: Step
-    holding: Holding
+    booking: Booking
     job: str = ""
     """The user's program, where that is a job inside the reservation."""
     remarks: Sequence[str] = ()
@@ -29,15 +29,15 @@ class Booked(NamedTuple):
     def usage(self) -> str:
         planner, order, job = self.step.planner, self.step.order, self.step.job
         if order:
-            return "" if self.job else order.usage.replace(NEW_ID, planner.handle(self.holding))
-        return job.usage.replace(NEW_ID, self.holding.id) if job else ""
+            return "" if self.job else order.usage.replace(NEW_ID, planner.handle(self.booking))
+        return job.usage.replace(NEW_ID, self.booking.id) if job else ""
 
 
 async def book(proposal: Proposal) -> list[Booked]:
     """Cancelling it stops it after the command in hand; it then raises once all is released."""
     proposal.check_live()
     await proposal.check_again()
-    booking = _Booking(proposal)
+    booking = _Attempt(proposal)
     task = asyncio.ensure_future(booking.run())
     while not task.done():
         try:
@@ -47,12 +47,12 @@ async def book(proposal: Proposal) -> list[Booked]:
     return task.result()
 
 
-class _Booking:
+class _Attempt:
     def __init__(self, proposal: Proposal) -> None:
         self.interrupted = False
         self._steps = proposal.steps
         self._step = self._steps[0]
-        self._placed: list[tuple[Planner, Holding]] = []
+        self._placed: list[tuple[Planner, Booking]] = []
         """What is to be released if the booking fails."""
 
     async def run(self) -> list[Booked]:
@@ -78,12 +78,12 @@ class _Booking:
         for step in self._steps:
             self._go_on(step)
             booked.append(await self._place(step))
-            _check(step, booked[-1].holding)
-        for position, (step, holding, *_) in enumerate(booked):
+            _check(step, booked[-1].booking)
+        for position, (step, booking, *_) in enumerate(booked):
             self._go_on(step)
             if step.order and step.job:
-                job_id, remarks = await step.job.submit(step.planner.handle(holding))
-                booked[position] = Booked(step, holding, job_id, remarks)
+                job_id, remarks = await step.job.submit(step.planner.handle(booking))
+                booked[position] = Booked(step, booking, job_id, remarks)
         return booked
 
     async def _place(self, step: Step) -> Booked:
@@ -94,21 +94,21 @@ class _Booking:
             )
         assert step.job
         job_id, remarks = await step.job.submit()
-        self._placed.append((planner, holding := Holding(job_id, as_job=True)))
+        self._placed.append((planner, booking := Booking(job_id, as_job=True)))
         await planner.refresh_list(as_job=True)
         # The submission has confirmed it, and a short job may have left the list already.
-        holding = find_holding(planner.collector.snapshot, job_id, as_job=True) or holding
-        return Booked(step, holding, remarks=remarks)
+        booking = find_booking(planner.collector.snapshot, job_id, as_job=True) or booking
+        return Booked(step, booking, remarks=remarks)
 
     async def _undo(self, *, in_doubt: bool) -> str:
         """Returns words for how things stand. `in_doubt`: the last order may yet be carried out."""
         released, doubts = [], []
-        for planner, holding in list(self._placed):
-            where = f"{holding.id} on {planner.name}"
+        for planner, booking in list(self._placed):
+            where = f"{booking.id} on {planner.name}"
             try:
-                await release(planner, holding)
+                await release(planner, booking)
                 released.append(where)
-                self._placed.remove((planner, holding))
+                self._placed.remove((planner, booking))
             except ClusterTuiError as error:
                 doubts.append(f"STILL BOOKED: {where} ({error})")
         if in_doubt:
@@ -117,11 +117,15 @@ class _Booking:
         return "; ".join([*done, *doubts]) if doubts else ", so ".join([*done, "nothing is booked"])
 
 
-class _Reserving(Change[Holding]):
+class _Reserving(Change[Booking]):
     """A reservation that was made but not confirmed is added to `placed`, and so released."""
 
     def __init__(
-        self, step: Step, reserver: Reserver, order: Order, placed: list[tuple[Planner, Holding]]
+        self,
+        step: Step,
+        reserver: Reserver,
+        order: ReservationCommand,
+        placed: list[tuple[Planner, Booking]],
     ) -> None:
         self._step, self._reserver, self._order, self._placed = step, reserver, order, placed
         self._planner, self._as_job = step.planner, reserver.lists_as_jobs
@@ -132,34 +136,34 @@ class _Reserving(Change[Holding]):
         answer = await self._reserver.send(self._planner.collector.source.run, self._order.command)
         self._new_id = next((each for each in answer.ids if each not in self._known), "")
         if self._new_id:
-            self._placed.append((self._planner, Holding(self._new_id, self._as_job)))
+            self._placed.append((self._planner, Booking(self._new_id, self._as_job)))
         return answer
 
     def pauses(self, answer: Answer) -> Sequence[float]:
         """After a refusal, a like reservation can only be that of another session."""
         return () if answer.refused and not self._new_id else _PAUSES
 
-    async def look(self, answer: Answer, *, last: bool) -> Holding | None:
+    async def look(self, answer: Answer, *, last: bool) -> Booking | None:
         await self._planner.refresh_list(as_job=self._as_job)
         is_undecided = answer.certain and not answer.succeeded  # OAR 3 gives an id before a verdict
         if self._new_id and not is_undecided:
-            return find_holding(self._planner.collector.snapshot, self._new_id, as_job=self._as_job)
+            return find_booking(self._planner.collector.snapshot, self._new_id, as_job=self._as_job)
         if not self._new_id:
             if not (stray := next(filter(self._is_as_ordered, mine(self._planner)), None)):
                 return None
             self._placed.append((self._planner, stray))
         raise _UnconfirmedError(answer.words or "no id came")
 
-    def _is_as_ordered(self, holding: Holding) -> bool:
-        want = self._step.want
+    def _is_as_ordered(self, booking: Booking) -> bool:
+        request = self._step.request
         return (
-            holding.id not in self._known
-            and holding.name == self._order.name
-            and (want.at_once or holding.start == want.start)
-            and set(holding.nodes) in (set(), set(self._step.nodes))
+            booking.id not in self._known
+            and booking.name == self._order.name
+            and (request.at_once or booking.start == request.start)
+            and set(booking.nodes) in (set(), set(self._step.nodes))
         )
 
-    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> Holding:
+    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> Booking:
         if self._new_id:
             raise failure or RefusedError(f"{self._new_id} was granted, but is not listed")
         if answer.refused:
@@ -173,17 +177,17 @@ class _UnconfirmedError(ClusterTuiError):
     exit_code = SchedulerError.exit_code
 
 
-def _check(step: Step, found: Holding) -> None:
+def _check(step: Step, found: Booking) -> None:
     """Raises unless what the scheduler lists is what was shown."""
-    want = step.want
+    request = step.request
     if found.fault:
         raise RefusedError(f"{found.id} would never start. {found.fault}")
     if found.nodes and set(found.nodes) != set(step.nodes):
         raise RefusedError(f"{found.id} came out on {compress_hosts(found.nodes)}")
     if step.caveat:
         return
-    if not want.at_once and found.start != want.start:
+    if not request.at_once and found.start != request.start:
         told = format_full(found.start) if found.start else "an unknown time"
         raise RefusedError(f"{found.id} came out at {told}, so check the cluster's time zone")
-    if found.start and found.end and found.end - found.start < want.walltime:
+    if found.start and found.end and found.end - found.start < request.walltime:
         raise RefusedError(f"{found.id} came out shorter, to {format_full(found.end)}")

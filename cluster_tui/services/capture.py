@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from zoneinfo import available_timezones
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.booking import Terms
+from cluster_tui.model.booking import TimingRules
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import InputError, UnreadableError
 from cluster_tui.model.job import Job
@@ -127,10 +127,10 @@ class Recorded(Scheduler):
     async def about(self, run: Runner) -> About:
         return next(iter((await _records(run, Part.ABOUT, About)).records), About())
 
-    async def terms(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Terms:
+    async def timing(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> TimingRules:
         if self._adapter is None and self.name != "demo":
             raise InputError(f"the scheduler {self.name} is not known, so it cannot be planned on")
-        return await self._adapter.terms(run, snapshot, zone) if self._adapter else Terms()
+        return await self._adapter.timing(run, snapshot, zone) if self._adapter else TimingRules()
 
     async def identity(self, run: Runner, snapshot: Snapshot, user: Identity) -> Identity:
         return await self._adapter.identity(run, snapshot, user) if self._adapter else user

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.policy import Policy
-from cluster_tui.schedulers.registry import PRESETS, Preset
+from cluster_tui.schedulers.registry import PRESETS, Federation
 from cluster_tui.services.source import Source
 
 
@@ -30,7 +30,7 @@ def working_hours(source: Source, snapshot: Snapshot, zone: tzinfo | None) -> Po
     )
 
 
-def _federation(source: Source, snapshot: Snapshot) -> Preset | None:
+def _federation(source: Source, snapshot: Snapshot) -> Federation | None:
     hosts = [urlsplit(source.address).hostname or "", *(node.name for node in snapshot.nodes[:1])]
     for name, preset in PRESETS.items():
         if name == source.preset or any(host.endswith(f".{preset.domain}") for host in hosts):

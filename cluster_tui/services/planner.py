@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.booking import Holding
+from cluster_tui.model.booking import Booking
 from cluster_tui.model.errors import MissingError, SchedulerError
 from cluster_tui.model.snapshot import Part
 from cluster_tui.model.units import DAY
-from cluster_tui.planning.request import WINDOW, Request
-from cluster_tui.planning.site import Customs, Site
+from cluster_tui.planning.cluster_calendar import ClusterCalendar, PlanningRules
+from cluster_tui.planning.request import WINDOW, PlanRequest
 from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.services.collector import Collector
 from cluster_tui.services.groups import look_up_groups
@@ -22,11 +22,13 @@ _FRESH = 60  # seconds for which a site's "now" will do
 
 
 class Planner:
-    def __init__(self, collector: Collector, reserver: Reserver | None, customs: Customs) -> None:
+    def __init__(
+        self, collector: Collector, reserver: Reserver | None, rules: PlanningRules
+    ) -> None:
         self.collector = collector
         self.reserver = reserver
-        self.customs = customs
-        self._site: Site | None = None
+        self.rules = rules
+        self._calendar: ClusterCalendar | None = None
 
     @classmethod
     async def open(cls, collector: Collector) -> "Planner":
@@ -46,12 +48,12 @@ class Planner:
         identity = Identity(user, memberships)
         if not source.anonymizer:
             identity = await scheduler.identity(run, snapshot, identity)
-        terms = await scheduler.terms(run, snapshot, zone)
+        timing = await scheduler.timing(run, snapshot, zone)
         if source.settings.gap is not None:
-            terms = replace(terms, gap=source.settings.gap)
-        policy = working_hours(source, snapshot, zone or terms.clock_zone)
+            timing = replace(timing, gap=source.settings.gap)
+        policy = working_hours(source, snapshot, zone or timing.clock_zone)
         reserver = await scheduler.reserver(run, snapshot, zone)
-        return cls(collector, reserver, Customs(terms, identity, policy, zone))
+        return cls(collector, reserver, PlanningRules(timing, identity, policy, zone))
 
     @property
     def name(self) -> str:
@@ -63,11 +65,11 @@ class Planner:
 
     @property
     def lead(self) -> int:
-        return self.customs.terms.lead
+        return self.rules.timing.lead
 
-    def handle(self, holding: Holding) -> str:
+    def handle(self, booking: Booking) -> str:
         """What a job names to run in a booking."""
-        return self.reserver.handle(holding.id) if self.reserver else holding.id
+        return self.reserver.handle(booking.id) if self.reserver else booking.id
 
     def check_live(self) -> None:
         self.collector.source.check_changeable(self.name)
@@ -81,17 +83,19 @@ class Planner:
         """The one in which such a booking appears."""
         await self.refresh(Part.JOBS if as_job else Part.RESERVATIONS)
 
-    def site(self, until: int) -> Site:
+    def calendar(self, until: int) -> ClusterCalendar:
         """Slow for a new snapshot, so call it in a thread."""
-        site, snapshot, now = self._site, self.collector.snapshot, self.now
+        calendar, snapshot, now = self._calendar, self.collector.snapshot, self.now
         if (
-            not site
-            or site.snapshot is not snapshot
-            or site.horizon < until
-            or now > site.now + _FRESH
+            not calendar
+            or calendar.snapshot is not snapshot
+            or calendar.horizon < until
+            or now > calendar.now + _FRESH
         ):
-            site = self._site = Site.of(snapshot, self.customs, now, max(until, now + WINDOW) + DAY)
-        return site
+            calendar = self._calendar = ClusterCalendar.of(
+                snapshot, self.rules, now, max(until, now + WINDOW) + DAY
+            )
+        return calendar
 
 
 def clock(planners: Sequence[Planner]) -> tuple[int, int]:
@@ -99,7 +103,7 @@ def clock(planners: Sequence[Planner]) -> tuple[int, int]:
     return max(each.now for each in planners), max(each.lead for each in planners)
 
 
-def without_absent(request: Request, absent: Collection[str]) -> Request:
+def without_absent(request: PlanRequest, absent: Collection[str]) -> PlanRequest:
     """Of clusters that have not answered: they cannot be asked for, and need not be avoided."""
     lower = {name.lower() for name in absent}
     for name in (*(each.name for each in request.elements), *(name for name, _ in request.subnets)):
@@ -108,5 +112,5 @@ def without_absent(request: Request, absent: Collection[str]) -> Request:
     return replace(request, avoided=tuple(n for n in request.avoided if n.lower() not in lower))
 
 
-def sites_for(planners: Sequence[Planner], request: Request) -> list[Site]:
-    return [planner.site(request.end) for planner in planners]
+def calendars_for(planners: Sequence[Planner], request: PlanRequest) -> list[ClusterCalendar]:
+    return [planner.calendar(request.end) for planner in planners]

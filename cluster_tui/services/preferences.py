@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cluster_tui.model.errors import InputError, suggestion
-from cluster_tui.model.query import parse_filter
+from cluster_tui.model.filter import parse_filter
 
 THEMES = ("auto", "dark", "light", "colorblind", "colorblind-light")
 USUAL_JOB_COLUMNS = (

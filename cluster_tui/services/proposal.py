@@ -4,7 +4,13 @@ import asyncio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from cluster_tui.model.booking import Details, Order, Want, as_jobs, node_names
+from cluster_tui.model.booking import (
+    BookingOptions,
+    ReservationCommand,
+    ReservationRequest,
+    as_jobs,
+    node_names,
+)
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.snapshot import Part
@@ -23,9 +29,9 @@ class Step(NamedTuple):
     """A reservation, a job that takes its place, or a reservation with a job in it."""
 
     planner: Planner
-    want: Want
+    request: ReservationRequest
     nodes: tuple[str, ...]
-    order: Order | None
+    order: ReservationCommand | None
     job: "SlotJob | None"
     caveat: str = ""
     """Why the scheduler does not promise the start; empty if it does."""
@@ -56,50 +62,58 @@ class Proposal(NamedTuple):
         for outcome in await asyncio.gather(*polls, return_exceptions=True):
             if isinstance(outcome, BaseException):
                 raise outcome
-        now, at_once = max(each.now for each in planners.values()), self.steps[0].want.at_once
+        now, at_once = max(each.now for each in planners.values()), self.steps[0].request.at_once
         slot = self.slot.moved_to(now) if at_once else self.slot
         if slot.start > slot.latest or (slot.start <= now and not at_once):
             raise SlotLostError("the slot's start has passed; nothing is booked")
-        for stake in slot.stakes:
-            site = await asyncio.to_thread(planners[stake.cluster].site, slot.end)
-            if names := await asyncio.to_thread(lost, slot, stake, site):
+        for cluster_slot in slot.cluster_slots:
+            calendar = await asyncio.to_thread(planners[cluster_slot.cluster].calendar, slot.end)
+            if names := await asyncio.to_thread(lost, slot, cluster_slot, calendar):
                 gone = compress_hosts(tuple(names)) if len(names) > 3 else ", ".join(names)
-                raise SlotLostError(f"{stake.cluster}: no longer free: {gone}; nothing is booked")
+                raise SlotLostError(
+                    f"{cluster_slot.cluster}: no longer free: {gone}; nothing is booked"
+                )
 
 
-async def propose(planners: Sequence[Planner], slot: Slot, details: Details) -> Proposal:
+async def propose(planners: Sequence[Planner], slot: Slot, details: BookingOptions) -> Proposal:
     """A slot whose start has passed, or is about to, is moved up."""
     by_name = {planner.name: planner for planner in planners}
-    now, lead = clock([by_name[stake.cluster] for stake in slot.stakes])
+    now, lead = clock([by_name[cluster_slot.cluster] for cluster_slot in slot.cluster_slots])
     if slot.start <= now + lead // 2:
         slot = slot.moved_to(now + lead)
     steps = []
-    for cluster, grants, extras in slot.stakes:
+    for cluster, node_shares, extras in slot.cluster_slots:
         planner = by_name[cluster]
-        want = Want(slot.start, slot.end - slot.start, slot.start <= now, grants, extras, details)
-        steps += await _steps(planner, want)
+        request = ReservationRequest(
+            slot.start, slot.end - slot.start, slot.start <= now, node_shares, extras, details
+        )
+        steps += await _steps(planner, request)
     return Proposal(slot, steps)
 
 
-async def _steps(planner: Planner, want: Want) -> list[Step]:
-    reserver, user = planner.reserver, planner.customs.identity
+async def _steps(planner: Planner, request: ReservationRequest) -> list[Step]:
+    reserver, user = planner.reserver, planner.rules.identity
     obstacle = "this scheduler has no reservations"
-    if reserver and not (obstacle := reserver.obstacle(want, user)):
-        return [await _reservation(planner, want, each) for each in reserver.orders(want, user)]
+    if reserver and not (obstacle := reserver.obstacle(request, user)):
+        return [
+            await _reservation(planner, request, each) for each in reserver.orders(request, user)
+        ]
     from cluster_tui.services.jobs.slot_jobs import SlotJob
 
     caveat = f"{obstacle}; this is a job with a start time, and it may start later"
     steps = []
-    for grants in as_jobs(want.grants):
-        job = await SlotJob.holding(planner, want, grants)
-        steps.append(Step(planner, want, node_names(grants), None, job, caveat))
+    for node_shares in as_jobs(request.node_shares):
+        job = await SlotJob.holding(planner, request, node_shares)
+        steps.append(Step(planner, request, node_names(node_shares), None, job, caveat))
     return steps
 
 
-async def _reservation(planner: Planner, want: Want, order: Order) -> Step:
+async def _reservation(
+    planner: Planner, request: ReservationRequest, order: ReservationCommand
+) -> Step:
     job = None
-    if want.details.program and order.job_fields is not None:
+    if request.details.program and order.job_fields is not None:
         from cluster_tui.services.jobs.slot_jobs import SlotJob
 
-        job = await SlotJob.inside(planner, want, order)
-    return Step(planner, want, node_names(order.grants), order, job)
+        job = await SlotJob.inside(planner, request, order)
+    return Step(planner, request, node_names(order.node_shares), order, job)

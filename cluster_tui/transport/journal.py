@@ -12,7 +12,7 @@ _KEPT = 40
 
 
 @dataclass
-class Entry:
+class JournalEntry:
     argv: tuple[str, ...]
     started_at: float
     seconds: float | None = None
@@ -25,10 +25,10 @@ class Entry:
 class Journal:
     def __init__(self, run: Runner) -> None:
         self._run = run
-        self.entries: deque[Entry] = deque(maxlen=_KEPT)
+        self.entries: deque[JournalEntry] = deque(maxlen=_KEPT)
 
     async def __call__(self, command: Command) -> Reply:
-        self.entries.append(entry := Entry(command.argv, time.time()))
+        self.entries.append(entry := JournalEntry(command.argv, time.time()))
         began = time.monotonic()
         try:
             return await self._run(command)
@@ -39,4 +39,6 @@ class Journal:
             entry.seconds = time.monotonic() - began
 
     def borrowed(self, commands: Iterable[Command], asked_at: float, seconds: float) -> None:
-        self.entries += (Entry(each.argv, asked_at, seconds, shared=True) for each in commands)
+        self.entries += (
+            JournalEntry(each.argv, asked_at, seconds, shared=True) for each in commands
+        )

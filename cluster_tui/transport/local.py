@@ -25,7 +25,7 @@ _CHUNK = 2**20
 _WORTH_HANDING_OVER = 2**18
 
 
-class Outcome(NamedTuple):
+class FinishedProcess(NamedTuple):
     status: int | None
     """None if its time ran out."""
     output: io.BytesIO
@@ -64,7 +64,7 @@ class LocalRunner:
         stdin = command.stdin.encode(errors="surrogateescape")
         return (await self.execute(command, stdin)).reply(command, self._timeout)
 
-    async def execute(self, command: Command, stdin: bytes = b"") -> Outcome:
+    async def execute(self, command: Command, stdin: bytes = b"") -> FinishedProcess:
         program, output, errors = command.argv[0], io.BytesIO(), io.BytesIO()
         process = _start(command)
         try:
@@ -74,9 +74,9 @@ class LocalRunner:
                     self._read(process.stderr, errors, program),
                     asyncio.to_thread(_feed, process.stdin, stdin),
                 )
-                return Outcome(await asyncio.to_thread(process.wait), output, errors)
+                return FinishedProcess(await asyncio.to_thread(process.wait), output, errors)
         except TimeoutError:
-            return Outcome(None, output, errors)
+            return FinishedProcess(None, output, errors)
         finally:
             _end(process)
 

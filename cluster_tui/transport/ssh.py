@@ -20,7 +20,7 @@ from cluster_tui.model.errors import (
     UnreachedError,
 )
 from cluster_tui.model.text import clean
-from cluster_tui.transport.local import LocalRunner, Outcome, last_line
+from cluster_tui.transport.local import FinishedProcess, LocalRunner, last_line
 from cluster_tui.transport.ssh_link import SshLink
 
 _KILLED = 137
@@ -85,7 +85,7 @@ class SshRunner:
             outcome = outcome._replace(status=None)
         return outcome.reply(command, self._timeout, f" on {self.host}")
 
-    async def _execute(self, script: str, what: str) -> Outcome:
+    async def _execute(self, script: str, what: str) -> FinishedProcess:
         """The script goes in on stdin, so that the user's shell, csh or fish, never parses it.
 
         Marks around its output leave out banners and the chatter of start-up files.
@@ -99,7 +99,9 @@ class SshRunner:
         status = re.match(rb"\d+", printed[end + len(token) + 1 :])
         if begin >= 0 and end >= 0 and status:
             output = io.BytesIO(printed[begin + len(token) + 1 : end])
-            return Outcome(int(status[0]), output, io.BytesIO(errors.rpartition(token + b"\n")[2]))
+            return FinishedProcess(
+                int(status[0]), output, io.BytesIO(errors.rpartition(token + b"\n")[2])
+            )
         self._link.reconsider()
         if raw.status is None:
             raise SlowError(f"{what} gave no answer on {self.host} in {self._timeout:g} s")

@@ -13,10 +13,10 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from cluster_tui.ui.dashboard import Dashboard
-from cluster_tui.ui.driver import TerminalDriver
-from cluster_tui.ui.keys import Scope
+from cluster_tui.ui.keyboard.table import Scope
 from cluster_tui.ui.screen import MainScreen
-from cluster_tui.ui.theme import LOOKS, Look, chosen_look
+from cluster_tui.ui.terminal.driver import TerminalDriver
+from cluster_tui.ui.terminal.theme import LOOKS, Look, chosen_look
 
 # A change of view takes Textual three frames, and at 60 a second it mostly waits for them.
 vars(textual.screen)["UPDATE_PERIOD"] = 1 / 250
@@ -37,7 +37,7 @@ class ClusterApp(App[None]):
         self.animation_level = "none"
         for look in LOOKS.values():
             self.register_theme(look.theme)
-        self._wear(chosen_look(dashboard.habits.preferences.theme))
+        self._wear(chosen_look(dashboard.options.preferences.theme))
 
     def _wear(self, look: Look) -> None:
         self.ansi_theme_dark = self.ansi_theme_light = look.shades

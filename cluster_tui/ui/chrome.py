@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from cluster_tui.model.errors import suggestion
 from cluster_tui.model.snapshot import Part, Snapshot
 from cluster_tui.model.units import format_duration, format_time
-from cluster_tui.render import styles
-from cluster_tui.render.line import Line, apart, clip, fit, join, span, width_of
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, apart, clip, fit, join, span, width_of
 from cluster_tui.services.source import Origin
-from cluster_tui.ui.feed import Feed
-from cluster_tui.ui.keymap import Keymap
-from cluster_tui.ui.keys import Key, Scope
-from cluster_tui.ui.narrowing import Narrowing
+from cluster_tui.ui.feeds.feed import Feed
+from cluster_tui.ui.filters.state import FilterState
+from cluster_tui.ui.keyboard.keymap import Keymap
+from cluster_tui.ui.keyboard.table import Key, Scope
 
 _TABS = (Scope.CLUSTERS, Scope.NODES, Scope.JOBS, Scope.USAGE, Scope.PLAN, Scope.SUBMIT, Scope.MINE)
 _WIDE = 110
@@ -67,7 +67,7 @@ def tabs(
     }
 
 
-def banners(feed: Feed, narrowing: Narrowing, width: int, *, overview: bool) -> list[Line]:
+def banners(feed: Feed, filter_state: FilterState, width: int, *, overview: bool) -> list[Line]:
     snapshot, remark = feed.index.snapshot, feed.remark
     lines = [span(f" {remark}", styles.WARNING)] if remark else []
     if progress := feed.collector.source.progress():
@@ -78,15 +78,15 @@ def banners(feed: Feed, narrowing: Narrowing, width: int, *, overview: bool) -> 
         more = f"  ! {len(notices) - 1} more " if len(notices) > 1 else "  ! more "
         whole = len(notices) == 1 and width_of(first) <= width
         lines.append(first if whole else apart(first, span(more, styles.BOLD), width))
-    named = narrowing.base.partitions
+    named = filter_state.base.partitions
     unknown = [
         name
         for name in named
         if name not in snapshot.partition_by_name and snapshot.nodes and not overview
     ]
     narrowed = [
-        ("only my jobs" if overview else f"only {feed.collector.user}'s jobs") * narrowing.mine,
-        narrowing.search_words and f"search: {narrowing.search_words}",
+        ("only my jobs" if overview else f"only {feed.collector.user}'s jobs") * filter_state.mine,
+        filter_state.search_words and f"search: {filter_state.search_words}",
         f"partition: {', '.join(named)}" if named else "",
         *(
             f"there is no {name}; {suggestion(name, snapshot.partition_by_name)}"
@@ -95,8 +95,8 @@ def banners(feed: Feed, narrowing: Narrowing, width: int, *, overview: bool) -> 
     ]
     if any(narrowed):
         lines.append(span(" ") + join(span(words, styles.MATCH) for words in narrowed))
-    if narrowing.problem:
-        lines.append(span(f" Not applied: {narrowing.problem}", styles.BAD))
+    if filter_state.problem:
+        lines.append(span(f" Not applied: {filter_state.problem}", styles.BAD))
     return lines
 
 

@@ -4,29 +4,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cluster_tui.model.query import exact_filter
+from cluster_tui.model.filter import exact_filter
 from cluster_tui.model.selection import Selection
 from cluster_tui.model.text import clean
-from cluster_tui.render.overview import ClusterRow
-from cluster_tui.render.sheet import Kind, Spot, Subject
+from cluster_tui.render.cluster.overview import ClusterRow
+from cluster_tui.render.layout.sheet import Spot, Subject, SubjectKind
 from cluster_tui.ui.chrome import age_words
-from cluster_tui.ui.feed import Feed
-from cluster_tui.ui.habits import Habits
-from cluster_tui.ui.host import Host
+from cluster_tui.ui.cluster.nodes import NodesView
+from cluster_tui.ui.cluster.overview import OverviewView
+from cluster_tui.ui.cluster.pages import DetailsView, NoticesView
+from cluster_tui.ui.cluster.usage import UsageView
+from cluster_tui.ui.feeds.feed import Feed
+from cluster_tui.ui.filters.state import FilterState
+from cluster_tui.ui.help import HelpView
 from cluster_tui.ui.job_keys import JobKeys
-from cluster_tui.ui.keys import JOB_ACTIONS, UNFILTERED, Key, Scope
-from cluster_tui.ui.narrowing import Narrowing
-from cluster_tui.ui.planning import Planning
+from cluster_tui.ui.jobs.queue import JobsView
+from cluster_tui.ui.keyboard.keymap import DashboardOptions
+from cluster_tui.ui.keyboard.table import JOB_ACTIONS, UNFILTERED, Key, Scope
+from cluster_tui.ui.plan.booking import BookingsView, BookView, CancelView
+from cluster_tui.ui.plan.planning import Planning
+from cluster_tui.ui.plan.view import PlanView
 from cluster_tui.ui.views.base import Scene, View
-from cluster_tui.ui.views.booking import BookingsView, BookView, CancelView
 from cluster_tui.ui.views.confirm import ConfirmView, Stage
-from cluster_tui.ui.views.help import HelpView
-from cluster_tui.ui.views.jobs import JobsView
-from cluster_tui.ui.views.nodes import NodesView
-from cluster_tui.ui.views.overview import OverviewView
-from cluster_tui.ui.views.pages import DetailsView, NoticesView
-from cluster_tui.ui.views.plan import PlanView
-from cluster_tui.ui.views.usage import UsageView
+from cluster_tui.ui.views.window import Window
 
 _TICK = 5
 _TALL = 36  # lines from which there is room for blank ones
@@ -52,12 +52,16 @@ class _Cluster:
 
 class Dashboard:
     def __init__(
-        self, feeds: Sequence[Feed], narrowing: Narrowing, filter_text: str, habits: Habits
+        self,
+        feeds: Sequence[Feed],
+        filter_state: FilterState,
+        filter_text: str,
+        options: DashboardOptions,
     ) -> None:
         self.feeds = feeds
-        self.narrowing = narrowing
-        self.habits, self.keymap = habits, habits.keymap
-        short_headers, columns = habits.short_headers, habits.preferences.job_columns
+        self.filter_state = filter_state
+        self.options, self.keymap = options, options.keymap
+        short_headers, columns = options.short_headers, options.preferences.job_columns
         self._clusters = [
             _Cluster(feed, NodesView(short_headers=short_headers), JobsView(feed, columns))
             for feed in feeds
@@ -67,7 +71,7 @@ class Dashboard:
         self._overview = OverviewView(self._cluster_rows)
         self.planning = Planning(feeds)
         self.plan_view = PlanView(self.planning)
-        self.host: Host
+        self.window: Window
         self.job_keys: JobKeys
         self.tab: View = self._overview if len(feeds) > 1 else self._here.nodes
         self.pages: list[View] = []
@@ -76,8 +80,8 @@ class Dashboard:
         self.scene = Scene(self._selection(self.feed), now=0, width=80)
         self.set_filter(filter_text)
 
-    def attach(self, host: Host) -> None:
-        self.host, self.job_keys = host, JobKeys(self, host)
+    def attach(self, window: Window) -> None:
+        self.window, self.job_keys = window, JobKeys(self, window)
 
     @property
     def read_only(self) -> bool:
@@ -95,7 +99,7 @@ class Dashboard:
         """The one in front. Those behind are drawn when their turn comes."""
         view = self.pages[-1] if self.pages else self.tab
         if view is self.plan_view:
-            self.planning.ask(self.plan_view.form.wording(), self.feed)
+            self.planning.ask(self.plan_view.form.typed_request(), self.feed)
         view.user = self.feed.collector.user
         view.show(self.scene)
         return view
@@ -137,9 +141,9 @@ class Dashboard:
         if (
             not known
             or known.snapshot is not feed.index.snapshot
-            or known.query != self.narrowing.query(user)
+            or known.filter != self.filter_state.filter(user)
         ):
-            known = self._selections[feed] = self.narrowing.apply(feed.index, user)
+            known = self._selections[feed] = self.filter_state.apply(feed.index, user)
         return known
 
     def _cluster_rows(self) -> list[ClusterRow]:
@@ -156,12 +160,14 @@ class Dashboard:
     def set_filter(self, text: str) -> None:
         if text != self.filter_text:
             self.filter_text = text
-            if selection := self.narrowing.retype(self.feed.index, self.feed.collector.user, text):
+            if selection := self.filter_state.retype(
+                self.feed.index, self.feed.collector.user, text
+            ):
                 self._selections[self.feed] = selection
                 self.scene = self.scene._replace(selection=selection)
 
     def footer_keys(self) -> list[Key]:
-        view, query = self.view, self.scene.selection.query
+        view, query = self.view, self.scene.selection.filter
         narrowed = self.filter_text or query.terms or query.partitions
         return [
             key
@@ -205,9 +211,9 @@ class Dashboard:
 
     def do_plan_partition(self) -> None:
         view = self.view
-        subject = view.viewport.subject or Subject(Kind.OTHER, "")
+        subject = view.viewport.subject or Subject(SubjectKind.OTHER, "")
         chosen = view.partition if isinstance(view, UsageView) else subject.partition
-        self._plan_on(subject.name if subject.kind is Kind.PARTITION else chosen or "")
+        self._plan_on(subject.name if subject.kind is SubjectKind.PARTITION else chosen or "")
 
     def _plan_on(self, partition: str, node: str = "") -> None:
         real = partition in self.scene.selection.snapshot.partition_by_name  # not "any queue"
@@ -255,14 +261,14 @@ class Dashboard:
             self.set_filter(text)
         elif self.filter_text:
             self.set_filter("")
-        elif self.narrowing.mine:
+        elif self.filter_state.mine:
             self.do_mine()
-        elif self.narrowing.base.terms or self.narrowing.base.partitions:
-            self.narrowing.drop_search()
+        elif self.filter_state.base.terms or self.filter_state.base.partitions:
+            self.filter_state.drop_search()
             self.update()
 
     def do_mine(self) -> None:
-        self.narrowing.mine = not self.narrowing.mine
+        self.filter_state.mine = not self.filter_state.mine
         self.update()
 
     def do_help(self) -> None:
@@ -270,9 +276,9 @@ class Dashboard:
         self._toggle(HelpView(self.keymap, about, read_only=self.read_only))
 
     def do_saved_filters(self) -> None:
-        from cluster_tui.ui.views.filters import FiltersView
+        from cluster_tui.ui.filters.saved import FiltersView
 
-        self._toggle(FiltersView(self.habits, self.filter_text, self._apply_filter))
+        self._toggle(FiltersView(self.options, self.filter_text, self._apply_filter))
 
     def _apply_filter(self, text: str) -> None:
         if self.tab.scope in UNFILTERED:
@@ -300,22 +306,22 @@ class Dashboard:
         self.work_done()
 
     def _open(self, subject: Subject) -> None:
-        if subject.kind in (Kind.NODE, Kind.JOB):
-            self.pages.append(DetailsView(subject, self.feed, self.host))
-        elif subject.kind is Kind.LOG:
+        if subject.kind in (SubjectKind.NODE, SubjectKind.JOB):
+            self.pages.append(DetailsView(subject, self.feed, self.window))
+        elif subject.kind is SubjectKind.LOG:
             self.job_keys.do_log()
-        elif subject.kind is Kind.SLOT:
-            self.pages.append(BookView(self.planning, self.host, subject))
+        elif subject.kind is SubjectKind.SLOT:
+            self.pages.append(BookView(self.planning, self.window, subject))
         elif isinstance(view := self.view, BookingsView):
-            feed, holding = view.own[subject]
+            feed, booking = view.own[subject]
             follower = self.job_keys.followers[feed]
-            self.pages.append(CancelView(self.planning, self.host, follower, holding))
-        elif subject.kind is Kind.CLUSTER:
+            self.pages.append(CancelView(self.planning, self.window, follower, booking))
+        elif subject.kind is SubjectKind.CLUSTER:
             self._go_to(int(subject.name))
-        elif subject.kind is Kind.PARTITION:
+        elif subject.kind is SubjectKind.PARTITION:
             self.descend(usage := UsageView(subject.name))
             self._here.usage = usage
-        elif subject.kind in (Kind.USER, Kind.ACCOUNT) and subject.name:
+        elif subject.kind in (SubjectKind.USER, SubjectKind.ACCOUNT) and subject.name:
             terms = [
                 *self.filter_text.split(),
                 exact_filter(subject.kind.name.lower(), subject.name),

@@ -12,18 +12,19 @@ from textual.widgets import Input
 from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.pattern import MAX_LENGTH
 from cluster_tui.model.text import clean, counted
-from cluster_tui.render import styles
-from cluster_tui.render.line import Line, span, width_of
-from cluster_tui.render.summary import top_line
+from cluster_tui.render.cluster.summary import top_line
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, span, width_of
 from cluster_tui.services.source import Origin
-from cluster_tui.ui import chrome, outside
+from cluster_tui.ui import chrome
 from cluster_tui.ui.dashboard import Dashboard
-from cluster_tui.ui.form_panel import FormPanel
-from cluster_tui.ui.host import Severity
-from cluster_tui.ui.keys import KEYS, TYPING, UNFILTERED, Key, Scope
-from cluster_tui.ui.prompt import Prompt
+from cluster_tui.ui.keyboard.table import KEYS, TYPING, UNFILTERED, Key, Scope
+from cluster_tui.ui.terminal import outside
+from cluster_tui.ui.terminal.form_panel import FormPanel
+from cluster_tui.ui.terminal.prompt import Prompt
+from cluster_tui.ui.terminal.widgets import Lines, SheetView, TextInput, caught_up
 from cluster_tui.ui.views.base import FormView
-from cluster_tui.ui.widgets import Entry, Lines, SheetView, caught_up
+from cluster_tui.ui.views.window import Severity
 
 _FILTER_HINT = "user: account: group: partition: state: node: name: gpu:  ! negates"
 _ROOM_FOR_TABS, _ROOM_FOR_BOTH = 80, 110
@@ -38,7 +39,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         super().__init__()
         self.dashboard = dashboard
         self._sheet = SheetView()
-        self._input = Entry("filter", MAX_LENGTH, "filter")
+        self._input = TextInput("filter", MAX_LENGTH, "filter")
         names = ("totals", "age", "tabs", "above", "below")
         self._lines = {name: Lines(name) for name in names}
         self._form = FormPanel()
@@ -256,7 +257,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         dashboard, width = self.dashboard, self.app.size.width
         dashboard.resize(width - 1, self.app.size.height)  # less the scrollbar
         view, selection = dashboard.view, dashboard.scene.selection
-        for feed in dashboard.feeds if selection.query.needs_memberships else ():
+        for feed in dashboard.feeds if selection.filter.needs_memberships else ():
             feed.poller.include_groups()
         self._sheet.show(view.viewport)
         form = view if isinstance(view, FormView) else None
@@ -279,7 +280,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         tabs += span(" / " * filtered, styles.TITLE)
         self._lines["tabs"].styles.width = width_of(tabs)
         self._lines["tabs"].show([tabs])
-        banners = chrome.banners(dashboard.feed, dashboard.narrowing, width, overview=overview)
+        banners = chrome.banners(dashboard.feed, dashboard.filter_state, width, overview=overview)
         self._lines["above"].show(banners + view.above())
         if self.scope is Scope.FILTER:
             footer = chrome.footer(dashboard.live_keys(Scope.FILTER), width)

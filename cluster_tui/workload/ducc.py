@@ -9,7 +9,14 @@ from pathlib import Path
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.text import clean, word
 from cluster_tui.model.units import GIB, HOUR, MINUTE
-from cluster_tui.workload.entries import LONGEST, MOST_JOBS, MOST_NODES, Entry, Machine, Workload
+from cluster_tui.workload.entries import (
+    LONGEST,
+    MOST_JOBS,
+    MOST_NODES,
+    Machine,
+    Workload,
+    WorkloadJob,
+)
 from cluster_tui.workload.lines import beside, number_in
 from cluster_tui.workload.properties import Properties
 
@@ -22,13 +29,13 @@ _SECONDS = {"": 1, "s": 1, "m": MINUTE, "h": HOUR}
 _QUERIES = ("qm", "qj", "qc")  # they only made DUCC's driver print its state
 
 
-def entry_of(job: Properties) -> Entry:
+def entry_of(job: Properties) -> WorkloadJob:
     """Not yet compressed, and submitted at 0."""
     threads = job.count("threads", _MOST_THREADS)
     machines = job.count("machines", MOST_NODES) if job.get("machines") else 1
     items = [job.checked("elapsed", item, 0, 1_000 * LONGEST) for item in job.words("elapsed")]
     seconds = _makespan(items, threads * machines) / 1_000
-    return Entry(
+    return WorkloadJob(
         clean(job.path.stem),
         word(job.text("user")),
         word(job.text("class")),
@@ -52,7 +59,7 @@ def _makespan(items: list[float], workers: int) -> float:
 def read_control(path: Path, lines: Iterable[tuple[int, str]]) -> Workload:
     """Its machine is the smallest on which each of its jobs can run."""
     described = cache(lambda name: entry_of(Properties(beside(path, name))))
-    entries: list[Entry] = []
+    entries: list[WorkloadJob] = []
     now = 0.0
     for number, line in lines:
         try:

@@ -12,7 +12,7 @@ LONGEST = 36_500 * DAY
 MOST_NODES = 100_000
 
 
-class Entry(NamedTuple):
+class WorkloadJob(NamedTuple):
     """One job. Times are seconds, `submit` from the workload's start."""
 
     name: str
@@ -44,14 +44,14 @@ class Machine(NamedTuple):
     def total_cores(self) -> int:
         return self.nodes * self.cores
 
-    def holds(self, entry: Entry) -> bool:
+    def holds(self, entry: WorkloadJob) -> bool:
         nodes, cores = entry.shape(self.cores)
         return nodes <= self.nodes and cores <= self.cores and entry.memory <= self.memory
 
 
 class Workload(NamedTuple):
     name: str
-    entries: Sequence[Entry]
+    entries: Sequence[WorkloadJob]
     """In order of submission."""
     machine: Machine
     """It has no nodes if the file names none."""

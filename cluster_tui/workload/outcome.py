@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from cluster_tui.workload.entries import Workload
-from cluster_tui.workload.simulator import Host, Resources, Simulator, Task
+from cluster_tui.workload.simulator import Resources, SimulatedNode, Simulator, Task
 
 _SLOWDOWN_BOUND = 10
 _TICKS = 1_000  # to a second: the simulator counts in whole ones
@@ -31,7 +31,7 @@ class Served(NamedTuple):
         return max(1, (self.wait + runtime) / max(runtime, _SLOWDOWN_BOUND))
 
 
-class Outcome:
+class WorkloadResult:
     def __init__(self, served: Sequence[Served], cores: int) -> None:
         """At least one job, and the machine's cores."""
         self.served, self.cores = served, cores
@@ -59,11 +59,11 @@ class Outcome:
         work = sum(job.cores * (job.end - job.start) for job in self.served)
         return work / (self.cores * self.makespan) if self.makespan else 0
 
-    def by_class(self) -> dict[str, "Outcome"]:
+    def by_class(self) -> dict[str, "WorkloadResult"]:
         classes = defaultdict(list)
         for job in self.served:
             classes[job.job_class].append(job)
-        return {name: Outcome(own, self.cores) for name, own in classes.items()}
+        return {name: WorkloadResult(own, self.cores) for name, own in classes.items()}
 
     def busy_over_time(self, steps: int) -> list[float]:
         """The share of the cores."""
@@ -88,14 +88,14 @@ class Outcome:
 
 def simulate(
     workload: Workload, *, backfill: bool, progress: Callable[[int], None] = lambda _: None
-) -> Outcome:
+) -> WorkloadResult:
     """All its jobs must fit its machine. `progress` is told how many have arrived."""
     machine = workload.machine
     if workload.pooled:
-        pool: tuple[Host, ...] = (Host("", Resources(machine.total_cores)),)
+        pool: tuple[SimulatedNode, ...] = (SimulatedNode("", Resources(machine.total_cores)),)
     else:
         room = Resources(machine.cores, machine.memory)
-        pool = tuple(Host(str(number), room) for number in range(machine.nodes))
+        pool = tuple(SimulatedNode(str(number), room) for number in range(machine.nodes))
     simulator, tasks = Simulator(0, backfill=backfill), []
     for count, entry in enumerate(workload.entries):
         nodes, submit = entry.nodes or 1, round(entry.submit * _TICKS)
@@ -112,4 +112,4 @@ def simulate(
         assert task.start is not None
         moments = task.submit, task.start, task.start + task.runtime
         served.append(Served(entry.job_class, entry.cores, *(each / _TICKS for each in moments)))
-    return Outcome(served, machine.total_cores)
+    return WorkloadResult(served, machine.total_cores)

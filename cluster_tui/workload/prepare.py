@@ -29,7 +29,7 @@ _HEAVIEST = 10**12
 _PAUSE_STEPS = 20  # pauses get decimals until they have this many values to take
 
 
-class Share(NamedTuple):
+class ValueCount(NamedTuple):
     value: str
     weight: float
     jobs: int
@@ -42,7 +42,7 @@ class Prepared(NamedTuple):
     folder: Path
     files: dict[Path, str]
     seed: int
-    tallies: dict[str, list[Share]]
+    tallies: dict[str, list[ValueCount]]
     """By the key in a job."""
     span: float
     """Seconds from the first submission to the last."""
@@ -108,13 +108,13 @@ def write(prepared: Prepared) -> None:
         raise InputError(f"cannot write {place}: {error.strerror}") from error
 
 
-def apportioned(weights: Mapping[str, float], jobs: int) -> list[Share]:
+def apportioned(weights: Mapping[str, float], jobs: int) -> list[ValueCount]:
     """By largest remainder, so that each count is within one of exact."""
     total = sum(map(Fraction, weights.values()))
     exact = {value: Fraction(weight) * jobs / total for value, weight in weights.items()}
     left = jobs - sum(map(math.floor, exact.values()))
     raised = set(sorted(exact, key=lambda value: -(exact[value] % 1))[:left])
-    return [Share(v, weights[v], math.floor(exact[v]) + (v in raised)) for v in weights]
+    return [ValueCount(v, weights[v], math.floor(exact[v]) + (v in raised)) for v in weights]
 
 
 def _destination(settings: Properties, *, moved: bool) -> Path:

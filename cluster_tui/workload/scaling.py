@@ -10,8 +10,8 @@ from cluster_tui.model.errors import InputError, RefusedError, suggestion
 from cluster_tui.model.node import Node, Partition
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import GIB, MIB, MINUTE
-from cluster_tui.planning.typed import LONGEST_WINDOW
-from cluster_tui.workload.entries import Entry, Machine, Workload
+from cluster_tui.planning.typed_values import LONGEST_WINDOW
+from cluster_tui.workload.entries import Machine, Workload, WorkloadJob
 
 FILL = math.inf
 """As a scale: the workload's machine becomes the whole cluster."""
@@ -126,7 +126,7 @@ def _shape(wanted: int, target: _Target, changes: Counter[str]) -> tuple[int, in
 
 
 def _times(
-    entry: Entry, speed: float, partition: Partition, changes: Counter[str]
+    entry: WorkloadJob, speed: float, partition: Partition, changes: Counter[str]
 ) -> tuple[int, int]:
     longest = partition.time_limit or LONGEST_WINDOW
     seconds = max(1, round(entry.runtime / speed))
@@ -136,7 +136,7 @@ def _times(
     return seconds, min(longest, max(math.ceil(entry.limit / speed), seconds + _MARGIN))
 
 
-def _memory(entry: Entry, machine: Machine, cores: int, target: _Target) -> int:
+def _memory(entry: WorkloadJob, machine: Machine, cores: int, target: _Target) -> int:
     """For each core what the job had, or less in proportion if these nodes have less."""
     usual = target.usual
     if usual.memory < GIB:  # the site does not count it

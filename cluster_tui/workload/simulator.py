@@ -29,7 +29,7 @@ class Resources(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Host:
+class SimulatedNode:
     name: str
     free: Resources
     closed: list[tuple[int, int]] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Host:
 
 @dataclass(slots=True, eq=False)
 class Task:
-    pool: tuple[Host, ...]
+    pool: tuple[SimulatedNode, ...]
     nodes: int
     need: Resources
     """On each node."""
@@ -46,13 +46,13 @@ class Task:
     runtime: int
     submit: int
     start: int | None = None
-    hosts: Sequence[Host] = ()
+    hosts: Sequence[SimulatedNode] = ()
     held: bool = False
 
 
 class Promise(NamedTuple):
     start: int
-    spare: dict[Host, Resources]
+    spare: dict[SimulatedNode, Resources]
     """What each promised host has left once the task has started."""
 
 
@@ -111,7 +111,7 @@ class Simulator:
 
     def _schedule(self) -> None:
         self.promises = {}
-        promised: dict[Host, Promise] = {}
+        promised: dict[SimulatedNode, Promise] = {}
         blocked: set[int] = set()
         # For a size of job, the shortest limit that found no place: a long queue repeats itself.
         hopeless: dict[tuple[int, int, Resources], int] = {}
@@ -134,19 +134,21 @@ class Simulator:
         for position in reversed(started):
             del self.queue[position]
 
-    def _hosts_for(self, task: Task, promised: dict[Host, Promise]) -> list[Host]:
+    def _hosts_for(self, task: Task, promised: dict[SimulatedNode, Promise]) -> list[SimulatedNode]:
         roomy = (host for host in task.pool if host.free.covers(task.need))
         fitting = (host for host in roomy if self._keeps(promised.get(host), host, task))
         return hosts if len(hosts := list(islice(fitting, task.nodes))) == task.nodes else []
 
-    def _keeps(self, promise: Promise | None, host: Host, task: Task) -> bool:
+    def _keeps(self, promise: Promise | None, host: SimulatedNode, task: Task) -> bool:
         if any(start < self.now + task.limit and self.now < end for start, end in host.closed):
             return False
         if promise is None or self.now + task.limit <= promise.start:
             return True
         return promise.spare[host].covers(task.need)
 
-    def _start(self, task: Task, hosts: list[Host], promised: dict[Host, Promise]) -> None:
+    def _start(
+        self, task: Task, hosts: list[SimulatedNode], promised: dict[SimulatedNode, Promise]
+    ) -> None:
         task.start, task.hosts = self.now, hosts
         for host in hosts:
             host.free = host.free.plus(task.need, -1)
@@ -155,7 +157,7 @@ class Simulator:
         end = self.now + min(task.runtime, task.limit)
         heapq.heappush(self._endings, (end, next(self._order), task))
 
-    def _promise(self, task: Task, promised: dict[Host, Promise]) -> Promise | None:
+    def _promise(self, task: Task, promised: dict[SimulatedNode, Promise]) -> Promise | None:
         """None if the task would not fit even on idle hosts."""
         free = {host: host.free for host in task.pool if host not in promised}
         ready = {host: None for host in free if free[host].covers(task.need)}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.text import clean, word
-from cluster_tui.workload.entries import LONGEST, MOST_JOBS, Entry, Machine, Workload
+from cluster_tui.workload.entries import LONGEST, MOST_JOBS, Machine, Workload, WorkloadJob
 from cluster_tui.workload.lines import number_in
 
 _FIELDS = 18
@@ -30,7 +30,7 @@ def _too_many(path: Path) -> InputError:
 
 def read_trace(path: Path, lines: Iterable[tuple[int, str]]) -> Workload:
     sizes: dict[str, int] = {}
-    entries: list[Entry] = []
+    entries: list[WorkloadJob] = []
     skipped: Counter[str] = Counter()
     seen = set()
     for number, line in lines:
@@ -60,7 +60,7 @@ def read_trace(path: Path, lines: Iterable[tuple[int, str]]) -> Workload:
     return Workload(clean(path.name), entries, _machine(**sizes), skipped)
 
 
-def _entry(fields: list[str]) -> Entry:
+def _entry(fields: list[str]) -> WorkloadJob:
     if len(fields) < _FIELDS:
         raise ValueError(f"a job has {_FIELDS} fields, and this line has {len(fields)}")
     submit, runtime, allocated, requested, limit = (
@@ -68,7 +68,7 @@ def _entry(fields: list[str]) -> Entry:
     )
     limit = limit if limit > 0 else runtime
     user, queue = fields[11], fields[14]
-    return Entry(
+    return WorkloadJob(
         clean(f"job{fields[0]}"),
         word(f"user{user}" if user.isdecimal() else "unknown"),
         word(queue if queue.isdecimal() else ""),
@@ -79,7 +79,7 @@ def _entry(fields: list[str]) -> Entry:
     )
 
 
-def _lack(entry: Entry) -> str:
+def _lack(entry: WorkloadJob) -> str:
     if entry.runtime <= 0:
         return "run time"
     return "size" if entry.cores <= 0 else "submit time" * (entry.submit < 0)

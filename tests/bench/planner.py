@@ -12,24 +12,26 @@ from execo_g5k import planning as execo
 
 from cluster_tui.model.node import Partition
 from cluster_tui.model.units import HOUR
+from cluster_tui.planning.candidates import Candidates
 from cluster_tui.planning.plan import plans
 from cluster_tui.planning.request import WINDOW
-from cluster_tui.planning.scope import Scope
-from cluster_tui.planning.search import Search
+from cluster_tui.planning.search import SlotSearch
 from cluster_tui.planning.spans import between, common
-from cluster_tui.planning.wording import Wording
+from cluster_tui.planning.typed_request import TypedRequest
 from tests.bench.timing import BACKSPACE, ENTER, heading, report, spread, time_keys
 from tests.support.clusters import NOW, job, node, saved, snapshot
 from tests.support.paths import PROGRAM, SLURM
-from tests.support.planning import site
+from tests.support.planning import calendar
 from tests.support.terminal import Terminal
 
 HOSTS, JOBS, CLUSTERS, ROUNDS = 800, 2_000, 20, 5
 BIG_REQUESTS = {
-    "64 whole nodes": Wording(nodes="64", walltime="8h"),
-    "2 nodes with 4 GPUs": Wording(nodes="2", gpus="4", walltime="8h"),
-    "16 nodes with 16 cores and 32G": Wording(nodes="16", cores="16", memory="32G", walltime="1d"),
-    "the most whole nodes": Wording(mode="max", walltime="4h"),
+    "64 whole nodes": TypedRequest(nodes="64", walltime="8h"),
+    "2 nodes with 4 GPUs": TypedRequest(nodes="2", gpus="4", walltime="8h"),
+    "16 nodes with 16 cores and 32G": TypedRequest(
+        nodes="16", cores="16", memory="32G", walltime="1d"
+    ),
+    "the most whole nodes": TypedRequest(mode="max", walltime="4h"),
 }
 
 
@@ -46,7 +48,7 @@ def timed(work, rounds=ROUNDS):
 
 def search(cluster, request, now):
     """From a snapshot of which nothing has been worked out yet."""
-    found = Search(Scope([site(replace(cluster), now)], request), request)
+    found = SlotSearch(Candidates([calendar(replace(cluster), now)], request), request)
     return found, found.first()
 
 
@@ -74,7 +76,7 @@ def beside_execo():
         clusters[each.partitions[0]][each.name] = {"busy": busy[each.name], "free": free}
 
     cluster = snapshot(nodes, jobs, partitions=tuple(map(Partition, clusters)))
-    request = Wording(mode="max", walltime="1h").request(NOW)
+    request = TypedRequest(mode="max", walltime="1h").request(NOW)
     pairs = []
     for _ in range(ROUNDS):  # in turns, since the machine's speed drifts
         # execo would ask Grid'5000 for the names of its clusters.
@@ -96,12 +98,12 @@ def beside_execo():
 def on_the_big_cluster():
     cluster = saved("big")
     now = int(cluster.taken_at)
-    for what, wording in BIG_REQUESTS.items():
-        request = wording.request(now)
+    for what, typed_request in BIG_REQUESTS.items():
+        request = typed_request.request(now)
         seconds, _ = timed(lambda request=request: search(cluster, request, now))
         report(f"10,000 nodes: `slot` for {what}", f"{seconds:.2f} s")
     request = next(iter(BIG_REQUESTS.values())).request(now)
-    seconds, _ = timed(lambda: list(plans([site(cluster, now)], request)), rounds=3)
+    seconds, _ = timed(lambda: list(plans([calendar(cluster, now)], request)), rounds=3)
     report("10,000 nodes: the whole plan, with the queue", f"{seconds:.2f} s")
 
 

@@ -2,11 +2,11 @@ import shutil
 
 import pytest
 
-from cluster_tui.cli import commands
-from cluster_tui.cli.arguments import parse_arguments
+from cluster_tui.cli.flags import commands
+from cluster_tui.cli.flags.parsing import parse_arguments
 from cluster_tui.model.usage import Grouping
 from cluster_tui.render.grid.sheet import Zoom
-from cluster_tui.render.job_rows import SortKey
+from cluster_tui.render.jobs.rows import SortKey
 from tests.support.paths import SLURM
 
 SAVED = ("--replay", SLURM / "22.05")

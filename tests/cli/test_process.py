@@ -27,7 +27,7 @@ def stand_in(tmp_path):
 def test_printing_loads_neither_textual_nor_pydantic(argv):
     command = [sys.executable, "-X", "importtime", "-m", "cluster_tui", *argv]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "cluster_tui.cli.arguments" in imports
+    assert "cluster_tui.cli.flags.parsing" in imports
     assert "textual" not in imports
     assert "pydantic" not in imports
 

@@ -2,9 +2,9 @@ import signal
 
 import pytest
 
+from cluster_tui.model.filter import Filter, exact_filter, parse_filter, search_terms
 from cluster_tui.model.node import Gpus, NodeState, Partition
 from cluster_tui.model.pattern import Pattern, PatternError
-from cluster_tui.model.query import Query, exact_filter, parse_filter, search_terms
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import select
 from tests.support.clusters import job, node, saved, selection, snapshot
@@ -99,7 +99,7 @@ def test_filter(text, nodes, jobs):
     ],
 )
 def test_gnodes_search_is_any_whole_string(arguments, nodes):
-    assert names(select(SearchIndex(CLUSTER), Query(search_terms(*arguments))))[0] == nodes
+    assert names(select(SearchIndex(CLUSTER), Filter(search_terms(*arguments))))[0] == nodes
 
 
 def test_totals_follow_the_filter_and_count_a_host_once():
@@ -144,7 +144,7 @@ def test_an_exact_filter_takes_the_value_as_text():
 
 def test_an_index_built_on_an_older_one_sees_the_new_jobs():
     before = SearchIndex(CLUSTER)
-    query = Query(parse_filter("user:ingrid"))
+    query = Filter(parse_filter("user:ingrid"))
     assert not select(before, query).jobs
     assert select(SearchIndex(snapshot(jobs=[job(user="ingrid")]), before), query).jobs
 

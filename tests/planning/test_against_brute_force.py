@@ -10,13 +10,13 @@ import pytest
 from cluster_tui.model.booking import Need
 from cluster_tui.model.job import Share
 from cluster_tui.model.node import Gpus, NodeState, Partition, Reservation
-from cluster_tui.planning.host import Cause
+from cluster_tui.planning.candidates import Candidates
+from cluster_tui.planning.node_calendar import Cause
 from cluster_tui.planning.queue import behind_queue
-from cluster_tui.planning.request import Element, Mode, Request
-from cluster_tui.planning.scope import Scope
-from cluster_tui.planning.search import Search
+from cluster_tui.planning.request import Element, Mode, PlanRequest
+from cluster_tui.planning.search import SlotSearch
 from tests.support.clusters import NOW, job, node, snapshot
-from tests.support.planning import site
+from tests.support.planning import calendar
 
 WINDOW, NEVER, ROUNDS = 48, 10**6, 150
 
@@ -46,10 +46,10 @@ class World:
         self.uses, self.jobs, self.reservations = {}, [], []
         self.nodes = [self._node(f"n{i}") for i in range(rng.randint(2, 6))]
 
-    def site(self):
+    def calendar(self):
         partitions, reservations = tuple(self.partitions.values()), tuple(self.reservations)
         found = snapshot(self.nodes, self.jobs, partitions=partitions, reservations=reservations)
-        return site(found, gap=self.gap, holds_last_second=self.closed)
+        return calendar(found, gap=self.gap, holds_last_second=self.closed)
 
     def _node(self, name):
         rng, cores = self.rng, self.rng.choice([2, 4])
@@ -187,7 +187,9 @@ class World:
         names = rng.sample(["all", "a", "b", "c", "n0", "n[0-1]"], rng.randint(1, 3))
         elements = tuple(Element(name, rng.randint(1, 2) * (mode is Mode.FREE)) for name in names)
         start, walltime = NOW + rng.randint(0, 4), rng.randint(1, 12)
-        return Request(start, NOW + WINDOW, walltime, mode, 0, Need() if whole else need, elements)
+        return PlanRequest(
+            start, NOW + WINDOW, walltime, mode, 0, Need() if whole else need, elements
+        )
 
 
 def bits(places):
@@ -209,8 +211,8 @@ def starts(request):
     return range(request.start - NOW, WINDOW - request.walltime + 1)
 
 
-def first_slot(sites, request):
-    return Search(Scope(sites, request), request).first()
+def first_slot(calendars, request):
+    return SlotSearch(Candidates(calendars, request), request).first()
 
 
 @pytest.mark.parametrize("numbered", [False, True], ids=["counted cores", "numbered cores"])
@@ -233,15 +235,15 @@ def test_the_slot_is_that_of_brute_force(mode, whole, numbered):
         }[mode]
         expected = next(filter(fits, ready), None)
 
-        slot = first_slot([world.site()], request)
+        slot = first_slot([world.calendar()], request)
         assert (slot and slot.start - NOW) == expected, seed
         if slot:
             assert len(set(slot.nodes)) == len(slot.nodes) == (sum(wanted) or sizes[expected]), seed
             assert can_deal(wanted, [each & set(slot.nodes) for each in ready[expected]]), seed
-            for grant in slot.grants:
-                through = grant.partition.name
+            for node_share in slot.node_shares:
+                through = node_share.partition.name
                 assert world.can_start(
-                    grant.node, through, request.need, expected, request.walltime
+                    node_share.node, through, request.need, expected, request.walltime
                 )
         waits.add(expected)
     assert None in waits
@@ -259,9 +261,9 @@ def test_one_job_has_all_its_nodes_in_one_partition(whole):
             for t in starts(request)
             if any(len(world.ready(p, request, t)) >= request.nodes for p in world.partitions)
         )
-        slot = first_slot([world.site()], request)
+        slot = first_slot([world.calendar()], request)
         assert (slot and slot.start - NOW) == next(enough, None), seed
-        assert not slot or len({grant.partition for grant in slot.grants}) == 1
+        assert not slot or len({node_share.partition for node_share in slot.node_shares}) == 1
 
 
 @pytest.mark.parametrize("numbered", [False, True], ids=["counted cores", "numbered cores"])
@@ -278,10 +280,10 @@ def test_each_waiting_job_is_placed_at_its_earliest_start(numbered):
             job(f"q{i}", partitions=(p,), node_count=n, cores=n * c, memory=n, time_limit=limit)
             for i, (p, n, c, limit) in enumerate(queue)
         ]
-        after, complete = behind_queue(world.site(), "abc")
+        after, complete = behind_queue(world.calendar(), "abc")
         assert complete
         for i, (partition, nodes, cores, limit) in enumerate(queue):
-            request = Request(NOW, NOW, limit, need=Need(cores, 1))
+            request = PlanRequest(NOW, NOW, limit, need=Need(cores, 1))
             enough = (t for t in range(200) if len(world.ready(partition, request, t)) >= nodes)
             start = next(enough, None)
             claims = [

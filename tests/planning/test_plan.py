@@ -1,7 +1,7 @@
 import pytest
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.booking import Extra
+from cluster_tui.model.booking import NetworkCount
 from cluster_tui.model.job import JobState, Outlook, Share, Wait
 from cluster_tui.model.node import (
     GLOBAL_VLAN,
@@ -19,7 +19,7 @@ from cluster_tui.model.units import DAY, GIB, HOUR, MINUTE
 from cluster_tui.planning.queue import behind_queue
 from cluster_tui.planning.request import RequestError
 from tests.support.clusters import NOW, job, node, snapshot
-from tests.support.planning import plan, running, site, wait
+from tests.support.planning import calendar, plan, running, wait
 
 
 def nodes(count, prefix="n", **fields):
@@ -55,7 +55,7 @@ def test_oars_gap_on_both_sides(room, start):
     found = snapshot(
         [node(allocated=8)], [running("1", "n1", 100)], reservations=(booking(100 + room, 9_000),)
     )
-    assert wait(site(found, gap=60, holds_last_second=True)) == start
+    assert wait(calendar(found, gap=60, holds_last_second=True)) == start
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_a_job_with_no_known_end_never_reads_as_free(jobs):
 
 def test_a_job_that_was_on_time_at_the_last_poll_is_not_overdue():
     found = snapshot([node(allocated=8)], [running("1", "n1", 10)])
-    assert plan(site(found, now=NOW + 20)).slot.start == NOW + 20
+    assert plan(calendar(found, now=NOW + 20)).slot.start == NOW + 20
 
 
 def test_a_besteffort_job_blocks_nothing():
@@ -225,7 +225,7 @@ def test_behind_the_queue_come_the_jobs_that_are_ready():
 
 
 def test_a_long_queue_is_placed_only_in_part():
-    cluster = site(snapshot(nodes(1), [queued("1", 1, tasks=500)]))
+    cluster = calendar(snapshot(nodes(1), [queued("1", 1, tasks=500)]))
     after, complete = behind_queue(cluster, ["main"], budget=100)
     assert not complete
     assert 0 < len(after.hosts[0].claims) < 100
@@ -249,7 +249,7 @@ PRIVATE = Partition("main", restricted=True, access="accounts a", rules=(Rule("a
     ],
 )
 def test_access(memberships, named, cause):
-    here = site(snapshot(nodes(1), partitions=(PRIVATE,)), identity=Identity("u", memberships))
+    here = calendar(snapshot(nodes(1), partitions=(PRIVATE,)), identity=Identity("u", memberships))
     assert plan(here, nodes=1, partition=named).cause == cause
 
 
@@ -257,11 +257,13 @@ def two_sites(lyon_jobs=(), **fields):
     lyon = [*nodes(4, "nova-", partitions=("nova",)), *nodes(4, "gros-", partitions=("gros",))]
     nancy = nodes(2, "grosminet-", partitions=("grosminet",))
     places = cluster("lyon", lyon, lyon_jobs, **fields), cluster("nancy", nancy)
-    return [site(each, mixes_partitions=True) for each in places]
+    return [calendar(each, mixes_partitions=True) for each in places]
 
 
 def counts(slot):
-    return {stake.cluster: len(stake.grants) for stake in slot.stakes}
+    return {
+        cluster_slot.cluster: len(cluster_slot.node_shares) for cluster_slot in slot.cluster_slots
+    }
 
 
 @pytest.mark.parametrize(
@@ -311,34 +313,36 @@ NETWORKS = (
 @pytest.mark.parametrize(
     ("words", "hours", "extras"),
     [
-        ({"resources": "nova:1", "vlan": "yes"}, 1, [Extra(VLAN, 1)]),
-        ({"resources": "nova:1,nancy:1", "vlan": "yes"}, 2, [Extra(GLOBAL_VLAN, 1)]),
-        ({"resources": "nova:1", "subnet": "slash_22=1"}, 0, [Extra("slash_22", 1)]),
-        ({"resources": "nova:1", "subnet": "slash_22=2"}, 3, [Extra("slash_22", 2)]),
-        ({"resources": "nancy:1", "subnet": "lyon:slash_21=1"}, 3, [Extra("slash_21", 1)]),
+        ({"resources": "nova:1", "vlan": "yes"}, 1, [NetworkCount(VLAN, 1)]),
+        ({"resources": "nova:1,nancy:1", "vlan": "yes"}, 2, [NetworkCount(GLOBAL_VLAN, 1)]),
+        ({"resources": "nova:1", "subnet": "slash_22=1"}, 0, [NetworkCount("slash_22", 1)]),
+        ({"resources": "nova:1", "subnet": "slash_22=2"}, 3, [NetworkCount("slash_22", 2)]),
+        ({"resources": "nancy:1", "subnet": "lyon:slash_21=1"}, 3, [NetworkCount("slash_21", 1)]),
     ],
 )
 def test_networks_must_be_free_too(words, hours, extras):
     jobs = [running(str(n), "elsewhere", n * HOUR, 0, networks=(n,)) for n in (1, 2, 3)]
     slot = plan(*two_sites(jobs, networks=NETWORKS), **words).slot
     assert slot.start == NOW + hours * HOUR
-    assert {stake.cluster: list(stake.extras) for stake in slot.stakes if stake.extras} == {
-        "lyon": extras
-    }
+    assert {
+        cluster_slot.cluster: list(cluster_slot.extras)
+        for cluster_slot in slot.cluster_slots
+        if cluster_slot.extras
+    } == {"lyon": extras}
 
 
 def test_a_network_that_is_not_there_is_the_cause():
-    sites = two_sites(networks=NETWORKS)
+    calendars = two_sites(networks=NETWORKS)
     assert (
-        plan(*sites, resources="nancy:1", vlan="yes").cause
+        plan(*calendars, resources="nancy:1", vlan="yes").cause
         == "No VLAN is free together with the nodes."
     )
-    assert "subnets" in plan(*sites, resources="lyon:1", subnet="slash_22=3").cause
+    assert "subnets" in plan(*calendars, resources="lyon:1", subnet="slash_22=3").cause
 
 
 def test_production_nodes_serve_only_their_queue():
     found = snapshot([node("n1"), node("n2", features=("production",), time_limit=DAY)])
-    here = site(found, mixes_partitions=True, queue_features={"abaca": "production"})
+    here = calendar(found, mixes_partitions=True, queue_features={"abaca": "production"})
     assert plan(here).slot.nodes == ("n1",)
     assert plan(here, queue="abaca").slot.nodes == ("n2",)
     assert plan(here, queue="abaca", walltime="2d").cause == "Over the limit: main allows 1d."
@@ -378,14 +382,14 @@ def test_memory_of_unknown_size_is_held_until_its_job_ends():
 def test_any_type_that_matches_will_do():
     host = node(allocated=1, gpus=(Gpus("a100-40", 1, 1), Gpus("a100-80", 1)))
     slot = plan(snapshot([host], [running("1", "n1", DAY, 1, gpus=1)]), gpus="a100:1").slot
-    assert (slot.start, next(slot.grants).need.gpu_type) == (NOW, "a100-80")
+    assert (slot.start, next(slot.node_shares).need.gpu_type) == (NOW, "a100-80")
 
 
 def test_any_queue_with_slots_left_will_do():
     host = node(allocated=4, partitions=("a", "b"), quotas=(4, 2))
     found = snapshot([host], [running("1", "n1", DAY, 4, partitions=("a",))])
     slot = plan(found, resources="n1:1", cores=2).slot
-    assert (slot.start, next(slot.grants).partition.name) == (NOW, "b")
+    assert (slot.start, next(slot.node_shares).partition.name) == (NOW, "b")
 
 
 def test_whole_nodes_count_against_a_limit_on_cores():
@@ -400,7 +404,7 @@ def test_an_exclusive_partition_takes_the_node_but_asks_for_what_was_wanted():
         partitions=(Partition("main", exclusive=True),),
     )
     slot = plan(found, memory="8G").slot
-    assert (slot.start, next(slot.grants).need.memory) == (NOW + HOUR, 8 * GIB)
+    assert (slot.start, next(slot.node_shares).need.memory) == (NOW + HOUR, 8 * GIB)
 
 
 def test_the_cause_is_the_most_generous_limit():
@@ -416,7 +420,7 @@ def test_a_job_that_waits_for_its_slot_keeps_it():
 
 
 def test_subnets_add_up_and_are_of_one_size():
-    sites = two_sites(networks=NETWORKS)
-    assert plan(*sites, resources="lyon:1", subnet="slash_22=2,slash_22=1").slot is None
+    calendars = two_sites(networks=NETWORKS)
+    assert plan(*calendars, resources="lyon:1", subnet="slash_22=2,slash_22=1").slot is None
     with pytest.raises(RequestError, match="one size"):
-        plan(*sites, resources="lyon:1", subnet="slash_22=2,slash_21=1")
+        plan(*calendars, resources="lyon:1", subnet="slash_22=2,slash_21=1")

@@ -9,7 +9,7 @@ from cluster_tui.planning.policy import Policy
 from cluster_tui.planning.recurrence import occurrences
 from cluster_tui.planning.spans import FOREVER
 from tests.support.clusters import node, snapshot
-from tests.support.planning import plan, site
+from tests.support.planning import calendar, plan
 
 PARIS = ZoneInfo("Europe/Paris")
 CHARTER = Policy(PARIS, holidays="FR")
@@ -48,23 +48,23 @@ def test_another_sites_working_hours():
     ("walltime", "start"), [("14h", "2027-01-05 19:00"), ("14h1s", "2027-01-08 19:00")]
 )
 def test_a_slot_under_the_charter_lies_in_one_night_or_weekend(walltime, start):
-    tuesday = site(snapshot([node()]), now=paris("2027-01-05 12:00"), policy=CHARTER)
+    tuesday = calendar(snapshot([node()]), now=paris("2027-01-05 12:00"), policy=CHARTER)
     assert plan(tuesday, charter="yes", walltime=walltime).slot.start == paris(start)
 
 
 def test_under_the_charter_a_start_can_slip_only_so_far_and_nothing_starts_by_day():
     found = plan(
-        site(snapshot([node()]), now=paris("2027-01-05 12:00"), policy=CHARTER), charter="yes"
+        calendar(snapshot([node()]), now=paris("2027-01-05 12:00"), policy=CHARTER), charter="yes"
     )
     assert (found.slot.latest, found.rooms[0].stairs) == (paris("2027-01-06 08:00"), ())
 
 
 def test_no_slot_starts_in_an_hour_that_the_scheduler_cannot_name():
     now = paris("2027-10-31 02:10", fold=1)
-    assert plan(site(snapshot([node()]), now, clock_zone=PARIS)).slot.start == paris(
+    assert plan(calendar(snapshot([node()]), now, clock_zone=PARIS)).slot.start == paris(
         "2027-10-31 03:00"
     )
-    assert plan(site(snapshot([node()]), now)).slot.start == now
+    assert plan(calendar(snapshot([node()]), now)).slot.start == now
 
 
 def repeats(rule, first="2027-03-26 22:00", zone=PARIS, **fields):

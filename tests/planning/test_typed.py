@@ -3,12 +3,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cluster_tui.model.booking import Extra, Need
+from cluster_tui.model.booking import Need, NetworkCount
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.units import DAY, GIB, HOUR
 from cluster_tui.planning.request import Element, Mode, RequestError
-from cluster_tui.planning.typed import parse_duration, parse_moment
-from cluster_tui.planning.wording import Wording
+from cluster_tui.planning.typed_request import TypedRequest
+from cluster_tui.planning.typed_values import parse_duration, parse_moment
 
 
 def utc(*parts):
@@ -120,12 +120,12 @@ def test_tomorrow_keeps_its_time_of_day_across_a_clock_change():
     ],
 )
 def test_a_count_selects_free(words, mode, nodes):
-    request = Wording(**words).request(NOW)
+    request = TypedRequest(**words).request(NOW)
     assert (request.mode, request.nodes) == (mode, nodes)
 
 
 def test_a_whole_request():
-    wording = Wording(
+    typed_request = TypedRequest(
         resources="a:4, cpu[1-3,7]:2 a:1",
         gpus="gpu:A100:2",
         memory="1.5GB",
@@ -134,12 +134,15 @@ def test_a_whole_request():
         end="9:00",
         subnet="lyon:slash_22=2,slash_19=1",
     )
-    request = wording.request(NOW)
+    request = typed_request.request(NOW)
     assert request.elements == (Element("a", 5), Element("cpu[1-3,7]", 2))
     assert request.need == Need(1, 3 * GIB // 2, 2, "A100")
     assert request.features == (("ib",), ("a", "b"))
     assert request.end - request.start == 14 * HOUR
-    assert request.subnets == (("lyon", Extra("slash_22", 2)), ("", Extra("slash_19", 1)))
+    assert request.subnets == (
+        ("lyon", NetworkCount("slash_22", 2)),
+        ("", NetworkCount("slash_19", 1)),
+    )
 
 
 @pytest.mark.parametrize(
@@ -163,5 +166,5 @@ def test_a_whole_request():
 )
 def test_a_mistake_names_its_field(words, field, message):
     with pytest.raises(RequestError, match=message) as caught:
-        Wording(**words).request(NOW)
+        TypedRequest(**words).request(NOW)
     assert caught.value.field == field

@@ -1,8 +1,8 @@
 import pytest
 
 from cluster_tui.model.node import Partition
-from cluster_tui.render.job_details import job_page
-from cluster_tui.render.node_details import node_page
+from cluster_tui.render.cluster.node_details import node_page
+from cluster_tui.render.jobs.details import job_page
 from tests.support.clusters import NOW, job, node, saved, snapshot, text_of
 
 

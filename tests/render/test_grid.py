@@ -4,8 +4,8 @@ from cluster_tui.model.node import Gpus, NodeState, Partition
 from cluster_tui.model.units import GIB
 from cluster_tui.render.grid.owners import Owners
 from cluster_tui.render.grid.sheet import Grid, GridOptions, Zoom
-from cluster_tui.render.line import width_of
-from cluster_tui.render.sheet import Spot
+from cluster_tui.render.layout.line import width_of
+from cluster_tui.render.layout.sheet import Spot
 from tests.support.clusters import job, node, saved, selection, snapshot, text_of
 
 

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from cluster_tui.render import log_text
-from cluster_tui.render.line import plain
-from cluster_tui.render.log_text import drawn, raw_lines
+from cluster_tui.render.layout.line import plain
+from cluster_tui.render.logs import text as log_text
+from cluster_tui.render.logs.text import drawn, raw_lines
 
 
 @pytest.mark.parametrize(

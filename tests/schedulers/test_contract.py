@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from cluster_tui.cli.commands import PRINTOUTS
+from cluster_tui.cli.flags.commands import PRINTOUTS
 from tests.support import oar_server, stand_ins
 from tests.support.paths import DEMO_TIME, FIXTURES
 from tests.support.pilot import dashboard

@@ -2,8 +2,8 @@ import pytest
 
 from cluster_tui.model.snapshot import Part
 from cluster_tui.services.collector import Collector
+from cluster_tui.services.places import open_sources
 from cluster_tui.services.settings import Configuration, Place
-from cluster_tui.services.sources import open_sources
 from tests.support import stand_ins as kits
 
 SLURM_DOWN = {

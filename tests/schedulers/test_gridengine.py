@@ -6,8 +6,8 @@ from cluster_tui.model.units import GIB
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.causes import parse_causes
 from cluster_tui.services.collector import Collector
+from cluster_tui.services.places import open_sources
 from cluster_tui.services.settings import Configuration, Place
-from cluster_tui.services.sources import open_sources
 from tests.support.clusters import reply, saved, selection
 from tests.support.paths import FIXTURES
 

@@ -12,24 +12,24 @@ from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.snapshot import Part
 from cluster_tui.model.usage import Grouping, usage
 from cluster_tui.render import documents
+from cluster_tui.render.cluster.node_details import node_page
+from cluster_tui.render.cluster.summary import status_lines
+from cluster_tui.render.cluster.usage_table import usage_table
 from cluster_tui.render.grid.owners import Owners
 from cluster_tui.render.grid.sheet import Grid, GridOptions, Zoom
-from cluster_tui.render.job_details import job_page
-from cluster_tui.render.job_rows import JobRows, Sorting
-from cluster_tui.render.job_table import JobTable, Widths
-from cluster_tui.render.line import plain
-from cluster_tui.render.node_details import node_page
-from cluster_tui.render.summary import status_lines
-from cluster_tui.render.usage_table import usage_table
+from cluster_tui.render.jobs.details import job_page
+from cluster_tui.render.jobs.rows import JobRows, Sorting
+from cluster_tui.render.jobs.table import JobTable, Widths
+from cluster_tui.render.layout.line import plain
 from cluster_tui.schedulers.gridengine import tracker as gridengine
 from cluster_tui.schedulers.gridengine.causes import parse_causes
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.pbs import tracker as pbs
 from cluster_tui.schedulers.slurm import tracker as slurm
 from cluster_tui.services.collector import Collector
+from cluster_tui.services.places import open_sources
 from cluster_tui.services.preferences import JOB_COLUMNS
 from cluster_tui.services.settings import Configuration, Place
-from cluster_tui.services.sources import open_sources
 from tests.support.clusters import NOW, reply, selection
 from tests.support.paths import FIXTURES
 

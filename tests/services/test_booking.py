@@ -10,13 +10,13 @@ import pytest
 
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.planning.plan import plans
-from cluster_tui.planning.wording import Wording
+from cluster_tui.planning.typed_request import TypedRequest
 from cluster_tui.services.booking import book
 from cluster_tui.services.collector import Collector
-from cluster_tui.services.planner import PARTS, Planner, clock, sites_for
+from cluster_tui.services.places import open_sources
+from cluster_tui.services.planner import PARTS, Planner, clock, calendars_for
 from cluster_tui.services.proposal import SlotLostError, propose
 from cluster_tui.services.settings import Place, load_configuration
-from cluster_tui.services.sources import open_sources
 from tests.support.oar_server import Bookable, serve
 from tests.support.pilot import dashboard
 
@@ -158,9 +158,9 @@ async def proposed():
     for source in open_sources(load_configuration(None, {}), Place(), (), None):
         await (collector := Collector(source)).collect(PARTS, PARTS)
         planners.append(await Planner.open(collector))
-    request = Wording(resources="lyon:2,nancy:1", start="+2h").request(*clock(planners))
+    request = TypedRequest(resources="lyon:2,nancy:1", start="+2h").request(*clock(planners))
     return await propose(
-        planners, next(plans(sites_for(planners, request), request)).slot, request.details
+        planners, next(plans(calendars_for(planners, request), request)).slot, request.details
     )
 
 

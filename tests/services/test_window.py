@@ -12,8 +12,8 @@ import pytest
 
 from cluster_tui.model.snapshot import Part
 from cluster_tui.services.collector import Collector
+from cluster_tui.services.places import open_sources
 from cluster_tui.services.settings import Configuration, Place
-from cluster_tui.services.sources import open_sources
 from cluster_tui.services.window import for_a_window
 from tests.support import stand_ins
 

@@ -5,19 +5,19 @@ import io
 from collections import Counter
 
 from cluster_tui.model.errors import SchedulerError
+from cluster_tui.model.filter import Filter, parse_filter
 from cluster_tui.model.job import Causes, Job, JobState, Outlook, Wait
 from cluster_tui.model.node import Node, Partition, occupancy
-from cluster_tui.model.query import Query, parse_filter
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import select
 from cluster_tui.model.snapshot import About, Part, Reading, Snapshot
 from cluster_tui.model.units import GIB
-from cluster_tui.render.line import plain
+from cluster_tui.render.layout.line import plain
 from cluster_tui.schedulers.base import Parsed
 from cluster_tui.services.collector import Collector
+from cluster_tui.services.places import open_sources
 from cluster_tui.services.settings import Configuration, Place, Settings
 from cluster_tui.services.source import Origin, Source
-from cluster_tui.services.sources import open_sources
 from tests.support.paths import SLURM
 
 NOW = 1_798_198_678
@@ -67,7 +67,7 @@ def snapshot(nodes=(), jobs=(), **fields):
 
 
 def selection(snapshot, text="", **query):
-    return select(SearchIndex(snapshot), Query(parse_filter(text), **query))
+    return select(SearchIndex(snapshot), Filter(parse_filter(text), **query))
 
 
 def text_of(sheet):

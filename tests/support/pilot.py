@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager
 
 from textual import events
 
-from cluster_tui.cli.arguments import parse_arguments
 from cluster_tui.cli.dashboard import app_maker, feeds_of
+from cluster_tui.cli.flags.parsing import parse_arguments
 from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.snapshot import Part
-from cluster_tui.ui.keys import Scope
+from cluster_tui.ui.keyboard.table import Scope
 from tests.support.paths import DEMO_TIME
 
 DEMO = ("--demo", "--now", DEMO_TIME)

@@ -3,12 +3,12 @@
 from collections import deque
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.booking import Terms
+from cluster_tui.model.booking import TimingRules
 from cluster_tui.model.units import DAY
+from cluster_tui.planning.cluster_calendar import ClusterCalendar, PlanningRules
 from cluster_tui.planning.plan import plans
 from cluster_tui.planning.policy import Policy
-from cluster_tui.planning.site import Customs, Site
-from cluster_tui.planning.wording import Wording
+from cluster_tui.planning.typed_request import TypedRequest
 from tests.support.clusters import NOW, job
 
 
@@ -17,16 +17,18 @@ def running(id, on, seconds, cores=8, **fields):
     return job(id, on=on, cores=cores, start=NOW - 100, end=end, time_limit=seconds, **fields)
 
 
-def site(snapshot, now=NOW, identity=None, zone=None, policy=None, **terms):
-    customs = Customs(Terms(**terms), identity or Identity(), policy or Policy(), zone)
-    return Site.of(snapshot, customs, now, now + 60 * DAY)
+def calendar(snapshot, now=NOW, identity=None, zone=None, policy=None, **timing):
+    rules = PlanningRules(TimingRules(**timing), identity or Identity(), policy or Policy(), zone)
+    return ClusterCalendar.of(snapshot, rules, now, now + 60 * DAY)
 
 
 def plan(*places, **words):
     """Each place is a site, or a snapshot."""
-    sites = [each if isinstance(each, Site) else site(each) for each in places]
-    request = Wording(**{key: str(value) for key, value in words.items()}).request(sites[0].now)
-    return deque(plans(sites, request), maxlen=1)[0]
+    calendars = [each if isinstance(each, ClusterCalendar) else calendar(each) for each in places]
+    request = TypedRequest(**{key: str(value) for key, value in words.items()}).request(
+        calendars[0].now
+    )
+    return deque(plans(calendars, request), maxlen=1)[0]
 
 
 def wait(*places, **words):

@@ -3,9 +3,9 @@
 import pytest
 from textual import events
 
-from cluster_tui.ui.keymap import Keymap
-from cluster_tui.ui.keys import KEYS, Scope
-from cluster_tui.ui.widgets import SheetView
+from cluster_tui.ui.keyboard.keymap import Keymap
+from cluster_tui.ui.keyboard.table import KEYS, Scope
+from cluster_tui.ui.terminal.widgets import SheetView
 from tests.support.paths import SLURM
 from tests.support.pilot import DEMO, dashboard
 

@@ -92,11 +92,11 @@ async def test_the_charts_pan_and_zoom():
 async def test_typing_does_not_wait_for_the_planner(monkeypatch):
     loop, go_on = asyncio.get_running_loop(), asyncio.Event()
 
-    def slow(sites, request):
+    def slow(calendars, request):
         asyncio.run_coroutine_threadsafe(go_on.wait(), loop).result()
-        return plans(sites, request)
+        return plans(calendars, request)
 
-    monkeypatch.setattr("cluster_tui.ui.planning.plans", slow)
+    monkeypatch.setattr("cluster_tui.ui.plan.planning.plans", slow)
     async with dashboard(*DEMO) as user:
         try:
             await user.press("4", "tab", *"12", "enter", "enter")

@@ -9,8 +9,8 @@ from textual.color import Color, rgb_to_lab
 from cluster_tui.model.errors import InputError
 from cluster_tui.services.preferences import JOB_COLUMNS, THEMES
 from cluster_tui.services.settings import load_configuration
-from cluster_tui.ui.keymap import Keymap
-from cluster_tui.ui.theme import LOOKS
+from cluster_tui.ui.keyboard.keymap import Keymap
+from cluster_tui.ui.terminal.theme import LOOKS
 from tests.support.paths import SLURM
 from tests.support.pilot import DEMO, dashboard
 

@@ -8,7 +8,7 @@ import pytest
 
 from cluster_tui.services.demo import demo_source
 from cluster_tui.services.settings import Settings
-from cluster_tui.ui.keys import TYPING, Scope
+from cluster_tui.ui.keyboard.table import TYPING, Scope
 from tests.support.paths import DEMO_TIME
 from tests.support.pilot import dashboard
 

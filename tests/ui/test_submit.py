@@ -4,7 +4,7 @@ import pytest
 
 from cluster_tui.schedulers.base import Options
 from cluster_tui.schedulers.registry import SCHEDULERS
-from cluster_tui.ui.views.log import LogView
+from cluster_tui.ui.jobs.log import LogView
 from tests.support.fake_slurm import FakeSlurm
 from tests.support.paths import FIXTURES, PROGRAM
 from tests.support.pilot import DEMO, dashboard, fill, submit

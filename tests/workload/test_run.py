@@ -8,7 +8,7 @@ import pytest
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.node import Node, NodeState, Partition
 from cluster_tui.model.units import GIB, HOUR
-from cluster_tui.workload.entries import Entry, Machine, Workload
+from cluster_tui.workload.entries import Machine, Workload, WorkloadJob
 from cluster_tui.workload.scaling import FILL, Routes, fit
 from tests.support.clusters import snapshot as picture
 
@@ -20,7 +20,9 @@ def fitted(cores, scale=None, runtime=600, **limits):
     states = [NodeState.IDLE] * 4 + [NodeState.DOWN]
     nodes = [Node(f"n{i}", state, "", ("p",), 16, 0, 64 * GIB) for i, state in enumerate(states)]
     cluster = picture(nodes, partitions=(Partition("p", True, **limits),))
-    workload = Workload("w", [Entry("j", "u", "", 0, runtime, runtime, cores)], Machine(128, 1), {})
+    workload = Workload(
+        "w", [WorkloadJob("j", "u", "", 0, runtime, runtime, cores)], Machine(128, 1), {}
+    )
     return fit(workload, cluster, Routes({}, {}), 2, scale)
 
 

@@ -1,11 +1,11 @@
 import random
 
-from cluster_tui.workload.simulator import Host, Resources, Simulator, Task
+from cluster_tui.workload.simulator import Resources, SimulatedNode, Simulator, Task
 
 
 def starts(cores, *jobs):
     """Each job is (cores, limit, runtime); all arrive at 0, on one host."""
-    pool = (Host("h", Resources(cores)),)
+    pool = (SimulatedNode("h", Resources(cores)),)
     tasks = [Task(pool, 1, Resources(need), limit, runtime, 0) for need, limit, runtime in jobs]
     simulator = Simulator(0)
     for task in tasks:
@@ -33,7 +33,7 @@ def test_a_job_that_can_never_fit_blocks_nothing():
 def test_no_host_is_overfilled_and_no_promise_broken():
     rng = random.Random(3)
     for _ in range(30):
-        pool = tuple(Host(f"h{i}", Resources(8, 16, 2)) for i in range(4))
+        pool = tuple(SimulatedNode(f"h{i}", Resources(8, 16, 2)) for i in range(4))
         simulator = Simulator(0)
         tasks, promised = [], {}
         for submit in range(0, 200, 5):

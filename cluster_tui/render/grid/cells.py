@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from cluster_tui.model.node import Node
-from cluster_tui.render.line import Line
+from cluster_tui.render.layout.line import Line
 
 
 class Match(Enum):
@@ -15,7 +15,7 @@ class Match(Enum):
     NO = auto()
 
 
-class Cell(NamedTuple):
+class NodeCell(NamedTuple):
     node: Node
     free: int
     """Cores that the section's partition can have."""
@@ -38,4 +38,4 @@ class Cells(ABC):
     def height(self, row: Sequence[Node]) -> int: ...
 
     @abstractmethod
-    def line(self, row: Sequence[Cell], offset: int) -> Line: ...
+    def line(self, row: Sequence[NodeCell], offset: int) -> Line: ...

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 
 from cluster_tui.model.node import Node, NodeState
-from cluster_tui.render import styles
 from cluster_tui.render.grid import map_cells, named_cells, owners, symbols
 from cluster_tui.render.grid.sheet import GridOptions, Zoom
 from cluster_tui.render.grid.symbols import Symbol
-from cluster_tui.render.line import Line, span
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, span
 
 _GPUS = Symbol("2*", styles.FREE, "free GPUs")
 SYMBOLS = {

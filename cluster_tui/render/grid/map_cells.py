@@ -6,13 +6,13 @@ from rich.segment import Segment
 
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.node import Node, NodeState
-from cluster_tui.render import styles
 from cluster_tui.render.grid import symbols
-from cluster_tui.render.grid.cells import Cell, Cells, Match
+from cluster_tui.render.grid.cells import Cells, Match, NodeCell
 from cluster_tui.render.grid.owners import Owners
 from cluster_tui.render.grid.sections import Section
 from cluster_tui.render.grid.symbols import Symbol
-from cluster_tui.render.line import Line, fit, span
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, fit, span
 
 MAP_NO_MATCH = Symbol("'", styles.FAINT, "no match")
 MAP_IDLE = symbols.FREE._replace(meaning="idle")
@@ -49,7 +49,7 @@ class MapCells(Cells):
     def height(self, row: Sequence[Node]) -> int:
         return 1
 
-    def line(self, row: Sequence[Cell], offset: int) -> Line:
+    def line(self, row: Sequence[NodeCell], offset: int) -> Line:
         line = fit(span(f" {short_name(row[0].node.name)}", styles.FAINT), self.margin - 1) + span(
             " "
         )
@@ -60,7 +60,7 @@ class MapCells(Cells):
             line += drawn
         return list(Segment.simplify(line))
 
-    def _symbol(self, cell: Cell) -> Symbol:
+    def _symbol(self, cell: NodeCell) -> Symbol:
         node = cell.node
         if cell.match is Match.NO:
             return MAP_NO_MATCH

@@ -7,13 +7,13 @@ from math import ceil
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.node import Node, NodeState
 from cluster_tui.model.units import format_size
-from cluster_tui.render import styles
 from cluster_tui.render.grid import symbols
-from cluster_tui.render.grid.cells import Cell, Cells, Match
+from cluster_tui.render.grid.cells import Cells, Match, NodeCell
 from cluster_tui.render.grid.owners import Owners
 from cluster_tui.render.grid.sections import Section
 from cluster_tui.render.grid.symbols import Runs, Symbol, is_blank, state_tag, state_word
-from cluster_tui.render.line import Line, clip, fit, recolor, span
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, clip, fit, recolor, span
 
 MATCH_MARK = ">"
 ESTIMATE_MARK = "~"
@@ -57,11 +57,11 @@ class _NamedCells(Cells):
         """The lines and the width of the body."""
 
     @abstractmethod
-    def _head(self, cell: Cell) -> Line:
+    def _head(self, cell: NodeCell) -> Line:
         """What stands between the name and the body."""
 
     @abstractmethod
-    def _body(self, cell: Cell, offset: int) -> Line: ...
+    def _body(self, cell: NodeCell, offset: int) -> Line: ...
 
     def _blank_body(self, node: Node) -> Line:
         return state_tag(node)
@@ -75,13 +75,13 @@ class _NamedCells(Cells):
             return max(2, self._lines)
         return 1 if self._lines > 1 and all(map(is_blank, row)) else self._lines
 
-    def line(self, row: Sequence[Cell], offset: int) -> Line:
+    def line(self, row: Sequence[NodeCell], offset: int) -> Line:
         line: Line = []
         for cell in row[:-1]:
             line += fit(self._cell(cell, offset), self.pitch - 2) + span(" │", styles.FAINT)
         return line + clip(self._cell(row[-1], offset), self._width - self.pitch * len(row[:-1]))
 
-    def _cell(self, cell: Cell, offset: int) -> Line:
+    def _cell(self, cell: NodeCell, offset: int) -> Line:
         node = cell.node
         head: Line = self._head(cell) if offset == 0 else []
         body: Line = []
@@ -99,7 +99,7 @@ class _NamedCells(Cells):
             head, body = recolor(head, styles.FAINT), recolor(body, styles.FAINT)
         return head + body if offset else self._name(cell) + head + body
 
-    def _name(self, cell: Cell) -> Line:
+    def _name(self, cell: NodeCell) -> Line:
         name, width = short_name(cell.node.name), self._name_width
         # Names differ at their ends.
         text = name.ljust(width) if len(name) <= width else f"…{name[1 - width :]}"
@@ -125,7 +125,7 @@ class CoreCells(_NamedCells):
         self._gpus_a_line = min(gpus, room - self._cores_a_line - 1)
         return lines, self._cores_a_line + (gpus and 1 + self._gpus_a_line)
 
-    def _head(self, cell: Cell) -> Line:
+    def _head(self, cell: NodeCell) -> Line:
         node, free = cell.node, cell.node.memory_free
         text = "-" if not node.usable else "?" if free is None else format_size(free)
         mark = ESTIMATE_MARK if self._owners and self._owners.estimated(node) else ""
@@ -135,7 +135,7 @@ class CoreCells(_NamedCells):
     def _blank_body(self, node: Node) -> Line:
         return state_tag(node) + span(f"  {node.reason}", styles.FAINT)
 
-    def _body(self, cell: Cell, offset: int) -> Line:
+    def _body(self, cell: NodeCell, offset: int) -> Line:
         node, owners = cell.node, self._owners
         if owners and node.slots:
             cores = owners.in_place(node, cell.free)
@@ -162,10 +162,10 @@ class BarCells(_NamedCells):
         self._gpu_digits = len(str(node.gpus_total))
         return 1, _BAR_WIDTH + 1 + self._digits + (self._gpu_digits + 2 if node.gpus else 0)
 
-    def _head(self, cell: Cell) -> Line:
+    def _head(self, cell: NodeCell) -> Line:
         return span(" ")
 
-    def _body(self, cell: Cell, offset: int) -> Line:
+    def _body(self, cell: NodeCell, offset: int) -> Line:
         node = cell.node
         unavailable, _ = symbols.idle_cores(node, cell.free)
         used = self._owners.cores(node) if self._owners else [(BAR_USED, node.cores_busy)]

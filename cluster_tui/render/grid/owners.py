@@ -7,8 +7,8 @@ from itertools import groupby
 from cluster_tui.model.job import JobState
 from cluster_tui.model.node import Node
 from cluster_tui.model.snapshot import Snapshot
-from cluster_tui.render import styles
 from cluster_tui.render.grid.symbols import FREE, UNAVAILABLE, Runs, Symbol
+from cluster_tui.render.layout import styles
 
 _LETTERS = string.ascii_lowercase + string.ascii_uppercase + string.digits
 OTHERS = Symbol("#", styles.PLAIN, "others")

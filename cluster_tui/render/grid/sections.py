@@ -12,8 +12,8 @@ from cluster_tui.model.selection import Selection
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import GIB, format_duration, format_size
-from cluster_tui.render import styles
-from cluster_tui.render.line import DOT, Line, clip, join, number, span, width_of
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import DOT, Line, clip, join, number, span, width_of
 
 NO_PARTITION = Partition("no partition", state="")
 
@@ -30,7 +30,7 @@ class Section:
 
 def sections(selection: Selection, nodes: Sequence[Node]) -> list[Section]:
     groups: dict[str, dict[tuple[object, ...], list[Node]]] = defaultdict(lambda: defaultdict(list))
-    named = selection.query.partitions
+    named = selection.filter.partitions
     for node in nodes:
         gpus = tuple((gpus.total, gpus.type) for gpus in node.gpus) if node.gpus else ()
         # Like machines report a few MB more or less.

@@ -9,13 +9,13 @@ from functools import partial
 from cluster_tui.model.free import cores_free_in
 from cluster_tui.model.node import Node
 from cluster_tui.model.selection import Selection
-from cluster_tui.render.grid.cells import Cell, Cells, Match
+from cluster_tui.render.grid.cells import Cells, Match, NodeCell
 from cluster_tui.render.grid.map_cells import MapCells
 from cluster_tui.render.grid.named_cells import BarCells, CoreCells
 from cluster_tui.render.grid.owners import Owners
 from cluster_tui.render.grid.sections import Section, header, sections
-from cluster_tui.render.line import Line
-from cluster_tui.render.sheet import Kind, Sheet, Spot, Subject
+from cluster_tui.render.layout.line import Line
+from cluster_tui.render.layout.sheet import Sheet, Spot, Subject, SubjectKind
 
 
 class Zoom(StrEnum):
@@ -65,7 +65,7 @@ class Grid(Sheet):
         self._drawn: dict[int, Line] = {}
         self.tops: list[int] = []
         nodes = selection.nodes if options.only_matches else selection.snapshot.nodes
-        self._contents: object = nodes, selection.partitions, selection.query.partitions
+        self._contents: object = nodes, selection.partitions, selection.filter.partitions
         if before and before._contents == self._contents:
             shown = [block.section for block in before._blocks]
         else:
@@ -109,7 +109,7 @@ class Grid(Sheet):
             return []
         free_in = partial(cores_free_in, self._snapshot, block.section.partition)
         cells = [
-            Cell(node, free_in(node), self._match(node), cursor == (row, column))
+            NodeCell(node, free_in(node), self._match(node), cursor == (row, column))
             for column, node in enumerate(self._rows[row])
         ]
         return block.cells.line(cells, offset)
@@ -144,7 +144,7 @@ class Grid(Sheet):
 
     def subject(self, spot: Spot) -> Subject:
         partition = self._block_at(self.tops[spot.row]).section.partition
-        return Subject(Kind.NODE, self._rows[spot.row][spot.column].name, partition.name)
+        return Subject(SubjectKind.NODE, self._rows[spot.row][spot.column].name, partition.name)
 
     def find(self, subject: Subject) -> Spot | None:
         if (node := self._snapshot.node_by_name.get(subject.name)) is None:
@@ -173,5 +173,5 @@ class Grid(Sheet):
         position = next(i for i, (b, node) in enumerate(order) if node is current and b is here)
         for block, node in order[position + 1 :] + order[: position + 1]:
             if node.name in names:
-                return self.find(Subject(Kind.NODE, node.name, block.section.partition.name))
+                return self.find(Subject(SubjectKind.NODE, node.name, block.section.partition.name))
         return None

@@ -7,8 +7,8 @@ from rich.segment import Segment
 from rich.style import Style
 
 from cluster_tui.model.node import Node, NodeState
-from cluster_tui.render import styles
-from cluster_tui.render.line import Line, span
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, span
 
 _OVERLOAD = 1.5
 

@@ -4,8 +4,8 @@ import time
 from typing import NamedTuple
 
 from cluster_tui.model.units import DAY, HOUR, MINUTE
-from cluster_tui.render import styles
-from cluster_tui.render.line import Line, span
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, span
 
 SCALES = (
     *(minutes * MINUTE for minutes in (1, 2, 5, 10, 15, 20, 30)),

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from rich.style import Style
 
-from cluster_tui.model.booking import Holding
+from cluster_tui.model.booking import Booking
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import format_full, format_zoned
-from cluster_tui.render import styles
+from cluster_tui.render.layout import styles
 from cluster_tui.services.booking import Booked
 from cluster_tui.services.proposal import Proposal, Step
 
 Fact = tuple[str, str, Style]
-HOLDING_TITLES = ("ID", "CLUSTER", "NAME", "START", "END", "KIND", "NODES")
+BOOKING_TITLES = ("ID", "CLUSTER", "NAME", "START", "END", "KIND", "NODES")
 
 
 def proposal_facts(proposal: Proposal) -> Iterator[Fact]:
@@ -22,7 +22,7 @@ def proposal_facts(proposal: Proposal) -> Iterator[Fact]:
     yield "From", format_full(slot.start), styles.BOLD
     yield "To", format_full(slot.end), styles.PLAIN
     for step in proposal.steps:
-        extras = "".join(f" + {number} {kind}" for kind, number in step.want.extras)
+        extras = "".join(f" + {number} {kind}" for kind, number in step.request.extras)
         yield "On", f"{step.planner.name}: {compress_hosts(step.nodes)}{extras}", styles.PLAIN
         yield "Displaces", _displaced(step), styles.WARNING
         for command in step.commands():
@@ -39,15 +39,15 @@ def proposal_facts(proposal: Proposal) -> Iterator[Fact]:
 def _displaced(step: Step) -> str:
     on_node = step.planner.collector.snapshot.jobs_by_node
     jobs = (job for name in step.nodes for job in on_node.get(name, ()) if job.gives_way)
-    ids = {job.short_id: None for job in jobs if (job.end or math.inf) > step.want.start}
+    ids = {job.short_id: None for job in jobs if (job.end or math.inf) > step.request.start}
     return f"besteffort work: {', '.join(ids)}" * bool(ids)
 
 
 def booked_facts(booked: Sequence[Booked]) -> Iterator[Fact]:
     for each in booked:
-        step, holding = each.step, each.holding
-        start = "" if holding.start is None else f" from {format_full(holding.start)}"
-        what = f"{holding.id} on {step.planner.name}: {compress_hosts(step.nodes)}{start}"
+        step, booking = each.step, each.booking
+        start = "" if booking.start is None else f" from {format_full(booking.start)}"
+        what = f"{booking.id} on {step.planner.name}: {compress_hosts(step.nodes)}{start}"
         if step.caveat:
             yield "Submitted", f"{what}, with no guarantee", styles.WARNING
         else:
@@ -57,15 +57,15 @@ def booked_facts(booked: Sequence[Booked]) -> Iterator[Fact]:
         yield "To use it", each.usage, styles.PLAIN
 
 
-def sharing_facts(holding: Holding) -> list[Fact]:
-    words = f"It is for {', '.join(holding.owners)}, and goes for all of them."
-    return [("Shared", words, styles.WARNING)] if len(holding.owners) > 1 else []
+def sharing_facts(booking: Booking) -> list[Fact]:
+    words = f"It is for {', '.join(booking.owners)}, and goes for all of them."
+    return [("Shared", words, styles.WARNING)] if len(booking.owners) > 1 else []
 
 
-def holding_row(cluster: str, holding: Holding, now: float) -> tuple[str, ...]:
+def booking_row(cluster: str, booking: Booking, now: float) -> tuple[str, ...]:
     start, end = (
-        "not known" if t is None else format_zoned(t, now) for t in (holding.start, holding.end)
+        "not known" if t is None else format_zoned(t, now) for t in (booking.start, booking.end)
     )
-    begun = holding.start is not None and holding.start <= now
-    kind = ("begun" if begun else "reserved") if holding.guaranteed else "no guarantee"
-    return holding.id, cluster, holding.name, start, end, kind, compress_hosts(holding.nodes)
+    begun = booking.start is not None and booking.start <= now
+    kind = ("begun" if begun else "reserved") if booking.guaranteed else "no guarantee"
+    return booking.id, cluster, booking.name, start, end, kind, compress_hosts(booking.nodes)

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from cluster_tui.model.booking import Holding
+from cluster_tui.model.booking import Booking
 from cluster_tui.planning.plan import Plan, candidates
 from cluster_tui.planning.request import CAPABILITIES
 from cluster_tui.planning.slot import Slot
-from cluster_tui.planning.wording import Wording
+from cluster_tui.planning.typed_request import TypedRequest
 from cluster_tui.render.documents import Document
 from cluster_tui.services.booking import Booked
 from cluster_tui.services.proposal import Proposal
 
 
 def plan_content(
-    plan: Plan, wording: Wording, proposal: Proposal | None, booked: Sequence[Booked]
+    plan: Plan, typed_request: TypedRequest, proposal: Proposal | None, booked: Sequence[Booked]
 ) -> Document:
     behind, walltime = plan.behind, plan.request.walltime
     steps = proposal.steps if proposal else ()
@@ -39,13 +39,13 @@ def plan_content(
         ],
         "remarks": plan.remarks,
         "guaranteed": not any(step.caveat for step in steps) if steps else None,
-        "booked": [each.holding.id for each in booked],
+        "booked": [each.booking.id for each in booked],
         "cmd": [
             f"{step.planner.name}: {command}"
             for step in steps
             for command in step.commands(runnable=True)
         ],
-        "options": _options(plan, wording),
+        "options": _options(plan, typed_request),
         "slots": [[start, start + walltime, counts] for start, counts in candidates(plan.search)],
     }
 
@@ -54,34 +54,34 @@ def _slot(slot: Slot) -> Document:
     clusters = [
         {
             "name": cluster,
-            "nodes": [grant.node.name for grant in grants],
-            "partitions": sorted({grant.partition.name for grant in grants} - {""}),
+            "nodes": [node_share.node.name for node_share in node_shares],
+            "partitions": sorted({node_share.partition.name for node_share in node_shares} - {""}),
             "networks": dict(extras),
         }
-        for cluster, grants, extras in slot.stakes
+        for cluster, node_shares, extras in slot.cluster_slots
     ]
     return {"start": slot.start, "end": slot.end, "nodes": slot.nodes, "clusters": clusters}
 
 
-def _options(plan: Plan, wording: Wording) -> Document:
+def _options(plan: Plan, typed_request: TypedRequest) -> Document:
     request = plan.request
     features = {"|".join(group) for group in request.features}
     return {
         "mode": request.mode,
         "resources_wanted": {each.name: each.wanted or request.nodes for each in request.elements},
-        "ratio": request.ratio if wording.ratio else None,
+        "ratio": request.ratio if typed_request.ratio else None,
         "walltime": request.walltime,
         "startdate": request.start,
         "enddate": request.end,
-        "submission_options": wording.options or None,
-        "job_name": wording.name or None,
-        "subnet": wording.subnet or None,
+        "submission_options": typed_request.options or None,
+        "job_name": typed_request.name or None,
+        "subnet": typed_request.subnet or None,
         "kavlan": request.vlan,
         **{flag: spelling in features for flag, spelling in CAPABILITIES.items()},
         "charter": request.charter,
     }
 
 
-def holding_record(cluster: str, holding: Holding) -> Document:
+def booking_record(cluster: str, booking: Booking) -> Document:
     keys = ("id", "name", "start", "end", "nodes", "guaranteed")
-    return {"cluster": cluster, **{key: getattr(holding, key) for key in keys}}
+    return {"cluster": cluster, **{key: getattr(booking, key) for key in keys}}

@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.units import HOUR
-from cluster_tui.planning.host import Cause, Host
+from cluster_tui.planning.node_calendar import Cause, NodeCalendar
 from cluster_tui.planning.plan import Plan
 from cluster_tui.planning.spans import FOREVER, Spans, count_over_time
 from cluster_tui.render.plan.timeline import gantt_hosts
@@ -60,15 +60,15 @@ def _literal(text: str) -> str:
 
 
 def _draw_counts(axes: Axes, plan: Plan) -> None:
-    request, several = plan.request, len(plan.sites) > 1
-    seen: set[Host] = set()
+    request, several = plan.request, len(plan.calendars) > 1
+    seen: set[NodeCalendar] = set()
     starts: dict[str, list[Spans]] = defaultdict(list)
     for offer, spans in plan.search.openings():
         if offer.host not in seen:  # under its first partition
             seen.add(offer.host)
-            starts[f"{offer.site.name * several} {offer.partition.name}".strip() or "all"].append(
-                spans
-            )
+            starts[
+                f"{offer.calendar.name * several} {offer.partition.name}".strip() or "all"
+            ].append(spans)
     layers = {
         name: count_over_time(s for spans in each for s in spans) for name, each in starts.items()
     }

@@ -3,12 +3,12 @@
 from cluster_tui.planning.plan import Plan
 from cluster_tui.planning.search import Option
 from cluster_tui.planning.slot import Slot
-from cluster_tui.render import styles
-from cluster_tui.render.line import Line
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line
+from cluster_tui.render.layout.sheet import Spot
 from cluster_tui.render.plan.axis import Axis
 from cluster_tui.render.plan.summary import Summary
 from cluster_tui.render.plan.timeline import Timeline, first_axis, gantt_hosts, name_width
-from cluster_tui.render.sheet import Spot
 
 
 class PlanSheet(Summary):

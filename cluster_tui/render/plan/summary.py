@@ -7,9 +7,10 @@ from cluster_tui.planning.plan import BEHIND, Behind, Plan
 from cluster_tui.planning.request import Mode
 from cluster_tui.planning.search import Option
 from cluster_tui.planning.slot import Slot
-from cluster_tui.render import styles
-from cluster_tui.render.line import Line, first_fitting, fit, span
-from cluster_tui.render.page import Page
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, first_fitting, fit, span
+from cluster_tui.render.layout.page import Page
+from cluster_tui.render.layout.sheet import Subject, SubjectKind
 from cluster_tui.render.plan.words import (
     place_words,
     request_words,
@@ -17,9 +18,8 @@ from cluster_tui.render.plan.words import (
     slot_lines,
     start_words,
 )
-from cluster_tui.render.sheet import Kind, Subject
 
-FIRST_SLOT = Subject(Kind.SLOT, "0")
+FIRST_SLOT = Subject(SubjectKind.SLOT, "0")
 _LABEL = 14
 _BEHIND = "Behind queue"
 
@@ -49,7 +49,7 @@ class Summary(Page):
     def _add_slot(
         self, label: str, key: str, slot: Slot, option: Option | None, lead: str = ""
     ) -> None:
-        self.slots[subject := Subject(Kind.SLOT, key)] = slot, option
+        self.slots[subject := Subject(SubjectKind.SLOT, key)] = slot, option
         self._row(label, [span(lead) + line for line in slot_lines(slot, self.plan)], subject)
 
     def _add_slots(self, most: int) -> None:
@@ -79,7 +79,7 @@ class Summary(Page):
             self._add_slot(_BEHIND, BEHIND, behind.slot, behind.option, lead)
 
     def _add_alternative(self, alternative: Alternative, label: str) -> None:
-        subject = Subject(Kind.SLOT, " ".join(alternative.changes))
+        subject = Subject(SubjectKind.SLOT, " ".join(alternative.changes))
         self.slots[subject], self.alternatives[subject] = (alternative.slot, None), alternative
         line = span(f"{alternative.words}: starts ") + start_words(
             alternative.slot, self.plan, distance=False
@@ -88,7 +88,7 @@ class Summary(Page):
         self._row(label, [line + place, line], subject)
 
     def _add_rooms(self, most: int) -> None:
-        rooms, several = self.plan.rooms, len(self.plan.sites) > 1
+        rooms, several = self.plan.rooms, len(self.plan.calendars) > 1
         rooms = rooms if most and len(rooms) == most + 1 else rooms[:most]
         names = [" ".join(filter(None, (r.cluster * several, r.partition))) or "all" for r in rooms]
         width = max(map(len, names), default=0) + 2

@@ -11,13 +11,13 @@ from rich.style import Style
 from cluster_tui.model.booking import node_names
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.job import Job
-from cluster_tui.planning.host import Cause, Claim, Host
+from cluster_tui.planning.node_calendar import Cause, Claim, NodeCalendar
 from cluster_tui.planning.plan import Plan
 from cluster_tui.planning.search import Option
 from cluster_tui.planning.slot import Slot
 from cluster_tui.planning.spans import Steps
-from cluster_tui.render import styles
-from cluster_tui.render.line import Line, fit, join, span
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, fit, join, span
 from cluster_tui.render.plan.axis import Axis
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -39,25 +39,28 @@ _LOOKS: dict[Cause, _Cell] = {
 }
 
 
-def gantt_hosts(plan: Plan, slot: Slot | None, option: Option | None) -> list[tuple[Host, bool]]:
+def gantt_hosts(
+    plan: Plan, slot: Slot | None, option: Option | None
+) -> list[tuple[NodeCalendar, bool]]:
     """Those of the slot, marked, and then the others that could serve."""
     options = [option] if option else plan.search.options
     offers = (offer for each in options for offers in each.offers for offer in offers)
-    hosts = {offer.host: offer.site for offer in offers}
+    hosts = {offer.host: offer.calendar for offer in offers}
     if not option:  # an alternative's nodes may be of another size
         groups = plan.search.scope.groups
-        others = {host: site for group in groups for site, host, _ in group.members}
+        others = {host: calendar for group in groups for calendar, host, _ in group.members}
         hosts = others if slot or not hosts else hosts
-    stakes = {
-        stake.cluster: set(node_names(stake.grants)) for stake in (slot.stakes if slot else ())
+    cluster_slots = {
+        cluster_slot.cluster: set(node_names(cluster_slot.node_shares))
+        for cluster_slot in (slot.cluster_slots if slot else ())
     }
-    names = {site: stakes.get(site.name, set()) for site in set(hosts.values())}
+    names = {calendar: cluster_slots.get(calendar.name, set()) for calendar in set(hosts.values())}
     rows = [(host, host.node.name in names[hosts[host]]) for host in sorted(hosts, key=_BY_NAME)]
     return sorted(rows, key=itemgetter(1), reverse=True)
 
 
 def name_width(plan: Plan) -> int:
-    return min(_LONGEST_NAME, max(5, *(site.longest_name for site in plan.sites))) + 2
+    return min(_LONGEST_NAME, max(5, *(calendar.longest_name for calendar in plan.calendars))) + 2
 
 
 def first_axis(plan: Plan, slot: Slot | None, width: int) -> Axis:
@@ -77,7 +80,7 @@ class Timeline:
         self,
         plan: Plan,
         chosen: tuple[Slot | None, Option | None],
-        hosts: Sequence[tuple[Host, bool]],
+        hosts: Sequence[tuple[NodeCalendar, bool]],
         axis: Axis,
         margin: int,
         chart_height: int,
@@ -129,7 +132,7 @@ class Timeline:
         name = span(f" {short_name(host.node.name)}", styles.FREE if chosen else styles.PLAIN)
         return fit(name, self._margin - 1) + span(" ") + _runs(cells)
 
-    def _cells(self, host: Host, slot: range) -> list[_Cell]:
+    def _cells(self, host: NodeCalendar, slot: range) -> list[_Cell]:
         cells = [_FREE] * self._axis.width
         load = [0.0] * self._axis.width
         on_top: list[Claim | None] = [None] * self._axis.width
@@ -150,7 +153,7 @@ class Timeline:
                 cells[first : first + len(label)] = [(each, style) for each in label]
         return cells
 
-    def _share(self, host: Host, claim: Claim) -> float:
+    def _share(self, host: NodeCalendar, claim: Claim) -> float:
         cores = claim.cores / (host.cores or 1)
         return claim.gpus / (sum(host.gpus.values()) or 1) if self._by_gpus and cores < 1 else cores
 

@@ -10,15 +10,15 @@ from cluster_tui.model.units import (
 )
 from cluster_tui.planning.at_once import Room
 from cluster_tui.planning.plan import Plan
-from cluster_tui.planning.request import Mode, Request
+from cluster_tui.planning.request import Mode, PlanRequest
 from cluster_tui.planning.slot import Slot
-from cluster_tui.render import styles
-from cluster_tui.render.line import DOT, Line, join, span
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import DOT, Line, join, span
 
 _MOST_STAIRS = 4
 
 
-def request_words(request: Request) -> str:
+def request_words(request: PlanRequest) -> str:
     noun = "whole node" if request.need.whole else "node"
     if request.mode is Mode.MAX:
         what = f"The most {noun}s"
@@ -33,7 +33,7 @@ def request_words(request: Request) -> str:
 
 
 def start_words(slot: Slot, plan: Plan, *, distance: bool) -> Line:
-    now = plan.sites[0].now
+    now = plan.calendars[0].now
     when = format_zoned(slot.start, now)
     if slot.start <= plan.request.soonest:
         return span("now", styles.FREE) + span(f" ({when})" * distance, styles.FAINT)
@@ -44,14 +44,16 @@ def start_words(slot: Slot, plan: Plan, *, distance: bool) -> Line:
 def place_words(slot: Slot, plan: Plan) -> str:
     """With the number of nodes, unless the request gives it."""
     parts = []
-    for cluster, grants, extras in slot.stakes:
-        partitions = ",".join(dict.fromkeys(grant.partition.name for grant in grants))
+    for cluster, node_shares, extras in slot.cluster_slots:
+        partitions = ",".join(
+            dict.fromkeys(node_share.partition.name for node_share in node_shares)
+        )
         words = [
-            compress_hosts(tuple(grant.node.name for grant in grants)),
+            compress_hosts(tuple(node_share.node.name for node_share in node_shares)),
             partitions and f"in {partitions}",
             *(f"+ {number} {kind}" for kind, number in extras),
         ]
-        parts.append(f"{cluster}: " * (len(plan.sites) > 1) + " ".join(filter(None, words)))
+        parts.append(f"{cluster}: " * (len(plan.calendars) > 1) + " ".join(filter(None, words)))
     count = len(slot.nodes)
     return f"{counted(count, 'node')}: " * (
         not plan.request.nodes or plan.request.ratio < 1

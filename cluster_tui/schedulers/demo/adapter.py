@@ -23,7 +23,7 @@ from cluster_tui.schedulers.demo.tracker import DemoTracker
 from cluster_tui.schedulers.demo.traffic import HELD, Traffic
 from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.schedulers.tracker import Tracker
-from cluster_tui.workload.simulator import Host, Task
+from cluster_tui.workload.simulator import SimulatedNode, Task
 
 if TYPE_CHECKING:
     from cluster_tui.schedulers.submitter import Submitter
@@ -77,7 +77,7 @@ class Demo(Scheduler):
         """Turns the clock; the jobs, which are asked for next, are then of the same moment."""
         traffic = self._traffic
         traffic.advance(int(self._clock()))
-        loads: dict[Host, float] = defaultdict(float)
+        loads: dict[SimulatedNode, float] = defaultdict(float)
         for task in traffic.simulator.running:
             for host in task.hosts:
                 loads[host] += task.need.cores * traffic.tickets[task].kind.busy
@@ -139,7 +139,7 @@ class Demo(Scheduler):
         )
 
 
-def _node(traffic: Traffic, family: Family, host: Host, load: float) -> Node:
+def _node(traffic: Traffic, family: Family, host: SimulatedNode, load: float) -> Node:
     allocated = family.cores - host.free.cores
     healthy = occupancy(allocated, family.cores), ""
     state, reason = traffic.out_of_service.get(host.name, healthy)

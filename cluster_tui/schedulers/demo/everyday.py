@@ -6,7 +6,7 @@ from cluster_tui.model.job import Job, JobState, Outlook, Wait
 from cluster_tui.model.node import Reservation
 from cluster_tui.model.units import DAY, GIB, HOUR, MINUTE
 from cluster_tui.schedulers.demo import scenario
-from cluster_tui.schedulers.demo.scenario import Kind
+from cluster_tui.schedulers.demo.scenario import JobKind
 from cluster_tui.schedulers.demo.traffic import HELD, Traffic
 from cluster_tui.workload.simulator import Resources
 
@@ -83,7 +83,7 @@ class Everyday(Traffic):
             for _ in range(_WAITING_PER_FAMILY - queued if kinds else 0):
                 self._submit(self._random.choice(kinds))
 
-    def _submit(self, kind: Kind) -> None:
+    def _submit(self, kind: JobKind) -> None:
         choose = self._random.choice
         cores, nodes, limit = choose(kind.cores), choose(kind.nodes), choose(kind.limits)
         need = Resources(cores, cores * kind.gigabytes_per_core * GIB, kind.gpus)

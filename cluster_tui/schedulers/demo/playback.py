@@ -4,7 +4,7 @@ import math
 
 from cluster_tui.model.node import Partition
 from cluster_tui.model.units import GIB, format_duration
-from cluster_tui.schedulers.demo.scenario import Family, Kind
+from cluster_tui.schedulers.demo.scenario import Family, JobKind
 from cluster_tui.schedulers.demo.traffic import Traffic
 from cluster_tui.workload.entries import Machine, Workload
 from cluster_tui.workload.simulator import Resources
@@ -36,7 +36,7 @@ class Playback(Traffic):
             if moment > self.simulator.now:
                 super().advance(moment)
             nodes, cores = entry.shape(family.cores)
-            kind = Kind(entry.name, entry.user, family, (), (), 0, (), qos=entry.job_class)
+            kind = JobKind(entry.name, entry.user, family, (), (), 0, (), qos=entry.job_class)
             times = (max(1, math.ceil(seconds)) for seconds in (entry.limit, entry.runtime))
             self.last_number += 1
             self.add_task(kind, 1, nodes, Resources(cores, entry.memory), *times)

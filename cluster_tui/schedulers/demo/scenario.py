@@ -25,7 +25,7 @@ class Family(NamedTuple):
         return [f"{self.prefix}{number:0{digits}}" for number in self.numbers]
 
 
-class Kind(NamedTuple):
+class JobKind(NamedTuple):
     """Memory, cores and GPUs are per node."""
 
     name: str
@@ -87,31 +87,31 @@ def _hours(*hours: int) -> tuple[int, ...]:
 
 _SHORT = (2 * MINUTE, 5 * MINUTE)
 BACKGROUND = (
-    Kind("nbody", "maya", CPU, (2, 3, 5), (24,), 2, _hours(8, 12, 24), busy=0.97),
-    Kind("lensing", "ingrid", CPU, (1,), (6, 8, 12), 3, _hours(6, 12, 20), busy=0.8),
-    Kind("align", "tomas", CPU, (1,), (4,), 4, _hours(6, 8), busy=0.7, tasks=12),
-    Kind("relax", USER, CPU, (1,), (8, 16), 2, _hours(8, 12), busy=0.95),
-    Kind("variants", "akira", CPU, (1,), (6,), 16, _hours(10), busy=0.5),
-    Kind("basis-scan", "sofia", CPU, (1,), (4, 8), 2, _hours(6, 16), busy=2.2),
-    Kind("ocean", "wei", MPI, (3, 4, 5), (64,), 2, _hours(12, 24, 48)),
-    Kind("md-equil", "sofia", MPI, (1,), (16, 32, 48), 2, _hours(8, 24), busy=0.9),
-    Kind("mhd", "maya", MPI, (1, 2), (40, 64), 3, _hours(10, 18), busy=0.85),
-    Kind("finetune", "noor", A100, (1,), (8, 12), 8, _hours(8, 20), gpus=2, busy=0.6),
-    Kind("fold", "akira", A100, (1,), (6,), 8, _hours(6, 10), gpus=1, busy=0.5),
-    Kind("ml-potential", USER, A100, (1,), (8,), 4, _hours(12), gpus=1, busy=0.75),
-    Kind("diffusion", "lucas", A100, (2, 3), (24,), 8, _hours(12, 24), gpus=4, busy=0.5),
-    Kind("pretrain", "lucas", H100, (2,), (48,), 12, _hours(16, 24), gpus=8, busy=0.6),
-    Kind("ablation", "noor", H100, (1,), (12,), 12, _hours(8, 12), gpus=3, busy=0.7),
-    Kind("assembly", "tomas", FAT, (1,), (32, 48), 16, _hours(24, 48), busy=0.6),
-    Kind("halo-finder", "ingrid", FAT, (1,), (64, 96), 12, _hours(12, 36), busy=0.9),
+    JobKind("nbody", "maya", CPU, (2, 3, 5), (24,), 2, _hours(8, 12, 24), busy=0.97),
+    JobKind("lensing", "ingrid", CPU, (1,), (6, 8, 12), 3, _hours(6, 12, 20), busy=0.8),
+    JobKind("align", "tomas", CPU, (1,), (4,), 4, _hours(6, 8), busy=0.7, tasks=12),
+    JobKind("relax", USER, CPU, (1,), (8, 16), 2, _hours(8, 12), busy=0.95),
+    JobKind("variants", "akira", CPU, (1,), (6,), 16, _hours(10), busy=0.5),
+    JobKind("basis-scan", "sofia", CPU, (1,), (4, 8), 2, _hours(6, 16), busy=2.2),
+    JobKind("ocean", "wei", MPI, (3, 4, 5), (64,), 2, _hours(12, 24, 48)),
+    JobKind("md-equil", "sofia", MPI, (1,), (16, 32, 48), 2, _hours(8, 24), busy=0.9),
+    JobKind("mhd", "maya", MPI, (1, 2), (40, 64), 3, _hours(10, 18), busy=0.85),
+    JobKind("finetune", "noor", A100, (1,), (8, 12), 8, _hours(8, 20), gpus=2, busy=0.6),
+    JobKind("fold", "akira", A100, (1,), (6,), 8, _hours(6, 10), gpus=1, busy=0.5),
+    JobKind("ml-potential", USER, A100, (1,), (8,), 4, _hours(12), gpus=1, busy=0.75),
+    JobKind("diffusion", "lucas", A100, (2, 3), (24,), 8, _hours(12, 24), gpus=4, busy=0.5),
+    JobKind("pretrain", "lucas", H100, (2,), (48,), 12, _hours(16, 24), gpus=8, busy=0.6),
+    JobKind("ablation", "noor", H100, (1,), (12,), 12, _hours(8, 12), gpus=3, busy=0.7),
+    JobKind("assembly", "tomas", FAT, (1,), (32, 48), 16, _hours(24, 48), busy=0.6),
+    JobKind("halo-finder", "ingrid", FAT, (1,), (64, 96), 12, _hours(12, 36), busy=0.9),
 )
 """Long jobs, of which each family always has a few waiting."""
 FOREGROUND = (
-    Kind("test", USER, DEBUG, (1,), (2, 4), 2, _SHORT),
-    Kind("compile", "wei", DEBUG, (1,), (8,), 1, _SHORT, busy=0.8),
-    Kind("mpi-check", "maya", DEBUG, (2,), (8,), 1, _SHORT),
-    Kind("plot", "ingrid", CPU, (1,), (1, 2, 4), 2, _SHORT, busy=0.9),
-    Kind("qc", "tomas", CPU, (1,), (4, 8), 2, _SHORT, busy=0.6),
-    Kind("eval", "noor", A100, (1,), (4,), 4, _SHORT, gpus=1, busy=0.5),
+    JobKind("test", USER, DEBUG, (1,), (2, 4), 2, _SHORT),
+    JobKind("compile", "wei", DEBUG, (1,), (8,), 1, _SHORT, busy=0.8),
+    JobKind("mpi-check", "maya", DEBUG, (2,), (8,), 1, _SHORT),
+    JobKind("plot", "ingrid", CPU, (1,), (1, 2, 4), 2, _SHORT, busy=0.9),
+    JobKind("qc", "tomas", CPU, (1,), (4, 8), 2, _SHORT, busy=0.6),
+    JobKind("eval", "noor", A100, (1,), (4,), 4, _SHORT, gpus=1, busy=0.5),
 )
 """Quick jobs that slip into the gaps, so that something moves while one watches."""

@@ -10,7 +10,7 @@ from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.units import GIB, HOUR
 from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.demo import scenario
-from cluster_tui.schedulers.demo.scenario import Family, Kind
+from cluster_tui.schedulers.demo.scenario import Family, JobKind
 from cluster_tui.schedulers.demo.traffic import Traffic
 from cluster_tui.schedulers.slurm.submitter import SlurmSubmitter
 from cluster_tui.schedulers.submitter import Option, Problem, Sending
@@ -67,7 +67,7 @@ class DemoSubmitter(SlurmSubmitter):
         need = needs[family := next(roomy, next(iter(needs)))]
         sleep = re.search(r"^sleep (\d{1,6})\b", script, re.MULTILINE)
         ending = re.search(r"(?:\bexit (\d{1,3})|^(false))\s*\Z", script, re.MULTILINE)
-        kind = Kind(job.name, scenario.USER, family, (), (), 0, (), job.spec.gpus)._replace(
+        kind = JobKind(job.name, scenario.USER, family, (), (), 0, (), job.spec.gpus)._replace(
             tasks=1 + len(sending.tasks), exit_code=int(ending[1] or 1) if ending else 0
         )
         times = limit, int(sleep[1]) if sleep else _USUAL_RUNTIME

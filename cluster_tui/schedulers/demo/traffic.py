@@ -10,15 +10,15 @@ from cluster_tui.model.node import NodeState, Partition, Reservation
 from cluster_tui.model.report import Verb
 from cluster_tui.model.units import GIB
 from cluster_tui.schedulers.demo import scenario
-from cluster_tui.schedulers.demo.scenario import Family, Kind
-from cluster_tui.workload.simulator import Host, Resources, Simulator, Task
+from cluster_tui.schedulers.demo.scenario import Family, JobKind
+from cluster_tui.workload.simulator import Resources, SimulatedNode, Simulator, Task
 
 HELD = Wait(Outlook.HELD, "held by owner", "Its owner put it on hold, and can release it.")
 _MOST_ENDINGS = 1_000
 
 
 class Ticket(NamedTuple):
-    kind: Kind
+    kind: JobKind
     number: int
     array_index: int
 
@@ -39,7 +39,7 @@ class Traffic:
 
     def __init__(self, now: int, families: Sequence[Family]) -> None:
         self.hosts = {
-            family: tuple(Host(name, _capacity(family)) for name in family.names)
+            family: tuple(SimulatedNode(name, _capacity(family)) for name in family.names)
             for family in families
         }
         self._pools = {
@@ -82,7 +82,7 @@ class Traffic:
 
     def enter(
         self,
-        kind: Kind,
+        kind: JobKind,
         nodes: int,
         need: Resources,
         limit: int,
@@ -103,14 +103,14 @@ class Traffic:
 
     def add_task(
         self,
-        kind: Kind,
+        kind: JobKind,
         index: int,
         nodes: int,
         need: Resources,
         limit: int,
         runtime: int,
         *,
-        pool: tuple[Host, ...] = (),
+        pool: tuple[SimulatedNode, ...] = (),
     ) -> None:
         """To the job with the last number."""
         pool = pool or self._pools[kind.family]

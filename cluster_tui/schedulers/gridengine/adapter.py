@@ -8,7 +8,7 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.booking import Terms
+from cluster_tui.model.booking import TimingRules
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
 from cluster_tui.model.job import Causes, Job
@@ -139,8 +139,8 @@ class GridEngine(Scheduler):
             run, Command(("qstat", "-j", number_of(job.id)), env=posix.ENV), parse_causes
         )
 
-    async def terms(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Terms:
-        return Terms(gap=60)  # its DURATION_OFFSET
+    async def timing(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> TimingRules:
+        return TimingRules(gap=60)  # its DURATION_OFFSET
 
     async def identity(self, run: Runner, snapshot: Snapshot, user: Identity) -> Identity:
         with suppress(SchedulerError):

@@ -23,14 +23,16 @@ def _job(element: Element) -> Job:
     fields = {child.tag: (child.text or "").strip() for child in element}
     task = next((each for each in element.iter() if each.find("JAT_status") is not None), None)
     start = None if task is None else _moment(task.findtext("JAT_start_time"))
-    grants = [] if task is None else task.findall(".//JG_qname/..")
+    node_shares = [] if task is None else task.findall(".//JG_qname/..")
     slots: Counter[str] = Counter()
-    for grant in grants:
-        slots[word(grant.findtext("JG_qhostname", ""))] += values.whole(grant.findtext("JG_slots"))
+    for node_share in node_shares:
+        slots[word(node_share.findtext("JG_qhostname", ""))] += values.whole(
+            node_share.findtext("JG_slots")
+        )
     asked = element.findall("JB_hard_resource_list//CE_name/..")
     requests = {each.findtext("CE_name"): each.findtext("CE_stringval") for each in asked}
     limit = values.duration(requests.get("h_rt"))
-    queues = (grant.findtext("JG_qname", "").partition("@")[0] for grant in grants)
+    queues = (node_share.findtext("JG_qname", "").partition("@")[0] for node_share in node_shares)
     state = JobState.RUNNING if start else JobState.PENDING
     return Job(
         id=str(numbers.count(fields["JB_job_number"])),

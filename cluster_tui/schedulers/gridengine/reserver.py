@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import (
     NEW_ID,
-    Grant,
-    Holding,
-    Order,
-    Want,
+    Booking,
+    NodeShare,
+    ReservationCommand,
+    ReservationRequest,
     grouped,
 )
 from cluster_tui.model.command import Command
@@ -28,56 +28,71 @@ class GridEngineReserver(Reserver):
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
 
-    def orders(self, want: Want, user: Identity) -> list[Order]:
+    def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
         """Resources are asked for per slot, so only like hosts can share a reservation."""
 
-        def kind(grant: Grant) -> object:
-            return (grant.cores, grant.gpus) if grant.gpus or not grant.need.whole else None
+        def kind(node_share: NodeShare) -> object:
+            return (
+                (node_share.cores, node_share.gpus)
+                if node_share.gpus or not node_share.need.whole
+                else None
+            )
 
         orders = []
-        for grants in grouped(want.grants, kind).values():
-            if (environment := self._environment(grants)) is not None:
-                orders.append(self._order(want, grants, environment))
+        for node_shares in grouped(request.node_shares, kind).values():
+            if (environment := self._environment(node_shares)) is not None:
+                orders.append(self._order(request, node_shares, environment))
             else:
-                orders += [self._order(want, [each], self._for_one(each)) for each in grants]
+                orders += [
+                    self._order(request, [each], self._for_one(each)) for each in node_shares
+                ]
         return orders
 
-    def _for_one(self, grant: Grant) -> str:
-        if (environment := self._environment([grant])) is None:
-            raise RefusedError(
-                f"{grant.partition.name} has no parallel environment for {grant.cores} slots"
-            )
+    def _for_one(self, node_share: NodeShare) -> str:
+        if (environment := self._environment([node_share])) is None:
+            queue, slots = node_share.partition.name, node_share.cores
+            raise RefusedError(f"{queue} has no parallel environment for {slots} slots")
         return environment
 
-    def _environment(self, grants: Sequence[Grant]) -> str | None:
+    def _environment(self, node_shares: Sequence[NodeShare]) -> str | None:
         """One that is sure to put the right number of slots on each host."""
-        slots = {grant.cores for grant in grants}
-        if slots == {1} and len(grants) == 1:
+        slots = {node_share.cores for node_share in node_shares}
+        if slots == {1} and len(node_shares) == 1:
             return ""
-        rules = ["$pe_slots"] * (len(grants) == 1) + [*map(str, slots)] * (len(slots) == 1)
-        rules += ["$round_robin"] + ["$fill_up"] * (len(grants) == 1 or grants[0].need.whole)
-        return self._cell.environment(rules, [grant.partition.name for grant in grants])
-
-    def _order(self, want: Want, grants: Sequence[Grant], environment: str) -> Order:
-        name = plain_name(want)
-        size = (
-            ["-pe", environment, str(sum(grant.cores for grant in grants))] if environment else []
+        rules = ["$pe_slots"] * (len(node_shares) == 1) + [*map(str, slots)] * (len(slots) == 1)
+        rules += ["$round_robin"] + ["$fill_up"] * (
+            len(node_shares) == 1 or node_shares[0].need.whole
         )
-        amounts = grants[0].cores, grants[0].gpus, grants[0].need.memory
+        return self._cell.environment(
+            rules, [node_share.partition.name for node_share in node_shares]
+        )
+
+    def _order(
+        self, request: ReservationRequest, node_shares: Sequence[NodeShare], environment: str
+    ) -> ReservationCommand:
+        name = plain_name(request)
+        size = (
+            ["-pe", environment, str(sum(node_share.cores for node_share in node_shares))]
+            if environment
+            else []
+        )
+        amounts = node_shares[0].cores, node_shares[0].gpus, node_shares[0].need.memory
         if resources := ",".join(self._cell.resources(*amounts)):
             size += ["-l", resources]
-        when = [] if want.at_once else ["-a", in_utc(want.start, posix.STAMP)]
-        instances = ",".join(f"{grant.partition.name}@{grant.node.name}" for grant in grants)
-        argv = ("qrsub", "-N", name, *when, "-d", clock_duration(want.walltime), "-q", instances)
+        when = [] if request.at_once else ["-a", in_utc(request.start, posix.STAMP)]
+        instances = ",".join(
+            f"{node_share.partition.name}@{node_share.node.name}" for node_share in node_shares
+        )
+        argv = ("qrsub", "-N", name, *when, "-d", clock_duration(request.walltime), "-q", instances)
         # The job takes what was reserved, which also limits its time and names its hosts.
         unsaid = dict.fromkeys(("nodes", "cores", "memory", "gpus", "exclusive", "hosts"), "")
-        return Order(
-            Command((*argv, *size, *want.details.options), env=IN_UTC),
+        return ReservationCommand(
+            Command((*argv, *size, *request.details.options), env=IN_UTC),
             name,
-            grants,
+            node_shares,
             job_fields=unsaid | {"extra": shlex.join(size), "partition": "", "walltime": ""},
             usage=" ".join(["qsub", "-ar", NEW_ID, *size, "SCRIPT"]),
         )
 
-    def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
-        return [Command(("qrdel", holding.id))]
+    def releases(self, booking: Booking, user: Identity) -> Sequence[Command]:
+        return [Command(("qrdel", booking.id))]

@@ -10,7 +10,7 @@ from datetime import tzinfo
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from cluster_tui.model.booking import Terms
+from cluster_tui.model.booking import TimingRules
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import BAD_RECORD, MissingError, NotFoundError, UnreadableError
 from cluster_tui.model.files import Files
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from cluster_tui.schedulers.submitter import Submitter
 
 T = TypeVar("T")
-_TERMS = Terms(
+_TIMING = TimingRules(
     gap=60,  # the default of SCHEDULER_JOB_SECURITY_TIME, which users cannot read
     holds_last_second=True,
     lead=60,
@@ -105,8 +105,8 @@ class Oar(Scheduler):
             notices += ("OAR 3 does not tell when or where waiting jobs will run",)
         return Parsed(tuple(jobs), notices, parsed.written_at)
 
-    async def terms(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Terms:
-        return replace(_TERMS, clock_zone=(await self._ask_clock(run, zone)).zone)
+    async def timing(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> TimingRules:
+        return replace(_TIMING, clock_zone=(await self._ask_clock(run, zone)).zone)
 
     async def submitter(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
         from cluster_tui.schedulers.oar.submitter import OarSubmitter

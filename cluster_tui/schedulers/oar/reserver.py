@@ -10,7 +10,15 @@ from datetime import datetime
 from typing import Any
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.booking import NEW_ID, Grant, Holding, Order, Want, grouped, node_names
+from cluster_tui.model.booking import (
+    NEW_ID,
+    Booking,
+    NodeShare,
+    ReservationCommand,
+    ReservationRequest,
+    grouped,
+    node_names,
+)
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError, SchedulerError
 from cluster_tui.model.units import clock_duration
@@ -35,33 +43,37 @@ class OarReserver(Reserver):
         self._clock = clock
         self._scripts = scripts
 
-    def orders(self, want: Want, user: Identity) -> list[Order]:
-        details, program = want.details, want.details.program
-        resource = f"{'+'.join(_groups(want))},walltime={clock_duration(want.walltime)}"
+    def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
+        details, program = request.details, request.details.program
+        resource = f"{'+'.join(_groups(request))},walltime={clock_duration(request.walltime)}"
         body: dict[str, Any] = {
             "name": details.name or "FUNK",
-            "reservation": self._clock.spell(want.start),
+            "reservation": self._clock.spell(request.start),
             "resource": resource,
             **({"queue": details.queue} if details.queue else {}),
         }
         extra = parse_options(details.options)
-        if any("exotic" in grant.node.features for grant in want.grants):
+        if any("exotic" in node_share.node.features for node_share in request.node_shares):
             extra["type"] = list(dict.fromkeys([*extra.get("type", ()), "exotic"]))
         body |= extra
         if self._web.is_3:  # it wants a list, and a command
-            body["resource"], program = [resource], program or f"sleep {want.walltime}"
+            body["resource"], program = [resource], program or f"sleep {request.walltime}"
         notes = []
-        start = datetime.fromtimestamp(want.start, self._clock.zone)
+        start = datetime.fromtimestamp(request.start, self._clock.zone)
         if start.tzinfo and start.astimezone().utcoffset() != start.utcoffset():
             notes.append(f"The command gives the start in the server's time, {start.tzname()}.")
         if _may_hold_a_secret(program):
             self._scripts.check(program)
             notes.append("The program travels as a script, which bash runs.")
         command, usage = self._web.post(body, program), f"oarsub -C {NEW_ID}"
-        return [Order(command, body["name"], want.grants, usage=usage, note=" ".join(notes))]
+        return [
+            ReservationCommand(
+                command, body["name"], request.node_shares, usage=usage, note=" ".join(notes)
+            )
+        ]
 
-    def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
-        return [Command(("DELETE", self._web.path(f"jobs/{holding.id}")))]
+    def releases(self, booking: Booking, user: Identity) -> Sequence[Command]:
+        return [Command(("DELETE", self._web.path(f"jobs/{booking.id}")))]
 
     def shown(self, command: Command) -> str:
         """As the command that the web interface runs for it."""
@@ -102,16 +114,19 @@ def _may_hold_a_secret(program: str) -> bool:
     return not re.fullmatch(r"[\w./~+-]*|sleep \d+", program)
 
 
-def _groups(want: Want) -> Iterator[str]:
+def _groups(request: ReservationRequest) -> Iterator[str]:
     types = {kind: name for name, kind in VLAN_TYPES.items()}
-    for kind, number in want.extras:
+    for kind, number in request.extras:
         name, level = (types[kind], "vlan") if kind in types else ("subnet", kind)
         yield f"{{type='{name}'}}/{level}={number}"
-    for need, grants in grouped(want.grants, lambda grant: grant.need).items():
+    for need, node_shares in grouped(
+        request.node_shares, lambda node_share: node_share.need
+    ).items():
         model = f" AND gpu_model={literal(need.gpu_type)}" if need.gpu_type else ""
         level = f"/gpu={need.gpus}" if need.gpus else f"/core={need.cores}" if need.cores else ""
-        yield f"{{network_address IN ({_hosts(grants)}){model}}}/nodes={len(grants)}{level}"
+        condition = f"network_address IN ({_hosts(node_shares)}){model}"
+        yield f"{{{condition}}}/nodes={len(node_shares)}{level}"
 
 
-def _hosts(grants: Sequence[Grant]) -> str:
-    return ",".join(map(literal, node_names(grants)))
+def _hosts(node_shares: Sequence[NodeShare]) -> str:
+    return ",".join(map(literal, node_names(node_shares)))

@@ -8,7 +8,7 @@ from datetime import tzinfo
 from functools import partial
 from typing import TYPE_CHECKING
 
-from cluster_tui.model.booking import Terms
+from cluster_tui.model.booking import TimingRules
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError
 from cluster_tui.model.job import Job, JobState, Share
@@ -100,8 +100,8 @@ class Pbs(Scheduler):
             run, command, partial(jobs.parse_jobs, hosts=self._hosts, zone=self.options.zone)
         )
 
-    async def terms(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Terms:
-        return Terms() if self._is_torque(snapshot) else Terms(lead=60)
+    async def timing(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> TimingRules:
+        return TimingRules() if self._is_torque(snapshot) else TimingRules(lead=60)
 
     async def submitter(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
         from cluster_tui.schedulers.pbs.submitter import ProSubmitter, TorqueSubmitter

@@ -4,7 +4,13 @@ import shlex
 from collections.abc import Sequence
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.booking import NEW_ID, Grant, Holding, Order, Want
+from cluster_tui.model.booking import (
+    NEW_ID,
+    Booking,
+    NodeShare,
+    ReservationCommand,
+    ReservationRequest,
+)
 from cluster_tui.model.command import Command
 from cluster_tui.model.units import MIB, clock_duration
 from cluster_tui.schedulers import posix
@@ -18,31 +24,33 @@ _PATIENCE = "-30"  # seconds; with the minus, what is not confirmed by then is d
 class ProReserver(Reserver):
     phrases = RSUB
 
-    def orders(self, want: Want, user: Identity) -> list[Order]:
-        name, time = plain_name(want), clock_duration(want.walltime)
-        place = "place=scatter:exclhost" if want.grants[0].need.whole else "place=scatter"
-        size = ("-l", f"select={'+'.join(map(_chunk, want.grants))}", "-l", place)
-        when = ("-R", in_utc(want.start, posix.STAMP), "-D", time)
-        argv = ("pbs_rsub", "-I", _PATIENCE, "-N", name, *when, *size, *want.details.options)
+    def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
+        name, time = plain_name(request), clock_duration(request.walltime)
+        place = "place=scatter:exclhost" if request.node_shares[0].need.whole else "place=scatter"
+        size = ("-l", f"select={'+'.join(map(_chunk, request.node_shares))}", "-l", place)
+        when = ("-R", in_utc(request.start, posix.STAMP), "-D", time)
+        argv = ("pbs_rsub", "-I", _PATIENCE, "-N", name, *when, *size, *request.details.options)
         # The reservation is the job's queue, and limits its time.
         fields = {"extra": shlex.join(size), "partition": "", "walltime": ""}
         usage = f"qsub -q {NEW_ID} SCRIPT"
-        return [Order(Command(argv, env=IN_UTC), name, want.grants, fields, usage)]
+        return [
+            ReservationCommand(Command(argv, env=IN_UTC), name, request.node_shares, fields, usage)
+        ]
 
-    def releases(self, holding: Holding, user: Identity) -> Sequence[Command]:
-        return [Command(("pbs_rdel", holding.id))]
+    def releases(self, booking: Booking, user: Identity) -> Sequence[Command]:
+        return [Command(("pbs_rdel", booking.id))]
 
     def handle(self, reservation_id: str) -> str:
         return reservation_id.partition(".")[0]
 
 
-def _chunk(grant: Grant) -> str:
-    node, _, need, _ = grant
+def _chunk(node_share: NodeShare) -> str:
+    node, _, need, _ = node_share
     amounts = {
         "host": node.name,
-        "ncpus": grant.cores,
+        "ncpus": node_share.cores,
         "mem": need.memory and f"{need.memory // MIB}mb",
-        "ngpus": grant.gpus,
+        "ngpus": node_share.gpus,
     }
     if need.whole and node.memory_total:  # a job inside can have only what was asked for
         amounts["mem"] = f"{node.memory_total // MIB}mb"

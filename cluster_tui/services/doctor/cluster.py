@@ -19,7 +19,7 @@ from cluster_tui.model.text import counted
 from cluster_tui.model.units import DAY
 from cluster_tui.schedulers.detection import candidates, probe
 from cluster_tui.services.collector import Collector
-from cluster_tui.services.doctor.findings import Cost, Finding, Section
+from cluster_tui.services.doctor.findings import CheckGroup, Cost, Finding
 from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.planner import PARTS
@@ -36,9 +36,9 @@ class Examination:
         self._source = source
         self._journal = Journal(source.run)
         self._collector = Collector(replace(source, run=self._journal))
-        self._section = Section(f"Cluster {source.name}")
+        self._section = CheckGroup(f"Cluster {source.name}")
 
-    def run(self) -> Section:
+    def run(self) -> CheckGroup:
         source = self._source
         ways = {Origin.DEMO: "simulated", Origin.SAVED: "a saved picture"}
         where = f"over SSH, on {source.address}" if source.ssh else source.address

@@ -34,7 +34,7 @@ class Cost(NamedTuple):
 
 
 @dataclass
-class Section:
+class CheckGroup:
     title: str
     findings: list[Finding] = field(default_factory=list)
     costs: list[Cost] = field(default_factory=list)

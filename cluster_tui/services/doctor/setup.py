@@ -10,7 +10,7 @@ from pathlib import Path
 
 import cluster_tui
 from cluster_tui.model.errors import InputError
-from cluster_tui.services.doctor.findings import Section
+from cluster_tui.services.doctor.findings import CheckGroup
 from cluster_tui.services.jobs.folders import state_folder
 from cluster_tui.services.jobs.presets import load_preset, preset_files
 from cluster_tui.services.jobs.templates import check_syntax, template_folders
@@ -20,8 +20,8 @@ from cluster_tui.services.settings import Configuration
 _LEAST_SIZE = (80, 24)
 
 
-def program() -> Section:
-    section = Section("This machine")
+def program() -> CheckGroup:
+    section = CheckGroup("This machine")
     folder = Path(cluster_tui.__file__).parent
     section.add("Program", f"cluster-tui {cluster_tui.__version__} in {folder}")
     section.add("Python", platform.python_version())
@@ -40,7 +40,7 @@ def program() -> Section:
     return section
 
 
-def add_settings(section: Section, configuration: Configuration) -> None:
+def add_settings(section: CheckGroup, configuration: Configuration) -> None:
     for owner, path in zip(("Site's file", "Your file"), configuration.paths, strict=True):
         section.add(owner, f"{path}{'' if path.exists() else ' (absent, which is fine)'}")
     in_force = vars(configuration.settings()) | vars(configuration.preferences())
@@ -71,8 +71,8 @@ def _spelt(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def own_files() -> Section:
-    section = Section("Files")
+def own_files() -> CheckGroup:
+    section = CheckGroup("Files")
     section.add("Presets", ", ".join(preset_files()))
     for name in preset_files():
         try:

@@ -35,7 +35,7 @@ class Action(NamedTuple):
     looked_at: float
 
 
-class Result(NamedTuple):
+class ActionResult(NamedTuple):
     done: Sequence[Report]
     missed: Sequence[str]
     """Why it was not done to the other targets."""
@@ -43,7 +43,7 @@ class Result(NamedTuple):
 
 async def at_once(
     tracking: Tracking, verb: Verb, refs: Sequence[Ref], *, follows_reruns: bool = True
-) -> tuple[Action, Result]:
+) -> tuple[Action, ActionResult]:
     """Without a question in between. It also stops a retry that is due or under way."""
     session = tracking.session
     session.check_changeable()
@@ -101,7 +101,7 @@ async def prepare(
     return Action(verb, list(targets.values()), commands, skipped, time.monotonic())
 
 
-async def carry_out(tracking: Tracking, action: Action) -> Result:
+async def carry_out(tracking: Tracking, action: Action) -> ActionResult:
     """Raises unless it is seen to have worked for some target."""
     now = {target.id: target for target in action.targets}
     if time.monotonic() - action.looked_at > _FRESH:  # the question was on the screen meanwhile
@@ -110,7 +110,7 @@ async def carry_out(tracking: Tracking, action: Action) -> Result:
     return await act(change) if change.targets else change.result("")
 
 
-class _Changing(Change[Result]):
+class _Changing(Change[ActionResult]):
     def __init__(self, tracking: Tracking, action: Action, now: Mapping[str, Report]) -> None:
         """`now` is the queue as it was last seen."""
         self._tracking, self._action, self._verb, self._now = tracking, action, action.verb, now
@@ -135,20 +135,20 @@ class _Changing(Change[Result]):
         is_patient = self._verb is Verb.CANCEL or not answer.words
         return _PAUSES if is_patient else _PAUSES[:_PAUSES_AFTER_WORDS]
 
-    async def look(self, answer: Answer, *, last: bool) -> Result | None:
+    async def look(self, answer: Answer, *, last: bool) -> ActionResult | None:
         now = self._now = await _queue(self._tracking, self.targets)
         if any(each.id in now and _applies(self._verb, now[each.id]) for each in self.targets):
             return None
         return self.result(answer.words)
 
-    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> Result:
+    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> ActionResult:
         if failure:
             said = "; ".join(dict.fromkeys(filter(None, [answer.words, str(failure)])))
             which = f"{named(self.targets)} was {DONE[self._verb]}"
             raise UndecidedError(f"{said}, so it is not known whether {which}")
         return self.result(answer.words)
 
-    def result(self, words: str) -> Result:
+    def result(self, words: str) -> ActionResult:
         verb, now, ended_at = self._verb, self._now, self._tracking.session.now
         denied = _denied(words)
         done = {
@@ -166,7 +166,7 @@ class _Changing(Change[Result]):
             missed.append(words)
         if not done:
             raise RefusedError(f"not {DONE[verb]}: {'; '.join(missed)}")
-        return Result(list(done.values()), missed)
+        return ActionResult(list(done.values()), missed)
 
 
 async def _queue(tracking: Tracking, targets: Sequence[Report]) -> dict[str, Report]:

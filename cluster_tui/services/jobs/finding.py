@@ -22,7 +22,7 @@ _LONGEST_DELAY = 900  # seconds after which no job is taken for the one that was
 _SKEW_HERE, _SKEW_FAR = 1, 30  # seconds by which the scheduler's clock may be behind ours
 
 
-class Search(NamedTuple):
+class SearchResult(NamedTuple):
     found: Record | None
     """The record with its id."""
     doubtful: Sequence[str] = ()
@@ -76,7 +76,7 @@ async def is_the_job(
     return verdict
 
 
-async def search(session: Session, record: Record, *, finished: bool) -> Search:
+async def search(session: Session, record: Record, *, finished: bool) -> SearchResult:
     """Among the user's jobs of its name. With `finished`, also those that have left the queue."""
     reports: list[Report] = []
     for tracker in map(session.tracker.on, record.clusters or [""]):
@@ -87,7 +87,7 @@ async def search(session: Session, record: Record, *, finished: bool) -> Search:
     return await adopt_among(session, record, reports)
 
 
-async def adopt_among(session: Session, record: Record, reports: Sequence[Report]) -> Search:
+async def adopt_among(session: Session, record: Record, reports: Sequence[Report]) -> SearchResult:
     """Claims the record's job if it is among the reports, and saves its id.
 
     The store is read again here, after the reports were fetched, so each of our other jobs
@@ -96,7 +96,7 @@ async def adopt_among(session: Session, record: Record, reports: Sequence[Report
     store = session.store
     store.refresh()
     if (current := store.current(record)) and current.id:
-        return Search(current)
+        return SearchResult(current)
     namesakes = by_number(each for each in reports if each.name == record.name).values()
     candidates = [
         tasks
@@ -115,8 +115,8 @@ async def adopt_among(session: Session, record: Record, reports: Sequence[Report
         first, submit = own[0], first_submitted(own)
         if store.claims.take(f"job-{first.number}-{submit}", record.key):
             task_ids = list(dict.fromkeys(each.id for each in own if each.id.isdecimal()))
-            return Search(save_job_id(session, record, _id_of(first), task_ids, submit))
-    return Search(None, [*doubtful, *(tasks[0].number for tasks in alike)])
+            return SearchResult(save_job_id(session, record, _id_of(first), task_ids, submit))
+    return SearchResult(None, [*doubtful, *(tasks[0].number for tasks in alike)])
 
 
 async def take_up(session: Session) -> None:

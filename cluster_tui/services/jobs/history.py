@@ -25,7 +25,7 @@ class History(NamedTuple):
     """The id of the last resubmission, by the number of the job."""
 
 
-class Chronicler:
+class HistoryReader:
     def __init__(self, tracking: Tracking) -> None:
         self._tracking = tracking
         self._accounts: list[Report] | None = None

@@ -15,7 +15,7 @@ from cluster_tui.services.jobs.sending import send
 from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.jobs.tracking import Tracking
 from cluster_tui.services.jobs.waiting import Waiting
-from cluster_tui.workload.outcome import Outcome, Served
+from cluster_tui.workload.outcome import Served, WorkloadResult
 from cluster_tui.workload.scaling import Fitted, Sleeper
 
 MOST_SLEEPERS = 10_000
@@ -102,7 +102,7 @@ class Playing:
         queued = await session.tracker.queued(session.run, session.user, ())
         return [each for each in queued if each.active and each.name.startswith(f"{self.tag}-")]
 
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> WorkloadResult | None:
         """Of those that have run and ended, by the scheduler's own clock."""
         served = [
             Served(job.job_class, job.nodes * job.cores, report.submit, report.start, report.end)
@@ -110,7 +110,7 @@ class Playing:
             if (job := self.sent.get(report.number)) and report.state in _RAN
             if report.submit and report.start and report.end
         ]
-        return Outcome(served, self.fitted.cores) if served else None
+        return WorkloadResult(served, self.fitted.cores) if served else None
 
     async def _submit_all(
         self, waiting: Waiting, progress: Callable[[], None], tell: Callable[[str], None]

@@ -128,16 +128,16 @@ class Session:
             return self._submitter
 
     async def dialect(self) -> Dialect:
-        own, identity = await self.submitter(), (await self._opened_planner()).customs.identity
+        own, identity = await self.submitter(), (await self._opened_planner()).rules.identity
         return Dialect(
             own.fields, own.labels, own.constraint_hint, own.by_features, own.whole_nodes, identity
         )
 
     async def admission(self) -> Admission:
         submitter, planner = await self.submitter(), await self._opened_planner()
-        site = await asyncio.to_thread(planner.site, planner.now)
-        if not (self._admission and self._admission.site is site):
-            self._admission = Admission(site, by_features=submitter.by_features)
+        calendar = await asyncio.to_thread(planner.calendar, planner.now)
+        if not (self._admission and self._admission.calendar is calendar):
+            self._admission = Admission(calendar, by_features=submitter.by_features)
         return self._admission
 
     async def _opened_planner(self) -> Planner:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.batch.slots import spec_for
-from cluster_tui.model.booking import NEW_ID, Grant, Order, Want
+from cluster_tui.model.booking import NEW_ID, NodeShare, ReservationCommand, ReservationRequest
 from cluster_tui.model.errors import InputError
 from cluster_tui.services.jobs.composing import Draft, compose
 from cluster_tui.services.jobs.sending import send
@@ -25,28 +25,32 @@ class SlotJob:
         self._session = session
 
     @classmethod
-    async def holding(cls, planner: Planner, want: Want, grants: Sequence[Grant]) -> "SlotJob":
+    async def holding(
+        cls, planner: Planner, slot_request: ReservationRequest, node_shares: Sequence[NodeShare]
+    ) -> "SlotJob":
         """A job with a start time on the slot's nodes. Without a program, it only holds them."""
         session = await _session_for(planner)
-        submitter, program = await session.submitter(), want.details.program
-        needs_a_start = not (want.at_once and submitter.slot_options)
+        submitter, program = await session.submitter(), slot_request.details.program
+        needs_a_start = not (slot_request.at_once and submitter.slot_options)
         fields = {
-            "command": program or f"sleep {want.walltime}",
+            "command": program or f"sleep {slot_request.walltime}",
             "output": "" if program else "/dev/null",
-            "extra": shlex.join([*submitter.slot_options, *want.details.options]),
+            "extra": shlex.join([*submitter.slot_options, *slot_request.details.options]),
         }
-        request = await _request(session, want, grants, fields, timed=needs_a_start)
+        request = await _request(session, slot_request, node_shares, fields, timed=needs_a_start)
         return cls(session, await _draft(session, request), "" if program else submitter.slot_usage)
 
     @classmethod
-    async def inside(cls, planner: Planner, want: Want, order: Order) -> "SlotJob":
+    async def inside(
+        cls, planner: Planner, slot_request: ReservationRequest, order: ReservationCommand
+    ) -> "SlotJob":
         session = await _session_for(planner)
         fields = {
-            "command": want.details.program,
+            "command": slot_request.details.program,
             "reservation": NEW_ID,
             **(order.job_fields or {}),
         }
-        request = await _request(session, want, order.grants, fields, timed=False)
+        request = await _request(session, slot_request, order.node_shares, fields, timed=False)
         return cls(session, await _draft(session, request))
 
     @property
@@ -71,12 +75,19 @@ async def _session_for(planner: Planner) -> Session:
 
 
 async def _request(
-    session: Session, want: Want, grants: Sequence[Grant], fields: Mapping[str, str], *, timed: bool
+    session: Session,
+    slot_request: ReservationRequest,
+    node_shares: Sequence[NodeShare],
+    fields: Mapping[str, str],
+    *,
+    timed: bool,
 ) -> JobRequest:
     dialect = await session.dialect()
-    spec = spec_for(grants, want.walltime, dialect.identity, can_be_exclusive=dialect.whole_nodes)
-    spec = replace(spec, start=want.start if timed else None)
-    request, problems = JobRequest.read({"name": want.details.name or "slot", **fields})
+    spec = spec_for(
+        node_shares, slot_request.walltime, dialect.identity, can_be_exclusive=dialect.whole_nodes
+    )
+    spec = replace(spec, start=slot_request.start if timed else None)
+    request, problems = JobRequest.read({"name": slot_request.details.name or "slot", **fields})
     _raise_first(problems)
     return request.with_spec(spec).but(**{key: getattr(request, key) for key in fields})
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from cluster_tui.model.report import Report
 from cluster_tui.services.jobs.claims import Claims
 from cluster_tui.services.jobs.folders import Folders, write_privately
-from cluster_tui.services.jobs.listing import Listing, Name
+from cluster_tui.services.jobs.record_names import RecordName, RecordNames
 from cluster_tui.services.jobs.records import FORMAT, UNANSWERED, Record
 
 _KIND = "jobs"
@@ -36,7 +36,7 @@ class Store:
         self._unsaved: dict[str, Record] = {}
         self._read: dict[str, tuple[int, Record]] = {}
         """By the file's name, with its inode: each rename brings another."""
-        self._listing = Listing(())
+        self._listing = RecordNames(())
         self._listed_at: float | None = None
         self._in_spare: dict[str, Path] = {}
 
@@ -158,24 +158,24 @@ class Store:
         """Has the next question list the folders again."""
         self._listed_at = None
 
-    def _listed(self) -> Listing:
+    def _listed(self) -> RecordNames:
         if self._listed_at is None or time.monotonic() - self._listed_at > _FRESH:
             main, *spares = self._folders.existing(_KIND)
             self._in_spare = {text: each / text for each in spares for text in _files_in(each)}
             texts = {*_files_in(main), *self._in_spare, *self._unsaved}
             if texts != self._listing.texts:
-                self._listing = Listing(texts)
+                self._listing = RecordNames(texts)
             self._listed_at = time.monotonic()
         return self._listing
 
-    def _chosen(self, choose: Callable[[Listing], Sequence[Name]]) -> list[Record]:
+    def _chosen(self, choose: Callable[[RecordNames], Sequence[RecordName]]) -> list[Record]:
         names = choose(self._listed())
         if len(records := self._loaded(names)) < len(names):  # one may just have got its id
             self.refresh()
             records = self._loaded(choose(self._listed()))
         return records
 
-    def _loaded(self, names: Iterable[Name]) -> list[Record]:
+    def _loaded(self, names: Iterable[RecordName]) -> list[Record]:
         return list(filter(None, (self._load(name.text) for name in names)))
 
     def _path(self, name: str) -> Path | None:

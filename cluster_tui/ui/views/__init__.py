@@ -1,1 +1,1 @@
-"""What fills the screen: plain Python objects, one shown at a time by the same widget."""
+"""What all views are built on. They are plain Python, shown one at a time by one widget."""

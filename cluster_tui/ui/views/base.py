@@ -7,12 +7,12 @@ from typing import ClassVar, NamedTuple
 from cluster_tui.model.report import Ref, joined
 from cluster_tui.model.selection import Selection
 from cluster_tui.model.text import natural_key
-from cluster_tui.render import styles
-from cluster_tui.render.line import Line, span
-from cluster_tui.render.sheet import Kind, Sheet, Subject
-from cluster_tui.ui.form import Form
-from cluster_tui.ui.keys import JOB_ACTIONS, Scope
-from cluster_tui.ui.viewport import Viewport
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, span
+from cluster_tui.render.layout.sheet import Sheet, Subject, SubjectKind
+from cluster_tui.ui.keyboard.table import JOB_ACTIONS, Scope
+from cluster_tui.ui.views.form import Form
+from cluster_tui.ui.views.viewport import Viewport
 
 _ALL_THE_WAY = 10**9
 
@@ -46,8 +46,8 @@ class View(ABC):
         if scene != before or self._outdated:
             self._outdated = False
             self.redraw()
-        if before and before.selection.query != scene.selection.query:
-            self.query_changed()
+        if before and before.selection.filter != scene.selection.filter:
+            self.filter_changed()
 
     def outdate(self) -> None:
         """Something that it shows has changed, other than the scene."""
@@ -59,7 +59,7 @@ class View(ABC):
     @abstractmethod
     def draw(self) -> Sheet: ...
 
-    def query_changed(self) -> None:  # noqa: B027
+    def filter_changed(self) -> None:  # noqa: B027
         """Called once the sheet for a new filter is in place."""
 
     def above(self) -> list[Line]:
@@ -150,7 +150,11 @@ class JobListView(View):
 
     def job_in_hand(self) -> Ref | None:
         subject, ref = self.viewport.subject, super().job_in_hand()
-        return ref._replace(array=True) if ref and subject and subject.kind is Kind.ARRAY else ref
+        return (
+            ref._replace(array=True)
+            if ref and subject and subject.kind is SubjectKind.ARRAY
+            else ref
+        )
 
     def marks_in_sight(self) -> list[str]:
         return sorted(self.marks & self.listed().keys(), key=natural_key) if self.marks else []

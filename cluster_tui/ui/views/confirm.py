@@ -7,12 +7,12 @@ from typing import Any
 
 from cluster_tui.model.errors import ClusterTuiError, UndecidedError
 from cluster_tui.model.text import clean
-from cluster_tui.render import styles
-from cluster_tui.render.page import Page
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.page import Page
 from cluster_tui.render.plan.bookings import Fact
-from cluster_tui.ui.host import Host
-from cluster_tui.ui.keys import Scope
+from cluster_tui.ui.keyboard.table import Scope
 from cluster_tui.ui.views.base import View
+from cluster_tui.ui.views.window import Window
 
 
 class Stage(Enum):
@@ -29,13 +29,13 @@ class ConfirmView(View):
     question: str
     working: str
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, window: Window) -> None:
         super().__init__()
         self.stage = Stage.PREPARING
-        self._host = host
+        self._window = window
         self._facts: list[Fact] = []
         self._outcome: list[Fact] = []
-        host.start(self._step(self.prepare()))
+        window.start(self._step(self.prepare()))
 
     @abstractmethod
     async def prepare(self) -> None: ...
@@ -73,11 +73,11 @@ class ConfirmView(View):
 
     def do_confirm(self) -> None:
         if self.stage is Stage.PREPARING:
-            self._host.tell("Not yet: read the question, then press y again.", "warning")
+            self._window.tell("Not yet: read the question, then press y again.", "warning")
         elif self.stage is Stage.ASKING:
             self.stage = Stage.WORKING
             self.redraw()
-            self._host.start(self._step(self.carry_out()))
+            self._window.start(self._step(self.carry_out()))
 
 
 def _add(page: Page, facts: Iterable[Fact]) -> None:

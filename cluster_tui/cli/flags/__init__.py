@@ -1,0 +1,1 @@
+"""The commands' flags, their help, and the parsing of a command line."""

@@ -1,0 +1,173 @@
+"""The commands and their flags."""
+
+from argparse import (
+    SUPPRESS,
+    ArgumentParser,
+    ArgumentTypeError,
+    RawDescriptionHelpFormatter,
+)
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from cluster_tui import __version__
+from cluster_tui.cli.flags import examples, job_arguments, plan_arguments, workload_arguments
+from cluster_tui.model.units import LATEST_TIME
+from cluster_tui.schedulers.registry import SCHEDULERS
+from cluster_tui.services.preferences import THEMES
+
+DASHBOARD = "dashboard"
+CAPTURE = "capture"
+PLAN = "plan"
+DOCTOR = "doctor"
+COMPLETION = "completion"
+PRINTOUTS = {
+    "status": "print the totals, and each partition's",
+    "nodes": "print the node grid; takes gnodes's arguments",
+    "jobs": "print the queue",
+    "usage": "print who holds how much",
+}
+COMMANDS = {
+    **PRINTOUTS,
+    PLAN: "find a slot, and book it; takes funk's arguments",
+    **job_arguments.COMMANDS,
+    **workload_arguments.COMMANDS,
+    CAPTURE: "save one poll in a folder, for --replay or a bug report",
+    DOCTOR: "explain the set-up, what a poll costs, and how to mend faults",
+    COMPLETION: "print a completion script for bash, zsh or fish",
+}
+FIRST_WORDS = dict.fromkeys(name.split()[0] for name in COMMANDS)
+_OPERANDS = {
+    CAPTURE: "DIR",
+    PLAN: "",
+    DOCTOR: "",
+    COMPLETION: "SHELL",
+    **job_arguments.OPERANDS,
+    **workload_arguments.OPERANDS,
+}
+_OFFLINE = ("workload prepare", "workload simulate", COMPLETION)
+ZOOMS = ("cores", "bars", "map")
+GROUPINGS = ("user", "account", "partition")
+SORT_KEYS = (
+    "state",
+    "id",
+    "name",
+    "user",
+    "account",
+    "partition",
+    "cores",
+    "gpus",
+    "memory",
+    "time",
+)
+
+
+def listing(commands: Mapping[str, str]) -> str:
+    return "\n".join(f"  {name:<19}{summary}" for name, summary in commands.items())
+
+
+def parser_for(command: str, *, operands: bool = True) -> ArgumentParser:
+    about = "A terminal dashboard for HPC clusters. Without a command, it opens."
+    is_dashboard = command == DASHBOARD
+    about += f"\n\ncommands:\n{listing(COMMANDS)}"
+    after = _OPERANDS.get(command, "[SEARCH ...]")
+    parser = ArgumentParser(
+        prog="cluster-tui" if is_dashboard else f"cluster-tui {command}",
+        usage=f"%(prog)s {'[COMMAND] ' * is_dashboard}[OPTIONS] {after}",
+        description=about if is_dashboard else COMMANDS[command],
+        epilog=examples.epilog(command),
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # or a new flag could break a script
+    )
+    parser.add_argument("--version", action="version", version=f"cluster-tui {__version__}")
+    if command == CAPTURE:
+        parser.add_argument("folder", type=Path, metavar="DIR", help="new or empty")
+    elif command == DOCTOR:
+        words = "only print the dashboard's keys, as a table for the settings"
+        parser.add_argument("--keys", dest="list_keys", action="store_true", help=words)
+    elif command == COMPLETION:
+        shells = ("bash", "zsh", "fish")
+        parser.add_argument("shell", choices=shells, type=str.lower, metavar="SHELL")
+    elif command == PLAN:
+        plan_arguments.add_plan(parser)
+    elif command in job_arguments.COMMANDS:
+        job_arguments.add_job_command(parser, command)
+    elif command in workload_arguments.COMMANDS:
+        workload_arguments.add_workload_command(parser, command)
+    else:
+        _add_selection(parser.add_argument_group("what to show").add_argument, search=operands)
+    themes = ", ".join(THEMES) if is_dashboard else SUPPRESS  # an alias may give it to all
+    parser.add_argument("--theme", metavar="NAME", help=themes)
+    if command not in (DASHBOARD, CAPTURE, COMPLETION):
+        _add_output(parser.add_argument_group("output").add_argument, command)
+    sources = parser.add_argument_group("source (default: your clusters, else the scheduler here)")
+    _add_source(sources.add_argument)
+    if command not in workload_arguments.COMMANDS:
+        workload_arguments.add_playback(sources.add_argument)
+    if command in _OFFLINE:  # they ask no cluster, but an alias may name one for every command
+        for action in sources._group_actions:
+            action.help = SUPPRESS
+    return parser
+
+
+def _add_selection(add: Callable[..., object], *, search: bool) -> None:
+    if search:
+        words = (
+            "regular expressions; any one that matches a whole node name, or a job's id, user, "
+            "account or Unix group, marks the node and lists the job"
+        )
+        add("search", nargs="*", metavar="SEARCH", help=words)
+    many = {"action": "append", "default": [], "metavar": "NAME"}
+    add("-p", "--partition", **many, help="only this partition (repeatable)")
+    add("-g", "--group", **many, help="like SEARCH, for a Unix group (repeatable)")
+    add("-a", "--account", **many, help="like SEARCH, for an account (repeatable)")
+    add(
+        "--filter", default="", metavar="EXPR", help="only what matches, as with / in the dashboard"
+    )
+
+
+def _add_output(add: Callable[..., object], command: str) -> None:
+    add("--json", action="store_true", help="print one JSON object")
+    colors = ("auto", "always", "never")
+    add("--color", choices=colors, default="auto", help="default: on a terminal, unless NO_COLOR")
+    if command == PLAN:
+        plan_arguments.add_output(add)
+    elif command == "nodes":
+        add("--zoom", choices=ZOOMS, default=ZOOMS[0], help="a symbol a core, a bar, or one cell")
+        add("--owners", action="store_true", help="letter the cores by owner")
+    elif command == "jobs":
+        add("--sort", choices=SORT_KEYS, default="state", metavar="KEY", help=", ".join(SORT_KEYS))
+        add("--unfold", action="store_true", help="list the tasks of arrays")
+    elif command == "usage":
+        add("--by", choices=GROUPINGS, default=GROUPINGS[0], help="default: user")
+
+
+def _add_source(add: Callable[..., object]) -> None:
+    add("--scheduler", choices=SCHEDULERS, type=str.lower, help="use this one, without detection")
+    add("--ssh", metavar="HOST", help="run the scheduler's commands there")
+    add("--url", help="OAR's web interface; the login is in CLUSTER_TUI_* or ~/.netrc")
+    add(
+        "--cluster",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="from the settings, or grid5000 (repeatable)",
+    )
+    add("--replay", type=Path, metavar="DIR", help="read saved output")
+    add("--demo", action="store_true", help="a simulated cluster")
+    add("--now", type=_epoch, metavar="EPOCH", help="the time of the saved output or the demo")
+    add("--anonymize", action="store_true", help="replace all names and free text")
+    add("--read-only", action="store_true", default=None, help="change nothing on the cluster")
+    add("--config", type=Path, metavar="FILE", help="settings, in place of your config.toml")
+    add("--interval", metavar="SECONDS", help="between polls (default 30)")
+    add("--timeout", metavar="SECONDS", help="for one scheduler command (default 60)")
+    add("--ca-file", metavar="FILE", help="trust this certificate authority for --url")
+    add("--server-tz", metavar="ZONE", help="the cluster's, where times name none")
+
+
+def _epoch(text: str) -> float:
+    try:
+        if 0 <= (seconds := float(text)) < LATEST_TIME:
+            return seconds
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a time in seconds since 1970")

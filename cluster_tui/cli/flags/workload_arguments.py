@@ -1,0 +1,74 @@
+"""The flags of `cluster-tui workload`."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from pathlib import Path
+
+from cluster_tui.cli.flags.job_arguments import argument_type, seconds
+from cluster_tui.planning.typed_values import parse_count, parse_memory
+
+COMMANDS = {
+    "workload prepare": "make a job.ctl from DUCC's properties and job files",
+    "workload simulate": "run a job.ctl or an SWF trace through the simulator",
+    "workload run": "submit one to a real scheduler, as sleeping jobs",
+}
+OPERANDS = dict.fromkeys(COMMANDS, "FILE") | {"workload prepare": "PROPERTIES"}
+_FASTEST = 10_000
+
+
+def add_workload_command(parser: ArgumentParser, command: str) -> None:
+    add = parser.add_argument
+    if command == "workload prepare":
+        add("file", metavar="PROPERTIES", help="its folders are relative to it")
+        add("--out", type=Path, metavar="DIR", help="write dest.dir and job.ctl there")
+    else:
+        add("file", metavar="FILE", help="a job.ctl, or a trace in .swf or .swf.gz")
+        add("--first", type=argument_type(parse_count), metavar="N", help="only this many jobs")
+        _add_skip(add, "leave out the jobs of this first stretch, such as 30d")
+    if command == "workload simulate":
+        policies = ("easy", "fcfs")
+        add("--policy", choices=policies, default="easy", type=str.lower, help="default: easy")
+        add = parser.add_argument_group("the machine (default: the workload's own)").add_argument
+        add("-N", "--nodes", type=argument_type(parse_count), metavar="N")
+        add("--cores", type=argument_type(parse_count), metavar="N", help="of each node")
+        add("--mem", dest="memory", type=argument_type(parse_memory), metavar="SIZE")
+    elif command == "workload run":
+        _add_run(add)
+
+
+def _add_run(add: Callable[..., object]) -> None:
+    routes = {"action": "append", "default": [], "metavar": "[CLASS=]NAME"}
+    add("-p", "--partition", **routes, help="for that class, or for all others (repeatable)")
+    add("--qos", **routes, help="the same; on OAR, the queue")
+    add("-A", "--account", default="", metavar="NAME")
+    add("--speed", type=_factor, metavar="N", help="divide all times by this")
+    words = "multiply the jobs' cores (default: shrink to a smaller cluster)"
+    add("--scale", type=_scale, metavar="FACTOR|fill", help=words)
+    add("--dry-run", action="store_true", help="only tell what would be submitted")
+    add("--force", action="store_true", help="even if it seems that a job could never run")
+    add("-y", "--yes", action="store_true", help="do not ask first")
+
+
+def add_playback(add: Callable[..., object]) -> None:
+    """For the demo as a source."""
+    add("--workload", metavar="FILE", help="the demo plays this job.ctl or SWF trace")
+    add("--speed", type=_factor, metavar="N", help="the demo's clock runs this many times as fast")
+    _add_skip(add, "start this far into the workload, such as 30d")
+
+
+def _add_skip(add: Callable[..., object], words: str) -> None:
+    add("--skip", type=argument_type(seconds), default=0, metavar="TIME", help=words)
+
+
+def _factor(text: str) -> float:
+    try:
+        if 1 / _FASTEST <= (factor := float(text.lower().removesuffix("x"))) <= _FASTEST:
+            return factor
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a number from {1 / _FASTEST} to {_FASTEST:,}")
+
+
+def _scale(text: str) -> float:
+    return math.inf if text.lower() == "fill" else _factor(text)

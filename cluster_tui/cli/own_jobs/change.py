@@ -1,0 +1,43 @@
+"""`cluster-tui cancel`, and `hold` and `release`, which differ only in the verb."""
+
+from argparse import Namespace
+
+from cluster_tui.cli.own_jobs.session import named_jobs, on_the_cluster
+from cluster_tui.cli.terminal.output import print_document
+from cluster_tui.cli.terminal.streams import result_stands
+from cluster_tui.model.errors import RefusedError
+from cluster_tui.model.report import Verb, named, without_cluster
+from cluster_tui.services.jobs import actions
+from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.tracking import Tracking
+
+
+def cancel(arguments: Namespace) -> None:
+    _change(arguments, Verb.CANCEL)
+
+
+def hold(arguments: Namespace) -> None:
+    _change(arguments, Verb.HOLD)
+
+
+def release(arguments: Namespace) -> None:
+    _change(arguments, Verb.RELEASE)
+
+
+def _change(arguments: Namespace, verb: Verb) -> None:
+    refs = named_jobs(arguments)
+
+    async def act(session: Session) -> None:
+        session.check_changeable()
+        action, (done, missed) = await actions.at_once(
+            Tracking(session), verb, refs, follows_reruns=not arguments.exact
+        )
+        if arguments.json:
+            print_document(**{actions.DONE[verb]: [without_cluster(each.id) for each in done]})
+        else:
+            print(actions.DONE[verb], named(done))
+        result_stands(f"{actions.DONE[verb]} {named(done)}")
+        if others := [*action.skipped, *missed]:
+            raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(others)}")
+
+    on_the_cluster(arguments, act)

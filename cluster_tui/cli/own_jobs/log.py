@@ -1,0 +1,139 @@
+"""`cluster-tui log`."""
+
+import asyncio
+import sys
+import time
+from argparse import Namespace
+
+from cluster_tui.cli.own_jobs.session import named_jobs, on_the_cluster
+from cluster_tui.cli.terminal import output
+from cluster_tui.cli.terminal.output import print_document, remark
+from cluster_tui.cli.terminal.streams import output_failure
+from cluster_tui.model.errors import InputError, SchedulerError
+from cluster_tui.model.report import without_cluster
+from cluster_tui.model.units import format_size
+from cluster_tui.render.layout.line import clip, plain
+from cluster_tui.render.logs.text import drawn, raw_lines
+from cluster_tui.services.jobs.attempts import Attempts
+from cluster_tui.services.jobs.logs import WINDOW, ForbiddenLogError, Log, NoLogError, most_telling
+from cluster_tui.services.jobs.outages import is_for_good
+from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.tracking import Tracking
+
+
+def run(arguments: Namespace) -> None:
+    refs = named_jobs(arguments)[:1]
+    if arguments.follow and (arguments.json or arguments.path):
+        raise InputError("--follow does not go with --json or --path")
+
+    async def show(session: Session) -> None:
+        tracking = Tracking(session)
+        attempts = Attempts(tracking, follows_reruns=not arguments.exact)
+        lineages = (await attempts.of(refs, tolerant=True)).values()
+        reports = [report for lineage in lineages for report in lineage.last]
+        log = Log(tracking, most_telling(reports, arguments.ids[0]), error=arguments.stderr)
+        if len(reports) > 1:
+            remark(f"of {len(reports):,} tasks, this is {log.report.id} ({log.report.status})")
+        if not any(log.report in lineage.first for lineage in lineages):
+            remark(f"this is the log of the rerun {log.report.id}; --exact gives the first one")
+        await (_follow if arguments.follow else _print)(arguments, log)
+
+    on_the_cluster(arguments, show)
+
+
+async def _print(arguments: Namespace, log: Log) -> None:
+    try:
+        await log.last()
+    except NoLogError:
+        if not (arguments.path and log.path):
+            raise
+    lines = raw_lines(_opening(arguments, log).decode(errors="replace").removesuffix("\n"))
+    lines = lines if log.window.data else []
+    if arguments.json:
+        print_document(
+            id=without_cluster(log.report.id), path=log.path, lines=[plain(drawn(n)) for n in lines]
+        )
+    elif arguments.path:
+        print(log.path)
+    else:
+        output.write(map(drawn, lines), arguments.color)
+
+
+def _opening(arguments: Namespace, log: Log) -> bytes:
+    data = log.whole_lines
+    if arguments.lines and len(lines := data.split(b"\n")) > arguments.lines + 1:
+        return b"\n".join(lines[-arguments.lines - data.endswith(b"\n") :])
+    if not (log.at_start or arguments.path):
+        size = "" if log.window.floor else f" ({format_size(log.window.size)})"
+        remark(f"this is only the end of {log.path}{size}")
+    return data
+
+
+async def _follow(arguments: Namespace, log: Log) -> None:
+    writer, began = _Writer(arguments.color), time.monotonic()
+    told, is_open = "", False
+    while not output_failure():
+        over = not log.report.active  # before the read, so that the last lines are not missed
+        problem = ""
+        try:
+            if is_open:
+                await _add_what_is_new(log, writer)
+            else:
+                await log.last()
+                writer.add(_opening(arguments, log))
+                is_open = True
+        except NoLogError as error:
+            if over or log.report.stuck or isinstance(error, ForbiddenLogError):
+                raise
+            problem = str(error)
+        except SchedulerError as error:
+            if is_for_good(error):
+                raise
+            problem = f"{error}; trying on"
+        if problem and problem != told:
+            remark(problem)
+        told = problem
+        if over and log.at_end and not problem:
+            writer.finish()
+            return
+        if problem or log.at_end:
+            await asyncio.sleep(log.pause)
+            await log.look_at_job(time.monotonic() - began)
+
+
+async def _add_what_is_new(log: Log, writer: "_Writer") -> None:
+    replaced = log.replaced
+    data = await log.later()
+    if log.replaced != replaced:
+        writer.finish()
+        whole = "it is read from its start" if not log.window.floor else "lines may be missing"
+        remark(f"{log.path} was replaced or cut; {whole}")
+    writer.add(data)
+
+
+class _Writer:
+    """Whole lines; a terminal also gets the one that is still being drawn."""
+
+    def __init__(self, color: str) -> None:
+        self._color = color
+        self._rest = b""
+
+    def add(self, data: bytes) -> None:
+        if not data:
+            return
+        done, newline, rest = (self._rest + data).rpartition(b"\n")
+        self._rest = rest[-WINDOW:]
+        self._erase()
+        if newline:
+            output.write(map(drawn, raw_lines(done.decode(errors="replace"))), self._color)
+        if self._rest and sys.stdout.isatty():
+            line = drawn(raw_lines(self._rest.decode(errors="replace"))[0])
+            output.write([clip(line, output.screen_width() - 1)], self._color, end="")
+        sys.stdout.flush()
+
+    def finish(self) -> None:
+        self.add(b"\n" * bool(self._rest))
+
+    def _erase(self) -> None:
+        if sys.stdout.isatty():
+            sys.stdout.write("\r\x1b[K")

@@ -1,0 +1,30 @@
+"""`cluster-tui resubmit`."""
+
+from argparse import Namespace
+
+from cluster_tui.cli.own_jobs.session import named_jobs, on_the_cluster
+from cluster_tui.cli.own_jobs.submit import carry_out
+from cluster_tui.model.errors import RefusedError
+from cluster_tui.model.indexes import spell_indexes
+from cluster_tui.services.jobs import rerun
+from cluster_tui.services.jobs.arrivals import StillActiveError
+from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.tracking import Tracking
+
+
+def run(arguments: Namespace) -> None:
+    refs = named_jobs(arguments)[:1]
+
+    async def resubmit(session: Session) -> None:
+        if not arguments.dry_run:
+            session.check_changeable()
+        tracking = Tracking(session)
+        again = await rerun.prepare(tracking, refs, everything=arguments.all, copy=arguments.copy)
+        if again.tasks:
+            again.draft.remarks.insert(0, f"Tasks to run again: {spell_indexes(again.tasks)}.")
+        await carry_out(arguments, session, again.draft)
+
+    try:
+        on_the_cluster(arguments, resubmit)
+    except StillActiveError as error:
+        raise RefusedError(f"not resubmitted: {error}; --copy submits a second copy") from error

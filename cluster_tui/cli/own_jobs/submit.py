@@ -1,0 +1,80 @@
+"""`cluster-tui submit`."""
+
+import sys
+from argparse import Namespace
+
+from cluster_tui.cli.flags.job_arguments import FLAGS
+from cluster_tui.cli.own_jobs import wait
+from cluster_tui.cli.own_jobs.session import on_the_cluster, remark_on_records
+from cluster_tui.cli.terminal.output import print_document, remark
+from cluster_tui.cli.terminal.streams import result_stands
+from cluster_tui.model.errors import FieldError, InputError
+from cluster_tui.model.report import Ref
+from cluster_tui.model.text import clean
+from cluster_tui.services.jobs.composing import Draft, checked_draft
+from cluster_tui.services.jobs.presets import with_preset
+from cluster_tui.services.jobs.rerun import resubmit
+from cluster_tui.services.jobs.sending import send
+from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.tracking import Tracking
+
+
+def run(arguments: Namespace) -> None:
+    values = with_preset(arguments.preset, {k: getattr(arguments, k) for k in (*FLAGS, "script")})
+    if not (values.get("command") or values.get("script")):
+        raise InputError("give a script, or a command with --wrap")
+
+    async def submit(session: Session) -> None:
+        if not arguments.dry_run:
+            session.check_changeable()
+        draft = await checked_draft(session, values, force=arguments.force)
+        if draft.job.partition and not draft.request.partition:
+            draft.remarks.append(f"It goes to {draft.job.partition}: the default cannot run it.")
+        await carry_out(arguments, session, draft)
+
+    try:
+        on_the_cluster(arguments, submit)
+    except FieldError as error:
+        flag = FLAGS.get(error.field)
+        raise InputError(f"{flag}: {error.words}" if flag else error.words) from error
+
+
+async def carry_out(arguments: Namespace, session: Session, draft: Draft) -> None:
+    if arguments.dry_run:
+        _preview(arguments, draft)
+        return
+    submission = await (resubmit if draft.turn else send)(session, draft)
+    for words in submission.remarks:
+        remark(words)
+    remark_on_records(session)
+    told = {
+        "id": submission.id,
+        "ids": submission.ids,
+        "tasks": submission.tasks,
+        "output": submission.output,
+        "cluster": submission.cluster or None,
+    }
+    if not arguments.json:
+        print(submission.id)
+        result_stands(f"submitted {submission.id}")
+    if arguments.wait or arguments.retries:
+        if arguments.json:  # which comes only at the end, if at all
+            remark(f"submitted {submission.id}")
+        await wait.wait_for(arguments, Tracking(session), [Ref.of(submission.full_id)], told)
+    elif arguments.json:
+        print_document(**told)
+        result_stands(f"submitted {submission.id}")
+
+
+def _preview(arguments: Namespace, draft: Draft) -> None:
+    """What is printed is still the script, so it can be saved and submitted by hand."""
+    for words in draft.remarks:
+        remark(words)
+    if arguments.json:
+        print_document(id=None, ids=[], script=draft.script, commands=draft.commands)
+        return
+    if sys.stdout.isatty():
+        sys.stdout.writelines(clean(line.expandtabs()) + "\n" for line in draft.script.splitlines())
+    else:  # the bytes that would be sent, whatever the locale
+        sys.stdout.buffer.write(draft.script.encode(errors="surrogateescape"))
+    sys.stdout.writelines(f"\n# Submit it with: {clean(each)}\n" for each in draft.commands)

@@ -1,0 +1,1 @@
+"""The command that finds and books a slot."""

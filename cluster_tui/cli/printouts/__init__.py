@@ -1,0 +1,1 @@
+"""The commands that print one poll: status, nodes, jobs and usage."""

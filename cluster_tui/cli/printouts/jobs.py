@@ -1,0 +1,38 @@
+"""`cluster-tui jobs`."""
+
+from argparse import Namespace
+
+from cluster_tui.cli.printouts.printout import Printout
+from cluster_tui.cli.terminal import output
+from cluster_tui.cli.wiring import chosen_configuration
+from cluster_tui.model.snapshot import Part
+from cluster_tui.render.documents import job_records
+from cluster_tui.render.jobs.rows import JobRows, Sorting, SortKey, in_order
+from cluster_tui.render.jobs.table import JobTable, Widths
+
+
+def run(arguments: Namespace) -> None:
+    printout = Printout(arguments)
+    needed = {Part.JOBS}
+    if printout.both.partitions:
+        needed.add(Part.PARTITIONS)
+    if printout.filter.terms:  # state:draining is about a job's nodes
+        needed.add(Part.NODES)
+    results = printout.poll(needed)
+    sorting = Sorting(SortKey(arguments.sort))
+    if arguments.json:
+        lists = (
+            job_records(selection.snapshot, in_order(selection.jobs, sorting, now))
+            for selection, _, _, now in results
+        )
+        printout.write_list(results, jobs=[job for jobs in lists for job in jobs])
+        return
+    columns = chosen_configuration(arguments).preferences().job_columns
+    for selection, _, _, now in printout.each(results):
+        if not selection.jobs:
+            printout.explain_empty(selection, Part.JOBS)
+            continue
+        unfolded = {job.array_id for job in selection.jobs} if arguments.unfold else set()
+        rows = JobRows(selection.jobs, sorting, unfolded, now)
+        widths = Widths.of(selection.jobs)
+        printout.write(JobTable(rows, columns, widths, output.table_width(), now).lines())

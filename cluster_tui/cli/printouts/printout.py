@@ -1,0 +1,88 @@
+"""What the printouts share: one poll, and writing its result."""
+
+import json
+from argparse import Namespace
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from cluster_tui.cli.polling import poll_once, remark_on
+from cluster_tui.cli.terminal import output
+from cluster_tui.cli.terminal.output import remark
+from cluster_tui.cli.wiring import chosen_filter, chosen_sources, gnodes_filter
+from cluster_tui.model.errors import InputError, suggestion
+from cluster_tui.model.search import SearchIndex
+from cluster_tui.model.selection import Selection, select
+from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.render.cluster.absence import why_empty
+from cluster_tui.render.cluster.summary import identity
+from cluster_tui.render.documents import Document, list_document
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, span
+from cluster_tui.services.collector import Collector
+
+
+class PolledCluster(NamedTuple):
+    """Of one cluster."""
+
+    selection: Selection
+    search_index: SearchIndex
+    scheduler_title: str
+    now: float
+
+
+class Printout:
+    def __init__(self, arguments: Namespace) -> None:
+        self._arguments = arguments
+        self.search = gnodes_filter(arguments)
+        self.filter = replace(self.search, terms=chosen_filter(arguments))
+        self.both = replace(self.search, terms=self.search.terms + self.filter.terms)
+
+    def poll(
+        self, needed: Collection[Part], wants_jobs: Callable[[Snapshot], bool] = lambda _: False
+    ) -> list[PolledCluster]:
+        """Only what the result is made of: Slurm's job list costs the controller 30 node lists."""
+
+        async def collect(collector: Collector) -> None:
+            snapshot = await collector.collect({*needed, Part.ABOUT}, needed)
+            if Part.JOBS in needed or wants_jobs(snapshot):
+                groups = [Part.GROUPS] if self.both.needs_memberships else []
+                await collector.collect([Part.JOBS, *groups], [Part.JOBS])
+
+        collectors = poll_once(chosen_sources(self._arguments), collect)
+        snapshots = [collector.snapshot for collector in collectors]
+        known = dict.fromkeys(name for snapshot in snapshots for name in snapshot.partition_by_name)
+        for name in self.both.partitions:
+            if known and name not in known:
+                raise InputError(f"there is no partition {name}; {suggestion(name, known)}")
+        remark_on(collectors)
+        indexes = zip(map(SearchIndex, snapshots), collectors, strict=True)
+        return [
+            PolledCluster(select(index, self.both), index, each.title, each.now())
+            for index, each in indexes
+        ]
+
+    def each(
+        self, results: Sequence[PolledCluster], *, headed: bool = True
+    ) -> Iterator[PolledCluster]:
+        """Of several clusters, each under its name."""
+        for position, result in enumerate(results):
+            if position:
+                self.write([[]])
+            if headed and len(results) > 1:
+                name = identity(result.selection.snapshot, result.scheduler_title)
+                self.write([span(" ══ ", styles.FAINT) + name])
+            yield result
+
+    def explain_empty(self, selection: Selection, part: Part) -> None:
+        if selection.snapshot.has(part):  # otherwise a notice has said why
+            remark(why_empty(selection, part))
+
+    def write_list(self, results: Sequence[PolledCluster], **content: object) -> None:
+        self.write_json(list_document([result.selection.snapshot for result in results], **content))
+
+    def write_json(self, document: Document) -> None:
+        print(json.dumps(document))
+
+    def write(self, lines: Iterable[Line]) -> None:
+        output.write(lines, self._arguments.color)

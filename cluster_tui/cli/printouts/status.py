@@ -1,0 +1,19 @@
+"""`cluster-tui status`."""
+
+from argparse import Namespace
+
+from cluster_tui.cli.printouts.printout import Printout
+from cluster_tui.cli.terminal import output
+from cluster_tui.model.snapshot import Part
+from cluster_tui.render.cluster.summary import status_lines
+from cluster_tui.render.documents import status_document
+
+
+def run(arguments: Namespace) -> None:
+    printout = Printout(arguments)
+    results = printout.poll({Part.PARTITIONS, Part.NODES, Part.JOBS})
+    if arguments.json:
+        printout.write_json(status_document([result.selection for result in results]))
+        return
+    for selection, _, title, _ in printout.each(results, headed=False):
+        printout.write(status_lines(selection, title, output.table_width()))

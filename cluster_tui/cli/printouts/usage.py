@@ -1,0 +1,27 @@
+"""`cluster-tui usage`."""
+
+from argparse import Namespace
+
+from cluster_tui.cli.printouts.printout import Printout
+from cluster_tui.cli.terminal import output
+from cluster_tui.model.snapshot import Part
+from cluster_tui.model.usage import Grouping, usage
+from cluster_tui.render.cluster.usage_table import usage_table
+from cluster_tui.render.documents import usage_records
+
+
+def run(arguments: Namespace) -> None:
+    printout = Printout(arguments)
+    results = printout.poll({Part.PARTITIONS, Part.NODES, Part.JOBS})
+    by = Grouping(arguments.by)
+    if arguments.json:
+        lists = (
+            usage_records(each.selection.snapshot, usage(each.selection, by)) for each in results
+        )
+        printout.write_list(results, by=by, usage=[row for rows in lists for row in rows])
+        return
+    for result in printout.each(results):
+        if rows := usage(result.selection, by):
+            printout.write(usage_table(rows, by, output.table_width()).lines())
+        else:
+            printout.explain_empty(result.selection, Part.JOBS)

@@ -1,0 +1,1 @@
+"""Writing to a terminal or a pipe, asking a question, and handling signals."""

@@ -1,0 +1,33 @@
+"""Showing what is about to change the cluster, and asking."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+from cluster_tui.cli.terminal import signals
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, fit, span
+from cluster_tui.render.plan.bookings import Fact
+
+_LABEL = 15
+
+
+def fact_lines(facts: Iterable[Fact]) -> list[Line]:
+    """Never wrapped, so that a command can be copied."""
+    return [
+        fit(span(f" {label}", styles.FAINT), _LABEL) + span(value, style)
+        for label, value, style in facts
+        if value
+    ]
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def agreed(question: str) -> bool:
+    sys.stdout.flush()
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    with suppress(EOFError, UnicodeError), signals.raising():  # a running loop could not act
+        return input().strip().lower() in ("y", "yes")
+    return False

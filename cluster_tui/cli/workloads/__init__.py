@@ -1,0 +1,1 @@
+"""The commands that prepare, simulate and run a workload."""

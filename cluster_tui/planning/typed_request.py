@@ -1,0 +1,148 @@
+"""A request as it was typed, on the command line or in the form."""
+
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import TypeVar
+
+from cluster_tui.model.booking import BookingOptions, NetworkCount
+from cluster_tui.model.errors import FieldError, InputError, suggestion
+from cluster_tui.model.units import LATEST_TIME, format_full
+from cluster_tui.planning.request import (
+    EVERYTHING,
+    TOO_FAR_AHEAD,
+    Element,
+    Mode,
+    PlanRequest,
+    RequestError,
+)
+from cluster_tui.planning.spec import JobSpec
+from cluster_tui.planning.typed_values import (
+    LONGEST_WINDOW,
+    one_line,
+    parse_count,
+    parse_features,
+    parse_moment,
+    parse_names,
+    parse_options,
+    parse_yes,
+)
+
+T = TypeVar("T")
+_SUBNET = re.compile(r"(?:(.+):)?(slash_\d\d?)=(\d+)", re.ASCII)
+
+
+@dataclass(frozen=True)
+class TypedRequest:
+    mode: str = ""
+    nodes: str = ""
+    walltime: str = ""
+    cores: str = ""
+    memory: str = ""
+    gpus: str = ""
+    partition: str = ""
+    features: str = ""
+    resources: str = ""
+    blacklist: str = ""
+    start: str = ""
+    end: str = ""
+    ratio: str = ""
+    charter: str = ""
+    vlan: str = ""
+    subnet: str = ""
+    queue: str = ""
+    name: str = ""
+    program: str = ""
+    options: str = ""
+
+    def request(self, now: int, lead: int = 0) -> PlanRequest:
+        """`lead` is how far ahead a booking must start."""
+        try:
+            spec = JobSpec().with_texts(asdict(self), now)
+        except FieldError as error:
+            raise RequestError(error.field, error.words) from None
+        spec = replace(spec, exclusive=not spec.has_amounts)
+        usual = PlanRequest.for_job(spec, now, lead)
+        start = usual.start
+        end = self._read("end", lambda text: parse_moment(text, now, start), usual.end)
+        if end > min(now + 2 * LONGEST_WINDOW, LATEST_TIME):
+            raise RequestError("end", TOO_FAR_AHEAD)
+        if end <= start:
+            raise RequestError("end", f"{format_full(end)} is not after {format_full(start)}")
+        elements = self._read("resources", _elements, _elements(""))
+        mode, nodes = self._mode(elements, spec)
+        return replace(
+            usual,
+            end=end,
+            mode=mode,
+            nodes=nodes,
+            elements=tuple(Element(name, count or 0) for name, count in elements.items()),
+            avoided=self._read("blacklist", parse_names, ()),
+            features=self._read("features", parse_features, ()),
+            ratio=self._read("ratio", _ratio, 1.0),
+            charter=self._read("charter", parse_yes, False),
+            vlan=self._read("vlan", parse_yes, False),
+            subnets=self._read("subnet", _subnets, ()),
+            details=BookingOptions(
+                name=self._read("name", one_line, ""),
+                program=self._read("program", one_line, ""),
+                queue=self._read("queue", one_line, ""),
+                options=self._read("options", parse_options, ()),
+            ),
+        )
+
+    def _read(self, field: str, parse: Callable[[str], T], default: T) -> T:
+        text = getattr(self, field).strip()
+        try:
+            return parse(text) if text else default
+        except InputError as error:
+            raise RequestError(field, str(error)) from None
+
+    def _mode(self, elements: dict[str, int | None], spec: JobSpec) -> tuple[Mode, int]:
+        """A count selects `free`."""
+        counted = [name for name, count in elements.items() if count is not None]
+        mode = self._read("mode", _mode, None)
+        nodes = spec.nodes
+        if nodes and counted:
+            raise RequestError("nodes", f"{counted[0]} has a count too; give one or the other")
+        if not (nodes or counted or mode or self.resources.strip() or spec.need.whole):
+            nodes = 1
+        if not (nodes or counted or mode is Mode.FREE):
+            return mode or Mode.DATE, 0
+        if not nodes and (bare := [name for name in elements if name not in counted]):
+            raise RequestError("resources", f"{bare[0]} needs a count, as in {bare[0]}:4")
+        return Mode.FREE, nodes
+
+
+def _mode(text: str) -> Mode | None:
+    if text.lower() not in list(Mode):
+        raise InputError(f"{text} is not a mode; {suggestion(text, Mode)}")
+    return Mode(text.lower())
+
+
+def _elements(text: str) -> dict[str, int | None]:
+    """An element that is named twice has the sum of its counts."""
+    found: dict[str, int | None] = {}
+    for item in parse_names(re.sub(r" *: *", ":", text)):
+        name, colon, count = item.partition(":")
+        found[name] = (found.get(name) or 0) + parse_count(count, 0) if colon else found.get(name)
+    return found or {EVERYTHING[0]: None}
+
+
+def _ratio(text: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+|1\.", text, re.ASCII) or not 0 < float(text) <= 1:
+        raise InputError(f"{text!r} is not a share above 0 and up to 1, such as 0.5")
+    return float(text)
+
+
+def _subnets(text: str) -> tuple[tuple[str, NetworkCount], ...]:
+    found: dict[str, NetworkCount] = {}
+    for item in parse_names(text.lower()):
+        if not (match := _SUBNET.fullmatch(item)):
+            raise InputError(f"{item!r} is not like slash_22=1 or SITE:slash_22=2")
+        calendar, size = match[1] or "", match[2]
+        before = found.get(calendar, NetworkCount(size, 0))
+        if before.kind != size:  # the large ones are made of the small ones
+            raise InputError(f"ask for subnets of one size, not {before.kind} and {size}")
+        found[calendar] = NetworkCount(size, before.number + parse_count(match[3]))
+    return tuple(found.items())

@@ -1,0 +1,1 @@
+"""The cluster as a whole: totals, usage, nodes' pages, notices and checks."""

@@ -1,0 +1,52 @@
+"""The page about the polls themselves: what went wrong, and what was asked."""
+
+import time
+from collections.abc import Iterable
+
+from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.text import clean
+from cluster_tui.model.units import format_distance, format_time
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import fit, span
+from cluster_tui.render.layout.page import Page
+from cluster_tui.services.source import Source
+from cluster_tui.transport.journal import JournalEntry
+
+_COMMAND_COLUMN = 19
+
+
+def notices_page(snapshot: Snapshot, source: Source, width: int, now: float) -> Page:
+    page = Page(width)
+    page.title("Notices")
+    for notice in snapshot.notices:
+        page.text(notice, styles.WARNING)
+    if not snapshot.notices:
+        page.text("None: every reply was read in full.", styles.FAINT)
+    page.title("Last good reply")
+    for part in Part:
+        if (taken := snapshot.reading(part).taken_at) is not None:
+            page.fact(part, f"{format_time(taken, now)} ({format_distance(taken, now)})")
+        elif part in snapshot.readings:
+            page.fact(part, "none", styles.WARNING)
+    if source.journal:
+        page.title("Recent commands")
+        discreet = source.anonymizer is not None
+        if source.shared and source.shared.problem and not discreet:
+            words = f"Replies are not shared between your windows: {source.shared.problem}"
+            page.text(clean(words), styles.FAINT)
+        _commands(page, reversed(source.journal.entries), discreet=discreet)
+    return page
+
+
+def _commands(page: Page, entries: Iterable[JournalEntry], *, discreet: bool) -> None:
+    """`discreet`: arguments and errors may hold real names."""
+    for entry in entries:
+        took = "running" if entry.seconds is None else f"{entry.seconds:.2f} s"
+        style = styles.BAD if entry.error else styles.PLAIN
+        page.add(
+            span(time.strftime("%T", time.localtime(entry.started_at)), styles.FAINT)
+            + fit(span("shared" if entry.shared else took, style), 9, right=True)
+            + span(f"  {clean(' '.join(entry.argv[:1] if discreet else entry.argv))}", style)
+        )
+        if entry.error and not discreet:
+            page.text(clean(entry.error), styles.BAD, indent=_COMMAND_COLUMN)

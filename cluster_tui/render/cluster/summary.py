@@ -1,0 +1,123 @@
+"""The cluster in figures: the dashboard's top line, and the `status` printout."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+from cluster_tui.model.free import free_total
+from cluster_tui.model.node import NodeState
+from cluster_tui.model.selection import Selection, Totals
+from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.units import format_duration
+from cluster_tui.model.usage import Grouping, usage
+from cluster_tui.render.grid.sections import partition_marks
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, bar, first_fitting, fit, join, number, span
+from cluster_tui.render.layout.sheet import SubjectKind
+from cluster_tui.render.layout.table import text_table
+
+
+def scheduler_words(snapshot: Snapshot, scheduler_title: str) -> str:
+    return f"{snapshot.about.product or scheduler_title} {snapshot.about.version}".strip()
+
+
+def identity(snapshot: Snapshot, scheduler_title: str) -> Line:
+    scheduler = span(scheduler_words(snapshot, scheduler_title), styles.FAINT)
+    return join([span(snapshot.name, styles.BOLD), scheduler])
+
+
+def top_line(selection: Selection, scheduler_title: str, width: int) -> Line:
+    """As much as fits, the figures last to go."""
+    snapshot, totals = selection.snapshot, selection.totals
+    product = span("cluster-tui", styles.TITLE)
+    named, name = identity(snapshot, scheduler_title), span(snapshot.name, styles.BOLD)
+    narrowed = selection.filtered or selection.filter.partitions
+    mark = span("matching:", styles.MATCH) if narrowed else []
+    long, short = _figures(totals, terse=False), _figures(totals, terse=True)
+    choices = [
+        [product, named, mark, *long],
+        [named, mark, *long],
+        [name, mark, *long],
+        [name, mark, *short],
+        [mark, *short],
+        short,
+    ]
+    return first_fitting([span(" ") + join(parts, "  ") for parts in choices], width)
+
+
+def _figures(totals: Totals, *, terse: bool) -> list[Line]:
+    def free(count: int | None, total: int | None, noun: str) -> Line:
+        figure = span(number(count), styles.FREE if count else styles.BOLD)
+        return figure + span(f"/{number(total)} {noun}")
+
+    resources = []
+    if totals.nodes:
+        resources.append(free(totals.cores_free, totals.cores_total, "cores"))
+    if totals.gpus_total:
+        resources.append(free(totals.gpus_free, totals.gpus_total, "GPUs"))
+    figures = [join(resources, ", ") + span(" free")] if resources else []
+    if totals.nodes == 0:
+        figures.append(span("no nodes"))
+    if totals.jobs_running is not None:
+        words = (" run", " pend") if terse else (" running", " pending")
+        counts = zip((totals.jobs_running, totals.jobs_pending), words, strict=True)
+        figures.append(join([span(number(n), styles.BOLD) + span(w) for n, w in counts], ", "))
+    return figures
+
+
+def status_lines(selection: Selection, scheduler_title: str, width: int) -> Iterator[Line]:
+    snapshot, totals = selection.snapshot, selection.totals
+    taken = snapshot.taken_at and time.strftime("%F %T %Z", time.localtime(snapshot.taken_at))
+    yield span(" ") + join([identity(snapshot, scheduler_title), span(taken or "", styles.FAINT)])
+    yield []
+    states = Counter(node.state for node in selection.nodes)
+    counts = ", ".join(f"{states[state]:,} {state}" for state in NodeState if states[state])
+    yield _labelled("nodes", span(number(totals.nodes)) + span(counts and f" ({counts})"))
+    resources = (
+        ("cores", totals.cores_allocated, totals.cores_free, totals.cores_total, styles.ALLOCATED),
+        ("GPUs", totals.gpus_allocated, totals.gpus_free, totals.gpus_total, styles.GPU),
+    )
+    for label, allocated, free, total, style in resources:
+        if total:
+            words = f"  {number(allocated)} of {total:,} allocated, {number(free)} free"
+            yield _labelled(label, bar((allocated or 0) / total, 20, style) + span(words))
+    jobs = f"{number(totals.jobs_running)} running, {number(totals.jobs_pending)} pending"
+    yield _labelled("jobs", span(jobs))
+    if rows := _partition_rows(selection):
+        yield []
+        titles = ("PARTITION", "MAX TIME", "NODES", "FREE CORES", "FREE GPUS", "RUNNING", "PENDING")
+        yield from text_table(titles, rows, SubjectKind.PARTITION, width, right=titles[1:]).lines()
+
+
+def _labelled(label: str, value: Line) -> Line:
+    return fit(span(f" {label}", styles.FAINT), 8) + value
+
+
+def _partition_rows(selection: Selection) -> list[tuple[str, ...]]:
+    snapshot = selection.snapshot
+    used = {row.name: row for row in usage(selection, Grouping.PARTITION)}
+    rows = []
+    for partition in selection.partitions:
+        nodes = [node for node in selection.nodes if partition.name in node.partitions]
+        row = used.get(partition.name)
+        if selection.filtered and not (nodes or row):
+            continue
+        free = free_total(snapshot, nodes, {partition.name})
+        gpus = sum(node.gpus_total for node in nodes)
+        of_nodes = (
+            number(len(nodes)),
+            f"{number(free.cores)}/{sum(node.cores_total for node in nodes):,}",
+            f"{number(free.gpus)}/{gpus:,}" if gpus else "-",
+        )
+        of_jobs = (number(row.jobs_running), number(row.jobs_pending)) if row else ("0", "0")
+        marks = partition_marks(partition) + [partition.state] * (partition.state != "up")
+        limit = format_duration(partition.time_limit) if partition.time_limit else "none"
+        rows.append(
+            (
+                partition.name + (f" ({', '.join(marks)})" if marks else ""),
+                limit if partition in snapshot.partitions else "?",
+                *(of_nodes if snapshot.has(Part.NODES) else "???"),
+                *of_jobs,
+            )
+        )
+    return rows

@@ -1,0 +1,1 @@
+"""Jobs as rows, as pages, and as words about how they ended."""

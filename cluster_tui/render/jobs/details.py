@@ -1,0 +1,170 @@
+"""All about one job: a line for under the list, and a page."""
+
+from collections.abc import Iterator
+
+from cluster_tui.model.hosts import compress_hosts
+from cluster_tui.model.job import FINISHED, ON_NODES, Causes, Job, JobState, Outlook, Wait
+from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.text import counted
+from cluster_tui.model.units import format_distance, format_duration, format_size, format_time
+from cluster_tui.model.waiting import in_the_way, jobs_ahead, obstacles
+from cluster_tui.render.cluster.node_details import reservation_words, share_words
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, join, span
+from cluster_tui.render.layout.page import Page
+from cluster_tui.render.layout.sheet import Subject, SubjectKind
+
+_MOST_NODES_LISTED = 256
+_MOST_BLOCKERS = 4
+_UNASKED = Causes()
+
+
+def job_line(job: Job, now: float) -> Line:
+    if job.wait is None:
+        story = compress_hosts(job.nodes)
+    elif job.start and job.start > now:
+        story = f"may start {format_time(job.start, now)}. {job.wait.explanation}"
+    else:
+        story = job.wait.explanation
+    return join([span(job.short_id, styles.BOLD), span(job.name), span(job.partition), span(story)])
+
+
+def job_page(
+    job: Job, snapshot: Snapshot, width: int, now: float, causes: Causes = _UNASKED
+) -> Page:
+    page = Page(width)
+    page.title(f"Job {job.id}")
+    page.fact("Name", job.name)
+    native = "" if job.native_state.lower() == job.state else f" ({job.native_state})"
+    tasks = f", {job.tasks:,} tasks" if job.tasks > 1 else ""
+    page.fact("State", job.status + native + tasks, styles.of_job(job))
+    if job.wait:
+        _add_wait(page, job, job.wait, causes, snapshot, now)
+    else:
+        page.fact("Reason", job.reason)
+    page.fact("User", job.user + _labelled(account=job.account, group=job.group))
+    page.fact("Partition", (job.partition or "any" * bool(job.qos)) + _labelled(QOS=job.qos))
+    if job.wait and job.cores:  # whole nodes, or a range of nodes, come to more
+        page.fact("Asks for", f"at least {_resources(job)}")
+    else:
+        page.fact("Resources", _resources(job))
+    page.fact("Features", job.features)
+    page.fact("Time", _time(job, now))
+    page.fact("Submitted", _when(job.submit, now))
+    if not job.wait:
+        page.fact("Started", _when(job.start, now))
+        if job.state is not JobState.SUSPENDED:
+            page.fact("Ended" if job.state in FINISHED else "Ends by", _when(job.end, now))
+    page.fact("Depends on", job.dependency)
+    bookings = {booking.name: booking for booking in snapshot.reservations}
+    booking = bookings.get(job.reservation)
+    page.fact("Reservation", reservation_words(booking, now) if booking else job.reservation)
+    page.fact("Also known as", job.raw_id if job.tasks == 1 else "")
+    page.fact("Comment", job.comment)
+    _add_nodes(page, job, snapshot)
+    return page
+
+
+def _add_wait(
+    page: Page, job: Job, wait: Wait, causes: Causes, snapshot: Snapshot, now: float
+) -> None:
+    found = obstacles(job, snapshot, now)
+    said = f" [{job.reason}]" if job.reason else ""
+    page.fact("Why it waits", wait.explanation + said)
+    for obstacle in found:
+        page.fact("", obstacle.words, styles.BAD if obstacle.lasting else styles.PLAIN)
+    for position, words in enumerate(causes.words):
+        page.fact("" if position else "Reasons given", words)
+    if wait.outlook is Outlook.NEVER:
+        page.fact("Expected", "Never, as things stand.", styles.BAD)
+    elif any(obstacle.lasting for obstacle in found):
+        page.fact("Expected", "Probably never, as it was submitted.", styles.BAD)
+    elif not job.held and causes.not_before and causes.not_before > now:
+        page.fact("Expected", f"Not before {_when(causes.not_before, now)}.", styles.WARNING)
+    else:
+        page.fact("Expected", " ".join(_expectation(job, wait, snapshot, now)), styles.WARNING)
+    _add_blockers(page, job, snapshot, now)
+    page.add([])
+
+
+def _add_blockers(page: Page, job: Job, snapshot: Snapshot, now: float) -> None:
+    jobs, bookings = in_the_way(job, snapshot, now)
+    label = "In its way"
+    for other in jobs[:_MOST_BLOCKERS]:
+        end = "no end known" if other.end is None else f"until {format_time(other.end, now)}"
+        words = f"job {other.short_id} of {other.user} on {compress_hosts(other.nodes)}, {end}"
+        page.link(label, words, Subject(SubjectKind.JOB, other.id))
+        label = ""
+    if len(jobs) > _MOST_BLOCKERS:
+        page.fact("", f"and {len(jobs) - _MOST_BLOCKERS:,} more, ending sooner")
+    for booking in bookings[:_MOST_BLOCKERS]:
+        page.fact(label, f"reservation {reservation_words(booking, now)}")
+        label = ""
+
+
+def _expectation(job: Job, wait: Wait, snapshot: Snapshot, now: float) -> Iterator[str]:
+    if wait.outlook is Outlook.HELD:
+        yield "Not until it is released."
+    elif job.start is None or job.start < now:
+        yield "The scheduler has no estimate."
+    elif job.label == "reserved":
+        yield f"At {_when(job.start, now)}, as reserved."
+    elif wait.outlook is Outlook.DEFERRED and not job.planned_nodes:
+        yield f"Not before {_when(job.start, now)}."
+    else:
+        yield f"About {_when(job.start, now)}, by the scheduler's estimate,"
+        yield "which assumes that running jobs use their whole time limit."
+    in_line = wait.outlook is Outlook.QUEUED and not snapshot.jobs_hidden
+    if in_line and (ahead := jobs_ahead(job, snapshot)):
+        yield f"Ahead of it in {job.partition}: {counted(ahead, 'job')}."
+
+
+def _add_nodes(page: Page, job: Job, snapshot: Snapshot) -> None:
+    names = job.nodes or job.planned_nodes or job.required_nodes
+    if len(names) > _MOST_NODES_LISTED or not all(name in snapshot.node_by_name for name in names):
+        page.fact("Nodes", compress_hosts(names))
+    elif names:
+        role = "ran here" if job.nodes else "planned" if job.planned_nodes else "asked for"
+        rows = [
+            (
+                name,
+                share_words(job, snapshot.placement.share(job, name))
+                if job.state in ON_NODES
+                else role,
+                snapshot.node_by_name[name].state.value,
+            )
+            for name in names
+        ]
+        page.add([])
+        page.table(
+            ("NODE", "THIS JOB", "NODE STATE"),
+            rows,
+            [Subject(SubjectKind.NODE, name) for name in names],
+        )
+
+
+def _resources(job: Job) -> str:
+    types = f" ({', '.join(job.gpu_types)})" if job.gpu_types else ""
+    amounts = [
+        counted(job.node_count, "node") if job.node_count else "",
+        counted(job.cores, "core") if job.cores else "an unknown number of cores",
+        "" if job.memory is None else f"{format_size(job.memory)} of memory",
+        counted(job.gpus, "GPU") + types if job.gpus else "",
+        counted(job.shards, "GPU shard") if job.shards else "",
+    ]
+    return ", ".join(filter(None, amounts)) + (" for each task" if job.tasks > 1 else "")
+
+
+def _time(job: Job, now: float) -> str:
+    limit = "no limit" if job.time_limit is None else f"limit {format_duration(job.time_limit)}"
+    limit = limit if job.limit_known else "limit unknown"
+    used = job.time_used(now)
+    return limit if used is None else f"{format_duration(used)} used, {limit}"
+
+
+def _when(moment: int | None, now: float) -> str:
+    return "" if moment is None else f"{format_time(moment, now)} ({format_distance(moment, now)})"
+
+
+def _labelled(**values: str) -> str:
+    return "".join(f", {label} {value}" for label, value in values.items() if value)

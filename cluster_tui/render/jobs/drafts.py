@@ -1,0 +1,61 @@
+"""A job that is about to be submitted: when it could start, its command and its script."""
+
+import re
+from collections.abc import Iterator
+
+from rich.cells import chop_cells
+
+from cluster_tui.model.text import clean
+from cluster_tui.planning.plan import Plan
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import plain, span
+from cluster_tui.render.layout.page import Page
+from cluster_tui.render.plan.words import place_words, start_words
+from cluster_tui.services.jobs.composing import Draft
+
+_DIRECTIVE = re.compile(r"#(?:[A-Z]+|\$) ")
+_MOST_LINES, _MOST_COMMANDS = 2_000, 5
+
+
+def estimate_words(draft: Draft, plan: Plan | None) -> Iterator[str]:
+    job = draft.job
+    if job.script or job.reservation:
+        yield f"No estimate: {'the script' if job.script else 'the reservation'} decides."
+    elif draft.doubts:
+        yield "Never, as it stands."
+    elif plan is None:
+        yield "…"
+    elif plan.slot is None:
+        yield plan.cause
+    else:
+        first = plain(start_words(plan.slot, plan, distance=plan.slot.start > plan.request.soonest))
+        yield f"{first}, on {place_words(plan.slot, plan)}"
+        behind = plan.behind
+        if behind and behind.slot and behind.slot.start > plan.slot.start:
+            later = plain(start_words(behind.slot, plan, distance=True))
+            yield f"Behind the queue: {'not before ' * (not behind.complete)}{later}"
+        assumed = (
+            "for one task" * bool(job.array),
+            "if it takes 1h" * (not job.walltime),
+            "if nothing else must end first" * bool(job.dependency),
+        )
+        yield ", ".join(filter(None, assumed)).capitalize()
+
+
+def add_commands(page: Page, draft: Draft) -> None:
+    for command in draft.commands[:_MOST_COMMANDS]:
+        page.text(clean(command), styles.ACCENT)
+    if (more := len(draft.commands) - _MOST_COMMANDS) > 0:
+        page.text(f"and {more} more, for the other tasks", styles.FAINT)
+
+
+def add_script(page: Page, script: str) -> None:
+    lines = script.removesuffix("\n").split("\n")
+    for line in lines[:_MOST_LINES]:
+        style = styles.FAINT if line.startswith("#") else styles.PLAIN
+        style = styles.ACCENT if _DIRECTIVE.match(line) else style
+        parts = chop_cells(clean(line.expandtabs()), max(8, page.width - 3)) or [""]
+        for position, part in enumerate(parts, 1):
+            page.add(span(part, style) + span("↩" * (position < len(parts)), styles.FAINT))
+    if len(lines) > _MOST_LINES:
+        page.text(f"and {len(lines) - _MOST_LINES:,} more lines", styles.FAINT)

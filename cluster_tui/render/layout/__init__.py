@@ -1,0 +1,1 @@
+"""Lines, styles, pages and tables, from which every view is built."""

@@ -1,0 +1,44 @@
+"""Columns over time, in eighths of a line."""
+
+from collections.abc import Sequence
+
+from rich.style import Style
+
+from cluster_tui.model.units import DAY, HOUR, MINUTE, spell_duration
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, fit, span
+
+MARGIN = 9
+"""Left of the columns, for the scale."""
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+_TICK_ROOM = 10
+_TICKS = (
+    *(1, 2, 5, 10, 15, 30),
+    *(n * MINUTE for n in (1, 2, 5, 10, 15, 30)),
+    *(n * HOUR for n in (1, 2, 3, 6, 12)),
+    *(n * 10**power * DAY for power in range(7) for n in (1, 2, 5)),
+)
+
+
+def columns(
+    values: Sequence[float], top: float, label: str, height: int, style: Style
+) -> list[Line]:
+    """`label` names the top. Only nothing is drawn as nothing."""
+    levels = [max(value > 0, round(8 * height * value / top)) for value in values]
+    return [
+        fit(span(f"{label} ┤" if row == height - 1 else "│", styles.FAINT), MARGIN, right=True)
+        + span("".join(_EIGHTHS[min(8, max(0, level - 8 * row))] for level in levels), style)
+        for row in reversed(range(height))
+    ]
+
+
+def time_axis(seconds: float, width: int) -> list[Line]:
+    seconds = max(seconds, 1)
+    step = next((tick for tick in _TICKS if tick / seconds * width >= _TICK_ROOM), _TICKS[-1])
+    rule, labels = ["─"] * width, "0"
+    for moment in range(step, int(seconds) + 1, step):
+        x, label = round(moment / seconds * width), spell_duration(moment)
+        if x + len(label) <= width + 1:
+            rule[x - 1], labels = "┬", labels.ljust(x) + label
+    indent = " " * (MARGIN - 1)
+    return [span(f"{indent}└{''.join(rule)}", styles.FAINT), span(indent + labels, styles.FAINT)]

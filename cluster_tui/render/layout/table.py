@@ -1,0 +1,130 @@
+"""A table that gives up its least needed columns as the screen narrows."""
+
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+from rich.cells import cell_len
+
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, clip, fit, recolor, span
+from cluster_tui.render.layout.sheet import Sheet, Spot, Subject, SubjectKind
+
+Row = TypeVar("Row")
+ROOMY = 100
+UNBOUNDED = 1_000_000
+"""A width at which nothing is cut or left out."""
+_FEW_COLUMNS = 5
+
+
+@dataclass(frozen=True)
+class Column(Generic[Row]):
+    title: str
+    cell: Callable[[Row, int], Line]
+    width: int
+    widest: int = 0
+    """How far it may grow into spare room."""
+    right: bool = False
+    expendable: int = 0
+    """The higher, the sooner it goes; 0 stays."""
+
+
+class Table(Sheet, Generic[Row]):
+    def __init__(
+        self,
+        columns: Sequence[Column[Row]],
+        rows: Sequence[Row],
+        subject_of: Callable[[Row], Subject],
+        width: int,
+        sorted_by: tuple[str, bool] | None = None,
+    ) -> None:
+        """`sorted_by` is a column's title, and whether it descends."""
+        self.rows = rows
+        self.height = 1 + len(rows)
+        self.tops = range(1, self.height)
+        self.marked: Container[str] = ()
+        """Names of subjects."""
+        self._subject_of = subject_of
+        self._width = width
+        self._sorted_by = sorted_by
+        crowded = width < ROOMY and len(columns) > _FEW_COLUMNS
+        self._gap = " " if crowded else "  "
+        self._columns = self._arrange(list(columns))
+
+    def _arrange(self, columns: list[Column[Row]]) -> list[Column[Row]]:
+        for index, column in enumerate(columns):
+            columns[index] = replace(column, width=max(column.width, len(self._title(column))))
+            if self._sorted_by and column.title == self._sorted_by[0]:
+                columns[index] = replace(columns[index], expendable=0)
+
+        def spare() -> int:
+            return (
+                self._width - 1 - sum(c.width for c in columns) - len(self._gap) * len(columns[1:])
+            )
+
+        while spare() < 0 and (least := max(columns, key=lambda c: c.expendable)).expendable:
+            columns.remove(least)
+        # Those with the least to gain grow first, so that what they leave goes to the others.
+        growing = sorted(range(len(columns)), key=lambda i: columns[i].widest - columns[i].width)
+        for done, index in enumerate(growing):
+            column = columns[index]
+            gain = min(column.widest - column.width, spare() // (len(growing) - done))
+            columns[index] = replace(column, width=column.width + max(0, gain))
+        return columns
+
+    def _title(self, column: Column[Row]) -> str:
+        if self._sorted_by and column.title == self._sorted_by[0]:
+            return column.title + ("▼" if self._sorted_by[1] else "▲")
+        return column.title
+
+    def line(self, y: int, cursor: Spot | None = None) -> Line:
+        line: Line = []
+        for column in self._columns:
+            if y:
+                cell = column.cell(self.rows[y - 1], column.width)
+            else:
+                cell = span(self._title(column), styles.TITLE)
+            if column.right or column is not self._columns[-1]:
+                cell = fit(cell, column.width, right=column.right)
+            line += span(self._gap if line else " ") + clip(cell, column.width)
+        if y and self.marked and self._subject_of(self.rows[y - 1]).name in self.marked:
+            line = span("*", styles.MATCH) + line[1:]
+        if cursor and cursor.row == y - 1:
+            return recolor(fit(line, self._width), styles.CURSOR)
+        return line
+
+    def heading(self, y: int) -> int:
+        return 0
+
+    def title_at(self, x: int) -> str | None:
+        edge = 1
+        for column in self._columns:
+            edge += column.width + len(self._gap)
+            if x < edge:
+                return column.title
+        return None
+
+    def subject(self, spot: Spot) -> Subject:
+        return self._subject_of(self.rows[spot.row])
+
+    def find(self, subject: Subject) -> Spot | None:
+        rows = (i for i, row in enumerate(self.rows) if self._subject_of(row) == subject)
+        return next(map(Spot, rows), None)
+
+
+def text_table(
+    titles: Sequence[str],
+    rows: Sequence[tuple[str, ...]],
+    kind: SubjectKind,
+    width: int,
+    right: Container[str] = (),
+) -> Table[tuple[str, ...]]:
+    """For a few rows of plain text, each about what its first cell names."""
+
+    def column(index: int, title: str) -> Column[tuple[str, ...]]:
+        longest = max((cell_len(row[index]) for row in rows), default=0)
+        least = longest if title in right else min(longest, 10)
+        return Column(title, lambda row, _: span(row[index]), least, longest, title in right)
+
+    columns = [column(index, title) for index, title in enumerate(titles)]
+    return Table(columns, rows, lambda row: Subject(kind, row[0]), width)

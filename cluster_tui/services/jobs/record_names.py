@@ -1,0 +1,51 @@
+"""What the names of a cluster's record files tell, so that few of the files need be opened."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from cluster_tui.model.report import without_cluster
+from cluster_tui.model.text import natural_key
+from cluster_tui.services.jobs.records import UNANSWERED
+
+_NAME = re.compile(r"(\w+(?:@[\w.-]+)?)-(\d+)-(([0-9a-f]+)-[0-9a-f]+-\d+)\.json")
+
+
+class RecordName(NamedTuple):
+    time: int
+    order: str
+    number: str
+    key: str
+    family: str
+    text: str
+
+
+class RecordNames:
+    """Each list has the oldest first."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self.texts = frozenset(texts)
+        every = sorted(filter(None, map(_parsed, self.texts)))
+        answered = {name.key for name in every if name.number != UNANSWERED}
+        self.superseded = [n for n in every if n.number == UNANSWERED and n.key in answered]
+        """The files that records had before they got their ids."""
+        self.names = [n for n in every if n.number != UNANSWERED or n.key not in answered]
+        self.by_family: dict[str, list[RecordName]] = defaultdict(list)
+        self.by_number: dict[str, list[RecordName]] = defaultdict(list)
+        """By the number without its cluster."""
+        for name in self.names:
+            self.by_family[name.family].append(name)
+            self.by_number[without_cluster(name.number)].append(name)
+
+    def latest(self, number: str) -> RecordName | None:
+        names = self.by_number.get(without_cluster(number), ())
+        return next((name for name in reversed(names) if name.number == number), None)
+
+
+@lru_cache(maxsize=65_536)
+def _parsed(text: str) -> RecordName | None:
+    if match := _NAME.fullmatch(text):
+        return RecordName(int(match[2]), natural_key(match[1]), match[1], match[3], match[4], text)
+    return None

@@ -1,0 +1,99 @@
+"""What the user has booked on a cluster, and giving it up."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from cluster_tui.model.booking import Booking, bookings_of, find_booking
+from cluster_tui.model.errors import ClusterTuiError, RefusedError, UndecidedError
+from cluster_tui.model.report import Ref, Verb
+from cluster_tui.schedulers.answers import Answer
+from cluster_tui.schedulers.reserver import Reserver
+from cluster_tui.services.acting import Change, act
+from cluster_tui.services.planner import Planner
+
+if TYPE_CHECKING:  # it loads pydantic, which a user who only looks never needs
+    from cluster_tui.services.jobs.tracking import Tracking
+
+_PAUSES = (0, 0.5, 1, 2, 4, 8)  # between looks at whether it is gone
+
+
+def mine(planner: Planner) -> list[Booking]:
+    return bookings_of(planner.collector.snapshot, planner.collector.user)
+
+
+async def release_commands(planner: Planner, booking: Booking) -> list[str]:
+    if reserver := _reserver_of(planner, booking):
+        return list(map(reserver.shown, reserver.releases(booking, planner.rules.identity)))
+    planner.check_live()
+    tracker = (await _tracking(planner)).session.tracker
+    return list(map(tracker.shown, tracker.commands(Verb.CANCEL, [booking.id])))
+
+
+async def release(planner: Planner, booking: Booking) -> None:
+    """Returns once it is no longer listed, under any owner."""
+    planner.check_live()
+    if reserver := _reserver_of(planner, booking):
+        await act(_Releasing(planner, reserver, booking))
+        return
+    from cluster_tui.services.jobs import actions
+
+    try:
+        await actions.at_once(
+            await _tracking(planner),
+            Verb.CANCEL,
+            [Ref.of(booking.id, exact=True)],
+            follows_reruns=False,
+        )
+    except RefusedError:
+        if not await _is_gone(planner, booking):  # it may have ended by itself
+            raise
+    else:
+        await planner.refresh_list(as_job=True)
+
+
+def _reserver_of(planner: Planner, booking: Booking) -> Reserver | None:
+    """None for an ordinary job that holds a slot."""
+    reserver = planner.reserver
+    return reserver if reserver and booking.as_job == reserver.lists_as_jobs else None
+
+
+async def _tracking(planner: Planner) -> "Tracking":
+    from cluster_tui.services.jobs.session import Session
+    from cluster_tui.services.jobs.tracking import Tracking
+
+    return Tracking(await Session.open(planner.collector, planner))
+
+
+async def _is_gone(planner: Planner, booking: Booking) -> bool:
+    await planner.refresh_list(as_job=booking.as_job)
+    found = find_booking(planner.collector.snapshot, booking.id, as_job=booking.as_job)
+    return found is None or found.over
+
+
+class _Releasing(Change[Booking]):
+    def __init__(self, planner: Planner, reserver: Reserver, booking: Booking) -> None:
+        self._planner, self._reserver, self._booking = planner, reserver, booking
+
+    async def send(self) -> Answer:
+        planner, answer = self._planner, Answer()
+        for command in self._reserver.releases(self._booking, planner.rules.identity):
+            answer = await self._reserver.send(planner.collector.source.run, command)
+        return answer
+
+    def pauses(self, answer: Answer) -> Sequence[float]:
+        if answer.refused:  # perhaps because it is gone already
+            return _PAUSES[:1]
+        return _PAUSES if answer.succeeded else _PAUSES[:4]
+
+    async def look(self, answer: Answer, *, last: bool) -> Booking | None:
+        return self._booking if await _is_gone(self._planner, self._booking) else None
+
+    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> Booking:
+        if answer.unreached:
+            raise answer.refusal()
+        if failure:
+            raise UndecidedError(
+                f"{failure}, so it is not known whether {self._booking.id} is gone"
+            )
+        said = "" if answer.succeeded else answer.words
+        raise RefusedError(said or f"{self._booking.id} is still listed")

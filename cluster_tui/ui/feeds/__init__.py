@@ -1,0 +1,1 @@
+"""What the dashboard keeps current for each cluster."""

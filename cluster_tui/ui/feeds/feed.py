@@ -1,0 +1,94 @@
+"""Polling one source, and keeping its latest snapshot ready to be drawn."""
+
+import asyncio
+from collections.abc import Callable
+from contextvars import copy_context
+from functools import partial
+
+from cluster_tui.model.errors import NotInstalledError
+from cluster_tui.model.filter import BARE_FIELDS
+from cluster_tui.model.free import free_total
+from cluster_tui.model.job import Job
+from cluster_tui.model.search import SearchIndex
+from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.render.jobs.table import Widths
+from cluster_tui.services.collector import Collector
+from cluster_tui.services.demo import demo_source
+from cluster_tui.services.poller import Poller
+from cluster_tui.services.source import Source
+from cluster_tui.services.window import for_a_window
+
+
+class Feed:
+    def __init__(self, source: Source, *, or_demo: bool = False) -> None:
+        """`or_demo`: the demo stands in if the machine turns out to have no scheduler."""
+        self._or_demo = or_demo
+        self.remark = ""
+        self._changed: Callable[[], None] = lambda: None
+        self._polling: asyncio.Task[None] | None = None
+        self._measured: tuple[tuple[Job, ...], Widths] = (), Widths.of(())
+        self._on_screen = asyncio.Event()
+        self._use(source)
+
+    def _use(self, source: Source) -> None:
+        self.collector = Collector(for_a_window(source))
+        self.poller = Poller(self.collector, self.publish)
+        self.index = SearchIndex(self.collector.snapshot)
+
+    def start(self) -> asyncio.Task[None]:
+        """It need not wait for the screen."""
+        self._polling = self._polling or asyncio.create_task(self._poll())
+        return self._polling
+
+    async def run(self, changed: Callable[[], None]) -> None:
+        self._changed = partial(copy_context().run, changed)  # in which Textual finds its app
+        changed()
+        self._on_screen.set()
+        await self.start()
+
+    async def _poll(self) -> None:
+        if self._or_demo:
+            try:
+                await self.collector.scheduler()
+            except NotInstalledError as error:
+                self.remark = f"This is a simulated demo: {error}"
+                self._use(demo_source(self.collector.source.settings))
+                self._changed()
+        try:
+            await self.poller.run()
+        finally:
+            if shared := self.collector.source.shared:
+                shared.close()
+
+    async def publish(self, snapshot: Snapshot) -> None:
+        """The work that the views need is done away from the keyboard's thread."""
+        before = self.index
+        index = await asyncio.to_thread(_prepare, snapshot, before)
+        first = not before.snapshot.jobs  # the user is waiting for these, and not yet typing
+        if first:
+            self._show(index)
+        await asyncio.to_thread(self._prepare_for_keys, index)
+        if not first:
+            self._show(index)
+        if snapshot.has(Part.NODES):  # or parsing the jobs would hold up the grid
+            await self._on_screen.wait()
+
+    def _show(self, index: SearchIndex) -> None:
+        self.index = index
+        self._changed()
+
+    def job_widths(self, jobs: tuple[Job, ...]) -> Widths:
+        if (measured := self._measured)[0] is not jobs:
+            measured = self._measured = jobs, Widths.of(jobs)
+        return measured[1]
+
+    def _prepare_for_keys(self, index: SearchIndex) -> None:
+        for field in BARE_FIELDS:
+            index.columns(field)
+        self.job_widths(index.snapshot.jobs)
+
+
+def _prepare(snapshot: Snapshot, before: SearchIndex) -> SearchIndex:
+    _ = snapshot.placement, snapshot.partition_by_name, snapshot.notices
+    free_total(snapshot, snapshot.nodes)
+    return SearchIndex(snapshot, before)

@@ -1,0 +1,1 @@
+"""The filter in force, and the saved ones."""

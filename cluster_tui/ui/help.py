@@ -1,0 +1,73 @@
+"""Keys, symbols and the filter's syntax."""
+
+from cluster_tui.model.filter import PREFIXES
+from cluster_tui.render.grid.legend import SYMBOLS, entry
+from cluster_tui.render.grid.sheet import Zoom
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import fit, flow, span
+from cluster_tui.render.layout.page import Page
+from cluster_tui.render.layout.sheet import Sheet
+from cluster_tui.ui.keyboard.keymap import Keymap
+from cluster_tui.ui.keyboard.table import Scope
+from cluster_tui.ui.views.base import View
+
+_KEY_WIDTH = 8
+_COLUMN_WIDTH = 56
+_EXAMPLES = {
+    "maya|tomas": "either word, in a user, account, group, job id, job name or node name",
+    "free:a100 partition:gpu": "both must hold: nodes of that partition with a free A100",
+    "!user:^demo$": "all but this user",
+    "saved:NAME": "the terms of a filter that the settings name",
+}
+
+
+class HelpView(View):
+    scope = Scope.PAGE
+
+    def __init__(self, keymap: Keymap, about: Scope, *, read_only: bool) -> None:
+        """The keys of the view that help was asked in come first."""
+        super().__init__()
+        gone = (Scope.SUBMIT, Scope.JOB_FORM, Scope.PRESETS, Scope.CONFIRM) if read_only else ()
+        self._keys = [key for key in keymap.keys if key.keys and not (read_only and key.changes)]
+        first = (about, Scope.JOB) if about in (Scope.JOBS, Scope.MINE) else (about,)
+        self._scopes = [*first, *(scope for scope in Scope if scope not in (*first, *gone))]
+
+    def draw(self) -> Sheet:
+        width = self.scene.width
+        page = Page(width)
+        for scope in self._scopes:
+            page.title(scope.value)
+            keys = [
+                span(f"{key.shown:<{_KEY_WIDTH - 1}} ", styles.BOLD) + span(key.help)
+                for key in self._keys
+                if key.scope is scope
+            ]
+            for line in flow((fit(key, _COLUMN_WIDTH) for key in keys), width):
+                page.add(line[1:])
+            if scope is Scope.NODES:
+                self._add_symbols(page)
+        page.title("Filter")
+        page.text(
+            "Terms are regular expressions, separated by spaces; all must hold. ! negates one. "
+            "Lower case matches either case. To confine a term, start it with one of "
+            + " ".join(f"{prefix}:" for prefix in PREFIXES)
+        )
+        for example, meaning in _EXAMPLES.items():
+            page.add(span(example, styles.BOLD))
+            page.fact("", meaning)
+        return page
+
+    def _add_symbols(self, page: Page) -> None:
+        page.title("Symbols")
+        for zoom in Zoom:
+            label = zoom.value
+            for line in flow(map(entry, SYMBOLS[zoom]), page.width - _KEY_WIDTH):
+                page.add(fit(span(label), _KEY_WIDTH) + line[1:])
+                label = ""
+        page.text(
+            "Beside a node's name is its free memory. Overload is a load above 1.5 times the "
+            "allocation. Blocked cores are idle but cannot be had: no memory is left, the node is "
+            "closing, or the partition may use no more of it. > marks a match; on the map, "
+            "' is a node that does not match and ◆ is the cursor.",
+            styles.FAINT,
+        )

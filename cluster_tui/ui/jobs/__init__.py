@@ -1,0 +1,1 @@
+"""The views of jobs: the queue, My jobs, a job's page and its log."""

@@ -1,0 +1,125 @@
+"""The table of keys with the user's changes, and which of them act where."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from string import ascii_lowercase
+from typing import NamedTuple
+
+from cluster_tui.model.errors import InputError, suggestion
+from cluster_tui.services.preferences import Preferences
+from cluster_tui.services.settings import Configuration
+from cluster_tui.ui.keyboard.table import KEYS, TYPING, Key, Scope
+
+_WITH_JOBS = (Scope.JOBS, Scope.MINE, Scope.PAGE)
+_COMMON = (Scope.EVERYWHERE, Scope.MOVING)
+_SHOWN = {
+    "up": "↑",
+    "down": "↓",
+    "left": "←",
+    "right": "→",
+    "pageup": "pgup",
+    "pagedown": "pgdn",
+    "delete": "del",
+    "escape": "esc",
+}
+_SPELLINGS = {shown: name for name, shown in _SHOWN.items()} | {"": "space"}
+_TAKEN_WITH_CTRL = "chijmpqz"  # by the terminal, or for leaving and the palette
+_NAMED = (
+    *("space", "backspace", "insert", "delete", "home", "end", "pageup", "pagedown"),
+    *("up", "down", "left", "right", "enter", "tab", "escape"),
+    *(f"f{number}" for number in range(1, 13)),
+    *(f"ctrl+{letter}" for letter in ascii_lowercase if letter not in _TAKEN_WITH_CTRL),
+)
+
+
+class Keymap:
+    def __init__(self, keys: Sequence[Key] = KEYS) -> None:
+        self.keys = keys
+        self.active = cache(self._active)
+
+    @classmethod
+    def of(cls, configuration: Configuration) -> "Keymap":
+        chosen: dict[str, tuple[str, ...]] = {}
+        try:
+            for name, words in configuration.preferences().keys.items():
+                if name not in (names := cls().movable()):
+                    raise InputError(f"there is no such action; {suggestion(name, names)}")
+                chosen[name] = tuple(dict.fromkeys(map(_spelt, words)))
+            keymap = cls([_moved(key, chosen.get(key.name)) for key in KEYS])
+            for name in chosen:
+                for clash in keymap._clashes(name):
+                    raise InputError(clash)
+        except InputError as error:
+            setting = f"keys.{name}"
+            raise InputError(f"{configuration.origins[setting]}: {setting}: {error}") from None
+        return keymap
+
+    def movable(self) -> dict[str, Key]:
+        """By the names that the settings use."""
+        found: dict[str, Key] = {}
+        for key in sorted(self.keys, key=lambda key: key.scope not in _COMMON):
+            if key.name:
+                found.setdefault(key.name, key)
+        return found
+
+    def shown(self, action: str) -> str:
+        return next(key.shown for key in self.keys if key.action == action).partition(" ")[0]
+
+    def _active(self, scope: Scope, *, read_only: bool = False) -> Sequence[Key]:
+        """A view's own keys stand over the common ones."""
+        keys = [
+            key for key in self._reaching(scope) if key.keys and not (read_only and key.changes)
+        ]
+        own = [key for key in keys if key.scope not in _COMMON]
+        taken = {name for key in own for name in key.keys.split()}
+        return own + [key for key in keys if taken.isdisjoint(key.keys.split())]
+
+    def _reaching(self, scope: Scope) -> list[Key]:
+        scopes = (scope, *[Scope.JOB] * (scope in _WITH_JOBS), *_COMMON * (scope not in TYPING))
+        return [key for key in self.keys if key.scope in scopes]
+
+    def _clashes(self, name: str) -> Iterator[str]:
+        for scope in Scope:
+            keys = self._reaching(scope)
+            usual = {word for key in KEYS if key.name == name for word in key.keys.split()}
+            chosen = {word for key in keys if key.name == name for word in key.keys.split()}
+            for other in (key for key in keys if key.name != name):
+                for word in sorted((chosen - usual).intersection(other.keys.split())):
+                    way_out = (
+                        f"give {other.name} another key" if other.name else "that one is fixed"
+                    )
+                    yield f'{word} already means "{other.help}" ({other.scope.value}); {way_out}'
+
+
+class DashboardOptions(NamedTuple):
+    """What the user's settings say about the dashboard."""
+
+    preferences: Preferences
+    keymap: Keymap
+    short_headers: bool
+    file: Path
+    """The settings file in which the user would change them."""
+
+
+def _moved(key: Key, words: Sequence[str] | None) -> Key:
+    if words is None or list(words) == key.keys.split():
+        return key
+    shown = " ".join(_SHOWN.get(word, word) for word in words)
+    return key._replace(keys=" ".join(words), shown=shown)
+
+
+def _spelt(word: str) -> str:
+    name = word.strip()
+    if len(name) > 1:
+        name = re.sub(r"^(?:ctrl|control|c)[-+]|^\^", "ctrl+", name.lower().replace(" ", ""))
+    name = _SPELLINGS.get(name, name) if word else word
+    if (len(name) == 1 and name.isprintable()) or name in _NAMED:
+        return name
+    if re.fullmatch(rf"ctrl\+[{_TAKEN_WITH_CTRL}]", name):
+        raise InputError(f"{name} is taken by the terminal or the program")
+    hint = suggestion(name, (each for each in _NAMED if "+" not in each or each[-1] == name[-1:]))
+    if not hint.endswith("?"):
+        hint = "write one character, or a name such as f5, ctrl+r or pagedown"
+    raise InputError(f'"{word}" is not a key; {hint}')

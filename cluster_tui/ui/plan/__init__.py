@@ -1,0 +1,1 @@
+"""The Plan view, with its form and its bookings."""

@@ -1,0 +1,138 @@
+"""The questions before a booking or its cancellation, and the list of the user's bookings."""
+
+from collections.abc import Sequence
+
+from cluster_tui.model.booking import Booking, bookings_of
+from cluster_tui.model.errors import RefusedError
+from cluster_tui.model.snapshot import Part
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.page import Page
+from cluster_tui.render.layout.sheet import Sheet, Subject, SubjectKind
+from cluster_tui.render.plan.bookings import (
+    BOOKING_TITLES,
+    booked_facts,
+    booking_row,
+    proposal_facts,
+    sharing_facts,
+)
+from cluster_tui.render.plan.summary import FIRST_SLOT
+from cluster_tui.services.booking import book
+from cluster_tui.services.proposal import SlotLostError, propose
+from cluster_tui.services.releasing import release, release_commands
+from cluster_tui.ui.feeds.feed import Feed
+from cluster_tui.ui.feeds.follower import Follower
+from cluster_tui.ui.keyboard.table import Scope
+from cluster_tui.ui.plan.planning import Planning
+from cluster_tui.ui.views.base import View
+from cluster_tui.ui.views.confirm import ConfirmView, Stage
+from cluster_tui.ui.views.window import Window
+
+
+class _BookingView(ConfirmView):
+    def __init__(self, planning: Planning, window: Window) -> None:
+        self._planning = planning
+        super().__init__(window)
+
+    def offers(self, action: str) -> bool:
+        return self.stage is Stage.OVER if action == "bookings" else super().offers(action)
+
+
+class BookView(_BookingView):
+    question = "Book this slot? y books it, esc goes back"
+    working = "Checking it again, and booking…"
+
+    def __init__(self, planning: Planning, window: Window, subject: Subject) -> None:
+        self._subject = subject
+        super().__init__(planning, window)
+
+    async def prepare(self) -> None:
+        planning = self._planning
+        await planning.answered()  # the last letters of the request may have come with this key
+        if planning.problem or not (plan := planning.plan):
+            raise planning.problem or RefusedError("there is no plan")
+        if not (slot := plan.slot_named(self._subject.name)):
+            raise RefusedError(f"there is no slot. {plan.cause}")
+        self._proposal = await propose(planning.planners, slot, plan.request.details)
+        self._facts = list(proposal_facts(self._proposal))
+        self._proposal.check_live()
+
+    async def carry_out(self) -> Stage:
+        try:
+            self._outcome = list(booked_facts(await book(self._proposal)))
+        except SlotLostError as error:
+            await self._planning.publish()
+            self._planning.ask_again()
+            self._subject, self._facts = FIRST_SLOT, []
+            await self.prepare()
+            self._facts.insert(0, ("Changed", f"{error}. This is the next slot.", styles.WARNING))
+            return Stage.ASKING
+        finally:
+            await self._planning.publish()
+        return Stage.OVER
+
+
+class CancelView(_BookingView):
+    question = "Cancel this, with any job in it? y cancels it, esc goes back"
+    working = "Cancelling…"
+
+    def __init__(
+        self, planning: Planning, window: Window, follower: Follower, booking: Booking
+    ) -> None:
+        self._follower, self._booking = follower, booking
+        super().__init__(planning, window)
+
+    async def prepare(self) -> None:
+        planner = self._planner = await self._planning.planner_of(self._follower.feed)
+        row = booking_row(planner.name, self._booking, planner.now)
+        commands = await release_commands(planner, self._booking)
+        self._facts = [
+            *(
+                (t.capitalize(), cell, styles.PLAIN)
+                for t, cell in zip(BOOKING_TITLES, row, strict=True)
+            ),
+            *(("Runs", each, styles.ACCENT) for each in commands),
+            *sharing_facts(self._booking),
+        ]
+        planner.check_live()
+
+    async def carry_out(self) -> Stage:
+        try:
+            await release(self._planner, self._booking)
+            self._follower.told_of([self._booking.id] * self._booking.as_job)
+        finally:
+            await self._planning.publish()
+        self._outcome = [("Cancelled", self._booking.id, styles.FREE)]
+        return Stage.OVER
+
+
+class BookingsView(View):
+    scope = Scope.BOOKINGS
+
+    def __init__(self, feeds: Sequence[Feed]) -> None:
+        super().__init__()
+        self._feeds = feeds
+        self.own: dict[Subject, tuple[Feed, Booking]] = {}
+
+    def draw(self) -> Sheet:
+        self.own = {
+            Subject(SubjectKind.BOOKING, f"{feed.index.snapshot.name}:{booking.id}"): (
+                feed,
+                booking,
+            )
+            for feed in self._feeds
+            for booking in bookings_of(feed.index.snapshot, feed.collector.user)
+        }
+        page = Page(self.scene.width)
+        page.title("My reservations")
+        rows = [booking_row(f.index.snapshot.name, h, self.scene.now) for f, h in self.own.values()]
+        if rows:
+            page.table(BOOKING_TITLES, rows, list(self.own))
+        snapshots = (feed.index.snapshot for feed in self._feeds)
+        if silent := [each.name for each in snapshots if not each.has(Part.JOBS)]:
+            page.text(f"Not known on {', '.join(silent)}: no answer has come.", styles.WARNING)
+        elif not rows:
+            page.text("None. In the plan view, enter on a slot books it.", styles.FAINT)
+        return page
+
+    def offers(self, action: str) -> bool:
+        return bool(self.own) if action == "open" else action not in ("mine", "edit_filter")

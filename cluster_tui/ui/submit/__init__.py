@@ -1,0 +1,1 @@
+"""The Submit view, with its form, presets and questions."""

@@ -1,0 +1,163 @@
+"""The submit view's request, field by field."""
+
+from collections.abc import Mapping, Sequence
+
+from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.text import clean
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, span
+from cluster_tui.services.jobs.composing import Draft
+from cluster_tui.services.jobs.session import Dialect
+from cluster_tui.ui.views.form import NEWLINE, Form, FormField
+
+_COMMON = (
+    FormField(
+        "command",
+        "Command",
+        "",
+        "As in a shell; it is expanded in the job, and its last part gives the exit code",
+    ),
+    FormField("walltime", "Walltime", "default", "90m, 4h, 1d12h or 2:00:00"),
+    FormField("gpus", "GPUs", "none", "On each node: 2, or TYPE:2"),
+    FormField("cores", "Cores", "1", "On each node; with tasks, for each task"),
+    FormField("memory", "Memory", "default", "On each node, such as 64G"),
+    FormField("array", "Array", "no", "1-100, or 1-100%10 for ten at once; each has its $TASK_ID"),
+    FormField("nodes", "Nodes", "1", "A command runs on the first, unless it has tasks"),
+    FormField("tasks", "Tasks", "no MPI", "MPI processes on each node"),
+    FormField("partition", "Partition", "default", "If the default cannot run it, one that can"),
+    FormField("account", "Account", "default", "What it is charged to"),
+    FormField("name", "Name", "", "Of the job"),
+    FormField("modules", "Modules", "none", "To load first"),
+    FormField("script", "Script", "none", "A file of your own, in place of a command"),
+)
+_FOLDED = (
+    FormField("qos", "QOS", "default", "The class of service"),
+    FormField("constraint", "Constraint", "none", ""),
+    FormField("hosts", "Only on", "any node", "Just these nodes, as in cpu[01-04]"),
+    FormField("exclusive", "Whole", "no", "yes keeps other jobs off its nodes"),
+    FormField("start", "Start", "when it can", "Not before 19:00, tomorrow 9:00 or +2h"),
+    FormField("reservation", "Reserved", "no", "The reservation to run in"),
+    FormField(
+        "dependency", "After", "no job", "Ids that must end first; afterok:ID if they must succeed"
+    ),
+    FormField("directory", "Directory", "", "Where it runs"),
+    FormField("output", "Output", "", "With %j for the id, %a for the task and %x for the name"),
+    FormField("error", "Errors", "with the output", "A file of their own"),
+    FormField(
+        "input", "Input", "none", "A file, which the command knows as $INPUT; %a is the task"
+    ),
+    FormField(
+        "result", "Result", "none", "A file, which it knows as $RESULT; %s is the input's stem"
+    ),
+    FormField(
+        "scratch", "Scratch", "no", "yes runs it on the node's disk, and copies the results back"
+    ),
+    FormField("stage", "Copy in", "the input", "More files to copy to scratch"),
+    FormField("mail", "Mail to", "nobody", "An address"),
+    FormField("mail_events", "Mail on", "end,fail", "begin, end, fail or all"),
+    FormField("extra", "Extra", "none", "More directives, as the scheduler takes them"),
+)
+_OF_A_PLACE = ("partition", "hosts", "nodes", "exclusive", "start")
+_MOST_CHOICES = 50
+
+
+class JobForm(Form):
+    title = "Job"
+
+    def __init__(self) -> None:
+        super().__init__([*_COMMON, *_FOLDED])
+        self.unfolded = False
+        self.draft: Draft | None = None
+        self._before = self.texts
+        self._hidden = 0
+        self._choices: dict[str, list[str]] = {}
+        self._cluster: tuple[Snapshot, Dialect] | None = None
+        self.fit_to(None)
+
+    @property
+    def values(self) -> dict[str, str]:
+        return {key: text.replace(NEWLINE, "\n") for key, text in self.texts.items() if text}
+
+    def replace(self, values: Mapping[str, str]) -> None:
+        """One step, which can be undone."""
+        typed = {key: values.get(key, "").replace("\n", NEWLINE) for key in self.texts}
+        self._before, self.texts = self.texts, {k: clean(t.expandtabs(4)) for k, t in typed.items()}
+
+    def place(self, values: Mapping[str, str]) -> None:
+        """From a node or a slot. What says nothing about where or when stays."""
+        self.replace(self.values | dict.fromkeys(_OF_A_PLACE, "") | dict(values))
+
+    def undo(self) -> None:
+        self._before, self.texts = self.texts, self._before
+
+    def fit_to(self, dialect: Dialect | None, snapshot: Snapshot | None = None) -> None:
+        """A field that the scheduler lacks goes, unless something is typed in it."""
+        faults = self.draft.problems.keys() | self.draft.doubts.keys() if self.draft else set()
+        offered = [
+            field._replace(label=dialect.labels.get(field.key, field.label)) if dialect else field
+            for field in (*_COMMON, *_FOLDED)
+            if not dialect or field.key in dialect.fields or self.texts[field.key]
+        ]
+        in_sight = {self.field.key, *faults, *(field.key for field in _COMMON)}
+        self.fields = [
+            f for f in offered if self.unfolded or f.key in in_sight or self.texts[f.key]
+        ]
+        self._hidden = len(offered) - len(self.fields)
+        self.go_to(self.field.key)
+        if dialect and snapshot and self._cluster != (snapshot, dialect):
+            self._cluster, self._choices = (snapshot, dialect), {}
+
+    def step(self, fields: int) -> None:
+        """Past the last field, the others unfold."""
+        if self._hidden and fields > 0 and self.field is self.fields[-1]:
+            self.unfolded, self.field = True, _COMMON[-1]
+            self.fit_to(self._cluster[1] if self._cluster else None)
+        super().step(fields)
+
+    def default(self, field: FormField) -> str:
+        """What we chose is shown where it would be typed."""
+        chosen = getattr(self.draft.job, field.key) if self.draft else ""
+        if chosen and field.key in ("partition", "name", "directory", "output"):
+            return clean(chosen)
+        own = self.texts["script"] and field.key not in ("command", "modules")
+        return "as the script says" if own else field.default
+
+    def choices(self) -> Sequence[str]:
+        key = self.field.key
+        if key not in self._choices and self._cluster:
+            snapshot, dialect = self._cluster
+            self._choices[key] = _choices(key, snapshot, dialect)[:_MOST_CHOICES]
+        return self._choices.get(key, ())
+
+    def hint(self) -> str:
+        own = self._cluster[1].constraint_hint if self._cluster else ""
+        listed = f"Here: {', '.join(self.choices())}. " * bool(self.choices())
+        return listed + (self.field.hint or own)
+
+    def lines(self, width: int, faults: Mapping[str, str], *, editing: bool) -> list[Line]:
+        lines = super().lines(width, faults, editing=editing)
+        key = "tab past the last" if editing else "folded away"
+        return lines + [span(f" {self._hidden} more: {key}", styles.FAINT)] * bool(self._hidden)
+
+
+def _choices(key: str, snapshot: Snapshot, dialect: Dialect) -> list[str]:
+    identity = dialect.identity
+    nodes, own = snapshot.nodes, identity.memberships.get(key)
+    match key:
+        case "partition":
+            every = snapshot.partition_by_name.values()
+            return [each.name for each in every if identity.admitted_to(each) is not False]
+        case "account" | "qos":
+            used = (getattr(job, key) for job in snapshot.jobs if job.user == identity.user)
+            return list(own or sorted(set(filter(None, used))))
+        case "gpus":
+            types = {gpus.type for node in nodes for gpus in node.gpus if gpus.type}
+            return [f"{name}:1" for name in sorted(types)]
+        case "constraint" if dialect.by_features:
+            return sorted(set().union(*{node.features for node in nodes}))
+        case "reservation":
+            usable = (each for each in snapshot.reservations if not each.maintenance)
+            return [each.id for each in usable if identity.user in each.owners or not each.owners]
+        case "exclusive" | "scratch":
+            return ["yes"]
+    return []

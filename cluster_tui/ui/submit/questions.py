@@ -1,0 +1,191 @@
+"""The questions before a job is submitted, submitted again, cancelled, held or released."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from cluster_tui.model.errors import InputError, RefusedError
+from cluster_tui.model.indexes import spell_indexes
+from cluster_tui.model.report import Ref, Verb, by_number, named, tally
+from cluster_tui.render.jobs.drafts import add_script, estimate_words
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.page import Page
+from cluster_tui.render.plan.bookings import Fact
+from cluster_tui.services.jobs import actions, rerun
+from cluster_tui.services.jobs.arrivals import StillActiveError
+from cluster_tui.services.jobs.composing import Draft
+from cluster_tui.services.jobs.records import Record
+from cluster_tui.services.jobs.sending import Submission
+from cluster_tui.ui.feeds.follower import Follower
+from cluster_tui.ui.submit.view import SubmitView
+from cluster_tui.ui.views.confirm import ConfirmView, Stage
+from cluster_tui.ui.views.window import Window
+
+_MOST_LISTED = 12
+
+
+class _SendingView(ConfirmView):
+    working = "Submitting…"
+
+    def __init__(self, window: Window, follower: Follower) -> None:
+        self._follower = follower
+        self._script = self._submitted = ""
+        super().__init__(window)
+
+    def draw(self) -> Page:
+        page = super().draw()
+        if self._script:
+            page.title("Script")
+            add_script(page, self._script)
+        return page
+
+    def job_id(self) -> str:
+        return self._submitted
+
+    def job_in_hand(self) -> Ref | None:
+        return Ref.of(self._submitted) if self._submitted else None
+
+    def offers(self, action: str) -> bool:
+        if action in ("log", "show_mine"):
+            return bool(self._submitted)
+        return super().offers(action)
+
+    def _note(self, submission: Submission, draft: Draft) -> None:
+        self._submitted = submission.full_id
+        tasks = f", tasks {spell_indexes(submission.tasks)}" * bool(submission.tasks)
+        self._outcome.append(("Submitted", f"job {submission.id}{tasks}", styles.FREE))
+        new = (remark for remark in submission.remarks if remark not in draft.remarks)
+        self._outcome += (("", remark, styles.WARNING) for remark in new)
+        self._follower.changed(() if submission.cluster else (submission.id,))
+
+
+def _draft_facts(draft: Draft) -> Iterator[Fact]:
+    yield from (("", remark, styles.WARNING) for remark in draft.remarks)
+    yield from (("Runs", command, styles.ACCENT) for command in draft.commands[:_MOST_LISTED])
+
+
+class ReviewView(_SendingView):
+    question = "Submit this job? y submits it, esc goes back"
+
+    def __init__(self, window: Window, follower: Follower, form: SubmitView) -> None:
+        self._form = form
+        super().__init__(window, follower)
+
+    async def prepare(self) -> None:
+        drafting = self._form.drafting
+        await drafting.answered()
+        if not (draft := drafting.draft):
+            raise RefusedError(drafting.failure)
+        for key, words in draft.problems.items():
+            raise InputError(f"{key}: {words}".removeprefix(": "))
+        if (record := self._form.redoes) and draft.job.array:
+            draft = await self._as_rerun(record, draft)
+        self._draft, self._script = draft, draft.script
+        if draft.doubts:
+            self.question = "This job could not run. y submits it anyway, esc goes back"
+        self._known: list[Fact] = [
+            *(("Problem", words, styles.BAD) for words in draft.doubts.values()),
+            ("On", self._follower.feed.index.snapshot.name, styles.PLAIN),
+            ("Log", draft.paths.output, styles.PLAIN),
+            *_draft_facts(draft),
+        ]
+        self._facts = self._known
+        (await self._follower.session()).check_changeable()
+
+    async def _as_rerun(self, record: Record, draft: Draft) -> Draft:
+        try:
+            draft = await rerun.as_rerun(await self._follower.tracking(), record, draft)
+            remark = f"It counts as a rerun of tasks of {record.id}."
+        except StillActiveError as error:
+            self.question = "Submit a second copy? y submits it, esc goes back"
+            remark = f"This is a second copy: {error}."
+        return replace(draft, remarks=[*draft.remarks, remark])
+
+    def draw(self) -> Page:
+        if self.stage is Stage.ASKING and not self._draft.doubts:
+            lines = enumerate(estimate_words(self._draft, self._form.drafting.estimate))
+            estimate = [("" if n else "Could start", words, styles.PLAIN) for n, words in lines]
+            self._facts = [*estimate, *self._known]
+        return super().draw()
+
+    async def carry_out(self) -> Stage:
+        submission = await rerun.resubmit(await self._follower.session(), self._draft)
+        self._form.redoes = None
+        self._form.form.go_to("command")
+        self._note(submission, self._draft)
+        self._facts = [
+            (label, submission.output if label == "Log" else words, style)
+            for label, words, style in self._known
+        ]
+        return Stage.OVER
+
+
+class RerunView(_SendingView):
+    question = "Submit this again? y submits it, esc goes back"
+
+    def __init__(
+        self, window: Window, follower: Follower, refs: Sequence[Ref], done: Callable[[], None]
+    ) -> None:
+        self._refs, self._done = refs, done
+        self._reruns: list[rerun.Rerun] = []
+        super().__init__(window, follower)
+
+    async def prepare(self) -> None:
+        tracking = await self._follower.tracking()
+        tracking.session.check_changeable()
+        self._reruns, skipped = await rerun.prepare_each(tracking, self._refs)
+        for record, draft, tasks in self._reruns:
+            which = f", tasks {spell_indexes(tasks)}" * bool(tasks)
+            self._facts += [("Job", f"{record.id} {record.name}{which}", styles.BOLD)]
+            self._facts += _draft_facts(draft)
+        self._facts += (("Left out", words, styles.WARNING) for words in skipped)
+        self._script = self._reruns[0].draft.script if len(self._reruns) == 1 else ""
+
+    async def carry_out(self) -> Stage:
+        session = await self._follower.session()
+        self._done()
+        for each in self._reruns:
+            self._note(await rerun.resubmit(session, each.draft), each.draft)
+        return Stage.OVER
+
+
+class ActionView(ConfirmView):
+    working = "Waiting to see it done…"
+
+    def __init__(
+        self,
+        window: Window,
+        follower: Follower,
+        verb: Verb,
+        refs: Sequence[Ref],
+        done: Callable[[], None],
+    ) -> None:
+        self._follower, self._verb, self._refs, self._done = follower, verb, refs, done
+        self.question = f"{verb.capitalize()} this? y does, esc goes back"
+        super().__init__(window)
+
+    async def prepare(self) -> None:
+        tracking = await self._follower.tracking()
+        action = self._action = await actions.prepare(tracking, self._verb, self._refs)
+        self._facts = [
+            ("Job", f"{named(own)} {own[0].name}: {tally(own)}", styles.BOLD)
+            for own in by_number(action.targets).values()
+        ]
+        shown = map(tracking.session.tracker.shown, action.commands[:_MOST_LISTED])
+        self._facts += (("Runs", command, styles.ACCENT) for command in shown)
+        self._facts += (("Left out", words, styles.WARNING) for words in action.skipped)
+        running = {each.number for each in action.targets if each.start}
+        if any("scratch" in each.settled for each in tracking.session.store.find(running).values()):
+            words = "Results that are not copied back in time stay on the node; its log says where."
+            self._facts.append(("Scratch", words, styles.WARNING))
+
+    async def carry_out(self) -> Stage:
+        try:
+            result = await actions.carry_out(await self._follower.tracking(), self._action)
+        finally:
+            self._follower.changed()
+        self._done()
+        self._follower.told_of(each.id for each in result.done if self._verb is Verb.CANCEL)
+        done = actions.DONE[self._verb].capitalize()
+        self._outcome, self._facts = [(done, named(result.done), styles.FREE)], []
+        self._outcome += (("Not done", words, styles.BAD) for words in result.missed)
+        return Stage.OVER

@@ -1,0 +1,1 @@
+"""The Textual widgets, themes and driver that put views on a terminal."""

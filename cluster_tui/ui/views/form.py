@@ -1,0 +1,64 @@
+"""Fields of text, one of which is in hand."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from cluster_tui.model.text import clean
+from cluster_tui.render.layout import styles
+from cluster_tui.render.layout.line import Line, clip, fit, span
+
+LABEL_WIDTH = 11
+NEWLINE = "⏎"
+"""Stands for a line break in a field."""
+
+
+class FormField(NamedTuple):
+    key: str
+    label: str
+    default: str
+    hint: str
+
+
+class Form:
+    title = ""
+
+    def __init__(self, fields: Sequence[FormField]) -> None:
+        self.texts = {field.key: "" for field in fields}
+        self.field = fields[0]
+        self.fields = list(fields)
+        """Those in sight."""
+        self.rows: list[FormField | None] = []
+        """What each line is about, as they were last drawn."""
+
+    def go_to(self, key: str) -> None:
+        self.field = next((field for field in self.fields if field.key == key), self.fields[0])
+
+    def step(self, fields: int) -> None:
+        self.field = self.fields[(self.fields.index(self.field) + fields) % len(self.fields)]
+
+    def type(self, text: str) -> None:
+        self.texts[self.field.key] = clean(text)
+
+    def default(self, field: FormField) -> str:
+        return field.default
+
+    def choices(self) -> Sequence[str]:
+        """For the field in hand."""
+        return ()
+
+    def lines(self, width: int, faults: Mapping[str, str], *, editing: bool) -> list[Line]:
+        """A fault's words, if it has any, go under its field."""
+        hint = span("  tab edits" * (not editing), styles.FAINT)
+        lines, self.rows = [span(f" {self.title}", styles.TITLE) + hint], [None]
+        for field in self.fields:
+            style = styles.TITLE if editing and field is self.field else styles.PLAIN
+            label = span(f"!{field.label}", styles.BAD)
+            label = label if field.key in faults else span(" ") + span(field.label, style)
+            text = self.texts[field.key]
+            value = span(text, styles.MATCH) if text else span(self.default(field), styles.FAINT)
+            lines.append(clip(fit(label, LABEL_WIDTH) + value, width - 1))
+            for part in textwrap.wrap(clean(faults.get(field.key, "")), max(1, width - 4)):
+                lines.append(span(f"   {part}", styles.BAD))
+            self.rows += [field] * (len(lines) - len(self.rows))
+        return lines

@@ -1,1 +1,1 @@
-"""When a request can start. Pure functions of snapshots."""
+"""The planner, which works out from snapshots when a request can start. It does no I/O."""

@@ -16,23 +16,27 @@ _WORTH_WAITING = 5 * MINUTE
 
 
 class Alternative(NamedTuple):
+    """An alternative is a changed request, with the slot that it would get."""
+
     words: str
-    """How it differs."""
+    """These words say how the alternative differs from the request."""
     changes: Mapping[str, str]
-    """To the fields of `Wording`."""
+    """These fields of `TypedRequest` get new texts."""
     slot: Slot
 
 
 class _Dimension(NamedTuple):
+    """A dimension is one amount of a request that can be reduced, such as its walltime."""
+
     size: int
-    """In whole units; at 1 there is nothing to give up."""
+    """The request asks for this many whole units; at 1 there is nothing to give up."""
     resized: Callable[[PlanRequest, int], PlanRequest]
     words: Callable[[int], str]
     changes: Callable[[int], dict[str, str]]
 
 
 def _dimensions(asked: PlanRequest) -> Iterator[_Dimension]:
-    """What users give up first comes first."""
+    """Yields the dimensions in the order in which users give them up, the walltime first."""
 
     def shorter(minutes: int) -> str:
         less = spell_duration(asked.walltime - minutes * MINUTE)
@@ -52,134 +56,163 @@ def _dimensions(asked: PlanRequest) -> Iterator[_Dimension]:
             lambda nodes: {"nodes": str(nodes)},
         )
     else:
-        yield _counts(asked)
+        yield _element_dimension(asked)
     need = asked.need
-    prefix = need.gpu_type and f"{need.gpu_type}:"
+    prefix = f"{need.gpu_type}:" if need.gpu_type else ""
     unit, letter = (GIB, "G") if need.memory >= 2 * GIB else (MIB, "M")
-    yield _of_need("gpus", need.gpus, 1, lambda n: counted(n, "GPU"), lambda n: f"{prefix}{n}")
-    yield _of_need("cores", need.cores, 1, lambda n: counted(n, "core"), str)
-    yield _of_need("memory", need.memory, unit, lambda n: f"{n}{letter}", lambda n: f"{n}{letter}")
+    yield _need_dimension(
+        "gpus", need.gpus, 1, lambda n: counted(n, "GPU"), lambda n: f"{prefix}{n}"
+    )
+    yield _need_dimension("cores", need.cores, 1, lambda n: counted(n, "core"), str)
+    yield _need_dimension(
+        "memory", need.memory, unit, lambda n: f"{n}{letter}", lambda n: f"{n}{letter}"
+    )
 
 
-def _counts(asked: PlanRequest) -> _Dimension:
+def _element_dimension(asked: PlanRequest) -> _Dimension:
+    """Returns the dimension that caps the count of every element."""
+
     def capped(request: PlanRequest, most: int) -> PlanRequest:
-        elements = (each._replace(wanted=min(each.wanted, most)) for each in asked.elements)
+        elements = (
+            element._replace(wanted=min(element.wanted, most)) for element in asked.elements
+        )
         return replace(request, elements=tuple(elements))
 
-    def spelt(most: int) -> str:
+    def as_typed(most: int) -> str:
         return ",".join(f"{name}:{count}" for name, count in capped(asked, most).elements)
 
-    largest = max(each.wanted for each in asked.elements)
-    return _Dimension(largest, capped, spelt, lambda most: {"resources": spelt(most)})
+    largest = max(element.wanted for element in asked.elements)
+    return _Dimension(largest, capped, as_typed, lambda most: {"resources": as_typed(most)})
 
 
-def _of_need(
-    field: str, amount: int, unit: int, words: Callable[[int], str], spelt: Callable[[int], str]
+def _need_dimension(
+    field: str, amount: int, unit: int, words: Callable[[int], str], as_typed: Callable[[int], str]
 ) -> _Dimension:
+    """Returns the dimension for one field of the need on each node."""
+
     def resized(request: PlanRequest, size: int) -> PlanRequest:
         return replace(request, need=request.need._replace(**{field: size * unit}))  # type: ignore[arg-type]
 
     return _Dimension(
-        -(-amount // unit), resized, lambda n: f"{words(n)} a node", lambda n: {field: spelt(n)}
+        -(-amount // unit), resized, lambda n: f"{words(n)} a node", lambda n: {field: as_typed(n)}
     )
 
 
 def _largest(
-    scope: Candidates, request: PlanRequest, dimension: _Dimension, least: int, by: int | None
+    candidates: Candidates,
+    request: PlanRequest,
+    dimension: _Dimension,
+    least: int,
+    latest_start: int | None,
 ) -> Alternative | None:
-    """The most of it, below what was asked, that has a slot which starts by then."""
-    found = {}
+    """Bisects for the largest size, below the requested one, that has a slot early enough."""
+    slots = {}
 
     def fails(size: int) -> bool:
         smaller = dimension.resized(request, size)
-        if by is not None:
-            smaller = replace(smaller, end=min(smaller.end, by + smaller.walltime))
-        found[size] = SlotSearch(scope, smaller).first()
-        return found[size] is None
+        if latest_start is not None:
+            smaller = replace(smaller, end=min(smaller.end, latest_start + smaller.walltime))
+        slots[size] = SlotSearch(candidates, smaller).first()
+        return slots[size] is None
 
     if least >= dimension.size or fails(least):
         return None
     size = least + bisect_left(range(least + 1, dimension.size), True, key=fails)
-    slot = found[size]
-    return slot and Alternative(dimension.words(size), dimension.changes(size), slot)
+    slot = slots[size]
+    return Alternative(dimension.words(size), dimension.changes(size), slot) if slot else None
 
 
-def trade_offs(scope: Candidates, request: PlanRequest, slot: Slot) -> Iterator[Alternative | None]:
-    """None for each try that came to nothing, so that the caller can give up in between."""
+def trade_offs(
+    candidates: Candidates, request: PlanRequest, slot: Slot
+) -> Iterator[Alternative | None]:
+    """Yields smaller requests that start sooner than the slot.
+
+    A try that finds nothing yields None, so that the caller can give up between tries.
+    """
     if slot.start - request.start < _WORTH_WAITING:
         return
     for position, dimension in enumerate(_dimensions(request)):
-        # A tenth of the time is another job; a tenth of the nodes may do.
-        least = max(1, dimension.size // 10) if position == 0 else 1
-        at_once = _largest(scope, request, dimension, least, request.start)
-        if at_once and position == 0:
-            at_once = _with_time_to_decide(scope, request, dimension, at_once)
+        is_walltime = position == 0
+        # Less than a tenth of the time makes it another job; so few of the nodes may still do.
+        least = max(1, dimension.size // 10) if is_walltime else 1
+        at_once = _largest(candidates, request, dimension, least, request.start)
+        if at_once and is_walltime:
+            at_once = _with_time_to_decide(candidates, request, dimension, at_once)
         half = (dimension.size + 1) // 2
         if at_once or half >= dimension.size:
             yield at_once
             continue
-        sooner = SlotSearch(scope, dimension.resized(request, half)).first()
-        worth_it = sooner and slot.start - sooner.start >= _WORTH_WAITING
-        yield (
-            _largest(scope, request, dimension, half, sooner.start) if sooner and worth_it else None
-        )
+        sooner = SlotSearch(candidates, dimension.resized(request, half)).first()
+        if sooner and slot.start - sooner.start >= _WORTH_WAITING:
+            yield _largest(candidates, request, dimension, half, sooner.start)
+        else:
+            yield None
 
 
 def _with_time_to_decide(
-    scope: Candidates, request: PlanRequest, walltime: _Dimension, longest: Alternative
+    candidates: Candidates, request: PlanRequest, walltime: _Dimension, longest: Alternative
 ) -> Alternative:
-    """The very longest that starts now would no longer fit a minute later."""
-    length, later = longest.slot.end - longest.slot.start, request.start + _WORTH_WAITING
-    if SlotSearch(
-        scope, replace(request, walltime=length, start=later, end=later + length)
-    ).first():
+    """Shortens the longest walltime that starts now, if it would not fit a few minutes later."""
+    length = longest.slot.end - longest.slot.start
+    later = request.start + _WORTH_WAITING
+    delayed = replace(request, walltime=length, start=later, end=later + length)
+    if SlotSearch(candidates, delayed).first():
         return longest
     minutes = (length - _WORTH_WAITING) // MINUTE
-    slot = SlotSearch(scope, walltime.resized(request, minutes)).first() if minutes > 0 else None
-    return (
-        Alternative(walltime.words(minutes), walltime.changes(minutes), slot) if slot else longest
-    )
+    if minutes > 0 and (slot := SlotSearch(candidates, walltime.resized(request, minutes)).first()):
+        return Alternative(walltime.words(minutes), walltime.changes(minutes), slot)
+    return longest
 
 
-def nearest(scope: Candidates, request: PlanRequest) -> Iterator[Alternative | None]:
-    """Changes of one thing; failing those, of several."""
-    dimensions = [each for each in _dimensions(request) if each.size > 1]
+def nearest(candidates: Candidates, request: PlanRequest) -> Iterator[Alternative | None]:
+    """Yields requests that have a slot and differ in one thing or, failing that, in several.
+
+    A try that finds nothing yields None, as in `trade_offs`.
+    """
+    dimensions = [dimension for dimension in _dimensions(request) if dimension.size > 1]
     found = False
-    usual_end = min([request.start + WINDOW, *(calendar.horizon for calendar in scope.calendars)])
-    if request.end < usual_end and (
-        slot := SlotSearch(scope, replace(request, end=usual_end)).first()
-    ):
-        found = True
-        yield Alternative("a later end", {"end": ""}, slot)
+    horizons = [calendar.horizon for calendar in candidates.calendars]
+    usual_end = min([request.start + WINDOW, *horizons])
+    if request.end < usual_end:
+        slot = SlotSearch(candidates, replace(request, end=usual_end)).first()
+        if slot:
+            found = True
+            yield Alternative("a later end", {"end": ""}, slot)
     for dimension in dimensions:
-        yield (alternative := _largest(scope, request, dimension, 1, None))
-        found = found or bool(alternative)
+        alternative = _largest(candidates, request, dimension, 1, None)
+        found = found or alternative is not None
+        yield alternative
     if not found and len(dimensions) > 1:
-        yield _from_the_least(scope, request, dimensions)
+        yield _grown_from_smallest(candidates, request, dimensions)
 
 
-def _from_the_least(
-    scope: Candidates, request: PlanRequest, dimensions: list[_Dimension]
+def _grown_from_smallest(
+    candidates: Candidates, request: PlanRequest, dimensions: list[_Dimension]
 ) -> Alternative | None:
-    """Each grows back in turn, the node's size first."""
+    """Shrinks every dimension to 1, and grows each back in turn, the size of a node first."""
     sizes = [1] * len(dimensions)
 
-    def built() -> PlanRequest:
+    def resized_request() -> PlanRequest:
         smaller = request
         for dimension, size in zip(dimensions, sizes, strict=True):
-            smaller = smaller if size == dimension.size else dimension.resized(smaller, size)
+            if size != dimension.size:
+                smaller = dimension.resized(smaller, size)
         return smaller
 
-    if not SlotSearch(scope, built()).first():
+    if not SlotSearch(candidates, resized_request()).first():
         return None
     for index in reversed(range(len(dimensions))):
 
         def fails(size: int, index: int = index) -> bool:
             sizes[index] = size
-            return SlotSearch(scope, built()).first() is None
+            return SlotSearch(candidates, resized_request()).first() is None
 
         sizes[index] = 1 + bisect_left(range(2, dimensions[index].size + 1), True, key=fails)
-    changed = [(each, n) for each, n in zip(dimensions, sizes, strict=True) if n < each.size]
-    changes = {key: text for each, n in changed for key, text in each.changes(n).items()}
-    slot = SlotSearch(scope, built()).first()
-    return slot and Alternative(" and ".join(each.words(n) for each, n in changed), changes, slot)
+    words = []
+    changes: dict[str, str] = {}
+    for dimension, size in zip(dimensions, sizes, strict=True):
+        if size < dimension.size:
+            words.append(dimension.words(size))
+            changes |= dimension.changes(size)
+    slot = SlotSearch(candidates, resized_request()).first()
+    return Alternative(" and ".join(words), changes, slot) if slot else None

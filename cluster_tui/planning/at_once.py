@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import accumulate
 from typing import NamedTuple
 
 from cluster_tui.model.free import free_total
@@ -17,23 +16,28 @@ from cluster_tui.planning.spans import FOREVER, Opening
 
 
 class Room(NamedTuple):
+    """A room says what one partition could start at once."""
+
     cluster: str
     partition: str
-    stairs: tuple[tuple[int, int | None], ...]
-    """So many nodes for so many seconds, the longest first; None if nothing limits it."""
+    job_sizes: tuple[tuple[int, int | None], ...]
+    """Each pair is a number of nodes and their seconds (None for no limit), the longest first."""
     scattered: Free | None = None
-    """Without any such node: what is free in smaller pieces."""
+    """If no node has room for the request, this much is free in smaller pieces."""
 
 
-def rooms(scope: Candidates, request: PlanRequest) -> list[Room]:
-    """For nodes of the request's size. A partition that has none is left out."""
-    offers = Offers(scope, replace(request, walltime=MINUTE))
+def rooms(candidates: Candidates, request: PlanRequest) -> list[Room]:
+    """Returns the room in each partition that has nodes large enough for the request."""
+    offers = Offers(candidates, replace(request, walltime=MINUTE))
     by_partition: dict[tuple[ClusterCalendar, Partition], list[Offer]] = defaultdict(list)
-    for pool in scope.pools:
+    for pool in candidates.pools:
         for offer in offers.of(pool.members, 0):
             by_partition[offer.calendar, offer.partition].append(offer)
-    found = [_room(*key, each, request) for key, each in by_partition.items()]
-    return sorted(found, key=lambda room: (not room.stairs, room.cluster, room.partition))
+    all_rooms = [
+        _room(calendar, partition, partition_offers, request)
+        for (calendar, partition), partition_offers in by_partition.items()
+    ]
+    return sorted(all_rooms, key=lambda room: (not room.job_sizes, room.cluster, room.partition))
 
 
 def _room(
@@ -41,21 +45,23 @@ def _room(
 ) -> Room:
     now, limit = request.soonest, partition.time_limit or FOREVER
     if request.charter:
-        limit = min(
-            limit, Opening([calendar.rules.policy.time_off(now, calendar.horizon)]).lasts(now)
-        )
-    lasting: dict[NodeCalendar, int] = {}
+        time_off = calendar.rules.policy.time_off(now, calendar.horizon)
+        limit = min(limit, Opening([time_off]).free_for(now))
+    walltimes: dict[NodeCalendar, int] = {}
     for offer in offers:
-        length = min(limit, offer.host.longest, offer.opening.lasts(now) - calendar.timing.gap)
-        lasting[offer.host] = max(lasting.get(offer.host, 0), length // MINUTE * MINUTE)
-    lengths = Counter(lasting.values())
-    longest = sorted((length for length in lengths if length > 0), reverse=True)
-    stairs: dict[int, int | None] = {}
-    for count, length in zip(accumulate(map(lengths.__getitem__, longest)), longest, strict=True):
-        endless = length > FOREVER // 2
-        stairs.setdefault(min(count, partition.max_nodes or count), None if endless else length)
-    if stairs:
-        return Room(calendar.name, partition.name, tuple(stairs.items()))
-    nodes = [host.node for host in lasting]
-    scope = {partition.name} if partition.name else ()
-    return Room(calendar.name, partition.name, (), free_total(calendar.snapshot, nodes, scope))
+        node_calendar = offer.node_calendar
+        free_for = offer.opening.free_for(now) - calendar.timing.gap
+        walltime = min(limit, node_calendar.max_walltime, free_for) // MINUTE * MINUTE
+        walltimes[node_calendar] = max(walltimes.get(node_calendar, 0), walltime)
+    nodes_by_walltime = Counter(walltime for walltime in walltimes.values() if walltime > 0)
+    job_sizes: dict[int, int | None] = {}
+    count = 0
+    for walltime in sorted(nodes_by_walltime, reverse=True):
+        count += nodes_by_walltime[walltime]  # a node that is free for longer serves too
+        allowed = min(count, partition.max_nodes or count)
+        job_sizes.setdefault(allowed, None if walltime > FOREVER // 2 else walltime)
+    if job_sizes:
+        return Room(calendar.name, partition.name, tuple(job_sizes.items()))
+    nodes = [node_calendar.node for node_calendar in walltimes]
+    partitions = {partition.name} if partition.name else ()
+    return Room(calendar.name, partition.name, (), free_total(calendar.snapshot, nodes, partitions))

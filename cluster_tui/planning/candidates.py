@@ -1,4 +1,4 @@
-"""The names in a request, resolved to nodes and the partitions through which each can be had."""
+"""Resolves the names in a request to nodes, and to the partitions that lead to each node."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -17,85 +17,101 @@ _MOST_SUGGESTED = 12
 
 
 class Member(NamedTuple):
+    """A member is a node that a request may use."""
+
     calendar: ClusterCalendar
-    host: NodeCalendar
-    routes: tuple[Partition, ...]
-    """The default first."""
+    node_calendar: NodeCalendar
+    partitions: tuple[Partition, ...]
+    """A job can reach the node through these partitions, of which the default comes first."""
 
 
 class Group(NamedTuple):
+    """A group is the nodes that one element of the request, or one pool, stands for."""
+
     name: str
     members: Sequence[Member]
 
 
 class Candidates:
-    """Raises RequestError for a name that is not known."""
+    """The candidates are the nodes that a request names. An unknown name raises RequestError."""
 
     def __init__(self, calendars: Sequence[ClusterCalendar], request: PlanRequest) -> None:
         self.calendars = calendars
         self._request = request
-        self._partitions = dict.fromkeys(p for s in calendars for p in s.snapshot.partition_by_name)
-        self.named = {self._partition(name, "partition") for name in request.partitions}
-        """Partitions that the user chose, and so is taken to have access to."""
-        self._routes = {calendar: self._chosen_partitions(calendar) for calendar in calendars}
-        self._avoided = {m.host for name in request.avoided for m in self._find(name, "blacklist")}
+        self._partitions = dict.fromkeys(
+            name for calendar in calendars for name in calendar.snapshot.partition_by_name
+        )
+        self.named_partitions = {self._partition(name, "partition") for name in request.partitions}
+        """The user named these partitions, and so is taken to have access to them."""
+        self._chosen = {calendar: self._chosen_partitions(calendar) for calendar in calendars}
+        self._avoided = {
+            member.node_calendar
+            for name in request.avoided
+            for member in self._find(name, "blacklist")
+        }
         self.groups = [self._group(element.name) for element in request.elements]
-        self.subnets = [(name and self._calendar(name), extra) for name, extra in request.subnets]
+        self.subnets = [
+            (self._cluster_name(name) if name else "", count) for name, count in request.subnets
+        ]
         self.gpu_types = self._gpu_types(request.need.gpu_type)
         self.features = [self._features(group) for group in request.features]
 
     @cached_property
     def pools(self) -> list[Group]:
-        """What one job can draw on: a partition, or a cluster that mixes them."""
+        """Returns the groups that one job can draw on: partitions, or a cluster that mixes them."""
         pools: dict[tuple[ClusterCalendar, str], dict[NodeCalendar, Member]] = defaultdict(dict)
-        alone = {
+        # The members of a pool share one tuple of partitions, as Offers caches by its identity.
+        only_partition = {
             calendar: {name: (each,) for name, each in calendar.snapshot.partition_by_name.items()}
             | {"": (NO_PARTITION,)}
             for calendar in self.calendars
         }
         for group in self.groups:
             for member in group.members:
-                calendar, host, routes = member
+                calendar, node_calendar, partitions = member
                 if calendar.rules.timing.mixes_partitions:
-                    pools[calendar, ""][host] = member
+                    pools[calendar, ""][node_calendar] = member
                 else:
-                    for route in routes:
-                        pools[calendar, route.name][host] = Member(
-                            calendar, host, alone[calendar][route.name]
+                    for partition in partitions:
+                        pools[calendar, partition.name][node_calendar] = Member(
+                            calendar, node_calendar, only_partition[calendar][partition.name]
                         )
         return [
-            Group(name or calendar.name, list(m.values())) for (calendar, name), m in pools.items()
+            Group(name or calendar.name, list(members.values()))
+            for (calendar, name), members in pools.items()
         ]
 
     def _chosen_partitions(self, calendar: ClusterCalendar) -> set[str] | None:
-        """Where queues are nothing but partitions, naming a queue chooses one."""
+        """Returns the partitions to which the request is limited, or None if any will do.
+
+        On a cluster whose queues are its partitions, naming a queue chooses a partition.
+        """
         if (queue := self._request.details.queue) and not calendar.timing.mixes_partitions:
-            mixed = any(each.timing.mixes_partitions for each in self.calendars)
-            queue = queue if mixed else self._partition(queue, "queue")
-            if self._request.partitions and queue not in self.named:
+            if not any(other.timing.mixes_partitions for other in self.calendars):
+                queue = self._partition(queue, "queue")
+            if self._request.partitions and queue not in self.named_partitions:
                 raise RequestError("queue", "here it is the partition, and another one is named")
-            self.named.add(queue)
+            self.named_partitions.add(queue)
             return {queue}
-        return set(self.named) if self._request.partitions else None
+        return set(self.named_partitions) if self._request.partitions else None
 
     def _group(self, name: str) -> Group:
-        found = self._find(name, "resources")
-        kept = [member for member in found if member.host not in self._avoided]
-        if found and not kept:
+        members = self._find(name, "resources")
+        kept = [member for member in members if member.node_calendar not in self._avoided]
+        if members and not kept:
             raise RequestError("blacklist", f"it leaves nothing of {name}")
         if (only := self._request.only) is not None:
             kept = [
-                member for member in kept if (member.calendar.name, member.host.node.name) in only
+                member
+                for member in kept
+                if (member.calendar.name, member.node_calendar.node.name) in only
             ]
-        return Group(name, [member for member in kept if member.routes])
+        return Group(name, [member for member in kept if member.partitions])
 
     def _find(self, name: str, field: str) -> list[Member]:
+        """Reads the name as "all", a cluster, a partition or a host list, in that order."""
         if name.lower() in EVERYTHING:
-            return [
-                member
-                for calendar in self.calendars
-                for member in self._members(calendar, calendar.hosts)
-            ]
+            return self._in_clusters(self.calendars)
         for spelling in (name, name.lower()):
             calendars = [
                 calendar
@@ -103,57 +119,65 @@ class Candidates:
                 if spelling in (calendar.name, calendar.name.lower())
             ]
             if calendars:
-                return [
-                    member
-                    for calendar in calendars
-                    for member in self._members(calendar, calendar.hosts)
-                ]
-            if partition := _spelt(spelling, self._partitions):
+                return self._in_clusters(calendars)
+            if partition := _match_name(spelling, self._partitions):
                 if field == "resources":
-                    self.named.add(partition)
-                return [
-                    member
-                    for calendar in self.calendars
-                    for member in self._of(calendar, partition)
-                ]
-        return self._listed(name, field)
+                    self.named_partitions.add(partition)
+                return self._in_partition(partition)
+        return self._in_host_list(name, field)
 
-    def _of(self, calendar: ClusterCalendar, partition: str) -> list[Member]:
-        hosts = (host for host in calendar.hosts if partition in host.node.partitions)
-        return self._members(calendar, hosts, partition)
+    def _in_clusters(self, calendars: Iterable[ClusterCalendar]) -> list[Member]:
+        members = []
+        for calendar in calendars:
+            members += self._members(calendar, calendar.node_calendars)
+        return members
+
+    def _in_partition(self, partition: str) -> list[Member]:
+        members = []
+        for calendar in self.calendars:
+            inside = (each for each in calendar.node_calendars if partition in each.node.partitions)
+            members += self._members(calendar, inside, partition)
+        return members
 
     def _members(
-        self, calendar: ClusterCalendar, hosts: Iterable[NodeCalendar], through: str = ""
+        self, calendar: ClusterCalendar, node_calendars: Iterable[NodeCalendar], through: str = ""
     ) -> list[Member]:
-        chosen, known = self._routes[calendar], {}
+        """Pairs each node with its usable partitions, or only with `through` if that is given."""
+        chosen = self._chosen[calendar]
+        usable = {}  # nodes in the same partitions share one tuple
         members = []
-        for host in hosts:
-            key = host.node.partitions or host.node.pooled
-            if key not in known:
-                routes = [
+        for node_calendar in node_calendars:
+            node = node_calendar.node
+            key = node.partitions or node.pooled
+            if key not in usable:
+                partitions = [
                     partition
                     for partition in calendar.snapshot.partition_by_name.values()
-                    if partition.name in host.node.partitions and through in ("", partition.name)
-                ] or [NO_PARTITION] * host.node.pooled
-                known[key] = tuple(p for p in routes if chosen is None or p.name in chosen)
-            members.append(Member(calendar, host, known[key]))
+                    if partition.name in node.partitions and through in ("", partition.name)
+                ]
+                if not partitions and node.pooled:
+                    partitions = [NO_PARTITION]
+                usable[key] = tuple(p for p in partitions if chosen is None or p.name in chosen)
+            members.append(Member(calendar, node_calendar, usable[key]))
         return members
 
     @cached_property
     def _by_name(self) -> dict[str, list[tuple[ClusterCalendar, NodeCalendar]]]:
-        found = defaultdict(list)
+        """Indexes the nodes by their full and their short names, in lower case."""
+        index = defaultdict(list)
         for calendar in self.calendars:
-            for host in calendar.hosts:
-                for name in {(full := host.node.name.lower()), short_name(full)}:
-                    found[name].append((calendar, host))
-        return dict(found)
+            for node_calendar in calendar.node_calendars:
+                full_name = node_calendar.node.name.lower()
+                for name in {full_name, short_name(full_name)}:
+                    index[name].append((calendar, node_calendar))
+        return dict(index)
 
-    def _listed(self, text: str, field: str) -> list[Member]:
+    def _in_host_list(self, text: str, field: str) -> list[Member]:
         try:
             names = expand_hosts(text.lower())
         except ValueError:
             raise RequestError(field, f"{text} is not a host list, such as cpu[01-04]") from None
-        hosts = defaultdict(list)
+        by_cluster = defaultdict(list)
         for name in names or ("",):
             if name not in self._by_name:
                 choices = [
@@ -163,38 +187,43 @@ class Candidates:
                 ]
                 hint = _hint(name, choices, self._by_name)
                 raise RequestError(field, f"there is no cluster, partition or node {name}; {hint}")
-            for calendar, host in self._by_name[name]:
-                hosts[calendar].append(host)
-        return [
-            m
-            for calendar, own in hosts.items()
-            for m in self._members(calendar, dict.fromkeys(own))
-        ]
+            for calendar, node_calendar in self._by_name[name]:
+                by_cluster[calendar].append(node_calendar)
+        members = []
+        for calendar, node_calendars in by_cluster.items():
+            members += self._members(calendar, dict.fromkeys(node_calendars))
+        return members
 
     def _partition(self, name: str, field: str) -> str:
-        if found := _spelt(name, self._partitions):
-            return found
+        if partition := _match_name(name, self._partitions):
+            return partition
         raise RequestError(field, f"there is no partition {name}; {_hint(name, self._partitions)}")
 
-    def _calendar(self, name: str) -> str:
-        if found := _spelt(name, names := [calendar.name for calendar in self.calendars]):
-            return found
+    def _cluster_name(self, name: str) -> str:
+        names = [calendar.name for calendar in self.calendars]
+        if cluster := _match_name(name, names):
+            return cluster
         raise RequestError("subnet", f"there is no cluster {name}; {_hint(name, names)}")
 
     def _gpu_types(self, name: str) -> frozenset[str]:
-        """a100 also finds "A100-PCIE-40GB", unless some type has just that name."""
+        """Returns the types with just this name or, failing that, those that contain it.
+
+        So "a100" also finds "A100-PCIE-40GB".
+        """
         if not name:
             return frozenset()
         known = {
-            kind
+            gpu_type
             for calendar in self.calendars
-            for host in calendar.hosts
-            for kind in host.gpus
-            if kind
+            for node_calendar in calendar.node_calendars
+            for gpu_type in node_calendar.gpus
+            if gpu_type
         }
-        found = {kind for kind in known if kind.lower() == name.lower()}
-        if found := found or {kind for kind in known if name.lower() in kind.lower()}:
-            return frozenset(found)
+        matches = {gpu_type for gpu_type in known if gpu_type.lower() == name.lower()}
+        if not matches:
+            matches = {gpu_type for gpu_type in known if name.lower() in gpu_type.lower()}
+        if matches:
+            return frozenset(matches)
         hint = f"choose from {', '.join(sorted(known))}" if known else "no node tells its type"
         raise RequestError("gpus", f"there is no GPU of type {name}; {hint}")
 
@@ -204,23 +233,29 @@ class Candidates:
         return set().union(*lists)
 
     def _features(self, names: Sequence[str]) -> frozenset[str]:
+        """Returns the nodes' features that match any of the names, in either case."""
         known = self._all_features
-        found = frozenset(each for each in known if each.lower() in map(str.lower, names))
-        if not found and "|".join(names) not in CAPABILITIES.values():
+        matches = frozenset(
+            feature for feature in known if feature.lower() in map(str.lower, names)
+        )
+        if not matches and "|".join(names) not in CAPABILITIES.values():
             hint = _hint(names[0], sorted(known)) if known else "no node has any"
             raise RequestError("features", f"there is no feature {names[0]}; {hint}")
-        return found
+        return matches
 
 
-def _spelt(name: str, choices: Collection[str]) -> str | None:
+def _match_name(name: str, choices: Collection[str]) -> str | None:
+    """Returns the choice with just this name or, failing that, one that differs only in case."""
     if name in choices:
         return name
     return next((choice for choice in choices if choice.lower() == name.lower()), None)
 
 
-def _hint(name: str, choices: Iterable[str], more: Iterable[str] = ()) -> str:
-    """Of `more`, only a close one is named."""
+def _hint(name: str, choices: Iterable[str], unlisted: Iterable[str] = ()) -> str:
+    """Suggests a close name, or else lists the first choices. `unlisted` names are never listed."""
     listed = list(choices)
-    if (close := suggestion(name, [*listed, *more])).startswith("did you"):
+    close = suggestion(name, [*listed, *unlisted])
+    if close.startswith("did you"):
         return close
-    return suggestion(name, listed[:_MOST_SUGGESTED]) + ", …" * (len(listed) > _MOST_SUGGESTED)
+    hint = suggestion(name, listed[:_MOST_SUGGESTED])
+    return f"{hint}, …" if len(listed) > _MOST_SUGGESTED else hint

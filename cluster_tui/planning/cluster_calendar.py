@@ -17,34 +17,39 @@ from cluster_tui.planning.spans import Opening, Spans
 
 @dataclass(frozen=True)
 class PlanningRules:
-    """What a snapshot does not tell of a cluster."""
+    """These rules are what the planner must know of a cluster besides its snapshot."""
 
     timing: TimingRules = field(default_factory=TimingRules)
     identity: Identity = field(default_factory=Identity)
     policy: Policy = field(default_factory=Policy)
     zone: tzinfo | None = None
-    """Whose clocks its reservations follow; None is this machine's."""
+    """Repeating reservations follow the clocks of this zone; None means this machine's zone."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClusterCalendar:
+    """A cluster calendar holds the claims on all of a cluster's nodes and networks."""
+
     snapshot: Snapshot
     rules: PlanningRules
     now: int
     horizon: int
-    """What repeats is entered up to here."""
-    hosts: Sequence[NodeCalendar]
+    """Repeating reservations are entered, and waiting jobs are placed, up to this moment."""
+    node_calendars: Sequence[NodeCalendar]
     networks: Mapping[str, Sequence[Spans]]
+    """Each kind of network maps to the free spans of each network of that kind."""
     queued: dict[frozenset[str], tuple["ClusterCalendar", bool]] = field(default_factory=dict)
-    """Itself once the queue of some partitions is placed, which takes long, and if all was."""
+    """`behind_queue` takes long, so it caches its results here, by the set of partitions."""
 
     @classmethod
     def of(
         cls, snapshot: Snapshot, rules: PlanningRules, now: int, horizon: int
     ) -> "ClusterCalendar":
-        rest = rules.timing.gap + rules.timing.holds_last_second
-        ledger = Ledger(snapshot, now, horizon, rules.zone, rest)
-        return cls(snapshot, rules, now, horizon, ledger.hosts(), ledger.networks())
+        cooldown = rules.timing.gap
+        if rules.timing.holds_last_second:
+            cooldown += 1
+        ledger = Ledger(snapshot, now, horizon, rules.zone, cooldown)
+        return cls(snapshot, rules, now, horizon, ledger.node_calendars(), ledger.networks())
 
     @property
     def name(self) -> str:
@@ -56,12 +61,17 @@ class ClusterCalendar:
 
     @cached_property
     def longest_name(self) -> int:
-        return max((len(short_name(host.node.name)) for host in self.hosts), default=0)
+        """Returns the length of the longest short node name."""
+        return max((len(short_name(each.node.name)) for each in self.node_calendars), default=0)
 
     def network_starts(self, kind: str, number: int, walltime: int) -> Spans:
+        """Returns the starts at which that many networks of a kind are free for the walltime."""
         return Opening(self.networks.get(kind, ()), number).starts(walltime + self.timing.gap)
 
     def copy(self, without: Cause | None = None) -> "ClusterCalendar":
-        """One whose claims can be changed."""
-        hosts = [h.with_claims([c for c in h.claims if c.cause is not without]) for h in self.hosts]
-        return replace(self, hosts=hosts, queued={})
+        """Returns a copy whose claims can be changed, less the claims with the given cause."""
+        node_calendars = [
+            each.with_claims([claim for claim in each.claims if claim.cause is not without])
+            for each in self.node_calendars
+        ]
+        return replace(self, node_calendars=node_calendars, queued={})

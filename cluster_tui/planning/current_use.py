@@ -11,106 +11,132 @@ from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.node_calendar import Cause, Claim, NodeCalendar
 from cluster_tui.planning.spans import FOREVER, PAST
 
-_AT_LEAST = Share(1, 0)
-_CAUSES = Cause.RUNNING, Cause.ENDLESS
+_SMALLEST_SHARE = Share(1, 0)
 
 
 class CurrentUse:
-    def __init__(self, host: NodeCalendar, reservations: Sequence[Claim]) -> None:
-        """`reservations` are those that have begun."""
-        node = host.node
-        self._host = host
-        self._reservations = reservations
-        # Not yet explained by a job:
+    """Claims what is in use on one node: first for each job, and then whatever is left over."""
+
+    def __init__(self, node_calendar: NodeCalendar, begun_reservations: Sequence[Claim]) -> None:
+        node = node_calendar.node
+        self._node_calendar = node_calendar
+        self._reservations = begun_reservations
+        # These amounts are in use, and no job has accounted for them yet.
         self._cores = node.cores_busy
         self._memory = node.memory_allocated or 0
         self._gpus = (
-            {each.type: each.allocated + each.shared for each in node.gpus} if node.gpus else {}
+            {gpus.type: gpus.allocated + gpus.shared for gpus in node.gpus} if node.gpus else {}
         )
-        # The latest end of any job; of one whose cores or memory are not told; or whose GPUs.
-        self._last = self._last_unsure = self._last_unsure_gpus = 0
-        self._estimated = False
+        # These are the latest ends of any job, of a job whose cores or memory on this node are not
+        # reported, and of a job whose GPUs on this node are not.
+        self._last_end = self._last_unsure_end = self._last_unsure_gpu_end = 0
+        self._has_estimates = False
 
-    def explain(self, job: Job, share: Share, end: int) -> None:
-        alone = len(job.nodes) == 1
+    def claim_for_job(self, job: Job, share: Share, end: int) -> None:
+        """Claims what the job is known to hold, and takes that off the amounts in use."""
         if not share.exact:
-            share, self._estimated = _AT_LEAST, True
-        told = share.memory or (job.memory or 0 if alone else 0)
-        if not told and end > self._last_unsure:
-            self._last_unsure = end
-        memory = min(self._memory, told)
+            share = _SMALLEST_SHARE
+            self._has_estimates = True
+        reported_memory = share.memory
+        if not reported_memory and len(job.nodes) == 1:
+            reported_memory = job.memory or 0
+        if not reported_memory and end > self._last_unsure_end:
+            self._last_unsure_end = end
+        memory = min(self._memory, reported_memory)
         self._cores -= share.cores
         self._memory -= memory
-        gpus, gpu_type = self._gpus_of(job, share, end) if job.gpus or job.shards else (0, "")
+        gpus, gpu_type = self._take_gpus(job, share, end) if job.gpus or job.shards else (0, "")
         if job.gives_way:
             return
-        if end > self._last:
-            self._last = end
-        start = self._end_of(job.reservation) if job.reservation else PAST
+        if end > self._last_end:
+            self._last_end = end
+        # A job inside a reservation takes nothing more until the reservation ends.
+        start = self._reservation_end(job.reservation) if job.reservation else PAST
         if start < end:
-            self._host.claims.append(
-                Claim(
-                    start, end, _cause(end), job, share.cores, memory, gpus, gpu_type, share.places
-                )
-            )
+            cause = _cause(end)
+            claim = Claim(start, end, cause, job, share.cores, memory, gpus, gpu_type, share.places)
+            self._node_calendar.claims.append(claim)
 
-    def _gpus_of(self, job: Job, share: Share, end: int) -> tuple[int, str]:
-        if share.gpus and not job.shards and (name := self._type_of(job, share.gpus)) is not None:
-            self._gpus[name] -= share.gpus
-            return share.gpus, name
-        self._last_unsure_gpus = max(self._last_unsure_gpus, end)
-        return 0, ""
+    def _take_gpus(self, job: Job, share: Share, end: int) -> tuple[int, str]:
+        """Takes the job's GPUs off those in use, and returns their number and type if known."""
+        gpu_type = self._gpu_type(job, share.gpus) if share.gpus and not job.shards else None
+        if gpu_type is None:
+            self._last_unsure_gpu_end = max(self._last_unsure_gpu_end, end)
+            return 0, ""
+        self._gpus[gpu_type] -= share.gpus
+        return share.gpus, gpu_type
 
-    def _type_of(self, job: Job, gpus: int) -> str | None:
-        """A job's list of types can lack some, and does not say which is on which node."""
+    def _gpu_type(self, job: Job, gpus: int) -> str | None:
+        """Returns the type of the job's GPUs on this node, or None if it is not certain.
+
+        A job's list of types can lack some, and does not say which type is on which node.
+        """
         if len(self._gpus) == 1:
             return next(iter(self._gpus))
-        told = len(job.nodes) == len(job.gpu_types) == 1
-        return job.gpu_types[0] if told and self._gpus.get(job.gpu_types[0], 0) >= gpus else None
+        if len(job.nodes) == len(job.gpu_types) == 1:
+            (gpu_type,) = job.gpu_types
+            if self._gpus.get(gpu_type, 0) >= gpus:
+                return gpu_type
+        return None
 
-    def _end_of(self, reservation: str) -> int:
-        """Until then a job inside it takes nothing more."""
-        ends = (c.end for c in self._reservations if c.holder and c.holder.name == reservation)
-        return next(ends, PAST)
+    def _reservation_end(self, name: str) -> int:
+        for claim in self._reservations:
+            if claim.holder and claim.holder.name == name:
+                return claim.end
+        return PAST
 
     def claim_the_rest(self, snapshot: Snapshot) -> None:
-        """What will never be free, whatever ends, is taken off the host's size."""
-        host, node, reserved = self._host, self._host.node, self._reservations
+        """Claims what no job has accounted for.
+
+        What will never be free, whichever job ends, is taken off the node's size instead.
+        """
+        node_calendar, reservations = self._node_calendar, self._reservations
+        node = node_calendar.node
         if not (
             self._cores or self._memory or node.gpus or node.cores_blocked or node.cores_booked
         ):
             return
-        unlisted = self._cores > 0 and (not self._estimated or snapshot.jobs_hidden)
-        last = FOREVER if unlisted or not self._last else self._last
-        until, gpus_until = (
-            last if unlisted else end or last for end in (self._last_unsure, self._last_unsure_gpus)
-        )
-        reserved_gpus = sum(claim.gpus for claim in reserved) if reserved else 0
-        counted_gpus = 0
-        if node.cores_booked and reserved:  # the node counts them among what is taken
-            self._memory -= sum(claim.memory for claim in reserved)
-            counted_gpus = reserved_gpus
+        has_unlisted_jobs = self._cores > 0 and (not self._has_estimates or snapshot.jobs_hidden)
+        if has_unlisted_jobs:
+            last_end = cores_end = gpus_end = FOREVER
+        else:
+            last_end = self._last_end or FOREVER
+            cores_end = self._last_unsure_end or last_end
+            gpus_end = self._last_unsure_gpu_end or last_end
+        reserved_gpus = sum(claim.gpus for claim in reservations) if reservations else 0
+        already_claimed_gpus = 0
+        if node.cores_booked and reservations:  # the node counts reservations as in use
+            self._memory -= sum(claim.memory for claim in reservations)
+            already_claimed_gpus = reserved_gpus
         elif node.cores_booked:
-            host.claims.append(Claim(PAST, FOREVER, Cause.RESERVED, None, node.cores_booked))
+            claim = Claim(PAST, FOREVER, Cause.RESERVED, None, node.cores_booked)
+            node_calendar.claims.append(claim)
 
-        if self._cores > 0 or (self._memory > 0 and self._last):
-            self._remains(until, max(0, self._cores), max(0, self._memory))
-        elif self._memory > 0 and host.memory:  # with no job here, the site hands out no more
-            host.memory -= self._memory
-        kept = node.cores_blocked - node.cores_out
-        if kept > 0 and kept > (in_reservations := sum(claim.cores for claim in reserved)):
-            self._remains(last, kept - in_reservations)
-        for each in node.gpus:
-            unknown = not node.gpu_use_known and (unlisted or self._last_unsure_gpus)
-            if (left := each.total if unknown else self._gpus[each.type] - counted_gpus) > 0:
-                self._remains(gpus_until, gpus=left, gpu_type=each.type)
-            host.gpus[each.type] -= max(0, each.blocked - reserved_gpus)
+        if self._cores > 0 or (self._memory > 0 and self._last_end):
+            self._claim_until(cores_end, max(0, self._cores), max(0, self._memory))
+        elif self._memory > 0 and node_calendar.memory:
+            # No job holds this memory, so the site keeps it back.
+            node_calendar.memory -= self._memory
+        blocked_cores = node.cores_blocked - node.cores_out
+        if blocked_cores > 0:
+            reserved_cores = sum(claim.cores for claim in reservations)
+            if blocked_cores > reserved_cores:
+                self._claim_until(last_end, blocked_cores - reserved_cores)
+        for gpus in node.gpus:
+            if not node.gpu_use_known and (has_unlisted_jobs or self._last_unsure_gpu_end):
+                unclaimed = gpus.total
+            else:
+                unclaimed = self._gpus[gpus.type] - already_claimed_gpus
+            if unclaimed > 0:
+                self._claim_until(gpus_end, gpus=unclaimed, gpu_type=gpus.type)
+            node_calendar.gpus[gpus.type] -= max(0, gpus.blocked - reserved_gpus)
 
-    def _remains(
+    def _claim_until(
         self, end: int, cores: int = 0, memory: int = 0, gpus: int = 0, gpu_type: str = ""
     ) -> None:
-        self._host.claims.append(Claim(PAST, end, _cause(end), None, cores, memory, gpus, gpu_type))
+        claim = Claim(PAST, end, _cause(end), None, cores, memory, gpus, gpu_type)
+        self._node_calendar.claims.append(claim)
 
 
 def _cause(end: int) -> Cause:
-    return _CAUSES[end >= FOREVER]
+    return Cause.ENDLESS if end >= FOREVER else Cause.RUNNING

@@ -17,74 +17,92 @@ from cluster_tui.planning.request import EVERYTHING, PlanRequest
 from cluster_tui.planning.search import Demand, SlotSearch
 from cluster_tui.planning.spans import FOREVER
 
-_PASSES = max(Objection) + 1
+_NO_OBJECTION = max(Objection) + 1
 _MOST_NAMED = 3
 
 
 class _Verdict(NamedTuple):
-    """On one node, through the partition in which it comes nearest to serving."""
+    """A verdict judges one node, through the partition in which it comes nearest to serving."""
 
     stage: int
-    longest: int
+    """The stage is the node's Objection, or _NO_OBJECTION."""
+    max_walltime: int
     partition: Partition
-    host: NodeCalendar
+    node_calendar: NodeCalendar
 
 
 class _Shortfall(NamedTuple):
-    """The first objection that leaves too few nodes. The greater, the nearer to a slot."""
+    """A shortfall is the first objection that leaves too few nodes.
+
+    Of two shortfalls, the greater is nearer to a slot.
+    """
 
     stage: int
-    longest: int
+    max_walltime: int
     left: int
     words: str
+    """The explanation is empty if enough nodes are left."""
 
 
 def why_not(search: SlotSearch) -> str:
+    """Explains why the search has no slot."""
     request = search.request
     if (window := request.end - request.start) < request.walltime:
         return f"The window of {format_duration(window)} is shorter than the walltime."
-    found = objection(search)
-    return found[1] if found else _no_time(search)
+    if found := objection(search):
+        _, explanation = found
+        return explanation
+    return _why_never_free(search)
 
 
 def objection(search: SlotSearch) -> tuple[Objection, str] | None:
-    """What stands against the request however long it waits."""
-    if not search.options:
+    """Returns what keeps the request from running however long it waits, with an explanation."""
+    request, options = search.request, search.options
+    if not options:
         return Objection.SIZE, "No node is in a partition, or none is left by the other choices."
     # An option is as near as its worst demand, and the nearest option is the one to explain.
-    each = [min(_shortfall(search, d) for d in option.demands) for option in search.options]
-    nearest = max(each)
-    if len(each) > 1 and nearest.stage <= Objection.SIZE and not nearest.left:  # so none has one
-        demand = search.options[each.index(nearest)].demands[0]
-        chosen = search.request.partitions or search.request.elements[0].name not in EVERYTHING
-        nearest = nearest if chosen else _shortfall(search, demand, "the cluster")
+    shortfalls = [
+        min(_shortfall(search, demand) for demand in option.demands) for option in options
+    ]
+    nearest = max(shortfalls)
+    if len(options) > 1 and nearest.stage <= Objection.SIZE and not nearest.left:
+        # No partition has such a node, so blame the cluster, unless the user said where to look.
+        names_a_place = request.partitions or request.elements[0].name not in EVERYTHING
+        if not names_a_place:
+            demand = options[shortfalls.index(nearest)].demands[0]
+            nearest = _shortfall(search, demand, "the cluster")
     return (Objection(nearest.stage), nearest.words) if nearest.words else None
 
 
 def serving(search: SlotSearch) -> list[str]:
-    """The partitions in which one job could run, once they are free."""
+    """Returns the partitions in which one job could run, once they are free."""
     demands = (demand for option in search.options for demand in option.demands)
-    return [each.group.name for each in demands if not _shortfall(search, each).words]
+    return [demand.group.name for demand in demands if not _shortfall(search, demand).words]
+
+
+def _verdicts(search: SlotSearch, demand: Demand) -> list[_Verdict]:
+    nodes_per_job = demand.nodes_per_job
+    by_kind: dict[tuple[ClusterCalendar, int, int], tuple[int, int, Partition]] = {}
+    verdicts = []
+    for calendar, node_calendar, partitions in demand.group.members:
+        key = calendar, node_calendar.kind, id(partitions)  # as in Offers.of
+        if key not in by_kind:
+            outcomes = []
+            for partition in partitions:
+                stage = search.offers.objection(calendar, node_calendar, partition, nodes_per_job)
+                max_walltime = min(node_calendar.max_walltime, partition.time_limit or FOREVER)
+                outcomes.append((stage or _NO_OBJECTION, max_walltime, partition))
+            by_kind[key] = max(outcomes, key=lambda outcome: outcome[:2])
+        verdicts.append(_Verdict(*by_kind[key], node_calendar))
+    return verdicts
 
 
 def _shortfall(search: SlotSearch, demand: Demand, name: str = "") -> _Shortfall:
+    """Drops the demand's nodes, one objection at a time, until too few are left."""
     request, wanted = search.request, max(1, demand.wanted)
-    name = name or ("the cluster" if demand.group.name.lower() in EVERYTHING else demand.group.name)
-    together = demand.together
-    known: dict[tuple[ClusterCalendar, int, int], tuple[int, int, Partition]] = {}
-    verdicts = []
-    for calendar, host, routes in demand.group.members:
-        if (key := (calendar, host.kind, id(routes))) not in known:
-            each = (
-                (
-                    search.offers.objection(calendar, host, route, together) or _PASSES,
-                    min(host.longest, route.time_limit or FOREVER),
-                    route,
-                )
-                for route in routes
-            )
-            known[key] = max(each, key=lambda verdict: verdict[:2])
-        verdicts.append(_Verdict(*known[key], host))
+    if not name:
+        name = "the cluster" if demand.group.name.lower() in EVERYTHING else demand.group.name
+    verdicts = _verdicts(search, demand)
     left = len(verdicts)
     for stage in Objection:
         refused = [verdict for verdict in verdicts if verdict.stage == stage]
@@ -92,27 +110,29 @@ def _shortfall(search: SlotSearch, demand: Demand, name: str = "") -> _Shortfall
         if left < wanted and stage is Objection.SIZE:
             return _Shortfall(stage, 0, left, _too_large(verdicts, left, name, request.need))
         if left < wanted and refused:
-            best = max(refused, key=lambda verdict: verdict.longest)
-            words = _words(stage, refused, best, f"{name} has {_few(left)}", request)
-            return _Shortfall(stage, best.longest * (stage is Objection.WALLTIME), left, words)
-    return _Shortfall(_PASSES, 0, left, "")
+            best = max(refused, key=lambda verdict: verdict.max_walltime)
+            words = _objection_words(stage, refused, best, f"{name} has {_only(left)}", request)
+            max_walltime = best.max_walltime if stage is Objection.WALLTIME else 0
+            return _Shortfall(stage, max_walltime, left, words)
+    return _Shortfall(_NO_OBJECTION, 0, left, "")
 
 
-def _few(count: int) -> str:
+def _only(count: int) -> str:
     return f"only {counted(count, 'node')}" if count else "no node"
 
 
 def _too_large(verdicts: Sequence[_Verdict], left: int, name: str, need: Need) -> str:
-    if need.gpus and verdicts and not any(verdict.host.gpus for verdict in verdicts):
+    if need.gpus and verdicts and not any(verdict.node_calendar.gpus for verdict in verdicts):
         return f"There are no GPUs in {name}."
-    return f"Too large: {name} has {_few(left)}{need.words and f' with {need.words}'}."
+    size = f" with {need.words}" if need.words else ""
+    return f"Too large: {name} has {_only(left)}{size}."
 
 
-def _words(
+def _objection_words(
     stage: Objection, refused: Sequence[_Verdict], best: _Verdict, left: str, request: PlanRequest
 ) -> str:
     partition = best.partition
-    where = partition.name or best.host.node.name
+    where = partition.name or best.node_calendar.node.name
     match stage:
         case Objection.FEATURES:
             features = " and ".join(" or ".join(group) for group in request.features)
@@ -129,15 +149,16 @@ def _words(
             most = format_size(partition.max_memory_per_node or 0)
             return f"Over the limit: {where} allows {most} a node."
         case Objection.SHARE:
-            cores = counted(best.host.quota(partition), "core")
+            cores = counted(best.node_calendar.quota(partition), "core")
             return f"Over the limit: {where} allows {cores} a node."
         case Objection.NODE_COUNT:
             return f"Over the limit: {where} allows {' and '.join(_job_limits(partition))} a job."
         case Objection.WALLTIME:
-            return f"Over the limit: {where} allows {format_duration(best.longest)}."
-    names = compress_hosts(tuple(verdict.host.node.name for verdict in refused))
-    why = best.host.node.reason if len(refused) == 1 else ""
-    return f"Out of service: {names}{why and f' ({why})'}. Too few nodes are left."
+            return f"Over the limit: {where} allows {format_duration(best.max_walltime)}."
+    names = compress_hosts(tuple(verdict.node_calendar.node.name for verdict in refused))
+    reason = best.node_calendar.node.reason
+    why = f" ({reason})" if reason and len(refused) == 1 else ""
+    return f"Out of service: {names}{why}. Too few nodes are left."
 
 
 def _job_limits(partition: Partition) -> Iterator[str]:
@@ -151,9 +172,9 @@ def _job_limits(partition: Partition) -> Iterator[str]:
         yield format_size(partition.max_memory)
 
 
-def _no_time(search: SlotSearch) -> str:
-    """There are nodes enough. What is in the way is found by taking it away."""
-    request, calendars = search.request, search.scope.calendars
+def _why_never_free(search: SlotSearch) -> str:
+    """Explains why suitable nodes give no slot, by removing each possible obstacle in turn."""
+    request, calendars = search.request, search.candidates.calendars
     walltime, until = format_duration(request.walltime), format_zoned(request.end, calendars[0].now)
 
     def fits(smaller: PlanRequest) -> bool:
@@ -163,21 +184,20 @@ def _no_time(search: SlotSearch) -> str:
         policy = calendars[0].rules.policy
         return f"The working hours leave no {walltime} on these nodes: {policy}."
     if request.vlan and fits(replace(request, vlan=False)):
-        kind = GLOBAL_VLAN if any(len(each.calendars) > 1 for each in search.options) else VLAN
-        there = any(kind in calendar.networks for calendar in calendars)
-        return (
-            f"No {kind} is free together with the nodes." if there else f"There is no {kind} here."
-        )
+        kind = GLOBAL_VLAN if any(len(option.calendars) > 1 for option in search.options) else VLAN
+        if any(kind in calendar.networks for calendar in calendars):
+            return f"No {kind} is free together with the nodes."
+        return f"There is no {kind} here."
     if request.subnets and fits(replace(request, vlan=False, subnets=())):
         return "There are not that many subnets, or they are not free together with the nodes."
     for option in search.options:
-        hosts = {offer.host for offers in option.offers for offer in offers}
-        if len(option.demands) > 1 and len(hosts) < request.total:
-            return f"Too large: the counts add up to {request.total:,}, of {_few(len(hosts))}."
+        node_count = len({offer.node_calendar for offers in option.offers for offer in offers})
+        if len(option.demands) > 1 and node_count < request.total:
+            return f"Too large: the counts add up to {request.total:,}, of {_only(node_count)}."
     for cause in (Cause.MAINTENANCE, Cause.RESERVED, Cause.ENDLESS):
-        if claims := _in_the_way(search, cause):
-            names = list(dict.fromkeys(c.holder.name for c in claims if c.holder))[:_MOST_NAMED]
-            named = f" ({', '.join(names)})" if names else ""
+        if claims := _blocking_claims(search, cause):
+            names = list(dict.fromkeys(claim.holder.name for claim in claims if claim.holder))
+            named = f" ({', '.join(names[:_MOST_NAMED])})" if names else ""
             if cause is Cause.ENDLESS:
                 return (
                     f"Jobs with no known end{named} hold the nodes: unlimited, overdue or hidden."
@@ -187,11 +207,14 @@ def _no_time(search: SlotSearch) -> str:
     return f"The nodes are not free for {walltime} before {until}."
 
 
-def _in_the_way(search: SlotSearch, cause: Cause) -> list[Claim]:
-    """The claims of that kind on a slot that there would be without them."""
-    calendars = search.scope.calendars
+def _blocking_claims(search: SlotSearch, cause: Cause) -> list[Claim]:
+    """Finds a slot as if no claim had this cause, and returns the claims that are in its way."""
+    calendars = search.candidates.calendars
     if not any(
-        c.cause is cause for calendar in calendars for host in calendar.hosts for c in host.claims
+        claim.cause is cause
+        for calendar in calendars
+        for node_calendar in calendar.node_calendars
+        for claim in node_calendar.claims
     ):
         return []
     cleared = Candidates([calendar.copy(without=cause) for calendar in calendars], search.request)
@@ -201,9 +224,10 @@ def _in_the_way(search: SlotSearch, cause: Cause) -> list[Claim]:
     return [
         claim
         for calendar in calendars
-        for host in calendar.hosts
-        if host.node.name in names
-        for claim in host.claims
+        for node_calendar in calendar.node_calendars
+        if node_calendar.node.name in names
+        for claim in node_calendar.claims
         if claim.cause is cause
-        if claim.start < slot.end + calendar.timing.gap and slot.start < claim.end + host.rest
+        if claim.start < slot.end + calendar.timing.gap
+        if slot.start < claim.end + node_calendar.cooldown
     ]

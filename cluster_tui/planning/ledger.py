@@ -1,7 +1,7 @@
-"""From a snapshot to the claims on each node and network."""
+"""Turns a snapshot into the claims on each node and network."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from datetime import tzinfo
 from functools import lru_cache
 
@@ -14,54 +14,60 @@ from cluster_tui.planning.recurrence import occurrences
 from cluster_tui.planning.spans import FOREVER, PAST, Span, Spans, between
 
 _plain_share = lru_cache(maxsize=1_024)(Share)
-_RUNNING, _PLANNED = JobState.RUNNING, NodeState.PLANNED  # looking them up for each is slow
-_CAUSES = Cause.PLANNED, Cause.RESERVED
-_KEPT = (NodeState.RESERVED, NodeState.MAINTENANCE)
+_RESERVED_STATES = (NodeState.RESERVED, NodeState.MAINTENANCE)
 
 
 class Ledger:
+    """The ledger enters a snapshot's jobs and reservations as claims on its nodes and networks."""
+
     def __init__(
-        self, snapshot: Snapshot, now: int, horizon: int, zone: tzinfo | None, rest: int
+        self, snapshot: Snapshot, now: int, horizon: int, zone: tzinfo | None, cooldown: int
     ) -> None:
         self._snapshot = snapshot
         self._now = now
-        self._rest = rest
+        self._cooldown = cooldown
         # A job that was within its limit when it was last seen is not overdue.
         self._seen_at = min(now, snapshot.reading(Part.JOBS).taken_at or now)
-        self._ahead: dict[str, list[Claim]] = defaultdict(list)
-        self._longest: dict[str, int] = {}
-        for booking in snapshot.reservations:
-            if booking.floating:
-                self._enter_floating(booking)
-            elif not booking.of_job:
-                self._enter_reservation(booking, occurrences(booking, horizon, zone))
+        # The claims of reservations and planned jobs, by node name.
+        self._scheduled: dict[str, list[Claim]] = defaultdict(list)
+        self._max_walltimes: dict[str, int] = {}
+        for reservation in snapshot.reservations:
+            if reservation.floating:
+                self._enter_floating(reservation)
+            elif not reservation.of_job:
+                self._enter_reservation(reservation, occurrences(reservation, horizon, zone))
         for job in snapshot.jobs:
             if (job.planned_nodes or job.booked) and job.wait and (span := self._span(job)):
                 self._enter_plan(job, span)
 
-    def hosts(self) -> list[NodeCalendar]:
-        """The smallest first, and those that are awake, so that a slot wastes the least."""
-        hosts = list(map(self._host, self._snapshot.nodes))
+    def node_calendars(self) -> list[NodeCalendar]:
+        """Returns the calendars, awake and small nodes first, so that a slot wastes the least."""
+        node_calendars = [self._node_calendar(node) for node in self._snapshot.nodes]
         kinds: dict[Hashable, int] = {}
-        for rank, host in enumerate(hosts):
-            host.kind, host.rank = kinds.setdefault(host.build(), len(kinds)), rank
-        asleep = NodeState.STANDBY
-        return sorted(hosts, key=lambda h: (h.node.state is asleep, bool(h.gpus), h.cores))
+        for rank, node_calendar in enumerate(node_calendars):
+            node_calendar.kind = kinds.setdefault(node_calendar.signature(), len(kinds))
+            node_calendar.rank = rank
+        return sorted(node_calendars, key=_cost_of_using)
 
     def networks(self) -> dict[str, list[Spans]]:
-        """By kind, when each is free."""
+        """Returns, for each kind of network, the spans in which each such network is free."""
+        if not self._snapshot.networks:
+            return {}
         taken = defaultdict(list)
-        for job in self._snapshot.jobs if self._snapshot.networks else ():
+        for job in self._snapshot.jobs:
             if job.networks and (span := self._span(job)):
+                start, end = span
                 for part in job.networks:
-                    taken[part].append((span[0], span[1] + self._rest))
-        found = defaultdict(list)
+                    taken[part].append((start, end + self._cooldown))
+        free = defaultdict(list)
         known = self._snapshot.has(Part.JOBS)
         for kind, parts in self._snapshot.networks:
-            found[kind].append(between(s for part in parts for s in taken[part]) if known else ())
-        return dict(found)
+            busy = (span for part in parts for span in taken[part])
+            free[kind].append(between(busy) if known else ())
+        return dict(free)
 
     def _span(self, job: Job) -> Span | None:
+        """Returns when the job holds its resources, or None if it gives way or has no start."""
         if job.gives_way:
             return None
         if job.wait is None and job.state in ON_NODES:
@@ -72,90 +78,116 @@ class Ledger:
         return start, FOREVER if job.time_limit is None else start + job.time_limit
 
     def _end(self, job: Job) -> int:
+        """Returns when a job frees its nodes: never, if it is unlimited, overdue or not running."""
         end = job.end or 0
-        return end if end > self._seen_at and job.state is _RUNNING else FOREVER
+        return end if end > self._seen_at and job.state is JobState.RUNNING else FOREVER
 
-    def _enter_floating(self, booking: Reservation) -> None:
+    def _enter_floating(self, reservation: Reservation) -> None:
+        """Limits the nodes' walltime, as a floating reservation always starts equally far ahead."""
         seen_at = int(self._snapshot.reading(Part.RESERVATIONS).taken_at or self._now)
-        for name in booking.nodes:
-            self._longest[name] = min(self._longest.get(name, FOREVER), booking.start - seen_at)
+        limit = reservation.start - seen_at
+        for name in reservation.nodes:
+            self._max_walltimes[name] = min(self._max_walltimes.get(name, FOREVER), limit)
 
-    def _enter_reservation(self, booking: Reservation, spans: Sequence[Span]) -> None:
-        cause = Cause.MAINTENANCE if booking.maintenance else Cause.RESERVED
-        whole = [Claim(*span, cause, booking) for span in spans if span[1] + self._rest > self._now]
-        shares = (
-            {} if booking.whole_nodes else dict(zip(booking.nodes, booking.shares, strict=False))
-        )
-        for name in booking.nodes:
+    def _enter_reservation(self, reservation: Reservation, spans: Sequence[Span]) -> None:
+        cause = Cause.MAINTENANCE if reservation.maintenance else Cause.RESERVED
+        claims = [
+            Claim(start, end, cause, reservation)
+            for start, end in spans
+            if end + self._cooldown > self._now
+        ]
+        shares = {}
+        if not reservation.whole_nodes:
+            shares = dict(zip(reservation.nodes, reservation.shares, strict=False))
+        for name in reservation.nodes:
             if (share := shares.get(name)) and (node := self._snapshot.node_by_name.get(name)):
                 share = share._replace(cores=share.cores * node.threads)
-                self._ahead[name] += [_part_of(claim, share) for claim in whole]
+                self._scheduled[name] += [_part_of(claim, share) for claim in claims]
             else:
-                self._ahead[name] += whole
+                self._scheduled[name] += claims
 
     def _enter_plan(self, job: Job, span: Span) -> None:
-        claim = Claim(*span, _CAUSES[job.label == "reserved"], job)
+        cause = Cause.RESERVED if job.label == "reserved" else Cause.PLANNED
+        claim = Claim(*span, cause, job)
         if job.planned_shares:
             for name, share in zip(job.planned_nodes, job.planned_shares, strict=False):
-                self._ahead[name].append(_part_of(claim, share))
+                self._scheduled[name].append(_part_of(claim, share))
         else:
-            for name in job.planned_nodes or job.required_nodes:  # of a slot that it waits for
-                self._ahead[name].append(claim)
+            # A job that waits for a booked slot names the slot's nodes as required.
+            for name in job.planned_nodes or job.required_nodes:
+                self._scheduled[name].append(claim)
 
-    def _host(self, node: Node) -> NodeCalendar:
-        ahead = self._ahead.get(node.name, [])
-        host = NodeCalendar(
+    def _node_calendar(self, node: Node) -> NodeCalendar:
+        scheduled = self._scheduled.get(node.name, [])
+        node_calendar = NodeCalendar(
             node,
             node.cores_total - node.cores_out,
             node.memory_total,
-            {each.type: each.total for each in node.gpus} if node.gpus else {},
-            list(ahead),
-            self._rest,
-            min(node.time_limit or FOREVER, self._longest.get(node.name, FOREVER)),
+            {gpus.type: gpus.total for gpus in node.gpus} if node.gpus else {},
+            list(scheduled),
+            self._cooldown,
+            min(node.time_limit or FOREVER, self._max_walltimes.get(node.name, FOREVER)),
         )
+        claims = node_calendar.claims
         jobs = self._snapshot.jobs_by_node.get(node.name, ())
-        active = ahead and [
-            c for c in ahead if c.start <= self._now and isinstance(c.holder, Reservation)
-        ]
+        begun_reservations = []
+        for claim in scheduled:
+            if claim.start <= self._now and isinstance(claim.holder, Reservation):
+                begun_reservations.append(claim)
         if jobs or node.cores_allocated or node.cores_blocked or node.memory_allocated or node.gpus:
-            present = CurrentUse(host, active)
+            current_use = CurrentUse(node_calendar, begun_reservations)
             for job in jobs:
-                present.explain(job, self._share(job, node), self._end(job))
-            present.claim_the_rest(self._snapshot)
-        if (node.planned or node.state is _PLANNED) and not any(
-            claim.cause is Cause.PLANNED for claim in ahead
-        ):
-            # For a job that is not told. It can start once one of those that are here has ended.
+                current_use.claim_for_job(job, self._share(job, node), self._end(job))
+            current_use.claim_the_rest(self._snapshot)
+        is_planned = node.planned or node.state is NodeState.PLANNED
+        if is_planned and not any(claim.cause is Cause.PLANNED for claim in scheduled):
+            # The node is planned for a job that the scheduler does not name. That job can start
+            # once one of the running jobs has ended.
             start = PAST if self._snapshot.jobs_hidden else min(map(self._end, jobs), default=PAST)
-            host.claims += [Claim(start, FOREVER, Cause.ENDLESS)] * (start < FOREVER)
-        if not (node.usable and node.use_known) and node.state is not _PLANNED:
-            host.claims += self._closure(node, jobs, explained=bool(active))
-            host.in_service = all(claim.cause is not Cause.OUT_OF_SERVICE for claim in host.claims)
-        return host
+            if start < FOREVER:
+                claims.append(Claim(start, FOREVER, Cause.ENDLESS))
+        if not (node.usable and node.use_known) and node.state is not NodeState.PLANNED:
+            state_claim = self._claim_of_state(node, jobs, in_reservation=bool(begun_reservations))
+            if state_claim:
+                claims.append(state_claim)
+                node_calendar.in_service = state_claim.cause is not Cause.OUT_OF_SERVICE
+        return node_calendar
 
-    def _closure(self, node: Node, jobs: Sequence[Job], *, explained: bool) -> Iterator[Claim]:
-        """A state is passing only where the snapshot tells when it ends."""
+    def _claim_of_state(
+        self, node: Node, jobs: Sequence[Job], *, in_reservation: bool
+    ) -> Claim | None:
+        """Returns the claim that keeps jobs off a node which is unusable, or whose use is unknown.
+
+        The claim lasts forever, unless the snapshot shows when the state ends. No claim is needed
+        if a listed reservation explains the state.
+        """
         snapshot = self._snapshot
-        if node.state in _KEPT and (explained or node.name in self._longest):
-            return
-        if node.state is NodeState.RESERVED:
-            told = snapshot.has(Part.RESERVATIONS) and snapshot.about.hidden is not None
-            told = told and Part.RESERVATIONS not in (snapshot.about.hidden or ())
-            # Then it is kept for the user of its jobs.
-            passing = told and jobs and not any(job.reservation for job in jobs)
-            yield Claim(PAST, max(map(self._end, jobs)) if passing else FOREVER, Cause.RESERVED)
-        else:
-            yield Claim(PAST, FOREVER, Cause.ENDLESS if node.usable else Cause.OUT_OF_SERVICE)
+        if node.state in _RESERVED_STATES and (in_reservation or node.name in self._max_walltimes):
+            return None
+        if node.state is not NodeState.RESERVED:
+            return Claim(PAST, FOREVER, Cause.ENDLESS if node.usable else Cause.OUT_OF_SERVICE)
+        all_listed = snapshot.has(Part.RESERVATIONS) and snapshot.about.hidden is not None
+        all_listed = all_listed and Part.RESERVATIONS not in (snapshot.about.hidden or ())
+        if all_listed and jobs and not any(job.reservation for job in jobs):
+            # No reservation holds the node, so it is kept for the user of its jobs until they end.
+            return Claim(PAST, max(map(self._end, jobs)), Cause.RESERVED)
+        return Claim(PAST, FOREVER, Cause.RESERVED)
 
     def _share(self, job: Job, node: Node) -> Share:
         if len(job.shares) == len(job.nodes):
             return job.shares[job.nodes.index(node.name)]
-        if len(job.nodes) == 1 and job.state is _RUNNING:  # most are
+        if len(job.nodes) == 1 and job.state is JobState.RUNNING:  # true of most jobs
             return _plain_share(job.cores * job.tasks, job.gpus)
         return self._snapshot.placement.share(job, node.name)
 
 
+def _cost_of_using(node_calendar: NodeCalendar) -> tuple[bool, bool, int]:
+    asleep = node_calendar.node.state is NodeState.STANDBY
+    return asleep, bool(node_calendar.gpus), node_calendar.cores
+
+
 def _part_of(claim: Claim, share: Share) -> Claim:
+    """Narrows a claim on a whole node to a share of the node."""
     return claim._replace(
         cores=share.cores or ALL, memory=share.memory, gpus=share.gpus, places=share.places
     )

@@ -1,4 +1,4 @@
-"""All that is said about one request."""
+"""The plan, which is everything that the planner has to say about one request."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -27,23 +27,25 @@ _MOST_LETTERS = 40
 
 
 class Behind(NamedTuple):
-    """The answer once the jobs that wait have had their turn."""
+    """This is the answer once the waiting jobs have had their turn."""
 
     slot: Slot | None
     complete: bool
-    """All of them were seen and placed. Otherwise the true start is not before this one."""
+    """If false, some jobs were hidden or not placed, and the true start may be later."""
     option: Option | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
+    """A plan holds a request's slots, the best first, or the cause why there is none."""
+
     search: SlotSearch
     ranked: Sequence[tuple[Slot, Option]]
     remarks: Sequence[str]
     rooms: Sequence[Room] = ()
     cause: str = ""
     behind: Behind | None = None
-    """None until it is worked out."""
+    """The answer behind the queue is None until it is worked out."""
     alternatives: Sequence[Alternative] = ()
     finished: bool = False
 
@@ -53,31 +55,35 @@ class Plan:
 
     @property
     def calendars(self) -> Sequence[ClusterCalendar]:
-        return self.search.scope.calendars
+        return self.search.candidates.calendars
 
     @property
     def slot(self) -> Slot | None:
         return self.ranked[0][0] if self.ranked else None
 
     def slot_named(self, name: str) -> Slot | None:
-        """By its rank, or BEHIND."""
+        """Returns the slot with this name, which is its rank or BEHIND."""
         if name == BEHIND:
             return self.behind.slot if self.behind else None
         return {str(rank): slot for rank, (slot, _) in enumerate(self.ranked)}.get(name)
 
 
 def plans(calendars: Sequence[ClusterCalendar], request: PlanRequest) -> Iterator[Plan]:
-    """The same plan again and again, each time with more in it; the quick parts come first."""
-    scope = Candidates(calendars, request)
-    search = SlotSearch(scope, request)
+    """Yields the plan several times, each time with more in it. The quick parts come first."""
+    candidates = Candidates(calendars, request)
+    search = SlotSearch(candidates, request)
     plan = Plan(search, list(islice(search.ranked(), MOST_SLOTS)), list(_remarks(search)))
-    yield (plan := replace(plan, cause="" if plan.slot else why_not(search)))
-    yield (plan := replace(plan, rooms=rooms(scope, request)))
+    if not plan.slot:
+        plan = replace(plan, cause=why_not(search))
+    yield plan
+    plan = replace(plan, rooms=rooms(candidates, request))
+    yield plan
     if slot := plan.slot:
-        yield (plan := replace(plan, behind=_behind(search)))
-        tries = trade_offs(scope, request, slot) if request.mode is not Mode.MAX else iter(())
+        plan = replace(plan, behind=_behind(search))
+        yield plan
+        tries = iter(()) if request.mode is Mode.MAX else trade_offs(candidates, request, slot)
     else:
-        tries = nearest(scope, request)
+        tries = nearest(candidates, request)
     for alternative in tries:
         if alternative:
             plan = replace(plan, alternatives=[*plan.alternatives, alternative])
@@ -86,6 +92,7 @@ def plans(calendars: Sequence[ClusterCalendar], request: PlanRequest) -> Iterato
 
 
 def _behind(search: SlotSearch) -> Behind:
+    """Searches again, after placing the waiting jobs that compete for the same nodes."""
     used: dict[ClusterCalendar, set[str]] = {}
     for offer, _ in search.openings():
         used.setdefault(offer.calendar, set()).add(offer.partition.name)
@@ -95,41 +102,48 @@ def _behind(search: SlotSearch) -> Behind:
     )
     calendars = [
         placed[calendar][0] if calendar in placed else calendar
-        for calendar in search.scope.calendars
+        for calendar in search.candidates.calendars
     ]
-    best = next(
-        SlotSearch(Candidates(calendars, search.request), search.request).ranked(), (None, None)
-    )
-    return Behind(best[0], seen and all(complete for _, complete in placed.values()), best[1])
+    second_search = SlotSearch(Candidates(calendars, search.request), search.request)
+    slot, option = next(second_search.ranked(), (None, None))
+    all_placed = all(complete for _, complete in placed.values())
+    return Behind(slot, seen and all_placed, option)
 
 
 def _remarks(search: SlotSearch) -> Iterator[str]:
+    """Yields the assumptions that the user should know of."""
     offers = (offer for offer, _ in search.openings())
-    endless = {o.host for o in offers for claim in o.host.claims if claim.cause is Cause.ENDLESS}
+    endless = {
+        offer.node_calendar
+        for offer in offers
+        for claim in offer.node_calendar.claims
+        if claim.cause is Cause.ENDLESS
+    }
     if endless:
-        names = compress_hosts(tuple(sorted(host.node.name for host in endless)))
+        names = compress_hosts(tuple(sorted(each.node.name for each in endless)))
         where = names if len(names) <= _MOST_LETTERS else counted(len(endless), "node")
         yield f"Jobs with no known end, on {where}, are assumed to keep running."
     if any(
         Part.RESERVATIONS in (calendar.snapshot.about.hidden or ())
-        for calendar in search.scope.calendars
+        for calendar in search.candidates.calendars
     ):
         yield "Other users' reservations are hidden, and may be in the way."
-    scope = search.scope
+    candidates = search.candidates
     if search.request.charter:
-        yield from _working_hours(scope.calendars)
+        yield from _working_hours(candidates.calendars)
     skipped = [
         partition.name
-        for calendar in scope.calendars
+        for calendar in candidates.calendars
         for partition in calendar.snapshot.partitions
-        if calendar.rules.identity.admitted_to(partition) is None and not scope.named
+        if calendar.rules.identity.admitted_to(partition) is None
+        and not candidates.named_partitions
     ]
     if skipped:
         yield f"Left out, as your access is not known: {', '.join(skipped)}. Name one to use it."
 
 
 def _working_hours(calendars: Sequence[ClusterCalendar]) -> Iterator[str]:
-    """No scheduler reports them, so the user must see which were assumed."""
+    """Yields the working hours that were assumed, as no scheduler reports them."""
     policies = {calendar.name: str(calendar.rules.policy) for calendar in calendars}
     for policy in dict.fromkeys(policies.values()):
         names = [name for name in policies if policies[name] == policy]
@@ -137,23 +151,25 @@ def _working_hours(calendars: Sequence[ClusterCalendar]) -> Iterator[str]:
         yield f"Working hours{where} are taken to be {policy} (the settings policy_*)."
 
 
-def candidates(search: SlotSearch, most: int = MOST_SLOTS) -> Iterator[tuple[int, Counter[str]]]:
-    """The first moments at which a node comes free, and how many of each element could start."""
+def funk_slots(search: SlotSearch, most: int = MOST_SLOTS) -> Iterator[tuple[int, Counter[str]]]:
+    """Yields the window's start and the first moments at which a node comes free, as funk does.
+
+    Each moment comes with the number of nodes of each element that could start then.
+    """
     request = search.request
-    rows = list(search.openings())
-    changes = {start for _, spans in rows for start, _ in spans}
-    for moment in sorted({request.start} | changes)[:most]:
+    openings = list(search.openings())
+    elements = list(EVERYTHING)
+    for offer, _ in openings:
+        elements += [offer.calendar.name, offer.partition.name]
+    freed_at = {start for _, spans in openings for start, _ in spans}
+    for moment in sorted({request.start} | freed_at)[:most]:
         if moment + request.walltime <= request.end:
-            names = {
-                (name, offer.host)
-                for offer, spans in rows
+            ready = {
+                (name, offer.node_calendar)
+                for offer, spans in openings
                 if covers(spans, moment)
                 for name in (*EVERYTHING, offer.calendar.name, offer.partition.name)
             }
-            zeros = [
-                *EVERYTHING,
-                *(n for o, _ in rows for n in (o.calendar.name, o.partition.name)),
-            ]
-            counts = Counter(dict.fromkeys(filter(None, zeros), 0))
-            counts.update(name for name, _ in names if name)
+            counts = Counter({name: 0 for name in elements if name})
+            counts.update(name for name, _ in ready if name)
             yield moment, counts

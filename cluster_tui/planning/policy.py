@@ -1,4 +1,4 @@
-"""Times at which a site wants no long jobs, and times that its clock cannot name."""
+"""A site's working hours, and the hour that a clock change makes ambiguous."""
 
 import re
 from bisect import bisect_left
@@ -17,10 +17,10 @@ _HOURS = re.compile(r"(\d\d?)(?::([0-5]\d))? *- *(\d\d?)(?::([0-5]\d))?", re.ASC
 
 @dataclass(frozen=True)
 class Policy:
-    """A site's working hours."""
+    """A policy gives a site's working hours, which a request can ask to stay out of."""
 
     zone: tzinfo | None = None
-    """None is this machine's."""
+    """The hours are in this zone; None means this machine's zone."""
     hours: str = "09:00-19:00"
     days: str = "mon-fri"
     holidays: str = "none"
@@ -32,6 +32,7 @@ class Policy:
         return f"{self.days} {self.hours} in {zone}, except the holidays of {self.holidays}"
 
     def time_off(self, start: int, end: int) -> Spans:
+        """Returns the spans outside the working hours. They hold only from `start` to `end`."""
         return between(self._working_hours(start, end))
 
     def _working_hours(self, start: int, end: int) -> Iterator[Span]:
@@ -55,18 +56,20 @@ def parse_hours(text: str) -> tuple[timedelta, timedelta]:
 
 
 def parse_days(text: str) -> set[int]:
-    found: set[int] = set()
+    """Returns the numbers of the listed weekdays, with Monday as 0."""
+    days: set[int] = set()
     for part in text.lower().split(","):
         ends = [name.strip()[:3] for name in part.split("-")]
         if len(ends) > 2 or not set(ends) <= set(WEEKDAYS):
             raise InputError(f"{text!r} is not a list of days, such as mon-fri or sun,tue-thu")
         first, last = WEEKDAYS.index(ends[0]), WEEKDAYS.index(ends[-1])
-        found.update((first + step) % 7 for step in range((last - first) % 7 + 1))
-    return found
+        days.update((first + step) % 7 for step in range((last - first) % 7 + 1))
+    return days
 
 
 @lru_cache(maxsize=16)
 def calendar(code: str) -> Container[date]:
+    """Returns the holidays of a country or a region, such as FR or DE-BY."""
     country, _, region = code.strip().upper().partition("-")
     if country in ("", "NONE"):
         return ()
@@ -79,16 +82,18 @@ def calendar(code: str) -> Container[date]:
 
 
 def unambiguous_times(zone: tzinfo, start: int, end: int) -> Spans:
-    """All but the second of two hours that have the same time of day."""
+    """Returns all times except the hour that is repeated after the clocks go back."""
 
     def offset(moment: int) -> int:
-        return int(
-            (datetime.fromtimestamp(moment, zone).utcoffset() or timedelta()).total_seconds()
-        )
+        utc_offset = datetime.fromtimestamp(moment, zone).utcoffset() or timedelta()
+        return int(utc_offset.total_seconds())
 
     repeated = []
     for day in range(start - DAY, end, DAY):
-        if (set_back := offset(day) - (later := offset(day + DAY))) > 0:
-            change = day + bisect_left(range(day, day + DAY), -later, key=lambda t: -offset(t))
-            repeated.append((change, change + set_back))
+        new_offset = offset(day + DAY)
+        set_back = offset(day) - new_offset
+        if set_back > 0:
+            # The offset falls, so it is negated for the bisection.
+            seconds = bisect_left(range(day, day + DAY), -new_offset, key=lambda t: -offset(t))
+            repeated.append((day + seconds, day + seconds + set_back))
     return between(repeated)

@@ -1,4 +1,4 @@
-"""Placing the jobs that wait, in the order of the queue, each at its earliest start."""
+"""Places the waiting jobs, in the order of the queue, each at its earliest start."""
 
 import heapq
 import re
@@ -14,7 +14,7 @@ from cluster_tui.planning.node_calendar import ALL, Cause, Claim, NodeCalendar
 from cluster_tui.planning.spans import FOREVER
 
 BUDGET = 250_000
-"""Looks at a node. That is about two seconds, whatever the size of the cluster."""
+"""Placing stops after this many looks at a node: about two seconds, on a cluster of any size."""
 _ENDLESS = FOREVER // 2
 _Pool = tuple[str, str, tuple[str, ...]]  # a partition, features, and required nodes
 _PLAIN_FEATURES = re.compile(r"[\w.|&,-]*")
@@ -23,7 +23,10 @@ _PLAIN_FEATURES = re.compile(r"[\w.|&,-]*")
 def behind_queue(
     calendar: ClusterCalendar, partitions: Iterable[str], budget: int = BUDGET
 ) -> tuple[ClusterCalendar, bool]:
-    """The site once the jobs that compete for these partitions are placed, and whether all are."""
+    """Places the waiting jobs that compete for these partitions.
+
+    Returns a calendar with their claims, and whether all of them were placed within the budget.
+    """
     jobs = [job for job in calendar.snapshot.jobs if _eligible(job)]
     rivals = _connected(calendar, partitions, {job.partitions for job in jobs})
     if rivals not in calendar.queued:
@@ -36,29 +39,37 @@ def behind_queue(
 
 
 def _eligible(job: Job) -> bool:
+    """Returns whether the job is ready to start, and has tasks that still need a place."""
     ready = job.wait is not None and job.wait.outlook is Outlook.QUEUED
-    return ready and not (job.reservation or job.gives_way) and job.tasks > _planned(job)
+    return ready and not (job.reservation or job.gives_way) and _unplanned_tasks(job) > 0
 
 
-def _planned(job: Job) -> bool:
-    """Its place, or that of its first task, is claimed already."""
-    return bool(job.planned_nodes and job.start)
+def _unplanned_tasks(job: Job) -> int:
+    """Counts the tasks, less the first if the scheduler has planned it: that one has a claim."""
+    return job.tasks - 1 if job.planned_nodes and job.start else job.tasks
 
 
 def _connected(
-    calendar: ClusterCalendar, names: Iterable[str], links: set[tuple[str, ...]]
+    calendar: ClusterCalendar, names: Iterable[str], job_partitions: set[tuple[str, ...]]
 ) -> frozenset[str]:
-    """Partitions that share a node or a job push work onto each other."""
-    if () in links:
+    """Returns the named partitions and all that can push work onto them.
+
+    Two partitions push work onto each other if they share a node or a job.
+    """
+    if () in job_partitions:  # that job may run anywhere
         return frozenset(calendar.snapshot.partition_by_name)
-    links = links | {host.node.partitions for host in calendar.hosts}
-    found = set(names)
-    while more := {name for link in links if found.intersection(link) for name in link} - found:
-        found |= more
-    return frozenset(found)
+    links = job_partitions | {each.node.partitions for each in calendar.node_calendars}
+    connected = set(names)
+    while True:
+        linked = {name for link in links if connected.intersection(link) for name in link}
+        if linked <= connected:
+            return frozenset(connected)
+        connected |= linked
 
 
 class _Shape(NamedTuple):
+    """Jobs of the same shape ask for the same things, so they can share one search."""
+
     partition: str
     nodes: int
     need: Need
@@ -67,145 +78,179 @@ class _Shape(NamedTuple):
     required: tuple[str, ...]
 
 
-class _Field(NamedTuple):
-    """The nodes that are large enough for one need, by when each first had room for it."""
+class _FittingNode(NamedTuple):
+    """This node is large enough for a need, and first had room for it at `first_room`."""
 
-    hosts: Sequence[tuple[int, NodeCalendar, Need]]
-    partition: Partition
-
-
-def _field(hosts: Iterable[NodeCalendar], need: Need, partition: Partition, now: int) -> _Field:
-    entries = []
-    for host in hosts:
-        if (own := host.fit(need)) is not None:
-            starts = host.opening(own, partition).starts_in(1, [(now, FOREVER)])
-            entries += [(first, host, own) for first, _ in starts[:1]]
-    return _Field(sorted(entries, key=lambda entry: entry[0]), partition)
+    first_room: int
+    node_calendar: NodeCalendar
+    need: Need
 
 
-class _Contest:
-    """For jobs of one shape. Claims are only added, so no start ever becomes earlier."""
+def _fitting_nodes(
+    node_calendars: Iterable[NodeCalendar], need: Need, partition: Partition, now: int
+) -> list[_FittingNode]:
+    """Returns the nodes that will have room for the need, the soonest first."""
+    nodes = []
+    for node_calendar in node_calendars:
+        if (need_here := node_calendar.fit(need)) is not None:
+            starts = node_calendar.opening(need_here, partition).starts_in(1, [(now, FOREVER)])
+            if starts:
+                nodes.append(_FittingNode(starts[0][0], node_calendar, need_here))
+    return sorted(nodes, key=lambda node: node.first_room)
 
-    def __init__(self, shape: _Shape, field: _Field, now: int) -> None:
+
+class _ShapeSearch:
+    """Finds the earliest start for one job after another, all of the same shape.
+
+    Claims are only added, so no start ever becomes earlier, and the search never goes back.
+    """
+
+    def __init__(
+        self, shape: _Shape, nodes: Sequence[_FittingNode], partition: Partition, now: int
+    ) -> None:
         self.shape = shape
         self.start = now
-        self._hosts, self._partition = field
-        self._fresh = 0  # those from here on have not been looked at
-        self._later: list[tuple[int, int]] = []  # a bound on the start of each that has
-        self._chosen: list[tuple[int, int]] = []  # each with the end of its possible starts
+        self._nodes = nodes
+        self._partition = partition
+        self._next_unseen = 0  # the nodes from this index on have not been looked at
+        # Both are heaps of a moment and a node's index. A later node cannot start the job before
+        # its moment. A chosen node can start the job from `start` until its moment.
+        self._later: list[tuple[int, int]] = []
+        self._chosen: list[tuple[int, int]] = []
 
     def seek(self, horizon: int) -> int:
-        """Moves `start` to the earliest. Returns the number of looks that it took."""
+        """Moves `start` to the next job's earliest start, and returns how many looks that took."""
         for _, index in self._chosen:
             heapq.heappush(self._later, (self.start, index))
         self._chosen = []
         looks = 1
         while len(self._chosen) < self.shape.nodes and self.start < horizon:
-            fresh = self._hosts[self._fresh][0] if self._fresh < len(self._hosts) else FOREVER
-            if self._later and self._later[0][0] <= fresh:
+            unseen_bound = FOREVER
+            if self._next_unseen < len(self._nodes):
+                unseen_bound = self._nodes[self._next_unseen].first_room
+            if self._later and self._later[0][0] <= unseen_bound:
                 bound, index = heapq.heappop(self._later)
             else:
-                bound, index, self._fresh = fresh, self._fresh, self._fresh + 1
+                bound, index = unseen_bound, self._next_unseen
+                self._next_unseen += 1
             self._advance(bound)
             if bound < FOREVER:
                 looks += self._look_at(index)
         return looks
 
     def _advance(self, moment: int) -> None:
+        """Moves `start` forward, and gives up the chosen nodes that cannot start that late."""
         self.start = max(self.start, moment)
         while self._chosen and self._chosen[0][0] <= self.start:
-            heapq.heappush(self._later, (self.start, heapq.heappop(self._chosen)[1]))
+            _, index = heapq.heappop(self._chosen)
+            heapq.heappush(self._later, (self.start, index))
 
     def _look_at(self, index: int) -> int:
-        _, host, need = self._hosts[index]
-        for first, last in host.opening(need, self._partition).starts(self.shape.length):
+        """Chooses the node if it can start the job at `start`, and returns the cost in looks."""
+        _, node_calendar, need = self._nodes[index]
+        for first, last in node_calendar.opening(need, self._partition).starts(self.shape.length):
             if last > self.start:
                 if first > self.start:
                     heapq.heappush(self._later, (first, index))
                 else:
                     heapq.heappush(self._chosen, (last, index))
                 break
-        return 1 + len(host.claims) // 8
+        return 1 + len(node_calendar.claims) // 8
 
-    def node_shares(self) -> Iterator[tuple[NodeCalendar, Need]]:
-        return (self._hosts[index][1:] for _, index in self._chosen)
+    def chosen_nodes(self) -> Iterator[_FittingNode]:
+        return (self._nodes[index] for _, index in self._chosen)
 
 
 class _Placer:
+    """Adds the claims of waiting jobs to a calendar, until the budget is spent."""
+
     def __init__(self, calendar: ClusterCalendar, budget: int) -> None:
         self._calendar = calendar
         self._budget = budget
-        self._contests: dict[_Shape, _Contest] = {}
+        self._searches: dict[_Shape, _ShapeSearch] = {}
         self._pools: dict[_Pool, tuple[list[NodeCalendar], int]] = {}
-        self._fields: dict[tuple[_Pool, Need], _Field] = {}
+        self._fitting: dict[tuple[_Pool, Need], list[_FittingNode]] = {}
 
     def place(self, jobs: Iterable[Job]) -> bool:
+        """Places the jobs in order, and returns False if the budget ran out first."""
         horizon = self._calendar.horizon
         for job in jobs:
             if self._budget <= 0:
                 return False
-            contests = [self._contest(job, partition) for partition in self._partitions(job)]
-            for _ in range(job.tasks - _planned(job) if contests else 0):
+            searches = [self._search_for(job, partition) for partition in self._partitions(job)]
+            if not searches:
+                continue
+            for _ in range(_unplanned_tasks(job)):
                 if self._budget <= 0:
                     return False
-                self._budget -= sum(contest.seek(horizon) for contest in contests)
-                best = min(contests, key=lambda contest: contest.start)
+                self._budget -= sum(search.seek(horizon) for search in searches)
+                best = min(searches, key=lambda search: search.start)
                 if best.start >= horizon:
                     break
                 self._claim(job, best)
         return True
 
     def _partitions(self, job: Job) -> list[Partition]:
+        """Returns the partitions in which the job could start."""
         calendar = self._calendar
         known = calendar.snapshot.partition_by_name
         if not job.partitions and (calendar.timing.mixes_partitions or not known):
             return [NO_PARTITION]
+        partitions = [known[name] for name in job.partitions or known]
         return [
             partition
-            for partition in map(known.__getitem__, job.partitions or known)
+            for partition in partitions
             if partition.state == "up"
             and (job.time_limit or 0) <= (partition.time_limit or FOREVER)
         ]
 
-    def _contest(self, job: Job, partition: Partition) -> _Contest:
+    def _search_for(self, job: Job, partition: Partition) -> _ShapeSearch:
+        """Returns the search for jobs of this one's shape, and starts one if there is none."""
+        now = self._calendar.now
         required = job.required_nodes if len(job.required_nodes) >= job.node_count else ()
-        if (key := (partition.name, job.features, required)) not in self._pools:
-            hosts = self._pool(*key)
-            self._pools[key] = hosts, max((host.cores for host in hosts), default=1) or 1
-        hosts, largest = self._pools[key]
-        # The listed number of nodes may be only a minimum, or not told at all.
-        nodes = max(job.node_count, -(-job.cores // largest), 1)
-        each = (-(-amount // nodes) for amount in (job.cores, job.memory or 0, job.gpus))
-        cores, memory, gpus = each
+        key = partition.name, job.features, required
+        if key not in self._pools:
+            pool = self._pool(*key)
+            self._pools[key] = pool, max((each.cores for each in pool), default=1) or 1
+        pool, most_cores = self._pools[key]
+        # The listed number of nodes may be only a minimum, or not reported at all.
+        nodes = max(job.node_count, -(-job.cores // most_cores), 1)
+        totals = job.cores, job.memory or 0, job.gpus
+        cores, memory, gpus = (-(-total // nodes) for total in totals)  # rounded up
         gpu_type = job.gpu_types[0] if gpus and len(job.gpu_types) == 1 else ""
         whole = partition.exclusive or not (cores or gpus)
         need = Need() if whole else Need(cores or 1, memory, gpus, gpu_type)
         length = (job.time_limit or partition.time_limit or _ENDLESS) + self._calendar.timing.gap
         shape = _Shape(partition.name, nodes, need, length, job.features, required)
-        if shape not in self._contests:
-            if (key, need) not in self._fields:
-                self._fields[key, need] = _field(hosts, need, partition, self._calendar.now)
-                self._budget -= len(hosts)
-            self._contests[shape] = _Contest(shape, self._fields[key, need], self._calendar.now)
-        return self._contests[shape]
+        if shape not in self._searches:
+            if (key, need) not in self._fitting:
+                self._fitting[key, need] = _fitting_nodes(pool, need, partition, now)
+                self._budget -= len(pool)
+            self._searches[shape] = _ShapeSearch(shape, self._fitting[key, need], partition, now)
+        return self._searches[shape]
 
     def _pool(self, partition: str, features: str, required: tuple[str, ...]) -> list[NodeCalendar]:
+        """Returns the nodes that a job may use. A complex expression of features is ignored."""
         plain = features if _PLAIN_FEATURES.fullmatch(features) else ""
         groups = [set(group.split("|")) for group in re.split("[&,]", plain) if group]
         named = set(required)
-        self._budget -= len(self._calendar.hosts) // 8
+        self._budget -= len(self._calendar.node_calendars) // 8
         return [
-            host
-            for host in self._calendar.hosts
-            if host.in_service and (not partition or partition in host.node.partitions)
-            if not named or host.node.name in named
-            if not any(group.isdisjoint(host.node.features) for group in groups)
+            node_calendar
+            for node_calendar in self._calendar.node_calendars
+            if node_calendar.in_service
+            and (not partition or partition in node_calendar.node.partitions)
+            if not named or node_calendar.node.name in named
+            if not any(group.isdisjoint(node_calendar.node.features) for group in groups)
         ]
 
-    def _claim(self, job: Job, contest: _Contest) -> None:
-        start, length = contest.start, contest.shape.length
+    def _claim(self, job: Job, search: _ShapeSearch) -> None:
+        start, length = search.start, search.shape.length
         end = FOREVER if length >= _ENDLESS else start + length - self._calendar.timing.gap
-        placed = job._replace(partitions=(contest.shape.partition,))
-        for host, need in contest.node_shares():
-            places = host.free_places(need, start, start + length)
-            host.add(Claim(start, end, Cause.QUEUED, placed, need.cores or ALL, *need[1:], places))
+        placed = job._replace(partitions=(search.shape.partition,))
+        for _, node_calendar, need in search.chosen_nodes():
+            cores, memory, gpus, gpu_type = need
+            cores = cores or ALL
+            places = node_calendar.free_places(need, start, start + length)
+            claim = Claim(start, end, Cause.QUEUED, placed, cores, memory, gpus, gpu_type, places)
+            node_calendar.add(claim)

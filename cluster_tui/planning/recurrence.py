@@ -7,28 +7,33 @@ from itertools import islice, takewhile
 from cluster_tui.model.node import Reservation
 from cluster_tui.planning.spans import FOREVER, Span
 
-_MOST = 20_000  # over two years of an hourly one
+_MOST_OCCURRENCES = 20_000  # an hourly reservation takes over two years to reach this
 
 
-def occurrences(booking: Reservation, horizon: int, zone: tzinfo | None) -> list[Span]:
-    """They keep their time of day when the clocks change. `zone` None is this machine's."""
-    first = booking.start, FOREVER if booking.end is None else booking.end
-    if not booking.rule or booking.end is None:
+def occurrences(reservation: Reservation, horizon: int, zone: tzinfo | None) -> list[Span]:
+    """Returns the reservation's spans: the first, and the repeats that start before the horizon.
+
+    Repeats keep their time of day when the clocks change. A `zone` of None is this machine's.
+    """
+    first = reservation.start, FOREVER if reservation.end is None else reservation.end
+    if not reservation.rule or reservation.end is None:
         return [first]
     try:
-        starts = list(takewhile(horizon.__gt__, islice(_starts(booking, zone), _MOST)))
-    except (ValueError, TypeError, OverflowError):  # it does repeat, and nobody can tell when
-        return [(booking.start, FOREVER)]
-    length = booking.end - booking.start
-    return [first, *((start, start + length) for start in starts if start > booking.start)]
+        all_starts = islice(_starts(reservation, zone), _MOST_OCCURRENCES)
+        starts = list(takewhile(lambda start: start < horizon, all_starts))
+    except (ValueError, TypeError, OverflowError):  # it repeats at times that we cannot work out
+        return [(reservation.start, FOREVER)]
+    length = reservation.end - reservation.start
+    return [first, *((start, start + length) for start in starts if start > reservation.start)]
 
 
-def _starts(booking: Reservation, zone: tzinfo | None) -> Iterator[int]:
+def _starts(reservation: Reservation, zone: tzinfo | None) -> Iterator[int]:
     from dateutil import rrule, tz
 
-    if "INTERVAL=0" in booking.rule:  # the library would never return
-        raise ValueError(booking.rule)
-    zone = (tz.gettz(booking.zone) if booking.zone else None) or zone
-    on_the_clock = datetime.fromtimestamp(booking.start, zone).replace(tzinfo=None)
-    for each in rrule.rrulestr(booking.rule, dtstart=on_the_clock, ignoretz=True):
-        yield int(each.replace(tzinfo=zone).timestamp())
+    if "INTERVAL=0" in reservation.rule:  # the library would never return
+        raise ValueError(reservation.rule)
+    if reservation.zone:
+        zone = tz.gettz(reservation.zone) or zone
+    local_start = datetime.fromtimestamp(reservation.start, zone).replace(tzinfo=None)
+    for occurrence in rrule.rrulestr(reservation.rule, dtstart=local_start, ignoretz=True):
+        yield int(occurrence.replace(tzinfo=zone).timestamp())

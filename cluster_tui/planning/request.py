@@ -14,70 +14,86 @@ WINDOW = 21 * DAY
 TOO_FAR_AHEAD = "a slot can start a year ahead at most, and end two ahead"
 EVERYTHING = ("all", "grid5000")
 CAPABILITIES = {"virtual": "virtual", "infiniband": "infiniband|ib", "green": "wattmeter|green"}
-"""funk's flags, as features. That no node has one is no typing mistake."""
+"""These flags of funk select features. It is not an error if no node has such a feature."""
 
 
 class RequestError(InputError):
-    def __init__(self, field: str, words: str) -> None:
-        """`field` is that of `Wording`."""
-        super().__init__(words)
+    """The request has a mistake in the field of `TypedRequest` that `field` names."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
         self.field = field
 
 
 class Mode(StrEnum):
+    """The mode says what to look for, as in funk.
+
+    DATE takes all that is free at the first moment when anything is, FREE takes the requested
+    counts, and MAX finds the moment with the most nodes.
+    """
+
     DATE = "date"
     FREE = "free"
     MAX = "max"
 
 
 class Element(NamedTuple):
+    """An element names a cluster, a partition, a host list or "all", as in funk's `-r`."""
+
     name: str
     wanted: int = 0
-    """0 for all that is free."""
+    """This many nodes are wanted; 0 takes all that are free."""
 
 
 @dataclass(frozen=True)
 class PlanRequest:
+    """A request asks for a slot of `walltime` seconds between `start` and `end`."""
+
     start: int
     end: int
     walltime: int
     mode: Mode = Mode.FREE
     nodes: int = 0
-    """For one job, and so of one cluster and partition. Without it, the elements have counts."""
+    """One job needs this many nodes, of one cluster and partition.
+
+    If 0, the elements' counts apply.
+    """
     need: Need = field(default_factory=Need)
     elements: tuple[Element, ...] = (Element(EVERYTHING[0]),)
     avoided: tuple[str, ...] = ()
     partitions: tuple[str, ...] = ()
     account: str = ""
     qos: str = ""
-    """Where either is empty, any of the user's may count."""
+    """If the account or the QOS is empty, any of the user's may give access to a partition."""
     features: tuple[tuple[str, ...], ...] = ()
-    """One of each group."""
+    """A node must have one feature of each group."""
     only: frozenset[tuple[str, str]] | None = None
-    """The cluster and name of the nodes that a filter leaves."""
+    """If a filter is given, only these nodes may serve. Each is a cluster and a node name."""
     ratio: float = 1
     charter: bool = False
+    """If true, the slot must lie outside the working hours."""
     vlan: bool = False
     subnets: tuple[tuple[str, NetworkCount], ...] = ()
-    """Each with its cluster, or "" for every one that gives nodes."""
+    """Each count comes with its cluster's name, or with "" for every cluster that gives nodes."""
     details: BookingOptions = field(default_factory=BookingOptions)
     soonest: int = 0
-    """A start up to here is "now"."""
+    """A start up to this moment counts as "now"."""
 
     @classmethod
     def for_job(cls, spec: JobSpec, now: int, lead: int = 0) -> "PlanRequest":
-        """`lead` is how far ahead a booking must start."""
+        """Returns the request for one job. `lead` is how far ahead a booking must start."""
         start = now + lead if spec.start is None else max(now, spec.start)
         if start > now + LONGEST_WINDOW:
             raise RequestError("start", TOO_FAR_AHEAD)
         walltime = spec.walltime or HOUR
+        names = spec.hosts or (EVERYTHING[0],)
         return cls(
             start=start,
             end=start + min(max(WINDOW, 2 * walltime), LONGEST_WINDOW),
             walltime=walltime,
             nodes=spec.node_count,
             need=spec.need,
-            elements=tuple(map(Element, spec.hosts or EVERYTHING[:1])),
+            elements=tuple(Element(name) for name in names),
             partitions=spec.partitions,
             account=spec.account,
             qos=spec.qos,
@@ -86,4 +102,5 @@ class PlanRequest:
 
     @property
     def total(self) -> int:
+        """Returns how many nodes the request's counts add up to."""
         return self.nodes or sum(element.wanted for element in self.elements)

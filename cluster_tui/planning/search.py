@@ -6,13 +6,14 @@ nodes gives, for every second, the number that could start then and stay to the 
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
 from cluster_tui.model.booking import NetworkCount, NodeShare
 from cluster_tui.model.node import GLOBAL_VLAN, VLAN
+from cluster_tui.model.units import MINUTE
 from cluster_tui.planning.candidates import Candidates, Group
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.matching import assign
@@ -32,230 +33,275 @@ from cluster_tui.planning.spans import (
     starts_within,
 )
 
-_SOON = 300
+_SOON = 5 * MINUTE
 
 
 class Demand(NamedTuple):
+    """A demand asks for a number of nodes from one group."""
+
     group: Group
     wanted: int
-    """0 for all that is free."""
+    """This many nodes are wanted; 0 takes all that are free."""
 
     @property
-    def together(self) -> int:
-        """How many would be in one job: all, if there is just one partition to go through."""
+    def nodes_per_job(self) -> int:
+        """Returns `wanted` if all go through one partition, and so make one job; otherwise 0."""
         members = self.group.members
-        first = members[0].routes if members else ()
-        alike = len(first) == 1 and all(member.routes[0] is first[0] for member in members)
-        return self.wanted if alike else 0
+        first = members[0].partitions if members else ()
+        one_partition = len(first) == 1 and all(
+            member.partitions[0] is first[0] for member in members
+        )
+        return self.wanted if one_partition else 0
 
 
 class Option:
-    """One way to meet the request: all its demands at once."""
+    """An option is one way to meet the request: a set of demands that must all be met at once."""
 
     def __init__(self, offers: Offers, demands: Sequence[Demand]) -> None:
         self.demands = demands
-        self._scope, self._request = offers.scope, offers.request
-        self.offers = [offers.of(each.group.members, each.together) for each in demands]
-        self.calendars = list({offer.calendar: None for offer in chain(*self.offers)})
-        self.starts = list(map(self._starts, self.offers))
+        self._candidates, self._request = offers.candidates, offers.request
+        self.offers = [offers.of(demand.group.members, demand.nodes_per_job) for demand in demands]
+        """Each demand has a list of offers."""
+        self.calendars = list(dict.fromkeys(offer.calendar for offer in chain(*self.offers)))
+        self.starts = [self._starts(demand_offers) for demand_offers in self.offers]
+        """These are the starts that each offer allows, in the same order as `offers`."""
 
     def _starts(self, offers: Sequence[Offer]) -> list[Spans]:
-        timing = {
-            calendar: (self._request.walltime + calendar.timing.gap, gate)
-            for calendar, gate in self.gates.items()
+        length_and_allowed = {
+            calendar: (self._request.walltime + calendar.timing.gap, allowed)
+            for calendar, allowed in self._allowed_starts.items()
         }
-        return [offer.opening.starts_in(*timing[offer.calendar]) for offer in offers]
+        return [offer.opening.starts_in(*length_and_allowed[offer.calendar]) for offer in offers]
 
     @cached_property
-    def gates(self) -> dict[ClusterCalendar, Spans]:
-        """The starts that all but the nodes allow."""
-        request, calendars = self._request, self._scope.calendars
+    def _allowed_starts(self) -> dict[ClusterCalendar, Spans]:
+        """Returns the starts that the window, the clock and the networks allow on each cluster."""
+        request, calendars = self._request, self._candidates.calendars
         walltime = request.walltime
         shared = starts_within([(request.start, request.end)], walltime)
         if request.vlan and len(self.calendars) > 1:
-            each = chain(
-                *(calendar.network_starts(GLOBAL_VLAN, 1, walltime) for calendar in calendars)
-            )
-            shared = common(shared, at_least(1, count_over_time(each)))
+            vlan_starts = [
+                calendar.network_starts(GLOBAL_VLAN, 1, walltime) for calendar in calendars
+            ]
+            shared = common(shared, _union(vlan_starts))
         for calendar in calendars:
             for kind, number in self._subnets(calendar.name):
                 shared = common(shared, calendar.network_starts(kind, number, walltime))
-        gates = dict.fromkeys(self.calendars, shared)
+        allowed = dict.fromkeys(self.calendars, shared)
         for calendar in self.calendars:
             for starts in self._allowed_on(calendar):
-                gates[calendar] = common(gates[calendar], starts)
-        return gates
+                allowed[calendar] = common(allowed[calendar], starts)
+        return allowed
 
     def _allowed_on(self, calendar: ClusterCalendar) -> Iterator[Spans]:
+        """Yields the starts that each of the cluster's own restrictions allows."""
         request = self._request
         if request.charter:
             time_off = calendar.rules.policy.time_off(request.start, request.end)
             yield starts_within(time_off, request.walltime)
         if zone := calendar.timing.clock_zone:
             yield unambiguous_times(zone, request.start, request.end)
-        for kind, number in self._with_nodes(calendar):
+        for kind, number in self._networks_with_nodes(calendar):
             yield calendar.network_starts(kind, number, request.walltime)
 
     def _subnets(self, cluster: str) -> list[NetworkCount]:
-        return [extra for name, extra in self._scope.subnets if name == cluster]
+        return [count for name, count in self._candidates.subnets if name == cluster]
 
-    def _with_nodes(self, calendar: ClusterCalendar) -> list[NetworkCount]:
-        """The networks that come with any nodes of this cluster."""
+    def _networks_with_nodes(self, calendar: ClusterCalendar) -> list[NetworkCount]:
+        """Returns the networks that must be booked along with any nodes of this cluster."""
         vlan = [NetworkCount(VLAN, 1)] if self._request.vlan and len(self.calendars) == 1 else []
         return vlan + ([] if self._subnets(calendar.name) else self._subnets(""))
 
     @cached_property
     def steps(self) -> Steps:
-        """How many nodes could start it."""
-        if len(self.demands) == 1 and len({o.host for o in self.offers[0]}) == len(self.offers[0]):
-            return count_over_time(chain(*self.starts[0]))
-        by_host: dict[NodeCalendar, list[Spans]] = defaultdict(list)
+        """Counts, over time, the nodes that could start the request."""
+        if len(self.demands) == 1:
+            offers = self.offers[0]
+            if len({offer.node_calendar for offer in offers}) == len(offers):  # one offer a node
+                return count_over_time(chain(*self.starts[0]))
+        by_node: dict[NodeCalendar, list[Spans]] = defaultdict(list)
         for offers, starts in zip(self.offers, self.starts, strict=True):
             for offer, spans in zip(offers, starts, strict=True):
-                by_host[offer.host].append(spans)
-        united = (at_least(1, count_over_time(chain(*each))) for each in by_host.values())
-        return count_over_time(chain(*united))
+                by_node[offer.node_calendar].append(spans)
+        return count_over_time(chain(*map(_union, by_node.values())))
 
     def slots(self) -> Iterator[Slot]:
-        """The best first."""
+        """Yields the slots, the best first."""
         if self._request.mode is Mode.FREE:
             return self._first_of_each_stretch()
-        moments = self._peaks() if self._request.mode is Mode.MAX else self._records()
+        moments = self._peaks() if self._request.mode is Mode.MAX else self._new_highs()
         return filter(None, map(self.slot_at, moments))
 
     def _first_of_each_stretch(self) -> Iterator[Slot]:
-        possible = at_least(max(1, sum(each.wanted for each in self.demands)), self.steps)
+        """Yields the first slot of each stretch of time in which enough nodes could start."""
+        total = sum(demand.wanted for demand in self.demands)
+        possible = at_least(max(1, total), self.steps)
         for demand, starts in zip(self.demands, self.starts, strict=True):
             if demand.wanted and len(self.demands) > 1:
-                possible = common(
-                    possible, at_least(demand.wanted, count_over_time(chain(*starts)))
-                )
+                enough = at_least(demand.wanted, count_over_time(chain(*starts)))
+                possible = common(possible, enough)
         for start, end in possible:
-            # Three demands can each have enough, and all together, while two are short.
-            if slot := self.slot_at(start) or self._later(start, end):
+            # The counts do not prove a slot: each of three demands can have enough nodes, and so
+            # can all three together, while two of them compete for too few.
+            if slot := self.slot_at(start) or self._first_slot_between(start, end):
                 yield slot
 
-    def _later(self, after: int, before: int) -> Slot | None:
-        gains = {start for starts in self.starts for spans in starts for start, _ in spans}
-        moments = sorted(moment for moment in gains if after < moment < before)
+    def _first_slot_between(self, after: int, before: int) -> Slot | None:
+        """Returns the first slot between two moments, trying each time that a node comes free."""
+        freed_at = {start for starts in self.starts for spans in starts for start, _ in spans}
+        moments = sorted(moment for moment in freed_at if after < moment < before)
         return next(filter(None, map(self.slot_at, moments)), None)
 
     @cached_property
-    def _counts(self) -> Steps:
-        """What one job can have, where all go through a single partition."""
+    def _usable_steps(self) -> Steps:
+        """Returns `steps`, within the partition's limits on nodes if there is just one."""
         partitions = {offer.partition.name: offer.partition for offer in chain(*self.offers)}
         if len(partitions) != 1:
             return self.steps
-        (only,) = partitions.values()
-        most = only.max_nodes or FOREVER
-        return [(t, min(count, most) if count >= only.min_nodes else 0) for t, count in self.steps]
+        (partition,) = partitions.values()
+        least, most = partition.min_nodes, partition.max_nodes or FOREVER
+        return [(moment, min(count, most) if count >= least else 0) for moment, count in self.steps]
 
-    def _records(self) -> Iterator[int]:
-        """The first, and then those that are not beaten within minutes."""
-        moments, record = [], 0
-        for moment, count in self._counts:
-            if count > record:
-                record = count
+    def _new_highs(self) -> Iterator[int]:
+        """Yields the moments at which more nodes could start than at any time before.
+
+        Except for the first, a moment is skipped if a better one follows within minutes.
+        """
+        moments, highest = [], 0
+        for moment, count in self._usable_steps:
+            if count > highest:
+                highest = count
                 moments.append(moment)
-        pairs = enumerate(pairwise([*moments, FOREVER]))
-        return (moment for rank, (moment, later) in pairs if not rank or later - moment > _SOON)
+        for rank, (moment, better) in enumerate(pairwise([*moments, FOREVER])):
+            if rank == 0 or better - moment > _SOON:
+                yield moment
 
     def _peaks(self) -> Iterator[int]:
-        pairs = pairwise([(0, 0), *self._counts])
+        """Yields the moments at which the count of nodes rises, the highest count first."""
+        pairs = pairwise([(0, 0), *self._usable_steps])
         rises = [(-count, moment) for (_, before), (moment, count) in pairs if count > before]
         heapq.heapify(rises)
         while rises:
             yield heapq.heappop(rises)[1]
 
     def slot_at(self, moment: int) -> Slot | None:
-        ready: list[dict[NodeCalendar, Offer]] = [{} for _ in self.demands]
-        for own, offers, starts in zip(ready, self.offers, self.starts, strict=True):
+        """Returns a slot that starts at this moment, or None if the demands cannot all be met."""
+        ready: list[dict[NodeCalendar, Offer]] = []  # the first usable offer of a node, by demand
+        for offers, starts in zip(self.offers, self.starts, strict=True):
+            by_node: dict[NodeCalendar, Offer] = {}
             for offer, spans in zip(offers, starts, strict=True):
                 if covers(spans, moment):
-                    own.setdefault(offer.host, offer)
+                    by_node.setdefault(offer.node_calendar, offer)
+            ready.append(by_node)
 
-        def round_the_sites(hosts: list[NodeCalendar]) -> Iterator[NodeCalendar]:
-            by_site = defaultdict(list)
-            for host in hosts:
-                by_site[next(each[host] for each in ready if host in each).calendar].append(host)
-            return filter(None, chain(*zip_longest(*by_site.values())))
+        def alternate_clusters(node_calendars: list[NodeCalendar]) -> Iterator[NodeCalendar]:
+            by_cluster = defaultdict(list)
+            for node_calendar in node_calendars:
+                offer = next(
+                    by_node[node_calendar] for by_node in ready if node_calendar in by_node
+                )
+                by_cluster[offer.calendar].append(node_calendar)
+            return filter(None, chain(*zip_longest(*by_cluster.values())))
 
-        dealt = assign(
-            [each.wanted for each in self.demands],
-            [list(each) for each in ready],
-            round_the_sites if len(self.calendars) > 1 else list,
+        assigned = assign(
+            [demand.wanted for demand in self.demands],
+            [list(by_node) for by_node in ready],
+            alternate_clusters if len(self.calendars) > 1 else list,
         )
-        if not dealt or not any(dealt):
+        if not assigned or not any(assigned):
             return None
-        groups = [[own[host] for host in hosts] for own, hosts in zip(ready, dealt, strict=True)]
+        groups = [
+            [by_node[node_calendar] for node_calendar in node_calendars]
+            for by_node, node_calendars in zip(ready, assigned, strict=True)
+        ]
         return self._slot(moment, self._scaled(groups))
 
     def _scaled(self, groups: list[list[Offer]]) -> list[Offer]:
-        """The ratio applies to each element on each cluster. It rounds down, but leaves a node."""
+        """Applies the ratio to each element on each cluster, and rounds down.
+
+        At least one node is kept in all.
+        """
         chosen: list[Offer] = []
         for offers in groups:
             for calendar in self.calendars:
-                own = [offer for offer in offers if offer.calendar is calendar]
-                chosen += own[: int(len(own) * self._request.ratio + 1e-9)]
+                on_cluster = [offer for offer in offers if offer.calendar is calendar]
+                chosen += on_cluster[: int(len(on_cluster) * self._request.ratio + 1e-9)]
         chosen = chosen or list(chain(*groups))[:1]
         if self._request.mode is not Mode.FREE:
-            return chosen[: max(count for _, count in self._counts)]
+            return chosen[: max(count for _, count in self._usable_steps)]
         return chosen
 
     def _slot(self, start: int, offers: Sequence[Offer]) -> Slot:
-        request = self._request
         node_shares: dict[ClusterCalendar, list[NodeShare]] = defaultdict(list)
-        for offer in sorted(offers, key=lambda offer: offer.host.rank):
+        for offer in sorted(offers, key=lambda offer: offer.node_calendar.rank):
             node_shares[offer.calendar].append(offer.node_share)
-        calendars = self._scope.calendars
-        extras = {
-            s: self._with_nodes(s) * (s in node_shares) + self._subnets(s.name) for s in calendars
-        }
-        if request.vlan and len(self.calendars) > 1:
-            for calendar in sorted(calendars, key=lambda calendar: calendar not in node_shares):
-                if covers(calendar.network_starts(GLOBAL_VLAN, 1, request.walltime), start):
-                    extras[calendar].insert(0, NetworkCount(GLOBAL_VLAN, 1))
-                    break
-        cluster_slots = (
-            ClusterSlot(s.name, tuple(node_shares.get(s, ())), tuple(extras[s])) for s in calendars
-        )
+        cluster_slots = []
+        for calendar, networks in self._networks(start, node_shares).items():
+            shares = node_shares.get(calendar, [])
+            if shares or networks:
+                cluster_slots.append(ClusterSlot(calendar.name, tuple(shares), tuple(networks)))
         latest = min(
-            end - 1 for calendar in node_shares for _, end in self.gates[calendar] if end > start
+            end - 1
+            for calendar in node_shares
+            for _, end in self._allowed_starts[calendar]
+            if end > start
         )
-        kept = tuple(
-            cluster_slot
-            for cluster_slot in cluster_slots
-            if cluster_slot.node_shares or cluster_slot.extras
-        )
-        return Slot(start, start + request.walltime, kept, latest)
+        return Slot(start, start + self._request.walltime, tuple(cluster_slots), latest)
+
+    def _networks(
+        self, start: int, giving_nodes: Container[ClusterCalendar]
+    ) -> dict[ClusterCalendar, list[NetworkCount]]:
+        """Returns the networks to book on each cluster."""
+        request, calendars = self._request, self._candidates.calendars
+        networks = {}
+        for calendar in calendars:
+            with_nodes = self._networks_with_nodes(calendar) if calendar in giving_nodes else []
+            networks[calendar] = with_nodes + self._subnets(calendar.name)
+        if request.vlan and len(self.calendars) > 1:
+            # Any cluster can give the global VLAN. Those that give nodes are tried first.
+            for calendar in sorted(calendars, key=lambda calendar: calendar not in giving_nodes):
+                if covers(calendar.network_starts(GLOBAL_VLAN, 1, request.walltime), start):
+                    networks[calendar].insert(0, NetworkCount(GLOBAL_VLAN, 1))
+                    break
+        return networks
+
+
+def _union(span_lists: Iterable[Spans]) -> Spans:
+    return at_least(1, count_over_time(chain(*span_lists)))
 
 
 class SlotSearch:
-    def __init__(self, scope: Candidates, request: PlanRequest) -> None:
-        """The request has the names of the scope's, but may ask for more or less."""
-        self.scope = scope
+    """Searches the candidates for a request's slots.
+
+    The request must have the names that the candidates were resolved from, but may ask for more or
+    less.
+    """
+
+    def __init__(self, candidates: Candidates, request: PlanRequest) -> None:
+        self.candidates = candidates
         self.request = request
-        self.offers = Offers(scope, request)
+        self.offers = Offers(candidates, request)
         if request.nodes:
             self.options = [
-                Option(self.offers, [Demand(pool, request.nodes)]) for pool in scope.pools
+                Option(self.offers, [Demand(pool, request.nodes)]) for pool in candidates.pools
             ]
         else:
-            pairs = zip(scope.groups, request.elements, strict=True)
-            self.options = [
-                Option(self.offers, [Demand(group, each.wanted) for group, each in pairs])
-            ]
+            pairs = zip(candidates.groups, request.elements, strict=True)
+            demands = [Demand(group, element.wanted) for group, element in pairs]
+            self.options = [Option(self.offers, demands)]
 
     def ranked(self) -> Iterator[tuple[Slot, Option]]:
-        def of(option: Option) -> Iterator[tuple[Slot, Option]]:
+        """Yields the slots of all options, the best first, each with its option."""
+
+        def slots_of(option: Option) -> Iterator[tuple[Slot, Option]]:
             return ((slot, option) for slot in option.slots())
 
         if len(self.options) == 1:
-            return of(self.options[0])
-        return heapq.merge(*map(of, self.options), key=lambda each: self._rank(each[0]))
+            return slots_of(self.options[0])
+        return heapq.merge(*map(slots_of, self.options), key=lambda pair: self._rank(pair[0]))
 
     def openings(self) -> Iterator[tuple[Offer, Spans]]:
-        """Each offer, with the starts that it allows. A node can make several."""
+        """Yields each offer with the starts that it allows. A node can make several offers."""
         for option in self.options:
             yield from zip(chain(*option.offers), chain(*option.starts), strict=True)
 
@@ -263,7 +309,7 @@ class SlotSearch:
         return next((slot for slot, _ in self.ranked()), None)
 
     def _rank(self, slot: Slot) -> tuple[int, bool, bool, int]:
-        """At one start: no GPUs left idle, the default partition, the smaller nodes."""
+        """Prefers an early start, then no idle GPUs, the default partition, and smaller nodes."""
         node, partition, *_ = next(slot.node_shares)
         idles_gpus = bool(node.gpus) and not self.request.need.gpus
         return slot.start, idles_gpus, not partition.default, node.cores_total

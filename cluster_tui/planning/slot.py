@@ -1,4 +1,4 @@
-"""An answer: a start, and what is had on each cluster."""
+"""The planner's answer: a start, and the nodes and networks to take on each cluster."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from cluster_tui.planning.spans import FOREVER, covers
 
 
 class ClusterSlot(NamedTuple):
-    """One cluster's part."""
+    """A cluster slot is one cluster's part of a slot: its nodes, and its networks (`extras`)."""
 
     cluster: str
     node_shares: tuple[NodeShare, ...]
@@ -17,11 +17,13 @@ class ClusterSlot(NamedTuple):
 
 
 class Slot(NamedTuple):
+    """A slot is a span of time during which the same nodes and networks stay free."""
+
     start: int
     end: int
     cluster_slots: tuple[ClusterSlot, ...]
     latest: int = FOREVER
-    """How far the start can slip within the window and the working hours."""
+    """The start can slip to this moment without leaving the window or the allowed hours."""
 
     @property
     def node_shares(self) -> Iterator[NodeShare]:
@@ -40,22 +42,23 @@ class Slot(NamedTuple):
 
 
 def lost(slot: Slot, cluster_slot: ClusterSlot, calendar: ClusterCalendar) -> list[str]:
-    """What of the stake is no longer to be had."""
+    """Returns the names of the slot's nodes and networks that this cluster can no longer give."""
     walltime = slot.end - slot.start
-    hosts = {host.node.name: host for host in calendar.hosts}
-    found = []
-    for node_share in cluster_slot.node_shares:
-        host = hosts.get(node_share.node.name)
-        partition = calendar.snapshot.partition_by_name.get(
-            node_share.partition.name, node_share.partition
-        )
-        need = node_share.counted
-        fits = host and host.fit(need)
-        opening = host.opening(need, partition) if host and fits is not None else None
-        free = opening and covers(opening.starts(walltime + calendar.timing.gap), slot.start)
-        if not (free and host and walltime <= host.longest and partition.state == "up"):
-            found.append(node_share.node.name)
+    by_name = {each.node.name: each for each in calendar.node_calendars}
+
+    def is_available(node_share: NodeShare) -> bool:
+        node_calendar = by_name.get(node_share.node.name)
+        if node_calendar is None or node_calendar.fit(node_share.counted) is None:
+            return False
+        partitions = calendar.snapshot.partition_by_name
+        partition = partitions.get(node_share.partition.name, node_share.partition)
+        if walltime > node_calendar.max_walltime or partition.state != "up":
+            return False
+        opening = node_calendar.opening(node_share.counted, partition)
+        return covers(opening.starts(walltime + calendar.timing.gap), slot.start)
+
+    names = [share.node.name for share in cluster_slot.node_shares if not is_available(share)]
     for kind, number in cluster_slot.extras:
         if not covers(calendar.network_starts(kind, number, walltime), slot.start):
-            found.append(f"the {kind}")
-    return found
+            names.append(f"the {kind}")
+    return names

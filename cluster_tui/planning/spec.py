@@ -14,17 +14,17 @@ from cluster_tui.planning import typed_values
 
 @dataclass(frozen=True)
 class JobSpec:
-    """A zero or an empty value is left to the scheduler."""
+    """A spec holds a job's parsed needs. A zero or an empty value is left to the scheduler."""
 
     nodes: int = 0
     tasks: int = 0
-    """On each node."""
+    """The tasks are counted per node."""
     cores: int = 0
-    """For each task, or without tasks for each node."""
+    """The cores are counted per task, or per node if no tasks are given."""
     memory: int = 0
-    """Bytes on each node."""
+    """The memory is in bytes per node."""
     gpus: int = 0
-    """On each node."""
+    """The GPUs are counted per node."""
     gpu_type: str = ""
     exclusive: bool = False
     hosts: tuple[str, ...] = ()
@@ -35,7 +35,7 @@ class JobSpec:
     start: int | None = None
 
     def with_texts(self, texts: Mapping[str, str], now: int) -> "JobSpec":
-        """Parses the fields of SPEC_FIELDS that are among `texts`. An empty text clears one."""
+        """Returns a copy with the SPEC_FIELDS in `texts` parsed. An empty text clears its field."""
         changes: dict[str, Any] = {}
         for field in SPEC_FIELDS:
             if field in texts:
@@ -46,24 +46,23 @@ class JobSpec:
         return replace(self, **changes)
 
     def texts(self) -> dict[str, str]:
-        """All of SPEC_FIELDS as a user could type them, for a form or a record."""
+        """Returns all of SPEC_FIELDS as a user could type them, for a form or a record."""
         unit, letter = (MIB, "M") if self.memory % GIB else (GIB, "G")
-        start = self.start and datetime.fromtimestamp(self.start).astimezone().isoformat(" ")
-        values = {
-            "nodes": self.nodes,
-            "tasks": self.tasks,
-            "cores": self.cores,
-            "memory": self.memory and f"{self.memory // unit}{letter}",
-            "gpus": self.gpus and f"{self.gpu_type}:{self.gpus}".removeprefix(":"),
-            "exclusive": self.exclusive and "yes",
-            "hosts": self.hosts and host_list(self.hosts),
+        start = datetime.fromtimestamp(self.start).astimezone() if self.start else None
+        return {
+            "nodes": str(self.nodes or ""),
+            "tasks": str(self.tasks or ""),
+            "cores": str(self.cores or ""),
+            "memory": f"{self.memory // unit}{letter}" if self.memory else "",
+            "gpus": f"{self.gpu_type}:{self.gpus}".removeprefix(":") if self.gpus else "",
+            "exclusive": "yes" if self.exclusive else "",
+            "hosts": host_list(self.hosts) if self.hosts else "",
             "partition": ",".join(self.partitions),
             "account": self.account,
             "qos": self.qos,
-            "walltime": self.walltime and spell_duration(self.walltime),
-            "start": start,
+            "walltime": spell_duration(self.walltime) if self.walltime else "",
+            "start": start.isoformat(" ") if start else "",
         }
-        return {field: str(value or "") for field, value in values.items()}
 
     @property
     def node_count(self) -> int:
@@ -79,12 +78,12 @@ class JobSpec:
 
     @property
     def is_sized(self) -> bool:
-        """Whether anything is said about its nodes."""
+        """Returns whether the spec says anything about the job's nodes."""
         return self.has_amounts or bool(self.nodes or self.hosts or self.exclusive)
 
     @property
     def need(self) -> Need:
-        """What it needs of each node."""
+        """Returns what the job needs of each node."""
         if self.exclusive and not self.has_amounts:
             return Need()
         return Need(self.cores_per_node, self.memory, self.gpus, self.gpu_type)
@@ -103,10 +102,11 @@ _PARSERS: dict[str, tuple[str, Callable[[str], object]]] = {
     "walltime": ("walltime", typed_values.parse_walltime),
 }
 SPEC_FIELDS = ("start", *_PARSERS, "gpus")
-"""The fields of a form, a preset or a command line that make up a spec."""
+"""These fields of a form, a preset or a command line make up a spec."""
 
 
 def _parsed(field: str, text: str, now: int) -> dict[str, object]:
+    """Returns the attributes of a spec that one typed field sets."""
     if field == "start":
         return {"start": typed_values.parse_moment(text, now, now) if text else None}
     if field == "gpus":

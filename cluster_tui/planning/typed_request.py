@@ -34,6 +34,8 @@ _SUBNET = re.compile(r"(?:(.+):)?(slash_\d\d?)=(\d+)", re.ASCII)
 
 @dataclass(frozen=True)
 class TypedRequest:
+    """A typed request holds the text of each field, not yet parsed."""
+
     mode: str = ""
     nodes: str = ""
     walltime: str = ""
@@ -56,15 +58,18 @@ class TypedRequest:
     options: str = ""
 
     def request(self, now: int, lead: int = 0) -> PlanRequest:
-        """`lead` is how far ahead a booking must start."""
+        """Parses the fields, or raises RequestError.
+
+        `lead` is how far ahead a booking must start.
+        """
         try:
             spec = JobSpec().with_texts(asdict(self), now)
         except FieldError as error:
             raise RequestError(error.field, error.words) from None
         spec = replace(spec, exclusive=not spec.has_amounts)
-        usual = PlanRequest.for_job(spec, now, lead)
-        start = usual.start
-        end = self._read("end", lambda text: parse_moment(text, now, start), usual.end)
+        job_request = PlanRequest.for_job(spec, now, lead)
+        start = job_request.start
+        end = self._read("end", lambda text: parse_moment(text, now, start), job_request.end)
         if end > min(now + 2 * LONGEST_WINDOW, LATEST_TIME):
             raise RequestError("end", TOO_FAR_AHEAD)
         if end <= start:
@@ -72,7 +77,7 @@ class TypedRequest:
         elements = self._read("resources", _elements, _elements(""))
         mode, nodes = self._mode(elements, spec)
         return replace(
-            usual,
+            job_request,
             end=end,
             mode=mode,
             nodes=nodes,
@@ -99,7 +104,7 @@ class TypedRequest:
             raise RequestError(field, str(error)) from None
 
     def _mode(self, elements: dict[str, int | None], spec: JobSpec) -> tuple[Mode, int]:
-        """A count selects `free`."""
+        """Returns the mode and the number of nodes for one job. Any count selects `free`."""
         counted = [name for name, count in elements.items() if count is not None]
         mode = self._read("mode", _mode, None)
         nodes = spec.nodes
@@ -109,8 +114,8 @@ class TypedRequest:
             nodes = 1
         if not (nodes or counted or mode is Mode.FREE):
             return mode or Mode.DATE, 0
-        if not nodes and (bare := [name for name in elements if name not in counted]):
-            raise RequestError("resources", f"{bare[0]} needs a count, as in {bare[0]}:4")
+        if not nodes and (uncounted := [name for name in elements if name not in counted]):
+            raise RequestError("resources", f"{uncounted[0]} needs a count, as in {uncounted[0]}:4")
         return Mode.FREE, nodes
 
 
@@ -121,12 +126,15 @@ def _mode(text: str) -> Mode | None:
 
 
 def _elements(text: str) -> dict[str, int | None]:
-    """An element that is named twice has the sum of its counts."""
-    found: dict[str, int | None] = {}
+    """Returns each element's count, or None if it has none. Counts of the same element add up."""
+    counts: dict[str, int | None] = {}
     for item in parse_names(re.sub(r" *: *", ":", text)):
         name, colon, count = item.partition(":")
-        found[name] = (found.get(name) or 0) + parse_count(count, 0) if colon else found.get(name)
-    return found or {EVERYTHING[0]: None}
+        if colon:
+            counts[name] = (counts.get(name) or 0) + parse_count(count, 0)
+        else:
+            counts.setdefault(name, None)
+    return counts or {EVERYTHING[0]: None}
 
 
 def _ratio(text: str) -> float:
@@ -136,13 +144,13 @@ def _ratio(text: str) -> float:
 
 
 def _subnets(text: str) -> tuple[tuple[str, NetworkCount], ...]:
-    found: dict[str, NetworkCount] = {}
+    subnets: dict[str, NetworkCount] = {}
     for item in parse_names(text.lower()):
         if not (match := _SUBNET.fullmatch(item)):
             raise InputError(f"{item!r} is not like slash_22=1 or SITE:slash_22=2")
-        calendar, size = match[1] or "", match[2]
-        before = found.get(calendar, NetworkCount(size, 0))
-        if before.kind != size:  # the large ones are made of the small ones
+        cluster, size = match[1] or "", match[2]
+        before = subnets.get(cluster, NetworkCount(size, 0))
+        if before.kind != size:  # large subnets are made of the small ones
             raise InputError(f"ask for subnets of one size, not {before.kind} and {size}")
-        found[calendar] = NetworkCount(size, before.number + parse_count(match[3]))
-    return tuple(found.items())
+        subnets[cluster] = NetworkCount(size, before.number + parse_count(match[3]))
+    return tuple(subnets.items())

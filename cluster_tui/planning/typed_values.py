@@ -1,4 +1,4 @@
-"""Walltimes, dates and sizes as people type them. Each function raises InputError."""
+"""Parses walltimes, dates and sizes as people type them. Bad text raises InputError."""
 
 import re
 import shlex
@@ -29,6 +29,7 @@ _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday"
 
 
 def parse_duration(text: str) -> int:
+    """Returns the seconds. A spelling that schedulers read differently is refused."""
     text = " ".join(text.lower().split())
     if clock := _CLOCK.fullmatch(text):
         days, hours, minutes, seconds = clock.groups()
@@ -46,15 +47,20 @@ def parse_duration(text: str) -> int:
         return sum(int(amount or 0) * unit for amount, unit in amounts)
     spelt = re.sub(r"(?<=\dh)(\d\d)$", r"\1m", text)  # 1h30
     if re.fullmatch(f"(?:{_PART})+", spelt, re.ASCII):
-        parts = re.findall(_PART, spelt)
-        units = [_UNITS.get(u[:-1] if len(u) > 2 and u[-1] == "s" else u, 0) for _, u in parts]
-        if all(units):
-            return round(sum(float(n) * unit for (n, _), unit in zip(parts, units, strict=True)))
+        parts = [(float(amount), _unit_seconds(unit)) for amount, unit in re.findall(_PART, spelt)]
+        if all(unit for _, unit in parts):
+            return round(sum(amount * unit for amount, unit in parts))
     raise InputError(f"{text!r} is not a duration, such as 90m, 1d12h, 2:00:00 or 1-12:00:00")
 
 
+def _unit_seconds(name: str) -> int:
+    """Returns the seconds in a unit such as "h" or "hours", or 0 if there is no such unit."""
+    singular = name.removesuffix("s") if len(name) > 2 else name
+    return _UNITS.get(singular, 0)
+
+
 def parse_moment(text: str, now: int, after: int) -> int:
-    """A time of day or a weekday means the first from `after` on."""
+    """Returns the epoch time. A time of day or a weekday means the first one from `after` on."""
     typed, text = text.strip(), " ".join(text.lower().split())
     if text == "now":
         return now
@@ -62,21 +68,22 @@ def parse_moment(text: str, now: int, after: int) -> int:
         return now + parse_duration(text.partition("+")[2])
     if re.fullmatch(r"@?\d{9,12}(\.\d*)?", text, re.ASCII):
         return min(int(float(text.lstrip("@"))), LATEST_TIME)
-    text, zone = _zone_apart(text)
+    text, zone = _split_zone(text)
     try:
         if text and (match := _DAY_AND_TIME.fullmatch(text)):
             clock = time(*(int(part or 0) for part in match.groups()[1:4]))  # type: ignore[arg-type]
             moment = datetime.combine(_day(match[1], clock, now, after, zone), clock)
         else:
             moment = datetime.fromisoformat(_LOOSE_DATE.sub(_padded, text, count=1).upper())
-        return int(moment.timestamp()) if moment.tzinfo else _on_the_clock(moment, zone)
+        return int(moment.timestamp()) if moment.tzinfo else _local_to_epoch(moment, zone)
     except (ValueError, OverflowError, OSError):
         raise InputError(
             f"{typed!r} is not a date, such as 2027-01-04 19:00, 19:00, tomorrow 9:00 or +2h"
         ) from None
 
 
-def _zone_apart(text: str) -> tuple[str, tzinfo | None]:
+def _split_zone(text: str) -> tuple[str, tzinfo | None]:
+    """Splits a trailing time zone, if there is one, from the text."""
     rest, _, last = text.rpartition(" ")
     if rest and last in ("utc", "gmt"):
         return rest, UTC
@@ -94,16 +101,20 @@ def _padded(match: re.Match[str]) -> str:
 
 def _day(name: str | None, clock: time, now: int, after: int, zone: tzinfo | None) -> date:
     if name in ("today", "tomorrow"):
-        return datetime.fromtimestamp(now, zone).date() + timedelta(days=name == "tomorrow")
+        today = datetime.fromtimestamp(now, zone).date()
+        return today if name == "today" else today + timedelta(days=1)
     first = datetime.fromtimestamp(after, zone)
-    day = first.date() + timedelta(days=clock < first.time().replace(second=0))
+    day = first.date()
+    if clock < first.time().replace(second=0):
+        day += timedelta(days=1)
     if name is None:
         return day
     weekday = (WEEKDAYS if name in WEEKDAYS else _DAY_NAMES).index(name)
     return day + timedelta(days=(weekday - day.weekday()) % 7)
 
 
-def _on_the_clock(moment: datetime, zone: tzinfo | None) -> int:
+def _local_to_epoch(moment: datetime, zone: tzinfo | None) -> int:
+    """Converts a local time, and refuses one that a clock change skips or repeats."""
     first, second = (int(moment.replace(tzinfo=zone, fold=fold).timestamp()) for fold in (0, 1))
     if first > second:
         raise InputError(f"there is no {moment:%Y-%m-%d %H:%M}: the clocks skip it")
@@ -120,7 +131,9 @@ def parse_size(text: str) -> int:
         raise InputError(f"{text!r} is not a size, such as 500M or 64G")
     if not match[2]:
         raise InputError(f"{match[1]} has no unit; write {match[1]}M or {match[1]}G")
-    return round(float(match[1]) * (1 << 10 * " kmgt".index(match[2])))
+    power = "kmgt".index(match[2]) + 1
+    unit: int = 1024**power
+    return round(float(match[1]) * unit)
 
 
 def parse_count(text: str, least: int = 1) -> int:
@@ -130,19 +143,21 @@ def parse_count(text: str, least: int = 1) -> int:
 
 
 def parse_walltime(text: str) -> int:
-    if not text.strip("0: ") or not 0 < (seconds := parse_duration(text)) <= LONGEST_WINDOW:
+    seconds = parse_duration(text) if text.strip("0: ") else 0
+    if not 0 < seconds <= LONGEST_WINDOW:
         raise InputError("a walltime is from one second to a year")
     return seconds
 
 
 def parse_memory(text: str) -> int:
-    """Schedulers count in whole megabytes."""
+    """Returns the bytes, rounded up to whole megabytes, in which schedulers count."""
     if (size := parse_size(text)) < MIB:
         raise InputError(f"{text} is less than 1M")
     return -(-size // MIB) * MIB
 
 
 def parse_gpus(text: str) -> tuple[str, int]:
+    """Returns the type and the count from a text such as "2", "a100", "a100:2" or "gpu:a100:2"."""
     name, _, count = re.sub("^gpu:", "", text, flags=re.IGNORECASE).rpartition(":")
     if not name and not count.strip("-.0123456789"):
         return "", parse_count(count, 0)
@@ -162,9 +177,10 @@ def parse_names(text: str) -> tuple[str, ...]:
 
 
 def parse_features(text: str) -> tuple[tuple[str, ...], ...]:
-    """Groups of which a node must have one feature each."""
-    groups = filter(None, re.split(r"[,&\s]+", re.sub(r" *\| *", "|", one_line(text))))
-    return tuple(names for group in groups if (names := tuple(filter(None, group.split("|")))))
+    """Returns groups of features. A node must have one feature of each group."""
+    text = re.sub(r" *\| *", "|", one_line(text))
+    groups = (tuple(filter(None, group.split("|"))) for group in re.split(r"[,&\s]+", text))
+    return tuple(group for group in groups if group)
 
 
 def one_line(text: str) -> str:

@@ -33,7 +33,10 @@ class Use(NamedTuple):
 
 
 class World:
-    """The truth, and the snapshot that a scheduler would give of it. Times count from NOW."""
+    """A world holds the truth, and the snapshot that a scheduler would give of it.
+
+    Times count from NOW.
+    """
 
     def __init__(self, rng, numbered):
         self.rng, self.numbered = rng, numbered
@@ -94,8 +97,13 @@ class World:
             self.uses[f"{name} hidden"] = []
             return
         uses.append(use)
-        told = {"ends": NOW + end, "unlimited": None, "overdue": NOW - 5}[fate]
-        fields = {"gpus": count, "gpu_types": (kind,), "partitions": (partition,), "end": told}
+        reported_end = {"ends": NOW + end, "unlimited": None, "overdue": NOW - 5}[fate]
+        fields = {
+            "gpus": count,
+            "gpu_types": (kind,),
+            "partitions": (partition,),
+            "end": reported_end,
+        }
         share = self._share(use)
         self.jobs.append(
             job(str(len(self.jobs)), on=name, cores=use.cores, shares=(share,), **fields)
@@ -120,9 +128,8 @@ class World:
             self.jobs.append(job(str(len(self.jobs)), planned_nodes=(name,), partitions=(), **plan))
 
     def _share(self, use):
-        return Share(
-            use.cores, use.gpus, memory=use.memory, places=bits(use.places) * self.numbered
-        )
+        places = bits(use.places) if self.numbered else 0
+        return Share(use.cores, use.gpus, memory=use.memory, places=places)
 
     def can_start(self, host, partition, need, start, walltime):
         limits = self.partitions[partition]
@@ -134,15 +141,17 @@ class World:
             return False
         seconds = range(start, start + walltime + self.gap)
         rest = self.gap + self.closed
-        each = [[u for u in self.uses[host.name] if u.start <= t < u.end + rest] for t in seconds]
+        uses_by_second = [
+            [u for u in self.uses[host.name] if u.start <= t < u.end + rest] for t in seconds
+        ]
         cap = limits.max_cores_per_node or NEVER
         if need.whole:
-            return not any(each) and cap >= host.cores_total
+            return not any(uses_by_second) and cap >= host.cores_total
         gpus = sum(g.total for g in host.gpus if need.gpu_type in ("", g.type))
         if need.cores > host.cores_total or need.gpus > gpus:
             return False
         if self.numbered:
-            return self._same_cores(host, need, [use for uses in each for use in uses])
+            return self._same_cores(host, need, [use for uses in uses_by_second for use in uses])
         return all(
             sum(use.cores for use in uses) + need.cores <= host.cores_total
             and sum(u.cores for u in uses if u.partition in ("", partition)) + need.cores <= cap
@@ -154,7 +163,7 @@ class World:
                 )
                 <= gpus - need.gpus
             )
-            for uses in each
+            for uses in uses_by_second
         )
 
     def _same_cores(self, host, need, uses):
@@ -167,7 +176,7 @@ class World:
         return len(whole_gpus) >= need.gpus and sum(map(len, whole_gpus)) >= need.cores
 
     def ready(self, element, request, start):
-        """The nodes of an element that could start then."""
+        """Returns the nodes of an element that could start the request at that time."""
         routes = [element] if element in self.partitions else list(self.partitions)
         return {
             host.name
@@ -181,11 +190,12 @@ class World:
         rng = self.rng
         types = ["", *{gpus.type for host in self.nodes for gpus in host.gpus}]
         gpus = rng.choice([0, 0, 1, 2])
-        need = Need(
-            rng.randint(1, 3), rng.randint(0, 4), gpus, rng.choice(sorted(types)) * bool(gpus)
-        )
+        cores, memory, gpu_type = rng.randint(1, 3), rng.randint(0, 4), rng.choice(sorted(types))
+        need = Need(cores, memory, gpus, gpu_type if gpus else "")
         names = rng.sample(["all", "a", "b", "c", "n0", "n[0-1]"], rng.randint(1, 3))
-        elements = tuple(Element(name, rng.randint(1, 2) * (mode is Mode.FREE)) for name in names)
+        elements = tuple(Element(name, rng.randint(1, 2)) for name in names)
+        if mode is not Mode.FREE:
+            elements = tuple(map(Element, names))
         start, walltime = NOW + rng.randint(0, 4), rng.randint(1, 12)
         return PlanRequest(
             start, NOW + WINDOW, walltime, mode, 0, Need() if whole else need, elements
@@ -287,14 +297,13 @@ def test_each_waiting_job_is_placed_at_its_earliest_start(numbered):
             enough = (t for t in range(200) if len(world.ready(partition, request, t)) >= nodes)
             start = next(enough, None)
             claims = [
-                (host.node.name, claim)
-                for host in after.hosts
-                for claim in host.claims
+                (node_calendar.node.name, claim)
+                for node_calendar in after.node_calendars
+                for claim in node_calendar.claims
                 if claim.cause is Cause.QUEUED and claim.holder.id == f"q{i}"
             ]
-            assert [claim.start - NOW for _, claim in claims] == [start] * nodes * (
-                start is not None
-            )
+            expected = [] if start is None else [start] * nodes
+            assert [claim.start - NOW for _, claim in claims] == expected
             assert not claims or {name for name, _ in claims} <= world.ready(
                 partition, request, start
             )

@@ -84,7 +84,7 @@ def test_a_besteffort_job_blocks_nothing():
     assert wait(snapshot([node(allocated=8)], [running("1", "n1", DAY, gives_way=True)])) == 0
 
 
-def test_memory_that_is_not_told_by_node_is_held_until_its_job_ends():
+def test_memory_that_is_not_reported_by_node_is_held_until_its_job_ends():
     hosts = [
         node("n1", 8, 4, memory_allocated=60 * GIB),
         node("n2", 8, 2, memory_allocated=4 * GIB),
@@ -203,7 +203,7 @@ def test_trade_offs_and_what_can_start_now():
         ("45m shorter (7h15m)", NOW),  # five minutes of it to decide in
         ("1 node", NOW),
     ]
-    assert found.rooms[0].stairs == ((1, None), (2, 7 * HOUR + 20 * MINUTE))
+    assert found.rooms[0].job_sizes == ((1, None), (2, 7 * HOUR + 20 * MINUTE))
 
 
 def queued(id, hours, **fields):
@@ -228,8 +228,8 @@ def test_a_long_queue_is_placed_only_in_part():
     cluster = calendar(snapshot(nodes(1), [queued("1", 1, tasks=500)]))
     after, complete = behind_queue(cluster, ["main"], budget=100)
     assert not complete
-    assert 0 < len(after.hosts[0].claims) < 100
-    assert cluster.hosts[0].claims == []
+    assert 0 < len(after.node_calendars[0].claims) < 100
+    assert cluster.node_calendars[0].claims == []
 
 
 def test_a_hidden_queue_gives_only_a_bound():
@@ -253,7 +253,7 @@ def test_access(memberships, named, cause):
     assert plan(here, nodes=1, partition=named).cause == cause
 
 
-def two_sites(lyon_jobs=(), **fields):
+def two_clusters(lyon_jobs=(), **fields):
     lyon = [*nodes(4, "nova-", partitions=("nova",)), *nodes(4, "gros-", partitions=("gros",))]
     nancy = nodes(2, "grosminet-", partitions=("grosminet",))
     places = cluster("lyon", lyon, lyon_jobs, **fields), cluster("nancy", nancy)
@@ -282,7 +282,7 @@ def counts(slot):
     ],
 )
 def test_funks_counts(words, expected):
-    assert counts(plan(*two_sites(), **words).slot) == expected
+    assert counts(plan(*two_clusters(), **words).slot) == expected
 
 
 @pytest.mark.parametrize(
@@ -301,7 +301,7 @@ def test_funks_counts(words, expected):
 )
 def test_a_misspelt_name_is_an_error(words, message):
     with pytest.raises(RequestError, match=message):
-        plan(*two_sites(), **words)
+        plan(*two_clusters(), **words)
 
 
 NETWORKS = (
@@ -322,7 +322,7 @@ NETWORKS = (
 )
 def test_networks_must_be_free_too(words, hours, extras):
     jobs = [running(str(n), "elsewhere", n * HOUR, 0, networks=(n,)) for n in (1, 2, 3)]
-    slot = plan(*two_sites(jobs, networks=NETWORKS), **words).slot
+    slot = plan(*two_clusters(jobs, networks=NETWORKS), **words).slot
     assert slot.start == NOW + hours * HOUR
     assert {
         cluster_slot.cluster: list(cluster_slot.extras)
@@ -332,7 +332,7 @@ def test_networks_must_be_free_too(words, hours, extras):
 
 
 def test_a_network_that_is_not_there_is_the_cause():
-    calendars = two_sites(networks=NETWORKS)
+    calendars = two_clusters(networks=NETWORKS)
     assert (
         plan(*calendars, resources="nancy:1", vlan="yes").cause
         == "No VLAN is free together with the nodes."
@@ -420,7 +420,7 @@ def test_a_job_that_waits_for_its_slot_keeps_it():
 
 
 def test_subnets_add_up_and_are_of_one_size():
-    calendars = two_sites(networks=NETWORKS)
+    calendars = two_clusters(networks=NETWORKS)
     assert plan(*calendars, resources="lyon:1", subnet="slash_22=2,slash_22=1").slot is None
     with pytest.raises(RequestError, match="one size"):
         plan(*calendars, resources="lyon:1", subnet="slash_22=2,slash_21=1")

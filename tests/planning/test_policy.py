@@ -56,7 +56,7 @@ def test_under_the_charter_a_start_can_slip_only_so_far_and_nothing_starts_by_da
     found = plan(
         calendar(snapshot([node()]), now=paris("2027-01-05 12:00"), policy=CHARTER), charter="yes"
     )
-    assert (found.slot.latest, found.rooms[0].stairs) == (paris("2027-01-06 08:00"), ())
+    assert (found.slot.latest, found.rooms[0].job_sizes) == (paris("2027-01-06 08:00"), ())
 
 
 def test_no_slot_starts_in_an_hour_that_the_scheduler_cannot_name():
@@ -75,7 +75,8 @@ def repeats(rule, first="2027-03-26 22:00", zone=PARIS, **fields):
 
 def test_a_daily_reservation_keeps_its_time_of_day():
     days = ("26", "27", "28", "29", "30")
-    expected = [(start := paris(f"2027-03-{day} 22:00"), start + HOUR) for day in days]
+    starts = [paris(f"2027-03-{day} 22:00") for day in days]
+    expected = [(start, start + HOUR) for start in starts]
     assert repeats("FREQ=DAILY") == expected
     assert repeats("FREQ=DAILY", zone=ZoneInfo("UTC")) != expected
     assert repeats("FREQ=DAILY;COUNT=2") == expected[:2]

@@ -22,16 +22,14 @@ def calendar(snapshot, now=NOW, identity=None, zone=None, policy=None, **timing)
     return ClusterCalendar.of(snapshot, rules, now, now + 60 * DAY)
 
 
-def plan(*places, **words):
-    """Each place is a site, or a snapshot."""
-    calendars = [each if isinstance(each, ClusterCalendar) else calendar(each) for each in places]
-    request = TypedRequest(**{key: str(value) for key, value in words.items()}).request(
-        calendars[0].now
-    )
-    return deque(plans(calendars, request), maxlen=1)[0]
+def plan(*clusters, **fields):
+    """Returns the finished plan. Each cluster is a ClusterCalendar or a snapshot."""
+    calendars = [each if isinstance(each, ClusterCalendar) else calendar(each) for each in clusters]
+    typed = TypedRequest(**{key: str(value) for key, value in fields.items()})
+    return deque(plans(calendars, typed.request(calendars[0].now)), maxlen=1)[0]
 
 
-def wait(*places, **words):
-    """Seconds until the slot, or None."""
-    slot = plan(*places, **words).slot
-    return slot and slot.start - NOW
+def wait(*clusters, **fields):
+    """Returns the seconds until the slot, or None if there is no slot."""
+    slot = plan(*clusters, **fields).slot
+    return slot.start - NOW if slot else None

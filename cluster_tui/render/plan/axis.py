@@ -19,17 +19,18 @@ _TICK_WIDTH = 8
 class Axis(NamedTuple):
     start: int
     scale: int
-    """Seconds a column."""
+    """One column stands for this many seconds."""
     width: int
 
     @classmethod
     def at(cls, start: int, scale: int, width: int) -> "Axis":
-        """Columns begin at round times."""
-        return cls(start - _on_the_clock(start) % min(scale, DAY), scale, width)
+        """Returns an axis that begins at the last round time up to `start`."""
+        return cls(start - _local_seconds(start) % min(scale, DAY), scale, width)
 
     @classmethod
     def over(cls, start: int, end: int, width: int) -> "Axis":
-        scale = next((each for each in SCALES if each * (width - 1) >= end - start), SCALES[-1])
+        """Returns the finest axis that shows the span from `start` to `end`."""
+        scale = next((scale for scale in SCALES if scale * (width - 1) >= end - start), SCALES[-1])
         return cls.at(start, scale, width)
 
     @property
@@ -37,7 +38,7 @@ class Axis(NamedTuple):
         return self.start + self.scale * self.width
 
     def columns(self, start: int, end: int) -> range:
-        """Those that a span mostly fills; however short, it has one."""
+        """Returns the columns that a span mostly fills. A span in sight gets at least one."""
         if end <= self.start or start >= self.end:
             return range(0)
         first, last = ((t - self.start + self.scale // 2) // self.scale for t in (start, end))
@@ -49,15 +50,20 @@ class Axis(NamedTuple):
         text = ""
         for column in range(self.width):
             moment = self.start + column * self.scale
-            before, now = (_on_the_clock(t) for t in (moment - self.scale, moment))
+            before, now = (_local_seconds(t) for t in (moment - self.scale, moment))
             if before // period != now // period and len(text) <= column:
-                form = (
-                    "%d %b" if period > 2 * DAY else "%H:%M" if now % DAY >= self.scale else "%a %d"
-                )
+                if period > 2 * DAY:
+                    form = "%d %b"
+                elif now % DAY < self.scale:  # the first column of a day
+                    form = "%a %d"
+                else:
+                    form = "%H:%M"
                 label = time.strftime(f"▏{form}", time.localtime(moment))
-                text = text.ljust(column) + label * (column + len(label) <= self.width)
+                text = text.ljust(column)
+                if column + len(label) <= self.width:
+                    text += label
         return span(text, styles.FAINT)
 
 
-def _on_the_clock(moment: int) -> int:
+def _local_seconds(moment: int) -> int:
     return moment + time.localtime(moment).tm_gmtoff

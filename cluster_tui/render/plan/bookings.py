@@ -33,28 +33,30 @@ def proposal_facts(proposal: Proposal) -> Iterator[Fact]:
     for note in dict.fromkeys(step.order.note for step in proposal.steps if step.order):
         yield "", note, styles.FAINT
     for caveat in dict.fromkeys(step.caveat for step in proposal.steps):
-        yield "No guarantee", caveat and f"{caveat[0].upper()}{caveat[1:]}.", styles.WARNING
+        sentence = f"{caveat[0].upper()}{caveat[1:]}." if caveat else ""
+        yield "No guarantee", sentence, styles.WARNING
 
 
 def _displaced(step: Step) -> str:
+    """Names the besteffort jobs that would have to give way to the step."""
     on_node = step.planner.collector.snapshot.jobs_by_node
     jobs = (job for name in step.nodes for job in on_node.get(name, ()) if job.gives_way)
     ids = {job.short_id: None for job in jobs if (job.end or math.inf) > step.request.start}
-    return f"besteffort work: {', '.join(ids)}" * bool(ids)
+    return f"besteffort work: {', '.join(ids)}" if ids else ""
 
 
 def booked_facts(booked: Sequence[Booked]) -> Iterator[Fact]:
-    for each in booked:
-        step, booking = each.step, each.booking
+    for result in booked:
+        step, booking = result.step, result.booking
         start = "" if booking.start is None else f" from {format_full(booking.start)}"
         what = f"{booking.id} on {step.planner.name}: {compress_hosts(step.nodes)}{start}"
         if step.caveat:
             yield "Submitted", f"{what}, with no guarantee", styles.WARNING
         else:
             yield "Booked", what, styles.FREE
-        yield "Program", each.job and f"job {each.job}", styles.PLAIN
-        yield from (("", remark, styles.WARNING) for remark in each.remarks)
-        yield "To use it", each.usage, styles.PLAIN
+        yield "Program", f"job {result.job}" if result.job else "", styles.PLAIN
+        yield from (("", remark, styles.WARNING) for remark in result.remarks)
+        yield "To use it", result.usage, styles.PLAIN
 
 
 def sharing_facts(booking: Booking) -> list[Fact]:
@@ -64,8 +66,13 @@ def sharing_facts(booking: Booking) -> list[Fact]:
 
 def booking_row(cluster: str, booking: Booking, now: float) -> tuple[str, ...]:
     start, end = (
-        "not known" if t is None else format_zoned(t, now) for t in (booking.start, booking.end)
+        "not known" if moment is None else format_zoned(moment, now)
+        for moment in (booking.start, booking.end)
     )
-    begun = booking.start is not None and booking.start <= now
-    kind = ("begun" if begun else "reserved") if booking.guaranteed else "no guarantee"
+    if not booking.guaranteed:
+        kind = "no guarantee"
+    elif booking.start is not None and booking.start <= now:
+        kind = "begun"
+    else:
+        kind = "reserved"
     return booking.id, cluster, booking.name, start, end, kind, compress_hosts(booking.nodes)

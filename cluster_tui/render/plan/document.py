@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cluster_tui.model.booking import Booking
-from cluster_tui.planning.plan import Plan, candidates
+from cluster_tui.planning.plan import Plan, funk_slots
 from cluster_tui.planning.request import CAPABILITIES
 from cluster_tui.planning.slot import Slot
 from cluster_tui.planning.typed_request import TypedRequest
@@ -17,11 +17,13 @@ def plan_content(
 ) -> Document:
     behind, walltime = plan.behind, plan.request.walltime
     steps = proposal.steps if proposal else ()
-    later = behind and behind.slot and {**_slot(behind.slot), "not_before": not behind.complete}
+    behind_queue = None
+    if behind and behind.slot:
+        behind_queue = {**_slot(behind.slot), "not_before": not behind.complete}
     slot = proposal.slot if proposal and booked else plan.slot
     return {
-        "slot": slot and _slot(slot),
-        "behind_queue": later,
+        "slot": _slot(slot) if slot else None,
+        "behind_queue": behind_queue,
         "cause": plan.cause or None,
         "alternatives": [
             {"words": each.words, "changes": each.changes, "slot": _slot(each.slot)}
@@ -31,11 +33,11 @@ def plan_content(
             {
                 "cluster": room.cluster,
                 "partition": room.partition or None,
-                "nodes": n,
-                "walltime": t,
+                "nodes": nodes,
+                "walltime": seconds,
             }
             for room in plan.rooms
-            for n, t in room.stairs
+            for nodes, seconds in room.job_sizes
         ],
         "remarks": plan.remarks,
         "guaranteed": not any(step.caveat for step in steps) if steps else None,
@@ -46,7 +48,7 @@ def plan_content(
             for command in step.commands(runnable=True)
         ],
         "options": _options(plan, typed_request),
-        "slots": [[start, start + walltime, counts] for start, counts in candidates(plan.search)],
+        "slots": [[start, start + walltime, counts] for start, counts in funk_slots(plan.search)],
     }
 
 
@@ -68,7 +70,9 @@ def _options(plan: Plan, typed_request: TypedRequest) -> Document:
     features = {"|".join(group) for group in request.features}
     return {
         "mode": request.mode,
-        "resources_wanted": {each.name: each.wanted or request.nodes for each in request.elements},
+        "resources_wanted": {
+            element.name: element.wanted or request.nodes for element in request.elements
+        },
         "ratio": request.ratio if typed_request.ratio else None,
         "walltime": request.walltime,
         "startdate": request.start,

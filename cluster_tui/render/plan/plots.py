@@ -17,7 +17,7 @@ from cluster_tui.model.hosts import short_name
 from cluster_tui.model.units import HOUR
 from cluster_tui.planning.node_calendar import Cause, NodeCalendar
 from cluster_tui.planning.plan import Plan
-from cluster_tui.planning.spans import FOREVER, Spans, count_over_time
+from cluster_tui.planning.spans import FOREVER, Span, Steps, count_over_time
 from cluster_tui.render.plan.timeline import gantt_hosts
 from cluster_tui.render.plan.words import request_words
 
@@ -36,7 +36,7 @@ _COLORS = {
 
 
 def write_plots(plan: Plan) -> list[Path]:
-    """Raises OSError."""
+    """Writes both pictures to the working directory, and returns their paths. Raises OSError."""
     for path, draw in ((SLOTS_FILE, _draw_counts), (GANTT_FILE, _draw_gantt)):
         figure = Figure(figsize=(12, 6.5), layout="constrained")
         axes = figure.add_subplot()
@@ -51,7 +51,7 @@ def write_plots(plan: Plan) -> list[Path]:
 
 
 def _x(moment: int) -> float:
-    """Days since 1970 on the local clock, as Matplotlib counts."""
+    """Converts a moment to days since 1970 on the local clock, as Matplotlib counts."""
     return (datetime.fromtimestamp(moment) - datetime(1970, 1, 1)).total_seconds() / 86_400
 
 
@@ -59,26 +59,30 @@ def _literal(text: str) -> str:
     return text.replace("$", r"\$")  # or it is read as a formula
 
 
-def _draw_counts(axes: Axes, plan: Plan) -> None:
-    request, several = plan.request, len(plan.calendars) > 1
+def _counts_by_partition(plan: Plan) -> dict[str, Steps]:
+    """Counts the nodes that could start the request. A node counts in its first partition only."""
     seen: set[NodeCalendar] = set()
-    starts: dict[str, list[Spans]] = defaultdict(list)
+    starts: dict[str, list[Span]] = defaultdict(list)
     for offer, spans in plan.search.openings():
-        if offer.host not in seen:  # under its first partition
-            seen.add(offer.host)
-            starts[
-                f"{offer.calendar.name * several} {offer.partition.name}".strip() or "all"
-            ].append(spans)
-    layers = {
-        name: count_over_time(s for spans in each for s in spans) for name, each in starts.items()
-    }
-    moments = sorted(
-        {request.start, request.end, *(t for steps in layers.values() for t, _ in steps)}
-    )
-    heights = [
-        [[0, *(n for _, n in steps)][bisect_right(steps, (t, FOREVER))] for t in moments]
-        for steps in layers.values()
-    ]
+        if offer.node_calendar not in seen:
+            seen.add(offer.node_calendar)
+            cluster = offer.calendar.name if len(plan.calendars) > 1 else ""
+            name = f"{cluster} {offer.partition.name}".strip() or "all"
+            starts[name] += spans
+    return {name: count_over_time(spans) for name, spans in starts.items()}
+
+
+def _count_at(steps: Steps, moment: int) -> int:
+    position = bisect_right(steps, (moment, FOREVER))
+    return steps[position - 1][1] if position else 0
+
+
+def _draw_counts(axes: Axes, plan: Plan) -> None:
+    request = plan.request
+    layers = _counts_by_partition(plan)
+    changes = {moment for steps in layers.values() for moment, _ in steps}
+    moments = sorted({request.start, request.end} | changes)
+    heights = [[_count_at(steps, moment) for moment in moments] for steps in layers.values()]
     if heights:
         colors = [colormaps["tab20"](index % 20) for index in range(len(layers))]
         labels = list(map(_literal, layers))
@@ -89,22 +93,23 @@ def _draw_counts(axes: Axes, plan: Plan) -> None:
         axes.axvline(_x(plan.slot.start), color=_SLOT, linewidth=2, label="slot")
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(layers) // 28)
     # Beyond the last rise the picture is flat.
-    rises = [t for steps in layers.values() for (_, a), (t, b) in pairwise(steps) if b > a]
+    rises = [
+        moment
+        for steps in layers.values()
+        for (_, before), (moment, count) in pairwise(steps)
+        if count > before
+    ]
     last = max(request.start, *rises, plan.slot.start if plan.slot else request.end)
-    axes.set_xlim(
-        _x(request.start), _x(min(request.end, last + max(HOUR, (last - request.start) // 4)))
-    )
+    margin = max(HOUR, (last - request.start) // 4)
+    axes.set_xlim(_x(request.start), _x(min(request.end, last + margin)))
     axes.set_ylabel("nodes that could start it")
 
 
 def _draw_gantt(axes: Axes, plan: Plan) -> None:
     request, slot = plan.request, plan.slot
-    start = request.start
-    end = (
-        min(request.end, slot.end + max(3 * request.walltime, slot.start - start))
-        if slot
-        else request.end
-    )
+    start, end = request.start, request.end
+    if slot:
+        end = min(end, slot.end + max(3 * request.walltime, slot.start - start))
     rows = gantt_hosts(plan, slot, plan.ranked[0][1] if slot else None)
     boxes = defaultdict(list)
 
@@ -114,17 +119,16 @@ def _draw_gantt(axes: Axes, plan: Plan) -> None:
             [(left, low), (left, low - 0.8 * share), (right, low - 0.8 * share), (right, low)]
         )
 
-    for row, (host, chosen) in enumerate(rows):
-        running = [c for c in host.claims if c.cause in (Cause.RUNNING, Cause.ENDLESS)]
-        for claim in host.claims:
+    for row, (node_calendar, chosen) in enumerate(rows):
+        running = [
+            claim for claim in node_calendar.claims if claim.cause in (Cause.RUNNING, Cause.ENDLESS)
+        ]
+        for claim in node_calendar.claims:
             if claim.start < end and start < claim.end:
-                # Jobs are stacked, the longest lowest.
-                cores = (
-                    sum(c.cores for c in running if c.end >= claim.end)
-                    if claim in running
-                    else claim.cores
-                )
-                share = min(1, max(0.1, cores / (host.cores or 1)))
+                cores = claim.cores
+                if claim in running:  # jobs are stacked, the longest lowest
+                    cores = sum(other.cores for other in running if other.end >= claim.end)
+                share = min(1, max(0.1, cores / (node_calendar.cores or 1)))
                 box(_COLORS[claim.cause], row, claim.start, claim.end, share)
         if chosen and slot:
             box(_SLOT, row, slot.start, slot.end, 1)

@@ -15,18 +15,20 @@ class PlanSheet(Summary):
     def __init__(
         self, plan: Plan, width: int, window: tuple[int, int] | None, *, tall: bool, brief: bool
     ) -> None:
-        """`window` is the start and scale of the axis. `brief` leaves the room to the charts."""
-        super().__init__(plan, width, most=0 if brief else 5 if tall else 2)
+        """`window` is the start and scale of the axis. `brief` leaves more room for the charts."""
+        list_rows = 5 if tall else 2
+        super().__init__(plan, width, most=0 if brief else list_rows)
         if tall:
-            for remark in () if brief else plan.remarks:
-                self.text(remark, styles.FAINT)
+            if not brief:
+                for remark in plan.remarks:
+                    self.text(remark, styles.FAINT)
             self.add([])
         self._window = window
         self._chart_height = 5 if tall else 2
         self._margin = name_width(plan)
         self._top = self.height
         self._timelines: dict[int, Timeline] = {}
-        self._last = self._timeline(Spot(0) if self.tops else None)
+        self._first_timeline = self._timeline(Spot(0) if self.tops else None)
 
     def chosen(self, cursor: Spot | None) -> tuple[Slot | None, Option | None]:
         return self.slots[self.subject(cursor)] if cursor else (None, None)
@@ -38,11 +40,12 @@ class PlanSheet(Summary):
         return first_axis(self.plan, self.chosen(cursor)[0], width)
 
     def _timeline(self, cursor: Spot | None) -> Timeline:
-        if (row := cursor.row if cursor else -1) not in self._timelines:
+        row = cursor.row if cursor else -1
+        if row not in self._timelines:
             chosen = self.chosen(cursor)
-            hosts = gantt_hosts(self.plan, *chosen)
+            gantt_rows = gantt_hosts(self.plan, *chosen)
             self._timelines[row] = Timeline(
-                self.plan, chosen, hosts, self.axis(cursor), self._margin, self._chart_height
+                self.plan, chosen, gantt_rows, self.axis(cursor), self._margin, self._chart_height
             )
         self.height = self._top + self._timelines[row].height
         return self._timelines[row]
@@ -54,7 +57,7 @@ class PlanSheet(Summary):
         return timeline.line(y - self._top) if y < self.height else []
 
     def heading(self, y: int) -> int | None:
-        axis = self._top + len(self._last.head) - 1
+        axis = self._top + len(self._first_timeline.head) - 1
         return axis if y > axis else None
 
     def legend(self, cursor: Spot | None, first: int, last: int) -> Line:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cluster_tui.planning.alternatives import Alternative
+from cluster_tui.planning.at_once import Room
 from cluster_tui.planning.plan import BEHIND, Behind, Plan
 from cluster_tui.planning.request import Mode
 from cluster_tui.planning.search import Option
@@ -20,7 +21,7 @@ from cluster_tui.render.plan.words import (
 )
 
 FIRST_SLOT = Subject(SubjectKind.SLOT, "0")
-_LABEL = 14
+_LABEL_WIDTH = 14
 _BEHIND = "Behind queue"
 
 
@@ -36,20 +37,21 @@ class Summary(Page):
             self._add_slots(most)
         else:
             self.text(f"No slot. {plan.cause}", styles.BAD)
+        label = "Sooner" if plan.slot else "Nearest"
         for position, alternative in enumerate(plan.alternatives[:most]):
-            self._add_alternative(
-                alternative, ("Sooner" if plan.slot else "Nearest") * (not position)
-            )
-        self._add_rooms(most and most + 1)
+            self._add_alternative(alternative, label if position == 0 else "")
+        if most:
+            self._add_rooms(most + 1)
 
     def _row(self, label: str, choices: Sequence[Line], leads_to: Subject | None = None) -> None:
-        words = first_fitting(choices, self.width - _LABEL - 1)
-        self.add(fit(span(label, styles.FAINT), _LABEL) + words, leads_to)
+        words = first_fitting(choices, self.width - _LABEL_WIDTH - 1)
+        self.add(fit(span(label, styles.FAINT), _LABEL_WIDTH) + words, leads_to)
 
     def _add_slot(
         self, label: str, key: str, slot: Slot, option: Option | None, lead: str = ""
     ) -> None:
-        self.slots[subject := Subject(SubjectKind.SLOT, key)] = slot, option
+        subject = Subject(SubjectKind.SLOT, key)
+        self.slots[subject] = slot, option
         self._row(label, [span(lead) + line for line in slot_lines(slot, self.plan)], subject)
 
     def _add_slots(self, most: int) -> None:
@@ -59,10 +61,12 @@ class Summary(Page):
         self._add_behind(plan.behind)
         shown = [(slot.start, slot.nodes) for slot, _ in self.slots.values()]
         ranks = [
-            r for r, (slot, _) in enumerate(plan.ranked) if (slot.start, slot.nodes) not in shown
+            rank
+            for rank, (slot, _) in enumerate(plan.ranked)
+            if (slot.start, slot.nodes) not in shown
         ]
         for rank in ranks[: max(0, most - 1)]:
-            self._add_slot("Also" * (rank == ranks[0]), str(rank), *plan.ranked[rank])
+            self._add_slot("Also" if rank == ranks[0] else "", str(rank), *plan.ranked[rank])
 
     def _add_behind(self, behind: Behind | None) -> None:
         if behind is None:
@@ -70,9 +74,13 @@ class Summary(Page):
         elif behind.slot is None:
             self._row(_BEHIND, [span("no slot in this window", styles.WARNING)])
         elif not behind.complete and self.plan.request.mode is not Mode.MAX:
-            lines = (start_words(behind.slot, self.plan, distance=each) for each in (True, False))
+            lines = (
+                start_words(behind.slot, self.plan, distance=distance) for distance in (True, False)
+            )
             self._row(_BEHIND, [span("not before ", styles.WARNING) + line for line in lines])
-        elif behind.complete and _gist(behind.slot) == _gist(self.plan.ranked[0][0]):
+        elif behind.complete and _start_and_size(behind.slot) == _start_and_size(
+            self.plan.ranked[0][0]
+        ):
             self._row(_BEHIND, [span("no later: the queue is not in the way", styles.FAINT)])
         else:
             lead = "" if behind.complete else "at best "
@@ -80,24 +88,29 @@ class Summary(Page):
 
     def _add_alternative(self, alternative: Alternative, label: str) -> None:
         subject = Subject(SubjectKind.SLOT, " ".join(alternative.changes))
-        self.slots[subject], self.alternatives[subject] = (alternative.slot, None), alternative
-        line = span(f"{alternative.words}: starts ") + start_words(
-            alternative.slot, self.plan, distance=False
-        )
+        self.slots[subject] = alternative.slot, None
+        self.alternatives[subject] = alternative
+        start = start_words(alternative.slot, self.plan, distance=False)
+        line = span(f"{alternative.words}: starts ") + start
         place = span(f" · {place_words(alternative.slot, self.plan)}", styles.FAINT)
         self._row(label, [line + place, line], subject)
 
     def _add_rooms(self, most: int) -> None:
-        rooms, several = self.plan.rooms, len(self.plan.calendars) > 1
-        rooms = rooms if most and len(rooms) == most + 1 else rooms[:most]
-        names = [" ".join(filter(None, (r.cluster * several, r.partition))) or "all" for r in rooms]
+        rooms = self.plan.rooms
+        if len(rooms) > most + 1:  # a single extra room takes no more space than "and 1 more"
+            rooms = rooms[:most]
+        names = [self._room_name(room) for room in rooms]
         width = max(map(len, names), default=0) + 2
         for position, (name, room) in enumerate(zip(names, rooms, strict=True)):
-            words = span(room_words(room), styles.GOOD if room.stairs else styles.FAINT)
-            self._row("Right now" * (not position), [fit(span(name), width) + words])
-        if rooms and (more := len(self.plan.rooms) - len(rooms)):
+            words = span(room_words(room), styles.GOOD if room.job_sizes else styles.FAINT)
+            self._row("Right now" if position == 0 else "", [fit(span(name), width) + words])
+        if more := len(self.plan.rooms) - len(rooms):
             self._row("", [span(f"and {more} more", styles.FAINT)])
 
+    def _room_name(self, room: Room) -> str:
+        cluster = room.cluster if len(self.plan.calendars) > 1 else ""
+        return " ".join(filter(None, (cluster, room.partition))) or "all"
 
-def _gist(slot: Slot) -> tuple[int, int]:
+
+def _start_and_size(slot: Slot) -> tuple[int, int]:
     return slot.start, len(slot.nodes)

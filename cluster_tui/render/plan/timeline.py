@@ -21,7 +21,7 @@ from cluster_tui.render.layout.line import Line, fit, join, span
 from cluster_tui.render.plan.axis import Axis
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
-_FULLEST = 6  # of eight, so that the rows stay apart
+_FULLEST = 6  # eighths of a cell, so that the rows stay apart
 _LONGEST_NAME = 16
 _DEPTHS = {cause: depth for depth, cause in enumerate(Cause)}
 _BY_NAME = attrgetter("rank")
@@ -42,20 +42,27 @@ _LOOKS: dict[Cause, _Cell] = {
 def gantt_hosts(
     plan: Plan, slot: Slot | None, option: Option | None
 ) -> list[tuple[NodeCalendar, bool]]:
-    """Those of the slot, marked, and then the others that could serve."""
+    """Returns the chart's rows: the slot's nodes with True, then the others that could serve."""
     options = [option] if option else plan.search.options
-    offers = (offer for each in options for offers in each.offers for offer in offers)
-    hosts = {offer.host: offer.calendar for offer in offers}
-    if not option:  # an alternative's nodes may be of another size
-        groups = plan.search.scope.groups
-        others = {host: calendar for group in groups for calendar, host, _ in group.members}
-        hosts = others if slot or not hosts else hosts
-    cluster_slots = {
+    offers = (offer for option in options for offers in option.offers for offer in offers)
+    cluster_of = {offer.node_calendar: offer.calendar for offer in offers}
+    if not option and (slot or not cluster_of):  # an alternative's nodes may be of another size
+        cluster_of = {
+            member.node_calendar: member.calendar
+            for group in plan.search.candidates.groups
+            for member in group.members
+        }
+    slot_nodes = {
         cluster_slot.cluster: set(node_names(cluster_slot.node_shares))
         for cluster_slot in (slot.cluster_slots if slot else ())
     }
-    names = {calendar: cluster_slots.get(calendar.name, set()) for calendar in set(hosts.values())}
-    rows = [(host, host.node.name in names[hosts[host]]) for host in sorted(hosts, key=_BY_NAME)]
+    chosen = {
+        calendar: slot_nodes.get(calendar.name, set()) for calendar in set(cluster_of.values())
+    }
+    rows = [
+        (node_calendar, node_calendar.node.name in chosen[cluster_of[node_calendar]])
+        for node_calendar in sorted(cluster_of, key=_BY_NAME)
+    ]
     return sorted(rows, key=itemgetter(1), reverse=True)
 
 
@@ -64,7 +71,10 @@ def name_width(plan: Plan) -> int:
 
 
 def first_axis(plan: Plan, slot: Slot | None, width: int) -> Axis:
-    """From the window's start to beyond the slot, unless the slot would then be a speck."""
+    """Returns an axis that ends beyond the slot.
+
+    It begins at the window's start, unless the slot would then be too narrow to see.
+    """
     request = plan.request
     if slot is None:
         return Axis.over(request.start, request.end, width)
@@ -74,40 +84,40 @@ def first_axis(plan: Plan, slot: Slot | None, width: int) -> Axis:
 
 
 class Timeline:
-    """Lines: a title, the chart, the axis, and one for each node."""
+    """A timeline has a title, the chart of counts, the axis, and then one line for each node."""
 
     def __init__(
         self,
         plan: Plan,
         chosen: tuple[Slot | None, Option | None],
-        hosts: Sequence[tuple[NodeCalendar, bool]],
+        gantt_rows: Sequence[tuple[NodeCalendar, bool]],
         axis: Axis,
         margin: int,
         chart_height: int,
     ) -> None:
         self._slot, option = chosen
         self._by_gpus = bool(plan.request.need.gpus)
-        self._hosts = hosts
+        self._gantt_rows = gantt_rows
         self._axis = axis
         self._margin = margin
         options = [option] if option else plan.search.options
-        counts = [
-            max(each)
-            for each in zip([0] * axis.width, *(_most(o.steps, axis) for o in options), strict=True)
-        ]
+        peaks = [_column_peaks(each.steps, axis) for each in options]
+        counts = [max(column) for column in zip([0] * axis.width, *peaks, strict=True)]
         where = option.demands[0].group.name if option and plan.request.nodes else ""
-        title = span(" Nodes that could start it", styles.TITLE) + span(where and f" in {where}")
+        title = span(" Nodes that could start it", styles.TITLE)
+        title += span(f" in {where}" if where else "")
         zone = fit(span(f" {time.localtime(axis.start).tm_zone}", styles.FAINT), margin)
         self.head = [
             title,
             *self._chart(counts, plan.request.total or 1, chart_height),
             zone + axis.line(),
         ]
-        self.height = len(self.head) + len(hosts)
+        self.height = len(self.head) + len(gantt_rows)
 
     def _chart(self, counts: Sequence[int], wanted: int, height: int) -> list[Line]:
         top = max(*counts, wanted)
-        eighths = [count and max(1, round(8 * height * count / top)) for count in counts]
+        eighths = [max(1, round(8 * height * count / top)) if count else 0 for count in counts]
+        labels = {0: "0", height - 1: f"{top:,}"}
         lines = []
         for row in reversed(range(height)):
             cells = [
@@ -117,75 +127,86 @@ class Timeline:
                 )
                 for level, count in zip(eighths, counts, strict=True)
             ]
-            label = f"{top:,}" if row == height - 1 else "0" if row == 0 else ""
-            lines.append(
-                fit(span(f"{label} ", styles.FAINT), self._margin, right=True) + _runs(cells)
-            )
+            label = span(f"{labels.get(row, '')} ", styles.FAINT)
+            lines.append(fit(label, self._margin, right=True) + _runs(cells))
         return lines
 
     def line(self, y: int) -> Line:
         if y < len(self.head):
             return self.head[y]
-        host, chosen = self._hosts[y - len(self.head)]
+        node_calendar, chosen = self._gantt_rows[y - len(self.head)]
         slot = self._slot if chosen else None
-        cells = self._cells(host, self._axis.columns(slot.start, slot.end) if slot else range(0))
-        name = span(f" {short_name(host.node.name)}", styles.FREE if chosen else styles.PLAIN)
+        cells = self._cells(
+            node_calendar, self._axis.columns(slot.start, slot.end) if slot else range(0)
+        )
+        name = span(
+            f" {short_name(node_calendar.node.name)}", styles.FREE if chosen else styles.PLAIN
+        )
         return fit(name, self._margin - 1) + span(" ") + _runs(cells)
 
-    def _cells(self, host: NodeCalendar, slot: range) -> list[_Cell]:
+    def _cells(self, node_calendar: NodeCalendar, slot: range) -> list[_Cell]:
         cells = [_FREE] * self._axis.width
         load = [0.0] * self._axis.width
         on_top: list[Claim | None] = [None] * self._axis.width
-        for claim in sorted(host.claims, key=lambda claim: _DEPTHS[claim.cause]):
+        for claim in sorted(node_calendar.claims, key=lambda claim: _DEPTHS[claim.cause]):
             symbol, style = _LOOKS[claim.cause]
-            share = self._share(host, claim)
+            share = self._share(node_calendar, claim)
             for column in self._axis.columns(claim.start, claim.end):
                 if claim.cause in (Cause.RUNNING, Cause.ENDLESS):
                     load[column] += share
                     symbol = _BLOCKS[max(1, min(_FULLEST, int(load[column] * _FULLEST + 1e-9)))]
-                cells[column], on_top[column] = (symbol, style), claim if share >= 1 else None
+                cells[column] = symbol, style
+                on_top[column] = claim if share >= 1 else None
         for column in slot:
             cells[column], on_top[column] = _SLOT, None
+        # A claim on the whole node is labelled with its holder, if it is wide enough.
         for _, run in groupby(range(len(cells)), key=lambda column: id(on_top[column])):
             first, *rest = run
             if (named := on_top[first]) and (label := _label(named, len(rest))):
                 style = cells[first][1] + styles.CURSOR
-                cells[first : first + len(label)] = [(each, style) for each in label]
+                cells[first : first + len(label)] = [(letter, style) for letter in label]
         return cells
 
-    def _share(self, host: NodeCalendar, claim: Claim) -> float:
-        cores = claim.cores / (host.cores or 1)
-        return claim.gpus / (sum(host.gpus.values()) or 1) if self._by_gpus and cores < 1 else cores
+    def _share(self, node_calendar: NodeCalendar, claim: Claim) -> float:
+        """Returns how much of the node the claim takes, in GPUs if the request is for GPUs."""
+        core_share = claim.cores / (node_calendar.cores or 1)
+        if self._by_gpus and core_share < 1:
+            return claim.gpus / (sum(node_calendar.gpus.values()) or 1)
+        return core_share
 
     def legend(self, first: int, last: int) -> Line:
-        """Of these lines."""
-        rows = self._hosts[max(0, first - len(self.head)) : max(0, last - len(self.head))]
+        """Returns the legend for the symbols in the lines from `first` to `last`."""
+        rows = self._gantt_rows[max(0, first - len(self.head)) : max(0, last - len(self.head))]
         shown = {
             claim.cause
-            for host, _ in rows
-            for claim in host.claims
+            for node_calendar, _ in rows
+            for claim in node_calendar.claims
             if self._axis.columns(claim.start, claim.end)
         }
-        looks = [(*_SLOT, "slot"), *((*_LOOKS[c], c.value) for c in _LOOKS if c in shown)]
+        looks = [
+            (*_SLOT, "slot"),
+            *((*_LOOKS[cause], cause.value) for cause in _LOOKS if cause in shown),
+        ]
         entries = (
             span(symbol, style) + span(f" {words}", styles.FAINT) for symbol, style, words in looks
         )
         return join(entries, "  ") if rows else []
 
 
-def _most(steps: Steps, axis: Axis) -> list[int]:
-    """In each column."""
+def _column_peaks(steps: Steps, axis: Axis) -> list[int]:
+    """Returns the highest count within each column."""
     moments = [moment for moment, _ in steps]
     counts = [0, *(count for _, count in steps)]
-    edges = range(axis.start, axis.end, axis.scale)
-    return [
-        max(counts[bisect_right(moments, edge) : bisect_right(moments, edge + axis.scale - 1) + 1])
-        for edge in edges
-    ]
+    peaks = []
+    for start in range(axis.start, axis.end, axis.scale):
+        first = bisect_right(moments, start)
+        last = bisect_right(moments, start + axis.scale - 1)
+        peaks.append(max(counts[first : last + 1]))
+    return peaks
 
 
 def _label(claim: Claim, room: int) -> str:
-    """Only letters of one cell's width."""
+    """Returns a name for the claim's holder that fits, in ASCII so that a letter fills one cell."""
     holder = claim.holder
     if holder is None:
         return ""

@@ -15,7 +15,7 @@ from cluster_tui.planning.slot import Slot
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import DOT, Line, join, span
 
-_MOST_STAIRS = 4
+_MOST_JOB_SIZES = 4
 
 
 def request_words(request: PlanRequest) -> str:
@@ -33,51 +33,50 @@ def request_words(request: PlanRequest) -> str:
 
 
 def start_words(slot: Slot, plan: Plan, *, distance: bool) -> Line:
+    """Says when the slot starts. `distance` adds how far off that is, or the time of "now"."""
     now = plan.calendars[0].now
     when = format_zoned(slot.start, now)
     if slot.start <= plan.request.soonest:
-        return span("now", styles.FREE) + span(f" ({when})" * distance, styles.FAINT)
-    away = f" ({format_distance(slot.start, now)})" * distance
+        return span("now", styles.FREE) + span(f" ({when})" if distance else "", styles.FAINT)
+    away = f" ({format_distance(slot.start, now)})" if distance else ""
     return span(when, styles.BOLD) + span(away, styles.FAINT)
 
 
 def place_words(slot: Slot, plan: Plan) -> str:
-    """With the number of nodes, unless the request gives it."""
+    """Says where the slot is, and how many nodes it has unless the request gives that number."""
     parts = []
     for cluster, node_shares, extras in slot.cluster_slots:
-        partitions = ",".join(
-            dict.fromkeys(node_share.partition.name for node_share in node_shares)
-        )
+        partitions = ",".join(dict.fromkeys(share.partition.name for share in node_shares))
         words = [
-            compress_hosts(tuple(node_share.node.name for node_share in node_shares)),
-            partitions and f"in {partitions}",
+            compress_hosts(tuple(share.node.name for share in node_shares)),
+            f"in {partitions}" if partitions else "",
             *(f"+ {number} {kind}" for kind, number in extras),
         ]
-        parts.append(f"{cluster}: " * (len(plan.calendars) > 1) + " ".join(filter(None, words)))
-    count = len(slot.nodes)
-    return f"{counted(count, 'node')}: " * (
-        not plan.request.nodes or plan.request.ratio < 1
-    ) + "; ".join(parts)
+        prefix = f"{cluster}: " if len(plan.calendars) > 1 else ""
+        parts.append(prefix + " ".join(filter(None, words)))
+    places = "; ".join(parts)
+    if not plan.request.nodes or plan.request.ratio < 1:
+        return f"{counted(len(slot.nodes), 'node')}: {places}"
+    return places
 
 
 def slot_lines(slot: Slot, plan: Plan) -> list[Line]:
-    """A longer and a shorter wording."""
+    """Returns a longer and a shorter line for the slot."""
     place = span(place_words(slot, plan))
-    return [join([start_words(slot, plan, distance=each), place]) for each in (True, False)]
+    return [join([start_words(slot, plan, distance=distance), place]) for distance in (True, False)]
 
 
 def room_words(room: Room) -> str:
-    stairs = room.stairs
-    if len(stairs) > _MOST_STAIRS:
-        stairs = (*stairs[: _MOST_STAIRS - 1], stairs[-1])
-    steps = [
-        f"{count:,} " + ("without limit" if length is None else f"for {format_duration(length)}")
-        for count, length in stairs
-    ]
-    if steps:
-        return DOT.join(
-            [steps[0].replace(" ", " node " if stairs[0][0] == 1 else " nodes ", 1), *steps[1:]]
-        )
+    job_sizes = room.job_sizes
+    if len(job_sizes) > _MOST_JOB_SIZES:
+        job_sizes = (*job_sizes[: _MOST_JOB_SIZES - 1], job_sizes[-1])
+    phrases = []
+    for position, (count, walltime) in enumerate(job_sizes):
+        nodes = counted(count, "node") if position == 0 else f"{count:,}"
+        limit = "without limit" if walltime is None else f"for {format_duration(walltime)}"
+        phrases.append(f"{nodes} {limit}")
+    if phrases:
+        return DOT.join(phrases)
     cores, gpus = room.scattered or (0, 0)
-    amounts = [counted(n, noun) for n, noun in ((cores, "core"), (gpus, "GPU")) if n]
+    amounts = [counted(count, noun) for count, noun in ((cores, "core"), (gpus, "GPU")) if count]
     return f"no node fits; {' and '.join(amounts)} idle" if amounts else "none"

@@ -19,38 +19,46 @@ from cluster_tui.planning.search import SlotSearch
 from cluster_tui.planning.spec import SPEC_FIELDS, JobSpec
 from cluster_tui.planning.typed_values import parse_features
 
-_OUR_FIELDS = {"features": "constraint", "resources": "hosts", "queue": "qos"}
-_BLAMED = {
+# A job request has other names for these fields of the planner.
+_JOB_FIELDS = {"features": "constraint", "resources": "hosts", "queue": "qos"}
+_FIELD_TO_BLAME = {
     Objection.FEATURES: "constraint",
     Objection.QUEUE: "qos",
     Objection.BARRED: "partition",
     Objection.RESTRICTED: "partition",
     Objection.WALLTIME: "walltime",
 }
-_PASSING = (Objection.CLOSED, Objection.OUT_OF_SERVICE)
+_TEMPORARY = (Objection.CLOSED, Objection.OUT_OF_SERVICE)
 SIZING = {*SPEC_FIELDS, "constraint"}
-"""The fields that the planner is told."""
+"""These fields of a job request are passed to the planner."""
 _PLAIN_FEATURES = re.compile(r"[\w.+-]+([,&][\w.+-]+)*|[\w.+-]+(\|[\w.+-]+)*")
-_STAGES_TO_THE_QUEUE = 3
+_STAGES_TO_THE_QUEUE = 3  # the third plan that `plans` yields has the answer behind the queue
 
 
 class Verdict(NamedTuple):
+    """A verdict says whether a job could ever run, and in which partition."""
+
     partition: str
-    """The one to name, where the default cannot serve."""
+    """The job should name this partition, as the default cannot serve it. It is usually empty."""
     doubts: Problems
-    """Why it would never run."""
+    """These are the reasons why the job would never run."""
     remark: str = ""
 
 
 class Admission:
+    """Judges jobs against one cluster's calendar before they are submitted."""
+
     def __init__(self, calendar: ClusterCalendar, *, by_features: bool) -> None:
-        """`by_features`: a constraint names the features that the nodes list."""
+        """`by_features` says that a job's constraint names features that the nodes list."""
         self.calendar = calendar
         self._by_features = by_features
         self._verdicts: dict[tuple[tuple[str, object], ...], Verdict] = {}
 
     def judge(self, job: JobRequest) -> Verdict:
-        """Each answer is kept: it takes long on a large cluster, and most keys change no size."""
+        """Returns the verdict on a job.
+
+        Verdicts are cached: one takes long on a large cluster, and most keystrokes change no size.
+        """
         key = tuple(job.model_dump(include={*SIZING, "reservation", "script"}).items())
         if key not in self._verdicts:
             self._verdicts[key] = self._judge(job)
@@ -58,7 +66,7 @@ class Admission:
 
     def _judge(self, job: JobRequest) -> Verdict:
         snapshot = self.calendar.snapshot
-        hidden = (p.node_count > len(snapshot.nodes) for p in snapshot.partitions)
+        hidden = (partition.node_count > len(snapshot.nodes) for partition in snapshot.partitions)
         if not snapshot.nodes or any(hidden):  # cloud nodes are not listed while they are off
             return Verdict("", {})
         try:
@@ -66,15 +74,20 @@ class Admission:
             job = job.but(partition=job.partition or chosen)
             found = objection(self._search(job.spec, job.constraint))
         except RequestError as error:
-            return Verdict("", {_OUR_FIELDS.get(error.field, error.field): str(error)})
-        barred = dict(self._barred(job))
-        if found is None or found[0] in _PASSING:
-            return Verdict(chosen, barred, found[1] if found else "")
-        if found[0] is Objection.BARRED and barred:
-            return Verdict(chosen, barred)
-        return Verdict(chosen, {_BLAMED.get(found[0]) or self._too_large(job.spec): found[1]})
+            return Verdict("", {_JOB_FIELDS.get(error.field, error.field): str(error)})
+        access_problems = dict(self._access_problems(job))
+        if found is None:
+            return Verdict(chosen, access_problems)
+        reason, explanation = found
+        if reason in _TEMPORARY:
+            return Verdict(chosen, access_problems, explanation)
+        if reason is Objection.BARRED and access_problems:
+            return Verdict(chosen, access_problems)
+        field = _FIELD_TO_BLAME.get(reason) or self._too_large_field(job.spec)
+        return Verdict(chosen, {field: explanation})
 
     def estimate(self, job: JobRequest) -> Plan:
+        """Returns the job's plan, worked out as far as its start behind the queue."""
         job = job.but(partition=job.partition or self._default_name)
         request = self._request(job.spec, job.constraint)
         *_, plan = islice(plans([self.calendar], request), _STAGES_TO_THE_QUEUE)
@@ -82,16 +95,24 @@ class Admission:
 
     @property
     def _default(self) -> Partition | None:
-        return next((each for each in self.calendar.snapshot.partitions if each.default), None)
+        return next(
+            (partition for partition in self.calendar.snapshot.partitions if partition.default),
+            None,
+        )
 
     @property
     def _default_name(self) -> str:
-        """Empty where the scheduler finds a place by itself, or a queue routes to others."""
+        """Returns the name of the default partition.
+
+        It is empty where the scheduler finds a place by itself, or the default queue only routes to
+        others.
+        """
         default, nodes = self._default, self.calendar.snapshot.nodes
         has_nodes = default and any(default.name in node.partitions for node in nodes)
         return default.name if default and has_nodes else ""
 
     def _other_than_default(self, job: JobRequest) -> str:
+        """Returns a partition that can serve the job if the default cannot, and otherwise ""."""
         if not (default := self._default_name) or job.reservation:
             return ""
         search = self._search(job.spec, job.constraint)
@@ -101,8 +122,8 @@ class Admission:
         slot = search.first()
         return next(slot.node_shares).partition.name if slot else names[0]
 
-    def _too_large(self, spec: JobSpec) -> str:
-        """The field of the first amount that is too much by itself."""
+    def _too_large_field(self, spec: JobSpec) -> str:
+        """Returns the field of the first amount that is too large by itself."""
         alone = {
             "gpus": JobSpec(gpus=spec.gpus, gpu_type=spec.gpu_type),
             "memory": JobSpec(memory=spec.memory),
@@ -113,27 +134,34 @@ class Admission:
         given = [field for field in alone if alone[field].is_sized]
         for field in given:
             found = objection(self._search(replace(alone[field], partitions=spec.partitions)))
-            if found and found[0] not in _PASSING:
+            if found and found[0] not in _TEMPORARY:
                 return field
-        return "hosts" if spec.hosts else given[0] if given else "partition"
+        if spec.hosts:
+            return "hosts"
+        return given[0] if given else "partition"
 
-    def _barred(self, job: JobRequest) -> list[tuple[str, str]]:
-        """The planner lets any of the user's accounts count; a job runs under one."""
+    def _access_problems(self, job: JobRequest) -> list[tuple[str, str]]:
+        """Checks the one account and QOS that the job would run under.
+
+        The planner does not, as it lets any of the user's accounts give access.
+        """
         identity = self.calendar.rules.identity
         partition = self.calendar.snapshot.partition_by_name.get(job.partition) or self._default
         for kind, named in (("account", job.account), ("qos", job.qos)):
-            own = identity.memberships.get(kind, ())
-            if named and own and named.lower() not in map(str.lower, own):
+            memberships = identity.memberships.get(kind, ())
+            if named and memberships and named.lower() not in map(str.lower, memberships):
                 what = f"the {'QOS' if kind == 'qos' else kind} {named}"
-                return [(kind, f"{what} is not one of yours; {suggestion(named, own)}")]
-            used = named or (own[0] if own and kind == "account" and not job.script else "")
-            alone = identity.under(**{kind: used})
-            if used and partition and not job.script and alone.admitted_to(partition) is False:
+                return [(kind, f"{what} is not one of yours; {suggestion(named, memberships)}")]
+            if job.script or not partition:
+                continue
+            default = memberships[0] if memberships and kind == "account" else ""
+            used = named or default
+            if used and identity.under(**{kind: used}).admitted_to(partition) is False:
                 return [(kind, f"{partition.name} is for {partition.access}, not {used}")]
         return []
 
     def _search(self, spec: JobSpec, constraint: str = "") -> SlotSearch:
-        """Without a walltime, it is judged as the shortest job that there can be."""
+        """Searches for the spec's slots. A job without a walltime is taken to last one second."""
         request = self._request(replace(spec, walltime=spec.walltime or 1), constraint)
         return SlotSearch(Candidates([self.calendar], request), request)
 

@@ -1,4 +1,4 @@
-"""Fields that are each right, but not together."""
+"""Finds the fields of a job request that are each valid, but do not go together."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ _COMPOUND = re.compile(r"[;\n]|&&|\|\||^\s*(\w+=|[({])")
 
 
 def conflicts(job: JobRequest, prefix: str) -> Iterator[tuple[str, str]]:
-    """A field, and words. `prefix` starts the scheduler's directives."""
+    """Yields each conflict as a field and a message. `prefix` starts the scheduler's directives."""
     if job.script:
         for key in job.texts().keys() & set(FOR_A_COMMAND):
             yield key, "it does not go with a script of your own"
@@ -22,10 +22,10 @@ def conflicts(job: JobRequest, prefix: str) -> Iterator[tuple[str, str]]:
     if job.wants_launcher and _COMPOUND.search(job.command):
         yield "command", "put $MPIRUN before the program that is to run once for each task"
     for key in ("input", "result"):
-        word = key.upper()
-        used = re.search(rf"\$\{{?{word}\b", job.command) and f"{word}=" not in job.command
+        variable = key.upper()
+        used = re.search(rf"\$\{{?{variable}\b", job.command) and f"{variable}=" not in job.command
         if used and not getattr(job, key):
-            yield key, f"the command uses ${word}"
+            yield key, f"the command uses ${variable}"
     for key in ("output", "error", "input", "result"):
         if "a" in letters_of(getattr(job, key)) and not job.array:
             yield key, "%a is the index of a task, and this is no array"
@@ -36,5 +36,6 @@ def conflicts(job: JobRequest, prefix: str) -> Iterator[tuple[str, str]]:
     if job.scratch and job.spec.node_count > 1:
         yield "scratch", "a scratch folder is on one node only"
     paths = [*job.staged, job.result] if job.scratch else []
-    if any(".." in path.split("/") for path in paths) or any(p[:1] == "/" for p in job.staged):
+    has_absolute_path = any(path.startswith("/") for path in job.staged)
+    if any(".." in path.split("/") for path in paths) or has_absolute_path:
         yield "scratch", "what goes through scratch must lie below the job's directory"

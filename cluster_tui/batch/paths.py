@@ -14,23 +14,28 @@ _LETTER = re.compile(r"%(\d{0,2})(.?)", re.DOTALL)
 class LogPaths(NamedTuple):
     output: str
     error: str = ""
-    """Empty where it goes with the output."""
+    """The path is empty if the errors go to the output file."""
 
     def under(self, directory: str) -> "LogPaths":
-        return LogPaths(*(path and posixpath.join(literal(directory), path) for path in self))
+        base = literal(directory)
+        return LogPaths(*(posixpath.join(base, path) if path else "" for path in self))
 
 
 def literal(text: str) -> str:
+    """Escapes the text, so that none of it is read as a letter of a pattern."""
     return text.replace("%", "%%")
 
 
 def letters_of(pattern: str) -> set[str]:
-    """With their widths, as in 3a."""
+    """Returns the letters that the pattern uses, each with its width, as in "3a"."""
     return {width + letter for width, letter in _LETTER.findall(pattern)} - {"%"}
 
 
 def filled(pattern: str, values: Mapping[str, str], text: Callable[[str], str] = str) -> str:
-    """`text` is applied to what lies between the letters. One without a value stays."""
+    """Replaces each letter with its value, and leaves a letter that has none.
+
+    `text` is applied to what lies between the replaced letters.
+    """
     parts, plain, position = [], "", 0
     for match in _LETTER.finditer(pattern):
         plain += pattern[position : match.start()]
@@ -46,11 +51,12 @@ def filled(pattern: str, values: Mapping[str, str], text: Callable[[str], str] =
 
 
 def path_of(pattern: str, report: Report, user: str) -> str:
+    """Returns the path that the pattern gives for this job."""
     job_id, number, raw_id = map(without_cluster, (report.id, report.number, report.raw_id))
-    own = job_id if job_id.isdecimal() else number
+    numeric_id = job_id if job_id.isdecimal() else number
     values = {
-        "j": raw_id or own,
-        "J": raw_id or own,
+        "j": raw_id or numeric_id,
+        "J": raw_id or numeric_id,
         "A": number,
         "a": "4294967294" if report.task is None else str(report.task),  # Slurm's "none"
         "I": job_id,
@@ -65,11 +71,11 @@ def path_of(pattern: str, report: Report, user: str) -> str:
 
 
 def for_shell(pattern: str, variables: Mapping[str, str]) -> str:
-    """One word, in which only the letters are expanded."""
+    """Returns the pattern as one shell word, in which only the letters are expanded."""
     return filled(pattern, {key: f'"{value}"' for key, value in variables.items()}, shlex.quote)
 
 
 def from_native(path: str, letters: Mapping[str, str]) -> str:
-    """`letters` gives ours for each of the scheduler's own placeholders."""
+    """Turns a scheduler's path into a pattern. `letters` maps its placeholders to our letters."""
     names = "|".join(map(re.escape, sorted(letters, key=len, reverse=True)))
     return re.sub(f"{names}|%", lambda match: letters.get(match[0], "%%"), path)

@@ -1,4 +1,4 @@
-"""One request for every scheduler. It is the form, the flags, a preset and a record alike."""
+"""The job request, which serves every scheduler, and the form, flags, presets and records alike."""
 
 import re
 import shlex
@@ -20,12 +20,12 @@ from cluster_tui.planning.spec import JobSpec
 MAIL_EVENTS = ("begin", "end", "fail")
 CONDITIONS = ("afterany", "afterok", "afternotok")
 FOR_A_COMMAND = ("command", "modules", "input", "result", "scratch", "stage")
-"""They shape the script that we write, so they do not go with one of the user's own."""
+"""These fields shape the script that we write, so they do not go with a user's own script."""
 _LONGEST_LINE, _LONGEST_COMMAND = 4_000, 100_000
 _ADDRESS = re.compile(r"\w[\w.+=-]*(@\w[\w.-]*)?", re.ASCII)
 _LAUNCHER = re.compile(r"\b(MPIRUN|srun|mpirun|mpiexec|aprun|ibrun|jsrun)\b")
 Problems = dict[str, str]
-"""By field."""
+"""Problems map the name of a field to what is wrong with it."""
 
 
 def _line(value: object) -> str:
@@ -39,7 +39,10 @@ def _line(value: object) -> str:
 def _checked(
     parse: Callable[[str], object] = str, join: Callable[[list[str]], str] = ",".join
 ) -> BeforeValidator:
-    """The value stays as it was typed, so that it reads the same wherever it is shown again."""
+    """Returns a validator that checks a field with `parse`, and keeps its text.
+
+    The value stays as it was typed, so that it reads the same wherever it is shown again.
+    """
 
     def check(value: object) -> str:
         listed = isinstance(value, list | tuple | range)
@@ -73,12 +76,13 @@ def _modules(text: str) -> list[str]:
 
 
 def _array(text: str) -> tuple[tuple[int, ...], int]:
+    """Returns an array's indexes, and how many of its tasks may run at once (0 for any number)."""
     indexes, percent, throttle = re.sub(r" *([,:%-]) *", r"\1", text).partition("%")
     return parse_indexes(indexes), typed_values.parse_count(throttle) if percent else 0
 
 
-def _some(value: object) -> object:
-    """An empty list of tasks must not become one plain job."""
+def _not_empty(value: object) -> object:
+    """Refuses an empty list of tasks, which would otherwise become one plain job."""
     if isinstance(value, list | tuple | range) and not value:
         raise InputError("it names no task")
     return value
@@ -108,6 +112,8 @@ def _events(text: str) -> list[str]:
 
 
 def _pattern(letters: str) -> Callable[[str], None]:
+    """Returns a check that a path uses only these letters."""
+
     def check(text: str) -> None:
         if unknown := letters_of(text) - set(letters):
             known = " ".join(f"%{letter}" for letter in letters)
@@ -117,16 +123,16 @@ def _pattern(letters: str) -> Callable[[str], None]:
 
 
 def _options(text: str) -> list[tuple[str, ...]]:
-    """Each option with its values."""
-    found: list[tuple[str, ...]] = []
+    """Splits the text into options, each with its values."""
+    options: list[tuple[str, ...]] = []
     for word in typed_values.parse_options(text):
         if re.match(r"--?[A-Za-z]", word):
-            found.append((word,))
-        elif found:
-            found[-1] += (word,)
+            options.append((word,))
+        elif options:
+            options[-1] += (word,)
         else:
             raise InputError(f"{word!r} is not an option; those start with -")
-    return found
+    return options
 
 
 _Text = Annotated[str, _checked()]
@@ -139,7 +145,7 @@ _LogPath = Annotated[str, _checked(_pattern("jAaxu"))]
 
 
 class JobRequest(BaseModel):
-    """docs/submitting.md explains each field. What is empty is left to the scheduler."""
+    """docs/submitting.md explains each field. An empty field is left to the scheduler."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -160,7 +166,7 @@ class JobRequest(BaseModel):
     walltime: _Text = ""
     start: _Text = ""
     reservation: _Name = ""
-    array: Annotated[str, _checked(_array), BeforeValidator(_some)] = ""
+    array: Annotated[str, _checked(_array), BeforeValidator(_not_empty)] = ""
     dependency: Annotated[str, _checked(_dependency)] = ""
     mail: Annotated[str, _checked(_address)] = ""
     mail_events: Annotated[str, _checked(_events)] = ""
@@ -176,17 +182,18 @@ class JobRequest(BaseModel):
 
     @model_validator(mode="after")
     def _with_its_spec(self) -> "JobRequest":
-        _ = self.spec  # now, so that a wrong value is refused and "+2h" means one moment
+        # The spec is parsed at once, so that a wrong value is refused and "+2h" means one moment.
+        _ = self.spec
         return self
 
     @cached_property
     def spec(self) -> JobSpec:
-        """The typed values of the fields that the planner is told too."""
+        """Returns the parsed values of the fields that the planner uses too."""
         return JobSpec().with_texts(self.texts(), int(time.time()))
 
     @classmethod
     def read(cls, values: Mapping[str, object]) -> tuple["JobRequest", Problems]:
-        """The request that the good values make, and what is wrong with each of the others."""
+        """Returns the request that the valid values make, and what is wrong with the others."""
         good, problems = {}, {}
         for key, value in values.items():
             if key not in cls.model_fields:
@@ -204,20 +211,22 @@ class JobRequest(BaseModel):
         return cls.model_validate(good), problems
 
     def texts(self) -> dict[str, str]:
-        """The fields that are set, as they can be typed."""
+        """Returns the fields that are set, as they can be typed."""
         given = self.model_dump(exclude_defaults=True)
         return {key: "yes" if value is True else str(value) for key, value in given.items()}
 
     def but(self, **changes: object) -> "JobRequest":
-        """For values that we made ourselves, which are not checked again."""
+        """Returns a changed copy. The changes skip validation, so they must not be user input."""
         changed = self.model_construct(None, **(self.model_dump() | changes))
         texts = changed.texts()
-        news = {key: texts.get(key, "") for key in changes if changes[key] != getattr(self, key)}
-        vars(changed)["spec"] = self.spec.with_texts(news, int(time.time()))
+        new_texts = {
+            key: texts.get(key, "") for key in changes if changes[key] != getattr(self, key)
+        }
+        vars(changed)["spec"] = self.spec.with_texts(new_texts, int(time.time()))
         return changed
 
     def with_spec(self, spec: JobSpec) -> "JobRequest":
-        """With the fields that stand for the spec, which is kept and not parsed again."""
+        """Returns a copy with the spec's values in its fields. The spec is not parsed again."""
         counts = {key: getattr(spec, key) or None for key in ("nodes", "tasks", "cores")}
         values = self.model_dump() | spec.texts() | counts | {"exclusive": spec.exclusive}
         changed = self.model_construct(None, **values)
@@ -234,12 +243,14 @@ class JobRequest(BaseModel):
 
     @property
     def after(self) -> tuple[str, list[Ref]]:
-        """The condition, and the ids."""
+        """Returns the condition of the job's dependency, and the jobs that it waits for."""
         return _dependency(self.dependency) if self.dependency else ("", [])
 
     @property
     def events(self) -> list[str]:
-        return _events(self.mail_events or "end fail" * bool(self.mail))
+        if self.mail and not self.mail_events:
+            return ["end", "fail"]
+        return _events(self.mail_events)
 
     @property
     def module_names(self) -> list[str]:
@@ -247,14 +258,18 @@ class JobRequest(BaseModel):
 
     @property
     def staged(self) -> tuple[str, ...]:
-        """An input with a whole path is found from the scratch folder too."""
-        relative = self.input[:1] not in ("", "/")
-        return (self.input,) * relative + typed_values.parse_options(self.stage)
+        """Returns the files to copy to scratch. An input with an absolute path needs no copy."""
+        files = typed_values.parse_options(self.stage)
+        if self.input and not self.input.startswith("/"):
+            return (self.input, *files)
+        return files
 
     @property
     def wants_launcher(self) -> bool:
-        several = self.tasks and self.spec.node_count * self.tasks > 1
-        return bool(several and not _LAUNCHER.search(self.command))
+        """Returns whether the job has several tasks, and its command names no launcher for them."""
+        if not self.tasks or self.spec.node_count * self.tasks <= 1:
+            return False
+        return not _LAUNCHER.search(self.command)
 
     @property
     def extra_options(self) -> list[tuple[str, ...]]:

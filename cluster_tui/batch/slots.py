@@ -14,7 +14,7 @@ from cluster_tui.planning.spec import JobSpec
 def spec_for(
     node_shares: Sequence[NodeShare], walltime: int, user: Identity, *, can_be_exclusive: bool
 ) -> JobSpec:
-    """The job that takes these like grants, on just their nodes."""
+    """Returns the spec of a job that takes these similar shares, on exactly their nodes."""
     _, partition, need, _ = node_shares[0]
     exclusive = need.whole and can_be_exclusive
     cores = 0 if exclusive else min(node_share.cores for node_share in node_shares)
@@ -36,7 +36,11 @@ def spec_for(
 def spec_for_the_form(
     slot: Slot, request: PlanRequest, user: Identity, *, timed: bool, can_be_exclusive: bool
 ) -> JobSpec:
-    """Nodes and start are named only if the request cared: a job left free starts sooner."""
+    """Returns the spec with which a slot fills the job form.
+
+    It names the nodes and the start only if the request cared about them, as a job that leaves them
+    open starts sooner.
+    """
     if len(slot.cluster_slots) > 1 or len(jobs := as_jobs(slot.node_shares)) > 1:
         raise InputError("this slot takes several jobs; ask for a number of nodes, or book it")
     spec = spec_for(jobs[0], slot.end - slot.start, user, can_be_exclusive=can_be_exclusive)

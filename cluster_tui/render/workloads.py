@@ -25,16 +25,21 @@ _PERCENTILES = {"median_wait": 50, "p95_wait": 95, "max_wait": 100}
 
 
 def _table(titles: Sequence[str], rows: Sequence[tuple[str, ...]], width: int) -> list[Line]:
-    words = {titles[0], "PARTITION", "QOS"}
-    return list(text_table(titles, rows, SubjectKind.OTHER, width, set(titles) - words).lines())
+    text_columns = {titles[0], "PARTITION", "QOS"}
+    return list(
+        text_table(titles, rows, SubjectKind.OTHER, width, set(titles) - text_columns).lines()
+    )
 
 
 def tally_lines(tallies: Mapping[str, Sequence[ValueCount]], width: int) -> Iterator[Line]:
     for field, shares in tallies.items():
-        jobs, weight = sum(each.jobs for each in shares), sum(each.weight for each in shares)
+        jobs, total_weight = (
+            sum(share.jobs for share in shares),
+            sum(share.weight for share in shares),
+        )
         rows = [
-            (clean(value), f"{own:g}", f"{jobs * own / weight:,.1f}", f"{count:,}")
-            for value, own, count in shares
+            (clean(value), f"{weight:g}", f"{jobs * weight / total_weight:,.1f}", f"{count:,}")
+            for value, weight, count in shares
         ]
         yield []
         yield from _table((field.upper(), "WEIGHT", "EXACT", "JOBS"), rows, width)
@@ -43,7 +48,7 @@ def tally_lines(tallies: Mapping[str, Sequence[ValueCount]], width: int) -> Iter
 def machine_words(machine: Machine) -> str:
     if machine.cores == 1 and not machine.memory:
         return counted(machine.nodes, "core")
-    memory = f" and {format_size(machine.memory)}" * bool(machine.memory)
+    memory = f" and {format_size(machine.memory)}" if machine.memory else ""
     return f"{counted(machine.nodes, 'node')} of {counted(machine.cores, 'core')}{memory}"
 
 
@@ -63,7 +68,7 @@ def outcome_facts(outcome: WorkloadResult) -> Iterator[Fact]:
 
 
 def duration(seconds: float) -> str:
-    """Workloads can be short, so seconds count for longer than elsewhere."""
+    """Formats a duration, with seconds up to an hour, as workloads can be short."""
     if seconds < MINUTE:
         return f"{round(seconds, 1):g}s"
     return spell_duration(round(seconds)) if seconds < HOUR else format_duration(seconds)
@@ -74,11 +79,13 @@ def outcome_lines(outcome: WorkloadResult, width: int) -> Iterator[Line]:
     yield []
     yield span(" Cores in use", styles.TITLE)
     yield from chart.columns(outcome.busy_over_time(steps), 1, "100%", 5, styles.ALLOCATED)
-    if most := math.ceil(max(waiting := outcome.waiting_over_time(steps))):
+    waiting = outcome.waiting_over_time(steps)
+    if most := math.ceil(max(waiting)):
         yield span(" Jobs waiting", styles.TITLE)
         yield from chart.columns(waiting, most, f"{most:,}", 4, styles.WARNING)
     yield from chart.time_axis(outcome.makespan, steps)
-    if 1 < len(classes := outcome.by_class()) <= _MOST_CLASSES:
+    classes = outcome.by_class()
+    if 1 < len(classes) <= _MOST_CLASSES:
         rows = [
             (
                 name or "none",
@@ -99,9 +106,9 @@ def outcome_record(outcome: WorkloadResult | None) -> dict[str, object]:
         **{key: getattr(outcome, key) for key in _FIGURES},
         **{key: outcome.wait_at(percent) for key, percent in _PERCENTILES.items()},
         "classes": [
-            {"name": name or None, "jobs": len(own.served)}
-            | {key: getattr(own, key) for key in _FIGURES[:2]}
-            for name, own in outcome.by_class().items()
+            {"name": name or None, "jobs": len(result.served)}
+            | {key: getattr(result, key) for key in _FIGURES[:2]}
+            for name, result in outcome.by_class().items()
         ],
     }
 
@@ -109,11 +116,12 @@ def outcome_record(outcome: WorkloadResult | None) -> dict[str, object]:
 def fitted_facts(fitted: Fitted, machine: Machine, speed: float) -> Iterator[Fact]:
     jobs = fitted.sleepers
     sizes, sleeps = [job.nodes * job.cores for job in jobs], [job.seconds for job in jobs]
-    pace = f", at {speed:g} times the speed" * (speed != 1)
+    pace = f", at {speed:g} times the speed" if speed != 1 else ""
     yield "Submitted", f"over {duration(jobs[-1].due)}{pace}", styles.PLAIN
-    scaled = f"; {fitted.scale:.3g} times those on its own {machine.total_cores:,}"
     cores = f"{min(sizes):,} to {max(sizes):,} of the {fitted.cores:,} there"
-    yield "Cores", cores + scaled * (fitted.scale != 1), styles.PLAIN
+    if fitted.scale != 1:
+        cores += f"; {fitted.scale:.3g} times those on its own {machine.total_cores:,}"
+    yield "Cores", cores, styles.PLAIN
     hours = sum(size * sleep for size, sleep in zip(sizes, sleeps, strict=True)) / HOUR
     lengths = f"{duration(min(sleeps))} to {duration(max(sleeps))}"
     yield "Sleeping", f"{lengths}; {hours:,.1f} core-hours in all", styles.PLAIN

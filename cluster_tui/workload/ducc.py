@@ -30,7 +30,7 @@ _QUERIES = ("qm", "qj", "qc")  # they only made DUCC's driver print its state
 
 
 def entry_of(job: Properties) -> WorkloadJob:
-    """Not yet compressed, and submitted at 0."""
+    """Returns the job that a description gives, before compression and with a submit time of 0."""
     threads = job.count("threads", _MOST_THREADS)
     machines = job.count("machines", MOST_NODES) if job.get("machines") else 1
     items = [job.checked("elapsed", item, 0, 1_000 * LONGEST) for item in job.words("elapsed")]
@@ -49,7 +49,7 @@ def entry_of(job: Properties) -> WorkloadJob:
 
 
 def _makespan(items: list[float], workers: int) -> float:
-    """Each item in turn goes to the worker that is free first."""
+    """Returns when the last item ends, if each in turn goes to the worker that is free first."""
     ends = sorted(items[:workers])
     for item in items[workers:]:
         heapq.heapreplace(ends, ends[0] + item)
@@ -57,7 +57,7 @@ def _makespan(items: list[float], workers: int) -> float:
 
 
 def read_control(path: Path, lines: Iterable[tuple[int, str]]) -> Workload:
-    """Its machine is the smallest on which each of its jobs can run."""
+    """Reads a job.ctl. The workload's machine is the smallest on which each of its jobs can run."""
     described = cache(lambda name: entry_of(Properties(beside(path, name))))
     entries: list[WorkloadJob] = []
     now = 0.0

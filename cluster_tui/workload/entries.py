@@ -8,12 +8,15 @@ from cluster_tui.model.units import DAY
 
 MOST_JOBS = 2_000_000
 LONGEST = 36_500 * DAY
-"""Of any time in a workload."""
+"""No time in a workload may exceed this."""
 MOST_NODES = 100_000
 
 
 class WorkloadJob(NamedTuple):
-    """One job. Times are seconds, `submit` from the workload's start."""
+    """This is one job of a workload.
+
+    Times are seconds, and `submit` counts from the workload's start.
+    """
 
     name: str
     user: str
@@ -22,22 +25,23 @@ class WorkloadJob(NamedTuple):
     runtime: float
     limit: float
     cores: int
-    """In all."""
+    """The cores are the total over all nodes."""
     nodes: int = 0
-    """0 if its cores may lie anywhere."""
+    """The count is 0 if the job's cores may lie on any nodes."""
     memory: int = 0
-    """On each node."""
+    """The memory is in bytes per node."""
 
     def shape(self, cores_per_node: int) -> tuple[int, int]:
-        """Its nodes, and its cores on each."""
+        """Returns how many nodes the job takes, and how many cores on each."""
         nodes = self.nodes or -(-self.cores // cores_per_node)
         return nodes, -(-self.cores // nodes)
 
 
 class Machine(NamedTuple):
+    """A machine has identical nodes. `cores` and `memory` are per node."""
+
     nodes: int
     cores: int
-    """Like `memory`, of each node."""
     memory: int = 0
 
     @property
@@ -52,19 +56,19 @@ class Machine(NamedTuple):
 class Workload(NamedTuple):
     name: str
     entries: Sequence[WorkloadJob]
-    """In order of submission."""
+    """The jobs are in order of submission."""
     machine: Machine
-    """It has no nodes if the file names none."""
+    """The machine has no nodes if the file names none."""
     skipped: Mapping[str, int]
-    """By reason."""
+    """The jobs that were left out are counted by reason."""
 
     @property
     def pooled(self) -> bool:
-        """Its jobs count processors, and do not care about nodes."""
+        """Returns whether the jobs only count processors, and do not care about nodes."""
         return not self.entries[0].nodes
 
     def on(self, machine: Machine) -> "Workload":
-        """Without the jobs that could never start there."""
+        """Returns the workload on this machine, without the jobs that could never start there."""
         if not machine.nodes:
             raise InputError(
                 f"{self.name} names no machine size: add a line such as '; MaxProcs: 128'"
@@ -74,14 +78,21 @@ class Workload(NamedTuple):
         kept = list(filter(machine.holds, self.entries))
         if not kept:
             raise InputError(f"every job of {self.name} is larger than the machine")
-        lost = len(self.entries) - len(kept)
-        skipped = {**self.skipped, "larger than the machine": lost} if lost else self.skipped
+        too_large = len(self.entries) - len(kept)
+        skipped = (
+            {**self.skipped, "larger than the machine": too_large} if too_large else self.skipped
+        )
         return Workload(self.name, kept, machine, skipped)
 
     def between(self, start: float, most: int | None) -> "Workload":
-        """The first jobs from that time on, which becomes its start."""
+        """Returns at most `most` jobs from `start` on.
+
+        Unless `start` is 0, the times are shifted so that the first job is submitted at 0.
+        """
         later = [entry for entry in self.entries if entry.submit >= start][:most]
         if not later:
             raise InputError(f"{self.name} has no job that late")
         shift = later[0].submit if start else 0
-        return self._replace(entries=[e._replace(submit=e.submit - shift) for e in later])
+        return self._replace(
+            entries=[entry._replace(submit=entry.submit - shift) for entry in later]
+        )

@@ -15,6 +15,7 @@ _CONTROL = "job.ctl"
 
 
 def located(name: str) -> Path:
+    """Returns the path that a name stands for, which may be that of a bundled example."""
     if not name.startswith(EXAMPLE):
         return Path(name)
     known = {f"{EXAMPLE}{path.name}": path for path in sorted(EXAMPLES.glob("*.*"))}
@@ -24,14 +25,15 @@ def located(name: str) -> Path:
 
 
 def read_workload(name: str) -> Workload:
-    """A trace starts with a comment or a job's number; a job.ctl does not."""
+    """Reads a trace or a job.ctl. Only a trace starts with a ";" comment or a job's number."""
     path = located(name)
     if path.is_dir():
         path /= _CONTROL
-    lines = (each for each in numbered_lines(path) if not each[1].startswith("#"))
+    lines = ((number, line) for number, line in numbered_lines(path) if not line.startswith("#"))
     if not (first := next(lines, None)):
         raise InputError(f"{path} holds no job")
-    if first[1][0] not in ";0123456789":
+    _, first_line = first
+    if first_line[0] not in ";0123456789":
         return read_control(path, chain([first], lines))
     if path.is_file():  # a pipe can be read only once
         refuse_too_many(path, numbered_lines(path))

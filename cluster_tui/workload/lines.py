@@ -9,13 +9,16 @@ from pathlib import Path
 
 from cluster_tui.model.errors import InputError
 
-_LONGEST_LINE = 16 * 2**20  # a job's work items are on one
+_LONGEST_LINE = 16 * 2**20  # all of a job's work items are on one line
 _MOST_LINES = 6_000_000
 _MOST_CHARACTERS = 512 * 2**20
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Stripped, and without the blank ones. Bytes that are not UTF-8 can be written back."""
+    """Yields each line that is not blank, stripped and with its number.
+
+    Bytes that are not UTF-8 are escaped, so that they can be written back.
+    """
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     number = size = 0
     try:
@@ -36,12 +39,12 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def beside(file: Path, name: str) -> Path:
-    """A path that the file names."""
+    """Resolves a path that the file names, relative to the file's folder."""
     return file.parent / os.path.expanduser(name)  # noqa: PTH111 (Path.expanduser raises)
 
 
 def number_in(text: str, least: float, most: float) -> float:
-    """Raises ValueError with the end of a sentence."""
+    """Parses a number within limits. The text of the ValueError is made to follow a location."""
     try:
         value = float(text)
     except ValueError:

@@ -10,11 +10,13 @@ from cluster_tui.workload.entries import Workload
 from cluster_tui.workload.simulator import Resources, SimulatedNode, Simulator, Task
 
 _SLOWDOWN_BOUND = 10
-_TICKS = 1_000  # to a second: the simulator counts in whole ones
+_TICKS_PER_SECOND = 1_000  # the simulator counts in whole ticks
 _JOBS_PER_REPORT = 500
 
 
 class Served(NamedTuple):
+    """A served job is one that has run. Its times are in seconds."""
+
     job_class: str
     cores: int
     submit: float
@@ -32,8 +34,9 @@ class Served(NamedTuple):
 
 
 class WorkloadResult:
+    """Computes the statistics of at least one served job, on a machine with `cores` cores."""
+
     def __init__(self, served: Sequence[Served], cores: int) -> None:
-        """At least one job, and the machine's cores."""
         self.served, self.cores = served, cores
         self.begin = min(job.submit for job in served)
         self.makespan = max(job.end for job in served) - self.begin
@@ -47,8 +50,9 @@ class WorkloadResult:
         return fmean(self.waits)
 
     def wait_at(self, percent: int) -> float:
-        """By nearest rank."""
-        return self.waits[-(-len(self.waits) * percent // 100) - 1]
+        """Returns a percentile of the waits, by the nearest-rank method."""
+        rank = -(-len(self.waits) * percent // 100)  # rounded up
+        return self.waits[rank - 1]
 
     @property
     def mean_bounded_slowdown(self) -> float:
@@ -63,17 +67,18 @@ class WorkloadResult:
         classes = defaultdict(list)
         for job in self.served:
             classes[job.job_class].append(job)
-        return {name: WorkloadResult(own, self.cores) for name, own in classes.items()}
+        return {name: WorkloadResult(jobs, self.cores) for name, jobs in classes.items()}
 
     def busy_over_time(self, steps: int) -> list[float]:
-        """The share of the cores."""
-        return self._means(((j.start, j.end, j.cores / self.cores) for j in self.served), steps)
+        """Returns the share of the cores that is in use during each step."""
+        spans = ((job.start, job.end, job.cores / self.cores) for job in self.served)
+        return self._means(spans, steps)
 
     def waiting_over_time(self, steps: int) -> list[float]:
         return self._means(((job.submit, job.start, 1) for job in self.served), steps)
 
     def _means(self, spans: Iterable[tuple[float, float, float]], steps: int) -> list[float]:
-        """Of the spans' summed heights, in equal steps of the makespan."""
+        """Returns the mean of the spans' summed heights in each equal step of the makespan."""
         changes, scale = [0.0] * (steps + 2), steps / (self.makespan or 1)
         for start, end, height in spans:
             for moment, change in ((start, height), (max(start, end), -height)):
@@ -82,14 +87,18 @@ class WorkloadResult:
                 changes[int(step) + 1] += change * part
         means, level = [], 0.0
         for change in changes[:steps]:
-            means.append(max(0, round(level := level + change, 9)))
+            level += change
+            means.append(max(0, round(level, 9)))
         return means
 
 
 def simulate(
     workload: Workload, *, backfill: bool, progress: Callable[[int], None] = lambda _: None
 ) -> WorkloadResult:
-    """All its jobs must fit its machine. `progress` is told how many have arrived."""
+    """Runs a workload whose jobs all fit its machine.
+
+    `progress` gets the number of jobs that have arrived.
+    """
     machine = workload.machine
     if workload.pooled:
         pool: tuple[SimulatedNode, ...] = (SimulatedNode("", Resources(machine.total_cores)),)
@@ -98,18 +107,20 @@ def simulate(
         pool = tuple(SimulatedNode(str(number), room) for number in range(machine.nodes))
     simulator, tasks = Simulator(0, backfill=backfill), []
     for count, entry in enumerate(workload.entries):
-        nodes, submit = entry.nodes or 1, round(entry.submit * _TICKS)
+        nodes, submit = entry.nodes or 1, round(entry.submit * _TICKS_PER_SECOND)
         if not count % _JOBS_PER_REPORT:
             simulator.advance(submit - 1)
             progress(count)
         need = Resources(entry.cores // nodes, entry.memory)
-        times = round(entry.limit * _TICKS), round(entry.runtime * _TICKS)
-        tasks.append(Task(pool, nodes, need, *times, submit))
+        limit = round(entry.limit * _TICKS_PER_SECOND)
+        runtime = round(entry.runtime * _TICKS_PER_SECOND)
+        tasks.append(Task(pool, nodes, need, limit, runtime, submit))
         simulator.submit(tasks[-1])
     simulator.advance(tasks[-1].submit + sum(task.runtime for task in tasks))
     served = []
     for entry, task in zip(workload.entries, tasks, strict=True):
         assert task.start is not None
-        moments = task.submit, task.start, task.start + task.runtime
-        served.append(Served(entry.job_class, entry.cores, *(each / _TICKS for each in moments)))
+        ticks = task.submit, task.start, task.start + task.runtime
+        seconds = (tick / _TICKS_PER_SECOND for tick in ticks)
+        served.append(Served(entry.job_class, entry.cores, *seconds))
     return WorkloadResult(served, machine.total_cores)

@@ -10,13 +10,13 @@ _MOST_LINES = 10_000
 
 
 class Properties:
-    """Keys are in lower case. Each error names the file and the key."""
+    """Reads one file, and keeps its keys in lower case. Each error names the file and the key."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.values: dict[str, str] = {}
         self.heading: list[str] = []
-        """The comments before the first key, which may be a licence."""
+        """The heading is the comments before the first key, which may be a licence."""
         for number, line in numbered_lines(path):
             if number > _MOST_LINES:
                 raise InputError(f"{path} is over {_MOST_LINES:,} lines: too long for its kind")
@@ -32,13 +32,14 @@ class Properties:
         if self.values.setdefault(key.lower(), value) != value:
             raise InputError(f"{self.path}:{number}: {key} is set twice, to different values")
 
-    def fault(self, key: str, words: str) -> InputError:
-        return InputError(f"{self.path}: {key}: {words}")
+    def fault(self, key: str, message: str) -> InputError:
+        return InputError(f"{self.path}: {key}: {message}")
 
     def get(self, key: str) -> str:
         return self.values.get(key.lower(), "")
 
     def text(self, key: str) -> str:
+        """Returns the value of a key that must have one."""
         if not (value := self.get(key)):
             raise self.fault(key, "it has no value" if key.lower() in self.values else "missing")
         return value
@@ -57,6 +58,7 @@ class Properties:
         return int(value)
 
     def checked(self, key: str, text: str, least: float, most: float) -> float:
+        """Parses `text` as a number within limits, and blames `key` if it is not one."""
         try:
             return number_in(text, least, most)
         except ValueError as error:

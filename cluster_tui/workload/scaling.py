@@ -14,76 +14,88 @@ from cluster_tui.planning.typed_values import LONGEST_WINDOW
 from cluster_tui.workload.entries import Machine, Workload, WorkloadJob
 
 FILL = math.inf
-"""As a scale: the workload's machine becomes the whole cluster."""
+"""This scale makes the workload's machine as large as the whole cluster."""
 OTHERS = ""
-"""As a class: all that are not named."""
+"""This class stands for all the classes that are not named."""
 _MARGIN = MINUTE  # between a sleep's end and its walltime, for prologues
 _LEAST_MEMORY_PER_CORE = 128 * MIB  # asking for none can mean a node's whole memory
 
 
 class Routes(NamedTuple):
-    """By class."""
+    """Routes map a job class to the partition and the QOS that its jobs go to."""
 
     partitions: Mapping[str, str]
     qos: Mapping[str, str]
 
 
 class Sleeper(NamedTuple):
+    """A sleeper is a job that only sleeps. `cores` and `memory` are per node."""
+
     job_class: str
     due: float
     seconds: int
     walltime: int
     nodes: int
     cores: int
-    """Like `memory`, on each node."""
     memory: int
     partition: str
     qos: str
 
 
 class Fitted(NamedTuple):
+    """A fitted workload has been scaled to one cluster."""
+
     sleepers: Sequence[Sleeper]
     scale: float
     cores: int
-    """Of the nodes that they may run on."""
+    """The nodes that the jobs may run on have this many cores in all."""
     changes: Mapping[str, int]
-    """How many had to be cut down, by the way in which they were."""
+    """The jobs that had to be cut down are counted by the way in which they were cut."""
 
 
 class _Target(NamedTuple):
     partition: Partition
     nodes: Sequence[Node]
     usual: Machine
-    """The commonest size of node, and how many of them one job can have."""
+    """This machine has the commonest size of node, and as many as one job can have."""
 
 
 def fit(
     workload: Workload, snapshot: Snapshot, routes: Routes, speed: float, scale: float | None
 ) -> Fitted:
-    """Without a scale, a workload shrinks to a smaller cluster, and never grows."""
+    """Fits the workload to a cluster.
+
+    Without a scale, it shrinks to a smaller cluster, but never grows.
+    """
     classes = dict.fromkeys(entry.job_class for entry in workload.entries)
-    for name in {*routes.partitions, *routes.qos} - {*classes, OTHERS}:
+    if unknown := {*routes.partitions, *routes.qos} - {*classes, OTHERS}:
+        name = next(iter(unknown))
         choices = suggestion(name, filter(None, classes)) if any(classes) else "it has none"
         raise InputError(f"{workload.name} has no class {name}; {choices}")
-    places = {name: _routed(routes.partitions, name) for name in classes}
-    targets = {place: _target(snapshot, place) for place in set(places.values())}
-    cores = sum({n.name: n.cores_total for each in targets.values() for n in each.nodes}.values())
-    filling = cores / workload.machine.total_cores
-    scale = min(1, filling) if scale is None else filling if scale == FILL else scale
+    partitions = {name: _routed(routes.partitions, name) for name in classes}
+    targets = {partition: _target(snapshot, partition) for partition in set(partitions.values())}
+    usable = {node.name: node for target in targets.values() for node in target.nodes}
+    cores = sum(node.cores_total for node in usable.values())
+    filling_scale = cores / workload.machine.total_cores
+    if scale is None:
+        scale = min(1, filling_scale)
+    elif scale == FILL:
+        scale = filling_scale
     changes: Counter[str] = Counter()
     sleepers = []
     for entry in workload.entries:
-        target = targets[place := places[entry.job_class]]
-        nodes, each = _shape(max(1, round(entry.cores * scale)), target, changes)
+        partition = partitions[entry.job_class]
+        target = targets[partition]
+        nodes, cores_per_node = _shape(max(1, round(entry.cores * scale)), target, changes)
         sleepers.append(
             Sleeper(
                 entry.job_class,
                 entry.submit / speed,
                 *_times(entry, speed, target.partition, changes),
                 nodes,
-                each,
-                _memory(entry, workload.machine, each, target),
-                place,
+                cores_per_node,
+                _memory(entry, workload.machine, cores_per_node, target),
+                partition,
                 _routed(routes.qos, entry.job_class),
             )
         )
@@ -100,15 +112,16 @@ def _target(snapshot: Snapshot, name: str) -> _Target:
         raise InputError(f"there is no partition {name}; {suggestion(name, known)}")
     partition = known.get(name) or next((p for p in snapshot.partitions if p.default), None)
     # Without a default, or through a queue that only routes, a job may land anywhere.
-    own = [node for node in snapshot.nodes if partition and partition.name in node.partitions]
-    if not (nodes := [node for node in own or snapshot.nodes if node.usable and node.cores_total]):
+    members = [node for node in snapshot.nodes if partition and partition.name in node.partitions]
+    nodes = [node for node in members or snapshot.nodes if node.usable and node.cores_total]
+    if not nodes:
         raise RefusedError(f"{name or snapshot.name} has no node in service")
     partition = partition or Partition("")
     cores = min(multimode(node.cores_total for node in nodes))
-    roomy = [node for node in nodes if node.cores_total >= cores]
-    memory = min(node.memory_total or 0 for node in roomy)
+    large_enough = [node for node in nodes if node.cores_total >= cores]
+    memory = min(node.memory_total or 0 for node in large_enough)
     usual = Machine(
-        min(len(roomy), partition.max_nodes or len(roomy)),
+        min(len(large_enough), partition.max_nodes or len(large_enough)),
         min(cores, partition.max_cores_per_node or cores),
         min(memory, partition.max_memory_per_node or memory),
     )
@@ -116,7 +129,7 @@ def _target(snapshot: Snapshot, name: str) -> _Target:
 
 
 def _shape(wanted: int, target: _Target, changes: Counter[str]) -> tuple[int, int]:
-    """On as few nodes as it takes."""
+    """Returns the fewest nodes that hold the wanted cores, and the cores on each."""
     usual = target.usual
     cores = min(wanted, usual.total_cores, target.partition.max_cores or wanted)
     if cores < wanted:
@@ -128,6 +141,7 @@ def _shape(wanted: int, target: _Target, changes: Counter[str]) -> tuple[int, in
 def _times(
     entry: WorkloadJob, speed: float, partition: Partition, changes: Counter[str]
 ) -> tuple[int, int]:
+    """Returns how long the job sleeps, and its walltime."""
     longest = partition.time_limit or LONGEST_WINDOW
     seconds = max(1, round(entry.runtime / speed))
     if seconds > (most := max(longest - _MARGIN, longest // 2)):
@@ -137,9 +151,12 @@ def _times(
 
 
 def _memory(entry: WorkloadJob, machine: Machine, cores: int, target: _Target) -> int:
-    """For each core what the job had, or less in proportion if these nodes have less."""
+    """Returns the memory per node.
+
+    Each core gets what it had, scaled down if these nodes have less memory.
+    """
     usual = target.usual
-    if usual.memory < GIB:  # the site does not count it
+    if usual.memory < GIB:  # the cluster does not count memory
         return 0
     per_core = entry.memory * entry.nodes / entry.cores
     if machine.memory:

@@ -1,6 +1,6 @@
-"""A batch scheduler, on a clock that the caller turns.
+"""A simulated batch scheduler, whose clock the caller advances.
 
-Jobs start in order of arrival. In each pool of hosts, the first that does not fit is promised the
+Jobs start in order of arrival. In each pool of nodes, the first that does not fit is promised the
 earliest start that the running jobs' limits allow. With backfilling (EASY), later ones may overtake
 if they keep that promise; without (FCFS), none does, in any pool.
 """
@@ -33,15 +33,16 @@ class SimulatedNode:
     name: str
     free: Resources
     closed: list[tuple[int, int]] = field(default_factory=list)
-    """Spans in which it is reserved."""
+    """The node is reserved during these spans."""
 
 
 @dataclass(slots=True, eq=False)
 class Task:
+    """A task is a job that needs `nodes` nodes of its pool, and `need` on each of them."""
+
     pool: tuple[SimulatedNode, ...]
     nodes: int
     need: Resources
-    """On each node."""
     limit: int
     runtime: int
     submit: int
@@ -51,9 +52,11 @@ class Task:
 
 
 class Promise(NamedTuple):
+    """A promise keeps nodes for a blocked task from `start` on."""
+
     start: int
     spare: dict[SimulatedNode, Resources]
-    """What each promised host has left once the task has started."""
+    """Each promised node has this much left once the task has started."""
 
 
 @dataclass
@@ -80,19 +83,19 @@ class Simulator:
         self._schedule()
 
     def withdraw(self, task: Task) -> None:
-        """Of one that waits or runs."""
+        """Removes a task that waits or runs."""
         self.queue = [other for other in self.queue if other is not task]
         self._endings = sorted(entry for entry in self._endings if entry[2] is not task)
-        for host in task.hosts:
-            host.free = host.free.plus(task.need)
+        for node in task.hosts:
+            node.free = node.free.plus(task.need)
         self._schedule()
 
     def could_start(self, task: Task) -> bool:
-        promised = {host: each for each in self.promises.values() for host in each.spare}
-        return bool(self._hosts_for(task, promised))
+        promised = {node: promise for promise in self.promises.values() for node in promise.spare}
+        return bool(self._nodes_for(task, promised))
 
     def advance(self, until: int) -> list[Task]:
-        """Run the clock forward, and return the tasks that ended."""
+        """Runs the clock forward, and returns the tasks that ended."""
         ended = []
         while events := [heap[0][0] for heap in (self._arrivals, self._endings) if heap]:
             if min(events) > until:
@@ -101,8 +104,8 @@ class Simulator:
             while self._endings and self._endings[0][0] == self.now:
                 task = heapq.heappop(self._endings)[2]
                 ended.append(task)
-                for host in task.hosts:
-                    host.free = host.free.plus(task.need)
+                for node in task.hosts:
+                    node.free = node.free.plus(task.need)
             while self._arrivals and self._arrivals[0][0] == self.now:
                 self.queue.append(heapq.heappop(self._arrivals)[2])
             self._schedule()
@@ -113,15 +116,15 @@ class Simulator:
         self.promises = {}
         promised: dict[SimulatedNode, Promise] = {}
         blocked: set[int] = set()
-        # For a size of job, the shortest limit that found no place: a long queue repeats itself.
+        # A long queue repeats itself, so keep the shortest limit that failed for each size of job.
         hopeless: dict[tuple[int, int, Resources], int] = {}
         started = []
         for position, task in enumerate(self.queue):
             size = id(task.pool), task.nodes, task.need
             if task.held or (size in hopeless and task.limit >= hopeless[size]):
                 continue
-            if hosts := self._hosts_for(task, promised):
-                self._start(task, hosts, promised)
+            if nodes := self._nodes_for(task, promised):
+                self._start(task, nodes, promised)
                 started.append(position)
                 continue
             hopeless[size] = task.limit
@@ -134,46 +137,49 @@ class Simulator:
         for position in reversed(started):
             del self.queue[position]
 
-    def _hosts_for(self, task: Task, promised: dict[SimulatedNode, Promise]) -> list[SimulatedNode]:
-        roomy = (host for host in task.pool if host.free.covers(task.need))
-        fitting = (host for host in roomy if self._keeps(promised.get(host), host, task))
-        return hosts if len(hosts := list(islice(fitting, task.nodes))) == task.nodes else []
+    def _nodes_for(self, task: Task, promised: dict[SimulatedNode, Promise]) -> list[SimulatedNode]:
+        """Returns the nodes on which the task can start now, or none if there are too few."""
+        with_room = (node for node in task.pool if node.free.covers(task.need))
+        fitting = (node for node in with_room if self._may_use(task, node, promised.get(node)))
+        nodes = list(islice(fitting, task.nodes))
+        return nodes if len(nodes) == task.nodes else []
 
-    def _keeps(self, promise: Promise | None, host: SimulatedNode, task: Task) -> bool:
-        if any(start < self.now + task.limit and self.now < end for start, end in host.closed):
+    def _may_use(self, task: Task, node: SimulatedNode, promise: Promise | None) -> bool:
+        """Returns whether the task would keep clear of the node's reservations and its promise."""
+        if any(start < self.now + task.limit and self.now < end for start, end in node.closed):
             return False
         if promise is None or self.now + task.limit <= promise.start:
             return True
-        return promise.spare[host].covers(task.need)
+        return promise.spare[node].covers(task.need)
 
     def _start(
-        self, task: Task, hosts: list[SimulatedNode], promised: dict[SimulatedNode, Promise]
+        self, task: Task, nodes: list[SimulatedNode], promised: dict[SimulatedNode, Promise]
     ) -> None:
-        task.start, task.hosts = self.now, hosts
-        for host in hosts:
-            host.free = host.free.plus(task.need, -1)
-            if (promise := promised.get(host)) and self.now + task.limit > promise.start:
-                promise.spare[host] = promise.spare[host].plus(task.need, -1)
+        task.start, task.hosts = self.now, nodes
+        for node in nodes:
+            node.free = node.free.plus(task.need, -1)
+            if (promise := promised.get(node)) and self.now + task.limit > promise.start:
+                promise.spare[node] = promise.spare[node].plus(task.need, -1)
         end = self.now + min(task.runtime, task.limit)
         heapq.heappush(self._endings, (end, next(self._order), task))
 
     def _promise(self, task: Task, promised: dict[SimulatedNode, Promise]) -> Promise | None:
-        """None if the task would not fit even on idle hosts."""
-        free = {host: host.free for host in task.pool if host not in promised}
-        ready = {host: None for host in free if free[host].covers(task.need)}
+        """Finds the task's earliest start, or returns None if no job's end makes room for it."""
+        free = {node: node.free for node in task.pool if node not in promised}
+        ready = {node: None for node in free if free[node].covers(task.need)}
         limits = [((other.start or 0) + other.limit, other) for other in self.running]
         start = None
         for end, other in sorted(limits, key=lambda item: item[0]):
             if start is not None and end > start:
                 break
-            for host in other.hosts:
-                if host in free:
-                    free[host] = free[host].plus(other.need)
-                    if free[host].covers(task.need):
-                        ready[host] = None
+            for node in other.hosts:
+                if node in free:
+                    free[node] = free[node].plus(other.need)
+                    if free[node].covers(task.need):
+                        ready[node] = None
             if len(ready) >= task.nodes:
                 start = end
         if start is None:
             return None
         chosen = islice(ready, task.nodes)
-        return Promise(start, {host: free[host].plus(task.need, -1) for host in chosen})
+        return Promise(start, {node: free[node].plus(task.need, -1) for node in chosen})

@@ -18,7 +18,10 @@ _PARTIAL = ("2", "3", "4")  # a stretch between checkpoints; the whole job has a
 
 
 def refuse_too_many(path: Path, lines: Iterable[tuple[int, str]]) -> None:
-    """Counting the jobs takes a tenth of the time of reading them, and no memory."""
+    """Refuses an overlong trace early.
+
+    Counting the jobs takes a tenth of the time of reading them, and no memory.
+    """
     jobs = (line for _, line in lines if line[0] not in ";#")
     if next(islice(jobs, MOST_JOBS, None), None):
         raise _too_many(path)
@@ -46,8 +49,8 @@ def read_trace(path: Path, lines: Iterable[tuple[int, str]]) -> Workload:
         if fields[_STATUS] in _PARTIAL and fields[0] in seen:
             continue
         seen.add(fields[0])
-        if lack := _lack(entry):
-            skipped[f"with no {lack}"] += 1
+        if missing := _missing_value(entry):
+            skipped[f"with no {missing}"] += 1
         else:
             entries.append(entry)
         if len(seen) > MOST_JOBS or len(entries) > MOST_JOBS:
@@ -79,10 +82,13 @@ def _entry(fields: list[str]) -> WorkloadJob:
     )
 
 
-def _lack(entry: WorkloadJob) -> str:
+def _missing_value(entry: WorkloadJob) -> str:
+    """Names the value for lack of which the job cannot be run, or returns ""."""
     if entry.runtime <= 0:
         return "run time"
-    return "size" if entry.cores <= 0 else "submit time" * (entry.submit < 0)
+    if entry.cores <= 0:
+        return "size"
+    return "submit time" if entry.submit < 0 else ""
 
 
 def _machine(procs: int = 0, nodes: int = 0) -> Machine:

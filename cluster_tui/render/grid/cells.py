@@ -10,6 +10,8 @@ from cluster_tui.render.layout.line import Line
 
 
 class Match(Enum):
+    """A match says whether the search finds a node. It is UNASKED if there is no search."""
+
     UNASKED = auto()
     YES = auto()
     NO = auto()
@@ -18,21 +20,22 @@ class Match(Enum):
 class NodeCell(NamedTuple):
     node: Node
     free: int
-    """Cores that the section's partition can have."""
+    """The section's partition can have this many of the node's cores."""
     match: Match
     under_cursor: bool
 
 
 class Cells(ABC):
-    """All nodes of a section have the same hardware, and so the same shape."""
+    """Draws the nodes of one section, which all have the same hardware and so the same shape."""
 
     columns: int
     pitch: int
+    """The cells of a row start this many characters apart."""
     margin = 0
 
     @abstractmethod
     def arrange(self, nodes: Sequence[Node]) -> list[Sequence[Node]]:
-        """The rows."""
+        """Divides the nodes into rows."""
 
     @abstractmethod
     def height(self, row: Sequence[Node]) -> int: ...

@@ -29,22 +29,22 @@ _ESTIMATE = Symbol(named_cells.ESTIMATE_MARK, styles.PLAIN, "shares estimated")
 
 
 def _rare_symbols(nodes: Iterable[Node]) -> set[Symbol]:
-    found = set()
+    rare = set()
     for node in nodes:
         runs = symbols.busy_cores(node)
         if node.gpus or not node.use_known:
             runs += symbols.idle_cores(node, 0) + symbols.idle_gpus(node, 0)
         for symbol, count in runs:
             if count and symbol.char in _RARE_CHARS and not symbols.is_blank(node):
-                found.add(symbol)
-    return found
+                rare.add(symbol)
+    return rare
 
 
 def _is_in(state: NodeState) -> Callable[[Node], bool]:
     return lambda node: node.state is state
 
 
-# These take up room only while they are in sight.
+# The legend lists these symbols only while they are in sight.
 _RARE = (
     *(symbols.OVERLOADED, symbols.UNKNOWN, symbols.GPU_SHARED),
     *(symbols.USE_UNKNOWN, symbols.BESTEFFORT),
@@ -58,7 +58,7 @@ _SHOWN_BY: dict[Symbol, Callable[[Node], bool]] = {
 
 
 def legend(options: GridOptions, nodes: Iterable[Node], *, searching: bool) -> list[Line]:
-    """An entry for each symbol that these nodes may show."""
+    """Returns an entry for each symbol that these nodes may show."""
     in_sight = list(nodes)
     if options.owners:
         entries = [symbols.FREE, *_owners_in_sight(options.owners, in_sight)]

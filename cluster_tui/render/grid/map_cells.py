@@ -33,7 +33,7 @@ MAP_STATES = {
 
 
 class MapCells(Cells):
-    """A row starts with the name of its first."""
+    """Draws rows of one character a node, each after the name of the row's first node."""
 
     pitch = 1
 
@@ -50,14 +50,14 @@ class MapCells(Cells):
         return 1
 
     def line(self, row: Sequence[NodeCell], offset: int) -> Line:
-        line = fit(span(f" {short_name(row[0].node.name)}", styles.FAINT), self.margin - 1) + span(
-            " "
-        )
+        name = span(f" {short_name(row[0].node.name)}", styles.FAINT)
+        line = fit(name, self.margin - 1) + span(" ")
         for cell in row:
-            drawn = span(*self._symbol(cell)[:2])
-            if cell.under_cursor:  # a block in reverse would look like another
-                drawn = span("◆", styles.CURSOR)
-            line += drawn
+            if cell.under_cursor:  # a block in reverse video would look like another block
+                line += span("◆", styles.CURSOR)
+            else:
+                symbol = self._symbol(cell)
+                line += span(symbol.char, symbol.style)
         return list(Segment.simplify(line))
 
     def _symbol(self, cell: NodeCell) -> Symbol:

@@ -25,7 +25,11 @@ _WORDLESS = frozenset({NodeState.IDLE, NodeState.MIXED, NodeState.ALLOCATED})
 
 
 class _NamedCells(Cells):
-    """A name, then a body. A state word that replaces no symbols goes after them, or below."""
+    """Draws each node as a name, a head and a body of symbols.
+
+    A word for the node's state replaces the body of a blank node, and otherwise goes after the body
+    or below it.
+    """
 
     def __init__(self, section: Section, width: int, owners: Owners | None) -> None:
         nodes = section.nodes
@@ -33,20 +37,24 @@ class _NamedCells(Cells):
         self._width = width
         self._name_width = min(section.name_width, max(4, width // 3))
         worded = [node for node in nodes if node.planned or node.state not in _WORDLESS]
-        tags = [len(state_word(node)) for node in worded if not is_blank(node)]
-        words = [len(state_word(node)) for node in worded if is_blank(node)]
+        tag_widths = [len(state_word(node)) for node in worded if not is_blank(node)]
+        blank_widths = [len(state_word(node)) for node in worded if is_blank(node)]
         self._lines, body = self._shape(nodes[0], width - self._head_width())
-        self._body_width = max([body, *words])
+        self._body_width = max([body, *blank_widths])
 
-        cell = self._head_width() + self._body_width
-        tagged = cell + 1 + max(tags) if tags else cell
-        narrow, wide = (max(1, (width + 2) // (size + 2)) for size in (cell, tagged))
-        rows = ceil(len(nodes) / narrow)
-        lines_if_below = rows * self._lines + (min(rows, len(tags)) if self._lines == 1 else 0)
-        lines_if_after = ceil(len(nodes) / wide) * self._lines
-        self._tag_after = tagged <= width and lines_if_after <= lines_if_below
-        self._tag_below = bool(tags) and not self._tag_after
-        self.columns = wide if self._tag_after else narrow
+        plain_width = self._head_width() + self._body_width
+        tagged_width = plain_width + 1 + max(tag_widths) if tag_widths else plain_width
+        plain_columns, tagged_columns = (
+            max(1, (width + 2) // (size + 2)) for size in (plain_width, tagged_width)
+        )
+        rows = ceil(len(nodes) / plain_columns)
+        lines_if_below = rows * self._lines + (
+            min(rows, len(tag_widths)) if self._lines == 1 else 0
+        )
+        lines_if_after = ceil(len(nodes) / tagged_columns) * self._lines
+        self._tag_after = tagged_width <= width and lines_if_after <= lines_if_below
+        self._tag_below = bool(tag_widths) and not self._tag_after
+        self.columns = tagged_columns if self._tag_after else plain_columns
         self.pitch = (width + 2) // self.columns
 
     @abstractmethod
@@ -54,11 +62,11 @@ class _NamedCells(Cells):
 
     @abstractmethod
     def _shape(self, node: Node, room: int) -> tuple[int, int]:
-        """The lines and the width of the body."""
+        """Returns the number of lines and the width of the body."""
 
     @abstractmethod
     def _head(self, cell: NodeCell) -> Line:
-        """What stands between the name and the body."""
+        """Returns what is drawn between the name and the body."""
 
     @abstractmethod
     def _body(self, cell: NodeCell, offset: int) -> Line: ...
@@ -101,7 +109,7 @@ class _NamedCells(Cells):
 
     def _name(self, cell: NodeCell) -> Line:
         name, width = short_name(cell.node.name), self._name_width
-        # Names differ at their ends.
+        # A long name loses its start, as names differ at their ends.
         text = name.ljust(width) if len(name) <= width else f"…{name[1 - width :]}"
         style = {Match.YES: styles.MATCH, Match.NO: styles.FAINT}.get(cell.match, styles.PLAIN)
         mark = span(MATCH_MARK if cell.match is Match.YES else " ", style)
@@ -109,7 +117,7 @@ class _NamedCells(Cells):
 
 
 class CoreCells(_NamedCells):
-    """A symbol for each core and GPU, over as many lines as it takes."""
+    """Draws a symbol for each core and GPU, over as many lines as it takes."""
 
     def _head_width(self) -> int:
         return 1 + self._name_width + _MEMORY_WIDTH + 2
@@ -118,16 +126,21 @@ class CoreCells(_NamedCells):
         cores, gpus = max(1, node.cores_total), node.gpus_total
         room = max(room, 4)
         lines = ceil((cores + gpus) / room)
-        while ceil(cores / lines) + (gpus and 1 + ceil(gpus / lines)) > room:
+        while ceil(cores / lines) + (1 + ceil(gpus / lines) if gpus else 0) > room:
             lines += 1
         self._cores_a_line = ceil(cores / lines)
         # All GPUs go on the first line where there is room, to be counted at a glance.
         self._gpus_a_line = min(gpus, room - self._cores_a_line - 1)
-        return lines, self._cores_a_line + (gpus and 1 + self._gpus_a_line)
+        return lines, self._cores_a_line + (1 + self._gpus_a_line if gpus else 0)
 
     def _head(self, cell: NodeCell) -> Line:
         node, free = cell.node, cell.node.memory_free
-        text = "-" if not node.usable else "?" if free is None else format_size(free)
+        if not node.usable:
+            text = "-"
+        elif free is None:
+            text = "?"
+        else:
+            text = format_size(free)
         mark = ESTIMATE_MARK if self._owners and self._owners.estimated(node) else ""
         style = styles.PLAIN if cell.free else styles.FAINT
         return span(f"{text:>{_MEMORY_WIDTH}}{mark:>2}", style)
@@ -152,7 +165,7 @@ class CoreCells(_NamedCells):
 
 
 class BarCells(_NamedCells):
-    """A short bar, then the number of free cores and GPUs."""
+    """Draws a short bar, and then the number of free cores and GPUs."""
 
     def _head_width(self) -> int:
         return 1 + self._name_width + 1
@@ -183,7 +196,10 @@ class BarCells(_NamedCells):
 
 
 def _scaled(runs: Runs, width: int) -> Runs:
-    """In proportion, but nothing that is there shrinks to nothing while there is room for it."""
+    """Scales the runs to the width.
+
+    Each keeps at least one symbol, while there is room for that.
+    """
     runs = [run for run in runs if run[1] > 0][-width:]
     total = sum(count for _, count in runs)
     sizes = [1] * len(runs)

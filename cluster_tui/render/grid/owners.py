@@ -16,7 +16,11 @@ UNLISTED = Symbol("?", styles.FAINT, "job not listed")
 
 
 class Owners:
-    """The largest users choose first, and keep their letters for as long as they have jobs."""
+    """Gives each user a letter and a colour.
+
+    The users with the most cores choose first, and keep their letters for as long as they have
+    jobs.
+    """
 
     def __init__(self, snapshot: Snapshot, before: "Owners | None" = None) -> None:
         self.snapshot = snapshot
@@ -34,10 +38,10 @@ class Owners:
 
     def _new_symbol(self, user: str) -> Symbol:
         taken = {symbol.char for symbol in self.symbols.values()}
-        wishes = user[:1] + user[:1].swapcase() + user[1:] + _LETTERS
-        letter = next(char for char in wishes if char in _LETTERS and char not in taken)
-        worn = Counter(symbol.style for symbol in self.symbols.values())
-        return Symbol(letter, min(styles.OWNERS, key=worn.__getitem__), user)
+        preferred = user[:1] + user[:1].swapcase() + user[1:] + _LETTERS
+        letter = next(char for char in preferred if char in _LETTERS and char not in taken)
+        style_uses = Counter(symbol.style for symbol in self.symbols.values())
+        return Symbol(letter, min(styles.OWNERS, key=style_uses.__getitem__), user)
 
     def cores(self, node: Node) -> Runs:
         if node.name not in self._cores:
@@ -46,7 +50,7 @@ class Owners:
         return self._cores[node.name]
 
     def in_place(self, node: Node, free: int) -> Runs:
-        """All the cores, each job's where the scheduler has put them."""
+        """Returns all of the node's cores, with each job's where the scheduler has put them."""
         runs = []
         for job_id, slots in groupby(node.slots):
             count = len(list(slots))
@@ -67,7 +71,7 @@ class Owners:
         return node.name in self.snapshot.placement.estimated_nodes
 
     def _runs(self, held: list[tuple[str, int]], allocated: int) -> Runs:
-        """The node's own figure stands, whatever its jobs add up to."""
+        """Returns a run for each user. The node's own figure overrides what its jobs add up to."""
         amounts: dict[str, int] = {}
         for user, amount in held:
             key = user if user in self.symbols else ""

@@ -20,6 +20,8 @@ NO_PARTITION = Partition("no partition", state="")
 
 @dataclass(frozen=True, eq=False)
 class Section:
+    """A section is the nodes of one partition that have the same hardware."""
+
     partition: Partition
     nodes: Sequence[Node]
 
@@ -33,10 +35,12 @@ def sections(selection: Selection, nodes: Sequence[Node]) -> list[Section]:
     named = selection.filter.partitions
     for node in nodes:
         gpus = tuple((gpus.total, gpus.type) for gpus in node.gpus) if node.gpus else ()
-        # Like machines report a few MB more or less.
+        # Identical machines report a few MB more or less, so memory is compared in GiB.
         hardware = node.cores_total, (node.memory_total or 0) // GIB, gpus
-        together = node.pooled and not named
-        for name in (ANY_PARTITION.name,) if together else node.partitions or (NO_PARTITION.name,):
+        names = node.partitions or (NO_PARTITION.name,)
+        if node.pooled and not named:
+            names = (ANY_PARTITION.name,)
+        for name in names:
             groups[name][hardware].append(node)
     partitions = (
         selection.partitions if named else [ANY_PARTITION, *selection.partitions, NO_PARTITION]
@@ -56,11 +60,16 @@ def gpu_models(node: Node) -> str:
 
 
 def partition_marks(partition: Partition) -> list[str]:
-    return ["default"] * partition.default + ["restricted"] * partition.restricted
+    marks = []
+    if partition.default:
+        marks.append("default")
+    if partition.restricted:
+        marks.append("restricted")
+    return marks
 
 
 def header(section: Section, snapshot: Snapshot, width: int, *, short: bool) -> Line:
-    """The fullest wording that fits."""
+    """Returns the fullest header that fits the width."""
     partition, node = section.partition, section.nodes[0]
     name = span(partition.name, styles.TITLE if partition.default else styles.ACCENT)
     if partition.state not in ("up", ""):
@@ -70,7 +79,7 @@ def header(section: Section, snapshot: Snapshot, width: int, *, short: bool) -> 
     memory = "" if node.memory_total is None else format_size(node.memory_total)
     limit = "" if partition.time_limit is None else format_duration(partition.time_limit)
     cores = counted(node.cores_total, "core") + cap_words
-    full = [cores, memory, gpu_models(node), limit and f"max {limit}"]
+    full = [cores, memory, gpu_models(node), f"max {limit}" if limit else ""]
     gpus = counted(node.gpus_total, "GPU") if node.gpus else ""
     compact = [
         f"{node.cores_total}c{cap_words}",
@@ -80,7 +89,7 @@ def header(section: Section, snapshot: Snapshot, width: int, *, short: bool) -> 
     ]
     terse = [*compact[:2], gpus, limit]
     marks = ", ".join(partition_marks(partition))
-    marked = name + span(marks and f" ({marks})", styles.FAINT)
+    marked = name + span(f" ({marks})" if marks else "", styles.FAINT)
     long_free, short_free, least_free = _free(section, snapshot)
 
     def facts(words: list[str], separator: str) -> Line:
@@ -102,7 +111,7 @@ def header(section: Section, snapshot: Snapshot, width: int, *, short: bool) -> 
 
 
 def _free(section: Section, snapshot: Snapshot) -> tuple[Line, Line, Line]:
-    """In three lengths; the last tells only of the GPUs, where there are any."""
+    """Says what is free, in three lengths. The shortest gives only the GPUs, if there are any."""
     nodes = section.nodes
     free = free_total(snapshot, nodes, {section.partition.name})
     amounts: list[tuple[int | None, int, str]] = [

@@ -39,11 +39,13 @@ class GridOptions:
     only_matches: bool = False
     short_headers: bool = False
     spaced: bool = True
-    """A blank line between sections."""
+    """If true, a blank line separates the sections."""
 
 
 @dataclass
 class _Block:
+    """A block is one section's place in the grid: its header's line, and its rows."""
+
     section: Section
     cells: Cells
     top: int
@@ -55,7 +57,7 @@ class Grid(Sheet):
     def __init__(
         self, selection: Selection, options: GridOptions, width: int, before: "Grid | None" = None
     ) -> None:
-        """The sections of the one `before` serve for any zoom and width."""
+        """Reuses the sections of the grid `before`, at any zoom, if it has the same nodes."""
         self._snapshot = selection.snapshot
         self._options = options
         self._width = width
@@ -72,7 +74,8 @@ class Grid(Sheet):
             shown = sections(selection, nodes)
         y = 0
         for section in shown:
-            y += options.spaced and y > 0
+            if options.spaced and y > 0:
+                y += 1
             cells = _CELLS[options.zoom](section, width, options.owners)
             rows = cells.arrange(section.nodes)
             first = len(self._rows)
@@ -149,10 +152,9 @@ class Grid(Sheet):
     def find(self, subject: Subject) -> Spot | None:
         if (node := self._snapshot.node_by_name.get(subject.name)) is None:
             return None
-        # The same node under another partition will do, if its own is gone.
-        for block in sorted(
-            self._blocks, key=lambda b: b.section.partition.name != subject.partition
-        ):
+        # The subject's partition is tried first, but the same node under another will do.
+        blocks = sorted(self._blocks, key=lambda b: b.section.partition.name != subject.partition)
+        for block in blocks:
             for row in block.rows:
                 if node in self._rows[row]:
                     return Spot(row, self._rows[row].index(node))
@@ -163,7 +165,7 @@ class Grid(Sheet):
             yield from row
 
     def next_match(self, start: Spot, *, backwards: bool = False) -> Spot | None:
-        """The next highlighted node in the order of names, going round at the end."""
+        """Returns the next highlighted node in the order of names, wrapping round at the end."""
         names = self._highlighted or frozenset()
         here = self._block_at(self.tops[start.row])
         order = [(block, node) for block in self._blocks for node in block.section.nodes]

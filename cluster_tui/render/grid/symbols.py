@@ -35,7 +35,7 @@ Runs = list[tuple[Symbol, int]]
 
 
 def idle_cores(node: Node, free: int) -> Runs:
-    """`free` is what the partition at hand can have of them."""
+    """Returns the runs of idle cores. `free` is how many of them the partition can have."""
     if not node.use_known:
         return [(USE_UNKNOWN, node.cores_total), (FREE, 0)]
     return [(UNAVAILABLE, max(0, node.cores_total - node.cores_busy) - free), (FREE, free)]
@@ -63,7 +63,7 @@ def busy_gpus(node: Node) -> Runs:
 
 
 def draw(runs: Runs, start: int, stop: int) -> Line:
-    """The symbols from one position up to another."""
+    """Draws the symbols from position `start` up to `stop`."""
     line: Line = []
     position = 0
     for symbol, count in runs:
@@ -74,12 +74,12 @@ def draw(runs: Runs, start: int, stop: int) -> Line:
 
 
 def is_blank(node: Node) -> bool:
-    """Whether a word says all that there is to say of the node."""
+    """Returns whether the node is shown by its state alone, being unusable and without jobs."""
     return not node.usable and not node.cores_allocated
 
 
 def state_word(node: Node) -> str:
-    """Empty for a node whose symbols speak for themselves."""
+    """Returns the word for the node's state, or "" if its symbols say enough."""
     if not node.usable or node.state is NodeState.STANDBY:
         return node.state.upper()
     return NodeState.PLANNED.upper() if node.planned else ""

@@ -21,20 +21,27 @@ class LogLines(NamedTuple):
     source: tuple[bytes, int]
     raw: Sequence[str]
     starts: Sequence[int]
-    """The offset of each in the file."""
+    """Each line starts at this offset in the file."""
 
     @classmethod
     def of(cls, data: bytes, offset: int, cut: tuple[bool, bool] = (False, False)) -> "LogLines":
-        """`cut`: whether the file goes on before the data, and after. Those lines are left out."""
+        """Splits the data into lines.
+
+        `cut` says whether the file goes on before the data, and after it. A line that may be cut
+        off there is left out.
+        """
         body = data.removesuffix(b"\n")
         raw = raw_lines(body.decode(errors="replace")) if data else []
         starts = list(accumulate((len(line) + 1 for line in body.split(b"\n")), initial=offset))
-        first = int(cut[0] and len(raw) > 1)
-        last = len(raw) - (cut[1] and body == data and len(raw) > first + 1)
+        cut_before, cut_after = cut
+        first = 1 if cut_before and len(raw) > 1 else 0
+        last = len(raw)
+        if cut_after and not data.endswith(b"\n") and len(raw) > first + 1:
+            last -= 1
         return cls((data, offset), raw[first:last], starts[first:last])
 
     def find(self, text: str, beyond: int, *, backwards: bool) -> int:
-        """The nearest line past that offset that holds the text, or -1."""
+        """Returns the index of the nearest line past that offset that holds the text, or -1."""
         pattern = _pattern(text)
         if backwards:
             order = range(bisect_left(self.starts, beyond) - 1, -1, -1)
@@ -43,18 +50,18 @@ class LogLines(NamedTuple):
         return next((n for n in order if pattern.search(plain_text(self.raw[n]))), -1)
 
     def margin_for(self, line: int, text: str, width: int) -> int:
-        """How far to scroll sideways for the text to be in sight."""
-        found = _pattern(text).search(plain(drawn(self.raw[line][:_LONGEST_DRAWN])))
-        return max(0, found.start() - width // 2) if found and found.end() >= width - 2 else 0
+        """Returns how far to scroll sideways for the text to be in sight."""
+        match = _pattern(text).search(plain(drawn(self.raw[line][:_LONGEST_DRAWN])))
+        return max(0, match.start() - width // 2) if match and match.end() >= width - 2 else 0
 
 
 def may_hold(data: bytes, text: str) -> bool:
-    """Far quicker than making its lines."""
+    """Checks whether the text could be in the data, far quicker than by making its lines."""
     return text.lower() in plain_text(data.decode(errors="replace")).lower()
 
 
 def _pattern(text: str) -> re.Pattern[str]:
-    """As in the filter, lower case matches either case."""
+    """Compiles a search. As in the filter, a text in lower case matches either case."""
     return re.compile(re.escape(text), re.IGNORECASE if text == text.lower() else 0)
 
 
@@ -72,10 +79,12 @@ class LogSheet(Sheet):
             cuts = [cell_len(text[:edge]) for match in matches[:100] for edge in match.span()]
             parts = enumerate(Segment.divide(line, [*cuts, cell_len(text)]))
             mark = styles.MATCH + styles.CURSOR
-            line = [s for n, part in parts for s in (recolor(part, mark) if n % 2 else part)]
+            line = []
+            for position, part in parts:  # every second part is a match
+                line += recolor(part, mark) if position % 2 else part
         if self._left:
-            parts_of_it = list(Segment.divide(line, [self._left, self._left + self._width + 1]))
-            line = parts_of_it[1] if cell_len(text) > self._left else []
+            pieces = list(Segment.divide(line, [self._left, self._left + self._width + 1]))
+            line = pieces[1] if cell_len(text) > self._left else []
         margin = span(">", styles.MATCH) if self._lines.starts[y] == self._found_at else span(" ")
         return clip(margin + line, self._width)
 

@@ -23,7 +23,7 @@ _MOST_CARRIED = 200
 
 
 def raw_lines(text: str) -> list[str]:
-    """Each as it was last drawn, and with the colours that earlier lines left on."""
+    """Returns each line as it was last drawn, with the colours that earlier lines left on."""
     lines, carried = [], ""
     for line in _OTHER_ESCAPE.sub("", text).split("\n"):
         earlier, last = _last_drawing(line)
@@ -34,7 +34,7 @@ def raw_lines(text: str) -> list[str]:
 
 
 def _last_drawing(line: str) -> tuple[str, str]:
-    """What carriage returns have drawn over, and what is left to see."""
+    """Splits a line into what carriage returns have drawn over, and what is left to see."""
     if "\r" not in line:
         return "", line
     drawings = line.split("\r")
@@ -45,7 +45,7 @@ def _last_drawing(line: str) -> tuple[str, str]:
 
 
 def _overtyped(text: str) -> str:
-    """As a terminal shows it, where a backspace moves left and the next letter replaces one."""
+    """Applies backspaces as a terminal does: each moves left, and the next letter overwrites."""
     if "\b" not in text:
         return text
     cells: list[str] = []
@@ -63,11 +63,11 @@ def _overtyped(text: str) -> str:
 
 
 def _left_on(carried: str, text: str) -> str:
+    """Returns the colour escapes that are still in effect after the text."""
     if "\x1b" not in text:
         return carried
-    return _RESET.sub("", "".join([carried, *_COLOUR.findall(text)]))[-_MOST_CARRIED:].lstrip(
-        "[0123456789;m"
-    )
+    escapes = _RESET.sub("", "".join([carried, *_COLOUR.findall(text)]))
+    return escapes[-_MOST_CARRIED:].lstrip("[0123456789;m")  # the cut may fall inside an escape
 
 
 def plain_text(raw: str) -> str:
@@ -77,13 +77,13 @@ def plain_text(raw: str) -> str:
 def drawn(raw: str) -> Line:
     text = AnsiDecoder().decode_line(raw)
     text.expand_tabs(8)
-    edges = sorted({0, len(text), *(edge for each in text.spans for edge in each[:2])})
-    colours = {each.start: each.style for each in text.spans}
+    edges = sorted({0, len(text), *(edge for span in text.spans for edge in span[:2])})
+    colours = {span.start: span.style for span in text.spans}
     return [
-        Segment(clean(text.plain[start:end]), _harmless(colours.get(start)))
+        Segment(clean(text.plain[start:end]), _without_blink(colours.get(start)))
         for start, end in pairwise(edges)
     ]
 
 
-def _harmless(style: Style | str | None) -> Style:
+def _without_blink(style: Style | str | None) -> Style:
     return style + Style(blink=False, blink2=False) if isinstance(style, Style) else styles.PLAIN

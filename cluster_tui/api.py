@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.errors import (
@@ -20,9 +20,10 @@ from cluster_tui.model.errors import (
     UndecidedError,
     suggestion,
 )
-from cluster_tui.model.job import JobState
-from cluster_tui.model.report import Ref, Report, Verb, tally
-from cluster_tui.services.collector import Collector
+from cluster_tui.model.job import Job, JobState, Verb
+from cluster_tui.model.job_ids import Ref
+from cluster_tui.model.tasks import tally
+from cluster_tui.services.cluster import cluster as core
 from cluster_tui.services.jobs import actions, rerun
 from cluster_tui.services.jobs.arrivals import StillActiveError
 from cluster_tui.services.jobs.attempts import Attempts
@@ -31,9 +32,9 @@ from cluster_tui.services.jobs.finding import take_up
 from cluster_tui.services.jobs.logs import Log, most_telling
 from cluster_tui.services.jobs.presets import with_preset
 from cluster_tui.services.jobs.sending import Submission, send
-from cluster_tui.services.jobs.session import Session
-from cluster_tui.services.jobs.tracking import Tracking
-from cluster_tui.services.jobs.waiting import Waiting
+from cluster_tui.services.jobs.session import JobSession
+from cluster_tui.services.jobs.statuses import StatusReader
+from cluster_tui.services.jobs.waiting import Waiter
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.places import only_source, open_sources
 from cluster_tui.services.settings import Place, Settings, load_configuration
@@ -54,6 +55,23 @@ __all__ = [
 ]
 T = TypeVar("T")
 _log = logging.getLogger("cluster_tui")
+
+
+class Report(NamedTuple):
+    """How one attempt at a job or a task stands. docs/python.md explains each field."""
+
+    id: str
+    state: JobState
+    exit_code: int | None
+    task: int | None
+    name: str
+    start: int | None
+    end: int | None
+    reason: str
+    cpu_efficiency: float | None
+    memory_efficiency: float | None
+
+
 Id = str | int | Submission | Report
 Ids = Id | Iterable[Id]
 
@@ -87,8 +105,8 @@ class Cluster:
             stack.callback(self._loop.close)
             stack.callback(thread.join)
             stack.callback(self._loop.call_soon_threadsafe, self._loop.stop)
-            self._session = self._run(Session.open(Collector(source)))
-            self._tracking = Tracking(self._session)
+            self._session = self._run(JobSession.open(core.Cluster(source)))
+            self._statuses = StatusReader(self._session)
             self._run(take_up(self._session))
             self.close = stack.pop_all().close
 
@@ -112,7 +130,7 @@ class Cluster:
 
     def status(self, jobs: Ids) -> list[Report]:
         listed = _listed(jobs)
-        return self._run(self._attempts(listed).last(_refs(listed), thorough=True))
+        return _reports(self._run(self._attempts(listed).last(_refs(listed), thorough=True)))
 
     def wait(
         self,
@@ -125,16 +143,17 @@ class Cluster:
     ) -> list[Report]:
         """One report for each task: of its last attempt. Raises TimeoutError after `timeout`."""
         listed = _listed(jobs)
-        waiting = Waiting(
-            self._tracking,
+        waiting = Waiter(
+            self._statuses,
             _refs(listed),
             retries=retries,
             delay=delay,
             follows_reruns=bool(retries) or _stand_for_reruns(listed),
             tell=_log.info,
         )
+        work = waiting.run(lambda tasks: progress(_reports(tasks)))
         try:
-            return self._run(asyncio.wait_for(waiting.run(progress), timeout))
+            return _reports(self._run(asyncio.wait_for(work, timeout)))
         except TimeoutError:
             raise TimeoutError(f"not over after {timeout} s: {tally(waiting.reports)}") from None
 
@@ -149,7 +168,7 @@ class Cluster:
 
     def resubmit(self, job: Id, *, everything: bool = False, copy: bool = False) -> Submission:
         """Of an array, only the tasks that did not complete, unless `everything`."""
-        prepared = rerun.prepare(self._tracking, _refs(job), everything=everything, copy=copy)
+        prepared = rerun.prepare(self._statuses, _refs(job), everything=everything, copy=copy)
         try:
             return self._run(rerun.resubmit(self._session, self._run(prepared).draft))
         except StillActiveError as error:
@@ -159,18 +178,18 @@ class Cluster:
     def log(self, job: Id, *, stderr: bool = False) -> str:
         """The last megabyte, as the job wrote it."""
         reports = self._run(self._attempts(job).last(_refs(job)))
-        log = Log(self._tracking, most_telling(reports, str(job)), error=stderr)
+        log = Log(self._statuses, most_telling(reports, str(job)), error=stderr)
         self._run(log.last())
         return log.window.data.decode(errors="replace")
 
     def _attempts(self, jobs: object) -> Attempts:
-        return Attempts(self._tracking, follows_reruns=_stand_for_reruns(jobs))
+        return Attempts(self._statuses, follows_reruns=_stand_for_reruns(jobs))
 
     def _act(self, verb: Verb, jobs: Ids) -> None:
         if not (listed := _listed(jobs)):
             return
         follows = _stand_for_reruns(listed)
-        work = actions.at_once(self._tracking, verb, _refs(listed), follows_reruns=follows)
+        work = actions.at_once(self._statuses, verb, _refs(listed), follows_reruns=follows)
         _, result = self._run(work)
         if result.missed:
             raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(result.missed)}")
@@ -188,6 +207,24 @@ class Cluster:
             future.cancel()  # after Ctrl-C
             for notice in self._session.store.take_notices() if hasattr(self, "_session") else ():
                 _log.warning(notice)
+
+
+def _reports(jobs: Iterable[Job]) -> list[Report]:
+    return [
+        Report(
+            id=job.id,
+            state=job.state,
+            exit_code=job.exit_code,
+            task=job.task,
+            name=job.name,
+            start=job.start,
+            end=job.end,
+            reason=job.explanation,
+            cpu_efficiency=job.cpu_efficiency,
+            memory_efficiency=job.memory_efficiency,
+        )
+        for job in jobs
+    ]
 
 
 def _refs(jobs: object) -> list[Ref]:

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import signal
@@ -6,6 +7,7 @@ import time
 import pytest
 
 from cluster_tui.cli.main import main
+from cluster_tui.model import clock
 from tests.support.fake_slurm import FakeSlurm
 
 _FOREIGN = ("CLUSTER_TUI_", "GNODES_", "NO_COLOR", "COLUMNS", "LINES", "COLORFGBG", "TEXTUAL")
@@ -60,15 +62,16 @@ def document(run):
 
 @pytest.fixture
 def no_pauses(monkeypatch):
-    """Nothing waits between looks at a scheduler, and accounting has no lag."""
-    for module in ("jobs.waiting", "jobs.logs"):
-        monkeypatch.setattr(f"cluster_tui.services.{module}.poll_pause", lambda *_: 0)
-    for pauses in ("jobs.actions._", "jobs.finding.", "booking._", "releasing._"):
-        monkeypatch.setattr(f"cluster_tui.services.{pauses}PAUSES", (0, 0.001))
-    for tracker in ("slurm.tracker.Slurm", "oar.tracker.Oar", "gridengine.tracker.GridEngine"):
-        monkeypatch.setattr(f"cluster_tui.schedulers.{tracker}Tracker.lag", 0)
-    monkeypatch.setattr("cluster_tui.schedulers.gridengine.tracker._SLACK", 0)
-    monkeypatch.setattr("cluster_tui.transport.http._RESTART", 0)
+    """A pause between two looks at a scheduler turns the clock instead of taking time."""
+    skipped = 0
+
+    async def sleep(seconds):
+        nonlocal skipped
+        skipped += seconds
+        await asyncio.sleep(0.001)
+
+    monkeypatch.setattr(clock, "sleep", sleep)
+    monkeypatch.setattr(clock, "monotonic", lambda: time.monotonic() + skipped)
 
 
 @pytest.fixture

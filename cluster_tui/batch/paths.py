@@ -6,7 +6,8 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from cluster_tui.model.report import Report, without_cluster
+from cluster_tui.model.job import Job
+from cluster_tui.model.job_ids import without_cluster
 
 _LETTER = re.compile(r"%(\d{0,2})(.?)", re.DOTALL)
 
@@ -50,23 +51,23 @@ def filled(pattern: str, values: Mapping[str, str], text: Callable[[str], str] =
     return "".join(parts) + (text(plain) if plain else "")
 
 
-def path_of(pattern: str, report: Report, user: str) -> str:
+def path_of(pattern: str, job: Job, user: str) -> str:
     """Returns the path that the pattern gives for this job."""
-    job_id, number, raw_id = map(without_cluster, (report.id, report.number, report.raw_id))
+    job_id, number, raw_id = map(without_cluster, (job.id, job.number, job.raw_id))
     numeric_id = job_id if job_id.isdecimal() else number
     values = {
         "j": raw_id or numeric_id,
         "J": raw_id or numeric_id,
         "A": number,
-        "a": "4294967294" if report.task is None else str(report.task),  # Slurm's "none"
+        "a": "4294967294" if job.task is None else str(job.task),  # Slurm's "none"
         "I": job_id,
-        "x": report.name,
-        "u": report.user or user,
+        "x": job.name,
+        "u": job.user or user,
         "n": "0",
         "t": "0",
         "s": "batch",
     }
-    host = {"N": report.host.partition(".")[0]} if report.host else {}
+    host = {"N": job.host.partition(".")[0]} if job.host else {}
     return posixpath.normpath(filled(pattern, values | host))
 
 

@@ -13,7 +13,7 @@ from cluster_tui.batch.paths import letters_of
 from cluster_tui.model.errors import FieldError, InputError, suggestion
 from cluster_tui.model.hosts import expand_hosts
 from cluster_tui.model.indexes import parse_indexes
-from cluster_tui.model.report import Ref
+from cluster_tui.model.job_ids import Ref
 from cluster_tui.planning import typed_values
 from cluster_tui.planning.spec import JobSpec
 

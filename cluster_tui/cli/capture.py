@@ -8,21 +8,20 @@ from pathlib import Path
 from cluster_tui.cli.polling import poll_once
 from cluster_tui.cli.terminal.output import remark
 from cluster_tui.cli.wiring import chosen_sources
+from cluster_tui.model.cluster_queries import JOBS, NODES, POLL
 from cluster_tui.model.errors import InputError, UnreadableError
-from cluster_tui.model.snapshot import Part
 from cluster_tui.services.capture import (
     FORMAT,
     Manifest,
+    captured_queries,
     manifest_file,
     parsed_files,
     raw_files,
     write_folder,
 )
-from cluster_tui.services.collector import Collector
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.source import Origin
-from cluster_tui.transport.recorder import Recorder
-
-_PARTS = set(Part) - {Part.GROUPS}
+from cluster_tui.transport.saved import Recorder
 
 
 def run(arguments: Namespace) -> None:
@@ -30,39 +29,40 @@ def run(arguments: Namespace) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder; a capture overwrites nothing")
     sources = [replace(source, run=Recorder(source.run)) for source in chosen_sources(arguments)]
-    collectors = poll_once(sources, _collect)
-    for collector in collectors:
-        for notice in collector.snapshot.notices:
-            remark(f"{collector.snapshot.name}: {notice}")
-    answered = [each for each in collectors if each.snapshot.readings and not each.gave_up]
-    if len(collectors) == 1:
-        write_folder(folder, _files(collectors[0]))
+    clusters = poll_once(sources, _collect)
+    for cluster in clusters:
+        for notice in cluster.snapshot.notices:
+            remark(f"{cluster.snapshot.name}: {notice}")
+    answered = [each for each in clusters if each.snapshot.readings and not each.gave_up]
+    if len(clusters) == 1:
+        write_folder(folder, _files(clusters[0]))
     else:
         names = [
             re.sub(r"[^\w-]", "_", f"{i}-{each.snapshot.name}")
             for i, each in enumerate(answered, 1)
         ]
         write_folder(folder, manifest_file(Manifest(FORMAT, clusters=tuple(names))))
-        for name, collector in zip(names, answered, strict=True):
-            write_folder(folder / name, _files(collector))
+        for name, cluster in zip(names, answered, strict=True):
+            write_folder(folder / name, _files(cluster))
     hint = "" if arguments.anonymize else "; it holds real names, unlike one with --anonymize"
     remark(f"saved; open it with --replay {folder}{hint}")
 
 
-async def _collect(collector: Collector) -> None:
+async def _collect(cluster: Cluster) -> None:
     """A reply that cannot be parsed is what a bug report needs most."""
     try:
-        await collector.collect(_PARTS, {Part.NODES, Part.JOBS})
+        await cluster.collect(POLL, {NODES, JOBS})
     except UnreadableError:
-        if collector.source.anonymizer:
+        if cluster.source.anonymizer:
             raise
-        await collector.collect(_PARTS, ())
+    # After a reply that could not be parsed, this also asks for the rest of the poll.
+    await cluster.collect(list(filter(cluster.can_answer, captured_queries())), ())
 
 
-def _files(collector: Collector) -> dict[str, str]:
-    source, snapshot = collector.source, collector.snapshot
+def _files(cluster: Cluster) -> dict[str, str]:
+    source, snapshot = cluster.source, cluster.snapshot
     manifest = Manifest(
-        FORMAT, snapshot.scheduler, snapshot.name, int(snapshot.taken_at or collector.now())
+        FORMAT, snapshot.scheduler, snapshot.name, int(snapshot.taken_at or cluster.now())
     )
     # Only a live poll is sure to be whole, in the forms and the zone that the manifest states.
     if (

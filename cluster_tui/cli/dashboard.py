@@ -1,6 +1,7 @@
 """`cluster-tui` with no command."""
 
 import asyncio
+import os
 import signal
 import sys
 from argparse import Namespace
@@ -29,6 +30,7 @@ from cluster_tui.ui.keyboard.keymap import DashboardOptions, Keymap
 if TYPE_CHECKING:
     from cluster_tui.ui.app import ClusterApp
 
+_FRAME_RATE = "TEXTUAL_FPS"
 _AppMaker = Callable[[Sequence[Feed]], "ClusterApp"]
 
 
@@ -51,11 +53,23 @@ async def _open(make_app: _AppMaker, feeds: Sequence[Feed]) -> None:
         asyncio.get_running_loop().add_signal_handler(number, this.cancel)
     for feed in feeds:
         feed.start()
-    await asyncio.to_thread(import_module, "cluster_tui.ui.app")
+    await asyncio.to_thread(load_textual)
     app = make_app(feeds)
     await app.run_async()
     if app.return_code:
         raise ClusterTuiError("the dashboard stopped because of the error above")
+
+
+def load_textual() -> None:
+    """A change of view takes Textual three frames, and at its usual 60 a second it mostly waits.
+
+    Textual reads the variable once. It is removed afterwards, since jobs inherit our environment.
+    """
+    is_ours = _FRAME_RATE not in os.environ
+    os.environ.setdefault(_FRAME_RATE, "250")
+    import_module("cluster_tui.ui.app")
+    if is_ours:
+        del os.environ[_FRAME_RATE]
 
 
 def _filter_state(arguments: Namespace) -> FilterState:

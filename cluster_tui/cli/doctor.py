@@ -9,7 +9,7 @@ from cluster_tui.cli.wiring import chosen_configuration, chosen_sources
 from cluster_tui.model.errors import InputError
 from cluster_tui.render.cluster.checkup import checkup_document, section_lines, verdict
 from cluster_tui.services.doctor import setup
-from cluster_tui.services.doctor.cluster import Examination
+from cluster_tui.services.doctor.cluster import ClusterCheck
 from cluster_tui.services.doctor.findings import CheckGroup
 from cluster_tui.services.source import Source
 from cluster_tui.ui.keyboard.keymap import Keymap
@@ -48,7 +48,7 @@ def _sections(arguments: Namespace) -> Iterator[CheckGroup]:
     yield settings
     yield setup.own_files()
     for source in sources:
-        yield Examination(source).run()
+        yield ClusterCheck(source).run()
 
 
 def _print_keys(keymap: Keymap) -> None:

@@ -7,43 +7,43 @@ from cluster_tui.cli.terminal import signals
 from cluster_tui.cli.terminal.output import remark
 from cluster_tui.model.errors import ClusterTuiError, NotInstalledError, SchedulerError
 from cluster_tui.render.documents import all_notices
-from cluster_tui.services.collector import Collector
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.source import Origin, Source
 
 
-def remark_on(collectors: Sequence[Collector]) -> None:
-    for each in collectors:
+def remark_on(clusters: Sequence[Cluster]) -> None:
+    for each in clusters:
         if each.source.origin is Origin.DEMO:
-            remark(f"{each.snapshot.name if len(collectors) > 1 else 'this'} is a simulated demo")
-    for notice in all_notices([each.snapshot for each in collectors]):
+            remark(f"{each.snapshot.name if len(clusters) > 1 else 'this'} is a simulated demo")
+    for notice in all_notices([each.snapshot for each in clusters]):
         remark(notice)
 
 
 def poll_once(
-    sources: Sequence[Source], collect: Callable[[Collector], Awaitable[object]]
-) -> list[Collector]:
+    sources: Sequence[Source], collect: Callable[[Cluster], Awaitable[object]]
+) -> list[Cluster]:
     with logged_in(sources):
         return poll_all(sources, collect)
 
 
 def poll_all(
-    sources: Sequence[Source], collect: Callable[[Collector], Awaitable[object]]
-) -> list[Collector]:
+    sources: Sequence[Source], collect: Callable[[Cluster], Awaitable[object]]
+) -> list[Cluster]:
     """A cluster that fails keeps its place, with the cause in its snapshot, unless all do."""
-    collectors = [Collector(source) for source in sources]
+    clusters = [Cluster(source) for source in sources]
 
-    async def attempt(collector: Collector) -> ClusterTuiError | None:
+    async def attempt(cluster: Cluster) -> ClusterTuiError | None:
         try:
-            await collect(collector)
+            await collect(cluster)
         except ClusterTuiError as error:
-            if collector.source.anonymizer:  # its words may name a host, or quote a reply
+            if cluster.source.anonymizer:  # its words may name a host, or quote a reply
                 return type(error)("the poll failed; run it without --anonymize to see why")
             return error
         return None
 
     async def attempt_all() -> list[ClusterTuiError | None]:
-        return await asyncio.gather(*map(attempt, collectors))
+        return await asyncio.gather(*map(attempt, clusters))
 
     errors = signals.run(attempt_all())
     if len(errors) == 1 and (error := errors[0]):
@@ -52,7 +52,7 @@ def poll_all(
         raise error
     if all(errors):
         causes = (
-            f"{each.snapshot.name}: {error}" for each, error in zip(collectors, errors, strict=True)
+            f"{each.snapshot.name}: {error}" for each, error in zip(clusters, errors, strict=True)
         )
         raise SchedulerError(f"no cluster answered ({'; '.join(causes)})")
-    return collectors
+    return clusters

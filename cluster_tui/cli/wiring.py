@@ -9,7 +9,7 @@ from cluster_tui.model.errors import InputError
 from cluster_tui.model.filter import Filter, Term, parse_filter, search_terms
 from cluster_tui.model.pattern import Pattern
 from cluster_tui.model.text import clean
-from cluster_tui.services.demo import Programme, demo_source
+from cluster_tui.services.demo import DemoWorkload, demo_source
 from cluster_tui.services.places import open_sources
 from cluster_tui.services.settings import Configuration, Place, load_configuration
 from cluster_tui.services.source import Origin, Source
@@ -28,16 +28,18 @@ def chosen_filter(arguments: Namespace) -> tuple[Term, ...]:
 
 def chosen_sources(arguments: Namespace) -> list[Source]:
     configuration = chosen_configuration(arguments)
-    programme = Programme(getattr(arguments, "workload", None), arguments.speed, arguments.skip)
-    demo = arguments.demo or programme.workload is not None
+    demo_workload = DemoWorkload(
+        getattr(arguments, "workload", None), arguments.speed, arguments.skip
+    )
+    demo = arguments.demo or demo_workload.workload is not None
     flagged = Place(arguments.scheduler, arguments.ssh, arguments.url, arguments.replay, demo)
-    if programme.speed and not demo:
+    if demo_workload.speed and not demo:
         raise InputError("--speed goes with --demo")
-    if programme.skip and programme.workload is None:
+    if demo_workload.skip and demo_workload.workload is None:
         raise InputError("--skip goes with --workload")
     sources = open_sources(configuration, flagged, _listed(arguments.cluster), arguments.now)
-    if programme != Programme():
-        sources = [demo_source(configuration.settings(), arguments.now, programme)]
+    if demo_workload != DemoWorkload():
+        sources = [demo_source(configuration.settings(), arguments.now, demo_workload)]
     all_live = all(source.origin is Origin.LIVE for source in sources)
     if arguments.now is not None and all_live and not (arguments.config or arguments.cluster):
         raise InputError("--now goes with --replay or --demo")

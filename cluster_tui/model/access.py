@@ -11,7 +11,7 @@ _CHOSEN = ("account", "qos")  # a job runs under one of these, but with all of i
 @dataclass(frozen=True)
 class Identity:
     user: str = ""
-    memberships: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    memberships: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
     """By the kind of rule, the default first. A kind that is absent is unknown."""
     incomplete: frozenset[str] = frozenset()
     """Kinds in which the user may also belong to others."""

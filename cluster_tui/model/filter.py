@@ -86,8 +86,10 @@ class Filter:
         )
 
 
-def parse_filter(text: str, saved: Mapping[str, str] | None = None) -> tuple[Term, ...]:
-    """`saved` are the filters that saved:NAME can stand for."""
+def parse_filter(
+    text: str, saved: Mapping[str, str] | None = None, bare: Sequence[FilterField] = BARE_FIELDS
+) -> tuple[Term, ...]:
+    """`saved` are the filters that saved:NAME stands for. `bare` is for terms with no prefix."""
     terms: list[Term] = []
     for word in text.split():
         negated, prefix, source = _TERM.findall(word)[0]
@@ -98,7 +100,7 @@ def parse_filter(text: str, saved: Mapping[str, str] | None = None) -> tuple[Ter
             known = (f"{name}:" for name in (*PREFIXES, SAVED))
             raise PatternError(f"{prefix}: is not a field; {suggestion(prefix, known)}")
         if source:  # a lone "!" or "user:" is a term still being typed
-            fields = PREFIXES[prefix.lower()] if prefix else BARE_FIELDS
+            fields = PREFIXES[prefix.lower()] if prefix else bare
             terms.append(Term(_tests(fields, source), bool(negated)))
     return tuple(terms)
 

@@ -1,8 +1,9 @@
-"""Jobs, as far as the queue tells of them."""
+"""A job, from its submission to its outcome."""
 
 from enum import Enum, StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from cluster_tui.model.job_ids import number_of, server_of
 from cluster_tui.model.text import natural_key
 
 
@@ -25,6 +26,19 @@ class JobState(StrEnum):
 
 ON_NODES = frozenset({JobState.RUNNING, JobState.COMPLETING, JobState.SUSPENDED})
 FINISHED = frozenset(JobState) - ON_NODES - {JobState.PENDING, JobState.UNKNOWN}
+ACTIVE = ON_NODES | {JobState.PENDING}
+FINAL = FINISHED - {JobState.ENDED}
+"""ENDED is not final: the job has left the queue, and accounting may still say how it ended."""
+FAILURES = FINAL - {JobState.COMPLETED, JobState.CANCELLED}
+_SHORTEST_RATED = 5  # seconds; starts and ends are whole seconds, too coarse for a shorter job
+
+
+class Verb(StrEnum):
+    """What a user can do to a job that is in the queue."""
+
+    CANCEL = "cancel"
+    HOLD = "hold"
+    RELEASE = "release"
 
 
 class Outlook(Enum):
@@ -62,6 +76,23 @@ class Share(NamedTuple):
     """0 where it is not told."""
     places: int = 0
     """A bit for each core, where the scheduler books cores by number."""
+
+
+class Outcome(NamedTuple):
+    """How a job ended, beyond its state."""
+
+    exit_code: int | None = None
+    remark: str = ""
+    """A sentence on the cause, or on why the outcome is not known."""
+    rejected: bool = False
+    """The request never became a job. Slurm gives an id even to some requests that it refuses."""
+
+
+class Use(NamedTuple):
+    """What a job has used of the resources that it held."""
+
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None
 
 
 class Job(NamedTuple):
@@ -121,6 +152,23 @@ class Job(NamedTuple):
     """It was submitted to hold a slot."""
     gives_way: bool = False
     """It is ended as soon as another job wants its place."""
+    task: int | None = None
+    """The index in its array, where the record is of exactly one task and that is known."""
+    requeued: bool = False
+    """The job was requeued, so `submit` is not the time at which it was first submitted."""
+    outcome: Outcome | None = None
+    use: Use | None = None
+
+    @classmethod
+    def sparse(cls, id: str, state: JobState, **known: Any) -> "Job":
+        """Makes a job of which only the given fields are known."""
+        unknown = cls(id, "", "", state, "", node_count=0, cores=0, limit_known=False)
+        return unknown._replace(server=server_of(id), **known)
+
+    @property
+    def number(self) -> str:
+        """Returns the number of the job, or of the array that it is a task of."""
+        return number_of(self.array_id or self.id)
 
     @property
     def short_id(self) -> str:
@@ -135,9 +183,60 @@ class Job(NamedTuple):
         return self.wait is not None and self.wait.outlook is Outlook.HELD
 
     @property
+    def host(self) -> str:
+        """Returns the first node, on which the job's script runs."""
+        return self.nodes[0] if self.nodes else ""
+
+    @property
+    def active(self) -> bool:
+        return self.state in ACTIVE
+
+    @property
+    def stuck(self) -> bool:
+        """Says whether the job waits, and can never start as it was submitted."""
+        return self.wait is not None and self.wait.outlook is Outlook.NEVER
+
+    @property
+    def state_word(self) -> str:
+        """Returns the state as a message words it."""
+        return "held" if self.held else self.state.replace("_", " ")
+
+    @property
     def status(self) -> str:
-        """The state as the screen words it."""
-        return self.label or ("held" if self.held else self.state.replace("_", " "))
+        """Returns the state as a table words it."""
+        return self.label or self.state_word
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.outcome.exit_code if self.outcome else None
+
+    @property
+    def explanation(self) -> str:
+        """Says why the job waits, or why it ended as it did."""
+        if self.wait:
+            return self.wait.explanation
+        return self.outcome.remark if self.outcome else ""
+
+    @property
+    def cpu_efficiency(self) -> float | None:
+        """Returns the processor time as a share of what the job's cores could have done."""
+        if not self.use or self.use.cpu_seconds is None or self.start is None or self.end is None:
+            return None
+        seconds = self.end - self.start
+        if not self.cores or seconds < _SHORTEST_RATED:
+            return None
+        return self.use.cpu_seconds / (seconds * self.cores)
+
+    @property
+    def memory_efficiency(self) -> float | None:
+        """Returns the peak memory as a share of the memory that the job held."""
+        if not (self.use and self.use.peak_memory and self.memory):
+            return None
+        return self.use.peak_memory / self.memory
+
+    def predates(self, submit: int) -> bool:
+        """Says whether this job was over before another with its id was submitted at that time."""
+        return (self.submit or submit) < submit - 1 and (self.end or 0) <= submit
 
     def time_used(self, now: float) -> float | None:
         if self.start is None:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from cluster_tui.model.cluster_queries import JOBS, NODES
 from cluster_tui.model.filter import Filter
 from cluster_tui.model.free import free_total, sum_known
 from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.node import Node, Partition
 from cluster_tui.model.search import Hits, SearchIndex
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 
 
 class Totals(NamedTuple):
@@ -47,7 +48,7 @@ class Selection:
     @cached_property
     def totals(self) -> Totals:
         totals = Totals()
-        if self.snapshot.has(Part.NODES):
+        if self.snapshot.has(NODES):
             with_gpus = [node for node in self.nodes if node.gpus]
             free = free_total(self.snapshot, self.nodes, self.filter.partitions)
             totals = Totals(
@@ -61,7 +62,7 @@ class Selection:
                 gpus_allocated=sum_known([node.gpus_allocated for node in with_gpus]),
                 gpus_free=free.gpus,
             )
-        if self.snapshot.has(Part.JOBS):
+        if self.snapshot.has(JOBS):
             running, pending = JobState.RUNNING, JobState.PENDING
             totals = totals._replace(
                 jobs_running=sum(job.tasks for job in self.jobs if job.state is running),

@@ -5,80 +5,104 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from cluster_tui.model.about import About as About  # TEMPORARY
+from cluster_tui.model.cluster_queries import (
+    CONFIGURATION,
+    GROUPS,
+    JOBS,
+    NODES,
+    PARTITIONS,
+    POLL,
+    RESERVATIONS,
+)
 from cluster_tui.model.job import ON_NODES, Job, JobState, cores_held
-from cluster_tui.model.node import DefaultMemory, Free, Network, Node, Partition, Reservation
+from cluster_tui.model.node import Free, Network, Node, Partition, Reservation
 from cluster_tui.model.placement import Placement
+from cluster_tui.model.query import ListQuery
 from cluster_tui.model.text import natural_key
 
+R = TypeVar("R")
+_FIELDS: Mapping[ListQuery[Any], str] = {
+    PARTITIONS: "partitions",
+    NODES: "nodes",
+    RESERVATIONS: "reservations",
+    JOBS: "jobs",
+}
 
-class Part(StrEnum):
-    """What is fetched separately, in the order of a poll: the grid comes before the slow jobs."""
 
+class Part(StrEnum):  # TEMPORARY
     PARTITIONS = "partitions"
     NODES = "nodes"
-    ABOUT = "configuration"
     RESERVATIONS = "reservations"
     JOBS = "jobs"
-    GROUPS = "groups"
 
 
 class Reading(NamedTuple):
-    """How the queries for one part went."""
+    """How the polls of one query have gone."""
 
     taken_at: float | None = None
-    """Of the last good reply."""
+    """The time of the last good reply."""
     notices: tuple[str, ...] = ()
     error: str = ""
-    """Why the latest query failed, if it did."""
+    """The cause of the latest poll's failure, if it failed."""
     missing: bool = False
     """The error is a fact about the site or the saved folder, not a fault."""
-
-
-class About(NamedTuple):
-    name: str = ""
-    version: str = ""
-    hidden: frozenset[Part] | None = None
-    """Parts of which users see only their own; None if the site's policy is unknown."""
-    product: str = ""
-    """Which of a family of schedulers it is."""
-    default_memory: DefaultMemory | None = None
-    array_size: int | None = None
-    """The index of a task must be below it."""
 
 
 # No repr: asyncio.run formats its result on the way out, a second for 50,000 jobs.
 @dataclass(frozen=True, eq=False, repr=False)
 class Snapshot:
-    source_name: str
-    scheduler: str
+    source_name: str = ""
+    scheduler: str = ""
     named: bool = False
-    """The user chose the source's name, so it stands over the one that the scheduler tells."""
+    """The user chose the source's name, so it overrides the one that the scheduler reports."""
     about: About = field(default_factory=About)
     nodes: tuple[Node, ...] = ()
     partitions: tuple[Partition, ...] = ()
     reservations: tuple[Reservation, ...] = ()
     jobs: tuple[Job, ...] = ()
     networks: tuple[Network, ...] = ()
-    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """The Unix groups of each user that has been looked up."""
-    readings: Mapping[Part, Reading] = field(default_factory=dict)
+    other_lists: Mapping[ListQuery[Any], tuple[Any, ...]] = field(default_factory=dict)
+    """The records of the queries that have no field of their own."""
+    readings: Mapping[ListQuery[Any], Reading] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, lists: Mapping[ListQuery[Any], tuple[Any, ...]]) -> "Snapshot":
+        """Makes a snapshot from the records of each query."""
+        return cls(
+            about=next(iter(lists.get(CONFIGURATION, ())), About()),
+            nodes=lists.get(NODES, ()),
+            partitions=lists.get(PARTITIONS, ()),
+            reservations=lists.get(RESERVATIONS, ()),
+            jobs=lists.get(JOBS, ()),
+            other_lists={query: lists[query] for query in lists if query not in POLL},
+        )
+
+    def records(self, query: ListQuery[R]) -> tuple[R, ...]:
+        """Returns the records of a query, which are none until it has been answered."""
+        records: tuple[Any, ...] = self.other_lists.get(query, ())
+        if query in _FIELDS:
+            records = getattr(self, _FIELDS[query])
+        elif query.name == CONFIGURATION.name:
+            records = (self.about,)
+        return records
 
     @property
     def name(self) -> str:
         return self.source_name if self.named else self.about.name or self.source_name
 
-    def reading(self, part: Part) -> Reading:
-        return self.readings.get(part, Reading())
+    def reading(self, query: ListQuery[Any]) -> Reading:
+        return self.readings.get(query, Reading())
 
-    def has(self, part: Part) -> bool:
-        return self.reading(part).taken_at is not None
+    def has(self, query: ListQuery[Any]) -> bool:
+        return self.reading(query).taken_at is not None
 
     @property
     def taken_at(self) -> float | None:
-        """A picture is as old as the older of its nodes and jobs."""
-        times = (self.reading(part).taken_at for part in (Part.NODES, Part.JOBS))
+        """A snapshot is as old as the older of its nodes and its jobs."""
+        times = (self.reading(query).taken_at for query in (NODES, JOBS))
         return min((time for time in times if time is not None), default=None)
 
     @property
@@ -88,8 +112,19 @@ class Snapshot:
     @property
     def jobs_hidden(self) -> bool:
         if self.about.hidden is not None:
-            return Part.JOBS in self.about.hidden
-        return self.has(Part.JOBS) and self.cores_unlisted > 0
+            return JOBS.name in self.about.hidden
+        return self.has(JOBS) and self.cores_unlisted > 0
+
+    @property
+    def hidden_lists(self) -> list[str]:
+        """Names the lists in which the site says that it hides other users' records."""
+        hidden = self.about.hidden or ()
+        return [query.name for query in (JOBS, RESERVATIONS) if query.name in hidden]
+
+    @cached_property
+    def groups(self) -> Mapping[str, tuple[str, ...]]:
+        """Maps each user who has been looked up to their Unix groups."""
+        return dict(self.records(GROUPS))
 
     @cached_property
     def cores_unlisted(self) -> int:
@@ -103,14 +138,17 @@ class Snapshot:
         """What a reader should know before trusting the picture, faults first."""
         readings = sorted(self.readings.items(), key=lambda item: item[1].missing)
         failed = defaultdict(list)  # one cause often fails them all
-        for part, reading in readings:
+        for query, reading in readings:
             if reading.error:
-                failed[reading.error].append(part)
-        found = [f"{p[0]}: {error}" if len(p) == 1 else error for error, p in failed.items()]
+                failed[reading.error].append(query)
+        found = [
+            f"{queries[0]}: {error}" if len(queries) == 1 else error
+            for error, queries in failed.items()
+        ]
         found += [notice for _, reading in readings for notice in reading.notices]
         if self.jobs_hidden and self.about.hidden is None:
             found.append(f"{self.cores_unlisted:,} allocated cores belong to jobs not listed")
-        elif hidden := sorted((self.about.hidden or frozenset()) & {Part.JOBS, Part.RESERVATIONS}):
+        elif hidden := self.hidden_lists:
             found.append(f"this site hides other users' {' and '.join(hidden)}")
         return tuple(found)
 

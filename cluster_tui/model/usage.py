@@ -7,10 +7,11 @@ from enum import Enum, StrEnum, auto
 from operator import attrgetter
 from typing import NamedTuple
 
+from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.node import Node, Partition
 from cluster_tui.model.selection import Selection
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 
 
 class Grouping(StrEnum):
@@ -74,7 +75,7 @@ def usage(selection: Selection, by: Grouping, partition: str | None = None) -> l
     if partition:
         jobs = [job for job in jobs if partition in job.partitions]
 
-    if by is not Grouping.PARTITION and not snapshot.has(Part.JOBS):
+    if by is not Grouping.PARTITION and not snapshot.has(JOBS):
         return []
     groups = _group(jobs, by)
     if by is Grouping.PARTITION:
@@ -88,7 +89,7 @@ def usage(selection: Selection, by: Grouping, partition: str | None = None) -> l
     rows.sort(
         key=lambda row: (-(row.cores or 0), -(row.gpus or 0), -(row.cores_pending or 0), row.name)
     )
-    if snapshot.has(Part.JOBS) and not selection.filtered and (scope or snapshot.jobs_hidden):
+    if snapshot.has(JOBS) and not selection.filtered and (scope or snapshot.jobs_hidden):
         rows += _other_holders(snapshot, nodes, scope, capacity)
     return rows
 
@@ -115,7 +116,7 @@ def _partition_row(selection: Selection, partition: Partition, jobs: Sequence[_L
     snapshot = selection.snapshot
     capacity = Capacity.of(_nodes_in(snapshot, {partition.name}))
     row = _add_up(partition.name, jobs, capacity)
-    if not snapshot.has(Part.JOBS):
+    if not snapshot.has(JOBS):
         row = Usage(partition.name, capacity, Holder.GROUP, None, None, None, None, None, None)
     partial = snapshot.about.hidden and snapshot.jobs_hidden
     if (

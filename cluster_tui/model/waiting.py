@@ -24,17 +24,19 @@ def jobs_ahead(job: Job, snapshot: Snapshot) -> int:
     """Tasks that are ready to start in its partitions, and come before it."""
     ahead = 0
     for other in snapshot.jobs:  # in the order of the queue
-        if other.id == job.id:
-            break
+        is_its_array = bool(job.array_id and other.wait) and other.array_id == job.array_id
+        if other.id == job.id or (is_its_array and job.id not in snapshot.job_by_id):
+            return ahead
         ready = other.wait is not None and other.wait.outlook is Outlook.QUEUED
         if ready and any(name in job.partitions for name in other.partitions):
             ahead += other.tasks
-    return ahead
+    return 0  # the job is not listed yet, so its place is not known
 
 
 def obstacles(job: Job, snapshot: Snapshot, now: float) -> list[Obstacle]:
     # One partition that can take the job is enough.
-    misfits = [list(_misfits(job, snapshot.partition_by_name[p], snapshot)) for p in job.partitions]
+    partitions = (snapshot.partition_by_name.get(name, Partition(name)) for name in job.partitions)
+    misfits = [list(_misfits(job, partition, snapshot)) for partition in partitions]
     found = [Obstacle(words, True) for each in misfits for words in each] if all(misfits) else []
 
     if not found and job.wait and job.wait.outlook is Outlook.QUEUED:

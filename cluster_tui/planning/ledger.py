@@ -5,9 +5,10 @@ from collections.abc import Hashable, Sequence
 from datetime import tzinfo
 from functools import lru_cache
 
+from cluster_tui.model.cluster_queries import JOBS, RESERVATIONS
 from cluster_tui.model.job import ON_NODES, Job, JobState, Share
 from cluster_tui.model.node import Node, NodeState, Reservation
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.current_use import CurrentUse
 from cluster_tui.planning.node_calendar import ALL, Cause, Claim, NodeCalendar
 from cluster_tui.planning.recurrence import occurrences
@@ -27,7 +28,7 @@ class Ledger:
         self._now = now
         self._cooldown = cooldown
         # A job that was within its limit when it was last seen is not overdue.
-        self._seen_at = min(now, snapshot.reading(Part.JOBS).taken_at or now)
+        self._seen_at = min(now, snapshot.reading(JOBS).taken_at or now)
         # The claims of reservations and planned jobs, by node name.
         self._scheduled: dict[str, list[Claim]] = defaultdict(list)
         self._max_walltimes: dict[str, int] = {}
@@ -60,7 +61,7 @@ class Ledger:
                 for part in job.networks:
                     taken[part].append((start, end + self._cooldown))
         free = defaultdict(list)
-        known = self._snapshot.has(Part.JOBS)
+        known = self._snapshot.has(JOBS)
         for kind, parts in self._snapshot.networks:
             busy = (span for part in parts for span in taken[part])
             free[kind].append(between(busy) if known else ())
@@ -84,7 +85,7 @@ class Ledger:
 
     def _enter_floating(self, reservation: Reservation) -> None:
         """Limits the nodes' walltime, as a floating reservation always starts equally far ahead."""
-        seen_at = int(self._snapshot.reading(Part.RESERVATIONS).taken_at or self._now)
+        seen_at = int(self._snapshot.reading(RESERVATIONS).taken_at or self._now)
         limit = reservation.start - seen_at
         for name in reservation.nodes:
             self._max_walltimes[name] = min(self._max_walltimes.get(name, FOREVER), limit)
@@ -166,8 +167,8 @@ class Ledger:
             return None
         if node.state is not NodeState.RESERVED:
             return Claim(PAST, FOREVER, Cause.ENDLESS if node.usable else Cause.OUT_OF_SERVICE)
-        all_listed = snapshot.has(Part.RESERVATIONS) and snapshot.about.hidden is not None
-        all_listed = all_listed and Part.RESERVATIONS not in (snapshot.about.hidden or ())
+        all_listed = snapshot.has(RESERVATIONS) and snapshot.about.hidden is not None
+        all_listed = all_listed and RESERVATIONS.name not in (snapshot.about.hidden or ())
         if all_listed and jobs and not any(job.reservation for job in jobs):
             # No reservation holds the node, so it is kept for the user of its jobs until they end.
             return Claim(PAST, max(map(self._end, jobs)), Cause.RESERVED)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
+from cluster_tui.model.cluster_queries import JOBS, RESERVATIONS
 from cluster_tui.model.hosts import compress_hosts
-from cluster_tui.model.snapshot import Part
 from cluster_tui.model.text import counted
 from cluster_tui.planning.alternatives import Alternative, nearest, trade_offs
 from cluster_tui.planning.at_once import Room, rooms
@@ -98,7 +98,7 @@ def _behind(search: SlotSearch) -> Behind:
         used.setdefault(offer.calendar, set()).add(offer.partition.name)
     placed = {calendar: behind_queue(calendar, partitions) for calendar, partitions in used.items()}
     seen = all(
-        calendar.snapshot.has(Part.JOBS) and not calendar.snapshot.jobs_hidden for calendar in used
+        calendar.snapshot.has(JOBS) and not calendar.snapshot.jobs_hidden for calendar in used
     )
     calendars = [
         placed[calendar][0] if calendar in placed else calendar
@@ -124,7 +124,7 @@ def _remarks(search: SlotSearch) -> Iterator[str]:
         where = names if len(names) <= _MOST_LETTERS else counted(len(endless), "node")
         yield f"Jobs with no known end, on {where}, are assumed to keep running."
     if any(
-        Part.RESERVATIONS in (calendar.snapshot.about.hidden or ())
+        RESERVATIONS.name in (calendar.snapshot.about.hidden or ())
         for calendar in search.candidates.calendars
     ):
         yield "Other users' reservations are hidden, and may be in the way."

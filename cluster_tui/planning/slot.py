@@ -41,7 +41,7 @@ class Slot(NamedTuple):
         return self._replace(start=start, end=start + self.end - self.start)
 
 
-def lost(slot: Slot, cluster_slot: ClusterSlot, calendar: ClusterCalendar) -> list[str]:
+def no_longer_free(slot: Slot, cluster_slot: ClusterSlot, calendar: ClusterCalendar) -> list[str]:
     """Returns the names of the slot's nodes and networks that this cluster can no longer give."""
     walltime = slot.end - slot.start
     by_name = {each.node.name: each for each in calendar.node_calendars}

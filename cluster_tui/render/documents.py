@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from cluster_tui.model.cluster_queries import JOBS, NODES, PARTITIONS, RESERVATIONS
 from cluster_tui.model.free import free_on
 from cluster_tui.model.job import Job, Outlook
 from cluster_tui.model.node import Free, Node
 from cluster_tui.model.selection import Selection
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.usage import Usage
 
 FORMAT = 1
@@ -78,12 +79,12 @@ def all_notices(snapshots: Sequence[Snapshot]) -> list[str]:
 def _freshness(snapshots: Sequence[Snapshot]) -> Document:
     times = [int(each.taken_at) for each in snapshots if each.taken_at is not None]
     missing = [
-        part
-        for part in (Part.PARTITIONS, Part.NODES, Part.RESERVATIONS, Part.JOBS)
+        query.name
+        for query in (PARTITIONS, NODES, RESERVATIONS, JOBS)
         # After a failure the remaining parts are not asked for.
         if any(
-            not each.has(part)
-            and (part in each.readings or (each.taken_at is None and each.failing))
+            not each.has(query)
+            and (query in each.readings or (each.taken_at is None and each.failing))
             for each in snapshots
         )
     ]

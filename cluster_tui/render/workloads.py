@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from cluster_tui.model.report import Report, tally
+from cluster_tui.model.job import Job
+from cluster_tui.model.tasks import tally
 from cluster_tui.model.text import clean, counted, natural_key
 from cluster_tui.model.units import HOUR, MINUTE, format_duration, format_size, spell_duration
 from cluster_tui.render.layout import chart, styles
@@ -162,8 +163,8 @@ def sleeper_records(fitted: Fitted, tag: str) -> list[dict[str, object]]:
     ]
 
 
-def progress_words(reports: Sequence[Report], sent: int, total: int) -> str:
-    return "; ".join(filter(None, [f"{sent:,} of {total:,} submitted", tally(reports)]))
+def progress_words(jobs: Sequence[Job], sent: int, total: int) -> str:
+    return "; ".join(filter(None, [f"{sent:,} of {total:,} submitted", tally(jobs)]))
 
 
 def progress_line(fraction: float, words: str) -> Line:

@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import Iterator
 
+from cluster_tui.model.cluster_queries import PARTITIONS
 from cluster_tui.model.command import Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError, SlowError
+from cluster_tui.schedulers.answering import DirectConnection
 from cluster_tui.schedulers.base import Options, Scheduler
 from cluster_tui.schedulers.registry import SCHEDULERS
 
@@ -54,7 +56,7 @@ async def probe(scheduler: Scheduler, run: Runner) -> SchedulerError | None:
 async def _answers(scheduler: Scheduler, run: Runner, patience: float) -> bool:
     try:
         async with asyncio.timeout(patience):
-            await scheduler.partitions(run)
+            await DirectConnection(run, scheduler).need(PARTITIONS)
     except (SchedulerError, TimeoutError) as error:
         return isinstance(error, MissingError)  # a refusal is an answer
     return True

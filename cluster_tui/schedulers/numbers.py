@@ -1,8 +1,8 @@
-"""Numbers that every scheduler writes the same way. Anything else is a ValueError."""
+"""Numbers and times that every scheduler writes the same way. Anything else is a ValueError."""
 
 import math
 import re
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 
 from cluster_tui.model.units import LATEST_TIME
@@ -65,3 +65,11 @@ def calendar_time(text: str, zone: tzinfo | None) -> int | None:
     day, hour, minute, second, year = map(int, match.groups()[1:])
     month = _MONTHS.index(match[1]) // 3 + 1
     return epoch(datetime(year, month, day, hour, minute, second), zone)
+
+
+IN_UTC = {"TZ": "UTC"}
+"""Commands get their times in UTC, since in a client's zone an hour can come twice."""
+
+
+def in_utc(moment: int, form: str) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime(form)

@@ -1,6 +1,6 @@
 """The schedulers that we know, in the order of detection, listed without importing them."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 class Registration(NamedTuple):
     adapter: str
+    """The adapter's class, as MODULE:NAME."""
     saved_files: str
     """Any of these marks a saved folder as this scheduler's."""
     variables: tuple[str, ...] = ()
@@ -16,8 +17,7 @@ class Registration(NamedTuple):
     on_the_web: bool = False
 
     def load(self, options: "Options") -> "Scheduler":
-        module, _, name = self.adapter.partition(":")
-        adapter = getattr(import_module(f"cluster_tui.schedulers.{module}"), name)
+        adapter = resolve_name(self.adapter)
         scheduler: Scheduler = adapter(options)
         return scheduler
 
@@ -37,20 +37,24 @@ class Federation(NamedTuple):
 SCHEDULERS = {
     # First: it brings a qstat and a pbsnodes of its own.
     "slurm": Registration(
-        "slurm.adapter:Slurm",
+        "cluster_tui.schedulers.slurm.adapter:Slurm",
         "scontrol-node.txt scontrol-partition.txt scontrol-job.txt scontrol-reservation.txt",
         ("SLURM_",),
     ),
     "pbs": Registration(
-        "pbs.adapter:Pbs",
+        "cluster_tui.schedulers.pbs.adapter:Pbs",
         "pbsnodes.txt pbsnodes.xml pbsnodes.json pbsnodes_a.txt qstat-f.txt qstat-f.json "
         "qstat-x.xml qstat.txt qstat-q.txt qstat_q.txt qstat-Qf.txt qstat-Qf.json pbs_rstat-f.txt",
         ("PBS_", "TORQUE_"),
     ),
     "gridengine": Registration(
-        "gridengine.adapter:GridEngine", "qhost.xml qstat.xml qrstat.xml qstat-j.xml", ("SGE_",)
+        "cluster_tui.schedulers.gridengine.adapter:GridEngine",
+        "qhost.xml qstat.xml qrstat.xml qstat-j.xml",
+        ("SGE_",),
     ),
-    "oar": Registration("oar.adapter:Oar", "resources.json jobs.json", on_the_web=True),
+    "oar": Registration(
+        "cluster_tui.schedulers.oar.adapter:Oar", "resources.json jobs.json", on_the_web=True
+    ),
 }
 VARIABLES = tuple(prefix for entry in SCHEDULERS.values() for prefix in entry.variables)
 PRESETS = {

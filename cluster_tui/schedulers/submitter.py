@@ -12,6 +12,7 @@ from cluster_tui.batch.paths import LogPaths
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.indexes import progressions
+from cluster_tui.schedulers.answering import Asker
 from cluster_tui.schedulers.answers import NO_PHRASES, Answer, Phrases, answer_to
 
 Option = tuple[str, ...]
@@ -21,7 +22,7 @@ ALL_FIELDS = frozenset(JobRequest.model_fields)
 _LOG_NOTE = re.compile(r"^# The (output|error) file: (.+)$", re.MULTILINE)
 
 
-class Sending(NamedTuple):
+class SubmitCommand(NamedTuple):
     command: Command
     tasks: tuple[int, ...] = ()
     script: str = ""
@@ -63,7 +64,7 @@ class Submitter(ABC):
         """What the scheduler cannot be told, or would silently get wrong."""
         return ()
 
-    async def doubts(self, run: Runner, job: JobRequest) -> Iterable[Problem]:
+    async def doubts(self, asker: Asker, job: JobRequest) -> Iterable[Problem]:
         """What it would accept and never run, beyond what the planner knows."""
         return ()
 
@@ -106,13 +107,17 @@ class Submitter(ABC):
         options = [*self.options(job), *self._own_array(job), *job.extra_options]
         return [" ".join([self.prefix, *map(self.quote, option)]) for option in options]
 
-    def sendings(self, job: JobRequest, script: str, tasks: Sequence[int]) -> list[Sending]:
+    def submit_commands(
+        self, job: JobRequest, script: str, tasks: Sequence[int]
+    ) -> list[SubmitCommand]:
         """A user's own script is left as it is, so its options go on the command line."""
         options = [*self.options(job), *job.extra_options] if job.script else []
         if not tasks or (not job.script and tasks == job.indexes and self._own_array(job)):
-            return [Sending(self.command(job, options, script), tuple(tasks))]
+            return [SubmitCommand(self.command(job, options, script), tuple(tasks))]
         arrays = ((self.array_options(each, job.throttle), each) for each in self.batches(tasks))
-        return [Sending(self.command(job, [*options, *a], script), each) for a, each in arrays]
+        return [
+            SubmitCommand(self.command(job, [*options, *a], script), each) for a, each in arrays
+        ]
 
     def _own_array(self, job: JobRequest) -> list[Option]:
         fits = job.indexes and self.fits_a_script(job.indexes)
@@ -142,9 +147,9 @@ class Submitter(ABC):
         """The lines in which directives count."""
         return leading_comments(script)
 
-    async def send(self, run: Runner, sending: Sending, mark: str) -> Answer:
+    async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Answer:
         """`mark` is unique. A scheduler that can do so without harm keeps it with the job."""
-        return await answer_to(run, sending.command, self.phrases)
+        return await answer_to(run, submit_command.command, self.phrases)
 
     def shown(self, command: Command) -> str:
         return f"{replace(command, stdin='').as_typed()} < SCRIPT"

@@ -3,78 +3,68 @@
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.job import Job
-from cluster_tui.model.report import Ref, Report, Verb, cluster_of, on_cluster, without_cluster
+from cluster_tui.model.job import FINISHED, Job, Verb
+from cluster_tui.model.job_ids import Ref, cluster_of, on_cluster, without_cluster
+from cluster_tui.model.user_queries import (
+    AccountedJobs,
+    IsSubmittedJob,
+    JobById,
+    JobHistory,
+    JobLogPaths,
+    QueuedJobs,
+)
+from cluster_tui.schedulers.answering import Answering, Connection, answers
 from cluster_tui.schedulers.answers import Answer, answer_to
 
 _IDS_PER_COMMAND = 500
 
 
-class Fingerprint(NamedTuple):
-    """What tells a job that we sent from another of the same name."""
+class Tracker(Answering, ABC):
+    """Answers the queries about the user's jobs, and writes the commands that change them."""
 
-    mark: str
-    """The mark that the submitter was given, or its start."""
-    script: str
-    script_file: str
-    """The user's file, if the script is one. We send its text, so only others name it."""
-    directory: str
-    """The folder that it was submitted from."""
-    working_directory: str
-    arguments: Sequence[str]
-
-
-class Tracker(ABC):
     lag: float = 0
-    """Seconds for which a job can be in neither the queue nor the accounts."""
+    """The seconds for which a job can be in neither the queue nor accounting."""
     lists_finished: ClassVar[bool] = True
-    """A task does not leave the queue before the accounts have it."""
+    """A task does not leave the queue before accounting has it."""
     keeps_arrays: bool = False
     """The queue lists all tasks of an array for as long as it lists any."""
     dates_submissions: ClassVar[bool] = False
-    """All tasks of a job have one submit time, so that tells apart the jobs that had one id."""
+    """All tasks of a job have one submit time, which distinguishes the jobs that had one id."""
     reads_marks: ClassVar[bool] = False
-    """`recognises` goes by the mark, so it also tells two identical jobs of ours apart."""
-
-    def on(self, cluster: str) -> "Tracker":
-        """The tracker whose lists are those of another cluster that the clients can reach."""
-        return self
-
-    async def cluster_name(self, run: Runner) -> str:
-        """Where the scheduler's configuration tells none: the same on all login nodes."""
-        return ""
+    """`recognises` goes by the mark, so it also distinguishes two identical jobs of ours."""
+    cluster_name: str = ""
+    """A name that is the same on all login nodes, where the configuration reports none."""
 
     @abstractmethod
-    async def queued(self, run: Runner, user: str, refs: Sequence[Ref]) -> list[Report]:
-        """One for each task. Without refs, all of the user's. It may return more than was asked."""
+    @answers(QueuedJobs)
+    async def queued(self, query: QueuedJobs, connection: Connection) -> list[Job]: ...
 
-    async def look_up(self, run: Runner, user: str, ref: Ref) -> list[Report] | None:
-        """One job, whoever owns it if that can be had. None if the scheduler denies the id."""
-        return [each for each in await self.queued(run, user, [ref]) if each.number == ref.number]
+    @answers(JobById)
+    async def look_up(self, query: JobById, connection: Connection) -> list[Job] | None:
+        jobs = await self.queued(QueuedJobs(query.user, (query.ref,)), connection)
+        return [job for job in jobs if job.number == query.ref.number]
 
-    async def recognises(self, run: Runner, report: Report, sent: Fingerprint) -> bool | None:
-        """Whether this is the job that was sent. None if the scheduler does not tell enough."""
+    @answers(IsSubmittedJob)
+    async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
         return None
 
-    async def accounted(
-        self, run: Runner, user: str, numbers: Sequence[str], since: int | None
-    ) -> list[Report] | None:
-        """Of jobs submitted no earlier than `since`. None where there are no accounts to ask."""
+    @answers(AccountedJobs)
+    async def accounted(self, query: AccountedJobs, connection: Connection) -> list[Job] | None:
         return None
 
-    @abstractmethod
-    async def history(self, run: Runner, user: str, since: int) -> list[Report]:
-        """The user's jobs that have ended lately."""
+    @answers(JobHistory)
+    async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
+        return []
 
-    @abstractmethod
-    async def log_paths(self, run: Runner, report: Report) -> LogPaths | None:
-        """As far as the scheduler still knows."""
+    @answers(JobLogPaths)
+    async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
+        return None
 
-    def log_in_folder(self, report: Report, *, error: bool) -> str:
+    def log_in_folder(self, job: Job, *, error: bool) -> str:
         """The file's name, where the scheduler takes a folder for a log's path."""
         return ""
 
@@ -92,25 +82,22 @@ class Tracker(ABC):
     def shown(self, command: Command) -> str:
         return command.as_typed()
 
-    def reports_of(self, job: Job) -> Iterator[Report]:
-        """Of a record of the job list, which can stand for many tasks."""
-        report = Report(
-            job.id,
-            job.state,
-            job.array_id,
-            name=job.name,
-            user=job.user,
-            submit=job.submit,
-            start=None if job.wait else job.start,
-            cores=job.cores,
-            memory=job.memory,
-            wait=job.wait,
-            host=job.nodes[0] if job.nodes else "",
-        )
+    def tasks_of(self, job: Job) -> Iterator[Job]:
+        """Splits a record of the job list, which can stand for many tasks, into one for each."""
+        job = as_tracked(job)
         if not job.array_id:
-            yield report
+            yield job
         for task in Ref.of(job.id).tasks:
-            yield report._replace(id=self.task_id(job.array_id, task), task=task)
+            yield job._replace(id=self.task_id(job.array_id, task), task=task)
+
+
+def as_tracked(job: Job) -> Job:
+    """Returns one task of the job, without the start and the end that are only estimates."""
+    return job._replace(
+        tasks=1,
+        start=None if job.wait else job.start,
+        end=job.end if job.state in FINISHED else None,
+    )
 
 
 async def is_same_folder(run: Runner, one: str, other: str) -> bool:

@@ -1,11 +1,11 @@
 """The one way to change a cluster: claim, send once, look, confirm."""
 
-import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Generic, TypeVar
 
+from cluster_tui.model import clock
 from cluster_tui.model.errors import (
     ClusterTuiError,
     ForbiddenError,
@@ -59,7 +59,7 @@ async def act(change: Change[T]) -> T:
             answer = Answer(str(error))
         pauses, failure = change.pauses(answer), None
         for count, pause in enumerate(pauses, 1):
-            await asyncio.sleep(pause)
+            await clock.sleep(pause)
             try:
                 outcome, failure = await change.look(answer, last=count == len(pauses)), None
             except (InputError, SchedulerError) as error:

@@ -97,7 +97,7 @@ class _Attempt:
         self._placed.append((planner, booking := Booking(job_id, as_job=True)))
         await planner.refresh_list(as_job=True)
         # The submission has confirmed it, and a short job may have left the list already.
-        booking = find_booking(planner.collector.snapshot, job_id, as_job=True) or booking
+        booking = find_booking(planner.cluster.snapshot, job_id, as_job=True) or booking
         return Booked(step, booking, remarks=remarks)
 
     async def _undo(self, *, in_doubt: bool) -> str:
@@ -133,7 +133,7 @@ class _Reserving(Change[Booking]):
         self._new_id = ""
 
     async def send(self) -> Answer:
-        answer = await self._reserver.send(self._planner.collector.source.run, self._order.command)
+        answer = await self._reserver.send(self._planner.cluster.source.run, self._order.command)
         self._new_id = next((each for each in answer.ids if each not in self._known), "")
         if self._new_id:
             self._placed.append((self._planner, Booking(self._new_id, self._as_job)))
@@ -147,7 +147,7 @@ class _Reserving(Change[Booking]):
         await self._planner.refresh_list(as_job=self._as_job)
         is_undecided = answer.certain and not answer.succeeded  # OAR 3 gives an id before a verdict
         if self._new_id and not is_undecided:
-            return find_booking(self._planner.collector.snapshot, self._new_id, as_job=self._as_job)
+            return find_booking(self._planner.cluster.snapshot, self._new_id, as_job=self._as_job)
         if not self._new_id:
             if not (stray := next(filter(self._is_as_ordered, mine(self._planner)), None)):
                 return None

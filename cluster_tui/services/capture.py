@@ -11,22 +11,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import tzinfo
 from enum import Enum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from zoneinfo import available_timezones
 
-from cluster_tui.model.access import Identity
+from cluster_tui.model.about import ALL_CAPABILITIES
 from cluster_tui.model.booking import TimingRules
-from cluster_tui.model.command import Command, Reply, Runner
+from cluster_tui.model.cluster_queries import JobList, NodeList
+from cluster_tui.model.command import Command, Reply
 from cluster_tui.model.errors import InputError, UnreadableError
-from cluster_tui.model.job import Job
-from cluster_tui.model.node import Node, Partition, Reservation
-from cluster_tui.model.snapshot import About, Part, Snapshot
+from cluster_tui.model.query import ListQuery, Parsed, Query
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import LATEST_TIME
-from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
+from cluster_tui.schedulers.answering import Asker, Connection, Handler
+from cluster_tui.schedulers.base import Options, Scheduler
 from cluster_tui.schedulers.demo.reserver import DemoReserver
 from cluster_tui.schedulers.documents import read_json
+from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.registry import SCHEDULERS
 from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.transport.saved import SavedFolder
@@ -71,11 +74,11 @@ def raw_files(
 
 def parsed_files(manifest: Manifest, snapshot: Snapshot) -> dict[str, str]:
     files = {}
-    for part in Part:
-        if part is not Part.GROUPS and snapshot.has(part):
-            records = [snapshot.about] if part is Part.ABOUT else getattr(snapshot, part)
-            document = {"records": _plain(records), "notices": snapshot.reading(part).notices}
-            files[_file_of(part)] = json.dumps(document, indent=1) + "\n"
+    for query in snapshot.readings:
+        if query.captured and snapshot.has(query):
+            records, notices = snapshot.records(query), snapshot.reading(query).notices
+            document = {"records": _plain(records), "notices": notices}
+            files[_file_of(query)] = json.dumps(document, indent=1) + "\n"
     return files | manifest_file(replace(manifest, parsed=True))
 
 
@@ -123,58 +126,62 @@ class Recorded(Scheduler):
         entry = SCHEDULERS.get(manifest.scheduler)
         self._adapter = entry.load(self.options) if entry else None
         self.title = self._adapter.title if self._adapter else self.name
+        if self._adapter:
+            self.capabilities = self._adapter.capabilities
+        elif self.name == "demo":
+            self.capabilities = ALL_CAPABILITIES
 
-    async def about(self, run: Runner) -> About:
-        return next(iter((await _records(run, Part.ABOUT, About)).records), About())
+    def handler_for(self, query: Query[T]) -> Handler[T] | None:
+        if isinstance(query, ListQuery) and query.captured:
+            return cast(Handler[T], partial(_read_records, query))
+        return self._adapter.handler_for(query) if self._adapter else super().handler_for(query)
 
-    async def timing(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> TimingRules:
-        if self._adapter is None and self.name != "demo":
-            raise InputError(f"the scheduler {self.name} is not known, so it cannot be planned on")
-        return await self._adapter.timing(run, snapshot, zone) if self._adapter else TimingRules()
+    async def nodes(self, query: NodeList, connection: Connection) -> Parsed[Any]:
+        return await _read_records(query, connection)
 
-    async def identity(self, run: Runner, snapshot: Snapshot, user: Identity) -> Identity:
-        return await self._adapter.identity(run, snapshot, user) if self._adapter else user
+    async def jobs(self, query: JobList, connection: Connection) -> Parsed[Any]:
+        return await _read_records(query, connection)
+
+    async def timing_rules(
+        self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None
+    ) -> TimingRules:
+        if self._adapter:
+            return await self._adapter.timing_rules(asker, snapshot, zone)
+        return TimingRules()
 
     async def submitter(
-        self, run: Runner, snapshot: Snapshot, zone: tzinfo | None
+        self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None
     ) -> "Submitter | None":
         if self._adapter:
-            return await self._adapter.submitter(run, snapshot, zone)
+            return await self._adapter.submitter(asker, snapshot, zone)
         from cluster_tui.schedulers.demo.submitter import DemoSubmitter
 
         return DemoSubmitter(None)
 
     async def reserver(
-        self, run: Runner, snapshot: Snapshot, zone: tzinfo | None
+        self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None
     ) -> Reserver | None:
         if self._adapter:
-            return await self._adapter.reserver(run, snapshot, zone)
+            return await self._adapter.reserver(asker, snapshot, zone)
         return DemoReserver({})
 
-    async def partitions(self, run: Runner) -> Parsed[Partition]:
-        return await _records(run, Part.PARTITIONS, Partition)
 
-    async def nodes(self, run: Runner) -> Parsed[Node]:
-        return await _records(run, Part.NODES, Node)
-
-    async def reservations(self, run: Runner) -> Parsed[Reservation]:
-        return await _records(run, Part.RESERVATIONS, Reservation)
-
-    async def jobs(self, run: Runner) -> Parsed[Job]:
-        return await _records(run, Part.JOBS, Job)
+def captured_queries() -> list[ListQuery[Any]]:
+    """Returns every declared list that a capture holds, with its default parameters."""
+    return [kind() for kind in ListQuery.__subclasses__() if kind.captured]
 
 
-def _file_of(part: Part) -> str:
-    return f"parsed-{part}.json"
+def _file_of(query: ListQuery[Any]) -> str:
+    return f"parsed-{query.key}.json"
 
 
-async def _records(run: Runner, part: Part, kind: type[T]) -> Parsed[T]:
-    def parse(reply: Reply) -> Parsed[T]:
+async def _read_records(query: ListQuery[Any], connection: Connection) -> Parsed[Any]:
+    def parse(reply: Reply) -> Parsed[Any]:
         document = _cleaned(read_json(reply))
-        records = _validated(tuple[kind, ...], document.get("records"))  # type: ignore[valid-type]
+        records = _validated(tuple[query.record, ...], document.get("records"))  # type: ignore[name-defined]
         return Parsed(records, _validated(tuple[str, ...], document.get("notices", ())))
 
-    return await ask(run, Command((), _file_of(part)), parse)
+    return await run_and_parse(connection.run, Command((), _file_of(query)), parse)
 
 
 def _validated(kind: type[T], value: object) -> T:

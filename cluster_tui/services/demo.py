@@ -12,7 +12,7 @@ from cluster_tui.services.source import Origin, Source
 from cluster_tui.transport.local import LocalRunner
 
 
-class Programme(NamedTuple):
+class DemoWorkload(NamedTuple):
     workload: str | None = None
     speed: float | None = None
     skip: int = 0
@@ -20,12 +20,12 @@ class Programme(NamedTuple):
 
 
 def demo_source(
-    settings: Settings, now: float | None = None, programme: Programme | None = None
+    settings: Settings, now: float | None = None, demo_workload: DemoWorkload | None = None
 ) -> Source:
     from cluster_tui.schedulers.demo import adapter, everyday, playback, scenario, traffic
     from cluster_tui.workload.files import read_workload
 
-    name, speed, skip = programme or Programme()
+    name, speed, skip = demo_workload or DemoWorkload()
     users: traffic.Traffic
     workload = None if name is None else read_workload(name)
     start = time.time() if now is None else now

@@ -3,65 +3,61 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import Booking
+from cluster_tui.model.cluster_queries import JOBS, RESERVATIONS
 from cluster_tui.model.errors import MissingError, SchedulerError
-from cluster_tui.model.snapshot import Part
+from cluster_tui.model.query import ListQuery
 from cluster_tui.model.units import DAY
+from cluster_tui.model.user_queries import SchedulerIdentity, UnixGroups
 from cluster_tui.planning.cluster_calendar import ClusterCalendar, PlanningRules
 from cluster_tui.planning.request import WINDOW, PlanRequest
 from cluster_tui.schedulers.reserver import Reserver
-from cluster_tui.services.collector import Collector
-from cluster_tui.services.groups import look_up_groups
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.local_time import cluster_zone, working_hours
 from cluster_tui.services.source import Origin
 
-PARTS = (Part.PARTITIONS, Part.NODES, Part.ABOUT, Part.RESERVATIONS, Part.JOBS)
 _FRESH = 60  # seconds for which a site's "now" will do
 
 
 class Planner:
-    def __init__(
-        self, collector: Collector, reserver: Reserver | None, rules: PlanningRules
-    ) -> None:
-        self.collector = collector
+    def __init__(self, cluster: Cluster, reserver: Reserver | None, rules: PlanningRules) -> None:
+        self.cluster = cluster
         self.reserver = reserver
         self.rules = rules
         self._calendar: ClusterCalendar | None = None
 
     @classmethod
-    async def open(cls, collector: Collector) -> "Planner":
+    async def open(cls, cluster: Cluster) -> "Planner":
         """After the first poll. Costs a few small commands, once."""
-        source, scheduler, snapshot = (
-            collector.source,
-            await collector.scheduler(),
-            collector.snapshot,
-        )
-        run, user, zone = source.side_run, collector.user, cluster_zone(source)
+        scheduler = await cluster.scheduler()
+        source, snapshot, user = cluster.source, cluster.snapshot, cluster.user
+        zone = cluster_zone(source)
         memberships: dict[str, Sequence[str]] = {}
         if source.origin is Origin.LIVE and scheduler.has_shell and not source.anonymizer:
             memberships["user"] = [user]
             with suppress(SchedulerError):
-                if groups := (await look_up_groups(run, [user])).get(user):
+                if groups := await cluster.need(UnixGroups(user)):
                     memberships["group"] = groups
         identity = Identity(user, memberships)
         if not source.anonymizer:
-            identity = await scheduler.identity(run, snapshot, identity)
-        timing = await scheduler.timing(run, snapshot, zone)
+            identity = await cluster.need(SchedulerIdentity(identity))
+        timing = await scheduler.timing_rules(cluster, snapshot, zone)
         if source.settings.gap is not None:
             timing = replace(timing, gap=source.settings.gap)
         policy = working_hours(source, snapshot, zone or timing.clock_zone)
-        reserver = await scheduler.reserver(run, snapshot, zone)
-        return cls(collector, reserver, PlanningRules(timing, identity, policy, zone))
+        reserver = await scheduler.reserver(cluster, snapshot, zone)
+        return cls(cluster, reserver, PlanningRules(timing, identity, policy, zone))
 
     @property
     def name(self) -> str:
-        return self.collector.snapshot.name
+        return self.cluster.snapshot.name
 
     @property
     def now(self) -> int:
-        return int(self.collector.now())
+        return int(self.cluster.now())
 
     @property
     def lead(self) -> int:
@@ -72,20 +68,20 @@ class Planner:
         return self.reserver.handle(booking.id) if self.reserver else booking.id
 
     def check_live(self) -> None:
-        self.collector.source.check_changeable(self.name)
+        self.cluster.source.check_changeable(self.name)
 
-    async def refresh(self, *parts: Part) -> None:
-        for part in parts:
-            if (error := await self.collector.fetch(part)) and not isinstance(error, MissingError):
+    async def refresh(self, *queries: ListQuery[Any]) -> None:
+        for query in queries:
+            if (error := await self.cluster.fetch(query)) and not isinstance(error, MissingError):
                 raise error
 
     async def refresh_list(self, *, as_job: bool) -> None:
         """The one in which such a booking appears."""
-        await self.refresh(Part.JOBS if as_job else Part.RESERVATIONS)
+        await self.refresh(JOBS if as_job else RESERVATIONS)
 
     def calendar(self, until: int) -> ClusterCalendar:
         """Slow for a new snapshot, so call it in a thread."""
-        calendar, snapshot, now = self._calendar, self.collector.snapshot, self.now
+        calendar, snapshot, now = self._calendar, self.cluster.snapshot, self.now
         if (
             not calendar
             or calendar.snapshot is not snapshot

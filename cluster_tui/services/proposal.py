@@ -11,10 +11,10 @@ from cluster_tui.model.booking import (
     as_jobs,
     node_names,
 )
+from cluster_tui.model.cluster_queries import JOBS, NODES, RESERVATIONS
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.hosts import compress_hosts
-from cluster_tui.model.snapshot import Part
-from cluster_tui.planning.slot import Slot, lost
+from cluster_tui.planning.slot import Slot, no_longer_free
 from cluster_tui.services.planner import Planner, clock
 
 if TYPE_CHECKING:  # it loads pydantic, which a user who only looks never needs
@@ -58,7 +58,7 @@ class Proposal(NamedTuple):
 
     async def check_again(self) -> None:
         planners = {step.planner.name: step.planner for step in self.steps}
-        polls = (p.refresh(Part.NODES, Part.RESERVATIONS, Part.JOBS) for p in planners.values())
+        polls = (p.refresh(NODES, RESERVATIONS, JOBS) for p in planners.values())
         for outcome in await asyncio.gather(*polls, return_exceptions=True):
             if isinstance(outcome, BaseException):
                 raise outcome
@@ -68,7 +68,7 @@ class Proposal(NamedTuple):
             raise SlotLostError("the slot's start has passed; nothing is booked")
         for cluster_slot in slot.cluster_slots:
             calendar = await asyncio.to_thread(planners[cluster_slot.cluster].calendar, slot.end)
-            if names := await asyncio.to_thread(lost, slot, cluster_slot, calendar):
+            if names := await asyncio.to_thread(no_longer_free, slot, cluster_slot, calendar):
                 gone = compress_hosts(tuple(names)) if len(names) > 3 else ", ".join(names)
                 raise SlotLostError(
                     f"{cluster_slot.cluster}: no longer free: {gone}; nothing is booked"

@@ -5,27 +5,28 @@ from typing import TYPE_CHECKING
 
 from cluster_tui.model.booking import Booking, bookings_of, find_booking
 from cluster_tui.model.errors import ClusterTuiError, RefusedError, UndecidedError
-from cluster_tui.model.report import Ref, Verb
+from cluster_tui.model.job import Verb
+from cluster_tui.model.job_ids import Ref
 from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.services.acting import Change, act
 from cluster_tui.services.planner import Planner
 
 if TYPE_CHECKING:  # it loads pydantic, which a user who only looks never needs
-    from cluster_tui.services.jobs.tracking import Tracking
+    from cluster_tui.services.jobs.statuses import StatusReader
 
 _PAUSES = (0, 0.5, 1, 2, 4, 8)  # between looks at whether it is gone
 
 
 def mine(planner: Planner) -> list[Booking]:
-    return bookings_of(planner.collector.snapshot, planner.collector.user)
+    return bookings_of(planner.cluster.snapshot, planner.cluster.user)
 
 
 async def release_commands(planner: Planner, booking: Booking) -> list[str]:
     if reserver := _reserver_of(planner, booking):
         return list(map(reserver.shown, reserver.releases(booking, planner.rules.identity)))
     planner.check_live()
-    tracker = (await _tracking(planner)).session.tracker
+    tracker = (await _statuses(planner)).session.tracker
     return list(map(tracker.shown, tracker.commands(Verb.CANCEL, [booking.id])))
 
 
@@ -39,7 +40,7 @@ async def release(planner: Planner, booking: Booking) -> None:
 
     try:
         await actions.at_once(
-            await _tracking(planner),
+            await _statuses(planner),
             Verb.CANCEL,
             [Ref.of(booking.id, exact=True)],
             follows_reruns=False,
@@ -57,16 +58,16 @@ def _reserver_of(planner: Planner, booking: Booking) -> Reserver | None:
     return reserver if reserver and booking.as_job == reserver.lists_as_jobs else None
 
 
-async def _tracking(planner: Planner) -> "Tracking":
-    from cluster_tui.services.jobs.session import Session
-    from cluster_tui.services.jobs.tracking import Tracking
+async def _statuses(planner: Planner) -> "StatusReader":
+    from cluster_tui.services.jobs.session import JobSession
+    from cluster_tui.services.jobs.statuses import StatusReader
 
-    return Tracking(await Session.open(planner.collector, planner))
+    return StatusReader(await JobSession.open(planner.cluster, planner))
 
 
 async def _is_gone(planner: Planner, booking: Booking) -> bool:
     await planner.refresh_list(as_job=booking.as_job)
-    found = find_booking(planner.collector.snapshot, booking.id, as_job=booking.as_job)
+    found = find_booking(planner.cluster.snapshot, booking.id, as_job=booking.as_job)
     return found is None or found.over
 
 
@@ -77,7 +78,7 @@ class _Releasing(Change[Booking]):
     async def send(self) -> Answer:
         planner, answer = self._planner, Answer()
         for command in self._reserver.releases(self._booking, planner.rules.identity):
-            answer = await self._reserver.send(planner.collector.source.run, command)
+            answer = await self._reserver.send(planner.cluster.source.run, command)
         return answer
 
     def pauses(self, answer: Answer) -> Sequence[float]:

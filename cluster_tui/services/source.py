@@ -1,14 +1,18 @@
 """Where snapshots come from: a scheduler, the means to reach it, and a clock."""
 
+import os
+import socket
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from cluster_tui import __version__
 from cluster_tui.model.anonymous import Anonymizer
-from cluster_tui.model.command import Command, Reply, Runner
-from cluster_tui.model.errors import InputError, MissingError
+from cluster_tui.model.command import Runner
+from cluster_tui.model.errors import InputError
 from cluster_tui.schedulers.base import Options, Scheduler
+from cluster_tui.schedulers.registry import VARIABLES
 from cluster_tui.services.settings import Settings
 from cluster_tui.transport.journal import Journal
 from cluster_tui.transport.shared import SharedReplies
@@ -50,9 +54,8 @@ class Source:
     """What the user should know about the way that the cluster is reached."""
 
     @property
-    def side_run(self) -> Runner:
-        """The runner for questions outside the snapshot, whose answers cannot be anonymized."""
-        return _no_answer if self.anonymizer else self.run
+    def is_saved(self) -> bool:
+        return self.origin is Origin.SAVED
 
     def check_changeable(self, name: str) -> None:
         if self.origin is Origin.SAVED:
@@ -63,8 +66,21 @@ class Source:
             raise InputError("nothing can be changed: --read-only or the setting read_only is on")
 
 
-async def _no_answer(command: Command) -> Reply:
-    raise MissingError("this is not asked under --anonymize")
+def for_a_dashboard(source: Source) -> Source:
+    """Adds a journal of the commands to a live source, and the sharing of their replies."""
+    if source.origin is not Origin.LIVE:
+        return source
+    journal = Journal(source.run)
+    shared = SharedReplies(_identity(source)) if source.settings.share else None
+    return replace(source, run=journal, journal=journal, shared=shared)
+
+
+def _identity(source: Source) -> object:
+    """Returns all that decides which cluster answers, and to whom."""
+    deciding = ("PATH", "CLUSTER_TUI_TOKEN", "CLUSTER_TUI_LOGIN_HOST", *VARIABLES)
+    variables = sorted(item for item in os.environ.items() if item[0].startswith(deciding))
+    place = source.name, source.ssh.host if source.ssh else source.address
+    return __version__, socket.gethostname(), place, source.user, source.settings.login, variables
 
 
 def adapter_options(settings: Settings) -> Options:

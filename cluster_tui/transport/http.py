@@ -14,6 +14,7 @@ from pathlib import Path
 import httpx
 
 from cluster_tui import __version__
+from cluster_tui.model import clock
 from cluster_tui.model.command import MAX_FILE_REPLY, MAX_REPLY, Command, Printed, Reply
 from cluster_tui.model.errors import (
     DeclinedError,
@@ -136,7 +137,7 @@ class HttpRunner:
         if command.argv[0] == "GET":
             with suppress(_InternalError):
                 return await self._send(command, host)
-        await asyncio.sleep(_RESTART)
+        await clock.sleep(_RESTART)
         return await self._send(command, host)
 
     async def _send(self, command: Command, host: str) -> tuple[int, io.BytesIO]:

@@ -1,12 +1,13 @@
-"""Answering commands from a folder of saved replies."""
+"""Keeping the replies that pass through a runner, and answering from a folder of saved ones."""
 
 import gzip
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from cluster_tui.model.command import MAX_REPLY, Command, Reply
+from cluster_tui.model.command import MAX_REPLY, Command, Reply, Runner
 from cluster_tui.model.errors import InputError, MissingError
 
 MOST_LINES = 20_000_000
@@ -54,3 +55,18 @@ class SavedFolder:
                 raise InputError(f"{path} holds more than {self._max_reply:,} bytes")
             if lines > MOST_LINES:
                 raise InputError(f"{path} holds more than {MOST_LINES:,} lines")
+
+
+class Recorder:
+    def __init__(self, run: Runner) -> None:
+        self._run = run
+        self.replies: dict[str, tuple[Command, list[str]]] = {}
+        """By the name under which each is saved."""
+
+    async def __call__(self, command: Command) -> Reply:
+        lines = list(await self._run(replace(command, early=None)))
+        self.replies[command.saved_as] = (
+            command,
+            list(command.censor(lines)) if command.censor else lines,
+        )
+        return lines

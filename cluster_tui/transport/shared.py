@@ -32,7 +32,7 @@ class Bundle(NamedTuple):
     asked_at: float
     cost: float
     replies: dict[str, bytes]
-    """Compressed, by the names under which they are saved."""
+    """The compressed replies, by the name of each command."""
 
 
 class Borrower:
@@ -44,7 +44,7 @@ class Borrower:
         self.answered: list[Command] = []
 
     async def __call__(self, command: Command) -> Reply:
-        if (packed := self.bundle.replies.get(command.saved_as)) is None:
+        if (packed := self.bundle.replies.get(_name_of(command))) is None:
             return await self._run(command)
         self.answered.append(command)
         return gzip.open(io.BytesIO(packed), "rt", encoding="utf-8")
@@ -67,7 +67,7 @@ class _Copier:
                 yield line
             if last:
                 copy.close()
-                self.replies[command.saved_as] = packed.getvalue()
+                self.replies[_name_of(command)] = packed.getvalue()
 
         if command.censor:  # it needs the reply in one piece
             return copied(command.censor(await self._run(replace(command, early=None))), last=True)
@@ -136,6 +136,11 @@ class SharedReplies:
 
     def _failed(self, error: OSError) -> None:
         self.problem = f"cannot use {self._folder}: {error.strerror}"
+
+
+def _name_of(command: Command) -> str:
+    """Prefers the name of the saved reply, since arguments can hold a random delimiter."""
+    return command.saved_as or hashlib.sha256(ascii(command.argv).encode()).hexdigest()[:24]
 
 
 def _temporary_folder() -> str:

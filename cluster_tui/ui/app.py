@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar
 
-import textual.screen
 from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
@@ -18,8 +17,6 @@ from cluster_tui.ui.screen import MainScreen
 from cluster_tui.ui.terminal.driver import TerminalDriver
 from cluster_tui.ui.terminal.theme import LOOKS, Look, chosen_look
 
-# A change of view takes Textual three frames, and at 60 a second it mostly waits for them.
-vars(textual.screen)["UPDATE_PERIOD"] = 1 / 250
 _SIGNS_OF_LIFE = (events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp)
 
 
@@ -54,7 +51,7 @@ class ClusterApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, _SIGNS_OF_LIFE):
             for feed in self.main.dashboard.feeds:
-                feed.poller.touch()
+                feed.cluster.touch()
         # Before the next key is routed, so that keys which arrive in a burst over a slow link
         # still reach the view, or the filter, that the keys before them opened.
         if isinstance(event, events.Key) and not event.is_forwarded and self.screen is self.main:

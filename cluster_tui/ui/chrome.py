@@ -1,19 +1,18 @@
 """The lines around a view: the age of the data, banners, tabs and the footer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from cluster_tui.model.cluster_queries import JOBS, NODES
 from cluster_tui.model.errors import suggestion
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import format_duration, format_time
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, apart, clip, fit, join, span, width_of
 from cluster_tui.services.source import Origin
 from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.filters.state import FilterState
-from cluster_tui.ui.keyboard.keymap import Keymap
 from cluster_tui.ui.keyboard.table import Key, Scope
 
-_TABS = (Scope.CLUSTERS, Scope.NODES, Scope.JOBS, Scope.USAGE, Scope.PLAN, Scope.SUBMIT, Scope.MINE)
 _WIDE = 110
 _HELD_UP = 60
 _AGE_STEP = 5  # a line that changed every second would never let a slow link rest
@@ -22,7 +21,7 @@ _ALWAYS_IN_FOOTER = ("help", "quit", "back", "edit_filter", "edit_request")
 
 def _stale(snapshot: Snapshot, age: float) -> bool:
     """Another part's failure counts once it has held up the nodes and jobs."""
-    shown = [snapshot.reading(part) for part in (Part.NODES, Part.JOBS) if snapshot.has(part)]
+    shown = [snapshot.reading(query) for query in (NODES, JOBS) if snapshot.has(query)]
     return any(reading.error for reading in shown) or (snapshot.failing and age >= _HELD_UP)
 
 
@@ -36,7 +35,7 @@ def age(feed: Feed, screen_width: int) -> Line:
 
 
 def age_words(feed: Feed, *, terse: bool) -> Line:
-    snapshot, origin, now = feed.index.snapshot, feed.collector.source.origin, feed.collector.now()
+    snapshot, origin, now = feed.index.snapshot, feed.cluster.source.origin, feed.cluster.now()
     if origin is Origin.DEMO:
         return span(" DEMO ", styles.WARNING + styles.CURSOR)
     if snapshot.taken_at is None:
@@ -52,25 +51,24 @@ def age_words(feed: Feed, *, terse: bool) -> Line:
     return span(words if terse else f"updated {words}", styles.FAINT)
 
 
-def tabs(
-    current: Scope, keymap: Keymap, *, several: bool, read_only: bool, terse: bool
-) -> dict[Scope, Line]:
-    """`terse` leaves the others only their keys, and the room to the filter."""
-    gone = {Scope.CLUSTERS: not several, Scope.SUBMIT: read_only}
-    keys = {scope: keymap.shown(f"show_{scope.name.lower()}") for scope in _TABS}
-    return {
-        scope: span(f" {key} {scope.value} ", styles.TITLE + styles.CURSOR) + span(" ")
-        if scope is current
-        else span(f" {key} " if terse else f" {key} {scope.value}  ")
-        for scope, key in keys.items()
-        if not gone.get(scope)
-    }
+def tabs(current: Scope, keys: Mapping[Scope, Key], *, terse: bool) -> dict[Scope, Line]:
+    """`terse` leaves the other tabs only their keys, and the room to the filter."""
+    labels = {}
+    for scope, key in keys.items():
+        shown = key.shown.partition(" ")[0]
+        if scope is current:
+            labels[scope] = span(f" {shown} {scope.value} ", styles.TITLE + styles.CURSOR) + span(
+                " "
+            )
+        else:
+            labels[scope] = span(f" {shown} " if terse else f" {shown} {scope.value}  ")
+    return labels
 
 
 def banners(feed: Feed, filter_state: FilterState, width: int, *, overview: bool) -> list[Line]:
     snapshot, remark = feed.index.snapshot, feed.remark
     lines = [span(f" {remark}", styles.WARNING)] if remark else []
-    if progress := feed.collector.source.progress():
+    if progress := feed.cluster.source.progress():
         lines.append(span(f" {progress}", styles.ACCENT))
     if not overview and (notices := snapshot.notices):
         style = styles.BAD if snapshot.failing else styles.WARNING
@@ -85,7 +83,7 @@ def banners(feed: Feed, filter_state: FilterState, width: int, *, overview: bool
         if name not in snapshot.partition_by_name and snapshot.nodes and not overview
     ]
     narrowed = [
-        ("only my jobs" if overview else f"only {feed.collector.user}'s jobs") * filter_state.mine,
+        ("only my jobs" if overview else f"only {feed.cluster.user}'s jobs") * filter_state.mine,
         filter_state.search_words and f"search: {filter_state.search_words}",
         f"partition: {', '.join(named)}" if named else "",
         *(

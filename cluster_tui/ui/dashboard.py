@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cluster_tui.model.filter import exact_filter
+from cluster_tui.model.filter import BARE_FIELDS, FilterField, exact_filter
 from cluster_tui.model.selection import Selection
 from cluster_tui.model.text import clean
 from cluster_tui.render.cluster.overview import ClusterRow
@@ -12,23 +12,24 @@ from cluster_tui.render.layout.sheet import Spot, Subject, SubjectKind
 from cluster_tui.ui.chrome import age_words
 from cluster_tui.ui.cluster.nodes import NodesView
 from cluster_tui.ui.cluster.overview import OverviewView
-from cluster_tui.ui.cluster.pages import DetailsView, NoticesView
+from cluster_tui.ui.cluster.pages import NodePage, NoticesView
 from cluster_tui.ui.cluster.usage import UsageView
 from cluster_tui.ui.feeds.feed import Feed
+from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.filters.state import FilterState
 from cluster_tui.ui.help import HelpView
 from cluster_tui.ui.job_keys import JobKeys
 from cluster_tui.ui.jobs.queue import JobsView
 from cluster_tui.ui.keyboard.keymap import DashboardOptions
 from cluster_tui.ui.keyboard.table import JOB_ACTIONS, UNFILTERED, Key, Scope
+from cluster_tui.ui.plan.background import BackgroundPlanner
 from cluster_tui.ui.plan.booking import BookingsView, BookView, CancelView
-from cluster_tui.ui.plan.planning import Planning
 from cluster_tui.ui.plan.view import PlanView
 from cluster_tui.ui.views.base import Scene, View
 from cluster_tui.ui.views.confirm import ConfirmView, Stage
-from cluster_tui.ui.views.window import Window
 
 _TICK = 5
+_TABS = (Scope.CLUSTERS, Scope.NODES, Scope.JOBS, Scope.USAGE, Scope.PLAN, Scope.SUBMIT, Scope.MINE)
 _TALL = 36  # lines from which there is room for blank ones
 
 
@@ -41,8 +42,8 @@ class _Step(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Cluster:
-    """Each keeps its own cursors, zoom and order."""
+class _ClusterViews:
+    """The views of one cluster, which keep their own cursors, zoom and order."""
 
     feed: Feed
     nodes: NodesView
@@ -59,36 +60,40 @@ class Dashboard:
         options: DashboardOptions,
     ) -> None:
         self.feeds = feeds
-        self.filter_state = filter_state
+        self.cluster_filter = filter_state
+        self.own_filter = FilterState(
+            saved=filter_state.saved, bare_fields=(*BARE_FIELDS, FilterField.STATE)
+        )
+        """The filter of My jobs. Its text is its own, or a search for nodes would empty it."""
         self.options, self.keymap = options, options.keymap
         short_headers, columns = options.short_headers, options.preferences.job_columns
         self._clusters = [
-            _Cluster(feed, NodesView(short_headers=short_headers), JobsView(feed, columns))
+            _ClusterViews(feed, NodesView(short_headers=short_headers), JobsView(feed, columns))
             for feed in feeds
         ]
         self._here = self._clusters[0]
         self._selections: dict[Feed, Selection] = {}
         self._overview = OverviewView(self._cluster_rows)
-        self.planning = Planning(feeds)
-        self.plan_view = PlanView(self.planning)
         self.window: Window
+        self.planning: BackgroundPlanner
+        self.plan_view: PlanView
         self.job_keys: JobKeys
         self.tab: View = self._overview if len(feeds) > 1 else self._here.nodes
         self.pages: list[View] = []
-        self.filter_text = ""
+        self._opened: View | None = None
         self._trail: list[_Step] = []
+        self.cluster_filter.type(filter_text)
         self.scene = Scene(self._selection(self.feed), now=0, width=80)
-        self.set_filter(filter_text)
 
     def attach(self, window: Window) -> None:
-        self.window, self.job_keys = window, JobKeys(self, window)
+        self.window = window
+        self.planning = BackgroundPlanner(window, self.feeds)
+        self.plan_view = PlanView(self.planning)
+        self.job_keys = JobKeys(self, window)
 
     @property
     def read_only(self) -> bool:
-        return self.feed.collector.source.settings.read_only
-
-    def live_keys(self, scope: Scope | None = None) -> Sequence[Key]:
-        return self.keymap.active(scope or self.view.scope, read_only=self.read_only)
+        return self.feed.cluster.settings.read_only
 
     @property
     def feed(self) -> Feed:
@@ -96,13 +101,55 @@ class Dashboard:
 
     @property
     def view(self) -> View:
-        """The one in front. Those behind are drawn when their turn comes."""
-        view = self.pages[-1] if self.pages else self.tab
-        if view is self.plan_view:
-            self.planning.ask(self.plan_view.form.typed_request(), self.feed)
-        view.user = self.feed.collector.user
+        """Returns the view in front."""
+        return self.pages[-1] if self.pages else self.tab
+
+    @property
+    def filter_state(self) -> FilterState:
+        """Returns the filter of the tab in front."""
+        return self.own_filter if self.tab.scope is Scope.MINE else self.cluster_filter
+
+    @property
+    def filter_text(self) -> str:
+        return self.filter_state.text
+
+    def bound_keys(self, scope: Scope) -> Sequence[Key]:
+        """Returns the keys of a scope, with those that only say why the cluster cannot do it."""
+        return self.keymap.active(scope, read_only=self.read_only)
+
+    def live_keys(self, scope: Scope | None = None) -> list[Key]:
+        """Returns the keys that work on this cluster, by default in the view in front."""
+        capabilities = self.feed.cluster.capabilities
+        return [
+            key for key in self.bound_keys(scope or self.view.scope) if key.needs <= capabilities
+        ]
+
+    def tab_keys(self) -> dict[Scope, Key]:
+        """Returns the key of each tab that this cluster can serve."""
+        keys = {scope: self.keymap.key_for(f"show_{scope.name.lower()}") for scope in _TABS}
+        if len(self.feeds) == 1:
+            del keys[Scope.CLUSTERS]
+        capabilities = self.feed.cluster.capabilities
+        return {
+            scope: key
+            for scope, key in keys.items()
+            if key.needs <= capabilities and not (key.changes and self.read_only)
+        }
+
+    def settle(self) -> None:
+        """Has the view in front subscribe, start its work and draw. Those behind it wait."""
+        view, before = self.view, self._opened
+        if view is not before:
+            self._opened = view
+            view.opened()  # first, so that what both show is not given up in between
+            if before:
+                before.closed()
+        view.user = self.feed.cluster.user
+        view.start_work(self.feed)
         view.show(self.scene)
-        return view
+        needs_groups = self.filter_state.filter(view.user).needs_memberships
+        for feed in self.feeds:
+            feed.want_groups(needs_groups)
 
     @property
     def is_changing(self) -> bool:
@@ -121,15 +168,15 @@ class Dashboard:
         """After a poll of any cluster, or a change of the query."""
         selection = self._selection(self.feed)
         if selection is not self.scene.selection:
-            self.scene = self.scene._replace(selection=selection, now=self.feed.collector.now())
+            self.scene = self.scene._replace(selection=selection, now=self.feed.cluster.now())
         if self.view is self._overview or isinstance(self.view, BookingsView):
-            self.view.redraw()  # they are about all clusters
+            self.view.outdate()  # they are about all clusters
 
     def tick(self) -> bool:
         """Whether the view in front tells the time, and so has changed."""
-        now = self.feed.collector.now()
+        now = self.feed.cluster.now()
         if self.view is self._overview:
-            self._overview.redraw()
+            self._overview.outdate()
         elif self.pages and now - self.scene.now >= _TICK:
             self.scene = self.scene._replace(now=now)
         else:
@@ -137,19 +184,19 @@ class Dashboard:
         return True
 
     def _selection(self, feed: Feed) -> Selection:
-        user, known = feed.collector.user, self._selections.get(feed)
+        user, known = feed.cluster.user, self._selections.get(feed)
         if (
             not known
             or known.snapshot is not feed.index.snapshot
-            or known.filter != self.filter_state.filter(user)
+            or known.filter != self.cluster_filter.filter(user)
         ):
-            known = self._selections[feed] = self.filter_state.apply(feed.index, user)
+            known = self._selections[feed] = self.cluster_filter.apply(feed.index, user)
         return known
 
     def _cluster_rows(self) -> list[ClusterRow]:
         return [
             ClusterRow(
-                self._selection(feed), feed.collector.title, age_words(feed, terse=True), position
+                self._selection(feed), feed.cluster.title, age_words(feed, terse=True), position
             )
             for position, feed in enumerate(self.feeds)
         ]
@@ -158,22 +205,25 @@ class Dashboard:
         self.scene = self.scene._replace(width=width, tall=height >= _TALL)
 
     def set_filter(self, text: str) -> None:
-        if text != self.filter_text:
-            self.filter_text = text
-            if selection := self.filter_state.retype(
-                self.feed.index, self.feed.collector.user, text
-            ):
-                self._selections[self.feed] = selection
-                self.scene = self.scene._replace(selection=selection)
+        if text == self.filter_text:
+            return
+        self.filter_state.type(text)
+        if self.filter_state is self.cluster_filter:
+            self.update()
+        else:
+            self.tab.redraw()
+            self.tab.filter_changed()
 
     def footer_keys(self) -> list[Key]:
-        view, query = self.view, self.scene.selection.filter
-        narrowed = self.filter_text or query.terms or query.partitions
+        view = self.view
+        chosen = self.filter_state.filter(view.user)
+        is_filtered = self.filter_text or chosen.terms or chosen.partitions
+        can_go_back = self.pages or self._trail or is_filtered or view.narrowed
         return [
             key
             for key in self.live_keys()
             if key.footer and view.offers(key.action)
-            if key.action != "back" or self.pages or self._trail or narrowed or view.narrowed
+            if key.action != "back" or can_go_back
             if not (self.read_only and view is self.plan_view and key.action == "open")
             if key.action != "next_cluster" or len(self.feeds) > 1
         ]
@@ -184,14 +234,14 @@ class Dashboard:
             self._here = self._clusters[cursor.row]
             self.update()
 
-    def act(self, action: str) -> None:
-        methods = (getattr(each, f"do_{action}", None) for each in (self, self.job_keys, self.view))
-        method = next(filter(None, methods), None)
+    def prepare_for(self, key: Key) -> None:
+        """Brings the view up to date before a key acts. Raises if the cluster cannot serve it."""
         self.follow_overview()
-        if action in JOB_ACTIONS:  # the list may have a new order when the user comes back
+        self.settle()
+        for capability in key.needs:
+            self.feed.cluster.require(capability)
+        if key.action in JOB_ACTIONS:  # the list may have a new order when the user comes back
             self.view.viewport.hold()
-        if method and (subject := method()):
-            self._open(subject)
 
     def do_show_nodes(self) -> None:
         self.switch(self._here.nodes)
@@ -222,12 +272,14 @@ class Dashboard:
         self.descend(self.plan_view)
 
     def do_bookings(self) -> None:
-        self.pages = [BookingsView(self.feeds)]
-        self.feed.poller.refresh()  # a job that was just submitted has had no start
+        self.pages.clear()
+        self.open_page(BookingsView(self.feeds))
+        self.feed.cluster.refresh()  # a job that was just submitted has had no start
 
     def do_show_clusters(self) -> None:
-        self.switch(self._overview)
         self.update()
+        self._overview.outdate()
+        self.switch(self._overview)
         self._overview.viewport.put(Spot(self._clusters.index(self._here)))
 
     def do_next_cluster(self, step: int = 1) -> None:
@@ -239,17 +291,18 @@ class Dashboard:
     def _go_to(self, position: int) -> None:
         """To the same view of another cluster."""
         here = self._here = self._clusters[position]
-        tabs: dict[Scope, View] = {
-            Scope.JOBS: here.jobs,
-            Scope.USAGE: here.usage,
-            Scope.PLAN: self.plan_view,
-        }
-        if self.tab.scope is Scope.MINE:
-            tabs[Scope.MINE] = self.job_keys.mine_view()
-        elif not self.read_only:
-            tabs[Scope.SUBMIT] = self.tab
-        self.switch(tabs.get(self.tab.scope, here.nodes))
+        scope = self.tab.scope if self.tab.scope in self.tab_keys() else Scope.NODES
+        tab = self.tab  # the forms of Plan and Submit serve all clusters
+        if scope is Scope.MINE:
+            tab = self.job_keys.mine_view()
+        elif scope is Scope.JOBS:
+            tab = here.jobs
+        elif scope is Scope.USAGE:
+            tab = here.usage
+        elif scope not in (Scope.PLAN, Scope.SUBMIT):
+            tab = here.nodes
         self.update()
+        self.switch(tab)
 
     def do_back(self) -> None:
         if self.pages:
@@ -258,7 +311,8 @@ class Dashboard:
             self.tab.widen()
         elif self._trail:
             self.tab, text, self._here.usage = self._trail.pop()
-            self.set_filter(text)
+            self.cluster_filter.type(text)
+            self.update()
         elif self.filter_text:
             self.set_filter("")
         elif self.filter_state.mine:
@@ -268,12 +322,14 @@ class Dashboard:
             self.update()
 
     def do_mine(self) -> None:
-        self.filter_state.mine = not self.filter_state.mine
+        self.cluster_filter.mine = not self.cluster_filter.mine
         self.update()
 
     def do_help(self) -> None:
         about = Scope.LOG if self.view.scope is Scope.LOG else self.tab.scope
-        self._toggle(HelpView(self.keymap, about, read_only=self.read_only))
+        self._toggle(
+            HelpView(self.keymap, about, self.feed.cluster.capabilities, read_only=self.read_only)
+        )
 
     def do_saved_filters(self) -> None:
         from cluster_tui.ui.filters.saved import FiltersView
@@ -293,29 +349,36 @@ class Dashboard:
         if self.pages and type(self.pages[-1]) is type(page):
             self.pages.pop()
         else:
-            self.pages.append(page)
+            self.open_page(page)
+
+    def open_page(self, page: View) -> None:
+        self.pages.append(page)
+        self.settle()
 
     def switch(self, tab: View) -> None:
         self.tab, self.pages, self._trail = tab, [], []
         self.work_done()
+        self.settle()
 
     def descend(self, tab: View) -> None:
         """To another tab, from which esc leads back."""
-        self._trail.append(_Step(self.tab, self.filter_text, self._here.usage))
+        self._trail.append(_Step(self.tab, self.cluster_filter.text, self._here.usage))
         self.tab, self.pages = tab, []
         self.work_done()
+        self.settle()
 
-    def _open(self, subject: Subject) -> None:
-        if subject.kind in (SubjectKind.NODE, SubjectKind.JOB):
-            self.pages.append(DetailsView(subject, self.feed, self.window))
-        elif subject.kind is SubjectKind.LOG:
-            self.job_keys.do_log()
+    def open(self, subject: Subject) -> None:
+        """Goes to what the cursor was on."""
+        if subject.kind is SubjectKind.NODE:
+            self.open_page(NodePage(subject.name))
+        elif subject.kind is SubjectKind.JOB:
+            self.open_page(self.job_keys.job_page(subject.name))
         elif subject.kind is SubjectKind.SLOT:
-            self.pages.append(BookView(self.planning, self.window, subject))
+            self.open_page(BookView(self.planning, self.window, subject))
         elif isinstance(view := self.view, BookingsView):
             feed, booking = view.own[subject]
-            follower = self.job_keys.followers[feed]
-            self.pages.append(CancelView(self.planning, self.window, follower, booking))
+            monitor = self.job_keys.monitors[feed]
+            self.open_page(CancelView(self.planning, self.window, monitor, booking))
         elif subject.kind is SubjectKind.CLUSTER:
             self._go_to(int(subject.name))
         elif subject.kind is SubjectKind.PARTITION:

@@ -1,5 +1,6 @@
 """Keys, symbols and the filter's syntax."""
 
+from cluster_tui.model.about import Capability
 from cluster_tui.model.filter import PREFIXES
 from cluster_tui.render.grid.legend import SYMBOLS, entry
 from cluster_tui.render.grid.sheet import Zoom
@@ -13,6 +14,11 @@ from cluster_tui.ui.views.base import View
 
 _KEY_WIDTH = 8
 _COLUMN_WIDTH = 56
+_NEEDED_BY = {
+    **dict.fromkeys((Scope.PLAN, Scope.FORM, Scope.BOOKINGS), Capability.PLAN),
+    **dict.fromkeys((Scope.SUBMIT, Scope.JOB_FORM, Scope.PRESETS), Capability.SUBMIT),
+    **dict.fromkeys((Scope.MINE, Scope.LOG), Capability.FOLLOW),
+}
 _EXAMPLES = {
     "maya|tomas": "either word, in a user, account, group, job id, job name or node name",
     "free:a100 partition:gpu": "both must hold: nodes of that partition with a free A100",
@@ -24,11 +30,19 @@ _EXAMPLES = {
 class HelpView(View):
     scope = Scope.PAGE
 
-    def __init__(self, keymap: Keymap, about: Scope, *, read_only: bool) -> None:
+    def __init__(
+        self, keymap: Keymap, about: Scope, capabilities: frozenset[Capability], *, read_only: bool
+    ) -> None:
         """The keys of the view that help was asked in come first."""
         super().__init__()
-        gone = (Scope.SUBMIT, Scope.JOB_FORM, Scope.PRESETS, Scope.CONFIRM) if read_only else ()
-        self._keys = [key for key in keymap.keys if key.keys and not (read_only and key.changes)]
+        gone = [scope for scope, needed in _NEEDED_BY.items() if needed not in capabilities]
+        if read_only:
+            gone += (Scope.SUBMIT, Scope.JOB_FORM, Scope.PRESETS, Scope.CONFIRM)
+        self._keys = [
+            key
+            for key in keymap.keys
+            if key.keys and key.needs <= capabilities and not (read_only and key.changes)
+        ]
         first = (about, Scope.JOB) if about in (Scope.JOBS, Scope.MINE) else (about,)
         self._scopes = [*first, *(scope for scope in Scope if scope not in (*first, *gone))]
 

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from cluster_tui.model.report import Ref, Verb
+from cluster_tui.model.job import Verb
+from cluster_tui.model.job_ids import Ref
 from cluster_tui.ui.feeds.feed import Feed
-from cluster_tui.ui.feeds.follower import Follower
-from cluster_tui.ui.plan.planning import Planning
+from cluster_tui.ui.feeds.monitor import JobMonitor
+from cluster_tui.ui.feeds.window import Window
+from cluster_tui.ui.filters.state import FilterState
+from cluster_tui.ui.jobs.page import JobPage
+from cluster_tui.ui.keyboard.table import Scope
+from cluster_tui.ui.plan.background import BackgroundPlanner
 from cluster_tui.ui.plan.view import PlanView
 from cluster_tui.ui.views.base import Scene, View
-from cluster_tui.ui.views.window import Window
 
 if TYPE_CHECKING:
     from cluster_tui.ui.jobs.mine import MineView
@@ -21,9 +25,10 @@ class Navigation(Protocol):
 
     feeds: Sequence[Feed]
     pages: list[View]
-    planning: Planning
+    planning: BackgroundPlanner
     plan_view: PlanView
     scene: Scene
+    own_filter: FilterState
 
     @property
     def feed(self) -> Feed: ...
@@ -35,6 +40,8 @@ class Navigation(Protocol):
 
     def descend(self, tab: View) -> None: ...
 
+    def open_page(self, page: View) -> None: ...
+
     def do_back(self) -> None: ...
 
 
@@ -43,17 +50,17 @@ class JobKeys:
         self._dashboard = dashboard
         self._window = window
         several = len(dashboard.feeds) > 1
-        self.followers = {feed: Follower(feed, window, prefix=several) for feed in dashboard.feeds}
+        self.monitors = {feed: JobMonitor(feed, window, prefix=several) for feed in dashboard.feeds}
         self._submit: SubmitView | None = None
-        self._mine: dict[Follower, MineView] = {}
+        self._mine: dict[JobMonitor, MineView] = {}
 
     @property
-    def _follower(self) -> Follower:
-        return self.followers[self._dashboard.feed]
+    def _monitor(self) -> JobMonitor:
+        return self.monitors[self._dashboard.feed]
 
     def watch(self) -> None:
-        for follower in self.followers.values():
-            follower.see()
+        for monitor in self.monitors.values():
+            monitor.see()
 
     def close(self) -> None:
         if self._submit:
@@ -64,16 +71,24 @@ class JobKeys:
 
         dashboard = self._dashboard
         if self._submit is None:
-            self._submit = SubmitView(self._window, dashboard.planning, lambda: self._follower)
+            self._submit = SubmitView(self._window, dashboard.planning, lambda: self._monitor)
         return self._submit
 
     def mine_view(self) -> "MineView":
         from cluster_tui.ui.jobs.mine import MineView
+        from cluster_tui.ui.jobs.own_jobs import OwnJobs
 
-        if (follower := self._follower) not in self._mine:
-            self._mine[follower] = MineView(self._window, follower)
-        self._mine[follower].ask_accounts()
-        return self._mine[follower]
+        if (monitor := self._monitor) not in self._mine:
+            self._mine[monitor] = MineView(
+                OwnJobs(self._window, monitor), self._dashboard.own_filter
+            )
+        return self._mine[monitor]
+
+    def job_page(self, job_id: str) -> JobPage:
+        """Returns a job's page. Opened from My jobs, it has that view's account of the job."""
+        dashboard = self._dashboard
+        own_jobs = self.mine_view().own_jobs if dashboard.view.scope is Scope.MINE else None
+        return JobPage(job_id, dashboard.feed, self._window, own_jobs)
 
     def do_show_submit(self) -> None:
         self._dashboard.switch(self.submit_view())
@@ -81,6 +96,8 @@ class JobKeys:
     def do_show_mine(self) -> None:
         view = self.mine_view()
         view.wanted = self._dashboard.view.job_id() if self._dashboard.pages else ""
+        if view.wanted:  # or an old filter could hide that job
+            self._dashboard.own_filter.type("")
         self._dashboard.switch(view)
 
     def do_submit_here(self) -> None:
@@ -106,13 +123,14 @@ class JobKeys:
     def do_review(self) -> None:
         from cluster_tui.ui.submit.questions import ReviewView
 
+        self._window.leave_form()
         if (view := self.submit_view()).may_be_reviewed():
-            self._dashboard.pages.append(ReviewView(self._window, self._follower, view))
+            self._dashboard.open_page(ReviewView(self._window, self._monitor, view))
 
     def do_presets(self) -> None:
         from cluster_tui.ui.submit.presets import PresetsView
 
-        self._dashboard.pages.append(
+        self._dashboard.open_page(
             PresetsView(self._window, self.submit_view(), self._dashboard.do_back)
         )
 
@@ -121,7 +139,7 @@ class JobKeys:
 
         if refs := self._chosen():
             done = self._dashboard.view.marks.clear
-            self._dashboard.pages.append(ActionView(self._window, self._follower, verb, refs, done))
+            self._dashboard.open_page(ActionView(self._window, self._monitor, verb, refs, done))
 
     def do_hold(self) -> None:
         self.do_cancel(Verb.HOLD)
@@ -134,7 +152,7 @@ class JobKeys:
 
         if refs := self._chosen():
             done = self._dashboard.view.marks.clear
-            self._dashboard.pages.append(RerunView(self._window, self._follower, refs, done))
+            self._dashboard.open_page(RerunView(self._window, self._monitor, refs, done))
 
     def do_edit_again(self) -> None:
         if refs := self._chosen():
@@ -145,8 +163,8 @@ class JobKeys:
 
         if ref := self._dashboard.view.job_in_hand():
             dashboard = self._dashboard
-            log = LogView(self._window, self._follower, ref, lambda view: view in dashboard.pages)
-            dashboard.pages.append(log)
+            log = LogView(self._window, self._monitor, ref, lambda view: view in dashboard.pages)
+            dashboard.open_page(log)
 
     def do_copy_id(self) -> None:
         view = self._dashboard.view

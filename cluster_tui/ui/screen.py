@@ -15,16 +15,16 @@ from cluster_tui.model.text import clean, counted
 from cluster_tui.render.cluster.summary import top_line
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, span, width_of
-from cluster_tui.services.source import Origin
 from cluster_tui.ui import chrome
 from cluster_tui.ui.dashboard import Dashboard
+from cluster_tui.ui.feeds.window import Severity
+from cluster_tui.ui.keyboard.keymap import handler_for
 from cluster_tui.ui.keyboard.table import KEYS, TYPING, UNFILTERED, Key, Scope
 from cluster_tui.ui.terminal import outside
 from cluster_tui.ui.terminal.form_panel import FormPanel
 from cluster_tui.ui.terminal.prompt import Prompt
 from cluster_tui.ui.terminal.widgets import Lines, SheetView, TextInput, caught_up
 from cluster_tui.ui.views.base import FormView
-from cluster_tui.ui.views.window import Severity
 
 _FILTER_HINT = "user: account: group: partition: state: node: name: gpu:  ! negates"
 _ROOM_FOR_TABS, _ROOM_FOR_BOTH = 80, 110
@@ -58,7 +58,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._input.value = self.dashboard.filter_text
         for feed in self.dashboard.feeds:
             self.run_worker(feed.run(self._arrived))
-        self.run_worker(self.dashboard.planning.run(self.work_done))
         self.set_interval(1, self._tick)
 
     @property
@@ -73,74 +72,88 @@ class MainScreen(Screen[None], inherit_bindings=False):
         # alt+y has the character y too, and is what esc and y look like in one burst.
         plain = event.is_printable and event.key != "space" and "+" not in event.key
         pressed = event.character if plain else event.key
-        keys = self.dashboard.live_keys(self.scope)
+        keys = self.dashboard.bound_keys(self.scope)
         return next((key for key in keys if pressed in key.keys.split()), None)
 
     async def perform(self, key: Key) -> None:
+        """Carries out a key. Every key, click and palette command comes through here."""
+        dashboard = self.dashboard
+        if dashboard.is_changing:  # its outcome must be seen
+            self.notify("Wait for the scheduler's answer.", timeout=2)
+            return
         try:
-            await self._perform(key)
+            if key.scope in TYPING:
+                await self._read_what_was_typed()
+            dashboard.prepare_for(key)
+            targets = self, dashboard, dashboard.job_keys, dashboard.view
+            if subject := handler_for(key.action, *targets)():
+                dashboard.open(subject)
         except ClusterTuiError as error:
             self.tell(str(error), "error")
+        if self.focused is not self._input:
+            self._input.value = dashboard.filter_text
         self._paint()
 
-    async def _perform(self, key: Key) -> None:
-        if self.dashboard.is_changing:  # its outcome must be seen
-            self.notify("Wait for the scheduler's answer.", timeout=2)
-        elif key.scope is Scope.FILTER:
-            await self._leave_filter(keep=key.action == "keep_filter")
-        elif key.scope is Scope.PROMPT:
-            await caught_up(self._prompt.input)
-            if not self._prompt.close(accepted=key.action == "answer"):
-                self.set_focus(self._sheet)
-        elif key.scope in (Scope.FORM, Scope.JOB_FORM):
-            await self._in_form(key.action)
-        elif key.action == "edit_request":
-            self.edit_form()
-        elif key.action == "edit_filter" and self.dashboard.tab.scope in UNFILTERED:
+    async def _read_what_was_typed(self) -> None:
+        if self.focused:
+            await caught_up(self.focused)
+        if self.focused is self._form.input:
+            self._form.read()
+        elif self.focused is self._input:
+            self.dashboard.set_filter(clean(self._input.value))
+
+    def do_edit_filter(self) -> None:
+        if self.dashboard.tab.scope in UNFILTERED:
             self.notify("The filter is for the nodes, the jobs and the usage.")
-        elif key.action == "edit_filter":
-            self.dashboard.pages.clear()
-            self.set_focus(self._input)
-            self._input.cursor_position = len(self._input.value)
-        elif key.action == "poll":
-            self._poll_now()
-        elif key.action == "log_in":
-            self._log_in()
-        elif key.action == "palette":
-            self.app.action_command_palette()
-        elif key.action == "quit":
-            self.app.exit()
-        else:
-            self._act(key.action)
+            return
+        self.dashboard.pages.clear()
+        self.set_focus(self._input)
+        self._input.cursor_position = len(self._input.value)
 
-    def _act(self, action: str) -> None:
-        self.dashboard.act(action)
-        if self._input.value != self.dashboard.filter_text:
-            self._input.value = self.dashboard.filter_text
-
-    async def _leave_filter(self, *, keep: bool) -> None:
-        await caught_up(self._input)
-        if not keep:
-            self._input.value = ""
-        self.dashboard.set_filter(clean(self._input.value))
+    def do_keep_filter(self) -> None:
         self.set_focus(self._sheet)
 
-    async def _in_form(self, action: str) -> None:
-        await caught_up(self._form.input)
-        self._form.read()
-        step, view = {"next_field": 1, "previous_field": -1}.get(action), self.dashboard.view
-        if step and isinstance(view, FormView):
+    def do_clear_filter(self) -> None:
+        self.dashboard.set_filter("")
+        self.set_focus(self._sheet)
+
+    def do_answer(self) -> None:
+        if not self._prompt.close(accepted=True):
+            self.set_focus(self._sheet)
+
+    def do_back_out(self) -> None:
+        self._prompt.close(accepted=False)
+        self.set_focus(self._sheet)
+
+    def do_edit_request(self) -> None:
+        self.edit_form()
+
+    def do_leave_form(self) -> None:
+        self.leave_form()
+
+    def do_next_field(self, step: int = 1) -> None:
+        if isinstance(view := self.dashboard.view, FormView):
             view.form.step(step)
             self._form.edit(view)
-        elif action == "next_choice":
-            self._form.offer_next()
-        else:
-            self.set_focus(self._sheet)
-            self._act(action)
+
+    def do_previous_field(self) -> None:
+        self.do_next_field(-1)
+
+    def do_next_choice(self) -> None:
+        self._form.offer_next()
+
+    def do_palette(self) -> None:
+        self.app.action_command_palette()
+
+    def do_quit(self) -> None:
+        self.app.exit()
+
+    def leave_form(self) -> None:
+        self.set_focus(self._sheet)
 
     def edit_form(self) -> None:
         if isinstance(view := self.dashboard.view, FormView):
-            view.do_edit_request()
+            view.start_editing()
             self._form.edit(view)
             self.set_focus(self._form.input)
 
@@ -175,27 +188,22 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.dashboard.work_done()
         self._paint()
 
-    def _poll_now(self) -> None:
+    def do_poll(self) -> None:
         self.app.clear_notifications()
-        if self.scope is Scope.MINE:
-            self.dashboard.job_keys.mine_view()
         feeds = self.dashboard.feeds if self.scope is Scope.CLUSTERS else [self.dashboard.feed]
-        delays = [
-            f.poller.refresh() for f in feeds if f.collector.source.origin is not Origin.SAVED
-        ]
+        delays = [f.cluster.refresh() for f in feeds if not f.cluster.source.is_saved]
         if not delays:
             self.notify("This is a saved picture; there is nothing to refresh.")
         elif (delay := min(delays)) >= 1:
             self.notify(f"Refreshing in {delay:.0f} s, to spare the scheduler.", timeout=delay)
 
-    def _log_in(self) -> None:
-        self.dashboard.follow_overview()
+    def do_log_in(self) -> None:
         feed = self.dashboard.feed
-        if not (ssh := feed.collector.source.ssh):
+        if not (ssh := feed.cluster.source.ssh):
             self.notify("This cluster is not reached over SSH.")
             return
         outside.log_in(self.app, ssh)
-        feed.poller.refresh()
+        feed.cluster.refresh()
 
     def _arrived(self) -> None:
         self.dashboard.update()
@@ -217,8 +225,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     @on(Input.Changed, "#filter")
     def _typed(self) -> None:
-        self.dashboard.set_filter(clean(self._input.value))  # the latest text, not the event's
-        self._paint()
+        if self.focused is self._input:
+            self.dashboard.set_filter(clean(self._input.value))  # the latest text, not the event's
+            self._paint()
 
     @on(SheetView.Clicked)
     async def _clicked(self, click: SheetView.Clicked) -> None:
@@ -227,38 +236,29 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._paint()
 
     @on(events.Click, "#tabs")
-    def _tab_clicked(self, click: events.Click) -> None:
+    async def _tab_clicked(self, click: events.Click) -> None:
         edge = 0
         for scope, label in self._tabs().items():
-            if (
-                edge <= click.x < (edge := edge + width_of(label))
-                and not self.dashboard.is_changing
-            ):
-                self._act(f"show_{scope.name.lower()}")
+            start, edge = edge, edge + width_of(label)
+            if start <= click.x < edge:
                 self.set_focus(self._sheet)
-                self._paint()
+                await self.perform(self.dashboard.tab_keys()[scope])
 
     def _tabs(self) -> dict[Scope, Line]:
         dashboard, scope = self.dashboard, self.dashboard.tab.scope
-        typed = len(dashboard.filter_text) * (scope not in UNFILTERED)
+        typed = 0 if scope in UNFILTERED else len(dashboard.filter_text)
         several = len(dashboard.feeds) > 1
         crowded = self.focused is self._input or typed > (0 if several else _SHORT_FILTER)
-        return chrome.tabs(
-            scope,
-            dashboard.keymap,
-            several=several,
-            read_only=dashboard.read_only,
-            terse=self.app.size.width < (_ROOM_FOR_BOTH if crowded else _ROOM_FOR_TABS),
-        )
+        terse = self.app.size.width < (_ROOM_FOR_BOTH if crowded else _ROOM_FOR_TABS)
+        return chrome.tabs(scope, dashboard.tab_keys(), terse=terse)
 
     @on(SheetView.Moved)
     @on(events.DescendantFocus)
     def _paint(self) -> None:
         dashboard, width = self.dashboard, self.app.size.width
         dashboard.resize(width - 1, self.app.size.height)  # less the scrollbar
+        dashboard.settle()
         view, selection = dashboard.view, dashboard.scene.selection
-        for feed in dashboard.feeds if selection.filter.needs_memberships else ():
-            feed.poller.include_groups()
         self._sheet.show(view.viewport)
         form = view if isinstance(view, FormView) else None
         self._form.show(form, editing=bool(form) and self.focused is self._form.input)
@@ -273,7 +273,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
                 f"  {counted(len(dashboard.feeds), 'cluster')}"
             )
         else:
-            top = top_line(selection, dashboard.feed.collector.title, width - age_width)
+            top = top_line(selection, dashboard.feed.cluster.title, width - age_width)
         self._lines["totals"].show([top])
         self._show_age()
         tabs = [segment for label in self._tabs().values() for segment in label]

@@ -6,7 +6,7 @@ from cluster_tui.batch.defaults import default_name
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.indexes import parse_indexes, progressions, spell_indexes
-from cluster_tui.model.report import Ref
+from cluster_tui.model.job_ids import Ref
 
 
 def test_any_set_of_tasks_is_spelt_and_split_without_loss():

@@ -2,6 +2,7 @@ import signal
 
 import pytest
 
+from cluster_tui.model.cluster_queries import GROUPS, Membership
 from cluster_tui.model.filter import Filter, exact_filter, parse_filter, search_terms
 from cluster_tui.model.node import Gpus, NodeState, Partition
 from cluster_tui.model.pattern import Pattern, PatternError
@@ -32,7 +33,7 @@ CLUSTER = snapshot(
         ),
         job("7_[4-6]", "tomas", array_id="7", tasks=3, partitions=("gpu",)),
     ],
-    groups={"tomas": ("tomas", "cryoem")},
+    other_lists={GROUPS: (Membership("tomas", ("tomas", "cryoem")),)},
 )
 
 

@@ -1,7 +1,9 @@
 import pytest
 
+from cluster_tui.model.about import About
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import NetworkCount
+from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.model.job import JobState, Outlook, Share, Wait
 from cluster_tui.model.node import (
     GLOBAL_VLAN,
@@ -14,7 +16,7 @@ from cluster_tui.model.node import (
     Reservation,
     Rule,
 )
-from cluster_tui.model.snapshot import About, Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import DAY, GIB, HOUR, MINUTE
 from cluster_tui.planning.queue import behind_queue
 from cluster_tui.planning.request import RequestError
@@ -233,7 +235,7 @@ def test_a_long_queue_is_placed_only_in_part():
 
 
 def test_a_hidden_queue_gives_only_a_bound():
-    assert not plan(snapshot(nodes(1), about=About(hidden=frozenset({Part.JOBS})))).behind.complete
+    assert not plan(snapshot(nodes(1), about=About(hidden=frozenset({"jobs"})))).behind.complete
 
 
 PRIVATE = Partition("main", restricted=True, access="accounts a", rules=(Rule("account", ("a",)),))
@@ -364,7 +366,7 @@ def test_a_type_that_a_job_has_on_another_node_is_not_taken_here():
 
 def test_an_estimated_share_does_not_swallow_a_hidden_job():
     hosts = [node("n1", 16, 8), node("n2", 16, 12)]
-    private = About(hidden=frozenset({Part.JOBS}))
+    private = About(hidden=frozenset({"jobs"}))
     assert wait(snapshot(hosts, [running("1", "n1 n2", HOUR, 16)], about=private)) is None
 
 

@@ -220,4 +220,4 @@ def test_the_demo_keeps_the_contract_too():
         job = cluster.submit(command="./fit")
         cluster.cancel(job)
         again = cluster.resubmit(job)
-        assert [(each.id, each.active) for each in cluster.status(job)] == [(again.id, True)]
+        assert [(each.id, each.end) for each in cluster.status(job)] == [(again.id, None)]

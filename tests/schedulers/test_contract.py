@@ -1,5 +1,7 @@
 """What every adapter must do, each reached as a user would reach it."""
 
+import asyncio
+import copy
 import gzip
 import json
 import re
@@ -10,6 +12,10 @@ from contextlib import ExitStack
 import pytest
 
 from cluster_tui.cli.flags.commands import PRINTOUTS
+from cluster_tui.cli.flags.parsing import parse_arguments
+from cluster_tui.cli.wiring import chosen_sources
+from cluster_tui.model.cluster_queries import POLL
+from cluster_tui.services.cluster.cluster import Cluster
 from tests.support import oar_server, stand_ins
 from tests.support.paths import DEMO_TIME, FIXTURES
 from tests.support.pilot import dashboard
@@ -57,6 +63,28 @@ def totals(document, *source):
 
 def test_totals(kind, source, document):
     assert tuple(totals(document, *source).values())[: len(TOTALS[kind])] == TOTALS[kind]
+
+
+def test_the_snapshot_does_not_depend_on_the_order_of_the_queries(source):
+    async def polled(order):
+        cluster = Cluster(chosen_sources(parse_arguments(list(map(str, source)))[1])[0])
+        for query in order:
+            await cluster.ask(query)
+        return [cluster.snapshot.records(query) for query in POLL]
+
+    assert asyncio.run(polled(reversed(POLL))) == asyncio.run(polled(POLL))
+
+
+def test_an_adapter_remembers_nothing_of_a_poll(source):
+    async def poll():
+        cluster = Cluster(chosen_sources(parse_arguments(list(map(str, source)))[1])[0])
+        adapter = await cluster.scheduler()
+        before = {name: copy.copy(value) for name, value in vars(adapter).items()}
+        await cluster.collect(POLL, POLL)
+        return adapter, before
+
+    adapter, before = asyncio.run(poll())
+    assert vars(adapter) == before or adapter.name == "demo"  # which is also its own server
 
 
 def test_the_lists_add_up_to_the_totals(source, document):

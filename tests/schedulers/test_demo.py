@@ -1,10 +1,13 @@
+from cluster_tui.model.cluster_queries import JOBS, NODES
+from cluster_tui.schedulers.answering import DirectConnection
 from cluster_tui.schedulers.demo.adapter import Demo
 from cluster_tui.schedulers.demo.everyday import Everyday
 from tests.support.clusters import NOW, selection, snapshot
 
 
 async def poll(demo):
-    return snapshot((await demo.nodes(None)).records, (await demo.jobs(None)).records)
+    connection = DirectConnection(None, demo)
+    return snapshot((await connection.need(NODES)).records, (await connection.need(JOBS)).records)
 
 
 async def test_the_seed_decides_the_picture():

@@ -1,7 +1,7 @@
 import pytest
 
-from cluster_tui.model.snapshot import Part
-from cluster_tui.services.collector import Collector
+from cluster_tui.model.cluster_queries import NODES
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.places import open_sources
 from cluster_tui.services.settings import Configuration, Place
 from tests.support import stand_ins as kits
@@ -54,11 +54,11 @@ def test_clients_without_a_server_exit_3(machine, run, found, words):
 async def test_a_guess_made_while_nothing_answered_is_not_kept(machine):
     machine(SLURM_DOWN, kits.OPENPBS_DOWN)
     (source,) = open_sources(Configuration(), Place(), (), None)
-    collector = Collector(source)
-    assert await collector.fetch(Part.NODES)
+    cluster = Cluster(source)
+    assert await cluster.fetch(NODES)
     machine(SLURM_DOWN, kits.OPENPBS)
-    assert await collector.fetch(Part.NODES) is None
-    assert (collector.snapshot.scheduler, len(collector.snapshot.nodes)) == ("pbs", 7)
+    assert await cluster.fetch(NODES) is None
+    assert (cluster.snapshot.scheduler, len(cluster.snapshot.nodes)) == ("pbs", 7)
 
 
 def test_an_anonymized_failure_names_no_server(machine, run):

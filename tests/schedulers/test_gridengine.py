@@ -1,11 +1,11 @@
 import pytest
 
+from cluster_tui.model.cluster_queries import GROUPS, NODES, POLL
 from cluster_tui.model.job import Outlook
-from cluster_tui.model.snapshot import Part
 from cluster_tui.model.units import GIB
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.causes import parse_causes
-from cluster_tui.services.collector import Collector
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.places import open_sources
 from cluster_tui.services.settings import Configuration, Place
 from tests.support.clusters import reply, saved, selection
@@ -108,11 +108,11 @@ def test_entities_are_refused(changed, run):
 
 async def test_gpus_that_are_given_back_before_the_next_job_list_are_not_counted_twice(changed):
     (source,) = open_sources(Configuration(), Place(replay=changed()), (), None)
-    collector = Collector(source)
-    await collector.collect(set(Part), ())
+    cluster = Cluster(source)
+    await cluster.collect((*POLL, GROUPS), ())
     changed(("name='gpu' dominance='hc'>1.0", "name='gpu' dominance='hc'>4.0"))
-    await collector.fetch(Part.NODES)
-    assert collector.snapshot.node_by_name["gpu01"].gpus[0][:3] == ("", 4, 0)
+    await cluster.fetch(NODES)
+    assert cluster.snapshot.node_by_name["gpu01"].gpus[0][:3] == ("", 4, 0)
 
 
 def test_why_a_job_waits():

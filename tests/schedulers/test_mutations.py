@@ -8,8 +8,8 @@ import re
 
 import pytest
 
+from cluster_tui.model.cluster_queries import GROUPS, POLL
 from cluster_tui.model.errors import ClusterTuiError
-from cluster_tui.model.snapshot import Part
 from cluster_tui.model.usage import Grouping, usage
 from cluster_tui.render import documents
 from cluster_tui.render.cluster.node_details import node_page
@@ -26,11 +26,11 @@ from cluster_tui.schedulers.gridengine.causes import parse_causes
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.pbs import tracker as pbs
 from cluster_tui.schedulers.slurm import tracker as slurm
-from cluster_tui.services.collector import Collector
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.places import open_sources
 from cluster_tui.services.preferences import JOB_COLUMNS
 from cluster_tui.services.settings import Configuration, Place
-from tests.support.clusters import NOW, reply, selection
+from tests.support.clusters import NOW, SAVED_SACCT_FIELDS, reply, selection
 from tests.support.paths import FIXTURES
 
 pytestmark = pytest.mark.stress
@@ -42,9 +42,9 @@ FOLDERS = (
     *("captures/format-1-raw", "captures/format-1-parsed"),
 )
 ACCOUNTS = {
-    "slurm/22.05/sacct.txt": slurm.parse_accounts,
-    "gridengine/8.1.9/qacct-j.txt": lambda lines: gridengine.parse_accounts(lines, Consumables()),
-    "pbs/openpbs-answers/qstat-xf-array.out": lambda lines: pbs.parse_reports(pbs._read(lines)[0]),
+    "slurm/22.05/sacct.txt": lambda lines: slurm.parse_accounting(lines, SAVED_SACCT_FIELDS),
+    "gridengine/8.1.9/qacct-j.txt": lambda lines: gridengine.parse_accounting(lines, Consumables()),
+    "pbs/openpbs-answers/qstat-xf-array.out": lambda lines: pbs.parse_tasks(pbs._read(lines)[0]),
 }
 NUMBERS = (b"0", b"-1", b"9" * 12, b"9" * 400, b"1e999", b"nan", b"0.5", b"", b"null", b"[]")
 NUMBERS += ("²".encode(), b"1-999999999")
@@ -116,7 +116,7 @@ def test_a_saved_folder(tmp_path, folder):
             (tmp_path / name).write_bytes(mutated(random.Random(f"{name} {number}"), data))
             try:
                 (source,) = open_sources(Configuration(), Place(replay=tmp_path), (), None)
-                snapshot = asyncio.run(Collector(source).collect(set(Part), ()))
+                snapshot = asyncio.run(Cluster(source).collect((*POLL, GROUPS), ()))
             except ClusterTuiError:
                 continue
             read += 1

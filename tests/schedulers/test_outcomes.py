@@ -3,11 +3,14 @@
 import pytest
 
 from cluster_tui.model.errors import SchedulerError
-from cluster_tui.model.report import Ref
+from cluster_tui.model.job_ids import Ref
+from cluster_tui.model.user_queries import QueuedJobs
+from cluster_tui.schedulers.answering import DirectConnection
 from cluster_tui.schedulers.gridengine import tracker as gridengine
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.pbs.tracker import PbsTracker
-from cluster_tui.schedulers.slurm import reports as slurm
+from cluster_tui.schedulers.slurm import own_jobs as slurm
+from tests.support.clusters import SAVED_SACCT_FIELDS
 from tests.support.paths import FIXTURES, SLURM
 
 
@@ -26,7 +29,9 @@ def outcomes(reports):
 
 async def on_pbs(*names, torque=False, **more):
     tracker = PbsTracker(torque=torque, unwrapped=False)
-    return await tracker.queued(answering(*names, **more), "alice", [Ref("1")])
+    return await DirectConnection(answering(*names, **more), tracker).need(
+        QueuedJobs("alice", (Ref("1"),))
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,7 +66,7 @@ async def test_torque_tells_its_queue():
 
 def test_grid_engine_needs_both_its_fields_for_a_success():
     text = (FIXTURES / "gridengine/8.1.9/qacct-j.txt").read_text()
-    reports = gridengine.parse_accounts([text], Consumables())
+    reports = gridengine.parse_accounting([text], Consumables())
     assert {report.name: (report.state, report.exit_code) for report in reports} == {
         "done_array": ("completed", 0),
         "done_ok": ("completed", 0),
@@ -75,7 +80,7 @@ def test_grid_engine_needs_both_its_fields_for_a_success():
 
 def test_slurm_accounts():
     with (SLURM / "22.05/sacct.txt").open() as file:
-        reports = {report.id: report for report in slurm.parse_accounts(file)}
+        reports = {report.id: report for report in slurm.parse_accounting(file, SAVED_SACCT_FIELDS)}
     found = outcomes(reports.values())
     assert [found[id] for id in ("12_1", "12_2", "20", "21_3", "57")] == [
         ("completed", 0),

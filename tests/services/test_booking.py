@@ -8,13 +8,14 @@ from contextlib import ExitStack
 
 import pytest
 
+from cluster_tui.model.cluster_queries import POLL
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.planning.plan import plans
 from cluster_tui.planning.typed_request import TypedRequest
 from cluster_tui.services.booking import book
-from cluster_tui.services.collector import Collector
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.places import open_sources
-from cluster_tui.services.planner import PARTS, Planner, clock, calendars_for
+from cluster_tui.services.planner import Planner, calendars_for, clock
 from cluster_tui.services.proposal import SlotLostError, propose
 from cluster_tui.services.settings import Place, load_configuration
 from tests.support.oar_server import Bookable, serve
@@ -156,8 +157,8 @@ def test_oar_3(document, monkeypatch):
 async def proposed():
     planners = []
     for source in open_sources(load_configuration(None, {}), Place(), (), None):
-        await (collector := Collector(source)).collect(PARTS, PARTS)
-        planners.append(await Planner.open(collector))
+        await (cluster := Cluster(source)).collect(POLL, POLL)
+        planners.append(await Planner.open(cluster))
     request = TypedRequest(resources="lyon:2,nancy:1", start="+2h").request(*clock(planners))
     return await propose(
         planners, next(plans(calendars_for(planners, request), request)).slot, request.details

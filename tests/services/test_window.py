@@ -10,14 +10,13 @@ from zipfile import ZipFile
 
 import pytest
 
-from cluster_tui.model.snapshot import Part
-from cluster_tui.services.collector import Collector
+from cluster_tui.model.cluster_queries import CONFIGURATION, NODES, POLL
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.places import open_sources
 from cluster_tui.services.settings import Configuration, Place
-from cluster_tui.services.window import for_a_window
+from cluster_tui.services.source import for_a_dashboard
 from tests.support import stand_ins
 
-PARTS = [part for part in Part if part is not Part.GROUPS]
 KITS = {"slurm": stand_ins.SLURM, "pbs": stand_ins.OPENPBS, "gridengine": stand_ins.GRID_ENGINE}
 
 
@@ -26,8 +25,8 @@ def window(tmp_path, monkeypatch):
     def open_one(scheduler="slurm", **settings):
         monkeypatch.setenv("PATH", stand_ins.install(tmp_path / scheduler, KITS[scheduler]))
         (source,) = open_sources(Configuration(), Place(scheduler), (), None)
-        return Collector(
-            for_a_window(replace(source, settings=replace(source.settings, **settings)))
+        return Cluster(
+            for_a_dashboard(replace(source, settings=replace(source.settings, **settings)))
         )
 
     return open_one
@@ -37,42 +36,43 @@ def folder():
     return Path(os.environ["XDG_RUNTIME_DIR"], f"cluster-tui-{os.getuid()}")
 
 
-async def poll(collector, parts=PARTS, max_age=30):
+async def poll(cluster, parts=POLL, max_age=30):
     """How many commands it ran itself."""
-    collector.source.journal.entries.clear()
+    cluster.source.journal.entries.clear()
     for part in parts:
-        assert await collector.fetch(part, max_age) is None
-    return sum(not entry.shared for entry in collector.source.journal.entries)
+        attempt = await cluster.poll_now(part, max_age) if max_age is not None else None
+        assert (attempt.error if attempt else await cluster.fetch(part)) is None
+    return sum(not entry.shared for entry in cluster.source.journal.entries)
 
 
 @pytest.mark.parametrize("scheduler", KITS)
 async def test_a_second_window_asks_nothing_and_shows_the_true_age(window, scheduler):
     first, second = window(scheduler), window(scheduler)
-    assert await poll(first) >= len(PARTS)
+    assert await poll(first) >= len(POLL)
     assert await poll(second) == 0
     for field in ("nodes", "jobs", "partitions", "reservations", "about"):
         assert getattr(first.snapshot, field) == getattr(second.snapshot, field)
-    assert second.snapshot.taken_at <= first.snapshot.reading(Part.ABOUT).taken_at
+    assert second.snapshot.taken_at <= first.snapshot.reading(CONFIGURATION).taken_at
 
 
 async def test_windows_that_ask_at_once_take_turns(window):
     windows = [window() for _ in range(3)]
-    assert sum(await asyncio.gather(*(poll(each, [Part.NODES]) for each in windows))) == 1
+    assert sum(await asyncio.gather(*(poll(each, [NODES]) for each in windows))) == 1
 
 
 async def test_a_reply_is_not_taken_twice_nor_too_old_nor_for_a_change(window):
     first, second, third = window(), window(), window()
-    await poll(first, [Part.NODES])
-    assert [await poll(second, [Part.NODES]) for _ in range(3)] == [0, 1, 1]
-    assert await poll(third, [Part.NODES], max_age=0) == 1
-    assert await poll(first, [Part.NODES], max_age=None) == 1
+    await poll(first, [NODES])
+    assert [await poll(second, [NODES]) for _ in range(3)] == [0, 1, 1]
+    assert await poll(third, [NODES], max_age=0) == 1
+    assert await poll(first, [NODES], max_age=None) == 1
 
 
 async def test_another_cluster_shares_nothing(window, monkeypatch):
     await poll(window())
     monkeypatch.setenv("SLURM_CONF", "/other/slurm.conf")
-    assert await poll(window(), [Part.NODES]) == 1
-    assert await poll(window(share=False), [Part.NODES]) == 1
+    assert await poll(window(), [NODES]) == 1
+    assert await poll(window(share=False), [NODES]) == 1
 
 
 async def test_the_files_are_private_hold_no_environments_and_go_with_the_window(window):
@@ -97,15 +97,15 @@ async def test_a_folder_that_is_not_ours_alone_is_left_alone(window, tmp_path, f
         folder().mkdir()
         folder().chmod(0o755)
     first, second = window(), window()
-    assert await poll(first) == await poll(second) == len(PARTS)
+    assert await poll(first) == await poll(second) == len(POLL)
     assert str(folder()) in second.source.shared.problem
     assert not list(tmp_path.parent.glob(f"{folder().parent.name}/*/*")) + list(elsewhere.iterdir())
 
 
 async def test_a_damaged_file_costs_one_question(window):
-    await poll(window(), [Part.NODES])
+    await poll(window(), [NODES])
     (path,) = folder().glob("*.zip")
     whole = path.read_bytes()
     for damaged in (b"", whole[:-30], whole[:90] + b"!" + whole[91:]):
         path.write_bytes(damaged)
-        assert await poll(window(), [Part.NODES]) == 1
+        assert await poll(window(), [NODES]) == 1

@@ -4,28 +4,38 @@ import asyncio
 import io
 from collections import Counter
 
+from cluster_tui.model.about import ALL_CAPABILITIES, About
+from cluster_tui.model.cluster_queries import GROUPS, POLL
 from cluster_tui.model.errors import SchedulerError
 from cluster_tui.model.filter import Filter, parse_filter
 from cluster_tui.model.job import Causes, Job, JobState, Outlook, Wait
 from cluster_tui.model.node import Node, Partition, occupancy
+from cluster_tui.model.query import Parsed
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import select
-from cluster_tui.model.snapshot import About, Part, Reading, Snapshot
+from cluster_tui.model.snapshot import Reading, Snapshot
 from cluster_tui.model.units import GIB
+from cluster_tui.model.user_queries import JobHistory, WaitCauses
 from cluster_tui.render.layout.line import plain
-from cluster_tui.schedulers.base import Parsed
-from cluster_tui.services.collector import Collector
+from cluster_tui.schedulers.answering import answers
+from cluster_tui.schedulers.base import Scheduler
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.places import open_sources
 from cluster_tui.services.settings import Configuration, Place, Settings
 from cluster_tui.services.source import Origin, Source
 from tests.support.paths import SLURM
 
 NOW = 1_798_198_678
+SAVED_SACCT_FIELDS = (
+    *("JobID", "JobIDRaw", "State", "ExitCode", "Submit", "Start", "End", "AllocCPUS", "TotalCPU"),
+    *("AllocTRES", "TRESUsageInTot", "MaxRSS", "NodeList", "User", "JobName"),
+)
+"""The columns of fixtures/slurm/22.05/sacct.txt."""
 
 
 def saved(folder):
     source = open_sources(Configuration(), Place(replay=SLURM / folder), (), None)[0]
-    return asyncio.run(Collector(source).collect(set(Part), ()))
+    return asyncio.run(Cluster(source).collect((*POLL, GROUPS), ()))
 
 
 def saved_text(name):
@@ -62,7 +72,7 @@ def job(id="1", user="maya", on="", **fields):
 
 
 def snapshot(nodes=(), jobs=(), **fields):
-    defaults = {"readings": dict.fromkeys(Part, Reading(NOW)), "about": About(hidden=frozenset())}
+    defaults = {"readings": dict.fromkeys(POLL, Reading(NOW)), "about": About(hidden=frozenset())}
     return Snapshot("test", "test", nodes=tuple(nodes), jobs=tuple(jobs), **defaults | fields)
 
 
@@ -74,13 +84,14 @@ def text_of(sheet):
     return "\n".join(plain(line).rstrip() for line in sheet.lines())
 
 
-class Scripted:
+class Scripted(Scheduler):
     """A scheduler whose answers a test can change, fail and hold back."""
 
-    name, title, joined, has_shell = "scripted", "Scripted", frozenset(), False
+    name, title, has_shell = "scripted", "Scripted", False
+    capabilities = ALL_CAPABILITIES
 
     def __init__(self, nodes=(), jobs=()):
-        self.answers = {"nodes": nodes, "jobs": jobs, "reservations": ()}
+        self.answers = {"nodes": nodes, "jobs": jobs, "reservations": (), "causes": Causes()}
         self.answers["partitions"] = [Partition("main", default=True)]
         self.gates = {}
         self.calls = Counter()
@@ -89,35 +100,33 @@ class Scripted:
         chosen = Settings(**{"interval": 0.05, "min_interval": 0, **settings})
         return Source(Origin.LIVE, name, self, None, "maya", chosen, named=True)
 
-    def hold_back(self, part):
-        self.gates[part] = asyncio.Event()
-        return self.gates[part]
+    def hold_back(self, name):
+        self.gates[name] = asyncio.Event()
+        return self.gates[name]
 
-    async def tracker(self, run, snapshot):
+    async def answer(self, name):
+        self.calls[name] += 1
+        if name in self.gates:
+            await self.gates[name].wait()
+        if isinstance(self.answers[name], Exception):
+            raise self.answers[name]
+        return self.answers[name]
+
+    async def tracker(self, asker):
         raise SchedulerError("it follows no jobs")
 
-    def files(self, run):
-        return None
+    async def configuration(self, query, connection):
+        return Parsed((About("test", hidden=frozenset()),))
 
-    async def causes(self, run, job):
-        self.calls["causes"] += 1
-        if isinstance(answer := self.answers.get("causes", Causes()), Exception):
-            raise answer
-        return answer
+    async def nodes(self, query, connection):
+        return Parsed(tuple(await self.answer(query.name)))
 
-    def reconcile(self, snapshot):
-        return snapshot
+    jobs = partitions = reservations = nodes
 
-    async def about(self, run):
-        return About("test", hidden=frozenset())
+    @answers(WaitCauses)
+    async def causes(self, query, connection):
+        return await self.answer("causes")
 
-    def __getattr__(self, part):
-        async def answer(run):
-            self.calls[part] += 1
-            if part in self.gates:
-                await self.gates[part].wait()
-            if isinstance(self.answers[part], Exception):
-                raise self.answers[part]
-            return Parsed(tuple(self.answers[part]))
-
-        return answer
+    @answers(JobHistory)
+    async def history(self, query, connection):
+        return await self.answer("history")

@@ -9,7 +9,7 @@ from textual import events
 from cluster_tui.cli.dashboard import app_maker, feeds_of
 from cluster_tui.cli.flags.parsing import parse_arguments
 from cluster_tui.cli.wiring import chosen_sources
-from cluster_tui.model.snapshot import Part
+from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.ui.keyboard.table import Scope
 from tests.support.paths import DEMO_TIME
 
@@ -78,7 +78,7 @@ class User:
             )
 
     async def loaded(self):
-        await self.wait_for(lambda: Part.JOBS in self.dashboard.scene.selection.snapshot.readings)
+        await self.wait_for(lambda: JOBS in self.dashboard.scene.selection.snapshot.readings)
 
 
 @asynccontextmanager

@@ -6,7 +6,7 @@ import pytest
 
 from cluster_tui.model.command import Command
 from cluster_tui.model.errors import NotInstalledError, SchedulerError
-from cluster_tui.schedulers.base import ask
+from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.transport.local import LocalRunner
 
 
@@ -72,11 +72,11 @@ async def test_a_long_reply_is_parsed_while_it_arrives(tmp_path):
         return lines
 
     script = f"seq -f é%g 300000; until [ -e {tmp_path}/begun ]; do sleep 0.01; done; printf end"
-    lines = await ask(LocalRunner(20), Command(("sh", "-c", script)), parse)
+    lines = await run_and_parse(LocalRunner(20), Command(("sh", "-c", script)), parse)
     assert lines == [*(f"é{number}\n" for number in range(1, 300_001)), "end"]
 
 
 async def test_a_long_reply_that_ends_badly_counts_for_nothing():
     command = Command(("sh", "-c", "seq 900000; echo lost the socket >&2; exit 1"))
     with pytest.raises(SchedulerError, match="sh failed: lost the socket"):
-        await ask(LocalRunner(20), command, list)
+        await run_and_parse(LocalRunner(20), command, list)

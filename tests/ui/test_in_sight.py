@@ -12,7 +12,7 @@ def with_an_array(moving, clock):
     """Its first task runs, and the other two wait for that node."""
 
     def has_started(user, job):
-        jobs = user.dashboard.feed.collector.snapshot.job_by_id
+        jobs = user.dashboard.feed.cluster.snapshot.job_by_id
         if not (started := f"{job}_1" in jobs):
             clock.ahead += 5
         return started
@@ -33,6 +33,8 @@ def with_an_array(moving, clock):
 async def asked(user):
     await user.press("x")
     await user.wait_for("Cancel this?")
+    user.app.clear_notifications()  # one could cover the end of the command
+    await user.pilot.pause()
     command = user.line_with("demo-cancel").partition("demo-cancel ")[2]
     await user.press("escape")
     return command

@@ -153,10 +153,11 @@ async def test_mine_holds_in_every_view_until_escape():
 
 
 async def test_help_lists_every_key_and_notices_are_one_key_away():
-    async with dashboard(*SAVED, size=(80, 190)) as user:
+    async with dashboard(*DEMO, size=(80, 190)) as user:
         await user.press("question_mark")
         assert [key.help for key in KEYS if key.help not in user.text] == []
-        await user.press("question_mark", "exclamation_mark")
+    async with dashboard(*SAVED) as user:
+        await user.press("exclamation_mark")
         assert "Last good reply" in user.text
         await user.press("r")
         await user.wait_for("nothing to refresh")

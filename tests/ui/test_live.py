@@ -6,7 +6,6 @@ from dataclasses import replace
 from cluster_tui.model.anonymous import Anonymizer
 from cluster_tui.model.errors import SchedulerError
 from cluster_tui.model.job import Causes
-from cluster_tui.services.collector import Collector
 from tests.support.clusters import Scripted, job, node
 from tests.support.paths import SLURM
 from tests.support.pilot import dashboard
@@ -31,8 +30,8 @@ async def test_a_failure_leaves_the_picture_with_its_age_and_cause():
         cluster.answers["nodes"] = SchedulerError("[b]down[/]")
         await user.wait_for("nodes: [b]down[/]")
         assert "........" in user.text
-        now = user.dashboard.feed.collector.now()
-        user.dashboard.feed.collector.now = lambda: now + 150
+        now = user.dashboard.feed.cluster.now()
+        user.dashboard.feed.cluster.now = lambda: now + 150
         await user.wait_for("stale: 2m old")
         cluster.answers["nodes"] = [node(allocated=1)]
         await user.wait_for("......._")
@@ -153,17 +152,19 @@ async def test_a_job_that_ends_between_two_queries():
         await user.wait_for("......mm")
 
 
-async def test_a_forgotten_window_is_woken_by_any_key():
+async def test_a_forgotten_window_is_woken_by_any_key(monkeypatch):
     cluster = Scripted([node()])
     async with dashboard(source=cluster.source(interval=30)) as user:
-        poller = user.dashboard.feed.poller
-        poller._schedule.touched(time.monotonic() - 3_600)
+        poller, an_hour_ago = user.dashboard.feed.cluster, time.monotonic() - 3_600
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "monotonic", lambda: an_hour_ago)
+            poller.touch()
         assert poller.seconds_to_next_poll() > 300
         await user.press("f5")
         assert poller.seconds_to_next_poll() <= 33
 
 
-async def test_why_a_job_waits_is_asked_once_for_each_job_list():
+async def test_why_a_job_waits_is_asked_once_an_interval():
     cluster = Scripted([node()], [job()])
     cluster.answers["causes"] = Causes(("[b]no room",), not_before=int(time.time()) + 9000)
     async with dashboard(source=cluster.source(interval=3600)) as user:
@@ -178,6 +179,10 @@ async def test_why_a_job_waits_is_asked_once_for_each_job_list():
 
 async def test_no_causes_are_shown_beside_made_up_names():
     cluster = Scripted([node()], [job()])
-    collector = Collector(replace(cluster.source(), anonymizer=Anonymizer()))
     cluster.answers["causes"] = Causes(("/home/maya is full",))
-    assert await collector.causes(job()) == Causes()
+    async with dashboard(source=replace(cluster.source(), anonymizer=Anonymizer())) as user:
+        await user.press("2", "enter")
+        polls = cluster.calls["jobs"]
+        await user.wait_for(lambda: cluster.calls["jobs"] > polls + 2)
+        assert "Why it waits" in user.text
+        assert cluster.calls["causes"] == 0

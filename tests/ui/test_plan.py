@@ -96,7 +96,7 @@ async def test_typing_does_not_wait_for_the_planner(monkeypatch):
         asyncio.run_coroutine_threadsafe(go_on.wait(), loop).result()
         return plans(calendars, request)
 
-    monkeypatch.setattr("cluster_tui.ui.plan.planning.plans", slow)
+    monkeypatch.setattr("cluster_tui.ui.plan.background.plans", slow)
     async with dashboard(*DEMO) as user:
         try:
             await user.press("4", "tab", *"12", "enter", "enter")

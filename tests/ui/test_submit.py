@@ -1,10 +1,11 @@
+import asyncio
 from dataclasses import replace
 
 import pytest
 
+from cluster_tui.render.logs.sheet import LogLines
 from cluster_tui.schedulers.base import Options
 from cluster_tui.schedulers.registry import SCHEDULERS
-from cluster_tui.ui.jobs.log import LogView
 from tests.support.fake_slurm import FakeSlurm
 from tests.support.paths import FIXTURES, PROGRAM
 from tests.support.pilot import DEMO, dashboard, fill, submit
@@ -14,7 +15,7 @@ SMALL = (80, 24)
 
 
 def own_jobs(user, name):
-    return [job for job in user.dashboard.feed.collector.snapshot.jobs if job.name == name]
+    return [job for job in user.dashboard.feed.cluster.snapshot.jobs if job.name == name]
 
 
 async def test_two_gpus_for_four_hours_take_nine_keys(snapshot):
@@ -144,7 +145,7 @@ async def test_an_array_is_held_released_cancelled_and_resubmitted(moving, clock
         await do("R", f"{job} sweep, tasks 2-3", "Submitted     job")
         await user.wait_for(lambda: "rerun as" in user.line_with(f"{job} ▸"))
         user.app.clear_notifications()
-        await user.press("slash", *"SWEEP canc", "enter")
+        await user.press("slash", *"sweep canc", "enter")
         assert (user.text.count("▸"), "long-test" in user.text) == (1, False)
         await user.press("escape")
         assert "long-test" in user.text
@@ -167,13 +168,13 @@ async def test_a_large_log_is_paged_and_searched(moving, tmp_path, monkeypatch):
         await user.wait_for("No needle above")
         await user.press("end")
         await user.wait_for("line 29999 ")
-        index = LogView._index
+        index, loop = LogLines.of, asyncio.get_running_loop()
 
-        async def interrupted_by_a_poll(view, log):
-            user.app.main.work_done()
-            await index(view, log)
+        def interrupted_by_a_poll(*arguments):
+            loop.call_soon_threadsafe(user.app.main.work_done)
+            return index(*arguments)
 
-        monkeypatch.setattr(LogView, "_index", interrupted_by_a_poll)
+        monkeypatch.setattr(LogLines, "of", interrupted_by_a_poll)
         await user.press("home")
         await user.wait_for("line 0 ")
         await user.press("right")

@@ -6,10 +6,12 @@ from cluster_tui.cli.own_jobs.session import named_jobs, on_the_cluster
 from cluster_tui.cli.terminal.output import print_document
 from cluster_tui.cli.terminal.streams import result_stands
 from cluster_tui.model.errors import RefusedError
-from cluster_tui.model.report import Verb, named, without_cluster
+from cluster_tui.model.job import Verb
+from cluster_tui.model.job_ids import without_cluster
+from cluster_tui.model.tasks import named
 from cluster_tui.services.jobs import actions
-from cluster_tui.services.jobs.session import Session
-from cluster_tui.services.jobs.tracking import Tracking
+from cluster_tui.services.jobs.session import JobSession
+from cluster_tui.services.jobs.statuses import StatusReader
 
 
 def cancel(arguments: Namespace) -> None:
@@ -27,10 +29,10 @@ def release(arguments: Namespace) -> None:
 def _change(arguments: Namespace, verb: Verb) -> None:
     refs = named_jobs(arguments)
 
-    async def act(session: Session) -> None:
+    async def act(session: JobSession) -> None:
         session.check_changeable()
         action, (done, missed) = await actions.at_once(
-            Tracking(session), verb, refs, follows_reruns=not arguments.exact
+            StatusReader(session), verb, refs, follows_reruns=not arguments.exact
         )
         if arguments.json:
             print_document(**{actions.DONE[verb]: [without_cluster(each.id) for each in done]})

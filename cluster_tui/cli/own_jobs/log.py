@@ -1,24 +1,23 @@
 """`cluster-tui log`."""
 
-import asyncio
 import sys
-import time
 from argparse import Namespace
 
 from cluster_tui.cli.own_jobs.session import named_jobs, on_the_cluster
 from cluster_tui.cli.terminal import output
 from cluster_tui.cli.terminal.output import print_document, remark
 from cluster_tui.cli.terminal.streams import output_failure
+from cluster_tui.model import clock
 from cluster_tui.model.errors import InputError, SchedulerError
-from cluster_tui.model.report import without_cluster
+from cluster_tui.model.job_ids import without_cluster
 from cluster_tui.model.units import format_size
 from cluster_tui.render.layout.line import clip, plain
 from cluster_tui.render.logs.text import drawn, raw_lines
 from cluster_tui.services.jobs.attempts import Attempts
 from cluster_tui.services.jobs.logs import WINDOW, ForbiddenLogError, Log, NoLogError, most_telling
 from cluster_tui.services.jobs.outages import is_for_good
-from cluster_tui.services.jobs.session import Session
-from cluster_tui.services.jobs.tracking import Tracking
+from cluster_tui.services.jobs.session import JobSession
+from cluster_tui.services.jobs.statuses import StatusReader
 
 
 def run(arguments: Namespace) -> None:
@@ -26,14 +25,14 @@ def run(arguments: Namespace) -> None:
     if arguments.follow and (arguments.json or arguments.path):
         raise InputError("--follow does not go with --json or --path")
 
-    async def show(session: Session) -> None:
-        tracking = Tracking(session)
-        attempts = Attempts(tracking, follows_reruns=not arguments.exact)
+    async def show(session: JobSession) -> None:
+        statuses = StatusReader(session)
+        attempts = Attempts(statuses, follows_reruns=not arguments.exact)
         lineages = (await attempts.of(refs, tolerant=True)).values()
         reports = [report for lineage in lineages for report in lineage.last]
-        log = Log(tracking, most_telling(reports, arguments.ids[0]), error=arguments.stderr)
+        log = Log(statuses, most_telling(reports, arguments.ids[0]), error=arguments.stderr)
         if len(reports) > 1:
-            remark(f"of {len(reports):,} tasks, this is {log.report.id} ({log.report.status})")
+            remark(f"of {len(reports):,} tasks, this is {log.report.id} ({log.report.state_word})")
         if not any(log.report in lineage.first for lineage in lineages):
             remark(f"this is the log of the rerun {log.report.id}; --exact gives the first one")
         await (_follow if arguments.follow else _print)(arguments, log)
@@ -70,7 +69,7 @@ def _opening(arguments: Namespace, log: Log) -> bytes:
 
 
 async def _follow(arguments: Namespace, log: Log) -> None:
-    writer, began = _Writer(arguments.color), time.monotonic()
+    writer = _Writer(arguments.color)
     told, is_open = "", False
     while not output_failure():
         over = not log.report.active  # before the read, so that the last lines are not missed
@@ -97,8 +96,8 @@ async def _follow(arguments: Namespace, log: Log) -> None:
             writer.finish()
             return
         if problem or log.at_end:
-            await asyncio.sleep(log.pause)
-            await log.look_at_job(time.monotonic() - began)
+            await clock.sleep(log.pause)
+            await log.look_at_job()
 
 
 async def _add_what_is_new(log: Log, writer: "_Writer") -> None:

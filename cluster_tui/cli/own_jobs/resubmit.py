@@ -8,18 +8,18 @@ from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.services.jobs import rerun
 from cluster_tui.services.jobs.arrivals import StillActiveError
-from cluster_tui.services.jobs.session import Session
-from cluster_tui.services.jobs.tracking import Tracking
+from cluster_tui.services.jobs.session import JobSession
+from cluster_tui.services.jobs.statuses import StatusReader
 
 
 def run(arguments: Namespace) -> None:
     refs = named_jobs(arguments)[:1]
 
-    async def resubmit(session: Session) -> None:
+    async def resubmit(session: JobSession) -> None:
         if not arguments.dry_run:
             session.check_changeable()
-        tracking = Tracking(session)
-        again = await rerun.prepare(tracking, refs, everything=arguments.all, copy=arguments.copy)
+        statuses = StatusReader(session)
+        again = await rerun.prepare(statuses, refs, everything=arguments.all, copy=arguments.copy)
         if again.tasks:
             again.draft.remarks.insert(0, f"Tasks to run again: {spell_indexes(again.tasks)}.")
         await carry_out(arguments, session, again.draft)

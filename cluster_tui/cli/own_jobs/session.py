@@ -7,39 +7,39 @@ from cluster_tui.cli.terminal import signals
 from cluster_tui.cli.terminal.output import remark
 from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.errors import NotInstalledError
-from cluster_tui.model.report import Ref
-from cluster_tui.services.collector import Collector
+from cluster_tui.model.job_ids import Ref
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.jobs.finding import take_up
-from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.places import only_source
 from cluster_tui.services.source import Origin
 
 
-def on_the_cluster(arguments: Namespace, work: Callable[[Session], Awaitable[None]]) -> None:
+def on_the_cluster(arguments: Namespace, work: Callable[[JobSession], Awaitable[None]]) -> None:
     source = only_source(chosen_sources(arguments))
 
     async def opened() -> None:
         try:
-            session = await Session.open(Collector(source))
+            session = await JobSession.open(Cluster(source))
         except NotInstalledError as error:
             raise error if source.ssh else NotInstalledError(f"{error}; try --ssh HOST") from None
         if source.origin is Origin.DEMO:
             remark("this is a simulated demo: it runs nothing, and forgets its jobs when it ends")
         try:
-            if source.origin is not Origin.SAVED:
+            if not source.is_saved:
                 await take_up(session)
                 remark_on_records(session)
             await work(session)
         finally:
-            if source.origin is not Origin.SAVED:
+            if not source.is_saved:
                 remark_on_records(session)
 
     with logged_in([source]):
         signals.run(opened())
 
 
-def remark_on_records(session: Session) -> None:
+def remark_on_records(session: JobSession) -> None:
     for notice in session.store.take_notices():
         remark(notice)
 

@@ -9,14 +9,14 @@ from cluster_tui.cli.own_jobs.session import on_the_cluster, remark_on_records
 from cluster_tui.cli.terminal.output import print_document, remark
 from cluster_tui.cli.terminal.streams import result_stands
 from cluster_tui.model.errors import FieldError, InputError
-from cluster_tui.model.report import Ref
+from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.text import clean
 from cluster_tui.services.jobs.composing import Draft, checked_draft
 from cluster_tui.services.jobs.presets import with_preset
 from cluster_tui.services.jobs.rerun import resubmit
 from cluster_tui.services.jobs.sending import send
-from cluster_tui.services.jobs.session import Session
-from cluster_tui.services.jobs.tracking import Tracking
+from cluster_tui.services.jobs.session import JobSession
+from cluster_tui.services.jobs.statuses import StatusReader
 
 
 def run(arguments: Namespace) -> None:
@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> None:
     if not (values.get("command") or values.get("script")):
         raise InputError("give a script, or a command with --wrap")
 
-    async def submit(session: Session) -> None:
+    async def submit(session: JobSession) -> None:
         if not arguments.dry_run:
             session.check_changeable()
         draft = await checked_draft(session, values, force=arguments.force)
@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"{flag}: {error.words}" if flag else error.words) from error
 
 
-async def carry_out(arguments: Namespace, session: Session, draft: Draft) -> None:
+async def carry_out(arguments: Namespace, session: JobSession, draft: Draft) -> None:
     if arguments.dry_run:
         _preview(arguments, draft)
         return
@@ -60,7 +60,7 @@ async def carry_out(arguments: Namespace, session: Session, draft: Draft) -> Non
     if arguments.wait or arguments.retries:
         if arguments.json:  # which comes only at the end, if at all
             remark(f"submitted {submission.id}")
-        await wait.wait_for(arguments, Tracking(session), [Ref.of(submission.full_id)], told)
+        await wait.wait_for(arguments, StatusReader(session), [Ref.of(submission.full_id)], told)
     elif arguments.json:
         print_document(**told)
         result_stands(f"submitted {submission.id}")

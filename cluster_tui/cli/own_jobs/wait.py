@@ -10,10 +10,12 @@ from cluster_tui.cli.terminal.progress import Progress
 from cluster_tui.cli.terminal.streams import result_stands
 from cluster_tui.model.errors import InputError, RefusedError
 from cluster_tui.model.job import JobState
-from cluster_tui.model.report import Ref, named, tally
-from cluster_tui.render.jobs.outcomes import ReportTable, progress_line, report_record
-from cluster_tui.services.jobs.tracking import Tracking
-from cluster_tui.services.jobs.waiting import Waiting
+from cluster_tui.model.job_ids import Ref
+from cluster_tui.model.tasks import named, tally
+from cluster_tui.render.jobs.outcomes import outcome_document, progress_line
+from cluster_tui.render.jobs.table import outcome_table
+from cluster_tui.services.jobs.statuses import StatusReader
+from cluster_tui.services.jobs.waiting import Waiter
 
 _LONGEST_LIST = 200
 
@@ -22,20 +24,20 @@ def run(arguments: Namespace) -> None:
     refs = named_jobs(arguments)
     if arguments.exact and arguments.retries:
         raise InputError("--exact does not go with --retries, which makes reruns")
-    on_the_cluster(arguments, lambda session: wait_for(arguments, Tracking(session), refs, {}))
+    on_the_cluster(arguments, lambda session: wait_for(arguments, StatusReader(session), refs, {}))
 
 
 async def wait_for(
-    arguments: Namespace, tracking: Tracking, refs: Sequence[Ref], told: Mapping[str, object]
+    arguments: Namespace, statuses: StatusReader, refs: Sequence[Ref], told: Mapping[str, object]
 ) -> None:
     """`told` are more keys for the JSON."""
     if arguments.retries:
-        tracking.session.check_changeable()
-    if tracking.session.collector.source.fixed_time is not None:
+        statuses.session.check_changeable()
+    if statuses.session.cluster.source.fixed_time is not None:
         raise InputError("under --now the clock stands still, so no job would end")
     with Progress() as progress:
-        waiting = Waiting(
-            tracking,
+        waiting = Waiter(
+            statuses,
             refs,
             retries=arguments.retries,
             delay=arguments.retry_delay,
@@ -44,13 +46,15 @@ async def wait_for(
         )
         reports = await waiting.run(lambda now: progress.show(progress_line(now), tally(now)))
     if arguments.json:
-        print_document(**told, jobs=list(map(report_record, reports)))
+        print_document(**told, jobs=list(map(outcome_document, reports)))
     else:
-        table = ReportTable(reports, output.table_width(), tracking.session.now)
+        table = outcome_table(reports, None, output.table_width(), statuses.session.now)
         output.write(table.lines(), arguments.color)
     result_stands(tally(reports))
     if others := [report for report in reports if report.state is not JobState.COMPLETED]:
         which = named(others) if len(named(others)) <= _LONGEST_LIST else tally(others)
-        stuck = next((f". It cannot start: {r.reason}" for r in others if r.stuck), "")
-        unknown = (f". {r.reason}" for r in others if r.state is JobState.UNKNOWN and r.reason)
+        stuck = next((f". It cannot start: {r.explanation}" for r in others if r.stuck), "")
+        unknown = (
+            f". {r.explanation}" for r in others if r.state is JobState.UNKNOWN and r.explanation
+        )
         raise RefusedError(f"not completed: {which}{stuck or next(unknown, '')}")

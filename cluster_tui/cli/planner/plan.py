@@ -8,6 +8,7 @@ import time
 from argparse import Namespace
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from difflib import get_close_matches
 from importlib.util import find_spec
@@ -19,11 +20,13 @@ from cluster_tui.cli.terminal.asking import agreed, can_ask, fact_lines
 from cluster_tui.cli.terminal.output import remark
 from cluster_tui.cli.terminal.streams import result_stands
 from cluster_tui.cli.wiring import chosen_filter, chosen_sources
+from cluster_tui.model.about import Capability
+from cluster_tui.model.cluster_queries import CONFIGURATION, GROUPS, NODES, POLL
 from cluster_tui.model.errors import ClusterTuiError, InputError, RefusedError, SchedulerError
 from cluster_tui.model.filter import Filter
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import select
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import format_full
 from cluster_tui.planning.plan import MOST_SLOTS, Plan, plans
 from cluster_tui.planning.request import CAPABILITIES, RequestError
@@ -36,9 +39,9 @@ from cluster_tui.render.plan.summary import Summary
 from cluster_tui.render.plan.timeline import Timeline, first_axis, gantt_hosts, name_width
 from cluster_tui.render.plan.words import place_words
 from cluster_tui.services.booking import Booked, book
-from cluster_tui.services.collector import Collector
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.logins import logged_in
-from cluster_tui.services.planner import PARTS, Planner, calendars_for, clock, without_absent
+from cluster_tui.services.planner import Planner, calendars_for, clock, without_absent
 from cluster_tui.services.proposal import Proposal, SlotLostError, propose
 from cluster_tui.services.source import Origin
 
@@ -57,7 +60,7 @@ _MOST_GANTT_ROWS = 40
 
 def run(arguments: Namespace) -> None:
     try:
-        _Run(arguments).start()
+        _PlanCommand(arguments).start()
     except RequestError as error:
         raise InputError(f"{_FLAGS.get(error.field, f'--{error.field}')}: {error}") from None
 
@@ -90,14 +93,14 @@ def _with_p(typed_request: TypedRequest, text: str, snapshots: Sequence[Snapshot
     return replace(typed_request, program=text)
 
 
-class _Run:
+class _PlanCommand:
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
         self._typed_request = _typed_request(arguments)
         self._terms = chosen_filter(arguments)
         self._writes_json = bool(arguments.json or arguments.json_file)
         self._unasked = arguments.book or (arguments.yes and not self._writes_json)
-        self._collectors: list[Collector] = []
+        self._clusters: list[Cluster] = []
         self._planners: list[Planner] = []
 
     def start(self) -> None:
@@ -110,26 +113,29 @@ class _Run:
         if arguments.plots and not find_spec("matplotlib"):
             raise InputError("--plots needs Matplotlib: install cluster-tui with its extra [plot]")
         with logged_in(sources):
-            self._collectors = poll_all(sources, self._open)
-            self._planners.sort(key=lambda planner: self._collectors.index(planner.collector))
-            remark_on(self._collectors)
+            self._clusters = poll_all(sources, self._open)
+            self._planners.sort(key=lambda planner: self._clusters.index(planner.cluster))
+            remark_on(self._clusters)
             if arguments.list or arguments.cancel:
-                snapshots = [each.snapshot for each in self._collectors]
+                snapshots = [each.snapshot for each in self._clusters]
                 reservations.run(arguments, self._planners, snapshots)
                 return
-            snapshots = [each.collector.snapshot for each in self._planners]
+            snapshots = [each.cluster.snapshot for each in self._planners]
             for text in arguments.either:
                 self._typed_request = _with_p(self._typed_request, text, snapshots)
             while not self._attempt():
                 pass
 
-    async def _open(self, collector: Collector) -> None:
-        snapshot = await collector.collect(PARTS, set(PARTS) - {Part.ABOUT})
-        if not snapshot.has(Part.NODES):
-            raise SchedulerError(f"there is no list of nodes: {snapshot.reading(Part.NODES).error}")
+    async def _open(self, cluster: Cluster) -> None:
+        with suppress(SchedulerError):  # the poll meets it again, and notes it
+            await cluster.scheduler()
+        cluster.require(Capability.PLAN)
+        snapshot = await cluster.collect(POLL, set(POLL) - {CONFIGURATION})
+        if not snapshot.has(NODES):
+            raise SchedulerError(f"there is no list of nodes: {snapshot.reading(NODES).error}")
         if Filter(self._terms).needs_memberships:
-            await collector.fetch(Part.GROUPS)
-        self._planners.append(await Planner.open(collector))
+            await cluster.fetch(GROUPS)
+        self._planners.append(await Planner.open(cluster))
 
     def _attempt(self) -> bool:
         """False if the slot went while the user was thinking."""
@@ -164,10 +170,10 @@ class _Run:
 
     def _plan(self) -> Plan:
         request = self._typed_request.request(*clock(self._planners))
-        down = {each.snapshot.name for each in self._collectors} - {p.name for p in self._planners}
+        down = {each.snapshot.name for each in self._clusters} - {p.name for p in self._planners}
         request = without_absent(request, down)
         if self._terms:
-            indexes = {p.name: SearchIndex(p.collector.snapshot) for p in self._planners}
+            indexes = {p.name: SearchIndex(p.cluster.snapshot) for p in self._planners}
             chosen = Filter(self._terms)
             only = (
                 (name, n.name) for name, each in indexes.items() for n in select(each, chosen).nodes
@@ -195,7 +201,7 @@ class _Run:
                 raise InputError(f"cannot write {error.filename}: {error.strerror}") from error
 
     def _confirmed(self, proposal: Proposal) -> bool:
-        sources = [step.planner.collector.source for step in proposal.steps]
+        sources = [step.planner.cluster.source for step in proposal.steps]
         real = all(each.origin is not Origin.SAVED and not each.anonymizer for each in sources)
         asks = real and can_ask() and not (self._unasked or self._writes_json)
         if asks or not self._arguments.quiet:
@@ -213,7 +219,7 @@ class _Run:
 
     def _json(self, plan: Plan, proposal: Proposal | None, booked: Sequence[Booked]) -> str:
         content = plan_content(plan, self._typed_request, proposal, booked)
-        return json.dumps(list_document([each.snapshot for each in self._collectors], **content))
+        return json.dumps(list_document([each.snapshot for each in self._clusters], **content))
 
     def _print_json(self, plan: Plan, proposal: Proposal | None, booked: Sequence[Booked]) -> None:
         if self._arguments.json:

@@ -1,11 +1,13 @@
 """`cluster-tui jobs`."""
 
 from argparse import Namespace
+from typing import Any
 
 from cluster_tui.cli.printouts.printout import Printout
 from cluster_tui.cli.terminal import output
 from cluster_tui.cli.wiring import chosen_configuration
-from cluster_tui.model.snapshot import Part
+from cluster_tui.model.cluster_queries import JOBS, NODES, PARTITIONS
+from cluster_tui.model.query import ListQuery
 from cluster_tui.render.documents import job_records
 from cluster_tui.render.jobs.rows import JobRows, Sorting, SortKey, in_order
 from cluster_tui.render.jobs.table import JobTable, Widths
@@ -13,11 +15,11 @@ from cluster_tui.render.jobs.table import JobTable, Widths
 
 def run(arguments: Namespace) -> None:
     printout = Printout(arguments)
-    needed = {Part.JOBS}
+    needed: set[ListQuery[Any]] = {JOBS}
     if printout.both.partitions:
-        needed.add(Part.PARTITIONS)
+        needed.add(PARTITIONS)
     if printout.filter.terms:  # state:draining is about a job's nodes
-        needed.add(Part.NODES)
+        needed.add(NODES)
     results = printout.poll(needed)
     sorting = Sorting(SortKey(arguments.sort))
     if arguments.json:
@@ -30,7 +32,7 @@ def run(arguments: Namespace) -> None:
     columns = chosen_configuration(arguments).preferences().job_columns
     for selection, _, _, now in printout.each(results):
         if not selection.jobs:
-            printout.explain_empty(selection, Part.JOBS)
+            printout.explain_empty(selection, JOBS)
             continue
         unfolded = {job.array_id for job in selection.jobs} if arguments.unfold else set()
         rows = JobRows(selection.jobs, sorting, unfolded, now)

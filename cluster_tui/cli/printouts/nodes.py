@@ -6,8 +6,9 @@ from cluster_tui.cli.printouts.printout import Printout
 from cluster_tui.cli.terminal import output
 from cluster_tui.cli.terminal.output import remark
 from cluster_tui.cli.wiring import short_headers
+from cluster_tui.model.cluster_queries import NODES, PARTITIONS
 from cluster_tui.model.selection import select
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.render.documents import node_records
 from cluster_tui.render.grid.legend import legend
 from cluster_tui.render.grid.owners import Owners
@@ -23,7 +24,7 @@ def run(arguments: Namespace) -> None:
         capped = any(each.max_cores_per_node is not None for each in snapshot.partitions)
         return bool(printout.both.terms or arguments.owners or capped)
 
-    results = printout.poll({Part.PARTITIONS, Part.NODES}, wants_jobs)
+    results = printout.poll({PARTITIONS, NODES}, wants_jobs)
     if printout.search.terms and not any(result.selection.nodes for result in results):
         remark("no node matches the search")
     records = []
@@ -36,7 +37,7 @@ def run(arguments: Namespace) -> None:
         if arguments.json:
             records += node_records(shown, nodes, marked or ())
         elif not nodes:
-            printout.explain_empty(shown, Part.NODES)
+            printout.explain_empty(shown, NODES)
         else:
             options = GridOptions(
                 zoom=Zoom(arguments.zoom),

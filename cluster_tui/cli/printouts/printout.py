@@ -4,22 +4,24 @@ import json
 from argparse import Namespace
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cluster_tui.cli.polling import poll_once, remark_on
 from cluster_tui.cli.terminal import output
 from cluster_tui.cli.terminal.output import remark
 from cluster_tui.cli.wiring import chosen_filter, chosen_sources, gnodes_filter
+from cluster_tui.model.cluster_queries import CONFIGURATION, GROUPS, JOBS
 from cluster_tui.model.errors import InputError, suggestion
+from cluster_tui.model.query import ListQuery
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import Selection, select
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.render.cluster.absence import why_empty
 from cluster_tui.render.cluster.summary import identity
 from cluster_tui.render.documents import Document, list_document
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, span
-from cluster_tui.services.collector import Collector
+from cluster_tui.services.cluster.cluster import Cluster
 
 
 class PolledCluster(NamedTuple):
@@ -39,24 +41,26 @@ class Printout:
         self.both = replace(self.search, terms=self.search.terms + self.filter.terms)
 
     def poll(
-        self, needed: Collection[Part], wants_jobs: Callable[[Snapshot], bool] = lambda _: False
+        self,
+        needed: Collection[ListQuery[Any]],
+        wants_jobs: Callable[[Snapshot], bool] = lambda _: False,
     ) -> list[PolledCluster]:
         """Only what the result is made of: Slurm's job list costs the controller 30 node lists."""
 
-        async def collect(collector: Collector) -> None:
-            snapshot = await collector.collect({*needed, Part.ABOUT}, needed)
-            if Part.JOBS in needed or wants_jobs(snapshot):
-                groups = [Part.GROUPS] if self.both.needs_memberships else []
-                await collector.collect([Part.JOBS, *groups], [Part.JOBS])
+        async def collect(cluster: Cluster) -> None:
+            snapshot = await cluster.collect({*needed, CONFIGURATION}, needed)
+            if JOBS in needed or wants_jobs(snapshot):
+                groups = [GROUPS] if self.both.needs_memberships else []
+                await cluster.collect([JOBS, *groups], [JOBS])
 
-        collectors = poll_once(chosen_sources(self._arguments), collect)
-        snapshots = [collector.snapshot for collector in collectors]
+        clusters = poll_once(chosen_sources(self._arguments), collect)
+        snapshots = [cluster.snapshot for cluster in clusters]
         known = dict.fromkeys(name for snapshot in snapshots for name in snapshot.partition_by_name)
         for name in self.both.partitions:
             if known and name not in known:
                 raise InputError(f"there is no partition {name}; {suggestion(name, known)}")
-        remark_on(collectors)
-        indexes = zip(map(SearchIndex, snapshots), collectors, strict=True)
+        remark_on(clusters)
+        indexes = zip(map(SearchIndex, snapshots), clusters, strict=True)
         return [
             PolledCluster(select(index, self.both), index, each.title, each.now())
             for index, each in indexes
@@ -74,9 +78,9 @@ class Printout:
                 self.write([span(" ══ ", styles.FAINT) + name])
             yield result
 
-    def explain_empty(self, selection: Selection, part: Part) -> None:
-        if selection.snapshot.has(part):  # otherwise a notice has said why
-            remark(why_empty(selection, part))
+    def explain_empty(self, selection: Selection, query: ListQuery[Any]) -> None:
+        if selection.snapshot.has(query):  # otherwise a notice has said why
+            remark(why_empty(selection, query))
 
     def write_list(self, results: Sequence[PolledCluster], **content: object) -> None:
         self.write_json(list_document([result.selection.snapshot for result in results], **content))

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from cluster_tui.cli.printouts.printout import Printout
 from cluster_tui.cli.terminal import output
-from cluster_tui.model.snapshot import Part
+from cluster_tui.model.cluster_queries import JOBS, NODES, PARTITIONS
 from cluster_tui.model.usage import Grouping, usage
 from cluster_tui.render.cluster.usage_table import usage_table
 from cluster_tui.render.documents import usage_records
@@ -12,7 +12,7 @@ from cluster_tui.render.documents import usage_records
 
 def run(arguments: Namespace) -> None:
     printout = Printout(arguments)
-    results = printout.poll({Part.PARTITIONS, Part.NODES, Part.JOBS})
+    results = printout.poll({PARTITIONS, NODES, JOBS})
     by = Grouping(arguments.by)
     if arguments.json:
         lists = (
@@ -24,4 +24,4 @@ def run(arguments: Namespace) -> None:
         if rows := usage(result.selection, by):
             printout.write(usage_table(rows, by, output.table_width()).lines())
         else:
-            printout.explain_empty(result.selection, Part.JOBS)
+            printout.explain_empty(result.selection, JOBS)

@@ -1,31 +1,36 @@
 """What to say in place of a view that has nothing to show."""
 
+from typing import Any
+
+from cluster_tui.model.cluster_queries import JOBS, NODES
 from cluster_tui.model.filter import FilterField
+from cluster_tui.model.query import ListQuery
 from cluster_tui.model.selection import Selection
-from cluster_tui.model.snapshot import Part
 
 _STATES = {
-    Part.JOBS: "state:running, state:pending or state:held",
-    Part.NODES: "state:idle, state:mixed or state:down",
+    JOBS: "state:running, state:pending or state:held",
+    NODES: "state:idle, state:mixed or state:down",
 }
 
 
-def why_empty(selection: Selection, part: Part) -> str:
-    reading = selection.snapshot.reading(part)
+def why_empty(selection: Selection, query: ListQuery[Any]) -> str:
+    reading = selection.snapshot.reading(query)
     if reading.taken_at is None:
         if reading.error:
-            return f"No {part} to show: {reading.error}."
+            return f"No {query} to show: {reading.error}."
         if selection.snapshot.failing:
-            return f"No {part} to show until the scheduler answers; ! tells what went wrong."
-        return f"Waiting for the list of {part}…"
+            return f"No {query} to show until the scheduler answers; ! tells what went wrong."
+        return f"Waiting for the list of {query}…"
     if selection.filtered or selection.filter.partitions:
         fields = {field for term in selection.filter.terms for field, _ in term.tests}
-        if part is Part.JOBS and FilterField.FREE in fields:
+        if query == JOBS and FilterField.FREE in fields:
             return "No jobs match: free: finds only nodes. Clear the filter to see the jobs."
         may_mean_a_state = not fields.isdisjoint((FilterField.NAME, FilterField.STATE))
-        return f"No {part} match." + f" To find a state, write {_STATES[part]}." * may_mean_a_state
-    if part is Part.NODES and selection.snapshot.nodes:
+        return (
+            f"No {query} match." + f" To find a state, write {_STATES[query]}." * may_mean_a_state
+        )
+    if query == NODES and selection.snapshot.nodes:
         return "GNODES_IGNORE hides every partition."
-    if part is Part.JOBS and selection.snapshot.jobs_hidden:
+    if query == JOBS and selection.snapshot.jobs_hidden:
         return "You have no jobs here, and those of others are not listed."
-    return "No jobs are running or waiting." if part is Part.JOBS else f"No {part} are listed."
+    return "No jobs are running or waiting." if query == JOBS else f"No {query} are listed."

@@ -1,9 +1,10 @@
 """All about one node: a line for under the grid, and a page."""
 
+from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.model.free import free_on
 from cluster_tui.model.job import Job, JobState, Share
 from cluster_tui.model.node import Gpus, Node, Partition, Reservation
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import format_distance, format_duration, format_size, format_time
 from cluster_tui.render.layout import styles
@@ -74,7 +75,7 @@ def _add_jobs(page: Page, node: Node, snapshot: Snapshot, now: float) -> None:
             [Subject(SubjectKind.JOB, job.id) for job in jobs],
         )
     unlisted = node.cores_busy - sum(share.cores for _, share in held)
-    if not snapshot.has(Part.JOBS):
+    if not snapshot.has(JOBS):
         page.text("The job list is not available.", styles.FAINT)
     elif unlisted > 0:
         page.text(f"Jobs that are not listed hold {counted(unlisted, 'core')}.", styles.WARNING)

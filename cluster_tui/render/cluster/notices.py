@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterable
 
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.cluster_queries import POLL
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import format_distance, format_time
 from cluster_tui.render.layout import styles
@@ -23,11 +24,11 @@ def notices_page(snapshot: Snapshot, source: Source, width: int, now: float) -> 
     if not snapshot.notices:
         page.text("None: every reply was read in full.", styles.FAINT)
     page.title("Last good reply")
-    for part in Part:
-        if (taken := snapshot.reading(part).taken_at) is not None:
-            page.fact(part, f"{format_time(taken, now)} ({format_distance(taken, now)})")
-        elif part in snapshot.readings:
-            page.fact(part, "none", styles.WARNING)
+    for query in dict.fromkeys((*POLL, *snapshot.readings)):
+        if (taken := snapshot.reading(query).taken_at) is not None:
+            page.fact(query.name, f"{format_time(taken, now)} ({format_distance(taken, now)})")
+        elif query in snapshot.readings:
+            page.fact(query.name, "none", styles.WARNING)
     if source.journal:
         page.title("Recent commands")
         discreet = source.anonymizer is not None

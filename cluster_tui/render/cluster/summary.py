@@ -4,10 +4,11 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
+from cluster_tui.model.cluster_queries import NODES
 from cluster_tui.model.free import free_total
 from cluster_tui.model.node import NodeState
 from cluster_tui.model.selection import Selection, Totals
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import format_duration
 from cluster_tui.model.usage import Grouping, usage
 from cluster_tui.render.grid.sections import partition_marks
@@ -116,7 +117,7 @@ def _partition_rows(selection: Selection) -> list[tuple[str, ...]]:
             (
                 partition.name + (f" ({', '.join(marks)})" if marks else ""),
                 limit if partition in snapshot.partitions else "?",
-                *(of_nodes if snapshot.has(Part.NODES) else "???"),
+                *(of_nodes if snapshot.has(NODES) else "???"),
                 *of_jobs,
             )
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cluster_tui.model.hosts import compress_hosts
-from cluster_tui.model.job import FINISHED, ON_NODES, Causes, Job, JobState, Outlook, Wait
+from cluster_tui.model.job import FINISHED, ON_NODES, Causes, Job, JobState, Outlook, Use, Wait
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import format_distance, format_duration, format_size, format_time
@@ -20,6 +20,9 @@ _UNASKED = Causes()
 
 
 def job_line(job: Job, now: float) -> Line:
+    if job.outcome:
+        facts = (job.name, job.explanation, *_use(job))
+        return join([span(job.short_id, styles.BOLD), *map(span, facts)])
     if job.wait is None:
         story = compress_hosts(job.nodes)
     elif job.start and job.start > now:
@@ -35,13 +38,14 @@ def job_page(
     page = Page(width)
     page.title(f"Job {job.id}")
     page.fact("Name", job.name)
-    native = "" if job.native_state.lower() == job.state else f" ({job.native_state})"
+    native = "" if job.native_state.lower() in ("", job.state) else f" ({job.native_state})"
     tasks = f", {job.tasks:,} tasks" if job.tasks > 1 else ""
     page.fact("State", job.status + native + tasks, styles.of_job(job))
     if job.wait:
         _add_wait(page, job, job.wait, causes, snapshot, now)
     else:
-        page.fact("Reason", job.reason)
+        page.fact("Exit code", "" if job.exit_code is None else str(job.exit_code))
+        page.fact("Reason", job.explanation or job.reason)
     page.fact("User", job.user + _labelled(account=job.account, group=job.group))
     page.fact("Partition", (job.partition or "any" * bool(job.qos)) + _labelled(QOS=job.qos))
     if job.wait and job.cores:  # whole nodes, or a range of nodes, come to more
@@ -50,6 +54,7 @@ def job_page(
         page.fact("Resources", _resources(job))
     page.fact("Features", job.features)
     page.fact("Time", _time(job, now))
+    page.fact("Used", ", ".join(_use(job)))
     page.fact("Submitted", _when(job.submit, now))
     if not job.wait:
         page.fact("Started", _when(job.start, now))
@@ -59,7 +64,7 @@ def job_page(
     bookings = {booking.name: booking for booking in snapshot.reservations}
     booking = bookings.get(job.reservation)
     page.fact("Reservation", reservation_words(booking, now) if booking else job.reservation)
-    page.fact("Also known as", job.raw_id if job.tasks == 1 else "")
+    page.fact("Also known as", job.raw_id if job.tasks == 1 and job.raw_id != job.id else "")
     page.fact("Comment", job.comment)
     _add_nodes(page, job, snapshot)
     return page
@@ -121,7 +126,9 @@ def _expectation(job: Job, wait: Wait, snapshot: Snapshot, now: float) -> Iterat
 
 def _add_nodes(page: Page, job: Job, snapshot: Snapshot) -> None:
     names = job.nodes or job.planned_nodes or job.required_nodes
-    if len(names) > _MOST_NODES_LISTED or not all(name in snapshot.node_by_name for name in names):
+    are_known = all(name in snapshot.node_by_name for name in names)
+    has_shares = job.state not in ON_NODES or job.id in snapshot.job_by_id
+    if len(names) > _MOST_NODES_LISTED or not (are_known and has_shares):
         page.fact("Nodes", compress_hosts(names))
     elif names:
         role = "ran here" if job.nodes else "planned" if job.planned_nodes else "asked for"
@@ -153,6 +160,17 @@ def _resources(job: Job) -> str:
         counted(job.shards, "GPU shard") if job.shards else "",
     ]
     return ", ".join(filter(None, amounts)) + (" for each task" if job.tasks > 1 else "")
+
+
+def _use(job: Job) -> list[str]:
+    cpu_seconds, peak_memory = job.use or Use()
+    amounts = []
+    if cpu_seconds is not None:
+        amounts.append(f"CPU time {format_duration(cpu_seconds)} on {counted(job.cores, 'core')}")
+    if peak_memory:
+        held = f" of {format_size(job.memory)}" if job.memory else ""
+        amounts.append(f"peak memory {format_size(peak_memory)}{held}")
+    return amounts
 
 
 def _time(job: Job, now: float) -> str:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from cluster_tui.model.job import Job, JobState
+from cluster_tui.model.job import ACTIVE, FAILURES, Job, JobState
 from cluster_tui.model.text import natural_key
 
 
@@ -26,6 +26,12 @@ class SortKey(StrEnum):
 
 
 _LARGEST_FIRST = (SortKey.CORES, SortKey.GPUS, SortKey.MEMORY, SortKey.TIME)
+_URGENCY = {
+    state: rank
+    for rank, state in enumerate(
+        sorted(JobState, key=lambda state: (state not in ACTIVE, state not in FAILURES))
+    )
+}
 
 
 class Sorting(NamedTuple):
@@ -41,29 +47,34 @@ class JobRows:
     """An array of several records gets a row of its own: a Job whose id is the array's."""
 
     def __init__(
-        self, jobs: Sequence[Job], sorting: Sorting, unfolded: Container[str], now: float
+        self,
+        jobs: Sequence[Job],
+        sorting: Sorting | None,
+        unfolded: Container[str] | None,
+        now: float,
     ) -> None:
-        """`jobs` are in the order of the queue."""
-        found = defaultdict(list)
-        for job in filter(attrgetter("array_id"), jobs):
-            found[job.array_id].append(job)
-        self.arrays = {array_id: tasks for array_id, tasks in found.items() if len(tasks) > 1}
-        self.unfolded = unfolded
+        """Without `sorting` the order is kept. Without `unfolded`, no array is folded."""
+        by_array = defaultdict(list)
+        if unfolded is not None:
+            for job in filter(attrgetter("array_id"), jobs):
+                by_array[job.array_id].append(job)
+        arrays = {array_id: tasks for array_id, tasks in by_array.items() if len(tasks) > 1}
+        self.arrays = arrays
+        self.unfolded = unfolded or ()
         self.sorting = sorting
 
-        arrays = self.arrays
         folded = [
             _summary(arrays[job.array_id]) if job.array_id in arrays else job
             for job in jobs
             if job.array_id not in arrays or arrays[job.array_id][0] is job
         ]
-        self.rows = in_order(folded, sorting, now)
-        if any(array_id in unfolded for array_id in arrays):
+        self.rows = in_order(folded, sorting or Sorting(), now)
+        if any(array_id in self.unfolded for array_id in arrays):
             top, self.rows = self.rows, []
             for row in top:
                 self.rows.append(row)
-                if row.id in arrays and row.id in unfolded:
-                    self.rows += in_order(arrays[row.id], sorting, now)
+                if row.id in arrays and row.id in self.unfolded:
+                    self.rows += in_order(arrays[row.id], sorting or Sorting(), now)
 
     def counts(self, array_id: str) -> Counter[str]:
         counts: Counter[str] = Counter()
@@ -79,15 +90,28 @@ def in_order(jobs: Sequence[Job], sorting: Sorting, now: float) -> list[Job]:
 
 
 def _summary(tasks: Sequence[Job]) -> Job:
-    """With what the running tasks hold together; if none runs, with what one asks for."""
-    counted = [job for job in tasks if job.state is JobState.RUNNING] or tasks[:1]
-    return tasks[0]._replace(
-        id=tasks[0].array_id,
+    """Returns an array's row, in the state that most needs to be seen.
+
+    The row has what the running tasks hold together or, if none runs, what one task asks for.
+    """
+    first = min(tasks, key=lambda task: _URGENCY[task.state])
+    counted = [job for job in tasks if job.state is JobState.RUNNING] or [first]
+    row = first._replace(
+        id=first.array_id,
         tasks=sum(job.tasks for job in tasks),
-        node_count=len({name for job in counted for name in job.nodes}) or tasks[0].node_count,
+        node_count=len({name for job in counted for name in job.nodes}) or first.node_count,
         cores=sum(job.cores for job in counted),
         gpus=sum(job.gpus for job in counted),
         memory=sum(job.memory or 0 for job in counted) or None,
+        task=None,
+        outcome=None,
+        use=None,
+    )
+    if row.active:
+        return row
+    return row._replace(
+        start=min((task.start for task in tasks if task.start), default=None),
+        end=max((task.end for task in tasks if task.end), default=None),
     )
 
 

@@ -1,6 +1,6 @@
-"""The job list."""
+"""The table of jobs: the queue, My jobs, and what `wait` prints."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, filterfalse
 from operator import attrgetter, indexOf
@@ -10,17 +10,18 @@ from rich.cells import cell_len
 
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.job import FINISHED, Job, JobState, Outlook
-from cluster_tui.model.units import format_duration, format_size, format_time
+from cluster_tui.model.job_ids import server_of
+from cluster_tui.model.tasks import tally
+from cluster_tui.model.units import MINUTE, format_duration, format_size, format_time
 from cluster_tui.render.jobs.rows import JobRows
 from cluster_tui.render.layout import styles
-from cluster_tui.render.layout.line import Line, bar, first_fitting, fit, span
+from cluster_tui.render.layout.line import Line, bar, first_fitting, fit, join, span
 from cluster_tui.render.layout.sheet import Spot, Subject, SubjectKind
 from cluster_tui.render.layout.table import ROOMY, UNBOUNDED, Column, Table
 
 _USED_WIDTH = 6
 _NEARLY_OVER = 0.9
-_NAMES = {"": "progress", "WHERE OR WHY": "where"}
-"""In the settings, of the columns that are not called by their titles."""
+_WASTEFUL = 0.25
 
 
 class Widths(NamedTuple):
@@ -39,6 +40,7 @@ class Widths(NamedTuple):
     group: int
     qos: int
     priority: int
+    ended: int = 0
 
     @classmethod
     def of(cls, jobs: Sequence[Job]) -> "Widths":
@@ -69,17 +71,20 @@ class JobTable(Table[Job]):
         self, rows: JobRows, columns: Sequence[str], widths: Widths, width: int, now: float
     ) -> None:
         self.arrays = rows.arrays
+        self.reruns: Mapping[str, str] = {}
+        """The id of each job's last resubmission, by the job's number."""
         self._jobs = rows
         self._now = now
-        sorted_by = rows.sorting.key.upper(), rows.sorting.descending
-        known = {
-            _NAMES.get(column.title, column.title.lower()): column
-            for column in self._all_columns(widths, width)
-        }
-        chosen = [known[name] for name in columns]
-        super().__init__(chosen, rows.rows, self._subject, width, sorted_by)
+        sorted_by = None
+        if rows.sorting:
+            sorted_by = rows.sorting.key.upper(), rows.sorting.descending
+        known = self._all_columns(widths, width)
+        super().__init__(
+            [known[name] for name in columns], rows.rows, self._subject, width, sorted_by
+        )
 
-    def _all_columns(self, widths: Widths, width: int) -> list[Column[Job]]:
+    def _all_columns(self, widths: Widths, width: int) -> dict[str, Column[Job]]:
+        """Returns the columns by the names that the settings use."""
         roomy = width >= ROOMY
 
         def capped(longest: int, most: int) -> int:
@@ -96,44 +101,38 @@ class JobTable(Table[Job]):
                 expendable=expendable,
             )
 
-        return [
-            Column(
-                "ID",
-                self._id,
-                max(widths.id, min(widths.id_range, 16 if roomy else 10)),
-                capped(widths.id_range, 24),
+        id_width = max(widths.id, min(widths.id_range, 16 if roomy else 10))
+        return {
+            "id": Column("ID", self._id, id_width, capped(widths.id_range, 24)),
+            "name": text("name", 16 if roomy else 10, 60),
+            "user": text("user", 8, 20),
+            "account": text("account", 9, 20, expendable=5),
+            "partition": text("partition", 12 if roomy else 9, 24, expendable=3),
+            "state": Column("STATE", _state, min(widths.state, 10 if roomy else 7), widths.state),
+            "nodes": Column("NODES", _node_count, 5, right=True, expendable=7),
+            "cores": Column("CORES", _cores, widths.cores, right=True, expendable=1),
+            "gpus": Column("GPUS", _gpus, 4, right=True, expendable=2),
+            "memory": Column("MEMORY", _memory, 6, right=True, expendable=6),
+            "time": Column("TIME", self._time, _USED_WIDTH + 1 + widths.limit),
+            "progress": Column("", self._progress, 8, expendable=8),
+            "start": Column("START", self._start, 12, expendable=4),
+            "where": Column("WHERE OR WHY", self._where, 26 if roomy else 17, UNBOUNDED),
+            "group": text("group", 8, 20, expendable=1),
+            "qos": text("qos", 8, 20, expendable=1),
+            "priority": Column("PRIORITY", _priority, widths.priority, right=True, expendable=1),
+            "submitted": Column("SUBMITTED", self._submitted, 12, expendable=1),
+            "end": Column("END", self._end, 13, expendable=1),
+            # These are about how jobs went, which only the user's own jobs have.
+            "outcome": Column("STATE", _state, 9, widths.state),
+            "exit": Column("EXIT", _exit_code, 4, right=True),
+            "elapsed": Column("TIME", self._elapsed, _USED_WIDTH, right=True),
+            "cpu_use": Column("CPU", lambda job, _: _share(job.cpu_efficiency), 4, right=True),
+            "memory_use": Column(
+                "MEM", lambda job, _: _share(job.memory_efficiency), 4, right=True
             ),
-            text("name", 16 if roomy else 10, 60),
-            text("user", 8, 20),
-            text("account", 9, 20, expendable=5),
-            text("partition", 12 if roomy else 9, 24, expendable=3),
-            Column("STATE", _state, min(widths.state, 10 if roomy else 7), widths.state),
-            Column(
-                "NODES",
-                lambda job, _: span(str(job.node_count or "?")),
-                5,
-                right=True,
-                expendable=7,
-            ),
-            Column(
-                "CORES",
-                lambda job, _: span(str(job.cores or "?")),
-                widths.cores,
-                right=True,
-                expendable=1,
-            ),
-            Column("GPUS", _gpus, 4, right=True, expendable=2),
-            Column("MEMORY", _memory, 6, right=True, expendable=6),
-            Column("TIME", self._time, _USED_WIDTH + 1 + widths.limit),
-            Column("", self._progress, 8, expendable=8),
-            Column("START", self._start, 12, expendable=4),
-            Column("WHERE OR WHY", self._where, 26 if roomy else 17, UNBOUNDED),
-            text("group", 8, 20, expendable=1),
-            text("qos", 8, 20, expendable=1),
-            Column("PRIORITY", _priority, widths.priority, right=True, expendable=1),
-            Column("SUBMITTED", lambda job, _: self._moment(job.submit), 12, expendable=1),
-            Column("END", self._end, 13, expendable=1),
-        ]
+            "ended": Column("ENDED", self._ended, widths.ended, expendable=1),
+            "note": Column("NOTE", self._note, 21, UNBOUNDED),
+        }
 
     def _subject(self, job: Job) -> Subject:
         kind = SubjectKind.ARRAY if job.id in self._jobs.arrays else SubjectKind.JOB
@@ -157,10 +156,30 @@ class JobTable(Table[Job]):
         )
 
     def _time(self, job: Job, _: int) -> Line:
-        used = job.time_used(self._now)
         limit = span(f"/{_limit(job.time_limit) if job.limit_known else '?'}", styles.FAINT)
-        spent = span("-", styles.FAINT) if used is None else span(format_duration(used))
-        return fit(spent, _USED_WIDTH, right=True) + limit
+        return fit(self._elapsed(job, _USED_WIDTH), _USED_WIDTH, right=True) + limit
+
+    def _elapsed(self, job: Job, _: int) -> Line:
+        used = job.time_used(self._now)
+        return span("-", styles.FAINT) if used is None else span(format_duration(used))
+
+    def _submitted(self, job: Job, _: int) -> Line:
+        return self._moment(job.submit)
+
+    def _ended(self, job: Job, _: int) -> Line:
+        return [] if job.active else self._moment(job.end)
+
+    def _note(self, job: Job, _: int) -> Line:
+        rerun = []
+        is_task = job.array_id in self.arrays and job.id != job.array_id
+        if not is_task and (later := self.reruns.get(job.number)):
+            rerun = span(f"rerun as {later.removesuffix(server_of(later))}", styles.FAINT)
+        if job.id in self.arrays:
+            return join([span(tally(self.arrays[job.id]), styles.ACCENT), rerun])
+        # Where tasks are jobs with numbers of their own, the id does not show the index.
+        index = span(f"task {job.task}") if job.task is not None and job.id.isdecimal() else []
+        why = where_or_why(job) if job.wait else span(job.explanation, styles.FAINT)
+        return join([index, rerun, why])
 
     def _progress(self, job: Job, width: int) -> Line:
         if job.state is not JobState.RUNNING or not job.time_limit:
@@ -191,6 +210,19 @@ class JobTable(Table[Job]):
         return first_fitting([span(wording, styles.ACCENT) for wording in wordings], width)
 
 
+def outcome_table(
+    jobs: Sequence[Job], unfolded: Container[str] | None, width: int, now: float
+) -> JobTable:
+    """Returns the table with the columns that say how jobs went, in the order given."""
+    columns = ["id", "name", "outcome", "exit", "elapsed"]
+    if any(job.cpu_efficiency is not None or job.memory_efficiency is not None for job in jobs):
+        columns += ["cpu_use", "memory_use"]
+    minutes = {job.end // MINUTE * MINUTE for job in jobs if job.end and not job.active}
+    widths = Widths.of(jobs)._replace(ended=_longest(format_time(end, now) for end in minutes))
+    rows = JobRows(jobs, None, unfolded, now)
+    return JobTable(rows, [*columns, "ended", "note"], widths, width, now)
+
+
 _SHORT = {"running": "run", "pending": "pend", "completed": "done", "cancelled": "canc"}
 
 
@@ -210,6 +242,24 @@ def _limit(seconds: int | None) -> str:
 
 def _state(job: Job, _: int) -> Line:
     return span(job.status, styles.of_job(job))
+
+
+def _node_count(job: Job, _: int) -> Line:
+    return span(str(job.node_count or "?"))
+
+
+def _cores(job: Job, _: int) -> Line:
+    return span(str(job.cores or "?"))
+
+
+def _exit_code(job: Job, _: int) -> Line:
+    return span("-", styles.FAINT) if job.exit_code is None else span(str(job.exit_code))
+
+
+def _share(share: float | None) -> Line:
+    if share is None:
+        return span("-", styles.FAINT)
+    return span(f"{min(share, 9.99):.0%}", styles.WARNING if share < _WASTEFUL else styles.PLAIN)
 
 
 def _gpus(job: Job, _: int) -> Line:

@@ -22,7 +22,6 @@ class SubjectKind(Enum):
     CLUSTER = auto()
     SLOT = auto()
     BOOKING = auto()
-    LOG = auto()
     OTHER = auto()
 
 

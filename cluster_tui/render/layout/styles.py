@@ -6,7 +6,7 @@ chooses their shades.
 
 from rich.style import Style
 
-from cluster_tui.model.job import Job, JobState, Outlook
+from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.node import NodeState
 
 PLAIN = Style.null()
@@ -51,6 +51,7 @@ _JOB_STATES = {
     JobState.FAILED: BAD,
     JobState.TIMEOUT: BAD,
     JobState.OUT_OF_MEMORY: BAD,
+    JobState.PREEMPTED: BAD,
     JobState.CANCELLED: FAINT,
     JobState.COMPLETED: FAINT,
     JobState.ENDED: FAINT,
@@ -62,8 +63,10 @@ def of_node_state(state: NodeState) -> Style:
 
 
 def of_job(job: Job) -> Style:
-    if job.wait and job.wait.outlook is Outlook.NEVER:
+    if job.stuck:
         return BAD
+    if job.state is JobState.UNKNOWN:
+        return WARNING
     if job.label:
         return ACCENT
     return GPU if job.held else _JOB_STATES.get(job.state, ACCENT)

@@ -39,7 +39,7 @@ def proposal_facts(proposal: Proposal) -> Iterator[Fact]:
 
 def _displaced(step: Step) -> str:
     """Names the besteffort jobs that would have to give way to the step."""
-    on_node = step.planner.collector.snapshot.jobs_by_node
+    on_node = step.planner.cluster.snapshot.jobs_by_node
     jobs = (job for name in step.nodes for job in on_node.get(name, ()) if job.gives_way)
     ids = {job.short_id: None for job in jobs if (job.end or math.inf) > step.request.start}
     return f"besteffort work: {', '.join(ids)}" if ids else ""

@@ -7,15 +7,26 @@ from datetime import tzinfo
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from cluster_tui.model.about import ALL_CAPABILITIES, About
 from cluster_tui.model.access import Identity
+from cluster_tui.model.cluster_queries import (
+    JobList,
+    NodeList,
+    PartitionList,
+    ReservationList,
+    SchedulerConfiguration,
+)
 from cluster_tui.model.command import Runner
 from cluster_tui.model.files import Files
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.node import Gpus, Node, Partition, Reservation, occupancy
-from cluster_tui.model.snapshot import About, Snapshot
+from cluster_tui.model.query import Parsed
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import GIB
-from cluster_tui.schedulers.base import Options, Parsed, Scheduler
+from cluster_tui.model.user_queries import SchedulerIdentity
+from cluster_tui.schedulers.answering import Asker, Connection, answers
+from cluster_tui.schedulers.base import Options, Scheduler
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.reserver import DemoReserver
 from cluster_tui.schedulers.demo.scenario import Family
@@ -36,6 +47,7 @@ class Demo(Scheduler):
     name = "demo"
     has_shell = False
     title = "simulated"
+    capabilities = ALL_CAPABILITIES
 
     def __init__(self, clock: Callable[[], float], traffic: Traffic) -> None:
         super().__init__(Options())
@@ -46,34 +58,43 @@ class Demo(Scheduler):
         self._reserver = DemoReserver(self._hosts)
         self._tracker = DemoTracker(self._traffic, lambda: self._jobs(int(self._clock())))
 
-    async def about(self, run: Runner) -> About:
-        return About("demo", hidden=frozenset())
+    @answers(SchedulerConfiguration)
+    async def configuration(
+        self, query: SchedulerConfiguration, connection: Connection
+    ) -> Parsed[About]:
+        return Parsed((About("demo", hidden=frozenset()),))
 
-    async def identity(self, run: Runner, snapshot: Snapshot, user: Identity) -> Identity:
-        return replace(user, memberships={"account": [scenario.ACCOUNTS[scenario.USER]]})
+    @answers(SchedulerIdentity)
+    async def identity(self, query: SchedulerIdentity, connection: Connection) -> Identity:
+        return replace(query.user, memberships={"account": [scenario.ACCOUNTS[scenario.USER]]})
 
-    async def submitter(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
+    async def submitter(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
         from cluster_tui.schedulers.demo.submitter import DemoSubmitter
 
         return DemoSubmitter(self._traffic)
 
-    async def reserver(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
+    async def reserver(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
         return self._reserver
 
-    async def tracker(self, run: Runner, snapshot: Snapshot) -> Tracker:
+    async def tracker(self, asker: Asker) -> Tracker:
         return self._tracker
 
     def files(self, run: Runner) -> Files:
         return self._tracker
 
-    async def partitions(self, run: Runner) -> Parsed[Partition]:
+    @answers(PartitionList)
+    async def partitions(self, query: PartitionList, connection: Connection) -> Parsed[Partition]:
         return Parsed(self._traffic.partitions)
 
-    async def reservations(self, run: Runner) -> Parsed[Reservation]:
+    @answers(ReservationList)
+    async def reservations(
+        self, query: ReservationList, connection: Connection
+    ) -> Parsed[Reservation]:
         maintenance = self._traffic.maintenance(int(self._clock()))
         return Parsed((*maintenance, *self._reserver.reservations.values()))
 
-    async def nodes(self, run: Runner) -> Parsed[Node]:
+    @answers(NodeList)
+    async def nodes(self, query: NodeList, connection: Connection) -> Parsed[Node]:
         """Turns the clock; the jobs, which are asked for next, are then of the same moment."""
         traffic = self._traffic
         traffic.advance(int(self._clock()))
@@ -86,7 +107,8 @@ class Demo(Scheduler):
             tuple(_node(traffic, family, h, loads[h]) for family, hosts in families for h in hosts)
         )
 
-    async def jobs(self, run: Runner) -> Parsed[Job]:
+    @answers(JobList)
+    async def jobs(self, query: JobList, connection: Connection) -> Parsed[Job]:
         return Parsed(tuple(self._jobs(self._start)))
 
     def _jobs(self, not_before: int) -> list[Job]:

@@ -12,8 +12,8 @@ from cluster_tui.model.node import Reservation
 from cluster_tui.model.units import spell_duration
 from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.demo import scenario
+from cluster_tui.schedulers.numbers import in_utc
 from cluster_tui.schedulers.reserver import Reserver, plain_name
-from cluster_tui.schedulers.times import in_utc
 from cluster_tui.workload.simulator import SimulatedNode
 
 

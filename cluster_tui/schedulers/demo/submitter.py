@@ -13,7 +13,7 @@ from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.scenario import Family, JobKind
 from cluster_tui.schedulers.demo.traffic import Traffic
 from cluster_tui.schedulers.slurm.submitter import SlurmSubmitter
-from cluster_tui.schedulers.submitter import Option, Problem, Sending
+from cluster_tui.schedulers.submitter import Option, Problem, SubmitCommand
 from cluster_tui.workload.simulator import Resources
 
 _USUAL_RUNTIME = 20
@@ -38,7 +38,6 @@ class DemoSubmitter(SlurmSubmitter):
     }
 
     def __init__(self, traffic: Traffic | None) -> None:
-        super().__init__()
         self._traffic = traffic
 
     def problems(self, job: JobRequest) -> Iterator[Problem]:
@@ -49,9 +48,9 @@ class DemoSubmitter(SlurmSubmitter):
         real = super().command(job, options, script)
         return replace(real, argv=("demo-sbatch", *real.argv[2:]))
 
-    async def send(self, run: Runner, sending: Sending, mark: str) -> Answer:
-        script = sending.command.stdin
-        said = self.declared(script, [(word,) for word in sending.command.argv])
+    async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Answer:
+        script = submit_command.command.stdin
+        said = self.declared(script, [(word,) for word in submit_command.command.argv])
         job, problems = JobRequest.read(said | {"exclusive": "exclusive" in said, "output": ""})
         families = traffic.hosts if (traffic := self._traffic) else ()
         needs = {each: _need(each, job) for each in families if _serves(each, job)}
@@ -68,10 +67,10 @@ class DemoSubmitter(SlurmSubmitter):
         sleep = re.search(r"^sleep (\d{1,6})\b", script, re.MULTILINE)
         ending = re.search(r"(?:\bexit (\d{1,3})|^(false))\s*\Z", script, re.MULTILINE)
         kind = JobKind(job.name, scenario.USER, family, (), (), 0, (), job.spec.gpus)._replace(
-            tasks=1 + len(sending.tasks), exit_code=int(ending[1] or 1) if ending else 0
+            tasks=1 + len(submit_command.tasks), exit_code=int(ending[1] or 1) if ending else 0
         )
         times = limit, int(sleep[1]) if sleep else _USUAL_RUNTIME
-        tasks = sending.tasks or (1,)
+        tasks = submit_command.tasks or (1,)
         number = traffic.enter(kind, job.spec.node_count, need, *times, tasks, job.spec.hosts)
         return Answer(ids=(str(number),), succeeded=True, certain=True)
 

@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.files import Folder, Piece, piece_of
-from cluster_tui.model.job import Job
-from cluster_tui.model.report import Ref, Report, Verb
+from cluster_tui.model.job import Job, Outcome, Use, Verb
+from cluster_tui.model.job_ids import Ref
+from cluster_tui.model.user_queries import JobLogPaths, QueuedJobs
+from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.traffic import Ending, Traffic
@@ -27,13 +29,13 @@ class DemoTracker(Tracker):
         self._traffic = traffic
         self._jobs = jobs
 
-    async def queued(self, run: Runner, user: str, refs: Sequence[Ref]) -> list[Report]:
+    @answers(QueuedJobs)
+    async def queued(self, query: QueuedJobs, connection: Connection) -> list[Job]:
+        """The demo's queue keeps the finished jobs too."""
         return self._reports()
 
-    async def history(self, run: Runner, user: str, since: int) -> list[Report]:
-        return []  # they are all in its queue
-
-    async def log_paths(self, run: Runner, report: Report) -> LogPaths | None:
+    @answers(JobLogPaths)
+    async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
         return LogPaths(f"{_HOME}/%x-%j.out")
 
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
@@ -45,30 +47,38 @@ class DemoTracker(Tracker):
             self._traffic.act(verb, int(number), tasks)
         return Answer(succeeded=True)
 
-    def _reports(self) -> list[Report]:
+    def _reports(self) -> list[Job]:
         own = (job for job in self._jobs() if job.user == scenario.USER)
-        active = [report for job in own for report in self.reports_of(job)]
+        active = [report for job in own for report in self.tasks_of(job)]
         return [*map(self._ended, self._traffic.endings), *active]
 
-    def _ended(self, ending: Ending) -> Report:
+    def _ended(self, ending: Ending) -> Job:
         task, (kind, number, index), state, code, end = ending
         cores, memory = task.nodes * task.need.cores, task.nodes * task.need.memory
-        ran = task.start is not None
-        return Report(
-            self.task_id(str(number), index) if kind.tasks > 1 else str(number),
-            state,
-            str(number) if kind.tasks > 1 else "",
-            index if kind.tasks > 1 else None,
-            kind.name,
-            kind.user,
-            code,
-            task.submit,
-            task.start,
-            end,
-            cores,
-            cpu_seconds=(end - (task.start or 0)) * cores * kind.busy if ran else None,
+        is_task, use = kind.tasks > 1, None
+        if task.start is not None:
+            use = Use((end - task.start) * cores * kind.busy, memory * (20 + number % 70) // 100)
+        return Job(
+            id=self.task_id(str(number), index) if is_task else str(number),
+            array_id=str(number) if is_task else "",
+            task=index if is_task else None,
+            name=kind.name,
+            user=kind.user,
+            account=scenario.ACCOUNTS.get(kind.user, ""),
+            state=state,
+            native_state=state,
+            partitions=(kind.family.partition,),
+            nodes=tuple(host.name for host in task.hosts),
+            node_count=task.nodes,
+            cores=cores,
             memory=memory,
-            peak_memory=memory * (20 + number % 70) // 100 if ran else None,
+            gpus=task.nodes * task.need.gpus,
+            time_limit=task.limit,
+            submit=task.submit,
+            start=task.start,
+            end=end,
+            outcome=Outcome(code),
+            use=use,
         )
 
     async def read(self, path: str, offset: int, most: int) -> Piece:
@@ -86,7 +96,7 @@ class DemoTracker(Tracker):
         return _HOME, _HOME
 
 
-def _log(report: Report, seconds: int) -> Iterator[str]:
+def _log(report: Job, seconds: int) -> Iterator[str]:
     yield f"\x1b[1mA simulated log of job {report.id}: the demo runs no command.\x1b[0m\n"
     steps, rest = divmod(seconds, _STEP)
     for step in range(1, min(steps, _MOST_STEPS) + 1):
@@ -94,7 +104,7 @@ def _log(report: Report, seconds: int) -> Iterator[str]:
         yield f"\rstep {step:<4} \x1b[32mconverged\x1b[0m  residual {1 / (1 + step) ** 2:.3e}\n"
     yield from (_progress(steps + 1, second) for second in range(rest + 1))
     if not report.active:
-        yield f"\n\x1b[{32 if report.exit_code == 0 else 31}m{report.status}\x1b[0m\n"
+        yield f"\n\x1b[{32 if report.exit_code == 0 else 31}m{report.state_word}\x1b[0m\n"
 
 
 def _progress(step: int, second: int) -> str:

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 from cluster_tui.model.errors import RefusedError
-from cluster_tui.model.job import Job, JobState, Outlook, Wait
+from cluster_tui.model.job import Job, JobState, Outlook, Verb, Wait
 from cluster_tui.model.node import NodeState, Partition, Reservation
-from cluster_tui.model.report import Verb
 from cluster_tui.model.units import GIB
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.scenario import Family, JobKind

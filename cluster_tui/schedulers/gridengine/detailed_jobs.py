@@ -4,10 +4,11 @@ from collections import Counter
 from xml.etree.ElementTree import Element
 
 from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
+from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean, word
 from cluster_tui.schedulers import numbers
-from cluster_tui.schedulers.base import Parsed, parse_each
 from cluster_tui.schedulers.gridengine import values
+from cluster_tui.schedulers.parsing import parse_each
 
 _WAITING = Wait(Outlook.UNKNOWN, "not started", "This listing does not tell why it waits.")
 _MILLISECONDS_FROM = 10**11  # Univa counts in them

@@ -8,11 +8,12 @@ from xml.etree.ElementTree import Element
 
 from cluster_tui.model.errors import UnreadableError
 from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
+from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean, word
 from cluster_tui.schedulers import numbers, waits
-from cluster_tui.schedulers.base import Parsed, parse_each
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.values import Consumables
+from cluster_tui.schedulers.parsing import parse_each
 
 _Entry = tuple[str, Element]  # with its queue instance, if it has one
 _PRIORITY_SCALE = 100_000

@@ -18,8 +18,8 @@ from cluster_tui.model.units import clock_duration
 from cluster_tui.schedulers import posix
 from cluster_tui.schedulers.gridengine.cell import Cell
 from cluster_tui.schedulers.gridengine.phrases import QRSUB
+from cluster_tui.schedulers.numbers import IN_UTC, in_utc
 from cluster_tui.schedulers.reserver import Reserver, plain_name
-from cluster_tui.schedulers.times import IN_UTC, in_utc
 
 
 class GridEngineReserver(Reserver):

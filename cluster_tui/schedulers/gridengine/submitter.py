@@ -13,11 +13,12 @@ from cluster_tui.schedulers import posix
 from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.gridengine.cell import Cell
 from cluster_tui.schedulers.gridengine.phrases import QSUB
+from cluster_tui.schedulers.numbers import IN_UTC, in_utc
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
     Option,
     Problem,
-    Sending,
+    SubmitCommand,
     Submitter,
     forbidden,
     given,
@@ -26,7 +27,6 @@ from cluster_tui.schedulers.submitter import (
     stepped,
     words_of,
 )
-from cluster_tui.schedulers.times import IN_UTC, in_utc
 
 MARK_KEY = "cluster_tui"
 _PLACEHOLDERS = {"j": "$JOB_ID", "A": "$JOB_ID", "a": "$TASK_ID"}
@@ -143,10 +143,12 @@ class GridEngineSubmitter(Submitter):
         env = IN_UTC if begin else {}
         return Command(argv, env=env, stdin=script, cwd=job.directory)
 
-    async def send(self, run: Runner, sending: Sending, mark: str) -> Answer:
+    async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Answer:
         """The mark goes into the job's context, which only adds to what the user puts there."""
-        marked = replace(sending.command, argv=(*sending.command.argv[:-1], f"{MARK_KEY}={mark}"))
-        return await super().send(run, sending._replace(command=marked), mark)
+        marked = replace(
+            submit_command.command, argv=(*submit_command.command.argv[:-1], f"{MARK_KEY}={mark}")
+        )
+        return await super().send(run, submit_command._replace(command=marked), mark)
 
     def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:
         return log_paths(said.get("output", ""), said.get("error", ""), said.get("join", ""))

@@ -4,101 +4,106 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC
+from functools import partial
 
 from cluster_tui.batch.paths import LogPaths
-from cluster_tui.model.command import Command, Reply, Runner
-from cluster_tui.model.errors import BAD_RECORD, NotInstalledError, SchedulerError
-from cluster_tui.model.job import JobState
-from cluster_tui.model.report import Ref, Report, Verb
+from cluster_tui.model.command import Command, Reply
+from cluster_tui.model.errors import BAD_RECORD, NotInstalledError
+from cluster_tui.model.job import Job, JobState, Outcome, Use, Verb
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import HOUR
+from cluster_tui.model.user_queries import (
+    AccountedJobs,
+    IsSubmittedJob,
+    JobHistory,
+    JobLogPaths,
+    QueuedJobs,
+)
 from cluster_tui.schedulers import numbers, posix, waits
-from cluster_tui.schedulers.base import ask
+from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.documents import read_xml
 from cluster_tui.schedulers.gridengine import values
+from cluster_tui.schedulers.gridengine.assembly import consumables
 from cluster_tui.schedulers.gridengine.jobs import parse_jobs
 from cluster_tui.schedulers.gridengine.submitter import MARK_KEY, log_paths
 from cluster_tui.schedulers.gridengine.values import Consumables
-from cluster_tui.schedulers.times import in_utc
-from cluster_tui.schedulers.tracker import Fingerprint, Tracker, chunks
+from cluster_tui.schedulers.numbers import in_utc
+from cluster_tui.schedulers.parsing import run_and_parse
+from cluster_tui.schedulers.tracker import Tracker, chunks
 
 _FIELD = re.compile(r"^(\w[\w -]*?):? {2,}(.*?) *$|^(\w+) (.*?) *$", re.MULTILINE)
-_FLUSH = re.compile(r"flush_time=([\d:]+)")
-_SLACK = 10
+_USUAL_FLUSH_TIME, _SLACK = 15, 10
 _OVER_A_LIMIT, _SIGNALLED, _KILLED = 37, 100, 137
 
 
 class GridEngineTracker(Tracker):
-    lag = 15 + _SLACK
     lists_finished = False
     dates_submissions = reads_marks = True
 
-    def __init__(self, names: Consumables) -> None:
+    def __init__(self, names: Consumables, cell_name: str, flush_time: int | None) -> None:
         self._names = names
-        self._knows_lag = False
+        self.cluster_name = cell_name
+        self.lag = (_USUAL_FLUSH_TIME if flush_time is None else flush_time) + _SLACK
 
-    async def cluster_name(self, run: Runner) -> str:
-        script = 'echo "${SGE_ROOT:-}/${SGE_CELL:-default}:${SGE_QMASTER_PORT:-}"'
-        return "".join(await run(Command(("sh", "-c", script)))).strip()
+    @answers(QueuedJobs)
+    async def queued(self, query: QueuedJobs, connection: Connection) -> list[Job]:
+        jobs = await self._qstat(connection, "-u", query.user)
+        if any(job.wait is waits.DEPENDENT for job in jobs):  # it may be held by its user too
+            held = {job.id for job in await self._qstat(connection, "-u", query.user, "-s", "hu")}
+            jobs = [job._replace(wait=waits.HELD) if job.id in held else job for job in jobs]
+        return jobs
 
-    async def queued(self, run: Runner, user: str, refs: Sequence[Ref]) -> list[Report]:
-        reports = await self._listed(run, "-u", user)
-        if any(report.wait is waits.DEPENDENT for report in reports):
-            held = {report.id for report in await self._listed(run, "-u", user, "-s", "hu")}
-            reports = [r._replace(wait=waits.HELD) if r.id in held else r for r in reports]
-        return reports
-
-    async def _listed(self, run: Runner, *options: str) -> list[Report]:
-        def parse(reply: Reply) -> list[Report]:
-            jobs = parse_jobs(read_xml(reply, "job_info"), self._names, UTC).records
-            return [report for job in jobs for report in self.reports_of(job)]
-
-        return await ask(run, Command(("qstat", "-xml", "-r", *options), env=posix.ENV), parse)
-
-    async def recognises(self, run: Runner, report: Report, sent: Fingerprint) -> bool | None:
-        """The accounts do not keep the mark."""
-        command = Command(("qstat", "-j", report.number), env=posix.ENV, lenient=True)
-        fields = _fields("".join(await run(command)))
+    @answers(IsSubmittedJob)
+    async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
+        """Only the queue has the mark; accounting does not keep it."""
+        command = Command(("qstat", "-j", query.job.number), env=posix.ENV, lenient=True)
+        fields = _fields("".join(await connection.run(command)))
         if "job_number" not in fields:
             return None
-        return f"{MARK_KEY}={sent.mark}" in fields.get("context", "")
+        return f"{MARK_KEY}={query.sent.mark}" in fields.get("context", "")
 
-    async def accounted(
-        self, run: Runner, user: str, numbers: Sequence[str], since: int | None
-    ) -> list[Report] | None:
-        """Each call reads the whole file, so one serves for all jobs."""
-        await self._learn_lag(run)
-        if len(numbers) == 1:
-            return await self._accounts(run, "-j", numbers[0])
-        return await self._accounts(run, "-o", user, *_begun(since), "-j")
+    @answers(AccountedJobs)
+    async def accounted(self, query: AccountedJobs, connection: Connection) -> list[Job] | None:
+        """Each call of qacct reads the whole file, so one call serves for all jobs."""
+        if len(query.numbers) == 1:
+            return await self._qacct(connection, "-j", query.numbers[0])
+        return await self._qacct(connection, "-o", query.user, *_begun(query.since), "-j")
 
-    async def history(self, run: Runner, user: str, since: int) -> list[Report]:
-        return await self._accounts(run, "-o", user, *_begun(since), "-j") or []
+    @answers(JobHistory)
+    async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
+        return await self._qacct(connection, "-o", query.user, *_begun(query.since), "-j") or []
 
-    async def _accounts(self, run: Runner, *options: str) -> list[Report] | None:
+    @answers(JobLogPaths)
+    async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
+        """Only the queue has the paths; accounting does not keep them."""
+        if not query.job.active:
+            return None
+        command = Command(("qstat", "-j", query.job.number), env=posix.ENV)
+        fields = _fields("".join(await connection.run(command)))
+        keys = ("stdout_path_list", "stderr_path_list", "merge")
+        paths = log_paths(*(fields.get(key, "") for key in keys))
+        return paths.under(fields.get("cwd") or fields.get("sge_o_home", "~"))
+
+    async def _qstat(self, connection: Connection, *options: str) -> list[Job]:
+        names = await consumables(connection, self._names)
+
+        def parse(reply: Reply) -> list[Job]:
+            jobs = parse_jobs(read_xml(reply, "job_info"), names, UTC).records
+            return [task for job in jobs for task in self.tasks_of(job)]
+
+        command = Command(("qstat", "-xml", "-r", *options), env=posix.ENV)
+        return await run_and_parse(connection.run, command, parse)
+
+    async def _qacct(self, connection: Connection, *options: str) -> list[Job] | None:
+        command = Command(("qacct", *options), env=posix.ENV, lenient=True)
         try:
-            command = Command(("qacct", *options), env=posix.ENV, lenient=True)
-            return await ask(run, command, lambda reply: parse_accounts(reply, self._names))
+            parse = partial(parse_accounting, names=self._names)
+            return await run_and_parse(connection.run, command, parse)
         except NotInstalledError:
             return None
 
-    async def _learn_lag(self, run: Runner) -> None:
-        if not self._knows_lag:
-            with suppress(SchedulerError, ValueError):
-                times = _FLUSH.findall("".join(await run(Command(("qconf", "-sconf")))))
-                self.lag = max(map(numbers.clock_seconds, times)) + _SLACK
-            self._knows_lag = True
-
-    async def log_paths(self, run: Runner, report: Report) -> LogPaths | None:
-        """The accounts do not keep them."""
-        if not report.active:
-            return None
-        fields = _fields("".join(await run(Command(("qstat", "-j", report.number), env=posix.ENV))))
-        told = (fields.get(key, "") for key in ("stdout_path_list", "stderr_path_list", "merge"))
-        return log_paths(*told).under(fields.get("cwd") or fields.get("sge_o_home", "~"))
-
-    def log_in_folder(self, report: Report, *, error: bool) -> str:
-        return f"%x.{'e' if error else 'o'}%A" + ".%a" * (report.task is not None)
+    def log_in_folder(self, job: Job, *, error: bool) -> str:
+        return f"%x.{'e' if error else 'o'}%A" + ".%a" * (job.task is not None)
 
     def task_id(self, array_id: str, task: int) -> str:
         return f"{array_id}.{task}"
@@ -115,21 +120,21 @@ def _fields(text: str) -> dict[str, str]:
     return {a or c: b or d for a, b, c, d in _FIELD.findall(text)}
 
 
-def parse_accounts(reply: Reply, names: Consumables) -> list[Report]:
+def parse_accounting(reply: Reply, names: Consumables) -> list[Job]:
     """Ids wrap around and tasks are rerun, so the latest record of the latest job stands."""
-    reports = list(_each("".join(reply), names))
-    latest = {report.number: report.submit for report in reports}
-    return list({r.id: r for r in reports if r.submit == latest[r.number]}.values())
+    jobs = list(_each("".join(reply), names))
+    latest = {job.number: job.submit for job in jobs}
+    return list({r.id: r for r in jobs if r.submit == latest[r.number]}.values())
 
 
-def _each(text: str, names: Consumables) -> Iterator[Report]:
+def _each(text: str, names: Consumables) -> Iterator[Job]:
     for fields in map(_fields, re.split(r"^={10,}$", text, flags=re.MULTILINE)):
         if fields.get("pe_taskid", "NONE") == "NONE":  # others are a parallel job's processes
             with suppress(*BAD_RECORD):
                 yield _report(fields, names)
 
 
-def _report(fields: Mapping[str, str], names: Consumables) -> Report:
+def _report(fields: Mapping[str, str], names: Consumables) -> Job:
     number, task = str(int(fields["jobnumber"])), fields["taskid"]
     failed, code = (int(fields[key].split()[0]) for key in ("failed", "exit_status"))
     asked = dict(re.findall(r"(\w+)=([^,\s]+)", fields.get("category", "")))
@@ -145,21 +150,29 @@ def _report(fields: Mapping[str, str], names: Consumables) -> Report:
     elif failed == _SIGNALLED:
         state, reason = JobState.CANCELLED if code == _KILLED else state, ""
     slots, memory = int(fields["slots"]), names.memory(asked)
-    return Report(
+    project, queue = fields.get("project", "NONE"), fields.get("qname", "")
+    has_code = start and state in (JobState.COMPLETED, JobState.FAILED)
+    return Job.sparse(
         f"{number}.{task}" if task.isdigit() else number,
         state,
-        number if task.isdigit() else "",
-        int(task) if task.isdigit() else None,
-        clean(fields["jobname"]),
-        clean(fields["owner"]),
-        exit_code=code if start and state in (JobState.COMPLETED, JobState.FAILED) else None,
+        array_id=number if task.isdigit() else "",
+        task=int(task) if task.isdigit() else None,
+        name=clean(fields["jobname"]),
+        user=clean(fields["owner"]),
+        group=clean(fields.get("group", "")),
+        account="" if project == "NONE" else clean(project),
+        partitions=(clean(queue),) if queue else (),
+        nodes=(clean(fields["hostname"]),),  # accounting names only the first
+        cores=slots,
+        memory=(values.size(asked[memory]) or 0) * slots if memory else None,
+        time_limit=limit,
+        limit_known=limit is not None,
         submit=values.printed_time(fields["qsub_time"]),
         start=start,
         end=end,
-        cores=slots,
-        cpu_seconds=numbers.quantity(fields["cpu"].removesuffix("s")),
-        memory=(values.size(asked[memory]) or 0) * slots if memory else None,
-        peak_memory=values.size(fields.get("maxvmem", "").removesuffix("B")) or None,
-        remark=reason,
-        host=clean(fields["hostname"]),
+        outcome=Outcome(code if has_code else None, reason),
+        use=Use(
+            numbers.quantity(fields["cpu"].removesuffix("s")),
+            values.size(fields.get("maxvmem", "").removesuffix("B")) or None,
+        ),
     )

@@ -5,10 +5,10 @@ from datetime import datetime, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import SchedulerError
+from cluster_tui.model.errors import MissingError
+from cluster_tui.model.query import Query
+from cluster_tui.schedulers.answering import Asker
 from cluster_tui.schedulers.answers import quoted
-from cluster_tui.schedulers.documents import read_json
 
 _ZONES = ("UTC", "Europe/Paris", "Europe/Athens", "Europe/Lisbon")
 
@@ -22,17 +22,24 @@ class Clock(NamedTuple):
         return f"{datetime.fromtimestamp(moment, self.zone):%Y-%m-%d %H:%M:%S}"
 
 
-async def ask_clock(run: Runner) -> Clock:
-    """OAR names its zone only by an abbreviation; a wrong guess shows when a job is read back."""
+class ZoneAbbreviation(Query[str]):
+    """Asks for the server's time zone, such as CET. It is empty if the server does not say."""
+
+    name = "time zone"
+
+
+async def server_clock(asker: Asker, zone: tzinfo | None) -> Clock:
+    """Guesses the zone from its abbreviation. A wrong guess shows when a job is read back."""
+    if zone:
+        return Clock(zone)
     from dateutil.tz import tzlocal
 
     told = "a zone that it does not tell"
-    with suppress(SchedulerError):
-        document = read_json(await run(Command(("GET", "timezone.json"), "timezone.json")))
-        told = str(document.get("timezone", told))
-    for zone in (tzlocal(), *map(ZoneInfo, _ZONES)):
-        if datetime.now(zone).tzname() == told:
-            return Clock(zone)
+    with suppress(MissingError):
+        told = await asker.need(ZoneAbbreviation()) or told
+    for guess in (tzlocal(), *map(ZoneInfo, _ZONES)):
+        if datetime.now(guess).tzname() == told:
+            return Clock(guess)
     return Clock(
         None,
         f"OAR takes starts in its own time, {quoted(told)}; name that zone with "

@@ -1,6 +1,5 @@
 """Advance reservations on OAR: on the named hosts, through the web interface."""
 
-import asyncio
 import json
 import re
 import secrets
@@ -19,6 +18,7 @@ from cluster_tui.model.booking import (
     grouped,
     node_names,
 )
+from cluster_tui.model.clock import sleep
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError, SchedulerError
 from cluster_tui.model.units import clock_duration
@@ -105,7 +105,7 @@ async def _decided(run: Runner, answer: Answer) -> Answer:
                 return Answer(quoted(str(job.get("message") or "OAR rejected it")), refused=True)
             if job.get("reservation") == "Scheduled":
                 return answer
-        await asyncio.sleep(pause)
+        await sleep(pause)
     return answer._replace(words=f"OAR has not decided on job {answer.ids[0]}", succeeded=False)
 
 

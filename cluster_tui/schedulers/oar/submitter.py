@@ -11,6 +11,7 @@ from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import clock_duration
+from cluster_tui.schedulers.answering import Asker
 from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.oar import web
 from cluster_tui.schedulers.oar.clock import Clock
@@ -20,7 +21,7 @@ from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
     Option,
     Problem,
-    Sending,
+    SubmitCommand,
     Submitter,
     forbidden,
     given,
@@ -102,7 +103,7 @@ class OarSubmitter(Submitter):
         except InputError as error:
             yield "extra", str(error)
 
-    async def doubts(self, run: Runner, job: JobRequest) -> list[Problem]:
+    async def doubts(self, asker: Asker, job: JobRequest) -> list[Problem]:
         most = job.spec.gpus * self._cores_per_gpu
         if job.spec.cores_per_node > most > 0 and not job.exclusive:
             words = f"On OAR cores come with their GPU: it would get {most} at most."
@@ -156,11 +157,13 @@ class OarSubmitter(Submitter):
     def array_options(self, tasks: Sequence[int], throttle: int) -> list[Option]:
         return [("--array", str(len(tasks)))]
 
-    def sendings(self, job: JobRequest, script: str, tasks: Sequence[int]) -> list[Sending]:
+    def submit_commands(
+        self, job: JobRequest, script: str, tasks: Sequence[int]
+    ) -> list[SubmitCommand]:
         options = [*self.options(job), *job.extra_options] if job.script else []
         if tasks:
             options += [*self.array_options(tasks, 0), (_TASKS, " ".join(map(str, tasks)))]
-        return [Sending(self.command(job, options, script), tuple(tasks), script)]
+        return [SubmitCommand(self.command(job, options, script), tuple(tasks), script)]
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
         self._scripts.check(script)
@@ -192,12 +195,14 @@ class OarSubmitter(Submitter):
                 value = re.sub(r"""^(["'])(.*)\1$""", r"\2", match[2])
                 yield (match[1], value) if value else (match[1],)
 
-    async def send(self, run: Runner, sending: Sending, mark: str) -> Answer:
+    async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Answer:
         """The mark names the script's file, and so is in the job's command."""
-        file = await self._scripts.deliver(run, sending.script, mark)
-        program = self._web.program_of(json.loads(sending.command.stdin))
+        file = await self._scripts.deliver(run, submit_command.script, mark)
+        program = self._web.program_of(json.loads(submit_command.command.stdin))
         before, _, after = program.rpartition(_SCRIPT)
-        return await web.send(run, self._web.with_program(sending.command, before + file + after))
+        return await web.send(
+            run, self._web.with_program(submit_command.command, before + file + after)
+        )
 
     def shown(self, command: Command) -> str:
         return self._web.as_oarsub(json.loads(command.stdin))

@@ -10,15 +10,22 @@ from urllib.parse import quote
 from cluster_tui.batch.paths import LogPaths, from_native
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import BAD_RECORD, NotFoundError
-from cluster_tui.model.job import JobState
-from cluster_tui.model.report import Ref, Report, Verb
+from cluster_tui.model.job import Job, JobState, Outcome, Verb
 from cluster_tui.model.text import clean
+from cluster_tui.model.user_queries import (
+    AccountedJobs,
+    IsSubmittedJob,
+    JobHistory,
+    JobLogPaths,
+    QueuedJobs,
+)
+from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.answers import Answer
-from cluster_tui.schedulers.base import ask
 from cluster_tui.schedulers.documents import read_json
 from cluster_tui.schedulers.oar import web
 from cluster_tui.schedulers.oar.jobs import parse_job
-from cluster_tui.schedulers.tracker import Fingerprint, Tracker, chunks, exit_code
+from cluster_tui.schedulers.parsing import run_and_parse
+from cluster_tui.schedulers.tracker import Tracker, as_tracked, chunks, exit_code
 
 Item = dict[str, Any]
 _IDS_PER_ADDRESS = 200
@@ -39,37 +46,42 @@ class OarTracker(Tracker):
 
     def __init__(self, interface: web.Web) -> None:
         self._web = interface
-        self._events: dict[int, list[Item]] = {}
-        """Of jobs that ended in error; only the costly listing has them."""
 
-    async def queued(self, run: Runner, user: str, refs: Sequence[Ref]) -> list[Report]:
-        if not refs:
-            return await self._reports(run, await self._items(run, f"user={quote(user)}"))
-        singles = [ref.number for ref in refs if not ref.array]
-        reports = await self._reports(run, await self._by_id(run, singles))
-        for number in {ref.number for ref in refs if ref.array}:
-            tasks = await self._reports(run, await self._items(run, f"array={number}"))
-            reports += (r._replace(array_id=f"{number}[]", task=n) for n, r in enumerate(tasks, 1))
-        return reports
+    @answers(QueuedJobs)
+    async def queued(self, query: QueuedJobs, connection: Connection) -> list[Job]:
+        run = connection.run
+        if not query.refs:
+            return await self._jobs(connection, await self._items(run, f"user={quote(query.user)}"))
+        singles = [ref.number for ref in query.refs if not ref.array]
+        jobs = await self._jobs(connection, await self._by_id(run, singles))
+        for number in {ref.number for ref in query.refs if ref.array}:
+            tasks = await self._jobs(connection, await self._items(run, f"array={number}"))
+            for index, task in enumerate(tasks, 1):
+                jobs.append(task._replace(array_id=f"{number}[]", task=index))
+        return jobs
 
-    async def recognises(self, run: Runner, report: Report, sent: Fingerprint) -> bool | None:
-        job = await ask(run, Command(("GET", self._web.path(f"jobs/{report.id}"))), read_json)
-        return sent.mark in str(job["command"]) if "command" in job else None
+    @answers(IsSubmittedJob)
+    async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
+        command = Command(("GET", self._web.path(f"jobs/{query.job.id}")))
+        item = await run_and_parse(connection.run, command, read_json)
+        return query.sent.mark in str(item["command"]) if "command" in item else None
 
-    async def accounted(
-        self, run: Runner, user: str, numbers: Sequence[str], since: int | None
-    ) -> list[Report]:
-        """The queue has them all, but `lag` holds."""
+    @answers(AccountedJobs)
+    async def accounted(self, query: AccountedJobs, connection: Connection) -> list[Job]:
+        """The queue has finished jobs too. The answer is not None, so that `lag` is waited out."""
         return []
 
-    async def history(self, run: Runner, user: str, since: int) -> list[Report]:
+    @answers(JobHistory)
+    async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
         states = "states=Terminated&states=Error" if self._web.is_3 else "state=Terminated,Error"
         start = "start_time" if self._web.is_3 else "from"
-        query = f"user={quote(user)}&{states}&{start}={since}"
-        return await self._reports(run, (await self._items(run, query))[-_MOST_IN_HISTORY:])
+        selection = f"user={quote(query.user)}&{states}&{start}={query.since}"
+        items = await self._items(connection.run, selection)
+        return await self._jobs(connection, items[-_MOST_IN_HISTORY:])
 
-    async def log_paths(self, run: Runner, report: Report) -> LogPaths | None:
-        for item in await self._by_id(run, [report.id]):
+    @answers(JobLogPaths)
+    async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
+        for item in await self._by_id(connection.run, [query.job.id]):
             told = (str(item.get(f"{key}_file") or "") for key in ("stdout", "stderr"))
             output, error = (from_native(path, {"%jobid%": "%j"}) for path in told)
             paths = LogPaths(output, "" if error == output else error)
@@ -103,7 +115,7 @@ class OarTracker(Tracker):
         kind = "jobs/details.json?" if details else "jobs/table.json?"
         path = f"{'jobs?details=true&' if self._web.is_3 else kind}{query}&limit={_MOST}"
         try:
-            items = (await ask(run, Command(("GET", path)), read_json)).get("items")
+            items = (await run_and_parse(run, Command(("GET", path)), read_json)).get("items")
         except NotFoundError:
             if self._web.is_3:  # that is its empty list
                 return []
@@ -112,45 +124,46 @@ class OarTracker(Tracker):
         good = (item for item in listed if isinstance(item, dict) and str(item.get("id")).isdigit())
         return sorted(good, key=lambda item: int(item["id"]))
 
-    async def _reports(self, run: Runner, items: Sequence[Item]) -> list[Report]:
-        ended = (item for item in items if item.get("state") == "Error")
-        new = [str(item["id"]) for item in ended if int(item["id"]) not in self._events]
-        for item in await self._by_id(run, new, details=True):
-            self._events[int(item["id"])] = item.get("events") or []
+    async def _jobs(self, connection: Connection, items: Sequence[Item]) -> list[Job]:
+        # Only the costly listing has a job's events, so they are fetched once, and only for errors.
+        events: dict[int, list[Item]] = connection.cache.setdefault("events", {})
+        in_error = (item for item in items if item.get("state") == "Error")
+        new = [str(item["id"]) for item in in_error if int(item["id"]) not in events]
+        for item in await self._by_id(connection.run, new, details=True):
+            events[int(item["id"])] = item.get("events") or []
         sizes = Counter(item.get("array_id") for item in items)
-        reports = []
+        jobs = []
         for item in items:
             with suppress(*BAD_RECORD):
-                report = self._report(item)
-                alone = sizes[item.get("array_id")] == 1 and report.number == report.id
-                reports.append(report._replace(array_id="") if alone else report)
-        return reports
+                job = _job(item, events.get(int(item["id"]), []))
+                is_alone = sizes[item.get("array_id")] == 1 and job.number == job.id
+                jobs.append(job._replace(array_id="") if is_alone else job)
+        return jobs
 
-    def _report(self, item: Mapping[str, Any]) -> Report:
-        named = {"name": item.get("job_name"), "owner": item.get("job_user") or item.get("user")}
-        job = parse_job(named | dict(item), {}).job
-        report = next(self.reports_of(job._replace(array_id="")))._replace(array_id=job.array_id)
-        if job.state is not JobState.ENDED:
-            return report
-        if item["state"] == "toError":
-            return report._replace(state=JobState.COMPLETING)
-        status, end = item.get("exit_code"), int(item.get("stop_time") or 0) or None
-        code = None if status is None else exit_code(int(status) >> 8, int(status) & 127)
-        state, reason = JobState.FAILED if code else JobState.COMPLETED, ""
-        if item["state"] in _STALE:
-            events = self._events.get(int(item["id"]), [])
-            kinds = {event.get("type") for event in events}
-            state = next((_ENDINGS[kind] for kind in _ENDINGS if kind in kinds), JobState.FAILED)
-            if state is JobState.FAILED:
-                reason = str(events[0].get("description") if events else item.get("message"))
-            code = code if state is JobState.FAILED and code else None
-        elif code is None:
-            state = JobState.UNKNOWN
-        ran = item.get("assigned_moldable_job", 1)
-        return report._replace(
-            state=state,
-            exit_code=code,
-            start=report.start if ran else None,
-            end=end,
-            remark=clean(reason),
-        )
+
+def _job(item: Mapping[str, Any], events: Sequence[Item]) -> Job:
+    named = {"name": item.get("job_name"), "owner": item.get("job_user") or item.get("user")}
+    job = as_tracked(parse_job(named | dict(item), {}).job)
+    if job.state is not JobState.ENDED:
+        return job
+    if item["state"] == "toError":
+        return job._replace(state=JobState.COMPLETING, end=None)
+    status = item.get("exit_code")
+    code = None if status is None else exit_code(int(status) >> 8, int(status) & 127)
+    state, remark = JobState.FAILED if code else JobState.COMPLETED, ""
+    if item["state"] in _STALE:
+        kinds = {event.get("type") for event in events}
+        state = next((_ENDINGS[kind] for kind in _ENDINGS if kind in kinds), JobState.FAILED)
+        if state is JobState.FAILED:
+            remark = str(events[0].get("description") if events else item.get("message"))
+        if state is not JobState.FAILED or not code:
+            code = None
+    elif code is None:
+        state = JobState.UNKNOWN
+    ran = item.get("assigned_moldable_job", 1)
+    return job._replace(
+        state=state,
+        start=job.start if ran else None,
+        end=int(item.get("stop_time") or 0) or None,
+        outcome=Outcome(code, clean(remark)),
+    )

@@ -8,9 +8,10 @@ from datetime import tzinfo
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.job import FINISHED, ON_NODES, Job, JobState, Outlook, Share, Wait
+from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean, word
 from cluster_tui.schedulers import numbers, waits
-from cluster_tui.schedulers.base import RECOGNISED, Parsed, parse_each
+from cluster_tui.schedulers.parsing import RECOGNISED, parse_each
 from cluster_tui.schedulers.pbs import listing, values
 from cluster_tui.schedulers.pbs.listing import Record
 

@@ -14,9 +14,9 @@ from cluster_tui.model.booking import (
 from cluster_tui.model.command import Command
 from cluster_tui.model.units import MIB, clock_duration
 from cluster_tui.schedulers import posix
+from cluster_tui.schedulers.numbers import IN_UTC, in_utc
 from cluster_tui.schedulers.pbs.phrases import RSUB
 from cluster_tui.schedulers.reserver import Reserver, plain_name
-from cluster_tui.schedulers.times import IN_UTC, in_utc
 
 _PATIENCE = "-30"  # seconds; with the minus, what is not confirmed by then is deleted
 

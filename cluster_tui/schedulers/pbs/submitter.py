@@ -11,6 +11,7 @@ from cluster_tui.model.command import Command
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.units import MIB, clock_duration
 from cluster_tui.schedulers import posix
+from cluster_tui.schedulers.numbers import IN_UTC, in_utc
 from cluster_tui.schedulers.pbs.phrases import QSUB
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
@@ -23,7 +24,6 @@ from cluster_tui.schedulers.submitter import (
     stepped,
     words_of,
 )
-from cluster_tui.schedulers.times import IN_UTC, in_utc
 
 _LONGEST_NAME = 236
 _NUMBER = "${PBS_JOBID%%[.[]*}"

@@ -8,17 +8,24 @@ from datetime import UTC
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import BAD_RECORD, SchedulerError
-from cluster_tui.model.job import FINISHED, JobState, Outlook
-from cluster_tui.model.report import Ref, Report, Verb
+from cluster_tui.model.job import FINISHED, Job, JobState, Outcome, Outlook, Use, Verb
+from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.text import clean
+from cluster_tui.model.user_queries import (
+    IsSubmittedJob,
+    JobHistory,
+    JobLogPaths,
+    QueuedJobs,
+)
 from cluster_tui.schedulers import posix, waits
+from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.answers import quoted
-from cluster_tui.schedulers.base import ask
+from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.pbs import listing, values
 from cluster_tui.schedulers.pbs.jobs import JobReader
 from cluster_tui.schedulers.pbs.listing import Record
 from cluster_tui.schedulers.pbs.submitter import native_path
-from cluster_tui.schedulers.tracker import Fingerprint, Tracker, chunks, exit_code, is_same_folder
+from cluster_tui.schedulers.tracker import Tracker, chunks, exit_code, is_same_folder
 
 _NO_HISTORY = "not configured to maintain job history"
 _GONE = re.compile(rf"Unknown Job Id|Job has finished|{_NO_HISTORY}", re.IGNORECASE)
@@ -31,29 +38,31 @@ _MOST_IN_HISTORY = 200
 
 class PbsTracker(Tracker):
     def __init__(self, *, torque: bool, unwrapped: bool) -> None:
-        self._listing = ("qstat", "-f", "-t", *["-w"] * unwrapped)
-        self._history = () if torque else ("-x",)  # Torque's -x means XML
-        self._torque, self.keeps_arrays = torque, not torque
-        self._ids: dict[str, str] = {}
-        """By number: whether it is an array decides how it must be asked for."""
+        self._listing = ("qstat", "-f", "-t", "-w") if unwrapped else ("qstat", "-f", "-t")
+        self._torque = torque
+        self.keeps_arrays = not torque
 
-    async def queued(self, run: Runner, user: str, refs: Sequence[Ref]) -> list[Report]:
-        if not refs:
-            return await self._reports(run, await self._select(run, "-u", user))
-        ids = [
-            spelling
-            for ref in refs
-            for spelling in (
-                [self._ids[ref.number]]
-                if ref.number in self._ids
-                else [f"{ref.number}[]", *[ref.number] * (not ref.array)]
-            )
-        ]
-        return await self._reports(run, ids)
+    @answers(QueuedJobs)
+    async def queued(self, query: QueuedJobs, connection: Connection) -> list[Job]:
+        if not query.refs:
+            return await self._jobs(connection, await _select(connection.run, "-u", query.user))
+        # An array must be asked for as N[], so a number is tried both ways until it has been seen.
+        known_ids = connection.cache.get("ids", {})
+        ids = []
+        for ref in query.refs:
+            if ref.number in known_ids:
+                ids.append(known_ids[ref.number])
+            elif ref.array:
+                ids.append(f"{ref.number}[]")
+            else:
+                ids += [f"{ref.number}[]", ref.number]
+        return await self._jobs(connection, ids)
 
-    async def recognises(self, run: Runner, report: Report, sent: Fingerprint) -> bool | None:
-        """By the arguments and the folder of qsub. Ours name no script, which comes on stdin."""
-        argv = ("qstat", "-f", *self._history, report.array_id or report.id)
+    @answers(IsSubmittedJob)
+    async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
+        """Compares qsub's arguments and folder. Ours name no script, which comes on stdin."""
+        job, sent, run = query.job, query.sent, connection.run
+        argv = ("qstat", "-f", *self._history_flags(connection), job.array_id or job.id)
         text = "".join(await run(Command(argv, env=posix.ENV, lenient=True))).replace("\n\t", "")
         _check(text)
         if "Job Id:" not in text:
@@ -65,22 +74,24 @@ class PbsTracker(Tracker):
         theirs, ours = _bare(arguments[1] if arguments else ""), _bare("".join(sent.arguments))
         return not theirs or bool(ours and theirs.endswith(ours))
 
-    async def history(self, run: Runner, user: str, since: int) -> list[Report]:
-        if not self._history:  # what Torque keeps is in its queue
+    @answers(JobHistory)
+    async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
+        if not self._history_flags(connection):  # what Torque keeps is in its queue
             return []
-        ids = await self._select(run, "-H", "-u", user)
-        reports = await self._reports(run, ids[-_MOST_IN_HISTORY:])
-        return [report for report in reports if (report.end or since) >= since]
+        ids = await _select(connection.run, "-H", "-u", query.user)
+        jobs = await self._jobs(connection, ids[-_MOST_IN_HISTORY:])
+        return [job for job in jobs if (job.end or query.since) >= query.since]
 
-    async def log_paths(self, run: Runner, report: Report) -> LogPaths | None:
-        for record in await self._records(run, [report.id]):
+    @answers(JobLogPaths)
+    async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
+        for record in await self._records(connection, [query.job.id]):
             fields = record.attributes
             output, error = (native_path(fields.get(f"{k}_Path", "")) for k in ("Output", "Error"))
             joined = {"oe": output, "eo": error}.get(fields.get("Join_Path", ""))
             return LogPaths(joined) if joined else LogPaths(output, error)
         return None
 
-    def log_in_folder(self, report: Report, *, error: bool) -> str:
+    def log_in_folder(self, report: Job, *, error: bool) -> str:
         if not self._torque:
             return f"%I.{'ER' if error else 'OU'}"
         return f"%x.{'e' if error else 'o'}%A" + "-%a" * (report.task is not None)
@@ -91,27 +102,33 @@ class PbsTracker(Tracker):
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
         return [Command((posix.PROGRAMS[verb], *chunk)) for chunk in chunks(ids)]
 
-    async def _select(self, run: Runner, *options: str) -> list[str]:
-        text = "".join(await run(Command(("qselect", *options), lenient=True)))
-        _check(text)
-        return re.findall(r"^\d+\S*$", text, re.MULTILINE)
+    def _history_flags(self, connection: Connection) -> tuple[str, ...]:
+        """Returns the flag that includes finished jobs. On Torque, -x would mean XML."""
+        return () if self._torque or connection.cache.get("no history") else ("-x",)
 
-    async def _reports(self, run: Runner, ids: Sequence[str]) -> list[Report]:
-        reports = parse_reports(await self._records(run, ids))
-        self._ids |= {report.number: report.array_id or report.id for report in reports}
-        return reports
+    async def _jobs(self, connection: Connection, ids: Sequence[str]) -> list[Job]:
+        jobs = parse_tasks(await self._records(connection, ids))
+        known_ids = connection.cache.setdefault("ids", {})
+        known_ids.update({job.number: job.array_id or job.id for job in jobs})
+        return jobs
 
-    async def _records(self, run: Runner, ids: Sequence[str]) -> list[Record]:
-        """One unknown id sets the exit code, though the others are listed."""
-        found = []
+    async def _records(self, connection: Connection, ids: Sequence[str]) -> list[Record]:
+        """One unknown id sets qstat's exit code, although the other jobs are listed."""
+        found, history = [], self._history_flags(connection)
         for chunk in chunks(ids):
-            command = Command((*self._listing, *self._history, *chunk), env=posix.ENV, lenient=True)
-            records, words = await ask(run, command, _read)
-            if self._history and _NO_HISTORY in words:
-                self._history = ()
-                return await self._records(run, ids)
+            command = Command((*self._listing, *history, *chunk), env=posix.ENV, lenient=True)
+            records, complaints = await run_and_parse(connection.run, command, _read)
+            if history and _NO_HISTORY in complaints:
+                connection.cache["no history"] = True
+                return await self._records(connection, ids)
             found += records
         return found
+
+
+async def _select(run: Runner, *options: str) -> list[str]:
+    text = "".join(await run(Command(("qselect", *options), lenient=True)))
+    _check(text)
+    return re.findall(r"^\d+\S*$", text, re.MULTILINE)
 
 
 def _unescaped(value: str) -> str:
@@ -137,7 +154,7 @@ def _read(reply: Reply) -> tuple[list[Record], str]:
     return list(listing.records(kept, listing.JOBS)), words
 
 
-def parse_reports(records: Sequence[Record]) -> list[Report]:
+def parse_tasks(records: Sequence[Record]) -> list[Job]:
     """An array's own record only sums up its tasks; but a hold shows on it alone."""
     reports = list(_each(records))
     arrays = {report.id: report for report in reports if report.id == report.array_id}
@@ -150,7 +167,7 @@ def parse_reports(records: Sequence[Record]) -> list[Report]:
     return tasks + [report for report in arrays.values() if report.id not in listed]
 
 
-def _each(records: Sequence[Record]) -> Iterator[Report]:
+def _each(records: Sequence[Record]) -> Iterator[Job]:
     reader = JobReader({}, UTC)
     for record in records:
         with suppress(*BAD_RECORD):
@@ -165,24 +182,19 @@ def _each(records: Sequence[Record]) -> Iterator[Report]:
             if wait and "u" in fields.get("Hold_Types", ""):
                 wait = waits.HELD
             ran = job.state not in FINISHED or status is not None
-            yield Report(
-                job.id,
-                state,
-                job.array_id,
-                next(iter(Ref.of(job.id).tasks), None),
-                job.name,
-                job.user,
-                exit_code=_code(status) if state in (JobState.COMPLETED, JobState.FAILED) else None,
-                submit=job.submit,
+            code = _code(status) if state in (JobState.COMPLETED, JobState.FAILED) else None
+            outcome = Outcome(code, _failure(status, fields))
+            yield job._replace(
+                state=state,
+                task=next(iter(Ref.of(job.id).tasks), None),
                 start=job.start if ran and not wait else None,
                 end=job.end if job.state in FINISHED else None,
-                cores=job.cores,
-                cpu_seconds=values.duration(fields.get("resources_used.cput")),
-                memory=job.memory,
-                peak_memory=values.size(fields.get("resources_used.mem")),
-                remark=_failure(status, fields),
                 wait=wait,
-                host=job.nodes[0] if job.nodes else "",
+                outcome=outcome if job.state in FINISHED else None,
+                use=Use(
+                    values.duration(fields.get("resources_used.cput")),
+                    values.size(fields.get("resources_used.mem")),
+                ),
             )
 
 

@@ -1,22 +1,37 @@
 """Which commands to run, and which parser reads each."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from cluster_tui.model.about import ALL_CAPABILITIES, About
 from cluster_tui.model.access import Identity
+from cluster_tui.model.cluster_queries import (
+    CONFIGURATION,
+    JobList,
+    NodeList,
+    PartitionList,
+    ReservationList,
+    SchedulerConfiguration,
+)
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
 from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Partition, Reservation
-from cluster_tui.model.snapshot import About, Snapshot
-from cluster_tui.schedulers.base import Options, Parsed, Scheduler, ask
+from cluster_tui.model.query import Parsed
+from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.user_queries import SchedulerIdentity
+from cluster_tui.schedulers.answering import Asker, Connection, answers
+from cluster_tui.schedulers.base import Scheduler
+from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.schedulers.slurm import nodes, show_job, site, squeue, values
 from cluster_tui.schedulers.slurm.identity import ask_identity
+from cluster_tui.schedulers.slurm.qos import QosTimeLimits, parse_time_limits
 from cluster_tui.schedulers.slurm.reserver import SlurmReserver
 from cluster_tui.schedulers.tracker import Tracker
 
@@ -37,11 +52,7 @@ _NO_CLUSTER = re.compile("configuration source|process configuration file")
 class Slurm(Scheduler):
     name = "slurm"
     title = "Slurm"
-
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        self._release: tuple[int, ...] = ()
-        self._parse_queue = squeue.QueueParser()
+    capabilities = ALL_CAPABILITIES
 
     async def probe(self, run: Runner) -> None:
         try:
@@ -51,46 +62,73 @@ class Slurm(Scheduler):
                 raise NotInstalledError("scontrol belongs to no cluster") from error
             raise
 
-    async def about(self, run: Runner) -> About:
-        about = await _show(run, "config", site.parse_config)
-        self._release = values.release(about.version)
-        return about
+    @answers(SchedulerConfiguration)
+    async def configuration(
+        self, query: SchedulerConfiguration, connection: Connection
+    ) -> Parsed[About]:
+        return Parsed((await _show(connection.run, "config", site.parse_config),))
 
-    async def identity(self, run: Runner, snapshot: Snapshot, user: Identity) -> Identity:
-        return await ask_identity(run, snapshot.about, user)
+    @answers(PartitionList)
+    async def partitions(self, query: PartitionList, connection: Connection) -> Parsed[Partition]:
+        return await _show(connection.run, "partition", site.parse_partitions, "-a", "-o")
 
-    async def submitter(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
+    @answers(NodeList)
+    async def nodes(self, query: NodeList, connection: Connection) -> Parsed[Node]:
+        return await _show(connection.run, "node", nodes.parse_nodes, "-a", "-d", "-o")
+
+    @answers(ReservationList)
+    async def reservations(
+        self, query: ReservationList, connection: Connection
+    ) -> Parsed[Reservation]:
+        return await _show(connection.run, "reservation", site.parse_reservations, "-o")
+
+    @answers(JobList)
+    async def jobs(self, query: JobList, connection: Connection) -> Parsed[Job]:
+        if values.release((await _about(connection)).version) >= _FIRST_WITH_DELIMITERS:
+            options = ("-a", "-h", "-t", "all", "-O", squeue.output_format())
+            command = _command("squeue-records.txt", "squeue", *options)
+            parse = partial(squeue.parse_queue, cache=connection.cache.setdefault("squeue", {}))
+            with suppress(MissingError):  # a folder saved by hand holds scontrol's list instead
+                return await _ask(connection.run, command, parse)
+        command = _command("scontrol-job.txt", "scontrol", "-a", "-d", "-o", "show", "job")
+        censored = replace(command, censor=show_job.without_commands)
+        return await _ask(connection.run, censored, show_job.parse_jobs)
+
+    @answers(SchedulerIdentity)
+    async def identity(self, query: SchedulerIdentity, connection: Connection) -> Identity:
+        return await ask_identity(connection.run, await _about(connection), query.user)
+
+    @answers(QosTimeLimits)
+    async def qos_time_limits(
+        self, query: QosTimeLimits, connection: Connection
+    ) -> Mapping[str, int | None]:
+        command = Command(("sacctmgr", "-nP", "show", "qos", "format=name,maxwall"))
+        try:
+            return await run_and_parse(connection.run, command, parse_time_limits)
+        except SchedulerError:  # a site may have no accounting
+            return {}
+
+    async def submitter(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
         from cluster_tui.schedulers.slurm.submitter import SlurmSubmitter
 
         return SlurmSubmitter()
 
-    async def reserver(self, run: Runner, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
+    async def reserver(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
         return SlurmReserver()
 
-    async def tracker(self, run: Runner, snapshot: Snapshot) -> Tracker:
+    async def tracker(self, asker: Asker) -> Tracker:
         from cluster_tui.schedulers.slurm.tracker import SlurmTracker
 
-        return SlurmTracker(snapshot.about.name)
+        return SlurmTracker()
 
-    async def partitions(self, run: Runner) -> Parsed[Partition]:
-        return await _show(run, "partition", site.parse_partitions, "-a", "-o")
 
-    async def nodes(self, run: Runner) -> Parsed[Node]:
-        return await _show(run, "node", nodes.parse_nodes, "-a", "-d", "-o")
-
-    async def reservations(self, run: Runner) -> Parsed[Reservation]:
-        return await _show(run, "reservation", site.parse_reservations, "-o")
-
-    async def jobs(self, run: Runner) -> Parsed[Job]:
-        if self._release >= _FIRST_WITH_DELIMITERS:
-            options = ("-a", "-h", "-t", "all", "-O", squeue.output_format())
-            with suppress(MissingError):  # a folder saved by hand holds scontrol's list instead
-                return await _ask(
-                    run, _command("squeue-records.txt", "squeue", *options), self._parse_queue
-                )
-        command = _command("scontrol-job.txt", "scontrol", "-a", "-d", "-o", "show", "job")
-        censored = replace(command, censor=show_job.without_commands)
-        return await _ask(run, censored, show_job.parse_jobs)
+async def _about(connection: Connection) -> About:
+    """Returns the configuration, or an empty one where it cannot be read."""
+    try:
+        about: About = (await connection.need(CONFIGURATION)).records[0]
+    except SchedulerError:
+        return About()
+    return about
 
 
 async def _show(run: Runner, what: str, parse: Callable[[Reply], T], *options: str) -> T:
@@ -100,7 +138,7 @@ async def _show(run: Runner, what: str, parse: Callable[[Reply], T], *options: s
 
 async def _ask(run: Runner, command: Command, parse: Callable[[Reply], T]) -> T:
     try:
-        return await ask(run, command, parse)
+        return await run_and_parse(run, command, parse)
     except SchedulerError as error:
         if "Access/permission denied" in str(error):
             raise MissingError("this site hides them from users (PrivateData)") from error

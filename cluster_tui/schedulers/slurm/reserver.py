@@ -17,9 +17,9 @@ from cluster_tui.model.command import Command
 from cluster_tui.model.hosts import host_list
 from cluster_tui.model.text import natural_key
 from cluster_tui.model.units import clock_duration
+from cluster_tui.schedulers.numbers import IN_UTC, in_utc
 from cluster_tui.schedulers.reserver import Reserver, plain_name
 from cluster_tui.schedulers.slurm.phrases import CREATE_RESERVATION
-from cluster_tui.schedulers.times import IN_UTC, in_utc
 
 _FOR_WHOM = re.compile("(users?|groups?|accounts?)=", re.IGNORECASE)
 _ISO = "%Y-%m-%dT%H:%M:%S"

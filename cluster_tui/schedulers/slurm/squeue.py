@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.job import Job
-from cluster_tui.schedulers.base import RECOGNISED, Parsed, parse_each
+from cluster_tui.model.query import Parsed
+from cluster_tui.schedulers.parsing import RECOGNISED, parse_each
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.jobs import JobFields, build_job
 
@@ -19,26 +20,23 @@ def output_format() -> str:
     return ",".join(f"{name}:0{delimiter}" for name in JobFields()) + delimiter.replace("~", "$")
 
 
-class QueueParser:
-    """Remembers the last reply: most jobs do not change from one poll to the next."""
+def parse_queue(reply: Reply, cache: dict[int, Job]) -> Parsed[Job]:
+    """Parses the job list. Most jobs do not change between polls, so the cache spares most work."""
+    before = cache.copy()
+    cache.clear()
 
-    def __init__(self) -> None:
-        self._known: dict[int, Job] = {}
+    def job(record: str) -> Job:
+        priority, _, rest = record.partition("\0")  # the one field that keeps changing
+        key = hash(rest)  # the texts themselves would take 20 MB for 50,000 jobs
+        found = before.get(key)
+        if found is None:
+            found = _job(record)
+        elif found.priority != (current := values.limit(priority)):
+            found = found._replace(priority=current)
+        cache[key] = found
+        return found
 
-    def __call__(self, reply: Reply) -> Parsed[Job]:
-        before, self._known = self._known, {}
-
-        def job(record: str) -> Job:
-            priority, _, rest = record.partition("\0")  # the one field that keeps changing
-            key = hash(rest)
-            if (found := before.get(key)) is None:
-                found = _job(record)
-            elif found.priority != (current := values.limit(priority)):
-                found = found._replace(priority=current)
-            self._known[key] = found
-            return found
-
-        return parse_each(_records(reply), job, "job")
+    return parse_each(_records(reply), job, "job")
 
 
 def _job(record: str) -> Job:

@@ -8,13 +8,14 @@ from typing import ClassVar
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.booking import NEW_ID
-from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import SchedulerError
+from cluster_tui.model.command import Command
+from cluster_tui.model.errors import MissingError
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.units import MIB, clock_duration, format_duration
-from cluster_tui.schedulers.slurm import values
+from cluster_tui.schedulers.answering import Asker
 from cluster_tui.schedulers.slurm.jobs import SLOT_COMMENT
 from cluster_tui.schedulers.slurm.phrases import SBATCH
+from cluster_tui.schedulers.slurm.qos import QosTimeLimits
 from cluster_tui.schedulers.submitter import (
     Option,
     Problem,
@@ -59,29 +60,20 @@ class SlurmSubmitter(Submitter):
         **dict.fromkeys(("-M", "--clusters", "--cluster"), "clusters"),
     }
 
-    def __init__(self) -> None:
-        self._qos_limits: dict[str, int | None] | None = None
-
     def problems(self, job: JobRequest) -> Iterator[Problem]:
         yield from forbidden(job, "output error", r"\\", "Slurm would drop the {} and all patterns")
         why = "Slurm would read the {} as part of the output's pattern"
         yield from forbidden(job, "directory", r"[\\%]", why)
 
-    async def doubts(self, run: Runner, job: JobRequest) -> list[Problem]:
-        limit = (await self._ask_qos_limits(run)).get(job.qos.lower()) if job.qos else None
+    async def doubts(self, asker: Asker, job: JobRequest) -> list[Problem]:
+        limit = None
+        if job.qos:
+            with suppress(MissingError):
+                limit = (await asker.need(QosTimeLimits())).get(job.qos.lower())
         if limit and job.spec.walltime > limit:
             words = f"Over the limit: the QOS {job.qos} allows {format_duration(limit)}."
             return [("walltime", words)]
         return []
-
-    async def _ask_qos_limits(self, run: Runner) -> Mapping[str, int | None]:
-        if self._qos_limits is None:
-            self._qos_limits = {}
-            argv = ("sacctmgr", "-nP", "show", "qos", "format=name,maxwall")
-            with suppress(SchedulerError, ValueError):  # a site may keep no accounts
-                rows = (line.strip().split("|") for line in await run(Command(argv)))
-                self._qos_limits = {name: values.duration(limit) for name, limit in rows}
-        return self._qos_limits
 
     def options(self, job: JobRequest) -> list[Option]:
         kind = f"{job.spec.gpu_type}:" * bool(job.spec.gpu_type)

@@ -7,19 +7,30 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from cluster_tui.batch.paths import LogPaths
+from cluster_tui.model.cluster_queries import CONFIGURATION
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError, NotInstalledError, SchedulerError
-from cluster_tui.model.report import Ref, Report, Verb, cluster_of, on_cluster, without_cluster
-from cluster_tui.schedulers.base import ask
+from cluster_tui.model.job import Job, Verb
+from cluster_tui.model.job_ids import cluster_of, on_cluster, without_cluster
+from cluster_tui.model.user_queries import (
+    AccountedJobs,
+    IsSubmittedJob,
+    JobById,
+    JobHistory,
+    JobLogPaths,
+    QueuedJobs,
+)
+from cluster_tui.schedulers.answering import Connection, answers
+from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.slurm import values
-from cluster_tui.schedulers.slurm.reports import (
-    ACCOUNT_FORMAT,
+from cluster_tui.schedulers.slurm.own_jobs import (
     ELSEWHERE,
     QUEUE_FORMAT,
-    parse_accounts,
-    parse_queue,
+    SACCT_FIELDS,
+    parse_accounting,
+    parse_own_queue,
 )
-from cluster_tui.schedulers.tracker import Fingerprint, Tracker, chunks, is_same_folder
+from cluster_tui.schedulers.tracker import Tracker, chunks, is_same_folder
 
 _UNSET = ("SQUEUE_", "SACCT_", "SCONTROL_", "SCANCEL_")
 _SQUEUE = ("squeue", "-a", "-h", "-r", "-t", "all", "-O", QUEUE_FORMAT)
@@ -33,64 +44,51 @@ class SlurmTracker(Tracker):
     lag = 10
     dates_submissions = True
 
-    def __init__(self, home: str, listed: str = "") -> None:
-        """`home` is the cluster that is polled, and `listed` another whose lists are wanted."""
-        self._home = home
-        self._listed = listed
+    @answers(QueuedJobs)
+    async def queued(self, query: QueuedJobs, connection: Connection) -> list[Job]:
+        """Asks by user, since for a list of ids the controller would send every job."""
+        clusters = list(_by_cluster(ref.number for ref in query.refs))
+        jobs = []
+        for cluster in clusters or [_other_cluster(query.cluster, connection)]:
+            jobs += await _queue(connection.run, cluster, f"--user={query.user}")
+        return jobs
 
-    def on(self, cluster: str) -> Tracker:
-        return SlurmTracker(self._home, "" if cluster == self._home else cluster)
-
-    async def queued(self, run: Runner, user: str, refs: Sequence[Ref]) -> list[Report]:
-        """By user: for a list of ids the controller would send every job."""
-        found = []
-        for cluster in _by_cluster(ref.number for ref in refs) or [self._listed]:
-            found += await _queue(run, cluster, f"--user={user}")
-        return found
-
-    async def look_up(self, run: Runner, user: str, ref: Ref) -> list[Report] | None:
+    @answers(JobById)
+    async def look_up(self, query: JobById, connection: Connection) -> list[Job] | None:
         """For one id, the controller sends only that job."""
-        cluster, number = cluster_of(ref.number), without_cluster(ref.number)
+        number = query.ref.number
+        selection = f"--jobs={without_cluster(number)}"
         try:
-            reports = await _queue(run, cluster, f"--jobs={number}")
+            jobs = await _queue(connection.run, cluster_of(number), selection)
         except SchedulerError as error:
             if _NO_SUCH_JOB in str(error):
                 return None
             raise
-        return [report for report in reports if report.number == ref.number]
+        return [job for job in jobs if job.number == number]
 
-    async def accounted(
-        self, run: Runner, user: str, numbers: Sequence[str], since: int | None
-    ) -> list[Report] | None:
-        found = []
-        for cluster, own in _by_cluster(numbers).items():
-            for chunk in chunks(own):
-                part = await self._accounts(run, cluster, f"--jobs={','.join(chunk)}")
-                if part is None:
+    @answers(AccountedJobs)
+    async def accounted(self, query: AccountedJobs, connection: Connection) -> list[Job] | None:
+        jobs = []
+        for cluster, numbers in _by_cluster(query.numbers).items():
+            for chunk in chunks(numbers):
+                rows = await _sacct(connection, cluster, f"--jobs={','.join(chunk)}")
+                if rows is None:
                     return None
-                found += part
-        return found
+                jobs += rows
+        return jobs
 
-    async def history(self, run: Runner, user: str, since: int) -> list[Report]:
-        selection = f"--user={user}", f"--starttime=uts{since}"
-        return await self._accounts(run, self._listed, *selection) or []
+    @answers(JobHistory)
+    async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
+        selection = f"--user={query.user}", f"--starttime=uts{query.since}"
+        cluster = _other_cluster(query.cluster, connection)
+        return await _sacct(connection, cluster, *selection) or []
 
-    async def _accounts(self, run: Runner, cluster: str, *selection: str) -> list[Report] | None:
-        argv = ("sacct", "-nP", "--duplicates", *selection, "-o", ACCOUNT_FORMAT)
-        try:
-            found = await ask(run, _command(cluster or self._home, *argv), parse_accounts)
-            if any(report.wait is ELSEWHERE for report in found):
-                found = await ask(run, _command("", *argv, "--federation"), parse_accounts)
-        except SchedulerError as error:
-            if isinstance(error, NotInstalledError) or _NO_ACCOUNTS.search(str(error)):
-                return None
-            raise
-        return _on(cluster, (report for report in found if report.wait is not ELSEWHERE))
-
-    async def recognises(self, run: Runner, report: Report, sent: Fingerprint) -> bool | None:
-        """By the script and the folder while the controller has them, then by the command line."""
-        if not (fields := await _shown(run, report)):
-            directory, line = await self._account_fields(run, report, "WorkDir", "SubmitLine")
+    @answers(IsSubmittedJob)
+    async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
+        """Compares the script and folder while the controller has them, and later the command."""
+        job, sent, run = query.job, query.sent, connection.run
+        if not (fields := await _shown(run, job)):
+            directory, line = await _sacct_fields(connection, job, "WorkDir", "SubmitLine")
             if not line.endswith(" ".join(["", *sent.arguments])):
                 return None
             return await is_same_folder(run, directory, sent.working_directory)
@@ -101,34 +99,25 @@ class SlurmTracker(Tracker):
             return False
         lines: list[str] = []
         with suppress(SchedulerError):
-            argv = ("scontrol", "write", "batch_script", without_cluster(report.number), "-")
-            lines = [line.strip() for line in await run(_command(cluster_of(report.id), *argv))]
+            argv = ("scontrol", "write", "batch_script", without_cluster(job.number), "-")
+            lines = [line.strip() for line in await run(_command(cluster_of(job.id), *argv))]
         if not any(line.startswith("#!") for line in lines):
             return file == "(null)"
         return _holds(lines, sent.script)
 
-    async def log_paths(self, run: Runner, report: Report) -> LogPaths | None:
+    @answers(JobLogPaths)
+    async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
+        job = query.job
         with suppress(SchedulerError):
-            if (found := await _shown(run, report)).get("StdOut"):
-                error = found.get("StdErr", "")
-                return LogPaths(found["StdOut"], "" if error == found["StdOut"] else error)
-        # sacct knows the paths from 24.05 on, and else only where the default would be.
-        fields = await self._account_fields(run, report, "WorkDir", "StdOut", "StdErr")
+            if (shown := await _shown(connection.run, job)).get("StdOut"):
+                error = shown.get("StdErr", "")
+                return LogPaths(shown["StdOut"], "" if error == shown["StdOut"] else error)
+        # sacct knows the paths from 24.05 on. Before that, it knows where the default would be.
+        fields = await _sacct_fields(connection, job, "WorkDir", "StdOut", "StdErr")
         directory, output, error = fields
-        directory = directory or (await self._account_fields(run, report, "WorkDir"))[0]
-        usual = "slurm-%j.out" if report.task is None else "slurm-%A_%a.out"
+        directory = directory or (await _sacct_fields(connection, job, "WorkDir"))[0]
+        usual = "slurm-%j.out" if job.task is None else "slurm-%A_%a.out"
         return LogPaths(output or usual, error).under(directory) if directory else None
-
-    async def _account_fields(self, run: Runner, report: Report, *names: str) -> list[str]:
-        """All are empty if sacct cannot be asked, or is too old to know one of them."""
-        job = f"--jobs={without_cluster(report.id)}"
-        argv = ("sacct", "-nPX", "--delimiter=\x1f", job, "-o", ",".join(names))
-        with suppress(SchedulerError):
-            reply = await run(_command(cluster_of(report.id) or self._home, *argv))
-            fields = next(iter(reply), "").rstrip("\n").split("\x1f")
-            if len(fields) == len(names):
-                return fields
-        return [""] * len(names)
 
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
         word = "uhold" if verb is Verb.HOLD else "release"  # an operator's `hold` binds the owner
@@ -148,32 +137,72 @@ def _command(cluster: str, program: str, *arguments: str) -> Command:
     return Command((program, *there, *arguments), env=values.ENV, unset=_UNSET)
 
 
-async def _queue(run: Runner, cluster: str, selection: str) -> list[Report]:
+def _home(connection: Connection) -> str:
+    """Returns the name of the cluster that is polled, if its configuration has been read."""
+    configuration = connection.last(CONFIGURATION)
+    return str(configuration.records[0].name) if configuration else ""
+
+
+def _other_cluster(cluster: str, connection: Connection) -> str:
+    return "" if cluster == _home(connection) else cluster
+
+
+async def _sacct(connection: Connection, cluster: str, *selection: str) -> list[Job] | None:
+    """Returns None where the site has no accounting."""
+    argv = ("sacct", "-nP", "--duplicates", *selection, "-o", ",".join(SACCT_FIELDS))
     try:
-        reports = await ask(run, _command(cluster, *_SQUEUE, selection), parse_queue)
+        command = _command(cluster or _home(connection), *argv)
+        jobs = await run_and_parse(connection.run, command, parse_accounting)
+        if any(job.wait is ELSEWHERE for job in jobs):
+            command = _command("", *argv, "--federation")
+            jobs = await run_and_parse(connection.run, command, parse_accounting)
+    except SchedulerError as error:
+        if isinstance(error, NotInstalledError) or _NO_ACCOUNTS.search(str(error)):
+            return None
+        raise
+    return _on(cluster, (job for job in jobs if job.wait is not ELSEWHERE))
+
+
+async def _sacct_fields(connection: Connection, job: Job, *names: str) -> list[str]:
+    """Returns empty fields if sacct cannot be asked, or is too old to know one of them."""
+    selection = f"--jobs={without_cluster(job.id)}"
+    argv = ("sacct", "-nPX", "--delimiter=\x1f", selection, "-o", ",".join(names))
+    with suppress(SchedulerError):
+        reply = await connection.run(_command(cluster_of(job.id) or _home(connection), *argv))
+        fields = next(iter(reply), "").rstrip("\n").split("\x1f")
+        if len(fields) == len(names):
+            return fields
+    return [""] * len(names)
+
+
+async def _queue(run: Runner, cluster: str, selection: str) -> list[Job]:
+    try:
+        jobs = await run_and_parse(run, _command(cluster, *_SQUEUE, selection), parse_own_queue)
     except SchedulerError as error:
         if cluster and _NO_SUCH_CLUSTER in str(error):  # it says the same of one that is down
             argv = ("sacctmgr", "-nP", "show", "cluster", cluster, "format=cluster")
             if not "".join(await run(Command(argv))).strip():
                 raise InputError(f"there is no cluster {cluster}") from error
         raise
-    if revoked := {report.id for report in reports if report.wait is ELSEWHERE}:
+    if revoked := {job.id for job in jobs if job.wait is ELSEWHERE}:
         # With --federation, squeue would keep the revoked record and leave out the sibling's.
-        siblings = await ask(run, _command("", *_SQUEUE, selection, "--sibling"), parse_queue)
+        siblings = await run_and_parse(
+            run, _command("", *_SQUEUE, selection, "--sibling"), parse_own_queue
+        )
         taken = {
             each.id: each._replace(requeued=True)  # a sibling has a submit time of its own
             for each in siblings
             if each.id in revoked and each.wait is not ELSEWHERE
         }
-        reports = [taken.get(report.id, report) for report in reports]
-    return _on(cluster, (each for each in reports if not (each.wait is ELSEWHERE and each.end)))
+        jobs = [taken.get(job.id, job) for job in jobs]
+    return _on(cluster, (each for each in jobs if not (each.wait is ELSEWHERE and each.end)))
 
 
-async def _shown(run: Runner, report: Report) -> dict[str, str]:
+async def _shown(run: Runner, job: Job) -> dict[str, str]:
     """Some fields of `scontrol show job`; none if the controller has forgotten the job."""
-    argv = ("scontrol", "show", "job", without_cluster(report.id))
+    argv = ("scontrol", "show", "job", without_cluster(job.id))
     try:
-        return dict(_FIELD.findall("".join(await run(_command(cluster_of(report.id), *argv)))))
+        return dict(_FIELD.findall("".join(await run(_command(cluster_of(job.id), *argv)))))
     except SchedulerError as error:
         if _NO_SUCH_JOB in str(error):
             return {}
@@ -193,14 +222,14 @@ def _by_cluster(ids: Iterable[str]) -> dict[str, list[str]]:
     return found
 
 
-def _on(cluster: str, reports: Iterable[Report]) -> list[Report]:
+def _on(cluster: str, jobs: Iterable[Job]) -> list[Job]:
     if not cluster:
-        return list(reports)
+        return list(jobs)
     return [
-        report._replace(
-            id=on_cluster(report.id, cluster),
-            array_id=on_cluster(report.array_id, cluster),
-            raw_id=on_cluster(report.raw_id, cluster),
+        job._replace(
+            id=on_cluster(job.id, cluster),
+            array_id=on_cluster(job.array_id, cluster),
+            raw_id=on_cluster(job.raw_id, cluster),
         )
-        for report in reports
+        for job in jobs
     ]

@@ -3,7 +3,10 @@
 import asyncio
 import time
 from dataclasses import replace
+from typing import Any
 
+from cluster_tui.model.about import Capability
+from cluster_tui.model.cluster_queries import CONFIGURATION, JOBS, POLL
 from cluster_tui.model.errors import (
     ClusterTuiError,
     InputError,
@@ -14,16 +17,16 @@ from cluster_tui.model.errors import (
     SlowError,
     UnreadableError,
 )
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.query import ListQuery
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import DAY
+from cluster_tui.model.user_queries import JobHistory
 from cluster_tui.schedulers.detection import candidates, probe
-from cluster_tui.services.collector import Collector
+from cluster_tui.services.cluster.cluster import Cluster
+from cluster_tui.services.cluster.schedule import intervals_between
 from cluster_tui.services.doctor.findings import CheckGroup, Cost, Finding
-from cluster_tui.services.jobs.session import Session
 from cluster_tui.services.logins import logged_in
-from cluster_tui.services.planner import PARTS
-from cluster_tui.services.poller import rounds_between
 from cluster_tui.services.source import Origin, Source, adapter_options
 from cluster_tui.transport.journal import Journal
 
@@ -31,11 +34,11 @@ _REPORT = "Please report it, with a folder from `cluster-tui capture DIR`; that 
 _SITES_CHOICE = "Only the site's administrators can change that."
 
 
-class Examination:
+class ClusterCheck:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._journal = Journal(source.run)
-        self._collector = Collector(replace(source, run=self._journal))
+        self._cluster = Cluster(replace(source, run=self._journal))
         self._section = CheckGroup(f"Cluster {source.name}")
 
     def run(self) -> CheckGroup:
@@ -51,24 +54,24 @@ class Examination:
         return self._section
 
     async def _examine(self) -> None:
-        source, collector, section = self._source, self._collector, self._section
+        source, cluster, section = self._source, self._cluster, self._section
         if source.ssh:
             await source.ssh.connect()
         if source.scheduler is None:
             await self._probe()
-        scheduler = await collector.scheduler()
+        scheduler = await cluster.scheduler()
         position = len(section.findings)
-        for part in dict.fromkeys((Part.ABOUT, *PARTS)):  # or another would pay for it
-            if not await self._ask(part):
+        for query in dict.fromkeys((CONFIGURATION, *POLL)):  # or another would pay for it
+            if not await self._ask(query):
                 return
-        snapshot = collector.snapshot
+        snapshot = cluster.snapshot
         section.title = f"Cluster {snapshot.name}"
         section.findings[position:position] = [
             Finding("Scheduler", f"{scheduler.title} {snapshot.about.version}".strip()),
-            Finding("You", collector.user or "not known"),
+            Finding("You", cluster.user or "not known"),
         ]
         self._tell_hidden(snapshot)
-        if source.origin is Origin.LIVE:
+        if source.origin is Origin.LIVE and Capability.FOLLOW in cluster.capabilities:
             await self._ask_accounts()
         if source.settings.read_only:
             section.note("Changes", "read_only is on: nothing is submitted, booked or cancelled")
@@ -80,13 +83,13 @@ class Examination:
             words = f"no: {error}" if absent else f"found, but {error}" if error else "found"
             self._section.add(scheduler.title, words)
 
-    async def _ask(self, part: Part) -> bool:
+    async def _ask(self, query: ListQuery[Any]) -> bool:
         """Whether to go on: a scheduler that fails is not asked four more times."""
         self._journal.entries.clear()
         began = time.monotonic()
-        error = await self._collector.fetch(part)
-        seconds, subject = time.monotonic() - began, part.capitalize()
-        snapshot, live = self._collector.snapshot, self._source.origin is Origin.LIVE
+        error = await self._cluster.fetch(query)
+        seconds, subject = time.monotonic() - began, query.name.capitalize()
+        snapshot, live = self._cluster.snapshot, self._source.origin is Origin.LIVE
         if isinstance(error, MissingError):
             self._section.note(subject, str(error), _SITES_CHOICE * live)
         elif error:
@@ -95,28 +98,30 @@ class Examination:
         elif live and self._journal.entries:
             interval = self._source.settings.interval
             commands = tuple(" ".join(entry.argv) for entry in self._journal.entries)
-            records = None if part is Part.ABOUT else len(getattr(snapshot, part))
-            every = rounds_between(part, seconds, interval) * interval
-            self._section.costs.append(Cost(part, commands, seconds, records, every))
-        for notice in snapshot.reading(part).notices:
+            records = None if query == CONFIGURATION else len(snapshot.records(query))
+            every = intervals_between(query, seconds, interval) * interval
+            self._section.costs.append(Cost(query.name, commands, seconds, records, every))
+        for notice in snapshot.reading(query).notices:
             self._section.note(subject, notice, _REPORT * notice.startswith("skipped"))
         return True
 
     def _tell_hidden(self, snapshot: Snapshot) -> None:
-        hidden = {Part.JOBS} if snapshot.jobs_hidden else set()
-        if hidden := hidden | (snapshot.about.hidden or set()) & {Part.JOBS, Part.RESERVATIONS}:
+        hidden = set(snapshot.hidden_lists)
+        if snapshot.jobs_hidden:
+            hidden.add(JOBS.name)
+        if hidden:
             words = (
                 f"other users' {' and '.join(sorted(hidden))}. Free cores are still right; "
                 "owners, usage and start estimates are incomplete"
             )
             self._section.note("Hidden", words, _SITES_CHOICE)
-        elif not any(snapshot.reading(part).error for part in PARTS):
+        elif not any(snapshot.reading(query).error for query in POLL):
             self._section.add("Hidden", "nothing, as far as can be told")
 
     async def _ask_accounts(self) -> None:
         try:
-            session = await Session.open(self._collector)
-            ended = await session.tracker.history(session.run, session.user, session.now - DAY)
+            cluster = self._cluster
+            ended = await cluster.ask(JobHistory(cluster.user, int(cluster.now()) - DAY))
         except SchedulerError as error:
             fix = "How jobs ended may stay unknown. Tell the site's administrators."
             self._section.note("Accounts", str(error), fix)
@@ -126,7 +131,7 @@ class Examination:
         self._section.add("Accounts", found if ended else none)
 
     def _fault(self, subject: str, error: ClusterTuiError) -> None:
-        if self._source.origin is Origin.SAVED:
+        if self._source.is_saved:
             self._section.fault(subject, str(error), "Save that reply again.", InputError.exit_code)
         else:
             self._section.fault(subject, str(error), _fix(error, self._source), error.exit_code)

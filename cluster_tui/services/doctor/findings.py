@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from cluster_tui.model.snapshot import Part
-
 
 class Status(StrEnum):
     FINE = "fine"
@@ -25,7 +23,7 @@ class Finding(NamedTuple):
 class Cost(NamedTuple):
     """Of asking for one part."""
 
-    part: Part
+    part: str
     commands: tuple[str, ...]
     seconds: float
     records: int | None

@@ -1,20 +1,22 @@
 """Asking how jobs ended, for as long as there is hope of an answer."""
 
-import time
 from collections.abc import Collection, Mapping
 
+from cluster_tui.model import clock
 from cluster_tui.model.errors import LoginError, SchedulerError
-from cluster_tui.model.report import Report, by_number
+from cluster_tui.model.job import Job
+from cluster_tui.model.tasks import by_number
+from cluster_tui.model.user_queries import AccountedJobs
 from cluster_tui.services.jobs.merging import SAME_SUBMISSION, first_submitted
 from cluster_tui.services.jobs.outages import is_for_good, is_outage
 from cluster_tui.services.jobs.records import Record
-from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.session import JobSession
 
 _PATIENCE, _TRIES = 15, 3  # seconds and tries, for a failure that does not read as an outage
 
 
 class Accounting:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: JobSession) -> None:
         self.closed_by = ""
         """Why the last question was given up on, if it was."""
         self._session = session
@@ -22,7 +24,7 @@ class Accounting:
 
     async def ask(
         self, numbers: Collection[str], records: Mapping[str, Record]
-    ) -> dict[str, list[Report]] | None:
+    ) -> dict[str, list[Job]] | None:
         """The reports by their job's number. None if there is no accounting that may be asked."""
         session = self._session
         if not numbers:
@@ -30,7 +32,7 @@ class Accounting:
         times = [records[number].time - SAME_SUBMISSION for number in numbers if number in records]
         since = min(times) if len(times) == len(numbers) else None
         try:
-            reports = await session.tracker.accounted(session.run, session.user, [*numbers], since)
+            reports = await session.cluster.ask(AccountedJobs(session.user, tuple(numbers), since))
         except SchedulerError as error:
             if isinstance(error, LoginError) or not self._is_hopeless(error):
                 raise
@@ -51,6 +53,6 @@ class Accounting:
             return True
         if is_outage(error):
             return False
-        self._failed_at.append(time.monotonic())
+        self._failed_at.append(clock.monotonic())
         has_lasted = self._failed_at[-1] - self._failed_at[0] >= _PATIENCE
         return has_lasted and len(self._failed_at) >= _TRIES

@@ -1,21 +1,22 @@
 """Cancelling, holding and releasing jobs. Answers are no guide, so the result is looked at."""
 
 import re
-import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from cluster_tui.model import clock
 from cluster_tui.model.command import Command
 from cluster_tui.model.errors import ClusterTuiError, RefusedError, UndecidedError
-from cluster_tui.model.job import FINISHED, JobState
-from cluster_tui.model.report import Ref, Report, Verb, by_number, named, tally, without_cluster
+from cluster_tui.model.job import FINISHED, Job, JobState, Verb
+from cluster_tui.model.job_ids import Ref, without_cluster
+from cluster_tui.model.tasks import by_number, named, tally
 from cluster_tui.schedulers.answers import Answer
 from cluster_tui.services.acting import Change, act
 from cluster_tui.services.jobs import arrivals
 from cluster_tui.services.jobs.attempts import Attempts, Lineage
+from cluster_tui.services.jobs.statuses import StatusReader
 from cluster_tui.services.jobs.store import Store
 from cluster_tui.services.jobs.targets import is_whole
-from cluster_tui.services.jobs.tracking import Tracking
 from cluster_tui.services.jobs.turns import note_cancellation
 
 DONE = {Verb.CANCEL: "cancelled", Verb.HOLD: "held", Verb.RELEASE: "released"}
@@ -28,7 +29,7 @@ _JOB_ID = re.compile(r"\b\d{1,15}(?:[._]\d{1,9}|\[\d{1,9}\])?")
 
 class Action(NamedTuple):
     verb: Verb
-    targets: Sequence[Report]
+    targets: Sequence[Job]
     commands: Sequence[Command]
     skipped: Sequence[str]
     """Why the rest of what was named is left alone."""
@@ -36,28 +37,28 @@ class Action(NamedTuple):
 
 
 class ActionResult(NamedTuple):
-    done: Sequence[Report]
+    done: Sequence[Job]
     missed: Sequence[str]
     """Why it was not done to the other targets."""
 
 
 async def at_once(
-    tracking: Tracking, verb: Verb, refs: Sequence[Ref], *, follows_reruns: bool = True
+    statuses: StatusReader, verb: Verb, refs: Sequence[Ref], *, follows_reruns: bool = True
 ) -> tuple[Action, ActionResult]:
     """Without a question in between. It also stops a retry that is due or under way."""
-    session = tracking.session
+    session = statuses.session
     session.check_changeable()
     families = []
-    resolved = tracking.resolved(refs)
+    resolved = statuses.resolved(refs)
     if verb is Verb.CANCEL and follows_reruns and _all_tasks_exist(session.store, resolved):
         families = _end_retries(session.store, {ref.number for ref in resolved})
     for family in families:
         await arrivals.wait_for_all(session, family)
     try:
-        action = await prepare(tracking, verb, refs, follows_reruns=follows_reruns)
+        action = await prepare(statuses, verb, refs, follows_reruns=follows_reruns)
     except RefusedError as error:
         raise RefusedError(f"{error}; no retry will follow") if families else error from None
-    return action, await carry_out(tracking, action)
+    return action, await carry_out(statuses, action)
 
 
 def _all_tasks_exist(store: Store, refs: Sequence[Ref]) -> bool:
@@ -75,13 +76,13 @@ def _end_retries(store: Store, numbers: Collection[str]) -> list[str]:
 
 
 async def prepare(
-    tracking: Tracking, verb: Verb, refs: Sequence[Ref], *, follows_reruns: bool = False
+    statuses: StatusReader, verb: Verb, refs: Sequence[Ref], *, follows_reruns: bool = False
 ) -> Action:
-    session = tracking.session
+    session = statuses.session
     session.check_changeable()
-    targets: dict[str, Report] = {}
+    targets: dict[str, Job] = {}
     ids, skipped = [], []
-    attempts = Attempts(tracking, follows_reruns=follows_reruns)
+    attempts = Attempts(statuses, follows_reruns=follows_reruns)
     for lineage in (await attempts.of(refs, tolerant=True)).values():
         if (owner := lineage.first[0].user) not in ("", session.user):
             skipped.append(f"{named(lineage.first)} is {owner}'s")
@@ -98,27 +99,27 @@ async def prepare(
     if not targets:
         raise RefusedError(f"nothing to {verb}: {'; '.join(skipped)}")
     commands = session.tracker.commands(verb, list(dict.fromkeys(ids)))
-    return Action(verb, list(targets.values()), commands, skipped, time.monotonic())
+    return Action(verb, list(targets.values()), commands, skipped, clock.monotonic())
 
 
-async def carry_out(tracking: Tracking, action: Action) -> ActionResult:
+async def carry_out(statuses: StatusReader, action: Action) -> ActionResult:
     """Raises unless it is seen to have worked for some target."""
     now = {target.id: target for target in action.targets}
-    if time.monotonic() - action.looked_at > _FRESH:  # the question was on the screen meanwhile
-        now = await _queue(tracking, action.targets)
-    change = _Changing(tracking, action, now)
+    if clock.monotonic() - action.looked_at > _FRESH:  # the question was on the screen meanwhile
+        now = await _queue(statuses, action.targets)
+    change = _Changing(statuses, action, now)
     return await act(change) if change.targets else change.result("")
 
 
 class _Changing(Change[ActionResult]):
-    def __init__(self, tracking: Tracking, action: Action, now: Mapping[str, Report]) -> None:
+    def __init__(self, statuses: StatusReader, action: Action, now: Mapping[str, Job]) -> None:
         """`now` is the queue as it was last seen."""
-        self._tracking, self._action, self._verb, self._now = tracking, action, action.verb, now
+        self._statuses, self._action, self._verb, self._now = statuses, action, action.verb, now
         listed = (now[target.id] for target in action.targets if target.id in now)
         self.targets = [report for report in listed if _applies(action.verb, report)]
 
     async def send(self) -> Answer:
-        session, said = self._tracking.session, []
+        session, said = self._statuses.session, []
         if self._verb is Verb.CANCEL:
             _end_retries(session.store, {target.number for target in self.targets})
         for position, command in enumerate(self._action.commands):
@@ -136,7 +137,7 @@ class _Changing(Change[ActionResult]):
         return _PAUSES if is_patient else _PAUSES[:_PAUSES_AFTER_WORDS]
 
     async def look(self, answer: Answer, *, last: bool) -> ActionResult | None:
-        now = self._now = await _queue(self._tracking, self.targets)
+        now = self._now = await _queue(self._statuses, self.targets)
         if any(each.id in now and _applies(self._verb, now[each.id]) for each in self.targets):
             return None
         return self.result(answer.words)
@@ -149,7 +150,7 @@ class _Changing(Change[ActionResult]):
         return self.result(answer.words)
 
     def result(self, words: str) -> ActionResult:
-        verb, now, ended_at = self._verb, self._now, self._tracking.session.now
+        verb, now, ended_at = self._verb, self._now, self._statuses.session.now
         denied = _denied(words)
         done = {
             each.id: each
@@ -158,8 +159,11 @@ class _Changing(Change[ActionResult]):
         }
         if verb is Verb.CANCEL:  # a job that never started may leave no trace in the accounts
             gone = (t for t in done.values() if t.state is JobState.PENDING and t.id not in now)
-            endings = (t._replace(state=JobState.CANCELLED, wait=None, end=ended_at) for t in gone)
-            self._tracking.remember(endings)
+            endings = (
+                t._replace(state=JobState.CANCELLED, wait=None, label="", end=ended_at)
+                for t in gone
+            )
+            self._statuses.remember(endings)
         others = (_as_now(each, now) for each in self._action.targets if each.id not in done)
         missed = [_why_not(own) for own in by_number(others).values()]
         if missed and words:
@@ -169,27 +173,27 @@ class _Changing(Change[ActionResult]):
         return ActionResult(list(done.values()), missed)
 
 
-async def _queue(tracking: Tracking, targets: Sequence[Report]) -> dict[str, Report]:
-    session = tracking.session
+async def _queue(statuses: StatusReader, targets: Sequence[Job]) -> dict[str, Job]:
+    session = statuses.session
     refs = {Ref.of(t.id if t.id.isdecimal() else t.array_id or t.id) for t in targets}
-    reports = await session.tracker.queued(session.run, session.user, list(refs))
+    reports = await session.queued(refs)
     return {report.id: report for report in reports}
 
 
-def _as_now(target: Report, now: Mapping[str, Report]) -> Report:
+def _as_now(target: Job, now: Mapping[str, Job]) -> Job:
     later = now.get(target.id)
     return target._replace(
         state=later.state if later else JobState.ENDED, wait=later and later.wait
     )
 
 
-def _applies(verb: Verb, report: Report) -> bool:
+def _applies(verb: Verb, report: Job) -> bool:
     if verb is Verb.CANCEL:
         return report.active and report.state is not JobState.COMPLETING
     return report.state is JobState.PENDING and report.held == (verb is Verb.RELEASE)
 
 
-def _is_done(verb: Verb, report: Report | None) -> bool:
+def _is_done(verb: Verb, report: Job | None) -> bool:
     """None for one that has left the queue."""
     if report is None:
         return verb is not Verb.HOLD
@@ -204,7 +208,7 @@ def _denied(words: str) -> list[Ref]:
     return [Ref.of(job_id) for line in complaints for job_id in _JOB_ID.findall(line)]
 
 
-def _is_among(report: Report, refs: Sequence[Ref]) -> bool:
+def _is_among(report: Job, refs: Sequence[Ref]) -> bool:
     numbers = (without_cluster(report.number), report.id)
     return any(
         ref.number in numbers and report.task in (ref.tasks or [report.task]) for ref in refs
@@ -216,11 +220,11 @@ def _why_left(lineage: Lineage) -> str:
     return words if len(lineage.attempts) == 1 else f"{lineage.first[0].number} was rerun; {words}"
 
 
-def _why_not(reports: Sequence[Report]) -> str:
+def _why_not(reports: Sequence[Job]) -> str:
     first = next((report for report in reports if report.active), reports[0])
     if first.state in (JobState.UNKNOWN, JobState.ENDED):
         return f"{named(reports)} is not in your queue"
-    if len({report.status for report in reports}) > 1:
+    if len({report.state_word for report in reports}) > 1:
         return f"{named(reports)}: {tally(reports)}"
-    ended = f"has ended ({first.status})" if len(reports) == 1 else "has ended"
-    return f"{named(reports)} {ended if first.state in FINISHED else f'is {first.status}'}"
+    ended = f"has ended ({first.state_word})" if len(reports) == 1 else "has ended"
+    return f"{named(reports)} {ended if first.state in FINISHED else f'is {first.state_word}'}"

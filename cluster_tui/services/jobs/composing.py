@@ -16,12 +16,11 @@ from cluster_tui.model.errors import FieldError, InputError, RefusedError
 from cluster_tui.model.files import Folder
 from cluster_tui.model.text import clean, counted
 from cluster_tui.model.units import MINUTE
-from cluster_tui.schedulers.submitter import Sending, Submitter, noted_paths
+from cluster_tui.schedulers.submitter import SubmitCommand, Submitter, noted_paths
 from cluster_tui.services.jobs import templates
 from cluster_tui.services.jobs.own_script import adapted, read_script
-from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.targets import awaited
-from cluster_tui.services.source import Origin
 
 _MOST_ARRAYS = 200
 _THERE = (Folder.READ_ONLY, Folder.WRITABLE)
@@ -38,7 +37,7 @@ class Draft:
     """It would be accepted, and never run or fail at once."""
     remarks: list[str] = field(default_factory=list)
     script: str = ""
-    sendings: Sequence[Sending] = ()
+    submit_commands: Sequence[SubmitCommand] = ()
     commands: Sequence[str] = ()
     name: str = ""
     paths: LogPaths = LogPaths("")  # noqa: RUF009 (immutable)
@@ -53,7 +52,7 @@ class Draft:
 
 
 async def compose(
-    session: Session, request: JobRequest, problems: Problems, *, judged: bool = True
+    session: JobSession, request: JobRequest, problems: Problems, *, judged: bool = True
 ) -> Draft:
     """It goes as far as it can, so that a form can show all at once.
 
@@ -61,7 +60,7 @@ async def compose(
     """
     submitter = await session.submitter()
     lacking = request.texts().keys() - submitter.fields
-    problems |= dict.fromkeys(lacking, f"{session.collector.title} has no such thing")
+    problems |= dict.fromkeys(lacking, f"{session.cluster.title} has no such thing")
     usable = request.but(**JobRequest().model_dump(include=lacking))
     job = submitter.settle(with_last_attempts(session, await _placed(session, usable, problems)))
     draft, own = Draft(request, job, problems), ""
@@ -82,8 +81,8 @@ async def compose(
     if judged and not is_elsewhere:
         verdict = await asyncio.to_thread((await session.admission()).judge, job)
     job = draft.job = job.but(partition=job.partition or verdict.partition)
-    draft.doubts = dict(await submitter.doubts(session.run, job)) | verdict.doubts
-    size = session.collector.snapshot.about.array_size
+    draft.doubts = dict(await submitter.doubts(session.cluster, job)) | verdict.doubts
+    size = session.cluster.snapshot.about.array_size
     if job.indexes and size is not None and job.indexes[-1] >= size and not is_elsewhere:
         allowed = f"indexes up to {size - 1:,}" if size else "no arrays"
         draft.doubts["array"] = f"Over the limit: this site allows {allowed} (MaxArraySize)."
@@ -104,7 +103,7 @@ async def compose(
 
 
 async def checked_draft(
-    session: Session, values: Mapping[str, object], *, force: bool, judged: bool = True
+    session: JobSession, values: Mapping[str, object], *, force: bool, judged: bool = True
 ) -> Draft:
     """Raises the first thing that is wrong. With `force`, doubts are only remarked on."""
     request, problems = JobRequest.read(values)
@@ -120,7 +119,7 @@ async def checked_draft(
     return draft
 
 
-async def address(session: Session, draft: Draft, tasks: Sequence[int]) -> None:
+async def address(session: JobSession, draft: Draft, tasks: Sequence[int]) -> None:
     """Gives a draft that has its script the commands for these tasks, and its logs' paths."""
     job, submitter = draft.job, await session.submitter()
     if tasks and (count := len(submitter.batches(tasks))) > 1:
@@ -131,8 +130,10 @@ async def address(session: Session, draft: Draft, tasks: Sequence[int]) -> None:
         each = ", each with the throttle" * bool(job.throttle)
         draft.remarks.append(f"These tasks take {counted(count, 'array')} here{each}.")
     draft.array_in_script = not tasks or submitter.fits_a_script(tasks)
-    draft.sendings = submitter.sendings(job, draft.script, tasks)
-    draft.commands = [submitter.shown(sending.command) for sending in draft.sendings]
+    draft.submit_commands = submitter.submit_commands(job, draft.script, tasks)
+    draft.commands = [
+        submitter.shown(submit_command.command) for submit_command in draft.submit_commands
+    ]
     said = submitter.declared(
         draft.script, [*submitter.options(job), *job.extra_options] * bool(job.script)
     )
@@ -145,13 +146,13 @@ async def address(session: Session, draft: Draft, tasks: Sequence[int]) -> None:
     draft.clusters = _other_clusters(session, said)
 
 
-def _other_clusters(session: Session, said: Mapping[str, str]) -> tuple[str, ...]:
+def _other_clusters(session: JobSession, said: Mapping[str, str]) -> tuple[str, ...]:
     """The clusters that a script names, unless that is just the one that is polled."""
     names = tuple(filter(None, said.get("clusters", "").split(",")))
-    return () if names == (session.collector.snapshot.about.name,) else names
+    return () if names == (session.cluster.snapshot.about.name,) else names
 
 
-async def _placed(session: Session, job: JobRequest, problems: Problems) -> JobRequest:
+async def _placed(session: JobSession, job: JobRequest, problems: Problems) -> JobRequest:
     """With the paths as the cluster needs them."""
     here, home = await session.places()
 
@@ -169,12 +170,12 @@ async def _placed(session: Session, job: JobRequest, problems: Problems) -> JobR
     return job.but(**{key: clean(path) for key, path in paths.items()})
 
 
-def with_last_attempts(session: Session, job: JobRequest) -> JobRequest:
+def with_last_attempts(session: JobSession, job: JobRequest) -> JobRequest:
     """The job with a dependency on the last attempts of the jobs that it names.
 
     An id that `submit` gave may stand for several, and may not say that it is an array's.
     """
-    if not job.dependency or session.collector.source.origin is Origin.SAVED:
+    if not job.dependency or session.cluster.source.is_saved:
         return job
     condition, refs = job.after
     ids = awaited(session.store, refs, by_task=condition != "afterany")
@@ -193,7 +194,7 @@ def _filled_in(job: JobRequest, submitter: Submitter, own: str, user: str) -> Jo
     return job.but(name=job.name or ("" if "name" in said else name))
 
 
-async def _unfit_folders(session: Session, draft: Draft) -> Problems:
+async def _unfit_folders(session: JobSession, draft: Draft) -> Problems:
     """Schedulers find out only when the job starts, and then have nowhere to say so."""
     output, error = (filled(posixpath.dirname(path), {}) for path in draft.paths)
     folders = {"directory": draft.job.directory, "output": output, "error": error}

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from cluster_tui.batch.paths import letters_of, path_of
 from cluster_tui.model.errors import ClusterTuiError, SchedulerError
-from cluster_tui.model.report import Ref, Report, by_number, cluster_of, without_cluster
+from cluster_tui.model.job import Job
+from cluster_tui.model.job_ids import Ref, cluster_of, without_cluster
+from cluster_tui.model.tasks import by_number
 from cluster_tui.model.units import format_time
+from cluster_tui.model.user_queries import AccountedJobs, JobById, JobHistory, QueuedJobs
 from cluster_tui.services.jobs import senders
 from cluster_tui.services.jobs.merging import SAME_SUBMISSION, first_submitted
 from cluster_tui.services.jobs.records import Record
-from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.session import JobSession
 
 PAUSES = (0, 2, 5)
 """The seconds before each look for a job that was sent."""
@@ -30,7 +33,7 @@ class SearchResult(NamedTuple):
 
 
 def save_job_id(
-    session: Session, record: Record, job_id: str, task_ids: Sequence[str], submit: int | None
+    session: JobSession, record: Record, job_id: str, task_ids: Sequence[str], submit: int | None
 ) -> Record:
     """Saves the record under its job's id, and returns it."""
     if cluster_of(job_id) == session.store.cluster:
@@ -41,23 +44,23 @@ def save_job_id(
     return record
 
 
-async def look_up(session: Session, job_id: str, *, finished: bool) -> list[Report] | None:
+async def look_up(session: JobSession, job_id: str, *, finished: bool) -> list[Job] | None:
     """None if the scheduler denies the id. With `finished`, accounting is asked too."""
-    tracker, run, user = session.tracker, session.run, session.user
+    cluster, user = session.cluster, session.user
     is_here = cluster_of(job_id) == session.store.cluster
     ref = Ref.of(without_cluster(job_id) if is_here else job_id)
-    listed = await tracker.look_up(run, user, ref)
+    listed = await cluster.ask(JobById(user, ref))
     if finished and not listed:
         with suppress(SchedulerError):
             since = session.now - SAME_SUBMISSION
-            reports = await tracker.accounted(run, user, [ref.number], since) or []
+            reports = await cluster.ask(AccountedJobs(user, (ref.number,), since)) or []
             recent = (each for each in reports if (each.submit or 0) >= since)
             return [each for each in recent if each.number == ref.number] or listed
     return listed
 
 
 async def is_the_job(
-    session: Session, record: Record, tasks: Sequence[Report], *, bare: bool, alone: bool
+    session: JobSession, record: Record, tasks: Sequence[Job], *, bare: bool, alone: bool
 ) -> bool:
     """Whether a job whose id the client printed is the one that it has just been given.
 
@@ -70,24 +73,25 @@ async def is_the_job(
     is_new = submit is not None and submit >= record.time
     if is_new and (bare or (alone and first.name == record.name)):
         return True
-    verdict = await session.tracker.recognises(session.run, first, record.fingerprint)
+    verdict = await session.recognises(first, record.fingerprint)
     if verdict is None:  # a site may rename a job, but a bare id is no number of a banner
         return bare or (first.name == record.name and _is_in_time(session, record, tasks))
     return verdict
 
 
-async def search(session: Session, record: Record, *, finished: bool) -> SearchResult:
+async def search(session: JobSession, record: Record, *, finished: bool) -> SearchResult:
     """Among the user's jobs of its name. With `finished`, also those that have left the queue."""
-    reports: list[Report] = []
-    for tracker in map(session.tracker.on, record.clusters or [""]):
-        reports += await tracker.queued(session.run, session.user, ())
+    reports: list[Job] = []
+    for name in record.clusters or [""]:
+        reports += await session.cluster.ask(QueuedJobs(session.user, cluster=name))
         if finished:
             with suppress(SchedulerError):
-                reports += await tracker.history(session.run, session.user, record.time - _SKEW_FAR)
+                since = record.time - _SKEW_FAR
+                reports += await session.cluster.ask(JobHistory(session.user, since, name))
     return await adopt_among(session, record, reports)
 
 
-async def adopt_among(session: Session, record: Record, reports: Sequence[Report]) -> SearchResult:
+async def adopt_among(session: JobSession, record: Record, reports: Sequence[Job]) -> SearchResult:
     """Claims the record's job if it is among the reports, and saves its id.
 
     The store is read again here, after the reports were fetched, so each of our other jobs
@@ -119,7 +123,7 @@ async def adopt_among(session: Session, record: Record, reports: Sequence[Report
     return SearchResult(None, [*doubtful, *(tasks[0].number for tasks in alike)])
 
 
-async def take_up(session: Session) -> None:
+async def take_up(session: JobSession) -> None:
     """Looks for the jobs of records without an id, such as those of a command that was killed."""
     store = session.store
     store.bring_home()
@@ -138,18 +142,18 @@ async def take_up(session: Session) -> None:
             store.save(record.model_copy(update={"closed": True}))
 
 
-def _id_of(report: Report) -> str:
+def _id_of(report: Job) -> str:
     """The id that the scheduler's client would have printed for the whole job."""
     if report.id.isdecimal() or "+" in report.id:  # a task on OAR, or a part of a Slurm job
         return report.number
     return report.array_id or report.id
 
 
-def _is_in_time(session: Session, record: Record, tasks: Sequence[Report]) -> bool:
-    return _came_with(record, tasks, _SKEW_FAR if session.collector.source.address else _SKEW_HERE)
+def _is_in_time(session: JobSession, record: Record, tasks: Sequence[Job]) -> bool:
+    return _came_with(record, tasks, _SKEW_FAR if session.cluster.source.address else _SKEW_HERE)
 
 
-def _came_with(record: Record, tasks: Sequence[Report], skew: int) -> bool:
+def _came_with(record: Record, tasks: Sequence[Job], skew: int) -> bool:
     """Grid Engine lists a running job with its start only."""
     earliest = record.time - skew
     if (submit := first_submitted(tasks)) is None:
@@ -157,9 +161,10 @@ def _came_with(record: Record, tasks: Sequence[Report], skew: int) -> bool:
     return earliest <= submit <= record.time + _LONGEST_DELAY
 
 
-def _could_be(record: Record, tasks: Sequence[Report]) -> bool:
+def _could_be(record: Record, tasks: Sequence[Job]) -> bool:
+    outcome = tasks[0].outcome
     if (
-        tasks[0].rejected
+        (outcome and outcome.rejected)
         or tasks[0].name != record.name
         or not _came_with(record, tasks, _SKEW_FAR)
     ):
@@ -169,7 +174,7 @@ def _could_be(record: Record, tasks: Sequence[Report]) -> bool:
     return bool(record.tasks) and {task.task for task in tasks} <= {*record.tasks, None}
 
 
-def _is_anothers(session: Session, record: Record, tasks: Sequence[Report]) -> bool:
+def _is_anothers(session: JobSession, record: Record, tasks: Sequence[Job]) -> bool:
     """Whether another record has that job, and not just an earlier one of the same id."""
     other = session.store.find({tasks[0].number}).get(tasks[0].number)
     if other is None or other.key == record.key:
@@ -179,9 +184,9 @@ def _is_anothers(session: Session, record: Record, tasks: Sequence[Report]) -> b
     return other.time >= record.time - _LONGEST_DELAY and other.name == tasks[0].name
 
 
-async def _matches(session: Session, record: Record, report: Report) -> bool | None:
+async def _matches(session: JobSession, record: Record, report: Job) -> bool | None:
     """Where the scheduler no longer tells, a log under the name that we chose does."""
-    verdict = await session.tracker.recognises(session.run, report, record.fingerprint)
+    verdict = await session.recognises(report, record.fingerprint)
     has_our_log = "script" not in record.settled and letters_of(record.output) & {"j", "A"}
     if verdict is None and has_our_log:
         with suppress(OSError, ClusterTuiError):
@@ -191,8 +196,8 @@ async def _matches(session: Session, record: Record, report: Report) -> bool | N
 
 
 async def _beyond_doubt(
-    session: Session, record: Record, alike: Sequence[Sequence[Report]]
-) -> Sequence[Sequence[Report]]:
+    session: JobSession, record: Record, alike: Sequence[Sequence[Job]]
+) -> Sequence[Sequence[Job]]:
     """Those of the matching jobs that the record may take. Without marks, others may match too.
 
     It does not matter which of several identical submissions gets which job. But one that still

@@ -1,23 +1,24 @@
 """The user's jobs of the last days, from the scheduler and from our records."""
 
-import time
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from cluster_tui.model.errors import SchedulerError
-from cluster_tui.model.job import JobState
-from cluster_tui.model.report import Ref, Report, by_number, cluster_of
+from cluster_tui.model.job import Job, JobState
+from cluster_tui.model.job_ids import Ref, cluster_of
+from cluster_tui.model.tasks import by_number
 from cluster_tui.model.units import DAY, HOUR
+from cluster_tui.model.user_queries import JobHistory, QueuedJobs
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.jobs import finding, senders
 from cluster_tui.services.jobs.merging import indexed
 from cluster_tui.services.jobs.records import Record
-from cluster_tui.services.jobs.tracking import Tracking
+from cluster_tui.services.jobs.statuses import StatusReader
 
 DAYS = 7
 
 
 class History(NamedTuple):
-    reports: list[Report]
+    reports: list[Job]
     unanswered: list[Record]
     """Submissions of which it is not known whether they became jobs."""
     notices: list[str]
@@ -25,26 +26,20 @@ class History(NamedTuple):
     """The id of the last resubmission, by the number of the job."""
 
 
+def history_queries(cluster: Cluster) -> tuple[QueuedJobs, JobHistory]:
+    """The period starts at a full hour, so that a view which is opened again asks the same."""
+    since = int(cluster.now() - DAYS * DAY) // HOUR * HOUR
+    return QueuedJobs(cluster.user), JobHistory(cluster.user, since)
+
+
 class HistoryReader:
-    def __init__(self, tracking: Tracking) -> None:
-        self._tracking = tracking
-        self._accounts: list[Report] | None = None
-        self._notices: list[str] = []
-        self._asked_at = 0.0
+    def __init__(self, statuses: StatusReader) -> None:
+        self._statuses = statuses
         self._given_up: set[str] = set()
 
-    def forget(self) -> bool:
-        """The accounts are asked once, and again only after this; but not in quick succession."""
-        interval = self._tracking.session.collector.source.settings.interval
-        if is_due := time.monotonic() - self._asked_at >= interval:
-            self._accounts = None
-        return is_due
-
-    async def read(self) -> History:
-        tracking, session = self._tracking, self._tracking.session
-        since = session.now - DAYS * DAY
-        queued = await session.tracker.queued(session.run, session.user, ())
-        accounted = await self._accounted(since)
+    async def read(self, queued: list[Job], accounted: list[Job], since: int) -> History:
+        """Merges the answers to `history_queries` with each other and with our records."""
+        statuses, session = self._statuses, self._statuses.session
         unanswered = []
         for record in reversed(session.store.unanswered()):
             if record.time < since or senders.runs_here(record):
@@ -59,40 +54,28 @@ class HistoryReader:
             by_number(indexed(reports, records.values(), session.tracker))
             for reports in (queued, accounted)
         )
-        found: dict[str, Report] = {}
-        for number in {*queue, *accounts, *records, *by_number(tracking.outcomes_seen())}:
+        found: dict[str, Job] = {}
+        for number in {*queue, *accounts, *records, *by_number(statuses.outcomes_seen())}:
             told = accounts.get(number, []), queue.get(number, [])
-            known, submitted = tracking.merge(number, records.get(number), *told)
-            gone = (r._replace(state=JobState.UNKNOWN, wait=None) for r in submitted.values())
+            known, submitted = statuses.merge(number, records.get(number), *told)
+            gone = (
+                r._replace(state=JobState.UNKNOWN, wait=None, label="") for r in submitted.values()
+            )
             found |= {report.id: report for report in gone} | known
         found |= {r.id: r for r in await self._just_gone(found.values(), records) if r.id in found}
-        notices = [*self._notices, *session.store.notices]
+        notices = list(session.store.notices)
         return History(list(found.values()), unanswered, notices, _reruns(records))
 
-    async def _accounted(self, since: int) -> list[Report]:
-        session = self._tracking.session
-        if (accounts := self._accounts) is None:
-            self._asked_at = time.monotonic()
-            try:
-                accounts = await session.tracker.history(session.run, session.user, since)
-                self._notices = []
-            except SchedulerError as error:
-                accounts, self._notices = [], [f"finished jobs: {error}"]
-            self._accounts = accounts
-        return accounts
-
-    async def _just_gone(
-        self, reports: Iterable[Report], records: Mapping[str, Record]
-    ) -> list[Report]:
+    async def _just_gone(self, reports: Iterable[Job], records: Mapping[str, Record]) -> list[Job]:
         """A job in neither list may be on its way to the accounts, or on another cluster."""
-        lately = self._tracking.session.now - HOUR
+        lately = self._statuses.session.now - HOUR
         unknown = {r.number for r in reports if r.state is JobState.UNKNOWN} - self._given_up
         refs = [
             Ref(number, array=bool(records.get(number) and records[number].tasks), exact=True)
             for number in unknown
             if number not in records or records[number].time > lately or cluster_of(number)
         ]
-        found = await self._tracking.look(refs, tolerant=True) if refs else []
+        found = await self._statuses.look(refs, tolerant=True) if refs else []
         self._given_up |= {report.number for report in found if report.state is JobState.UNKNOWN}
         return found
 

@@ -1,17 +1,16 @@
 """Finding a job's log, and keeping a bounded window on it."""
 
-import time
 from collections.abc import Sequence
 
 from cluster_tui.batch.paths import LogPaths, path_of
 from cluster_tui.model.errors import RefusedError, SchedulerError
 from cluster_tui.model.files import Files, Piece
-from cluster_tui.model.job import JobState
-from cluster_tui.model.report import FAILURES, Ref, Report
+from cluster_tui.model.job import FAILURES, Job, JobState
+from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.text import clean
+from cluster_tui.model.user_queries import JobLogPaths
 from cluster_tui.services.jobs.outages import is_for_good
-from cluster_tui.services.jobs.tracking import Tracking
-from cluster_tui.services.poller import poll_pause
+from cluster_tui.services.jobs.statuses import StatusReader
 
 WINDOW = 2**20
 _STEP = WINDOW // 2
@@ -26,7 +25,7 @@ class ForbiddenLogError(NoLogError):
     """It will not be readable later either."""
 
 
-def most_telling(reports: Sequence[Report], typed: str = "") -> Report:
+def most_telling(reports: Sequence[Job], typed: str = "") -> Job:
     """Of an array: the task that is named, else one that failed, else one that runs."""
     return min(
         reports,
@@ -35,7 +34,7 @@ def most_telling(reports: Sequence[Report], typed: str = "") -> Report:
 
 
 class Log:
-    def __init__(self, tracking: Tracking, report: Report, *, error: bool = False) -> None:
+    def __init__(self, statuses: StatusReader, report: Job, *, error: bool = False) -> None:
         self.report = report
         self.path = ""
         self.joined = False
@@ -43,17 +42,17 @@ class Log:
         self.window = Piece(b"", 0, 0)
         self.replaced = 0
         """How often the file was found to be rotated, cut or rewritten."""
-        self._tracking = tracking
+        self._statuses = statuses
         self.error = error
-        self._looked_at = time.monotonic()
+        self._pacer = statuses.session.cluster.pacer()
         self._paths: LogPaths | None = None
 
     @property
     def _files(self) -> Files:
-        return self._tracking.session.files
+        return self._statuses.session.files
 
     def other_stream(self) -> "Log":
-        return Log(self._tracking, self.report, error=not self.error)
+        return Log(self._statuses, self.report, error=not self.error)
 
     @property
     def settled(self) -> bool:
@@ -80,19 +79,21 @@ class Log:
     @property
     def pause(self) -> float:
         """Between reads while it is followed. A web interface is the scheduler's own."""
-        source = self._tracking.session.collector.source
+        source = self._statuses.session.cluster.source
         return source.settings.min_interval if source.address and not source.ssh else 1
 
-    async def look_at_job(self, followed_for: float) -> None:
-        """The file is read far more often than the scheduler is asked."""
-        settings = self._tracking.session.collector.source.settings
-        if time.monotonic() - self._looked_at >= poll_pause(settings, followed_for):
-            self._looked_at = time.monotonic()
-            try:
-                self.report = (await self._tracking.look([Ref.of(self.report.id, exact=True)]))[0]
-            except SchedulerError as error:
-                if is_for_good(error):
-                    raise
+    async def look_at_job(self) -> None:
+        """Asks how the job stands, if that is due. The file is read far more often than that."""
+        if self._pacer.seconds_left():
+            return
+        try:
+            self.report = (await self._statuses.look([Ref.of(self.report.id, exact=True)]))[0]
+        except SchedulerError as error:
+            self._pacer.looked(failed=True)
+            if is_for_good(error):
+                raise
+        else:
+            self._pacer.looked()
 
     async def last(self) -> None:
         self.window = await self._read(-WINDOW, WINDOW)
@@ -124,7 +125,7 @@ class Log:
             try:
                 return await self._files.read(self._resolve(pattern), offset, most)
             except IsADirectoryError:
-                tracker = self._tracking.session.tracker
+                tracker = self._statuses.session.tracker
                 if not (name := tracker.log_in_folder(self.report, error=self._separate)):
                     raise
                 return await self._files.read(self._resolve(f"{pattern}/{name}"), offset, most)
@@ -140,12 +141,13 @@ class Log:
         return self.error and not self.joined
 
     async def _pattern(self) -> str:
-        session, report = self._tracking.session, self.report
+        session, report = self._statuses.session, self.report
         if self._paths is None:
-            if record := self._tracking.record_of(report):
+            if record := self._statuses.record_of(report):
                 self._paths = LogPaths(record.output, record.error)
             elif report.state is not JobState.UNKNOWN:
-                self._paths = await session.tracker.log_paths(session.run, report)
+                paths = await session.cluster.ask(JobLogPaths(report))
+                self._paths = LogPaths(*paths) if paths else None
         if self._paths is None:
             raise NoLogError(
                 f"Where the log of {report.id} lies is not known: the scheduler does not tell, "
@@ -157,14 +159,14 @@ class Log:
         return pattern
 
     def _resolve(self, pattern: str) -> str:
-        path = path_of(pattern, self.report, self._tracking.session.user)
+        path = path_of(pattern, self.report, self._statuses.session.user)
         self.path = clean(path)
         return path
 
     def _why_absent(self) -> str:
         report = self.report
         if report.state is JobState.PENDING:
-            return f"The log does not exist yet: the job is {report.status}."
+            return f"The log does not exist yet: the job is {report.state_word}."
         if report.active:
             node = f"the node {report.host}" if report.host else "its node"
             return f"{self.path} does not exist yet; it may stay on {node} until the job ends."

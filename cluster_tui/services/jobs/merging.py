@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from cluster_tui.model.job import JobState
-from cluster_tui.model.report import FINAL, Report
+from cluster_tui.model.job import FINAL, Job, JobState
 from cluster_tui.schedulers.tracker import Tracker
 from cluster_tui.services.jobs.records import Record
 
@@ -12,8 +11,8 @@ _LATEST_ACCEPTANCE = 1_800
 
 
 def merged(
-    user: str, known: Iterable[Report], accounts: Sequence[Report], queue: Sequence[Report]
-) -> dict[str, Report]:
+    user: str, known: Iterable[Job], accounts: Sequence[Job], queue: Sequence[Job]
+) -> dict[str, Job]:
     """By id. A task that was last seen waiting or running, and is now nowhere, is left out."""
     tasks = {report.id: report for report in known if report.state in FINAL}
     for report in accounts:
@@ -22,26 +21,27 @@ def merged(
             tasks[report.id] = report
     for report in queue:
         fuller = tasks.get(report.id)
-        if not (fuller and fuller.state is report.state and fuller.cpu_seconds is not None):
+        has_use = fuller and fuller.use and fuller.use.cpu_seconds is not None
+        if not (fuller and has_use and fuller.state is report.state):
             tasks[report.id] = report
         else:  # for some seconds, Slurm's accounting calls a short job "allocation"
             tasks[report.id] = fuller._replace(name=report.name)
     return tasks
 
 
-def without_strays(tasks: Mapping[str, Report], record: Record | None) -> dict[str, Report]:
+def without_strays(tasks: Mapping[str, Job], record: Record | None) -> dict[str, Job]:
     """Slurm's accounts can briefly list a task under the number of its array, like a job."""
     array = any(report.task is not None for report in tasks.values()) or (record and record.tasks)
     return {id: r for id, r in tasks.items() if r.array_id or r.id != r.raw_id or not array}
 
 
-def first_submitted(reports: Iterable[Report]) -> int | None:
+def first_submitted(reports: Iterable[Job]) -> int | None:
     return min((each.submit for each in reports if each.submit and not each.requeued), default=None)
 
 
 def of_today(
-    earlier: Iterable[Report], record: Record | None, current: Sequence[Report], tracker: Tracker
-) -> list[Report]:
+    earlier: Iterable[Job], record: Record | None, current: Sequence[Job], tracker: Tracker
+) -> list[Job]:
     """Leaves out what is of an older job that had the id of the record or the current reports."""
     since = (record.submitted or record.time - SAME_SUBMISSION) if record else 0
     if tracker.dates_submissions:
@@ -49,7 +49,7 @@ def of_today(
     return [report for report in earlier if not report.predates(since)]
 
 
-def own_record(record: Record | None, reports: Sequence[Report], tracker: Tracker) -> Record | None:
+def own_record(record: Record | None, reports: Sequence[Job], tracker: Tracker) -> Record | None:
     """The record, unless its id has come round and the reports are of a later job."""
     if record is None:
         return None
@@ -65,7 +65,7 @@ def own_record(record: Record | None, reports: Sequence[Report], tracker: Tracke
     return record
 
 
-def indexed(reports: Iterable[Report], records: Iterable[Record], tracker: Tracker) -> list[Report]:
+def indexed(reports: Iterable[Job], records: Iterable[Record], tracker: Tracker) -> list[Job]:
     """Where tasks are jobs with numbers of their own, only the record knows their indexes."""
     tasks = {
         task_id: (record, task)
@@ -80,11 +80,11 @@ def indexed(reports: Iterable[Report], records: Iterable[Record], tracker: Track
     ]
 
 
-def expected(record: Record | None, tracker: Tracker, *, seen: bool) -> dict[str, Report]:
+def expected(record: Record | None, tracker: Tracker, *, seen: bool) -> dict[str, Job]:
     """What was submitted. A plain job that has been `seen` may have turned out to have parts."""
     if record is None or (seen and not record.tasks):
         return {}
-    whole = Report(record.id, JobState.UNKNOWN, name=record.name, submit=record.time)
+    whole = Job.sparse(record.id, JobState.UNKNOWN, name=record.name, submit=record.time)
     array_id = f"{record.id}[]" if record.task_ids else record.id
     ids = record.task_ids or [tracker.task_id(array_id, task) for task in record.tasks]
     tasks = zip(ids, record.tasks, strict=False)

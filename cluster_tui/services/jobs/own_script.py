@@ -8,13 +8,13 @@ from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.files import Piece
 from cluster_tui.schedulers.submitter import Submitter, is_shell, leading_comments
-from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.transport.files import LocalFiles
 
 _LONGEST = 2**20
 
 
-async def read_script(session: Session, path: str) -> tuple[str, str]:
+async def read_script(session: JobSession, path: str) -> tuple[str, str]:
     """A path that finds it again from any folder, and its text."""
     try:
         where, piece = await _read(session, path)
@@ -32,12 +32,12 @@ async def read_script(session: Session, path: str) -> tuple[str, str]:
     return where, f"{text}\n" if re.match(r"#! *\S", text) else f"#!/bin/bash\n{text}\n"
 
 
-async def _read(session: Session, path: str) -> tuple[str, Piece]:
+async def _read(session: JobSession, path: str) -> tuple[str, Piece]:
     """From this machine; over SSH, failing that, from the cluster."""
     try:
         piece = await LocalFiles().read(path, 0, _LONGEST)
     except FileNotFoundError:
-        if not session.collector.source.ssh:
+        if not session.cluster.source.ssh:
             raise
         return path, await session.files.read(path, 0, _LONGEST)
     whole = os.path.abspath(os.path.expanduser(path))  # noqa: ASYNC240, PTH100, PTH111

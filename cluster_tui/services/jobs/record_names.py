@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from cluster_tui.model.report import without_cluster
+from cluster_tui.model.job_ids import without_cluster
 from cluster_tui.model.text import natural_key
 from cluster_tui.services.jobs.records import UNANSWERED
 

@@ -2,13 +2,15 @@
 
 import secrets
 from bisect import bisect_left
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, field_serializer, field_validator
 
-from cluster_tui.model.report import Report, number_of
+from cluster_tui.model.job import Job, JobState, Outcome, Use, Wait
+from cluster_tui.model.job_ids import number_of
+from cluster_tui.model.text import clean
 from cluster_tui.model.units import LATEST_TIME
-from cluster_tui.schedulers.tracker import Fingerprint
+from cluster_tui.model.user_queries import Fingerprint
 
 FORMAT = 1
 UNANSWERED = "unanswered"
@@ -32,6 +34,51 @@ class Sender(BaseModel):
     waits: bool = True
     remote: bool = False
     """Its command runs on another machine, and so can outlive it unseen."""
+
+
+class StoredOutcome(NamedTuple):
+    """How one task ended, with the keys that format 1 has for it."""
+
+    id: str
+    state: JobState
+    array_id: str = ""
+    task: int | None = None
+    name: str = ""
+    user: str = ""
+    exit_code: int | None = None
+    submit: int | None = None
+    start: int | None = None
+    end: int | None = None
+    cores: int = 0
+    cpu_seconds: float | None = None
+    memory: int | None = None
+    peak_memory: int | None = None
+    remark: str = ""
+    wait: Wait | None = None
+    raw_id: str = ""
+    host: str = ""
+    requeued: bool = False
+    rejected: bool = False
+
+    @classmethod
+    def of(cls, job: Job) -> "StoredOutcome":
+        return cls(
+            **{name: getattr(job, name) for name in _AS_IN_A_JOB},
+            **(job.outcome or Outcome())._asdict(),
+            **(job.use or Use())._asdict(),
+            host=job.host,
+        )
+
+    def as_job(self) -> Job:
+        return Job.sparse(
+            **{name: getattr(self, name) for name in _AS_IN_A_JOB},
+            nodes=(self.host,) if self.host else (),
+            outcome=Outcome(self.exit_code, self.remark, self.rejected),
+            use=Use(self.cpu_seconds, self.peak_memory),
+        )
+
+
+_AS_IN_A_JOB = [name for name in StoredOutcome._fields if name in Job._fields]
 
 
 class Record(BaseModel):
@@ -68,27 +115,38 @@ class Record(BaseModel):
     sender: Sender | None = None
     closed: bool = False
     """It got no answer, and no job turned up for it in time."""
-    outcomes: tuple[Report, ...] = ()
+    outcomes: tuple[StoredOutcome, ...] = ()
 
     @field_validator("outcomes")
     @classmethod
-    def _in_range(cls, outcomes: tuple[Report, ...]) -> tuple[Report, ...]:
-        for report in outcomes:
-            times = (time or 0 for time in (report.submit, report.start, report.end))
-            numbers = (abs(value) for value in report if isinstance(value, int | float))
+    def _in_range(cls, outcomes: tuple[StoredOutcome, ...]) -> tuple[StoredOutcome, ...]:
+        for outcome in outcomes:
+            times = (time or 0 for time in (outcome.submit, outcome.start, outcome.end))
+            numbers = (abs(value) for value in outcome if isinstance(value, int | float))
             if not all(0 <= time <= LATEST_TIME for time in times):
                 raise ValueError("a time is out of range")
             if not all(number < 2**64 for number in numbers):
                 raise ValueError("a number is out of range")
-            if not all(value.isprintable() for value in report if isinstance(value, str)):
+            if not all(value.isprintable() for value in outcome if isinstance(value, str)):
                 raise ValueError("a text holds a control character")
         return outcomes
 
     @field_serializer("outcomes")
-    def _by_name(self, outcomes: tuple[Report, ...]) -> list[dict[str, object]]:
-        usual = Report._field_defaults
-        fields = (report._asdict().items() for report in outcomes)
+    def _by_name(self, outcomes: tuple[StoredOutcome, ...]) -> list[dict[str, object]]:
+        usual = StoredOutcome._field_defaults
+        fields = (outcome._asdict().items() for outcome in outcomes)
         return [{k: v for k, v in each if k not in usual or v != usual[k]} for each in fields]
+
+    @property
+    def finished_tasks(self) -> list[Job]:
+        """Returns the stored outcomes, with the partition, account and QOS that were asked for."""
+        asked = self.settled
+        partitions = tuple(filter(None, clean(asked.get("partition", "")).split(",")))
+        account, qos = clean(asked.get("account", "")), clean(asked.get("qos", ""))
+        return [
+            outcome.as_job()._replace(partitions=partitions, account=account, qos=qos)
+            for outcome in self.outcomes
+        ]
 
     @property
     def number(self) -> str:

@@ -9,16 +9,16 @@ from typing import NamedTuple
 from cluster_tui.batch.paths import path_of
 from cluster_tui.model.errors import ClusterTuiError, RefusedError, SchedulerError, UndecidedError
 from cluster_tui.model.indexes import spell_indexes
-from cluster_tui.model.job import JobState
-from cluster_tui.model.report import Report, cluster_of, on_cluster, without_cluster
+from cluster_tui.model.job import Job, JobState
+from cluster_tui.model.job_ids import cluster_of, on_cluster, without_cluster
 from cluster_tui.schedulers.answers import Answer
-from cluster_tui.schedulers.submitter import Sending
+from cluster_tui.schedulers.submitter import SubmitCommand
 from cluster_tui.services.acting import NEVER_SENT, Change, act
 from cluster_tui.services.jobs import arrivals, finding, senders
 from cluster_tui.services.jobs.composing import Draft
 from cluster_tui.services.jobs.merging import first_submitted
 from cluster_tui.services.jobs.records import Record, new_key
-from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.turns import last_turn, take_turn, was_cancelled
 
 _Sent = tuple[Record, list[str]]
@@ -43,7 +43,7 @@ class OvertakenError(RefusedError):
     """Another process took the turn that a rerun was prepared for. Nothing has been sent."""
 
 
-async def send(session: Session, draft: Draft) -> Submission:
+async def send(session: JobSession, draft: Draft) -> Submission:
     """Cancelling it does not cut a command short, which would leave its outcome unknown."""
     session.check_changeable()
     task = asyncio.ensure_future(_send_all(session, draft))
@@ -57,7 +57,7 @@ async def send(session: Session, draft: Draft) -> Submission:
         raise
 
 
-async def _send_all(session: Session, draft: Draft) -> Submission:
+async def _send_all(session: JobSession, draft: Draft) -> Submission:
     first = Record(
         family=draft.family or new_key(),
         turn=draft.turn,
@@ -75,21 +75,25 @@ async def _send_all(session: Session, draft: Draft) -> Submission:
     )
     records: list[Record] = []
     remarks = list(draft.remarks)
-    for part, (sending, shown) in enumerate(zip(draft.sendings, draft.commands, strict=True)):
+    for part, (submit_command, shown) in enumerate(
+        zip(draft.submit_commands, draft.commands, strict=True)
+    ):
         own = {
             "part": part,
             "time": session.now,
-            "tasks": sending.tasks,
+            "tasks": submit_command.tasks,
             "command": shown,
-            "arguments": sending.command.argv[1:],
-            "sender": senders.this_sender(session.collector.source),
+            "arguments": submit_command.command.argv[1:],
+            "sender": senders.this_sender(session.cluster.source),
         }
         record = first.model_copy(update=own)
         try:
             if records and record.turn:
-                record, said = await _send_later_part(session, record, sending, records[-1].turn)
+                record, said = await _send_later_part(
+                    session, record, submit_command, records[-1].turn
+                )
             else:
-                record, said = await act(_Submitting(session, record, sending))
+                record, said = await act(_Submitting(session, record, submit_command))
         except ClusterTuiError as error:
             if not records:
                 raise
@@ -101,14 +105,14 @@ async def _send_all(session: Session, draft: Draft) -> Submission:
 
 
 async def _send_later_part(
-    session: Session, record: Record, sending: Sending, previous_turn: int
+    session: JobSession, record: Record, submit_command: SubmitCommand, previous_turn: int
 ) -> _Sent:
     """Each array of a rerun takes a turn, since others can act on the job between two of them."""
     store, family, turn = session.store, record.family, previous_turn
     while True:
         try:
             in_turn = record.model_copy(update={"turn": turn + 1})
-            return await act(_Submitting(session, in_turn, sending))
+            return await act(_Submitting(session, in_turn, submit_command))
         except OvertakenError:
             turn = last_turn(store, family)
             if was_cancelled(store, family, after=previous_turn):
@@ -116,11 +120,11 @@ async def _send_later_part(
             await arrivals.check_none_since(session, family, record.tasks, previous_turn, turn)
 
 
-def _submission(session: Session, records: Sequence[Record], remarks: list[str]) -> Submission:
+def _submission(session: JobSession, records: Sequence[Record], remarks: list[str]) -> Submission:
     first = records[0]
     ids = tuple(without_cluster(each) for r in records for each in r.task_ids or (r.id,))
     tasks = tuple(task for record in records for task in record.tasks)
-    job = Report(first.id, JobState.PENDING, name=first.name)
+    job = Job.sparse(first.id, JobState.PENDING, name=first.name)
     output = first.output if tasks else path_of(first.output, job, session.user)
     if cluster := cluster_of(first.id):
         remarks.append(f"It is on the cluster {cluster}.")
@@ -131,8 +135,8 @@ def _submission(session: Session, records: Sequence[Record], remarks: list[str])
 class _Submitting(Change[_Sent]):
     """Its outcome is the record with the job's id, and remarks."""
 
-    def __init__(self, session: Session, record: Record, sending: Sending) -> None:
-        self._session, self._record, self._sending = session, record, sending
+    def __init__(self, session: JobSession, record: Record, submit_command: SubmitCommand) -> None:
+        self._session, self._record, self._submit_command = session, record, submit_command
         self._lock: tuple[int, ...] = ()
         self._disputed: set[str] = set()
         """The printed ids that the scheduler denies, or lists for a job that must be compared."""
@@ -158,9 +162,11 @@ class _Submitting(Change[_Sent]):
             raise
 
     async def send(self) -> Answer:
-        submitter, command = await self._session.submitter(), self._sending.command
-        sending = self._sending._replace(command=replace(command, inherits=self._lock))
-        return await submitter.send(self._session.run, sending, self._record.key)
+        submitter, command = await self._session.submitter(), self._submit_command.command
+        submit_command = self._submit_command._replace(
+            command=replace(command, inherits=self._lock)
+        )
+        return await submitter.send(self._session.run, submit_command, self._record.key)
 
     def pauses(self, answer: Answer) -> Sequence[float]:
         """A wrapper can print a refusal for a job that went in, so even that gets one look."""
@@ -193,7 +199,9 @@ class _Submitting(Change[_Sent]):
             if tasks is None or tasks:
                 self._disputed.add(job_id)
             if tasks and await finding.is_the_job(session, record, tasks, bare=bare, alone=alone):
-                self._obstacle = f"It cannot start. {tasks[0].reason}" if tasks[0].stuck else ""
+                self._obstacle = (
+                    f"It cannot start. {tasks[0].explanation}" if tasks[0].stuck else ""
+                )
                 return finding.save_job_id(session, record, job_id, (), first_submitted(tasks))
         return None
 

@@ -2,20 +2,23 @@
 
 import asyncio
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from cluster_tui.batch.admission import Admission
+from cluster_tui.model.about import Capability
 from cluster_tui.model.access import Identity
+from cluster_tui.model.cluster_queries import CONFIGURATION, NODES, PARTITIONS
 from cluster_tui.model.command import Runner
-from cluster_tui.model.errors import InputError
 from cluster_tui.model.files import Files
-from cluster_tui.model.snapshot import Part
+from cluster_tui.model.job import Job
+from cluster_tui.model.job_ids import Ref
+from cluster_tui.model.user_queries import Fingerprint, IsSubmittedJob, QueuedJobs
 from cluster_tui.schedulers.submitter import Submitter
 from cluster_tui.schedulers.tracker import Tracker
-from cluster_tui.services.collector import Collector
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.jobs.folders import Folders, cluster_folders
 from cluster_tui.services.jobs.store import Store
 from cluster_tui.services.local_time import cluster_zone
@@ -24,7 +27,7 @@ from cluster_tui.services.source import Origin
 from cluster_tui.transport.files import LocalFiles, NoFiles, ShellFiles
 
 
-class Dialect(NamedTuple):
+class FormRules(NamedTuple):
     """What a form must know of the scheduler and the user."""
 
     fields: frozenset[str]
@@ -36,11 +39,11 @@ class Dialect(NamedTuple):
     identity: Identity
 
 
-class Session:
-    def __init__(self, collector: Collector, planner: Planner | None = None) -> None:
+class JobSession:
+    def __init__(self, cluster: Cluster, planner: Planner | None = None) -> None:
         """As it is made, it serves only to compose jobs; `open` makes one that can act."""
-        source = collector.source
-        self.collector = collector
+        source = cluster.source
+        self.cluster = cluster
         self.files: Files = ShellFiles(source.run) if source.ssh else LocalFiles()
         if source.anonymizer:
             self.files = NoFiles()
@@ -53,36 +56,29 @@ class Session:
         self._turn = asyncio.Lock()
 
     @classmethod
-    async def open(cls, collector: Collector, planner: Planner | None = None) -> "Session":
+    async def open(cls, cluster: Cluster, planner: Planner | None = None) -> "JobSession":
         """Of a saved picture, it still serves only to compose jobs."""
-        source, scheduler = collector.source, await collector.scheduler()
-        if source.anonymizer:
-            raise InputError("this does not work under --anonymize, whose names are not real")
-        session = cls(collector, planner)
-        if source.origin is Origin.SAVED:
-            await collector.collect((Part.ABOUT,), needed=())
+        source, scheduler = cluster.source, await cluster.scheduler()
+        session = cls(cluster, planner)
+        if source.is_saved and not source.anonymizer:
+            await cluster.collect((CONFIGURATION,), needed=())
             return session
+        cluster.require(Capability.FOLLOW)
         session.files = scheduler.files(source.run) or session.files
-        if not collector.snapshot.has(Part.ABOUT) and await collector.fetch(Part.ABOUT):
+        if not cluster.snapshot.has(CONFIGURATION) and await cluster.fetch(CONFIGURATION):
             # Its name places the records. If the queue answers, try again; a site may just hide it.
-            await (await session._new_tracker()).queued(source.run, session.user, ())
-            await collector.fetch(Part.ABOUT)
-        session.tracker = await session._new_tracker()
-        session.store = Store(await session._folders(), collector.snapshot.about.name)
+            await session.queued()
+            await cluster.fetch(CONFIGURATION)
+        session.tracker = await cluster.tracker()
+        session.store = Store(session._folders(), cluster.snapshot.about.name)
         return session
 
-    async def _new_tracker(self) -> Tracker:
-        scheduler = await self.collector.scheduler()
-        if tracker := await scheduler.tracker(self.run, self.collector.snapshot):
-            return tracker
-        raise InputError(f"jobs cannot be submitted, followed or changed on {scheduler.title}")
-
-    async def _folders(self) -> Folders:
+    def _folders(self) -> Folders:
         """One home can serve several clusters, and one cluster several login nodes."""
-        source, snapshot = self.collector.source, self.collector.snapshot
+        source, snapshot = self.cluster.source, self.cluster.snapshot
         if source.origin is Origin.DEMO:
             return Folders(Path(self._short_lived.name), "demo")
-        name = snapshot.about.name or await self.tracker.cluster_name(self.run)
+        name = snapshot.about.name or self.tracker.cluster_name
         label = "-".join(filter(None, [snapshot.scheduler, snapshot.about.name]))
         return cluster_folders(label, snapshot.scheduler, name, source.address, self.user)
 
@@ -92,22 +88,31 @@ class Session:
 
     @property
     def run(self) -> Runner:
-        return self.collector.source.side_run
+        """Returns the runner for commands that change something. Queries go through `cluster`."""
+        return self.cluster.source.run
 
     @property
     def user(self) -> str:
-        return self.collector.user
+        return self.cluster.user
 
     @property
     def now(self) -> int:
-        return int(self.collector.now())
+        return int(self.cluster.now())
+
+    async def queued(self, refs: Iterable[Ref] = ()) -> list[Job]:
+        """Lists these jobs of the user as far as they are in the queue; by default, all of them."""
+        return await self.cluster.ask(QueuedJobs(self.user, tuple(refs)))
+
+    async def recognises(self, job: Job, sent: Fingerprint) -> bool | None:
+        """Says whether a job is the one that was sent, or None if that cannot be found out."""
+        return await self.cluster.ask(IsSubmittedJob(job, sent))
 
     def check_changeable(self) -> None:
-        self.collector.source.check_changeable(self.collector.snapshot.name)
+        self.cluster.source.check_changeable(self.cluster.snapshot.name)
 
     async def places(self) -> tuple[str, str]:
         """The working folder and the home. On this machine, a program may move between jobs."""
-        if self._places is None or not self.collector.source.ssh:
+        if self._places is None or not self.cluster.source.ssh:
             self._places = await self.files.places()
         return self._places
 
@@ -119,17 +124,18 @@ class Session:
         """Costs the nodes, the partitions and a few small commands, once; never the job list."""
         async with self._turn:
             if self._submitter is None:
-                collector, scheduler = self.collector, await self.collector.scheduler()
-                snapshot = await collector.collect((Part.PARTITIONS, Part.NODES), needed=())
-                zone = cluster_zone(collector.source)
-                self._submitter = await scheduler.submitter(self.run, snapshot, zone)
-            if self._submitter is None:
-                raise InputError(f"jobs cannot be submitted to {self.collector.title}")
+                cluster, scheduler = self.cluster, await self.cluster.scheduler()
+                if Capability.SUBMIT not in scheduler.capabilities:
+                    cluster.require(Capability.SUBMIT)
+                snapshot = await cluster.collect((PARTITIONS, NODES), needed=())
+                zone = cluster_zone(cluster.source)
+                self._submitter = await scheduler.submitter(cluster, snapshot, zone)
+            assert self._submitter, "an adapter that declares SUBMIT has a submitter"
             return self._submitter
 
-    async def dialect(self) -> Dialect:
+    async def dialect(self) -> FormRules:
         own, identity = await self.submitter(), (await self._opened_planner()).rules.identity
-        return Dialect(
+        return FormRules(
             own.fields, own.labels, own.constraint_hint, own.by_features, own.whole_nodes, identity
         )
 
@@ -142,5 +148,5 @@ class Session:
 
     async def _opened_planner(self) -> Planner:
         async with self._turn:
-            self._planner = self._planner or await Planner.open(self.collector)
+            self._planner = self._planner or await Planner.open(self.cluster)
             return self._planner

@@ -13,12 +13,12 @@ from cluster_tui.model.booking import NEW_ID, NodeShare, ReservationCommand, Res
 from cluster_tui.model.errors import InputError
 from cluster_tui.services.jobs.composing import Draft, compose
 from cluster_tui.services.jobs.sending import send
-from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.planner import Planner
 
 
 class SlotJob:
-    def __init__(self, session: Session, draft: Draft, usage: str = "") -> None:
+    def __init__(self, session: JobSession, draft: Draft, usage: str = "") -> None:
         self.draft = draft
         self.usage = usage
         """How to make use of it, with NEW_ID."""
@@ -56,7 +56,7 @@ class SlotJob:
     @property
     def runnable(self) -> str:
         """The command with its script, as one line for a shell."""
-        return self.draft.sendings[0].command.as_typed()
+        return self.draft.submit_commands[0].command.as_typed()
 
     async def submit(self, reservation: str = "") -> tuple[str, list[str]]:
         """Returns the job's id, and remarks. `reservation` takes the place of NEW_ID."""
@@ -68,14 +68,14 @@ class SlotJob:
         return submission.full_id, [*remarks, *session.store.take_notices()]
 
 
-async def _session_for(planner: Planner) -> Session:
-    if planner.collector.source.anonymizer:
-        return Session(planner.collector, planner)
-    return await Session.open(planner.collector, planner)
+async def _session_for(planner: Planner) -> JobSession:
+    if planner.cluster.source.anonymizer:
+        return JobSession(planner.cluster, planner)
+    return await JobSession.open(planner.cluster, planner)
 
 
 async def _request(
-    session: Session,
+    session: JobSession,
     slot_request: ReservationRequest,
     node_shares: Sequence[NodeShare],
     fields: Mapping[str, str],
@@ -92,7 +92,7 @@ async def _request(
     return request.with_spec(spec).but(**{key: getattr(request, key) for key in fields})
 
 
-async def _draft(session: Session, request: JobRequest) -> Draft:
+async def _draft(session: JobSession, request: JobRequest) -> Draft:
     """The planner has judged the slot already."""
     draft = await compose(session, request, {}, judged=False)
     _raise_first(draft.problems)

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from cluster_tui.model.report import Report
+from cluster_tui.model.job import Job
 from cluster_tui.services.jobs.claims import Claims
 from cluster_tui.services.jobs.folders import Folders, write_privately
 from cluster_tui.services.jobs.record_names import RecordName, RecordNames
-from cluster_tui.services.jobs.records import FORMAT, UNANSWERED, Record
+from cluster_tui.services.jobs.records import FORMAT, UNANSWERED, Record, StoredOutcome
 
 _KIND = "jobs"
 _FRESH = 0.2  # seconds for which a listing will do, since one poll asks about many jobs
@@ -103,10 +103,11 @@ class Store:
                     )
                     self.save_answer(record)
 
-    def add_outcomes(self, record: Record, reports: Collection[Report]) -> None:
+    def add_outcomes(self, record: Record, reports: Collection[Job]) -> None:
         """To the file as it is now. What another instance adds meanwhile can be seen again."""
-        if (latest := self._load(record.file_name)) and not set(reports) <= set(latest.outcomes):
-            outcomes = {report.id: report for report in (*latest.outcomes, *reports)}
+        new = [StoredOutcome.of(job) for job in reports]
+        if (latest := self._load(record.file_name)) and not set(new) <= set(latest.outcomes):
+            outcomes = {outcome.id: outcome for outcome in (*latest.outcomes, *new)}
             self.save(latest.model_copy(update={"outcomes": tuple(outcomes.values())}))
 
     def find(self, numbers: Iterable[str]) -> dict[str, Record]:

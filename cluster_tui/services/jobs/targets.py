@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Container, Iterator, Sequence
 
-from cluster_tui.model.report import Ref, Report, cluster_of, without_cluster
+from cluster_tui.model.job import Job
+from cluster_tui.model.job_ids import Ref, cluster_of, without_cluster
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.store import Store
 
@@ -79,7 +80,7 @@ def _spelt(ref: Ref, record: Record | None) -> list[str]:
     return [f"{number}{index}.{ref.server}".rstrip(".") for index in indexes]
 
 
-def selects(ref: Ref, report: Report) -> bool:
+def selects(ref: Ref, report: Job) -> bool:
     server = report.id.partition(".")[2].partition(".")[0]
     if ref.server and ref.server.partition(".")[0] != server:
         return False
@@ -88,7 +89,7 @@ def selects(ref: Ref, report: Report) -> bool:
     return is_whole(ref, report) or ref.number in (report.id, report.raw_id)
 
 
-def is_whole(ref: Ref, report: Report) -> bool:
+def is_whole(ref: Ref, report: Job) -> bool:
     """Whether it means the report's job with all its tasks. On OAR, a bare number is one task."""
     return (
         not ref.tasks and ref.number == report.number and (ref.array or not report.id.isdecimal())

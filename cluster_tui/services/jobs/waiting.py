@@ -1,22 +1,21 @@
 """Waiting for jobs, all in one poll, and trying those that fail again."""
 
-import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from cluster_tui.model import clock
 from cluster_tui.model.errors import ClusterTuiError, SchedulerError, UndecidedError
-from cluster_tui.model.job import JobState
-from cluster_tui.model.report import FAILURES, Ref, Report, named
+from cluster_tui.model.job import FAILURES, Job, JobState
+from cluster_tui.model.job_ids import Ref
+from cluster_tui.model.tasks import named
 from cluster_tui.services.jobs import arrivals, rerun
 from cluster_tui.services.jobs.attempts import Attempts
 from cluster_tui.services.jobs.outages import is_for_good
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.sending import OvertakenError, send
-from cluster_tui.services.jobs.tracking import Tracking
+from cluster_tui.services.jobs.statuses import StatusReader
 from cluster_tui.services.jobs.turns import last_turn, was_cancelled
-from cluster_tui.services.poller import poll_pause
 
 _POLLS_WHILE_STUCK = 3  # some of those reasons pass within a round of the scheduler
 _START_UP = 5  # seconds; a cancellation this long before the wait began came with it
@@ -29,7 +28,7 @@ class _Job:
     refs: list[Ref]
     retries: int
     record: Record | None = None
-    reports: list[Report] = field(default_factory=list)
+    reports: list[Job] = field(default_factory=list)
     """The last attempt at each task."""
     first_turn: int = 0
     """The family's last turn when the wait began. Reruns after it use up the retries."""
@@ -47,10 +46,10 @@ class _Job:
         return bool(self.reports) and (not waiting or given_up) and not self.expects_a_rerun
 
 
-class Waiting:
+class Waiter:
     def __init__(
         self,
-        tracking: Tracking,
+        statuses: StatusReader,
         refs: Sequence[Ref],
         *,
         retries: int = 0,
@@ -58,8 +57,8 @@ class Waiting:
         follows_reruns: bool = True,
         tell: Callable[[str], None],
     ) -> None:
-        self._tracking, self._session = tracking, tracking.session
-        self._attempts = Attempts(tracking, follows_reruns=follows_reruns)
+        self._statuses, self._session = statuses, statuses.session
+        self._attempts = Attempts(statuses, follows_reruns=follows_reruns)
         self._follows_reruns = follows_reruns
         self._delay = delay
         self._tell = tell
@@ -75,16 +74,16 @@ class Waiting:
             numbers[ref.number].append(ref)
         for own in numbers.values():
             self._jobs.append(job := _Job(own, retries))
-            number = self._tracking.resolved(own)[0].number
+            number = self._statuses.resolved(own)[0].number
             self._learn(job, self._session.store.find({number}).get(number))
 
     @property
-    def reports(self) -> list[Report]:
+    def reports(self) -> list[Job]:
         """The last attempt at each task."""
         return list({report.id: report for job in self._jobs for report in job.reports}.values())
 
-    async def run(self, progress: Callable[[Sequence[Report]], None]) -> list[Report]:
-        settings, began = self._session.collector.source.settings, time.monotonic()
+    async def run(self, progress: Callable[[Sequence[Job]], None]) -> list[Job]:
+        pacer = self._session.cluster.pacer()
         failing = False
         while True:
             try:
@@ -103,8 +102,7 @@ class Waiting:
             progress(self.reports)
             if not self.expects_more and not self._unfinished():
                 return self.reports
-            pause = poll_pause(settings, time.monotonic() - began)
-            await asyncio.sleep(settings.interval if failing else pause)
+            await pacer.pause(failed=failing)
 
     def _unfinished(self) -> list[_Job]:
         return [job for job in self._jobs if not job.over or job.due is not None]
@@ -126,7 +124,7 @@ class Waiting:
                 job.expects_a_rerun = await self._expects_a_rerun(job, job.record)
         lineages = await self._attempts.of([ref for job in jobs for ref in job.refs])
         for job in jobs:
-            own = [lineages[ref] for ref in self._tracking.resolved(job.refs)]
+            own = [lineages[ref] for ref in self._statuses.resolved(job.refs)]
             job.reports = list({r.id: r for each in own for r in each.last}.values())
             self._learn(job, own[0].record)
             active = [report for report in job.reports if report.active]
@@ -135,7 +133,7 @@ class Waiting:
             if not (job.over and self._to_retry(job)):
                 job.due = None
             elif job.due is None:
-                job.due = time.monotonic() + self._delay
+                job.due = clock.monotonic() + self._delay
             if known[job] and self._family_of(job) != known[job]:  # rerun by another meanwhile
                 job.expects_a_rerun = True
 
@@ -155,7 +153,7 @@ class Waiting:
                 is_expected |= await arrivals.look_and_still_expect(session, rerun_record)
         return is_expected
 
-    def _to_retry(self, job: _Job) -> list[Report]:
+    def _to_retry(self, job: _Job) -> list[Job]:
         """The failures that have retries left. A rerun that another has made counts as one."""
         failures = [report for report in job.reports if report.state in FAILURES]
         if not (failures and job.retries):
@@ -175,13 +173,13 @@ class Waiting:
         )
 
     async def _retry(self, job: _Job) -> None:
-        if job.due is None or job.due > time.monotonic():
+        if job.due is None or job.due > clock.monotonic():
             return
         session = self._session
         if not (failures := self._to_retry(job)):
             return  # another has rerun them; the next poll will show that
         try:
-            record = job.record or rerun.record_for(self._tracking, failures)
+            record = job.record or rerun.record_for(self._statuses, failures)
             await rerun.check_none_active(session, record, failures, job.turn)
             again = await rerun.of_tasks(session, record, failures, job.turn)
             new = await send(session, again.draft)
@@ -197,6 +195,6 @@ class Waiting:
             return
         job.due, job.expects_a_rerun = None, True
 
-    def _give_up(self, job: _Job, failures: Sequence[Report], cause: str) -> None:
+    def _give_up(self, job: _Job, failures: Sequence[Job], cause: str) -> None:
         self._tell(f"{named(failures)} is not tried again: {cause}")
         job.retries, job.due = 0, None

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cluster_tui.model.snapshot import Part
+from cluster_tui.model.cluster_queries import NODES
 from cluster_tui.render.cluster.absence import why_empty
 from cluster_tui.render.cluster.node_details import node_line
 from cluster_tui.render.grid.legend import legend
@@ -37,7 +37,7 @@ class NodesView(View):
             self._grid, self._layout = Grid(selection, options, width, self._grid), layout
         grid = self._grid
         grid.highlight(selection.node_names if selection.filtered else None)
-        return grid if grid.height else message(why_empty(selection, Part.NODES), width)
+        return grid if grid.height else message(why_empty(selection, NODES), width)
 
     def filter_changed(self) -> None:
         """Bring a match into sight: it may be thousands of lines away."""

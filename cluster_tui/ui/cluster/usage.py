@@ -1,6 +1,6 @@
 """Who holds how much, of the whole cluster or of one partition."""
 
-from cluster_tui.model.snapshot import Part
+from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.model.usage import Grouping, Holder, usage
 from cluster_tui.render.cluster.absence import why_empty
 from cluster_tui.render.cluster.usage_table import usage_table
@@ -27,9 +27,9 @@ class UsageView(View):
             self.partition = None
         if rows := usage(selection, self.by, self.partition):
             return usage_table(rows, self.by, width)
-        if self.partition and selection.snapshot.has(Part.JOBS) and not selection.filtered:
+        if self.partition and selection.snapshot.has(JOBS) and not selection.filtered:
             return message(f"No jobs are running or waiting in {self.partition}.", width)
-        return message(why_empty(selection, Part.JOBS), width)
+        return message(why_empty(selection, JOBS), width)
 
     def above(self) -> list[Line]:
         choices = self._choices()

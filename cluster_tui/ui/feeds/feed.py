@@ -4,19 +4,20 @@ import asyncio
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
+from typing import Any
 
+from cluster_tui.model.cluster_queries import GROUPS, NODES, POLL
 from cluster_tui.model.errors import NotInstalledError
 from cluster_tui.model.filter import BARE_FIELDS
 from cluster_tui.model.free import free_total
 from cluster_tui.model.job import Job
+from cluster_tui.model.query import Query
 from cluster_tui.model.search import SearchIndex
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.render.jobs.table import Widths
-from cluster_tui.services.collector import Collector
+from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.demo import demo_source
-from cluster_tui.services.poller import Poller
-from cluster_tui.services.source import Source
-from cluster_tui.services.window import for_a_window
+from cluster_tui.services.source import Source, for_a_dashboard
 
 
 class Feed:
@@ -31,9 +32,23 @@ class Feed:
         self._use(source)
 
     def _use(self, source: Source) -> None:
-        self.collector = Collector(for_a_window(source))
-        self.poller = Poller(self.collector, self.publish)
-        self.index = SearchIndex(self.collector.snapshot)
+        self.cluster = Cluster(for_a_dashboard(source))
+        for query in POLL:  # the totals at the top of every view need these
+            self.cluster.subscribe(query)
+        self._stop_groups: Callable[[], None] | None = None
+        self.index = SearchIndex(self.cluster.snapshot)
+
+    def subscribe(self, query: Query[Any], listener: Callable[[], None]) -> Callable[[], None]:
+        """The listener runs in the caller's context, in which Textual finds its app."""
+        return self.cluster.subscribe(query, partial(copy_context().run, listener))
+
+    def want_groups(self, wanted: bool) -> None:
+        """Memberships cost the site's directory a look-up for each user, so only a search asks."""
+        if wanted and not self._stop_groups:
+            self._stop_groups = self.cluster.subscribe(GROUPS)
+        elif self._stop_groups and not wanted:
+            self._stop_groups()
+            self._stop_groups = None
 
     def start(self) -> asyncio.Task[None]:
         """It need not wait for the screen."""
@@ -49,15 +64,15 @@ class Feed:
     async def _poll(self) -> None:
         if self._or_demo:
             try:
-                await self.collector.scheduler()
+                await self.cluster.scheduler()
             except NotInstalledError as error:
                 self.remark = f"This is a simulated demo: {error}"
-                self._use(demo_source(self.collector.source.settings))
+                self._use(demo_source(self.cluster.settings))
                 self._changed()
         try:
-            await self.poller.run()
+            await self.cluster.poll(self.publish)
         finally:
-            if shared := self.collector.source.shared:
+            if shared := self.cluster.source.shared:
                 shared.close()
 
     async def publish(self, snapshot: Snapshot) -> None:
@@ -70,7 +85,7 @@ class Feed:
         await asyncio.to_thread(self._prepare_for_keys, index)
         if not first:
             self._show(index)
-        if snapshot.has(Part.NODES):  # or parsing the jobs would hold up the grid
+        if snapshot.has(NODES):  # or parsing the jobs would hold up the grid
             await self._on_screen.wait()
 
     def _show(self, index: SearchIndex) -> None:

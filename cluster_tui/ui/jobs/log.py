@@ -1,7 +1,6 @@
 """A job's log: it follows the end, and moves its window over a file of any size."""
 
 import asyncio
-import time
 from bisect import bisect_right
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -10,10 +9,9 @@ from functools import partial
 from rich.cells import cell_len
 
 from cluster_tui.model.errors import ClusterTuiError
-from cluster_tui.model.report import Ref
+from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import format_size
-from cluster_tui.render.jobs.outcomes import short_id, style_of
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, apart, join, span
 from cluster_tui.render.layout.page import message
@@ -21,10 +19,10 @@ from cluster_tui.render.layout.sheet import Sheet
 from cluster_tui.render.logs.sheet import LogLines, LogSheet, may_hold
 from cluster_tui.render.logs.text import plain_text
 from cluster_tui.services.jobs.logs import Log, most_telling
-from cluster_tui.ui.feeds.follower import Follower
+from cluster_tui.ui.feeds.monitor import JobMonitor
+from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.keyboard.table import Scope
 from cluster_tui.ui.views.base import View
-from cluster_tui.ui.views.window import Window
 
 _MOST_SEARCHED = 64 * 2**20  # for one key
 _Move = Callable[[Log], Awaitable[object]]
@@ -34,10 +32,10 @@ class LogView(View):
     scope = Scope.LOG
 
     def __init__(
-        self, window: Window, follower: Follower, ref: Ref, is_open: Callable[[View], bool]
+        self, window: Window, monitor: JobMonitor, ref: Ref, is_open: Callable[[View], bool]
     ) -> None:
         super().__init__()
-        self._window, self._follower, self._ref, self._is_open = window, follower, ref, is_open
+        self._window, self._monitor, self._ref, self._is_open = window, monitor, ref, is_open
         self._log: Log | None = None
         self._lines = LogLines.of(b"", 0)
         self._problem = "One moment…"
@@ -66,22 +64,22 @@ class LogView(View):
 
     async def _run(self) -> None:
         try:
-            tracking = await self._follower.tracking()
-            self._log = Log(tracking, most_telling(await tracking.look([self._ref])))
+            statuses = await self._monitor.statuses()
+            self._log = Log(statuses, most_telling(await statuses.look([self._ref])))
         except ClusterTuiError as error:
             self._problem = str(error)
             return
-        began = time.monotonic()
         while self._is_open(self):
             log, move, self._move = self._log, self._move, None
             self._woken.clear()
             over = not log.report.active  # before the read, so that the last lines are not missed
             await self._step(log, move or (Log.last if self._problem else self._keep_up))
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), log.pause * (10 if over else 1))
+                async with asyncio.timeout(log.pause * (10 if over else 1)):
+                    await self._woken.wait()
             if not log.settled:
                 with suppress(ClusterTuiError):  # the file may still be readable
-                    await log.look_at_job(time.monotonic() - began)
+                    await log.look_at_job()
 
     async def _keep_up(self, log: Log) -> None:
         if self._following:
@@ -131,8 +129,8 @@ class LogView(View):
             return []
         report, window = log.report, log.window
         stream = "output and errors" if log.joined else "errors" if log.error else "output"
-        job = [span(f" {short_id(report.id)} {report.name}", styles.BOLD)]
-        job += [span(report.status, style_of(report)), span(stream)]
+        job = [span(f" {report.short_id} {report.name}", styles.BOLD)]
+        job += [span(report.state_word, styles.of_job(report)), span(stream)]
         place = "following" if self._following and report.active else ""
         if not (log.at_start and log.at_end) and not window.floor and self._lines.starts:
             place = f"{place or f'at {self._top / window.size:.0%}'} of {format_size(window.size)}"

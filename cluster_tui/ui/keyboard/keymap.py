@@ -1,11 +1,11 @@
-"""The table of keys with the user's changes, and which of them act where."""
+"""The table of keys with the user's changes, which of them act where, and their handlers."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from string import ascii_lowercase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.services.preferences import Preferences
@@ -64,8 +64,9 @@ class Keymap:
                 found.setdefault(key.name, key)
         return found
 
-    def shown(self, action: str) -> str:
-        return next(key.shown for key in self.keys if key.action == action).partition(" ")[0]
+    def key_for(self, action: str) -> Key:
+        """Returns the key that has this action in every view."""
+        return next(key for key in self.keys if key.action == action and key.scope in _COMMON)
 
     def _active(self, scope: Scope, *, read_only: bool = False) -> Sequence[Key]:
         """A view's own keys stand over the common ones."""
@@ -77,8 +78,15 @@ class Keymap:
         return own + [key for key in keys if taken.isdisjoint(key.keys.split())]
 
     def _reaching(self, scope: Scope) -> list[Key]:
-        scopes = (scope, *[Scope.JOB] * (scope in _WITH_JOBS), *_COMMON * (scope not in TYPING))
-        return [key for key in self.keys if key.scope in scopes]
+        scopes = [scope]
+        if scope in _WITH_JOBS:
+            scopes.append(Scope.JOB)
+        if scope not in TYPING:
+            scopes += _COMMON
+        keys = [key for key in self.keys if key.scope in scopes]
+        if scope is Scope.PAGE:  # only the rows of a list can be marked
+            return [key for key in keys if key.action != "mark"]
+        return keys
 
     def _clashes(self, name: str) -> Iterator[str]:
         for scope in Scope:
@@ -123,3 +131,12 @@ def _spelt(word: str) -> str:
     if not hint.endswith("?"):
         hint = "write one character, or a name such as f5, ctrl+r or pagedown"
     raise InputError(f'"{word}" is not a key; {hint}')
+
+
+def handler_for(action: str, *targets: object) -> Callable[..., Any]:
+    """Returns the method `do_ACTION` of the first target that has one."""
+    for target in targets:
+        handler: Callable[..., Any] | None = getattr(target, f"do_{action}", None)
+        if handler:
+            return handler
+    raise LookupError(f"the action {action} has no handler")

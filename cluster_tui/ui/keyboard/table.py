@@ -3,6 +3,8 @@
 from enum import Enum
 from typing import NamedTuple
 
+from cluster_tui.model.about import Capability
+
 
 class Scope(Enum):
     EVERYWHERE = "Everywhere"
@@ -44,6 +46,11 @@ class Key(NamedTuple):
         usual = "" if self.scope in TYPING else _NAMES.get(self.action, self.action)
         return _NAMES.get((self.scope, self.action), usual)
 
+    @property
+    def needs(self) -> frozenset[Capability]:
+        """Returns what a cluster must be capable of, for the key to be offered there."""
+        return frozenset(each for each, actions in _NEEDS.items() if self.action in actions.split())
+
 
 KEYS = (
     Key(Scope.NODES, "enter", "enter", "open", "Details of the node", "details"),
@@ -59,9 +66,8 @@ KEYS = (
     Key(Scope.NODES, "N", "N", "previous_match", "Previous matching node"),
     Key(Scope.JOBS, "enter", "enter", "open", "Details of the job; unfold an array", "details"),
     Key(Scope.JOBS, "space", "space", "fold", "Unfold or fold an array (also → ←)", "tasks"),
-    Key(Scope.MINE, "enter", "enter", "open", "The job's log; unfold an array", "open"),
+    Key(Scope.MINE, "enter", "enter", "open", "Details of the job; unfold an array", "details"),
     Key(Scope.MINE, "space", "space", "fold", "Unfold or fold an array (also → ←)", "tasks"),
-    Key(Scope.MINE, "/", "/", "search", "Only those with some id, name or state", "find"),
     Key(Scope.JOB, "o", "o", "log", "Follow its output", "log"),
     Key(Scope.JOB, "x delete", "x", "cancel", "Cancel it", "cancel", changes=True),
     Key(Scope.JOB, "R", "R", "resubmit", "Resubmit it; of an array, what failed", "rerun", True),
@@ -151,8 +157,13 @@ KEYS = (
     Key(Scope.MOVING, "end G", "end G", "last", "The end"),
 )
 JOB_ACTIONS = frozenset(key.action for key in KEYS if key.scope is Scope.JOB)
-UNFILTERED = (Scope.PLAN, Scope.SUBMIT, Scope.MINE)
+UNFILTERED = (Scope.PLAN, Scope.SUBMIT)
 TYPING = (Scope.FILTER, Scope.FORM, Scope.JOB_FORM, Scope.PROMPT)
+_NEEDS = {
+    Capability.PLAN: "show_plan plan_here plan_partition bookings",
+    Capability.SUBMIT: "show_submit submit_here submit_slot resubmit edit_again",
+    Capability.FOLLOW: "show_mine log cancel hold release resubmit edit_again",
+}
 # Those on enter, esc and tab, and those that messages name.
 _FIXED = "open review edit_request back confirm undo save_preset log_in notices palette"
 _NAMES: dict[str | tuple[Scope, str], str] = {

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from cluster_tui.model.booking import Booking, bookings_of
+from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.model.errors import RefusedError
-from cluster_tui.model.snapshot import Part
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.page import Page
 from cluster_tui.render.layout.sheet import Sheet, Subject, SubjectKind
@@ -20,16 +20,16 @@ from cluster_tui.services.booking import book
 from cluster_tui.services.proposal import SlotLostError, propose
 from cluster_tui.services.releasing import release, release_commands
 from cluster_tui.ui.feeds.feed import Feed
-from cluster_tui.ui.feeds.follower import Follower
+from cluster_tui.ui.feeds.monitor import JobMonitor
+from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.keyboard.table import Scope
-from cluster_tui.ui.plan.planning import Planning
+from cluster_tui.ui.plan.background import BackgroundPlanner
 from cluster_tui.ui.views.base import View
 from cluster_tui.ui.views.confirm import ConfirmView, Stage
-from cluster_tui.ui.views.window import Window
 
 
 class _BookingView(ConfirmView):
-    def __init__(self, planning: Planning, window: Window) -> None:
+    def __init__(self, planning: BackgroundPlanner, window: Window) -> None:
         self._planning = planning
         super().__init__(window)
 
@@ -41,7 +41,7 @@ class BookView(_BookingView):
     question = "Book this slot? y books it, esc goes back"
     working = "Checking it again, and booking…"
 
-    def __init__(self, planning: Planning, window: Window, subject: Subject) -> None:
+    def __init__(self, planning: BackgroundPlanner, window: Window, subject: Subject) -> None:
         self._subject = subject
         super().__init__(planning, window)
 
@@ -76,13 +76,13 @@ class CancelView(_BookingView):
     working = "Cancelling…"
 
     def __init__(
-        self, planning: Planning, window: Window, follower: Follower, booking: Booking
+        self, planning: BackgroundPlanner, window: Window, monitor: JobMonitor, booking: Booking
     ) -> None:
-        self._follower, self._booking = follower, booking
+        self._monitor, self._booking = monitor, booking
         super().__init__(planning, window)
 
     async def prepare(self) -> None:
-        planner = self._planner = await self._planning.planner_of(self._follower.feed)
+        planner = self._planner = await self._planning.planner_of(self._monitor.feed)
         row = booking_row(planner.name, self._booking, planner.now)
         commands = await release_commands(planner, self._booking)
         self._facts = [
@@ -98,7 +98,7 @@ class CancelView(_BookingView):
     async def carry_out(self) -> Stage:
         try:
             await release(self._planner, self._booking)
-            self._follower.told_of([self._booking.id] * self._booking.as_job)
+            self._monitor.told_of([self._booking.id] * self._booking.as_job)
         finally:
             await self._planning.publish()
         self._outcome = [("Cancelled", self._booking.id, styles.FREE)]
@@ -120,7 +120,7 @@ class BookingsView(View):
                 booking,
             )
             for feed in self._feeds
-            for booking in bookings_of(feed.index.snapshot, feed.collector.user)
+            for booking in bookings_of(feed.index.snapshot, feed.cluster.user)
         }
         page = Page(self.scene.width)
         page.title("My reservations")
@@ -128,7 +128,7 @@ class BookingsView(View):
         if rows:
             page.table(BOOKING_TITLES, rows, list(self.own))
         snapshots = (feed.index.snapshot for feed in self._feeds)
-        if silent := [each.name for each in snapshots if not each.has(Part.JOBS)]:
+        if silent := [each.name for each in snapshots if not each.has(JOBS)]:
             page.text(f"Not known on {', '.join(silent)}: no answer has come.", styles.WARNING)
         elif not rows:
             page.text("None. In the plan view, enter on a slot books it.", styles.FAINT)

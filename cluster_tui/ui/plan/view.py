@@ -3,7 +3,7 @@
 import textwrap
 from typing import NamedTuple
 
-from cluster_tui.model.snapshot import Part
+from cluster_tui.model.cluster_queries import JOBS, NODES
 from cluster_tui.model.units import format_full
 from cluster_tui.planning.request import RequestError
 from cluster_tui.render.cluster.absence import why_empty
@@ -14,9 +14,10 @@ from cluster_tui.render.layout.sheet import Sheet, Subject, SubjectKind
 from cluster_tui.render.plan.axis import SCALES, Axis
 from cluster_tui.render.plan.sheet import PlanSheet
 from cluster_tui.render.plan.summary import FIRST_SLOT
+from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.keyboard.table import Scope
+from cluster_tui.ui.plan.background import BackgroundPlanner
 from cluster_tui.ui.plan.form import PlanForm
-from cluster_tui.ui.plan.planning import Planning
 from cluster_tui.ui.views.base import FormView, Scene
 
 _WIDE = 120
@@ -31,7 +32,7 @@ class PlanView(FormView):
     scope, editing_scope = Scope.PLAN, Scope.FORM
     form: PlanForm
 
-    def __init__(self, planning: Planning) -> None:
+    def __init__(self, planning: BackgroundPlanner) -> None:
         super().__init__(PlanForm())
         self._planning = planning
         self._window: _Window | None = None  # until the user pans or zooms, it follows the slot
@@ -48,10 +49,10 @@ class PlanView(FormView):
                 plan, width, self._window, tall=self.scene.tall, brief=self._charts_only
             )
         selection = self.scene.selection
-        if not selection.snapshot.has(Part.NODES):
-            return message(why_empty(selection, Part.NODES), width)
-        if Part.JOBS not in selection.snapshot.readings:
-            return message(why_empty(selection, Part.JOBS), width)
+        if not selection.snapshot.has(NODES):
+            return message(why_empty(selection, NODES), width)
+        if JOBS not in selection.snapshot.readings:
+            return message(why_empty(selection, JOBS), width)
         return message("" if self._problem() else "Working it out…", width)
 
     def request_changed(self) -> None:
@@ -110,6 +111,9 @@ class PlanView(FormView):
         subject = self.viewport.subject if self._planning.is_current else FIRST_SLOT
         return subject.name if subject and subject.kind is SubjectKind.SLOT else ""
 
+    def start_work(self, feed: Feed) -> None:
+        self._planning.ask(self.form.typed_request(), feed)
+
     def show(self, scene: Scene) -> None:
         self.form.fit_to(scene.selection.snapshot)
         super().show(scene)
@@ -119,8 +123,8 @@ class PlanView(FormView):
         self.redraw()
         self.viewport.scroll_to(0)
 
-    def do_edit_request(self) -> None:
-        super().do_edit_request()
+    def start_editing(self) -> None:
+        super().start_editing()
         if self._charts_only:
             self.do_charts()
 

@@ -7,7 +7,7 @@ from cluster_tui.model.text import clean
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, span
 from cluster_tui.services.jobs.composing import Draft
-from cluster_tui.services.jobs.session import Dialect
+from cluster_tui.services.jobs.session import FormRules
 from cluster_tui.ui.views.form import NEWLINE, Form, FormField
 
 _COMMON = (
@@ -71,7 +71,7 @@ class JobForm(Form):
         self._before = self.texts
         self._hidden = 0
         self._choices: dict[str, list[str]] = {}
-        self._cluster: tuple[Snapshot, Dialect] | None = None
+        self._cluster: tuple[Snapshot, FormRules] | None = None
         self.fit_to(None)
 
     @property
@@ -90,7 +90,7 @@ class JobForm(Form):
     def undo(self) -> None:
         self._before, self.texts = self.texts, self._before
 
-    def fit_to(self, dialect: Dialect | None, snapshot: Snapshot | None = None) -> None:
+    def fit_to(self, dialect: FormRules | None, snapshot: Snapshot | None = None) -> None:
         """A field that the scheduler lacks goes, unless something is typed in it."""
         faults = self.draft.problems.keys() | self.draft.doubts.keys() if self.draft else set()
         offered = [
@@ -140,7 +140,7 @@ class JobForm(Form):
         return lines + [span(f" {self._hidden} more: {key}", styles.FAINT)] * bool(self._hidden)
 
 
-def _choices(key: str, snapshot: Snapshot, dialect: Dialect) -> list[str]:
+def _choices(key: str, snapshot: Snapshot, dialect: FormRules) -> list[str]:
     identity = dialect.identity
     nodes, own = snapshot.nodes, identity.memberships.get(key)
     match key:

@@ -8,10 +8,10 @@ from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.page import Page
 from cluster_tui.render.layout.sheet import Sheet, Subject, SubjectKind
 from cluster_tui.services.jobs.presets import load_preset, preset_files
+from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.keyboard.table import Scope
 from cluster_tui.ui.submit.view import SubmitView
 from cluster_tui.ui.views.base import View
-from cluster_tui.ui.views.window import Window
 
 
 class PresetsView(View):

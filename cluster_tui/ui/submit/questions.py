@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from cluster_tui.model.errors import InputError, RefusedError
 from cluster_tui.model.indexes import spell_indexes
-from cluster_tui.model.report import Ref, Verb, by_number, named, tally
+from cluster_tui.model.job import Verb
+from cluster_tui.model.job_ids import Ref
+from cluster_tui.model.tasks import by_number, named, tally
 from cluster_tui.render.jobs.drafts import add_script, estimate_words
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.page import Page
@@ -15,10 +17,10 @@ from cluster_tui.services.jobs.arrivals import StillActiveError
 from cluster_tui.services.jobs.composing import Draft
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.sending import Submission
-from cluster_tui.ui.feeds.follower import Follower
+from cluster_tui.ui.feeds.monitor import JobMonitor
+from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.submit.view import SubmitView
 from cluster_tui.ui.views.confirm import ConfirmView, Stage
-from cluster_tui.ui.views.window import Window
 
 _MOST_LISTED = 12
 
@@ -26,8 +28,8 @@ _MOST_LISTED = 12
 class _SendingView(ConfirmView):
     working = "Submitting…"
 
-    def __init__(self, window: Window, follower: Follower) -> None:
-        self._follower = follower
+    def __init__(self, window: Window, monitor: JobMonitor) -> None:
+        self._monitor = monitor
         self._script = self._submitted = ""
         super().__init__(window)
 
@@ -55,7 +57,7 @@ class _SendingView(ConfirmView):
         self._outcome.append(("Submitted", f"job {submission.id}{tasks}", styles.FREE))
         new = (remark for remark in submission.remarks if remark not in draft.remarks)
         self._outcome += (("", remark, styles.WARNING) for remark in new)
-        self._follower.changed(() if submission.cluster else (submission.id,))
+        self._monitor.changed(() if submission.cluster else (submission.id,))
 
 
 def _draft_facts(draft: Draft) -> Iterator[Fact]:
@@ -66,9 +68,9 @@ def _draft_facts(draft: Draft) -> Iterator[Fact]:
 class ReviewView(_SendingView):
     question = "Submit this job? y submits it, esc goes back"
 
-    def __init__(self, window: Window, follower: Follower, form: SubmitView) -> None:
+    def __init__(self, window: Window, monitor: JobMonitor, form: SubmitView) -> None:
         self._form = form
-        super().__init__(window, follower)
+        super().__init__(window, monitor)
 
     async def prepare(self) -> None:
         drafting = self._form.drafting
@@ -84,16 +86,16 @@ class ReviewView(_SendingView):
             self.question = "This job could not run. y submits it anyway, esc goes back"
         self._known: list[Fact] = [
             *(("Problem", words, styles.BAD) for words in draft.doubts.values()),
-            ("On", self._follower.feed.index.snapshot.name, styles.PLAIN),
+            ("On", self._monitor.feed.index.snapshot.name, styles.PLAIN),
             ("Log", draft.paths.output, styles.PLAIN),
             *_draft_facts(draft),
         ]
         self._facts = self._known
-        (await self._follower.session()).check_changeable()
+        (await self._monitor.session()).check_changeable()
 
     async def _as_rerun(self, record: Record, draft: Draft) -> Draft:
         try:
-            draft = await rerun.as_rerun(await self._follower.tracking(), record, draft)
+            draft = await rerun.as_rerun(await self._monitor.statuses(), record, draft)
             remark = f"It counts as a rerun of tasks of {record.id}."
         except StillActiveError as error:
             self.question = "Submit a second copy? y submits it, esc goes back"
@@ -108,7 +110,7 @@ class ReviewView(_SendingView):
         return super().draw()
 
     async def carry_out(self) -> Stage:
-        submission = await rerun.resubmit(await self._follower.session(), self._draft)
+        submission = await rerun.resubmit(await self._monitor.session(), self._draft)
         self._form.redoes = None
         self._form.form.go_to("command")
         self._note(submission, self._draft)
@@ -123,16 +125,16 @@ class RerunView(_SendingView):
     question = "Submit this again? y submits it, esc goes back"
 
     def __init__(
-        self, window: Window, follower: Follower, refs: Sequence[Ref], done: Callable[[], None]
+        self, window: Window, monitor: JobMonitor, refs: Sequence[Ref], done: Callable[[], None]
     ) -> None:
         self._refs, self._done = refs, done
         self._reruns: list[rerun.Rerun] = []
-        super().__init__(window, follower)
+        super().__init__(window, monitor)
 
     async def prepare(self) -> None:
-        tracking = await self._follower.tracking()
-        tracking.session.check_changeable()
-        self._reruns, skipped = await rerun.prepare_each(tracking, self._refs)
+        statuses = await self._monitor.statuses()
+        statuses.session.check_changeable()
+        self._reruns, skipped = await rerun.prepare_each(statuses, self._refs)
         for record, draft, tasks in self._reruns:
             which = f", tasks {spell_indexes(tasks)}" * bool(tasks)
             self._facts += [("Job", f"{record.id} {record.name}{which}", styles.BOLD)]
@@ -141,7 +143,7 @@ class RerunView(_SendingView):
         self._script = self._reruns[0].draft.script if len(self._reruns) == 1 else ""
 
     async def carry_out(self) -> Stage:
-        session = await self._follower.session()
+        session = await self._monitor.session()
         self._done()
         for each in self._reruns:
             self._note(await rerun.resubmit(session, each.draft), each.draft)
@@ -154,37 +156,37 @@ class ActionView(ConfirmView):
     def __init__(
         self,
         window: Window,
-        follower: Follower,
+        monitor: JobMonitor,
         verb: Verb,
         refs: Sequence[Ref],
         done: Callable[[], None],
     ) -> None:
-        self._follower, self._verb, self._refs, self._done = follower, verb, refs, done
+        self._monitor, self._verb, self._refs, self._done = monitor, verb, refs, done
         self.question = f"{verb.capitalize()} this? y does, esc goes back"
         super().__init__(window)
 
     async def prepare(self) -> None:
-        tracking = await self._follower.tracking()
-        action = self._action = await actions.prepare(tracking, self._verb, self._refs)
+        statuses = await self._monitor.statuses()
+        action = self._action = await actions.prepare(statuses, self._verb, self._refs)
         self._facts = [
             ("Job", f"{named(own)} {own[0].name}: {tally(own)}", styles.BOLD)
             for own in by_number(action.targets).values()
         ]
-        shown = map(tracking.session.tracker.shown, action.commands[:_MOST_LISTED])
+        shown = map(statuses.session.tracker.shown, action.commands[:_MOST_LISTED])
         self._facts += (("Runs", command, styles.ACCENT) for command in shown)
         self._facts += (("Left out", words, styles.WARNING) for words in action.skipped)
         running = {each.number for each in action.targets if each.start}
-        if any("scratch" in each.settled for each in tracking.session.store.find(running).values()):
+        if any("scratch" in each.settled for each in statuses.session.store.find(running).values()):
             words = "Results that are not copied back in time stay on the node; its log says where."
             self._facts.append(("Scratch", words, styles.WARNING))
 
     async def carry_out(self) -> Stage:
         try:
-            result = await actions.carry_out(await self._follower.tracking(), self._action)
+            result = await actions.carry_out(await self._monitor.statuses(), self._action)
         finally:
-            self._follower.changed()
+            self._monitor.changed()
         self._done()
-        self._follower.told_of(each.id for each in result.done if self._verb is Verb.CANCEL)
+        self._monitor.told_of(each.id for each in result.done if self._verb is Verb.CANCEL)
         done = actions.DONE[self._verb].capitalize()
         self._outcome, self._facts = [(done, named(result.done), styles.FREE)], []
         self._outcome += (("Not done", words, styles.BAD) for words in result.missed)

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from cluster_tui.batch.slots import spec_for_the_form
+from cluster_tui.model.cluster_queries import NODES
 from cluster_tui.model.errors import ClusterTuiError, InputError, RefusedError
 from cluster_tui.model.indexes import spell_indexes
-from cluster_tui.model.report import Ref
-from cluster_tui.model.snapshot import Part
+from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.text import clean
 from cluster_tui.render.cluster.absence import why_empty
 from cluster_tui.render.jobs.drafts import add_commands, add_script, estimate_words
@@ -22,13 +22,14 @@ from cluster_tui.services.jobs import drafts, presets, rerun
 from cluster_tui.services.jobs.composing import Draft
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.source import Origin
-from cluster_tui.ui.feeds.follower import Follower
+from cluster_tui.ui.feeds.feed import Feed
+from cluster_tui.ui.feeds.monitor import JobMonitor
+from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.keyboard.table import Scope
-from cluster_tui.ui.plan.planning import Planning
-from cluster_tui.ui.submit.drafting import Drafting
+from cluster_tui.ui.plan.background import BackgroundPlanner
+from cluster_tui.ui.submit.background import BackgroundComposer
 from cluster_tui.ui.submit.form import JobForm
 from cluster_tui.ui.views.base import FormView, Scene
-from cluster_tui.ui.views.window import Window
 
 _WIDE = 120
 _SAVE_AFTER = 2
@@ -40,14 +41,14 @@ class SubmitView(FormView):
     form: JobForm
 
     def __init__(
-        self, window: Window, planning: Planning, follower: Callable[[], Follower]
+        self, window: Window, planning: BackgroundPlanner, monitor: Callable[[], JobMonitor]
     ) -> None:
         super().__init__(JobForm())
-        self.drafting = Drafting(window, planning)
+        self.drafting = BackgroundComposer(window, planning)
         self.redoes: Record | None = None
         """The array whose failed tasks the form was filled with."""
-        self._window, self._planning, self._follower = window, planning, follower
-        self._file = drafts.draft_file(demo=follower().feed.collector.source.origin is Origin.DEMO)
+        self._window, self._planning, self._monitor = window, planning, monitor
+        self._file = drafts.draft_file(demo=monitor().feed.cluster.source.origin is Origin.DEMO)
         self.form.replace(drafts.load_draft(self._file))
         self._saved, self._saving = self.form.values, False
         self._tried = False
@@ -56,19 +57,21 @@ class SubmitView(FormView):
     def form_width(self) -> int:
         return 56 if self.scene.width >= _WIDE else min(38, self.scene.width // 2)
 
-    def show(self, scene: Scene) -> None:
-        self.drafting.ask(self.form.values, self._follower())
-        self.form.draft = self.drafting.draft
-        self.form.fit_to(self.drafting.dialect, scene.selection.snapshot)
+    def start_work(self, feed: Feed) -> None:
+        self.drafting.ask(self.form.values, self._monitor())
         if self.form.values != self._saved and not self._saving:
             self._saving = True
             self._window.start(self._save_soon())
+
+    def show(self, scene: Scene) -> None:
+        self.form.draft = self.drafting.draft
+        self.form.fit_to(self.drafting.dialect, scene.selection.snapshot)
         super().show(scene)
 
     def draw(self) -> Sheet:
         width, selection = self.scene.width - self.form_width, self.scene.selection
-        if Part.NODES not in selection.snapshot.readings:
-            return message(why_empty(selection, Part.NODES), width)
+        if NODES not in selection.snapshot.readings:
+            return message(why_empty(selection, NODES), width)
         if not (draft := self.drafting.draft):
             return message(clean(self.drafting.failure) or "One moment…", width)
         page = Page(width)
@@ -105,13 +108,13 @@ class SubmitView(FormView):
     def may_be_reviewed(self) -> bool:
         """A key that comes with the last letters cannot know yet; the review then does."""
         self._tried = True
-        self.drafting.ask(self.form.values, self._follower())
+        self.drafting.ask(self.form.values, self._monitor())
         draft = self.drafting.draft
         if wrong := self.drafting.is_current and draft and draft.problems:
             self.form.go_to(next((f.key for f in self.form.fields if f.key in wrong), ""))
             self._window.edit_form()
             return False
-        self.drafting.ask(self.form.values, self._follower(), again=True)  # files may have changed
+        self.drafting.ask(self.form.values, self._monitor(), again=True)  # files may have changed
         return True
 
     def do_fold(self) -> None:
@@ -178,7 +181,7 @@ class SubmitView(FormView):
         await self.drafting.answered()
         if planning.problem or not (plan := planning.plan) or not (slot := plan.slot_named(name)):
             raise planning.problem or RefusedError("there is no slot")
-        if (cluster := slot.cluster_slots[0].cluster) != self._follower().feed.index.snapshot.name:
+        if (cluster := slot.cluster_slots[0].cluster) != self._monitor().feed.index.snapshot.name:
             raise RefusedError(f"this slot is on {cluster}; switch to that cluster first")
         if not (dialect := self.drafting.dialect):
             raise RefusedError(self.drafting.failure)
@@ -196,8 +199,8 @@ class SubmitView(FormView):
 
     async def take_job(self, refs: Sequence[Ref], show: Callable[[], object]) -> None:
         """Of an array with failures, only those tasks."""
-        tracking = await self._follower().tracking()
-        record, reports = await rerun.to_edit(tracking, refs)
+        statuses = await self._monitor().statuses()
+        record, reports = await rerun.to_edit(statuses, refs)
         places = {key: record.settled.get(key, "") for key in ("directory", "script")}
         values = record.request | places | {"start": ""}
         if tasks := [report.task for report in reports if report.task is not None]:

@@ -3,6 +3,7 @@
 import io
 import os
 import signal
+import sys
 from typing import Any
 
 from textual.drivers.linux_driver import LinuxDriver
@@ -26,21 +27,35 @@ class _Output(io.FileIO):
 
 class TerminalDriver(LinuxDriver):
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        terminal = self._file
+        # Textual writes to the stream that this is when its driver is made.
+        terminal = sys.__stderr__
         assert terminal
         output = io.BufferedWriter(_Output(terminal.fileno(), "w", closefd=False))
-        self._file = io.TextIOWrapper(output, terminal.encoding, errors="replace")
-        self._suspended = False
+        vars(sys)["__stderr__"] = io.TextIOWrapper(output, terminal.encoding, errors="replace")
+        try:
+            super().__init__(*arguments, **options)
+        finally:
+            vars(sys)["__stderr__"] = terminal
+        self._is_suspended = False
 
     def suspend_application_mode(self) -> None:
         super().suspend_application_mode()
-        self._suspended = True
+        self._is_suspended = True
 
     def resume_application_mode(self) -> None:
-        """Textual resumes at any SIGCONT, and a hang-up sends one. It would start its threads
-        a second time, and the first would spin for ever."""
-        if self._suspended:
+        """Resumes only after a suspension.
+
+        Textual resumes at any SIGCONT, and a hang-up sends one. It would then start its threads a
+        second time, and the first ones would spin for ever.
+        """
+        if self._is_suspended:
+            # In the background Textual does not start, and waits for the next SIGCONT.
+            self._is_suspended = not _is_in_foreground()
             super().resume_application_mode()
-            # In the background it does not start, and waits for the next SIGCONT.
-            self._suspended = not (self._key_thread and self._key_thread.is_alive())
+
+
+def _is_in_foreground() -> bool:
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:  # without a controlling terminal there is no background
+        return True

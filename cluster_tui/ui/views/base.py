@@ -1,15 +1,13 @@
 """What every view has: a viewport, and the keys that move in it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
-from cluster_tui.model.report import Ref, joined
+from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.selection import Selection
-from cluster_tui.model.text import natural_key
-from cluster_tui.render.layout import styles
-from cluster_tui.render.layout.line import Line, span
-from cluster_tui.render.layout.sheet import Sheet, Subject, SubjectKind
+from cluster_tui.render.layout.line import Line
+from cluster_tui.render.layout.sheet import Sheet, Subject
+from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.keyboard.table import JOB_ACTIONS, Scope
 from cluster_tui.ui.views.form import Form
 from cluster_tui.ui.views.viewport import Viewport
@@ -39,6 +37,15 @@ class View(ABC):
         self.marks: set[str] = set()
         """The ids of the rows that are marked, whether or not the list shows them now."""
         self._drawn = self._outdated = False
+
+    def opened(self) -> None:  # noqa: B027
+        """Is called when the view comes to the front. It subscribes here to what it shows."""
+
+    def closed(self) -> None:  # noqa: B027
+        """Is called when the view leaves the front."""
+
+    def start_work(self, feed: Feed) -> None:  # noqa: B027
+        """Starts the background work that the latest key or poll calls for. Drawing starts none."""
 
     def show(self, scene: Scene) -> None:
         before = self.scene if self._drawn else None
@@ -134,54 +141,6 @@ class View(ABC):
         self.viewport.jump(_ALL_THE_WAY)
 
 
-class JobListView(View):
-    """Keys reach only the jobs and tasks that the filter lets through."""
-
-    @abstractmethod
-    def listed(self) -> Mapping[str, Sequence[str]]:
-        """For each row, folded away or not, the ids of the jobs or tasks that it stands for."""
-
-    @abstractmethod
-    def is_listed_whole(self, array_id: str) -> bool:
-        """Whether the filter lets all tasks of that array through."""
-
-    def job_id(self) -> str:
-        return subject.name if (subject := self.viewport.subject) else ""
-
-    def job_in_hand(self) -> Ref | None:
-        subject, ref = self.viewport.subject, super().job_in_hand()
-        return (
-            ref._replace(array=True)
-            if ref and subject and subject.kind is SubjectKind.ARRAY
-            else ref
-        )
-
-    def marks_in_sight(self) -> list[str]:
-        return sorted(self.marks & self.listed().keys(), key=natural_key) if self.marks else []
-
-    def chosen_jobs(self) -> list[Ref]:
-        listed, refs = self.listed(), []
-        for row in self.marks_in_sight() or filter(None, [self.job_id()]):
-            if list(listed[row]) != [row] and self.is_listed_whole(row):
-                refs.append(Ref.of(row, exact=True)._replace(array=True))
-            else:
-                refs += joined(Ref.of(each, exact=True) for each in listed[row])
-        return refs
-
-    def above(self) -> list[Line]:
-        if not self.marks:
-            return []
-        words = f" {len(self.marks):,} marked"
-        if hidden := len(self.marks) - len(self.marks_in_sight()):
-            words += f"; keys leave out {hidden:,} that the list does not show"
-        return [span(words, styles.MATCH) + span("  esc unmarks", styles.FAINT)]
-
-    def do_mark(self) -> None:
-        if job_id := self.job_id():
-            self.marks.symmetric_difference_update([job_id])
-            self.do_down()
-
-
 class FormView(View):
     """It has a form beside it."""
 
@@ -202,5 +161,5 @@ class FormView(View):
     def request_changed(self) -> None:
         """By a key in the form."""
 
-    def do_edit_request(self) -> None:
+    def start_editing(self) -> None:
         self.editing = True

@@ -10,9 +10,9 @@ from cluster_tui.model.text import clean
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.page import Page
 from cluster_tui.render.plan.bookings import Fact
+from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.keyboard.table import Scope
 from cluster_tui.ui.views.base import View
-from cluster_tui.ui.views.window import Window
 
 
 class Stage(Enum):

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from cluster_tui.model.cluster_queries import JOBS, NODES
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
+from cluster_tui.schedulers.answering import DirectConnection
 from cluster_tui.schedulers.base import Options
 from cluster_tui.schedulers.slurm.adapter import Slurm
 from tests.support.clusters import reply, saved, saved_text, selection
@@ -44,17 +46,20 @@ async def test_squeue_is_used_where_it_has_delimiters(release, program):
         commands.append(command)
         return reply(saved_text(f"small-{release}/{command.saved_as}"))
 
-    slurm = Slurm(Options())
-    await slurm.about(run)
-    assert len((await slurm.jobs(run)).records) == 11
+    jobs = await DirectConnection(run, Slurm(Options())).need(JOBS)
+    assert len(jobs.records) == 11
     assert commands[-1].argv[0] == program
     assert "SQUEUE_" in commands[-1].unset
+
+
+def _ask_for_nodes(slurm, run):
+    return DirectConnection(run, slurm).need(NODES)
 
 
 @pytest.mark.parametrize(
     ("ask", "words", "error"),
     [
-        (Slurm.nodes, "slurm_load_node error: Access/permission denied", MissingError),
+        (_ask_for_nodes, "slurm_load_node error: Access/permission denied", MissingError),
         (Slurm.probe, "fatal: Could not establish a configuration source", NotInstalledError),
     ],
 )

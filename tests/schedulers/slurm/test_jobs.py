@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import pytest
 
@@ -6,7 +7,7 @@ from cluster_tui.model.job import Outlook
 from cluster_tui.model.units import GIB
 from cluster_tui.schedulers.slurm.reasons import explain
 from cluster_tui.schedulers.slurm.show_job import parse_jobs, without_commands
-from cluster_tui.schedulers.slurm.squeue import QueueParser, output_format
+from cluster_tui.schedulers.slurm.squeue import output_format, parse_queue
 from tests.support.clusters import reply, saved, saved_text
 
 AWKWARD = {
@@ -58,7 +59,7 @@ def test_the_testbed(release):
 
 @pytest.mark.parametrize("release", ["20.11", "26.05"])
 def test_squeue_and_scontrol_tell_the_same(release):
-    from_squeue = QueueParser()(reply(saved_text(f"small-{release}/squeue-records.txt")))
+    from_squeue = parse_queue(reply(saved_text(f"small-{release}/squeue-records.txt")), {})
     from_scontrol = parse_jobs(reply(saved_text(f"small-{release}/scontrol-job.txt")))
     assert len(from_squeue.records) == 11
     assert sorted(from_squeue.records) == sorted(from_scontrol.records)
@@ -69,7 +70,7 @@ def test_each_poll_has_delimiters_of_its_own():
 
 
 def test_unchanged_jobs_are_reused_whatever_the_delimiter_and_priority():
-    parse = QueueParser()
+    parse = partial(parse_queue, cache={})
     before = parse(reply(RECORDS)).records
     token = RECORDS.split("~")[1]
     after = parse(reply("77" + RECORDS.replace(token, "0123abcd").lstrip("0123456789"))).records
@@ -89,7 +90,7 @@ def test_unchanged_jobs_are_reused_whatever_the_delimiter_and_priority():
     ids=["banner", "chatter", "cut record", "cut reply", "bad value"],
 )
 def test_squeue_damage_costs_only_that_row(damage, left):
-    parsed = QueueParser()(damage(RECORDS.splitlines(keepends=True)))
+    parsed = parse_queue(damage(RECORDS.splitlines(keepends=True)), {})
     assert len(parsed.records) == left
     assert parsed.notices[0].startswith("skipped 1 unreadable job record")
 
@@ -139,7 +140,8 @@ def test_reasons(reason, outlook, words):
 
 
 @pytest.mark.parametrize(
-    ("parse", "text"), [(QueueParser(), "Hello\n"), (parse_jobs, "Hello\nNo jobs in the system\n")]
+    ("parse", "text"),
+    [(partial(parse_queue, cache={}), "Hello\n"), (parse_jobs, "Hello\nNo jobs in the system\n")],
 )
 def test_chatter_beside_an_empty_queue_is_only_a_notice(parse, text):
     parsed = parse(reply(text))

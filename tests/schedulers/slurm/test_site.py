@@ -1,6 +1,5 @@
 import pytest
 
-from cluster_tui.model.snapshot import Part
 from cluster_tui.schedulers.slurm.site import parse_config, parse_reservations
 from tests.support.clusters import reply, saved
 
@@ -39,4 +38,4 @@ def test_an_empty_list_is_a_sentence():
 
 def test_private_data():
     text = "ClusterName = hopper\nPrivateData   = jobs,usage\nSLURM_VERSION = 24.11.5\n"
-    assert parse_config(reply(text))[:3] == ("hopper", "24.11.5", {Part.JOBS})
+    assert parse_config(reply(text))[:3] == ("hopper", "24.11.5", {"jobs"})

@@ -75,8 +75,7 @@ def test_a_job_that_the_accounts_still_list_as_running_is_waited_for(slurm, run,
     assert waited("901", exit_code=0) == {"901": "completed"}
 
 
-def test_accounts_that_never_catch_up_are_quoted_truthfully(slurm, run, monkeypatch):
-    monkeypatch.setattr("cluster_tui.services.jobs.tracking._LONGEST_LAG", 0)
+def test_accounts_that_never_catch_up_are_quoted_truthfully(slurm, run):
     slurm.add("5", state="RUNNING", queued=False)
     assert "the accounts still list it as running" in run("wait", "5", exit_code=1).err
 
@@ -96,24 +95,16 @@ def test_cancelling_needs_no_accounts(slurm, run):
         SchedulerError("sacct failed: Please use the portal instead"),
     ],
 )
-def test_waiting_stops_where_the_accounts_are_closed_for_good(slurm, run, error, monkeypatch):
-    monkeypatch.setattr("cluster_tui.services.jobs.accounting._PATIENCE", 0)
-    monkeypatch.setattr("asyncio.sleep", no_sleep)
+def test_waiting_stops_where_the_accounts_are_closed_for_good(slurm, run, error):
     slurm.answers["sacct"] = error
     assert f"the accounts cannot be asked: {error}" in run("wait", "5", exit_code=1).err
 
 
-def test_waiting_rides_out_accounts_that_are_down(slurm, waited, monkeypatch):
-    monkeypatch.setattr("cluster_tui.services.jobs.accounting._PATIENCE", 0)
-    monkeypatch.setattr("asyncio.sleep", no_sleep)
+def test_waiting_rides_out_accounts_that_are_down(slurm, waited):
     slurm.add("5", state="COMPLETED", queued=False)
     down, asked = SchedulerError("sacct failed: Connection refused"), count()
     slurm.answers["sacct"] = lambda text: down if next(asked) < 20 else text
     assert waited("5", exit_code=0) == {"5": "completed"}
-
-
-async def no_sleep(seconds):
-    pass
 
 
 def test_waiting_stops_where_the_queue_is_forbidden(slurm, run):
@@ -122,9 +113,8 @@ def test_waiting_stops_where_the_queue_is_forbidden(slurm, run):
 
 
 @pytest.fixture
-def follow(slurm, run, monkeypatch):
+def follow(slurm, run):
     """Follows a log that holds two lines. One step is taken at each poll, and then the job ends."""
-    monkeypatch.setattr("asyncio.sleep", no_sleep)
 
     def follow(*steps, exit_code=0):
         run(*SUBMIT)

@@ -147,8 +147,7 @@ def test_the_record_keeps_what_the_scheduler_forgets(slurm, run, waited):
     assert waited("901") == {"901": ("timeout", None)}
 
 
-def test_accounts_that_lag_are_waited_for(slurm, run, waited, monkeypatch):
-    monkeypatch.setattr("cluster_tui.schedulers.slurm.tracker.SlurmTracker.lag", 60)
+def test_accounts_that_lag_are_waited_for(slurm, run, waited):
     run("submit", "--wrap", "true")
     slurm.tasks["901"].end("RUNNING", queued=False)
     slurm.on_poll = lambda: len(slurm.ran("squeue")) == 4 and slurm.tasks["901"].end("COMPLETED")

@@ -286,7 +286,8 @@ def test_a_rerun_between_two_arrays_doubles_no_task(
 
 def test_a_cancellation_between_two_arrays_stops_the_second(slurm, run, in_two_arrays):
     in_two_arrays(lambda: in_threads(lambda cluster: cluster.cancel("901_5")))
-    said = run("resubmit", "901", exit_code=3).err
+    # The cancellation waits for the first array's answer until that is overdue.
+    said = run("resubmit", "901", "--timeout", "1", exit_code=3).err
     assert "cancelled meanwhile; but some tasks were submitted: 1-3 as 902" in said
     assert live_tasks(slurm) == [1, 2, 3]
 

@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from cluster_tui.model.errors import ClusterTuiError, InputError, LoginError, RefusedError
-from cluster_tui.model.job import JobState
-from cluster_tui.model.report import FINAL, Ref, Report
+from cluster_tui.model.job import FINAL, Job, JobState
+from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.units import MIB, spell_duration
 from cluster_tui.services.jobs.composing import Draft, checked_draft
 from cluster_tui.services.jobs.sending import send
-from cluster_tui.services.jobs.session import Session
-from cluster_tui.services.jobs.tracking import Tracking
-from cluster_tui.services.jobs.waiting import Waiting
+from cluster_tui.services.jobs.session import JobSession
+from cluster_tui.services.jobs.statuses import StatusReader
+from cluster_tui.services.jobs.waiting import Waiter
 from cluster_tui.workload.outcome import Served, WorkloadResult
 from cluster_tui.workload.scaling import Fitted, Sleeper
 
@@ -26,8 +26,8 @@ _RAN = FINAL - {
 }  # one that never started can have the time of its end as a start
 
 
-class Playing:
-    def __init__(self, session: Session, fitted: Fitted, account: str) -> None:
+class WorkloadRun:
+    def __init__(self, session: JobSession, fitted: Fitted, account: str) -> None:
         self.tag = f"wl-{secrets.token_hex(3)}"
         """Each job's name starts with it."""
         self.fitted = fitted
@@ -36,7 +36,7 @@ class Playing:
         self.refused = 0
         self.lateness = 0.0
         """Of the submission that was furthest behind its time."""
-        self.reports: Sequence[Report] = ()
+        self.reports: Sequence[Job] = ()
         self._session, self._account = session, account
         self._stopped = asyncio.Event()
 
@@ -65,13 +65,13 @@ class Playing:
         return await self._draft(1)
 
     async def run(
-        self, tracking: Tracking, progress: Callable[[], None], tell: Callable[[str], None]
+        self, statuses: StatusReader, progress: Callable[[], None], tell: Callable[[str], None]
     ) -> None:
         """Until all have ended, or `stop`. A submission that is under way is seen through."""
-        waiting = Waiting(tracking, (), tell=tell)
+        waiting = Waiter(statuses, (), tell=tell)
         waiting.expects_more = True
 
-        def seen(reports: Sequence[Report]) -> None:
+        def seen(reports: Sequence[Job]) -> None:
             self.reports = reports
             progress()
 
@@ -90,16 +90,16 @@ class Playing:
             await self._stopped.wait()
             watching.cancel()
 
-    async def look_again(self, tracking: Tracking) -> None:
+    async def look_again(self, statuses: StatusReader) -> None:
         """After a stop, the last look is out of date."""
         known = {report.number: report for report in self.reports if report.state in FINAL}
         if refs := [Ref.of(number) for number in self.sent if number not in known]:
-            self.reports = [*known.values(), *await tracking.look(refs)]
+            self.reports = [*known.values(), *await statuses.look(refs)]
 
-    async def leftovers(self) -> list[Report]:
+    async def leftovers(self) -> list[Job]:
         """By their names, which also finds one whose submission got no answer."""
         session = self._session
-        queued = await session.tracker.queued(session.run, session.user, ())
+        queued = await session.queued()
         return [each for each in queued if each.active and each.name.startswith(f"{self.tag}-")]
 
     def outcome(self) -> WorkloadResult | None:
@@ -113,7 +113,7 @@ class Playing:
         return WorkloadResult(served, self.fitted.cores) if served else None
 
     async def _submit_all(
-        self, waiting: Waiting, progress: Callable[[], None], tell: Callable[[str], None]
+        self, waiting: Waiter, progress: Callable[[], None], tell: Callable[[str], None]
     ) -> None:
         began, in_a_row = time.monotonic(), 0
         for number, sleeper in enumerate(self.fitted.sleepers, 1):

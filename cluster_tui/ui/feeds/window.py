@@ -21,6 +21,9 @@ class Window(Protocol):
     def edit_form(self) -> None:
         """Puts the keyboard in the field in hand."""
 
+    def leave_form(self) -> None:
+        """Takes the keyboard out of the form."""
+
     def edit_text(self, text: str) -> str:
         """In the user's editor."""
 

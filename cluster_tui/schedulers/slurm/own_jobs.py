@@ -1,18 +1,19 @@
-"""Reports from the replies of squeue and sacct."""
+"""The user's own jobs, one for each task, from the replies of squeue and sacct."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import BAD_RECORD
-from cluster_tui.model.job import FINISHED, JobState, Outlook, Wait
-from cluster_tui.model.report import Ref, Report, by_number
+from cluster_tui.model.job import FINISHED, Job, JobState, Outcome, Outlook, Use, Wait
+from cluster_tui.model.job_ids import Ref
+from cluster_tui.model.tasks import by_number
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import DAY
 from cluster_tui.schedulers.slurm import values
-from cluster_tui.schedulers.slurm.gres import parse_tres
+from cluster_tui.schedulers.slurm.gres import job_gpus, parse_tres
 from cluster_tui.schedulers.slurm.jobs import state_and_wait
 from cluster_tui.schedulers.tracker import exit_code
 
@@ -22,9 +23,10 @@ _WORD, _LONG = 24, 100
 QUEUE_FORMAT = "".join(f"{name}:{_WORD}," for name in _QUEUE_WORDS.split()) + (
     f"UserName:{_LONG},Reason:{_LONG},Name:200"
 )
-ACCOUNT_FORMAT = (
-    "JobID,JobIDRaw,State,ExitCode,Submit,Start,End,AllocCPUS,TotalCPU,AllocTRES,TRESUsageInTot,"
-    "MaxRSS,NodeList,User,JobName"
+SACCT_FIELDS = (
+    *("JobID", "JobIDRaw", "State", "ExitCode", "Submit", "Start", "End", "AllocCPUS", "TotalCPU"),
+    *("AllocTRES", "TRESUsageInTot", "MaxRSS", "NodeList", "User", "Partition", "Account", "QOS"),
+    *("Timelimit", "JobName"),  # the name comes last, since it can hold the delimiter
 )
 ELSEWHERE = Wait(
     Outlook.DEFERRED, "on another cluster", "Another cluster of the federation has taken it."
@@ -36,65 +38,67 @@ _NO_LOG = 53  # the low bits of slurmd's error number, which read as a signal
 _RUNS_AGAIN = ("REQUEUED", "RESIZING", "NODE_FAIL", "PREEMPTED", "REVOKED")
 
 
-def parse_queue(reply: Reply) -> list[Report]:
-    reports: list[Report] = []
+def parse_own_queue(reply: Reply) -> list[Job]:
+    jobs: list[Job] = []
     for line in reply:
         with suppress(*BAD_RECORD):  # a wrapper's chatter, or the rest of a name with a newline
-            reports += _tasks(_queued(line))
-    return reports
+            jobs += _tasks(_queued(line))
+    return jobs
 
 
-def _queued(line: str) -> Report:
+def _queued(line: str) -> Job:
     edge = _WORD * len(_QUEUE_WORDS.split())
     job_id, raw_id, native, status, submit, start, end, cores, restarts = line[:edge].split()
     user, reason, name = line[edge:][:_LONG], line[edge + _LONG :][:_LONG], line[edge + 2 * _LONG :]
     state, wait = _state(native, values.word(reason.strip()))
     # A revoked job's times fall together once the sibling has reported its end.
     over = state in FINISHED or (wait is ELSEWHERE and start == end)
-    report = Report(
+    job = Job.sparse(
         job_id,
         state,
+        native_state=values.word(native),
         name=clean(name.strip()),
         user=clean(user.strip()),
-        exit_code=_code(status, state),
         submit=values.moment(submit),
         start=None if wait or (over and start == end) else values.moment(start),
         end=values.moment(end) if over else None,
         cores=values.amount(cores),
-        remark=_remark(native, status),
+        outcome=_outcome(native, status, state),
         wait=wait,
         raw_id=raw_id,
         requeued=restarts.isdecimal() and int(restarts) > 0,
     )
-    return _without_nodes(report) if reason.strip() == "BadConstraints" else report
+    return _without_nodes(job) if reason.strip() == "BadConstraints" else job
 
 
-def parse_accounts(reply: Reply) -> list[Report]:
+def parse_accounting(reply: Reply, names: Sequence[str] = SACCT_FIELDS) -> list[Job]:
     """Reads `sacct --duplicates`, which has each run of every job that has had an id.
 
     Of each id the latest job stands, with the time at which it was first submitted.
     """
-    runs: dict[str, list[tuple[str, Report]]] = defaultdict(list)
+    runs: dict[str, list[tuple[str, Job]]] = defaultdict(list)
     for line in reply:
         with suppress(*BAD_RECORD):
-            fields = line.rstrip("\n").split("|", ACCOUNT_FORMAT.count(","))
-            job_id, dot, _ = fields[0].partition(".")
+            texts = line.rstrip("\n").split("|", len(names) - 1)
+            fields = dict(zip(names, texts, strict=True))
+            job_id, dot, _ = fields["JobID"].partition(".")
             if not dot:
-                for report in _tasks(_allocation(*fields)):
-                    runs[report.id].append((fields[2], report))
-            elif peak := parse_tres(fields[10]).memory or values.amount(fields[11] or "0"):
+                for task in _tasks(_allocation(fields)):
+                    runs[task.id].append((fields["State"], task))
+            elif peak := _peak_memory(fields):
                 # Memory is accounted for the steps only, which follow their job.
-                native, report = runs[job_id][-1]
-                most = max(peak, report.peak_memory or 0)
-                runs[job_id][-1] = native, report._replace(peak_memory=most)
-    found: list[Report] = []
+                native, job = runs[job_id][-1]
+                use = job.use or Use()
+                use = use._replace(peak_memory=max(peak, use.peak_memory or 0))
+                runs[job_id][-1] = native, job._replace(use=use)
+    found: list[Job] = []
     for tasks in by_number(_last_run(each) for each in runs.values() if each).values():
         latest = max(task.submit or 0 for task in tasks)
         found += (task for task in tasks if not task.predates(latest))
     return found
 
 
-def _last_run(runs: list[tuple[str, Report]]) -> Report:
+def _last_run(runs: list[tuple[str, Job]]) -> Job:
     """A requeue resets the submit time, so the first is traced back through the earlier runs."""
     runs.sort(key=lambda run: (run[1].submit or 0, run[0] != "REVOKED", run[0] != "PENDING"))
     last = runs[-1][1]
@@ -105,53 +109,73 @@ def _last_run(runs: list[tuple[str, Report]]) -> Report:
     return last
 
 
-def _allocation(*fields: str) -> Report:
-    job_id, raw_id, native, status, submit, start, end, cores, cpu, tres, _, _, *rest = fields
-    nodes, user, name = rest
-    state, wait = _state(native.partition(" ")[0], "")
-    ran = nodes != "None assigned"
-    report = Report(
-        job_id,
-        state,
-        name=clean(name),
-        user=clean(user),
-        exit_code=_code(status, state),
-        submit=values.moment(submit),
-        start=values.moment(start) if ran else None,
-        end=values.moment(end),
-        cores=values.amount(cores),
-        cpu_seconds=_cpu_seconds(cpu) or None,  # without a plugin that gathers it, it is 0
-        memory=parse_tres(tres).memory,
-        remark=_remark(native, status),
+def _peak_memory(step: Mapping[str, str]) -> int:
+    return parse_tres(step["TRESUsageInTot"]).memory or values.amount(step["MaxRSS"] or "0")
+
+
+def _allocation(fields: Mapping[str, str]) -> Job:
+    native = fields["State"].partition(" ")[0]  # "CANCELLED by 1000"
+    state, wait = _state(native, "")
+    ran = fields["NodeList"] != "None assigned"
+    nodes = values.hosts(fields["NodeList"]) if ran else ()
+    gpus = job_gpus(fields["AllocTRES"], ())
+    limit = fields.get("Timelimit", "")
+    time_limit = values.duration(limit)
+    job = Job(
+        id=fields["JobID"],
+        raw_id=fields["JobIDRaw"],
+        name=clean(fields["JobName"]),
+        user=clean(fields["User"]),
+        state=state,
+        native_state=values.word(native),
+        account=values.word(fields.get("Account", "")),
+        partitions=values.words(fields.get("Partition", "")),
+        qos=values.word(fields.get("QOS", "")),
+        nodes=nodes,
+        node_count=len(nodes),
+        cores=values.amount(fields["AllocCPUS"]),
+        memory=parse_tres(fields["AllocTRES"]).memory,
+        gpus=gpus.gpus,
+        gpu_types=gpus.types,
+        time_limit=time_limit,
+        limit_known=time_limit is not None or limit == "UNLIMITED",
+        submit=values.moment(fields["Submit"]),
+        start=values.moment(fields["Start"]) if ran else None,
+        end=values.moment(fields["End"]),
         wait=wait,
-        raw_id=raw_id,
-        host=values.hosts(nodes)[0] if ran and nodes else "",
+        outcome=_outcome(native, fields["ExitCode"], state),
+        use=Use(_cpu_seconds(fields["TotalCPU"]) or None),  # 0 where no plugin gathers it
     )
-    return report if ran else _without_nodes(report)
+    return job if ran else _without_nodes(job)
 
 
-def _without_nodes(report: Report) -> Report:
+def _without_nodes(job: Job) -> Job:
     """A failure at the moment of submission is the trace of a refusal. Its exit code is made up."""
-    if report.state is not JobState.FAILED or not (report.submit and report.end):
-        return report
-    if report.end - report.submit > 1:
-        return report._replace(exit_code=None)
+    if job.state is not JobState.FAILED or not (job.submit and job.end):
+        return job
+    if job.end - job.submit > 1:
+        return job._replace(outcome=Outcome(remark=job.explanation))
     remark = "Slurm refused it when it was submitted."
-    return report._replace(exit_code=None, remark=remark, rejected=True)
+    return job._replace(outcome=Outcome(remark=remark, rejected=True))
+
+
+def _outcome(native: str, status: str, state: JobState) -> Outcome | None:
+    outcome = Outcome(_code(status, state), _remark(native, status))
+    return outcome if state in FINISHED else None
 
 
 def _state(native: str, reason: str) -> tuple[JobState, Wait | None]:
     return (JobState.PENDING, ELSEWHERE) if native == "REVOKED" else state_and_wait(native, reason)
 
 
-def _tasks(report: Report) -> Iterator[Report]:
-    if not re.fullmatch(r"\d+(\+\d+|_\d+|_\[[\d,:%-]+\])?", report.id):
-        raise ValueError(report.id)
-    number, tasks, *_ = Ref.of(report.id)
+def _tasks(job: Job) -> Iterator[Job]:
+    if not re.fullmatch(r"\d+(\+\d+|_\d+|_\[[\d,:%-]+\])?", job.id):
+        raise ValueError(job.id)
+    number, tasks, *_ = Ref.of(job.id)
     for task in tasks:
-        yield report._replace(id=f"{number}_{task}", array_id=number, task=task)
+        yield job._replace(id=f"{number}_{task}", array_id=number, task=task)
     if not tasks:
-        yield report
+        yield job
 
 
 def _code(status: str, state: JobState) -> int | None:
@@ -165,7 +189,7 @@ def _code(status: str, state: JobState) -> int | None:
 def _remark(native: str, status: str) -> str:
     if _ending(status)[1] == _NO_LOG:
         return "Slurm could not open its log."
-    return "Its node failed." * (native == "NODE_FAIL")
+    return "Its node failed." if native == "NODE_FAIL" else ""
 
 
 def _ending(status: str) -> tuple[int, int]:

@@ -3,21 +3,24 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cluster_tui.model.cluster_queries import JOBS, NODES
 from cluster_tui.model.errors import ClusterTuiError
-from cluster_tui.model.snapshot import Part, Snapshot
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.plan import Plan, plans
 from cluster_tui.planning.request import EVERYTHING
 from cluster_tui.planning.typed_request import TypedRequest
 from cluster_tui.services.planner import Planner, calendars_for, clock, without_absent
 from cluster_tui.ui.feeds.feed import Feed
+from cluster_tui.ui.feeds.window import Window
+from cluster_tui.ui.views.latest import Latest
 
 _UNNOTICED = 0.15  # seconds; what is finished by then is shown at once, not part by part
 
 
-class _Question(NamedTuple):
+class _PlanInput(NamedTuple):
     typed_request: TypedRequest
     feeds: tuple[Feed, ...]
     snapshots: tuple[Snapshot, ...]
@@ -25,8 +28,8 @@ class _Question(NamedTuple):
     """The clusters that it is also about, but that have not answered."""
 
 
-class Planning:
-    def __init__(self, feeds: Sequence[Feed]) -> None:
+class BackgroundPlanner:
+    def __init__(self, window: Window, feeds: Sequence[Feed]) -> None:
         self.plan: Plan | None = None
         """The latest that could be made."""
         self.problem: ClusterTuiError | None = None
@@ -34,10 +37,9 @@ class Planning:
         self.planners: list[Planner] = []
         self._feeds = feeds
         self._known: dict[Feed, Planner] = {}
-        self._question: _Question | None = None
+        self._window = window
+        self._latest: Latest[_PlanInput] = Latest(window, self._work)
         self._typed_request: TypedRequest | None = None  # that `plan` answers
-        self._asked = asyncio.Event()
-        self._answered = asyncio.Event()
 
     def ask(self, typed_request: TypedRequest, here: Feed) -> None:
         """About this cluster, unless the request names others."""
@@ -48,55 +50,51 @@ class Planning:
         among = self._feeds if names & {*EVERYTHING, *others} else [here]
         feeds = tuple(filter(is_ready, among))
         absent = tuple(feed.index.snapshot.name for feed in among if feed not in feeds)
-        question = _Question(
+        question = _PlanInput(
             typed_request, feeds, tuple(feed.index.snapshot for feed in feeds), absent
         )
-        if question != self._question:
-            if not (self._question and set(feeds) & set(self._question.feeds)):
+        before = self._latest.request
+        if question != before:
+            if not (before and set(feeds) & set(before.feeds)):
                 self.plan = self.problem = None
-            self._question = question
-            self.ask_again()
+            self._latest.ask(question)
 
     def ask_again(self) -> None:
-        self._question = self._question and self._question._replace()  # the old one is abandoned
-        self._answered.clear()
-        self._asked.set()
+        if question := self._latest.request:
+            self._latest.ask(question._replace())  # a copy, so that the old one is abandoned
 
     @property
     def absent(self) -> tuple[str, ...]:
-        return self._question.absent if self._question and self._question.feeds else ()
+        question = self._latest.request
+        return question.absent if question and question.feeds else ()
 
     @property
     def is_current(self) -> bool:
-        return self._answered.is_set()
+        return self._latest.is_answered
 
     async def answered(self) -> None:
-        await self._answered.wait()
+        await self._latest.answered()
 
     async def planner_of(self, feed: Feed) -> Planner:
         if feed not in self._known:
-            self._known.setdefault(feed, await Planner.open(feed.collector))
+            self._known.setdefault(feed, await Planner.open(feed.cluster))
         return self._known[feed]
 
     async def publish(self) -> None:
         """A booking polls by itself; the views must learn of it."""
         for feed, planner in list(self._known.items()):
-            if planner.collector.snapshot is not feed.index.snapshot:
-                await feed.publish(planner.collector.snapshot)
+            if planner.cluster.snapshot is not feed.index.snapshot:
+                await feed.publish(planner.cluster.snapshot)
 
-    async def run(self, changed: Callable[[], None]) -> None:
-        while await self._asked.wait():
-            self._asked.clear()
-            if (question := self._question) and question.feeds:
-                try:
-                    await self._answer(question, changed)
-                except ClusterTuiError as error:
-                    if question is self._question:
-                        self.problem = error
-                        self._answered.set()
-                        changed()
+    async def _work(self, question: _PlanInput) -> None:
+        try:
+            if question.feeds:
+                await self._answer(question)
+        except ClusterTuiError as error:
+            if self._latest.accept(question):
+                self.problem = error
 
-    async def _answer(self, question: _Question, changed: Callable[[], None]) -> None:
+    async def _answer(self, question: _PlanInput) -> None:
         planners = [await self.planner_of(feed) for feed in question.feeds]
         shown_at = time.monotonic()
 
@@ -109,14 +107,16 @@ class Planning:
         each = stages()
         # After a poll the old answer, which is whole, stays until the new one is.
         again = self.plan and self.plan.finished and self._typed_request == question.typed_request
-        while (plan := await asyncio.to_thread(next, each, None)) and question is self._question:
+        while plan := await asyncio.to_thread(next, each, None):
+            if question is not self._latest.request:
+                return
             if plan.finished or (not again and time.monotonic() - shown_at > _UNNOTICED):
+                self._latest.accept(question)
                 self.plan, self.problem, self.planners = plan, None, planners
                 self._typed_request, shown_at = question.typed_request, time.monotonic()
-                self._answered.set()
-                changed()
+                self._window.work_done()
 
 
 def is_ready(feed: Feed) -> bool:
     snapshot = feed.index.snapshot
-    return snapshot.has(Part.NODES) and Part.JOBS in snapshot.readings
+    return snapshot.has(NODES) and JOBS in snapshot.readings

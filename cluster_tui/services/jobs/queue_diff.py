@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from cluster_tui.model.job import ON_NODES, Job, JobState
-from cluster_tui.model.report import ACTIVE, number_of
+from cluster_tui.model.job import ACTIVE, ON_NODES, Job, JobState
+from cluster_tui.model.job_ids import number_of
 
 
 class Changes(NamedTuple):
@@ -13,7 +13,7 @@ class Changes(NamedTuple):
     """Ids of jobs and arrays; how they ended is still to be asked."""
 
 
-class Watch:
+class QueueDiff:
     def __init__(self) -> None:
         self._started: dict[str, bool] = {}
         """For each active job or array, by its number."""

@@ -1,31 +1,30 @@
 """How jobs stand: by the queue, else the accounts, else what was seen before, else unknown."""
 
-import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
+from cluster_tui.model import clock
+from cluster_tui.model.about import Capability
 from cluster_tui.model.errors import InputError, SchedulerError
 from cluster_tui.model.indexes import spell_indexes
-from cluster_tui.model.job import JobState
-from cluster_tui.model.report import FINAL, Ref, Report, by_number, cluster_of, on_cluster
+from cluster_tui.model.job import FINAL, Job, JobState, Outcome
+from cluster_tui.model.job_ids import Ref, cluster_of, on_cluster
+from cluster_tui.model.tasks import by_number
 from cluster_tui.model.text import natural_key
 from cluster_tui.services.jobs import merging
 from cluster_tui.services.jobs.accounting import Accounting
 from cluster_tui.services.jobs.records import Record
-from cluster_tui.services.jobs.session import Session
+from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.targets import is_whole, resolved, selects, to_ask
-from cluster_tui.services.source import Origin
 
 _FORGOTTEN = "Neither the queue nor the accounts know it."
 _LONGEST_LAG = 600  # seconds for which accounting that lists a job as active is believed
-_Tasks = dict[str, Report]
+_Tasks = dict[str, Job]
 
 
-class Tracking:
-    def __init__(self, session: Session) -> None:
-        if session.collector.source.origin is Origin.SAVED:
-            raise InputError("a saved picture does not tell how its jobs went on")
+class StatusReader:
+    def __init__(self, session: JobSession) -> None:
+        session.cluster.require(Capability.FOLLOW)
         self.session = session
         self._accounting = Accounting(session)
         self._seen: dict[str, _Tasks] = defaultdict(dict)
@@ -41,7 +40,7 @@ class Tracking:
         """As the last look at these ids resolved them."""
         return resolved(self.session.store, refs, self._outdated | self._shadowed)
 
-    def record_of(self, report: Report) -> Record | None:
+    def record_of(self, report: Job) -> Record | None:
         record = self._records({report.number}).get(report.number)
         return merging.own_record(record, [report._replace(requeued=True)], self.session.tracker)
 
@@ -51,24 +50,25 @@ class Tracking:
 
     async def look(
         self, refs: Sequence[Ref], *, thorough: bool = False, tolerant: bool = False
-    ) -> list[Report]:
+    ) -> list[Job]:
         found = await self.look_each(refs, thorough=thorough, tolerant=tolerant)
         return list({report.id: report for own in found.values() for report in own}.values())
 
-    async def settled(self, refs: Sequence[Ref]) -> list[Report]:
+    async def settled(self, refs: Sequence[Ref]) -> list[Job]:
         """Waits out the usual lag of the accounts, unless other tasks are still to run."""
-        deadline = time.monotonic() + self.session.tracker.lag
+        deadline = clock.monotonic() + self.session.tracker.lag
+        pacer = self.session.cluster.pacer()
         while True:
-            is_last = time.monotonic() > deadline + 1
+            is_last = clock.monotonic() > deadline + 1
             reports = await self.look(refs, thorough=True)
             lagging = any(report.state is JobState.ENDED for report in reports)
             if is_last or not lagging or any(report.active for report in reports):
                 return reports
-            await asyncio.sleep(self.session.collector.source.settings.min_interval)
+            await pacer.pause()
 
     async def look_each(
         self, refs: Sequence[Ref], *, thorough: bool = False, tolerant: bool = False
-    ) -> dict[Ref, list[Report]]:
+    ) -> dict[Ref, list[Job]]:
         """A report for each task, by the resolved ids. ENDED is one whose outcome may still come.
 
         Accounts can be costly, so they are asked once all of an id's tasks have left the queue,
@@ -102,11 +102,11 @@ class Tracking:
 
     async def _look(
         self, refs: Sequence[Ref], *, thorough: bool, tolerant: bool
-    ) -> dict[Ref, list[Report]]:
+    ) -> dict[Ref, list[Job]]:
         session, tracker = self.session, self.session.tracker
         records = self._records({ref.number for ref in refs})
         asked = dict.fromkeys(each for ref in refs for each in to_ask(ref, records.get(ref.number)))
-        listed = await tracker.queued(session.run, session.user, list(asked))
+        listed = await session.queued(asked)
         records |= self._records({report.number for report in listed} - records.keys())
         queue = by_number(merging.indexed(listed, records.values(), tracker))
         aliases = {name: n for n, own in queue.items() for r in own for name in (r.raw_id, r.id)}
@@ -143,8 +143,8 @@ class Tracking:
         self,
         number: str,
         record: Record | None,
-        accounts: Sequence[Report],
-        queue: Sequence[Report],
+        accounts: Sequence[Job],
+        queue: Sequence[Job],
     ) -> tuple[_Tasks, _Tasks]:
         """The tasks that something is known of now, and all that there are known to be.
 
@@ -157,7 +157,7 @@ class Tracking:
             self._outdated.add(record.key)
             record = None
         earlier = merging.of_today(self._seen[number].values(), record, current, tracker)
-        before = (*(record.outcomes if record else ()), *earlier)
+        before = (*(record.finished_tasks if record else ()), *earlier)
         tasks = merging.merged(self.session.user, before, accounts, queue)
         tasks = merging.without_strays(tasks, record)
         seen = self._seen[number] = {report.id: report for report in earlier} | tasks
@@ -165,17 +165,17 @@ class Tracking:
             self.session.store.add_outcomes(record, [r for r in tasks.values() if r.state in FINAL])
         return tasks, merging.expected(record, tracker, seen=bool(seen)) | seen
 
-    def remember(self, reports: Iterable[Report]) -> None:
+    def remember(self, reports: Iterable[Job]) -> None:
         """Outcomes that no scheduler will tell later."""
         for number, own in by_number(reports).items():
             self.merge(number, self.record_of(own[0]), own, ())
 
-    def outcomes_seen(self) -> list[Report]:
+    def outcomes_seen(self) -> list[Job]:
         return [r for own in self._seen.values() for r in own.values() if r.state in FINAL]
 
     def _select(
-        self, ref: Ref, known: _Tasks, submitted: _Tasks, accounts: Sequence[Report] | None
-    ) -> list[Report]:
+        self, ref: Ref, known: _Tasks, submitted: _Tasks, accounts: Sequence[Job] | None
+    ) -> list[Job]:
         """`accounts` is None where there are none to ask."""
         tracker, accounted = self.session.tracker, accounts is not None
         chosen = [report for report in known.values() if selects(ref, report)]
@@ -185,11 +185,12 @@ class Tracking:
         if unheard_of and submitted and self.record_of(next(iter(submitted.values()))):
             raise InputError(f"{ref.number} has no task {spell_indexes(unheard_of)}")
         missing += (
-            Report(tracker.task_id(array_id, n), JobState.UNKNOWN, array_id, n) for n in unheard_of
+            Job.sparse(tracker.task_id(array_id, n), JobState.UNKNOWN, array_id=array_id, task=n)
+            for n in unheard_of
         )
         if running := any(report.active for report in chosen):
             self._gone_since.pop(ref, None)
-        now = time.monotonic()
+        now = clock.monotonic()
         waited = 0 if running else now - self._gone_since.setdefault(ref, now)
         behind = [r for r in accounts or () if r.active and r.id not in known and selects(ref, r)]
         listed = {report.id for report in missing}
@@ -198,7 +199,7 @@ class Tracking:
         if not (chosen or missing) or (
             may_come and not missing and self._may_lack_tasks(ref, chosen)
         ):
-            missing.append(Report(ref.number, JobState.UNKNOWN))
+            missing.append(Job.sparse(ref.number, JobState.UNKNOWN))
         elif not (accounted or tracker.keeps_arrays) and self._is_foreign_array(ref, chosen):
             words = (
                 f"tasks of {ref.number} that ended a while ago may be missing: nothing keeps them"
@@ -207,17 +208,22 @@ class Tracking:
         state, remark = JobState.ENDED, ""
         if not may_come:
             state, remark = JobState.UNKNOWN, self._why_unknown(behind)
-        chosen += (report._replace(state=state, wait=None, remark=remark) for report in missing)
+        outcome = Outcome(remark=remark)
+        chosen += (
+            job._replace(state=state, wait=None, label="", outcome=outcome) for job in missing
+        )
         return sorted(chosen, key=lambda report: natural_key(report.id))
 
-    def _why_unknown(self, behind: Sequence[Report]) -> str:
+    def _why_unknown(self, behind: Sequence[Job]) -> str:
         if behind:
-            return f"It has left the queue, but the accounts still list it as {behind[0].status}."
+            return (
+                f"It has left the queue, but the accounts still list it as {behind[0].state_word}."
+            )
         if cause := self._accounting.closed_by:
             return f"It is not in the queue, and the accounts cannot be asked: {cause}."
         return _FORGOTTEN
 
-    def _may_lack_tasks(self, ref: Ref, chosen: Sequence[Report]) -> bool:
+    def _may_lack_tasks(self, ref: Ref, chosen: Sequence[Job]) -> bool:
         """Accounts that come task by task do not tell whether more are to come."""
         ended = not any(report.active for report in chosen)
         return (
@@ -226,6 +232,6 @@ class Tracking:
             and self._is_foreign_array(ref, chosen)
         )
 
-    def _is_foreign_array(self, ref: Ref, chosen: Sequence[Report]) -> bool:
+    def _is_foreign_array(self, ref: Ref, chosen: Sequence[Job]) -> bool:
         first = chosen[0] if chosen else None
         return bool(first and first.array_id and is_whole(ref, first) and not self.record_of(first))

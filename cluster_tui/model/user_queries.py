@@ -1,0 +1,128 @@
+"""The queries about one user and their jobs.
+
+Where the answer is a list of jobs, it has one `Job` for each task of an array.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cluster_tui.model.access import Identity
+from cluster_tui.model.job import Causes, Job
+from cluster_tui.model.job_ids import Ref
+from cluster_tui.model.query import Lane, Query
+
+
+@dataclass(frozen=True)
+class UnixGroups(Query[tuple[str, ...]]):
+    user: str
+
+    name = "your groups"
+    lane = Lane.OWN_JOBS
+
+
+@dataclass(frozen=True)
+class SchedulerIdentity(Query[Identity]):
+    """Adds what the scheduler knows of the user: accounts, QOS, access lists and privileges."""
+
+    user: Identity
+
+    name = "your accounts"
+    lane = Lane.ACCOUNTING
+
+
+@dataclass(frozen=True)
+class QueuedJobs(Query[list[Job]]):
+    """Lists the user's jobs that are in the queue. The answer may hold more than was asked for."""
+
+    user: str
+    refs: tuple[Ref, ...] = ()
+    """The jobs that are wanted; all of the user's if there are none."""
+    cluster: str = ""
+    """Another cluster that the scheduler's clients can reach, if there are no `refs`."""
+
+    name = "your jobs"
+    lane = Lane.OWN_JOBS
+    shared = False  # an older reply could show a job as running whose end we have seen
+
+
+@dataclass(frozen=True)
+class JobById(Query[list[Job] | None]):
+    """Looks up one job in the queue, if possible whoever owns it. None means an invalid id."""
+
+    user: str
+    ref: Ref
+
+    name = "one job"
+    lane = Lane.OWN_JOBS
+
+
+@dataclass(frozen=True)
+class AccountedJobs(Query[list[Job] | None]):
+    """Looks up some jobs in accounting. The answer is None if the site has no accounting."""
+
+    user: str
+    numbers: tuple[str, ...]
+    since: int | None
+    """None of the jobs was submitted before this time."""
+
+    name = "accounting"
+    lane = Lane.ACCOUNTING
+
+
+@dataclass(frozen=True)
+class JobHistory(Query[list[Job]]):
+    """Lists the user's jobs that have ended since some time."""
+
+    user: str
+    since: int
+    cluster: str = ""
+    """Another cluster that the scheduler's clients can reach."""
+
+    name = "finished jobs"
+    lane = Lane.ACCOUNTING
+    every = 120
+
+
+class Fingerprint(NamedTuple):
+    """What distinguishes a job that we submitted from another job of the same name."""
+
+    mark: str
+    """The mark that the submitter was given, or the start of that mark."""
+    script: str
+    script_file: str
+    """The user's file, if the script came from one. We send its text, so only others name it."""
+    directory: str
+    """The folder from which the job was submitted."""
+    working_directory: str
+    arguments: Sequence[str]
+
+
+@dataclass(frozen=True)
+class IsSubmittedJob(Query[bool | None]):
+    """Compares a job with a submission. None means that the scheduler reports too little."""
+
+    job: Job
+    sent: Fingerprint
+
+    name = "a job's script"
+    lane = Lane.OWN_JOBS
+
+
+@dataclass(frozen=True)
+class JobLogPaths(Query[tuple[str, str] | None]):
+    """Asks for the patterns of a job's output and error files, if the scheduler still has them."""
+
+    job: Job
+
+    name = "a job's log paths"
+    lane = Lane.OWN_JOBS
+
+
+@dataclass(frozen=True)
+class WaitCauses(Query[Causes]):
+    """Asks why one job waits, on a scheduler whose job list does not say."""
+
+    job_id: str
+
+    name = "why a job waits"

@@ -1,0 +1,85 @@
+"""How an adapter says which queries it answers, and what it is handed to answer them."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import Any, ClassVar, Protocol, TypeVar
+
+from cluster_tui.model.command import Runner
+from cluster_tui.model.errors import MissingError
+from cluster_tui.model.query import Query
+
+T = TypeVar("T")
+
+
+class Asker(Protocol):
+    async def need(self, query: Query[T]) -> T:
+        """Returns the latest answer to the query, and asks it first if there is none yet."""
+
+
+class Connection(Asker, Protocol):
+    """What an adapter gets with each query. The adapter itself remembers nothing."""
+
+    @property
+    def run(self) -> Runner: ...
+
+    @property
+    def cache(self) -> dict[str, Any]:
+        """Holds what only saves work. An answer must be the same if this is emptied."""
+
+    def last(self, query: Query[T]) -> T | None:
+        """Returns the latest answer to the query without asking, or None."""
+
+
+_Method = Callable[[Any, Any, Connection], Awaitable[T]]
+Handler = Callable[[Connection], Awaitable[T]]
+
+
+def answers(kind: type[Query[T]]) -> Callable[[_Method[T]], _Method[T]]:
+    """Marks a method `(self, query, connection)` as the one that answers this kind of query."""
+
+    def mark(method: _Method[T]) -> _Method[T]:
+        vars(method)["answers"] = kind
+        return method
+
+    return mark
+
+
+class Answering:
+    """The base of classes that have methods marked with `@answers`."""
+
+    _method_names: ClassVar[Mapping[type, str]] = {}
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        marked = {
+            method.answers: name for name, method in vars(cls).items() if hasattr(method, "answers")
+        }
+        cls._method_names = {**cls._method_names, **marked}
+
+    def handler_for(self, query: Query[T]) -> Handler[T] | None:
+        """Returns the method that answers the query, or None if there is no such method."""
+        name = self._method_names.get(type(query))
+        return partial(getattr(self, name), query) if name else None
+
+
+class DirectConnection:
+    """A connection for a few queries outside any `Cluster`, as when a scheduler is detected."""
+
+    def __init__(self, run: Runner, *adapters: Answering) -> None:
+        self.run = run
+        self.cache: dict[str, Any] = {}
+        self._adapters = adapters
+        self._answers: dict[Query[Any], Any] = {}
+
+    def last(self, query: Query[T]) -> T | None:
+        return self._answers.get(query)
+
+    async def need(self, query: Query[T]) -> T:
+        if query not in self._answers:
+            handlers = (adapter.handler_for(query) for adapter in self._adapters)
+            handler = next(filter(None, handlers), None)
+            if handler is None:
+                raise MissingError(f"the scheduler does not report {query}")
+            self._answers[query] = await handler(self)
+        answer: T = self._answers[query]
+        return answer

@@ -1,0 +1,97 @@
+"""Grid Engine's answers in their own terms, and the snapshot that they make together."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from cluster_tui.model.about import About
+from cluster_tui.model.cluster_queries import CONFIGURATION, JOBS, NODES, RESERVATIONS
+from cluster_tui.model.errors import SchedulerError
+from cluster_tui.model.job import Job
+from cluster_tui.model.node import Node, Reservation
+from cluster_tui.model.query import Parsed
+from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.text import natural_key
+from cluster_tui.schedulers.answering import Asker
+from cluster_tui.schedulers.base import Answers, as_answered
+from cluster_tui.schedulers.gridengine import hosts
+from cluster_tui.schedulers.gridengine.values import Consumables
+
+
+@dataclass(frozen=True)
+class ConfigurationAnswer(Parsed[About]):
+    counted: Mapping[str, str] = field(default_factory=dict)
+    """JOB or HOST for each consumable that is not taken once for each slot."""
+
+
+@dataclass(frozen=True)
+class ReservationAnswer(Parsed[Reservation]):
+    gpus_now: Mapping[str, int] = field(default_factory=dict)
+    """The GPUs of each host that running reservations hold."""
+
+
+@dataclass(frozen=True)
+class QstatAnswer(Parsed[Job]):
+    hosts_by_name: Mapping[str, hosts.Host] = field(default_factory=dict)
+    """What the job list reports about the hosts."""
+    gpu_totals: Mapping[str, int] = field(default_factory=dict)
+    counted_with: Parsed[hosts.Host] | None = None
+    """The list of hosts from which `gpu_totals` were counted."""
+
+
+def count_gpus(listed: Iterable[hosts.Host], jobs: Iterable[Job]) -> Counter[str]:
+    """Adds what each host has left to what its jobs hold, since no reply has the total."""
+    totals = Counter({host.name: host.gpus_left or 0 for host in listed})
+    for job in jobs:
+        for name, share in zip(job.nodes, job.shares, strict=True):
+            totals[name] += share.gpus
+    return totals
+
+
+def assemble(answers: Answers) -> Snapshot:
+    snapshot = as_answered({query: answers[query] for query in answers if query != NODES})
+    limits = {queue.name: queue.time_limit for queue in snapshot.partitions}
+    jobs = tuple(_with_queue_limit(job, limits) for job in snapshot.jobs)
+    return replace(snapshot, nodes=_nodes(answers), jobs=jobs)
+
+
+def _nodes(answers: Answers) -> tuple[Node, ...]:
+    if NODES not in answers or not answers[NODES].records:
+        return ()
+    jobs, reservations = answers.get(JOBS), answers.get(RESERVATIONS)
+    has_jobs = jobs is not None
+    if not isinstance(jobs, QstatAnswer):
+        jobs = QstatAnswer(())
+    reserved = reservations.gpus_now if isinstance(reservations, ReservationAnswer) else {}
+    slots: Counter[str] = Counter()
+    for job in jobs.records:
+        for name, share in zip(job.nodes, job.shares, strict=True):
+            slots[name] += share.cores
+
+    by_name = {**jobs.hosts_by_name, **{host.name: host for host in answers[NODES].records}}
+    nodes = []
+    for name in sorted(by_name, key=natural_key):
+        held = None
+        if has_jobs:
+            held = hosts.Held(slots[name], jobs.gpu_totals.get(name, 0), reserved.get(name, 0))
+        nodes.append(hosts.as_node(hosts.merged(by_name[name], jobs.hosts_by_name.get(name)), held))
+    return tuple(nodes)
+
+
+def _with_queue_limit(job: Job, limits: Mapping[str, int | None]) -> Job:
+    """A running job that named no time limit has that of its queue."""
+    if job.time_limit is not None or not job.limit_known:
+        return job
+    if job.partition not in limits:
+        return job._replace(limit_known=False)
+    limit = limits[job.partition]
+    return job._replace(time_limit=limit, end=job.start + limit if job.start and limit else None)
+
+
+async def consumables(asker: Asker, chosen: Consumables) -> Consumables:
+    """Adds how the site counts each consumable to the names that the settings have chosen."""
+    with suppress(SchedulerError):
+        if isinstance(answer := await asker.need(CONFIGURATION), ConfigurationAnswer):
+            return replace(chosen, counted=answer.counted)
+    return chosen

@@ -1,0 +1,111 @@
+"""The user's jobs of the last days, kept current for as long as a view shows them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from cluster_tui.model.errors import ClusterTuiError
+from cluster_tui.model.job import Job
+from cluster_tui.model.tasks import latest_first, with_listed_details
+from cluster_tui.model.text import clean
+from cluster_tui.model.user_queries import JobHistory, QueuedJobs
+from cluster_tui.services.jobs.history import History, HistoryReader, history_queries
+from cluster_tui.ui.feeds.monitor import JobMonitor
+from cluster_tui.ui.feeds.window import Window
+from cluster_tui.ui.views.latest import Latest
+
+
+class OwnJobs:
+    def __init__(self, window: Window, monitor: JobMonitor) -> None:
+        self.history: History | None = None
+        self.failure = ""
+        """The reason why `history` is missing or stale."""
+        self._window = window
+        self._monitor = monitor
+        self._feed = monitor.feed
+        self._reader: HistoryReader | None = None
+        self._merging: Latest[object] = Latest(window, self._merge)
+        self._watchers = 0
+        self._queries: tuple[QueuedJobs, JobHistory] | None = None
+        self._unsubscribers: list[Callable[[], None]] = []
+        self._is_outdated = False
+        self._detailed: tuple[object, object, list[Job]] = None, None, []
+        monitor.on_change = self._outdate
+
+    def jobs(self) -> list[Job]:
+        """Returns a job for each task, with the details from the cluster's job list."""
+        listed, user = self._feed.index.snapshot.jobs, self._feed.cluster.user
+        history, listed_before, jobs = self._detailed
+        if self.history and not (history is self.history and listed_before is listed):
+            own = [job for job in listed if job.user == user]
+            jobs = latest_first(with_listed_details(self.history.reports, own))
+            self._detailed = self.history, listed, jobs
+        return jobs
+
+    def watch(self) -> None:
+        self._watchers += 1
+        if self._watchers == 1:
+            self._window.start(self._subscribe())
+
+    def unwatch(self) -> None:
+        self._watchers -= 1
+        if not self._watchers:
+            while self._unsubscribers:
+                self._unsubscribers.pop()()
+
+    async def _subscribe(self) -> None:
+        try:
+            self._reader = self._reader or HistoryReader(await self._monitor.statuses())
+        except ClusterTuiError as error:
+            self.failure = clean(str(error))
+            return
+        if self._watchers and not self._unsubscribers:
+            queue, finished = self._queries = history_queries(self._feed.cluster)
+            self._unsubscribers = [
+                self._feed.subscribe(queue, self._queue_answered),
+                self._feed.subscribe(finished, self._accounting_answered),
+            ]
+            if self._is_outdated and self._feed.cluster.reading(queue).taken_at is not None:
+                await self._ask_queue()
+
+    def _outdate(self) -> None:
+        """A change that we know of is shown at once, not with the next poll."""
+        self._is_outdated = True
+        if self._unsubscribers:
+            self._window.start(self._ask_queue())
+
+    async def _ask_queue(self) -> None:
+        if self._queries and self._unsubscribers:
+            with suppress(ClusterTuiError):  # the listener gets to know of it
+                await self._feed.cluster.ask(self._queries[0])
+
+    def _queue_answered(self) -> None:
+        self._is_outdated = False
+        self._merging.ask(object())
+
+    def _accounting_answered(self) -> None:
+        """An old list of the queue would override the newer outcomes, so it is asked for again."""
+        assert self._queries
+        cluster = self._feed.cluster
+        taken_at = cluster.reading(self._queries[0]).taken_at
+        if taken_at is not None and cluster.now() - taken_at > cluster.settings.min_interval:
+            self._window.start(self._ask_queue())
+        else:
+            self._merging.ask(object())
+
+    async def _merge(self, _: object) -> None:
+        assert self._queries
+        assert self._reader
+        cluster, (queue, finished) = self._feed.cluster, self._queries
+        queued, accounted = cluster.last(queue), cluster.last(finished)
+        accounting_error = cluster.reading(finished).error
+        self.failure = clean(cluster.reading(queue).error)
+        if self.failure or queued is None or (accounted is None and not accounting_error):
+            return
+        try:
+            history = await self._reader.read(queued, accounted or [], finished.since)
+        except ClusterTuiError as error:
+            self.failure = clean(str(error))
+            return
+        if accounting_error:
+            history.notices.insert(0, f"{finished}: {accounting_error}")
+        self.history = history

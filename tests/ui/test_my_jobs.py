@@ -1,0 +1,70 @@
+"""My jobs has the table, the filter and the page of the queue, and asks only while it is open."""
+
+from dataclasses import replace
+
+import pytest
+
+from cluster_tui.schedulers.base import Options
+from cluster_tui.schedulers.registry import SCHEDULERS
+from tests.support.fake_slurm import FakeSlurm
+from tests.support.pilot import DEMO, dashboard
+
+
+def states(user):
+    return {row.state for row in user.dashboard.view.viewport.sheet.rows}
+
+
+async def test_the_filter_is_that_of_the_queue_with_a_text_of_its_own():
+    async with dashboard(*DEMO) as user:
+        await user.filter("free:gpus")
+        await user.press("6")
+        await user.settled()
+        assert {"failed", "completed", "pending"} <= states(user)
+        await user.filter("state:failed")
+        assert states(user) == {"failed"}
+        await user.press("escape")
+        await user.filter("partition:debug !state:completed")
+        assert states(user) == {"running", "pending"}
+        assert {row.partition for row in user.dashboard.view.viewport.sheet.rows} == {"debug"}
+        await user.press("1")
+        assert "free:gpus" in user.lines[1]
+
+
+@pytest.mark.parametrize(
+    ("state", "facts"),
+    [("pending", ["Why it waits", "Expected"]), ("failed", ["Exit code", "peak memory"])],
+)
+async def test_enter_opens_the_jobs_page(state, facts):
+    async with dashboard(*DEMO) as user:
+        await user.press("6")
+        await user.settled()
+        await user.filter(f"state:{state}")
+        job = user.on
+        await user.press("enter")
+        assert [words for words in (f"Job {job}", *facts) if words not in user.text] == []
+
+
+async def test_the_users_jobs_are_asked_for_only_while_they_are_shown(moving):
+    slurm, asked = FakeSlurm(), []
+
+    async def run(command):
+        is_own = any(word.startswith("--user=") for word in command.argv)
+        asked.append(f"own {command.argv[0]}" if is_own else command.saved_as)
+        return await slurm(command)
+
+    async def some_polls():
+        polls = asked.count("scontrol-node.txt")
+        await user.wait_for(lambda: asked.count("scontrol-node.txt") >= polls + 3)
+
+    source = replace(moving, run=run, scheduler=SCHEDULERS["slurm"].load(Options()), user="maya")
+    async with dashboard(source=source) as user:
+        await some_polls()
+        assert not {"own squeue", "own sacct"} & set(asked)
+        await user.press("6")
+        await user.wait_for(lambda: asked.count("own squeue") >= 3)
+        assert asked.count("own sacct") == 1
+        await user.press("1")
+        await some_polls()
+        asked.clear()
+        await some_polls()
+        assert not {"own squeue", "own sacct"} & set(asked)

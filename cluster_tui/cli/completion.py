@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 import shtab
 
-from cluster_tui.cli.flags.commands import COMMANDS, DASHBOARD, parser_for
+from cluster_tui.cli.flags.command_line import CommandLine
+from cluster_tui.cli.flags.commands import COMMANDS, DASHBOARD, command_line_of
 
 _PATHS = {
     **dict.fromkeys(("FILE", "FILES", "SCRIPT", "PROPERTIES"), shtab.FILE),
@@ -17,21 +18,22 @@ def run(arguments: Namespace) -> None:
 
 
 def _tree() -> ArgumentParser:
-    """Our own parsing lets a flag stand anywhere; shtab wants subparsers."""
-    root = _with_paths(parser_for(DASHBOARD, operands=False))
+    """Returns the commands as subparsers, which shtab needs and our own parsing does without."""
+    root = _with_paths(command_line_of(DASHBOARD, operands=False))
     branches = {"": root.add_subparsers()}
     for command, summary in COMMANDS.items():
         group, _, name = command.rpartition(" ")
         if group not in branches:
             parent = branches[""].add_parser(group, help=f"the commands for a {group}")
             branches[group] = parent.add_subparsers()
-        parents = [_with_paths(parser_for(command))]
+        parents = [_with_paths(command_line_of(command))]
         branches[group].add_parser(name, help=summary, parents=parents, add_help=False)
     return root
 
 
-def _with_paths(parser: ArgumentParser) -> ArgumentParser:
-    for action in parser._actions:
+def _with_paths(line: CommandLine) -> ArgumentParser:
+    """Marks the arguments that are paths, by the attribute that shtab reads."""
+    for action in line.actions:
         if paths := _PATHS.get(str(action.metavar)):
             vars(action)["complete"] = paths
-    return parser
+    return line.parser

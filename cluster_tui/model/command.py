@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 MAX_REPLY = 512 * 2**20
-"""Bytes. Ten times the fullest listing of 50,000 Slurm jobs."""
+"""The most bytes in a reply: ten times the fullest listing of 50,000 Slurm jobs."""
 MAX_FILE_REPLY = 16 * 2**20
 
 Reply = Iterable[str]
-"""Lines with their ends, to be read once. A whole reply as one string can take 4 bytes a letter."""
+"""A reply is its lines, read once. As one string it could take 4 bytes a letter."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Printed:
     status: int | None = 0
     """The exit code, or a web service's status. None if the command did not end by itself."""
     failure: str = ""
-    """Why it did not."""
+    """The reason why the command did not end by itself."""
 
     def __iter__(self) -> Iterator[str]:
         return iter([*self.output.splitlines(True), *self.errors.splitlines(True)])
@@ -31,7 +31,7 @@ class Printed:
 @dataclass(frozen=True)
 class Command:
     argv: tuple[str, ...]
-    """For a web service: the method, and a path below its address."""
+    """A web service takes the method, and a path below its address."""
     saved_as: str = ""
     """The name of the reply in a saved folder."""
     env: Mapping[str, str] = field(default_factory=dict)
@@ -42,18 +42,18 @@ class Command:
     lenient: bool = False
     """Whatever the exit code, the reply is all that was printed, on either stream."""
     changes: bool = False
-    """It changes the cluster. Once it has begun, its reply is a `Printed` wherever possible."""
+    """The command changes the cluster. Once it has begun, its reply is a `Printed` if possible."""
     inherits: tuple[int, ...] = ()
     """Open files that a process on this machine keeps for as long as it lives."""
     censor: Callable[[Reply], Reply] | None = None
-    """Takes out of the reply what must not be saved."""
+    """A function that removes from the reply what must not be saved."""
     stdin: str = ""
-    """For a web service, the body: JSON, unless `file` is set."""
+    """A web service gets this as the body, which is JSON unless `file` is set."""
     cwd: str = ""
     file: bool = False
-    """It reads or writes a user's file, whose line ends are kept and which may not be huge."""
+    """The command reads or writes a user's file, which keeps its line ends and may not be huge."""
     early: Callable[[Reply], None] | None = field(default=None, compare=False)
-    """A runner may hand it the first lines while the command runs; the reply is then the rest."""
+    """A runner may call this with the first lines while the command runs. The reply is the rest."""
 
     def as_typed(self) -> str:
         variables = [f"{key}={shlex.quote(value)}" for key, value in self.env.items()]

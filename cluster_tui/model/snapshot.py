@@ -128,14 +128,14 @@ class Snapshot:
 
     @cached_property
     def cores_unlisted(self) -> int:
-        """Cores that are allocated, but to no job in the list."""
+        """Counts the cores that are allocated, but to no job in the list."""
         ending = JobState.COMPLETING
         listed = sum(job.cores if job.state is ending else cores_held(job) for job in self.jobs)
         return max(0, sum(node.cores_busy for node in self.nodes) - listed)
 
     @cached_property
     def notices(self) -> tuple[str, ...]:
-        """What a reader should know before trusting the picture, faults first."""
+        """Lists what a reader should know before trusting the snapshot, faults first."""
         readings = sorted(self.readings.items(), key=lambda item: item[1].missing)
         failed = defaultdict(list)  # one cause often fails them all
         for query, reading in readings:
@@ -162,7 +162,7 @@ class Snapshot:
 
     @cached_property
     def partition_by_name(self) -> Mapping[str, Partition]:
-        """Also those that only nodes or jobs name; the default first, the rest by name."""
+        """Includes the partitions that only nodes or jobs name. The default one comes first."""
         known = {partition.name: partition for partition in self.partitions}
         lists = {node.partitions for node in self.nodes} | {job.partitions for job in self.jobs}
         names = set(known).union(*lists)
@@ -181,7 +181,7 @@ class Snapshot:
 
     @cached_property
     def free_on_nodes(self) -> dict[frozenset[str], dict[str, Free]]:
-        """Where `free_total` keeps what it has worked out, by scope: each filter key needs it."""
+        """Caches what `free_total` has worked out, since each key of a filter needs it again."""
         return {}
 
     @cached_property

@@ -14,7 +14,7 @@ Values = dict[str, Any]
 
 
 def config_folders() -> tuple[Path, Path]:
-    """The user's, and the site's."""
+    """Returns the user's folder and the site's."""
     return user_config_path("cluster-tui"), SITE_FOLDER
 
 
@@ -38,6 +38,7 @@ def read_table(path: Path, *, required: bool = True) -> Values:
 
 
 def with_plain_keys(table: Values, where: str) -> Values:
+    """Returns the table with its keys in lower case, and with _ for each -."""
     found = {}
     for key, value in table.items():
         if (name := key.lower().replace("-", "_")) in found:

@@ -1,4 +1,4 @@
-"""The settings that are about looks and habits, and so hold for all clusters alike."""
+"""The settings for the theme, columns, keys and filters, which hold for all clusters alike."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -18,17 +18,17 @@ JOB_COLUMNS = (*USUAL_JOB_COLUMNS, "group", "qos", "priority", "submitted", "end
 
 @dataclass(frozen=True)
 class Preferences:
-    """docs/settings.md explains each."""
+    """The settings that hold for all clusters. docs/settings.md explains each."""
 
     theme: str = "auto"
     job_columns: tuple[str, ...] = USUAL_JOB_COLUMNS
     keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """As written: only the dashboard knows its actions."""
+    """The keys are kept as they were written, since only the dashboard knows its actions."""
     filters: Mapping[str, str] = field(default_factory=dict)
 
 
 def checked_preference(name: str, value: object, where: str) -> Any:
-    """A table's entries are named in errors as `where.entry`."""
+    """Returns the checked value. An error names a table's entry as `where.entry`."""
     if name in _ENTRIES:
         if not isinstance(value, dict):
             raise InputError(f"{where}: this must be a table, under the line [{name}]")
@@ -71,7 +71,7 @@ def _filter(name: str, text: object) -> str:
 
 
 def _texts(value: object) -> tuple[str, ...]:
-    """One stands for a list of one."""
+    """Returns a list of texts. A single text counts as a list of one."""
     values = value if isinstance(value, list) else [value]
     if not all(type(each) in (str, int) for each in values):
         raise InputError("write a text in quotes, or a list of them")

@@ -4,9 +4,6 @@ import pytest
 
 from cluster_tui.cli.flags import commands
 from cluster_tui.cli.flags.parsing import parse_arguments
-from cluster_tui.model.usage import Grouping
-from cluster_tui.render.grid.sheet import Zoom
-from cluster_tui.render.jobs.rows import SortKey
 from tests.support.paths import SLURM
 
 SAVED = ("--replay", SLURM / "22.05")
@@ -62,11 +59,6 @@ def test_a_command_name_can_be_a_value_or_a_search():
     assert parse_arguments(["-pgpu", "--theme", "dark", "nodes"])[0] == "nodes"
     command, parsed = parse_arguments(["--", "nodes"])
     assert (command, parsed.search) == ("dashboard", ["nodes"])
-
-
-def test_the_choices_are_those_of_the_views():
-    assert (tuple(Zoom), tuple(Grouping)) == (commands.ZOOMS, commands.GROUPINGS)
-    assert tuple(SortKey) == commands.SORT_KEYS
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@ import pytest
 from cluster_tui.model.about import About
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import NetworkCount
-from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.model.job import JobState, Outlook, Share, Wait
 from cluster_tui.model.node import (
     GLOBAL_VLAN,

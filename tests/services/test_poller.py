@@ -157,8 +157,7 @@ async def test_a_lane_runs_one_query_at_a_time():
     gate, cluster = scripted.hold_back("jobs"), Cluster(scripted.source())
     scripted.answers["history"] = []
     both = asyncio.gather(cluster.ask(JOBS), cluster.ask(NODES))
-    while not scripted.calls["jobs"]:
-        await asyncio.sleep(0)
+    await scripted.asked.wait()
     await cluster.ask(JobHistory("maya", 0))
     assert (scripted.calls["jobs"], scripted.calls["nodes"]) == (1, 0)
     gate.set()

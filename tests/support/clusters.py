@@ -95,6 +95,7 @@ class Scripted(Scheduler):
         self.answers["partitions"] = [Partition("main", default=True)]
         self.gates = {}
         self.calls = Counter()
+        self.asked = asyncio.Event()
 
     def source(self, name="test", **settings):
         chosen = Settings(**{"interval": 0.05, "min_interval": 0, **settings})
@@ -106,6 +107,7 @@ class Scripted(Scheduler):
 
     async def answer(self, name):
         self.calls[name] += 1
+        self.asked.set()
         if name in self.gates:
             await self.gates[name].wait()
         if isinstance(self.answers[name], Exception):

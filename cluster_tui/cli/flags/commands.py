@@ -6,12 +6,17 @@ from argparse import (
     ArgumentTypeError,
     RawDescriptionHelpFormatter,
 )
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from enum import StrEnum
 from pathlib import Path
 
 from cluster_tui import __version__
 from cluster_tui.cli.flags import examples, job_arguments, plan_arguments, workload_arguments
+from cluster_tui.cli.flags.command_line import AddArgument, CommandLine
 from cluster_tui.model.units import LATEST_TIME
+from cluster_tui.model.usage import Grouping
+from cluster_tui.render.grid.sheet import Zoom
+from cluster_tui.render.jobs.rows import SortKey
 from cluster_tui.schedulers.registry import SCHEDULERS
 from cluster_tui.services.preferences import THEMES
 
@@ -45,71 +50,68 @@ _OPERANDS = {
     **workload_arguments.OPERANDS,
 }
 _OFFLINE = ("workload prepare", "workload simulate", COMPLETION)
-ZOOMS = ("cores", "bars", "map")
-GROUPINGS = ("user", "account", "partition")
-SORT_KEYS = (
-    "state",
-    "id",
-    "name",
-    "user",
-    "account",
-    "partition",
-    "cores",
-    "gpus",
-    "memory",
-    "time",
-)
 
 
 def listing(commands: Mapping[str, str]) -> str:
     return "\n".join(f"  {name:<19}{summary}" for name, summary in commands.items())
 
 
-def parser_for(command: str, *, operands: bool = True) -> ArgumentParser:
-    about = "A terminal dashboard for HPC clusters. Without a command, it opens."
+def command_line_of(command: str, *, operands: bool = True) -> CommandLine:
+    """Builds a command's parser. Without `operands`, the dashboard's takes no SEARCH."""
     is_dashboard = command == DASHBOARD
-    about += f"\n\ncommands:\n{listing(COMMANDS)}"
-    after = _OPERANDS.get(command, "[SEARCH ...]")
-    parser = ArgumentParser(
-        prog="cluster-tui" if is_dashboard else f"cluster-tui {command}",
-        usage=f"%(prog)s {'[COMMAND] ' * is_dashboard}[OPTIONS] {after}",
-        description=about if is_dashboard else COMMANDS[command],
+    line = CommandLine(_empty_parser(command))
+    line.add("--version", action="version", version=f"cluster-tui {__version__}")
+    if command == CAPTURE:
+        line.add("folder", type=Path, metavar="DIR", help="new or empty")
+    elif command == DOCTOR:
+        words = "only print the dashboard's keys, as a table for the settings"
+        line.add("--keys", dest="list_keys", action="store_true", help=words)
+    elif command == COMPLETION:
+        shells = ("bash", "zsh", "fish")
+        line.add("shell", choices=shells, type=str.lower, metavar="SHELL")
+    elif command == PLAN:
+        plan_arguments.add_plan(line)
+    elif command in job_arguments.COMMANDS:
+        job_arguments.add_job_command(line, command)
+    elif command in workload_arguments.COMMANDS:
+        workload_arguments.add_workload_command(line, command)
+    else:
+        _add_selection(line.group("what to show"), search=operands)
+    themes = ", ".join(THEMES) if is_dashboard else SUPPRESS  # an alias may give it to all
+    line.add("--theme", metavar="NAME", help=themes)
+    if command not in (DASHBOARD, CAPTURE, COMPLETION):
+        _add_output(line.group("output"), command)
+    # An offline command asks no cluster, but a shell alias may name one for every command.
+    title = "source (default: your clusters, else the scheduler here)"
+    add = line.group(title, hidden=command in _OFFLINE)
+    _add_source(add)
+    if command not in workload_arguments.COMMANDS:
+        workload_arguments.add_playback(add)
+    return line
+
+
+def _empty_parser(command: str) -> ArgumentParser:
+    operands = _OPERANDS.get(command, "[SEARCH ...]")
+    if command == DASHBOARD:
+        program, usage = "cluster-tui", f"%(prog)s [COMMAND] [OPTIONS] {operands}"
+        description = (
+            "A terminal dashboard for HPC clusters. Without a command, it opens.\n\n"
+            f"commands:\n{listing(COMMANDS)}"
+        )
+    else:
+        program, usage = f"cluster-tui {command}", f"%(prog)s [OPTIONS] {operands}"
+        description = COMMANDS[command]
+    return ArgumentParser(
+        prog=program,
+        usage=usage,
+        description=description,
         epilog=examples.epilog(command),
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,  # or a new flag could break a script
     )
-    parser.add_argument("--version", action="version", version=f"cluster-tui {__version__}")
-    if command == CAPTURE:
-        parser.add_argument("folder", type=Path, metavar="DIR", help="new or empty")
-    elif command == DOCTOR:
-        words = "only print the dashboard's keys, as a table for the settings"
-        parser.add_argument("--keys", dest="list_keys", action="store_true", help=words)
-    elif command == COMPLETION:
-        shells = ("bash", "zsh", "fish")
-        parser.add_argument("shell", choices=shells, type=str.lower, metavar="SHELL")
-    elif command == PLAN:
-        plan_arguments.add_plan(parser)
-    elif command in job_arguments.COMMANDS:
-        job_arguments.add_job_command(parser, command)
-    elif command in workload_arguments.COMMANDS:
-        workload_arguments.add_workload_command(parser, command)
-    else:
-        _add_selection(parser.add_argument_group("what to show").add_argument, search=operands)
-    themes = ", ".join(THEMES) if is_dashboard else SUPPRESS  # an alias may give it to all
-    parser.add_argument("--theme", metavar="NAME", help=themes)
-    if command not in (DASHBOARD, CAPTURE, COMPLETION):
-        _add_output(parser.add_argument_group("output").add_argument, command)
-    sources = parser.add_argument_group("source (default: your clusters, else the scheduler here)")
-    _add_source(sources.add_argument)
-    if command not in workload_arguments.COMMANDS:
-        workload_arguments.add_playback(sources.add_argument)
-    if command in _OFFLINE:  # they ask no cluster, but an alias may name one for every command
-        for action in sources._group_actions:
-            action.help = SUPPRESS
-    return parser
 
 
-def _add_selection(add: Callable[..., object], *, search: bool) -> None:
+def _add_selection(add: AddArgument, *, search: bool) -> None:
     if search:
         words = (
             "regular expressions; any one that matches a whole node name, or a job's id, user, "
@@ -125,23 +127,29 @@ def _add_selection(add: Callable[..., object], *, search: bool) -> None:
     )
 
 
-def _add_output(add: Callable[..., object], command: str) -> None:
+def _add_output(add: AddArgument, command: str) -> None:
     add("--json", action="store_true", help="print one JSON object")
     colors = ("auto", "always", "never")
     add("--color", choices=colors, default="auto", help="default: on a terminal, unless NO_COLOR")
     if command == PLAN:
         plan_arguments.add_output(add)
     elif command == "nodes":
-        add("--zoom", choices=ZOOMS, default=ZOOMS[0], help="a symbol a core, a bar, or one cell")
+        add(
+            "--zoom",
+            choices=_words(Zoom),
+            default="cores",
+            help="a symbol a core, a bar, or one cell",
+        )
         add("--owners", action="store_true", help="letter the cores by owner")
     elif command == "jobs":
-        add("--sort", choices=SORT_KEYS, default="state", metavar="KEY", help=", ".join(SORT_KEYS))
+        keys = _words(SortKey)
+        add("--sort", choices=keys, default="state", metavar="KEY", help=", ".join(keys))
         add("--unfold", action="store_true", help="list the tasks of arrays")
     elif command == "usage":
-        add("--by", choices=GROUPINGS, default=GROUPINGS[0], help="default: user")
+        add("--by", choices=_words(Grouping), default="user", help="default: user")
 
 
-def _add_source(add: Callable[..., object]) -> None:
+def _add_source(add: AddArgument) -> None:
     add("--scheduler", choices=SCHEDULERS, type=str.lower, help="use this one, without detection")
     add("--ssh", metavar="HOST", help="run the scheduler's commands there")
     add("--url", help="OAR's web interface; the login is in CLUSTER_TUI_* or ~/.netrc")
@@ -162,6 +170,10 @@ def _add_source(add: Callable[..., object]) -> None:
     add("--timeout", metavar="SECONDS", help="for one scheduler command (default 60)")
     add("--ca-file", metavar="FILE", help="trust this certificate authority for --url")
     add("--server-tz", metavar="ZONE", help="the cluster's, where times name none")
+
+
+def _words(choices: type[StrEnum]) -> list[str]:
+    return [choice.value for choice in choices]
 
 
 def _epoch(text: str) -> float:

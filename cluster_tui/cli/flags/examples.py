@@ -71,5 +71,5 @@ def epilog(command: str) -> str:
     lines = (
         f"  cluster-tui {words:<{width}}  {about}".rstrip() for words, about in examples.items()
     )
-    extra = [_GNODES] * (command == "nodes")
+    extra = [_GNODES] if command == "nodes" else []
     return "\n\n".join(["\n".join(["examples:", *lines]), *extra, _EXIT_CODES])

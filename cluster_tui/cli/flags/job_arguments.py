@@ -1,8 +1,9 @@
 """The flags of the commands that are about a job's life."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentTypeError
 from collections.abc import Callable
 
+from cluster_tui.cli.flags.command_line import CommandLine
 from cluster_tui.model.errors import InputError
 from cluster_tui.planning.typed_values import parse_count, parse_duration
 
@@ -60,17 +61,17 @@ FLAGS = {
     for rows in _FIELDS.values()
     for flags, field, _, _ in rows
 }
-"""By the field of a request."""
+"""The long flag of each field of a request."""
 
 
-def add_job_command(parser: ArgumentParser, command: str) -> None:
+def add_job_command(line: CommandLine, command: str) -> None:
     if command == "submit":
-        parser.add_argument("script", nargs="?", metavar="SCRIPT", help="a job script of your own")
-        _add_request(parser)
+        line.add("script", nargs="?", metavar="SCRIPT", help="a job script of your own")
+        _add_request(line)
     else:
         many = "+" if OPERANDS[command].endswith("...") else 1
-        parser.add_argument("ids", nargs=many, metavar="ID", help="812; a task: 812_3 or 812.3")
-    add = parser.add_argument_group("how").add_argument
+        line.add("ids", nargs=many, metavar="ID", help="812; a task: 812_3 or 812.3")
+    add = line.group("how")
     if command == "submit":
         add("--preset", default="", metavar="NAME", help="start from its fields")
         add("--force", action="store_true", help="even if it seems that it could never run")
@@ -99,9 +100,9 @@ def add_job_command(parser: ArgumentParser, command: str) -> None:
         add("--path", action="store_true", help="only print where it is")
 
 
-def _add_request(parser: ArgumentParser) -> None:
+def _add_request(line: CommandLine) -> None:
     for title, rows in _FIELDS.items():
-        add = parser.add_argument_group(title).add_argument
+        add = line.group(title)
         for flags, field, value, words in rows:
             words = words.replace("%", "%%")
             if value:

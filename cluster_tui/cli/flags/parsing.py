@@ -13,8 +13,8 @@ from cluster_tui.cli.flags.commands import (
     FIRST_WORDS,
     PLAN,
     PRINTOUTS,
+    command_line_of,
     listing,
-    parser_for,
 )
 
 
@@ -24,7 +24,7 @@ def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
     literal: list[str] = []
     if "--" in words:
         words, literal = words[: words.index("--")], words[words.index("--") + 1 :]
-    parser = parser_for(command)
+    parser = command_line_of(command).parser
     if command == PLAN:
         arguments = parser.parse_args([*plan_arguments.with_options_attached(words), *literal])
     elif command in job_arguments.COMMANDS:
@@ -43,6 +43,7 @@ def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
 
 
 def _take_command(words: list[str]) -> str:
+    """Removes the command from the words. Subparsers would not let its flags stand before it."""
     position = _first_positional(words)
     if position is None or words[position] not in FIRST_WORDS:
         return DASHBOARD
@@ -67,6 +68,7 @@ def _explain_workloads(words: Sequence[str]) -> NoReturn:
 
 
 def _first_positional(words: Sequence[str]) -> int | None:
+    """Returns the position of the first word that is neither a flag nor a flag's value."""
     is_value = False
     for position, word in enumerate(words):
         if word == "--":
@@ -84,10 +86,10 @@ def _first_positional(words: Sequence[str]) -> int | None:
 
 @cache
 def _takes_a_value() -> dict[str, set[bool]]:
-    """For each flag, in any command. Building all parsers takes a noticeable part of a launch."""
+    """Says for each flag whether it takes a value; commands can differ. This is slow to build."""
     kinds: dict[str, set[bool]] = {}
     for command in (DASHBOARD, *COMMANDS):
-        for action in parser_for(command)._actions:
+        for action in command_line_of(command).actions:
             for flag in action.option_strings:
                 kinds.setdefault(flag, set()).add(action.nargs != 0)
     return kinds

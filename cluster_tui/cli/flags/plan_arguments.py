@@ -1,14 +1,15 @@
 """The flags of `cluster-tui plan`, which include all of funk's."""
 
-from argparse import ArgumentParser
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from cluster_tui.cli.flags.command_line import AddArgument, CommandLine
 
 _TAKE_OPTIONS = ("-o", "--submission_opts")
 
 
-def add_plan(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("what (default: whole nodes)").add_argument
+def add_plan(line: CommandLine) -> None:
+    add = line.group("what (default: whole nodes)")
     add("-N", "--nodes", metavar="N", help="this many, for one job")
     add("-w", "--walltime", metavar="TIME", help="2:00:00, 90m, 1d12h or 1-12:00:00 (default 1h)")
     add("--cores", metavar="N", help="on each node")
@@ -19,7 +20,7 @@ def add_plan(parser: ArgumentParser) -> None:
     add("-k", "--kavlan", action="store_true", help="with a VLAN (OAR)")
     add("-n", "--subnet", metavar="[SITE:]slash_22=N", help="with subnets (OAR)")
 
-    add = parser.add_argument_group("where").add_argument
+    add = line.group("where")
     elements = "all, or clusters, partitions and host lists"
     add("-r", "--resources", action="append", default=[], metavar="NAME[:N],...", help=elements)
     for flags, words in (
@@ -34,14 +35,14 @@ def add_plan(parser: ArgumentParser) -> None:
     add("--infiniband", action="store_true", help="nodes with InfiniBand")
     add("--green", action="store_true", help="nodes whose power is measured")
 
-    add = parser.add_argument_group("when").add_argument
+    add = line.group("when")
     dates = "'2027-01-04 19:00', 19:00, 'tomorrow 9:00', +2h, ISO or epoch (default now)"
     add("-s", "--startdate", dest="start", metavar="DATE", help=dates)
     add("-e", "--enddate", dest="end", metavar="DATE", help="ended by then (default 3 weeks on)")
     add("-c", "--charter", action="store_true", help="only outside the site's working hours")
     add("--gap", metavar="SECONDS", help="kept free around each job (default: the scheduler's)")
 
-    add = parser.add_argument_group("booking (a terminal asks first)").add_argument
+    add = line.group("booking (a terminal asks first)")
     add("-y", "--yes", action="store_true", help="book without asking, unless JSON is written")
     add("--book", action="store_true", help="book without asking, also with JSON")
     add("-j", "--job_name", "--job-name", dest="name", metavar="NAME")
@@ -53,7 +54,7 @@ def add_plan(parser: ArgumentParser) -> None:
     add("--cancel", action="append", default=[], metavar="[CLUSTER:]ID", help="give one up")
 
 
-def add_output(add: Callable[..., object]) -> None:
+def add_output(add: AddArgument) -> None:
     add("--json-file", type=Path, metavar="FILE", help="write it there")
     add("--plots", action="store_true", help="write funk_slots.png and funk_gantt.png")
     add("--quiet", action="store_true", help="only the slot, and what was booked")
@@ -63,7 +64,7 @@ def add_output(add: Callable[..., object]) -> None:
 def with_options_attached(
     words: Sequence[str], flags: Sequence[str] = _TAKE_OPTIONS
 ) -> Iterator[str]:
-    """Or their value, which starts with a dash, would be taken for a flag of ours."""
+    """Joins each such flag to its value, which starts with a dash and would pass for a flag."""
     rest = iter(words)
     for word in rest:
         yield f"{flags[-1]}={next(rest, '')}" if word in flags else word

@@ -1,10 +1,10 @@
 """The flags of `cluster-tui workload`."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
+from argparse import ArgumentTypeError
 from pathlib import Path
 
+from cluster_tui.cli.flags.command_line import AddArgument, CommandLine
 from cluster_tui.cli.flags.job_arguments import argument_type, seconds
 from cluster_tui.planning.typed_values import parse_count, parse_memory
 
@@ -17,8 +17,8 @@ OPERANDS = dict.fromkeys(COMMANDS, "FILE") | {"workload prepare": "PROPERTIES"}
 _FASTEST = 10_000
 
 
-def add_workload_command(parser: ArgumentParser, command: str) -> None:
-    add = parser.add_argument
+def add_workload_command(line: CommandLine, command: str) -> None:
+    add = line.add
     if command == "workload prepare":
         add("file", metavar="PROPERTIES", help="its folders are relative to it")
         add("--out", type=Path, metavar="DIR", help="write dest.dir and job.ctl there")
@@ -29,7 +29,7 @@ def add_workload_command(parser: ArgumentParser, command: str) -> None:
     if command == "workload simulate":
         policies = ("easy", "fcfs")
         add("--policy", choices=policies, default="easy", type=str.lower, help="default: easy")
-        add = parser.add_argument_group("the machine (default: the workload's own)").add_argument
+        add = line.group("the machine (default: the workload's own)")
         add("-N", "--nodes", type=argument_type(parse_count), metavar="N")
         add("--cores", type=argument_type(parse_count), metavar="N", help="of each node")
         add("--mem", dest="memory", type=argument_type(parse_memory), metavar="SIZE")
@@ -37,7 +37,7 @@ def add_workload_command(parser: ArgumentParser, command: str) -> None:
         _add_run(add)
 
 
-def _add_run(add: Callable[..., object]) -> None:
+def _add_run(add: AddArgument) -> None:
     routes = {"action": "append", "default": [], "metavar": "[CLASS=]NAME"}
     add("-p", "--partition", **routes, help="for that class, or for all others (repeatable)")
     add("--qos", **routes, help="the same; on OAR, the queue")
@@ -50,14 +50,14 @@ def _add_run(add: Callable[..., object]) -> None:
     add("-y", "--yes", action="store_true", help="do not ask first")
 
 
-def add_playback(add: Callable[..., object]) -> None:
-    """For the demo as a source."""
+def add_playback(add: AddArgument) -> None:
+    """Adds the flags that make the demo play a workload."""
     add("--workload", metavar="FILE", help="the demo plays this job.ctl or SWF trace")
     add("--speed", type=_factor, metavar="N", help="the demo's clock runs this many times as fast")
     _add_skip(add, "start this far into the workload, such as 30d")
 
 
-def _add_skip(add: Callable[..., object], words: str) -> None:
+def _add_skip(add: AddArgument, words: str) -> None:
     add("--skip", type=argument_type(seconds), default=0, metavar="TIME", help=words)
 
 

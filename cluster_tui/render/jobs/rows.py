@@ -11,7 +11,7 @@ from cluster_tui.model.text import natural_key
 
 
 class SortKey(StrEnum):
-    """In the order in which `s` steps through them. Each is a column's title."""
+    """Each key is a column's title, and `s` steps through them in this order."""
 
     STATE = "state"
     ID = "id"
@@ -84,6 +84,7 @@ class JobRows:
 
 
 def in_order(jobs: Sequence[Job], sorting: Sorting, now: float) -> list[Job]:
+    """Sorts the jobs. They come in the order of the queue, which is the order by state."""
     if sorting.key is SortKey.STATE:
         return list(reversed(jobs) if sorting.reverse else jobs)
     return sorted(jobs, key=_sort_value(sorting.key, now), reverse=sorting.descending)

@@ -5,34 +5,40 @@ from dataclasses import dataclass, field, replace
 
 from cluster_tui.model.node import Partition, Rule
 
-_CHOSEN = ("account", "qos")  # a job runs under one of these, but with all of its user's groups
+# A job runs under one account and one QOS, but with all of its user's groups.
+_ONE_PER_JOB = ("account", "qos")
 
 
 @dataclass(frozen=True)
 class Identity:
+    """A user, with the groups, accounts and QOS that a partition's rules can name."""
+
     user: str = ""
     memberships: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
-    """By the kind of rule, the default first. A kind that is absent is unknown."""
+    """Maps each kind of rule to the user's names, the default first. An absent kind is unknown."""
     incomplete: frozenset[str] = frozenset()
-    """Kinds in which the user may also belong to others."""
+    """In these kinds, the user may have more memberships than are listed."""
     is_operator: bool = False
 
     def under(self, account: str = "", qos: str = "") -> "Identity":
-        """The user as a job sees them that names this account or QOS."""
+        """Returns the identity that counts for a job which names this account or QOS."""
         named = {
             kind: [name.lower()] for kind, name in (("account", account), ("qos", qos)) if name
         }
         return replace(self, memberships={**self.memberships, **named}) if named else self
 
     def admitted_to(self, partition: Partition) -> bool | None:
-        """None where it cannot be told."""
+        """Says whether the user may use the partition, or None if that is not known."""
         if not partition.rules:
             return None if partition.restricted else True
-        verdicts = [self._passes(kind, partition) for kind in {r.kind for r in partition.rules}]
-        return False if False in verdicts else None if None in verdicts else True
+        kinds = {rule.kind for rule in partition.rules}
+        verdicts = [self._passes(kind, partition) for kind in kinds]
+        if False in verdicts:
+            return False
+        return None if None in verdicts else True
 
     def choice(self, kind: str, partition: Partition) -> str:
-        """The account or QOS that a job must name there; empty if the default will do."""
+        """Returns the account or QOS that a job must name there, or "" if the default will do."""
         names = self.memberships.get(kind, ())
         rules = [rule for rule in partition.rules if rule.kind == kind]
         usable = [name for name in names if _allowed([name], rules)]
@@ -42,8 +48,8 @@ class Identity:
         rules = [rule for rule in partition.rules if rule.kind == kind]
         if (names := self.memberships.get(kind)) is None:
             return True if kind == "qos" or all(rule.deny for rule in rules) else None
-        ways = [[name] for name in names] if kind in _CHOSEN else [list(names)]
-        if any(_allowed(way, rules) for way in ways):
+        choices = [[name] for name in names] if kind in _ONE_PER_JOB else [list(names)]
+        if any(_allowed(choice, rules) for choice in choices):
             return True
         return None if kind in self.incomplete else False
 

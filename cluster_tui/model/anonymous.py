@@ -36,12 +36,12 @@ class Anonymizer:
             Snapshot.of(lists),
             source_name=self.alias("cluster", snapshot.source_name),
             scheduler=snapshot.scheduler,
-            readings={query: _anonymized(each) for query, each in snapshot.readings.items()},
+            readings={query: _anonymized(reading) for query, reading in snapshot.readings.items()},
         )
 
 
 def _anonymized(reading: Reading) -> Reading:
-    """A notice quotes the reply after its colon, and an error can name a host anywhere."""
+    """Drops the text that can hold names: all of an error, and a notice after its colon."""
     error = ""
     if reading.error:
         error = "not available" if reading.missing else "the query failed"

@@ -20,24 +20,24 @@ NEW_ID = "NEW-ID"
 
 @dataclass(frozen=True)
 class TimingRules:
-    """How a scheduler places things in time."""
+    """Describes how a scheduler places jobs and reservations in time."""
 
     gap: int = 0
-    """Seconds that it keeps free before and after each job."""
+    """The scheduler keeps this many seconds free before and after each job."""
     holds_last_second: bool = False
-    """A job's end, gap included, is a second at which no other can start."""
+    """No job can start in the second in which another ends, gap included."""
     lead: int = 0
-    """How far ahead a reservation must start; 0 if it can be told to start at once."""
+    """A reservation must start this many seconds ahead. With 0, it can start at once."""
     mixes_partitions: bool = False
-    """One job can have nodes of several partitions; its queue is something else."""
+    """One job can have nodes of several partitions, because queues are not partitions here."""
     queue_features: Mapping[str, str] = field(default_factory=dict)
-    """Queues that have nodes of their own, and the feature that marks those."""
+    """Maps each queue that has nodes of its own to the feature that marks them."""
     clock_zone: tzinfo | None = None
-    """It takes starts as times of day in this zone, so none in the hour that comes twice."""
+    """The scheduler reads starts as local times in this zone, so none can be in a repeated hour."""
 
 
 class Need(NamedTuple):
-    """Of one node. With all three at 0, the whole node."""
+    """The resources that are needed on one node. If all amounts are 0, the whole node is."""
 
     cores: int = 0
     memory: int = 0
@@ -50,22 +50,27 @@ class Need(NamedTuple):
 
     @property
     def words(self) -> str:
-        """The one core that goes with any GPU or memory is not mentioned."""
-        amounts = (
-            counted(self.gpus, f"{self.gpu_type} GPU".lstrip()) if self.gpus else "",
-            counted(self.cores, "core") if self.cores > bool(self.gpus or self.memory) else "",
-            format_size(self.memory) if self.memory else "",
-        )
-        return ", ".join(filter(None, amounts))
+        """Lists the amounts, without the one core that goes with any GPU or memory."""
+        implied_cores = 1 if self.gpus or self.memory else 0
+        amounts = []
+        if self.gpus:
+            amounts.append(counted(self.gpus, f"{self.gpu_type} GPU".lstrip()))
+        if self.cores > implied_cores:
+            amounts.append(counted(self.cores, "core"))
+        if self.memory:
+            amounts.append(format_size(self.memory))
+        return ", ".join(amounts)
 
 
 class NodeShare(NamedTuple):
+    """The part of one node that a slot takes."""
+
     node: Node
     partition: Partition
     need: Need
-    """What is to be asked for."""
+    """The booking asks for this."""
     counted: Need
-    """What the scheduler will take for it: with its default memory, or the whole node."""
+    """The scheduler sets this aside: the need with its default memory, or the whole node."""
 
     @property
     def cores(self) -> int:
@@ -77,14 +82,14 @@ class NodeShare(NamedTuple):
 
 
 class NetworkCount(NamedTuple):
-    """Some networks of one kind."""
+    """A number of networks of one kind."""
 
     kind: str
     number: int
 
 
 class BookingOptions(NamedTuple):
-    """What the user says about a booking, besides its place and time."""
+    """Holds what the user says about a booking, besides its place and time."""
 
     name: str = ""
     program: str = ""
@@ -114,12 +119,12 @@ class ReservationCommand(NamedTuple):
     name: str
     node_shares: Sequence[NodeShare]
     job_fields: Mapping[str, str] | None = None
-    """What a job needs to run the user's program in it, where the usual fields would not do.
+    """A job needs these fields, over the usual ones, to run in the reservation.
 
-    None if the reservation runs the program itself.
+    The value is None if the reservation runs the user's program itself.
     """
     usage: str = ""
-    """How to make use of it, with NEW_ID."""
+    """Explains how to use the reservation, with NEW_ID in place of its id."""
     note: str = ""
 
 
@@ -134,24 +139,34 @@ class Booking(NamedTuple):
     nodes: tuple[str, ...] = ()
     guaranteed: bool = True
     fault: str = ""
-    """Why it will never start."""
+    """Says why the booking will never start, if that is so."""
     over: bool = False
     owners: tuple[str, ...] = ()
 
 
 def bookings_of(snapshot: Snapshot, user: str) -> list[Booking]:
-    jobs = (_of_job(job) for job in snapshot.jobs if job.booked and job.user == user)
-    others = (
-        each for each in snapshot.reservations if user in each.owners and not each.maintenance
-    )
-    found = [each for each in (*jobs, *map(_of_reservation, others)) if not each.over]
-    return sorted(found, key=lambda booking: (booking.start or 0, booking.id))
+    """Returns the user's bookings that are not over, the earliest first."""
+    bookings = [_of_job(job) for job in snapshot.jobs if job.booked and job.user == user]
+    bookings += [
+        _of_reservation(reservation)
+        for reservation in snapshot.reservations
+        if user in reservation.owners and not reservation.maintenance
+    ]
+    current = [booking for booking in bookings if not booking.over]
+    return sorted(current, key=lambda booking: (booking.start or 0, booking.id))
 
 
 def find_booking(snapshot: Snapshot, id: str, *, as_job: bool) -> Booking | None:
     if as_job:
         return _of_job(snapshot.job_by_id[id]) if id in snapshot.job_by_id else None
-    return next((_of_reservation(each) for each in snapshot.reservations if each.id == id), None)
+    return next(
+        (
+            _of_reservation(reservation)
+            for reservation in snapshot.reservations
+            if reservation.id == id
+        ),
+        None,
+    )
 
 
 def _of_job(job: Job) -> Booking:
@@ -168,28 +183,46 @@ def _of_job(job: Job) -> Booking:
     )
 
 
-def _of_reservation(each: Reservation) -> Booking:
-    name = each.name.partition(" ")[2] if each.id != each.name else each.name
-    return Booking(each.id, False, name, each.start, each.end, each.nodes, owners=each.owners)
+def _of_reservation(reservation: Reservation) -> Booking:
+    name = (
+        reservation.name.partition(" ")[2]
+        if reservation.id != reservation.name
+        else reservation.name
+    )
+    return Booking(
+        reservation.id,
+        False,
+        name,
+        reservation.start,
+        reservation.end,
+        reservation.nodes,
+        owners=reservation.owners,
+    )
 
 
 def grouped(
     node_shares: Iterable[NodeShare], key: Callable[[NodeShare], K]
 ) -> dict[K, list[NodeShare]]:
     groups = defaultdict(list)
-    for node_share in node_shares:
-        groups[key(node_share)].append(node_share)
+    for share in node_shares:
+        groups[key(share)].append(share)
     return groups
 
 
 def as_jobs(node_shares: Iterable[NodeShare]) -> list[list[NodeShare]]:
-    """A job asks the same of each node, in one partition, and keeps to its limit on nodes."""
+    """Splits the shares into jobs.
+
+    A job asks the same of each node, is in one partition, and keeps to that partition's limit on
+    nodes.
+    """
     jobs = []
-    for (partition, _), alike in grouped(node_shares, lambda g: (g.partition, g.need)).items():
+    for (partition, _), alike in grouped(
+        node_shares, lambda share: (share.partition, share.need)
+    ).items():
         size = partition.max_nodes or len(alike)
         jobs += [alike[first : first + size] for first in range(0, len(alike), size)]
     return jobs
 
 
 def node_names(node_shares: Iterable[NodeShare]) -> tuple[str, ...]:
-    return tuple(node_share.node.name for node_share in node_shares)
+    return tuple(share.node.name for share in node_shares)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 BAD_RECORD = (ValueError, LookupError, OverflowError, TypeError, AttributeError)
-"""What a parser raises for a record that is not as it expects."""
+"""A parser raises these for a record that is not as it expects."""
 
 
 class ClusterTuiError(Exception):
@@ -44,19 +44,19 @@ class SlowError(SchedulerError):
 
 
 class UnreachedError(SchedulerError):
-    """The order did not get to the scheduler."""
+    """The command did not reach the scheduler."""
 
 
 class UndecidedError(SchedulerError):
-    """The order was sent, and may have been carried out."""
+    """The command was sent, and may have been carried out."""
 
 
 class MissingError(SchedulerError):
-    """Asking again will not help: the site hides it, or the saved folder lacks it."""
+    """Asking again will not help: the site hides the answer, or the saved folder lacks it."""
 
 
 class LoginError(SchedulerError):
-    """It takes the user to mend it, and trying on and on could get them locked out."""
+    """The login failed. Only the user can mend that, and retries could get them locked out."""
 
 
 class ForbiddenError(SchedulerError):
@@ -76,7 +76,7 @@ class UnreadableError(SchedulerError):
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about a word that is not among the choices."""
+    """Returns the end of a message about a word that is not among the choices."""
     known = list(choices)
     if close := get_close_matches(word.lower(), known, n=1):
         return f"did you mean {close[0]}?"

@@ -12,29 +12,35 @@ class Folder(Enum):
 
 
 class Piece(NamedTuple):
+    """Some consecutive bytes of a file."""
+
     data: bytes
     offset: int
     size: int
-    """Of the whole file."""
+    """This is the size of the whole file."""
     floor: int = 0
-    """Above 0 where only the end of the file can be had; offsets are then not the file's own."""
+    """The lowest offset that can be read.
+
+    It is above 0 if only the end of the file is available. Offsets are then not the file's own.
+    """
     inode: int = 0
-    """It tells the file from another that takes its name. 0 where it is not known."""
+    """Distinguishes the file from another that takes its name. It is 0 if it is not known."""
 
 
 class Files(Protocol):
-    """A path may start with ~. What is wrong with a file is raised as the OSError for it."""
+    """Reads files on a cluster. A path may start with ~, and a bad file raises its OSError."""
 
     async def read(self, path: str, offset: int, most: int) -> Piece:
-        """A negative offset counts from the end."""
+        """Reads up to `most` bytes. A negative offset counts from the end."""
 
     async def folder(self, path: str) -> Folder: ...
 
     async def places(self) -> tuple[str, str]:
-        """The working folder and the home, or ~ for each."""
+        """Returns the working folder and the home folder, or ~ for each."""
 
 
 def piece_of(data: bytes, offset: int, most: int, floor: int = 0) -> Piece:
+    """Does what `Files.read` does, for a file whose bytes from `floor` on are `data`."""
     size = floor + len(data)
     first = max(floor, size + offset if offset < 0 else offset)
     return Piece(data[first - floor : first - floor + most], first, size, floor)

@@ -1,4 +1,4 @@
-"""What the user asked to see: the filter's syntax, and the narrowing given by other means."""
+"""The filter: its syntax, and the terms that flags and searches add to it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -64,7 +64,7 @@ Test = tuple[FilterField, Matcher]
 
 
 class Term(NamedTuple):
-    """Holds if any of its tests does."""
+    """A term matches if any of its tests does."""
 
     tests: tuple[Test, ...]
     negated: bool = False
@@ -73,11 +73,11 @@ class Term(NamedTuple):
 @dataclass(frozen=True)
 class Filter:
     terms: tuple[Term, ...] = ()
-    """All must hold."""
+    """All terms must match."""
     partitions: tuple[str, ...] = ()
-    """If any are named, nothing outside them is shown."""
+    """If any partitions are named, nothing outside them is shown."""
     ignored: Pattern | None = None
-    """Partitions that the grid leaves out unless they are named."""
+    """The grid leaves out the partitions that match this, unless they are named."""
 
     @property
     def needs_memberships(self) -> bool:
@@ -89,7 +89,11 @@ class Filter:
 def parse_filter(
     text: str, saved: Mapping[str, str] | None = None, bare: Sequence[FilterField] = BARE_FIELDS
 ) -> tuple[Term, ...]:
-    """`saved` are the filters that saved:NAME stands for. `bare` is for terms with no prefix."""
+    """Parses the text of a filter.
+
+    `saved` has the filters that saved:NAME stands for. A term without a prefix searches the fields
+    in `bare`.
+    """
     terms: list[Term] = []
     for word in text.split():
         negated, prefix, source = _TERM.findall(word)[0]
@@ -112,7 +116,8 @@ def _saved_terms(name: str, saved: Mapping[str, str] | None, *, negated: bool) -
         raise PatternError("a saved filter cannot be negated")
     if not saved:
         raise PatternError("no filter is saved; name some under [filters] in the settings")
-    if name and (name := name.lower().replace("-", "_")) not in saved:
+    name = name.lower().replace("-", "_")
+    if name and name not in saved:
         raise PatternError(f"no filter is saved as {name}; {suggestion(name, saved)}")
     return parse_filter(saved.get(name, ""))
 
@@ -120,7 +125,7 @@ def _saved_terms(name: str, saved: Mapping[str, str] | None, *, negated: bool) -
 def search_terms(
     patterns: Sequence[str], groups: Sequence[str] = (), accounts: Sequence[str] = ()
 ) -> tuple[Term, ...]:
-    """gnodes's search: each pattern must match a whole string, and any one of them is enough."""
+    """Searches as gnodes does: a pattern must match a whole string, and one match is enough."""
     tests: list[Test] = []
     kinds = (patterns, _SEARCHED), (groups, _ANY_GROUP), (accounts, (FilterField.ACCOUNT,))
     for sources, fields in kinds:
@@ -134,7 +139,7 @@ def user_term(user: str) -> Term:
 
 
 def exact_filter(prefix: str, value: str) -> str:
-    """Filter text that matches this whole value."""
+    """Returns the filter text that matches exactly this value."""
     escaped = re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", value).replace(" ", r"\s")
     return f"{prefix}:^{escaped}$"
 
@@ -143,21 +148,24 @@ def _tests(fields: Sequence[FilterField], source: str, *, whole: bool = False) -
     """Ids and host lists copied from the screen mean themselves, whatever they mean as patterns."""
     if FilterField.FREE in fields:
         name, sign, count = _AMOUNT.findall(source)[0]
-        return ((FilterField.FREE, AtLeast(Pattern(name), int(count or 0) + (sign == ">"))),)
+        least = int(count or 0)
+        if sign == ">":
+            least += 1
+        return ((FilterField.FREE, AtLeast(Pattern(name), least)),)
     tests: list[Test] = []
     if FilterField.ID in fields and source[:1].isdigit() and not source.isalnum():
         tests += [
             (field, Names(frozenset({source}))) for field in (FilterField.ID, FilterField.FULL_ID)
         ]
-    is_a_name = FilterField.ID in fields and bool(_ARRAY_ID.fullmatch(source))
+    is_literal = FilterField.ID in fields and bool(_ARRAY_ID.fullmatch(source))
     if FilterField.NODE in fields and _HOST_LIST.fullmatch(source):
         with suppress(ValueError):
             tests.append((FilterField.NODE, Names(frozenset(expand_hosts(source)))))
-            is_a_name = True
+            is_literal = True
     try:
         pattern = Pattern(source, whole=whole)
     except PatternError:
-        if is_a_name:  # cpu[01-02] and 11[] are not valid ones
+        if is_literal:  # cpu[01-02] and 11[] are not valid patterns
             return tuple(tests)
         raise
     return (*tests, *((field, pattern) for field in fields))

@@ -1,4 +1,4 @@
-"""What a job could have now, once the partitions have had their say."""
+"""The cores and GPUs that a job could have now, within the limits of the partitions."""
 
 from collections.abc import Collection, Container, Iterable, Sequence
 
@@ -6,7 +6,7 @@ from cluster_tui.model.node import Free, Node, Partition
 from cluster_tui.model.snapshot import Snapshot
 
 ANY_PARTITION = Partition("any queue")
-"""Stands for all partitions over the nodes that are tied to none."""
+"""Stands for every partition, on the nodes that are tied to none."""
 
 
 _NOTHING = Free(0, 0)
@@ -27,7 +27,7 @@ def cores_free_in(snapshot: Snapshot, partition: Partition, node: Node) -> int:
 
 
 def free_on(snapshot: Snapshot, node: Node, scope: Container[str] = ()) -> Free:
-    """Through the most generous of the node's partitions, or of those in the scope."""
+    """Returns what is free in the node's most generous partition, of those in `scope` if given."""
     if not node.use_known:
         return Free(None, None if node.gpus else 0)
     if not (idle := node.cores_free):
@@ -40,12 +40,16 @@ def free_on(snapshot: Snapshot, node: Node, scope: Container[str] = ()) -> Free:
 
 
 def free_total(snapshot: Snapshot, nodes: Iterable[Node], scope: Collection[str] = ()) -> Free:
-    known = snapshot.free_on_nodes.setdefault(frozenset(scope), {})
-    each = [
-        known.get(node.name) or known.setdefault(node.name, free_on(snapshot, node, scope))
-        for node in nodes
-    ]
-    return Free(sum_known([free.cores for free in each]), sum_known([free.gpus for free in each]))
+    cache = snapshot.free_on_nodes.setdefault(frozenset(scope), {})
+    amounts = []
+    for node in nodes:
+        free = cache.get(node.name)
+        if free is None:
+            free = cache[node.name] = free_on(snapshot, node, scope)
+        amounts.append(free)
+    cores = sum_known([free.cores for free in amounts])
+    gpus = sum_known([free.gpus for free in amounts])
+    return Free(cores, gpus)
 
 
 def sum_known(values: Sequence[int | None]) -> int | None:

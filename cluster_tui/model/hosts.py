@@ -22,11 +22,11 @@ _names_left: ContextVar[int | None] = ContextVar("names_left", default=None)
 
 @lru_cache(maxsize=32_768)
 def expand_hosts(text: str) -> tuple[str, ...]:
-    """Raises ValueError for a malformed list, or one of too many names."""
+    """Returns each name in a host list. Raises ValueError if it is malformed or too long."""
     if "[" not in text:
         return tuple(sys.intern(name) for name in text.split(",") if name)
     try:
-        _spend(sum(map(_size, _PART.findall(text))))
+        _charge_to_limits(sum(map(_count_names, _PART.findall(text))))
         return tuple(map(sys.intern, hostlist.expand_hostlist(text)))
     except (hostlist.BadHostlist, RecursionError) as error:
         raise ValueError(f"bad host list {text[:40]!r}") from error
@@ -34,7 +34,7 @@ def expand_hosts(text: str) -> tuple[str, ...]:
 
 @contextmanager
 def one_reply() -> Iterator[None]:
-    """Within it, all the lists together have a limit too."""
+    """Limits the total number of names in all the lists that are expanded within the block."""
     token = _names_left.set(MOST_IN_A_REPLY)
     try:
         yield
@@ -42,34 +42,37 @@ def one_reply() -> Iterator[None]:
         _names_left.reset(token)
 
 
-def _size(part: str) -> int:
-    """How many names it stands for, without making them."""
-    lists = [[each.split("-") for each in found.split(",")] for found in _BRACKETS.findall(part)]
-    digits = sum(max(len(end) for ends in ranges for end in ends) for ranges in lists)
+def _count_names(part: str) -> int:
+    """Counts the names that one part of a list stands for, without making them."""
+    brackets = [[span.split("-") for span in text.split(",")] for text in _BRACKETS.findall(part)]
+    digits = sum(max(len(end) for ends in ranges for end in ends) for ranges in brackets)
     if len(_BRACKETS.sub("", part)) + digits > _LONGEST_NAME:
         raise ValueError(f"a host's name can have {_LONGEST_NAME} characters at most")
     try:
-        return prod(sum(abs(int(e[-1]) - int(e[0])) + 1 for e in ranges) for ranges in lists)
+        return prod(
+            sum(abs(int(ends[-1]) - int(ends[0])) + 1 for ends in ranges) for ranges in brackets
+        )
     except ValueError:
         raise hostlist.BadHostlist from None
 
 
-def _spend(names: int) -> None:
-    if names > MOST_HOSTS:
+def _charge_to_limits(count: int) -> None:
+    if count > MOST_HOSTS:
         raise ValueError(f"a host list can name {MOST_HOSTS:,} hosts at most")
     if (left := _names_left.get()) is not None:
-        if names > left:
+        if count > left:
             raise UnreadableError(f"its host lists name over {MOST_IN_A_REPLY:,} hosts in all")
-        _names_left.set(left - names)
+        _names_left.set(left - count)
 
 
 @lru_cache(maxsize=1024)
 def compress_hosts(names: tuple[str, ...]) -> str:
+    """Returns a host list for display: without domains, and without names that do not fit one."""
     return str(hostlist.collect_hostlist(list(map(short_name, names)), silently_discard_bad=True))
 
 
 def host_list(names: tuple[str, ...]) -> str:
-    """For a command: with their domains, and none left out."""
+    """Returns a host list for a command: with the domains, and with no name left out."""
     try:
         return str(hostlist.collect_hostlist(list(names)))
     except hostlist.BadHostlist:
@@ -77,6 +80,6 @@ def host_list(names: tuple[str, ...]) -> str:
 
 
 def short_name(host: str) -> str:
-    """Without its domain. An address has none."""
+    """Returns the host's name without its domain. An IP address stays whole."""
     first = host.partition(".")[0]
     return host if first.isdigit() else first

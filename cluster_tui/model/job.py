@@ -8,7 +8,7 @@ from cluster_tui.model.text import natural_key
 
 
 class JobState(StrEnum):
-    """In the order of the job list."""
+    """The states are declared in the order of the job list."""
 
     RUNNING = "running"
     COMPLETING = "completing"
@@ -21,7 +21,7 @@ class JobState(StrEnum):
     PREEMPTED = "preempted"
     CANCELLED = "cancelled"
     COMPLETED = "completed"
-    ENDED = "ended"  # how, the listing does not tell
+    ENDED = "ended"  # the scheduler does not report how
 
 
 ON_NODES = frozenset({JobState.RUNNING, JobState.COMPLETING, JobState.SUSPENDED})
@@ -34,7 +34,7 @@ _SHORTEST_RATED = 5  # seconds; starts and ends are whole seconds, too coarse fo
 
 
 class Verb(StrEnum):
-    """What a user can do to a job that is in the queue."""
+    """Names what a user can do to a job that is in the queue."""
 
     CANCEL = "cancel"
     HOLD = "hold"
@@ -42,7 +42,7 @@ class Verb(StrEnum):
 
 
 class Outlook(Enum):
-    """In the order of the job list. Captures store the numbers."""
+    """The outlooks are declared in the order of the job list. Captures store the numbers."""
 
     QUEUED = 1  # starts when its turn and the resources come
     DEFERRED = 2  # waits for a time, another job or a limit; that passes by itself
@@ -52,7 +52,7 @@ class Outlook(Enum):
 
 
 class Wait(NamedTuple):
-    """Why a job is pending, in the words of someone who does not know the scheduler."""
+    """Explains why a job is pending, to someone who does not know the scheduler."""
 
     outlook: Outlook
     summary: str
@@ -60,36 +60,36 @@ class Wait(NamedTuple):
 
 
 class Causes(NamedTuple):
-    """What a scheduler tells of a pending job only when it is asked about that one."""
+    """Holds what a scheduler reports about a pending job only when asked about that one job."""
 
     words: tuple[str, ...] = ()
     not_before: int | None = None
 
 
 class Share(NamedTuple):
-    """What one job holds on one node."""
+    """The resources that one job holds on one node."""
 
     cores: int
     gpus: int
     exact: bool = True
     memory: int = 0
-    """0 where it is not told."""
+    """The memory is 0 if the scheduler does not report it."""
     places: int = 0
-    """A bit for each core, where the scheduler books cores by number."""
+    """This mask has a bit for each core, where the scheduler books cores by number."""
 
 
 class Outcome(NamedTuple):
-    """How a job ended, beyond its state."""
+    """Describes how a job ended, beyond its state."""
 
     exit_code: int | None = None
     remark: str = ""
-    """A sentence on the cause, or on why the outcome is not known."""
+    """This sentence gives the cause, or says why the outcome is not known."""
     rejected: bool = False
     """The request never became a job. Slurm gives an id even to some requests that it refuses."""
 
 
 class Use(NamedTuple):
-    """What a job has used of the resources that it held."""
+    """Measures how much of its resources a job has used."""
 
     cpu_seconds: float | None = None
     peak_memory: int | None = None
@@ -99,7 +99,7 @@ class Job(NamedTuple):
     """One job, one component of a heterogeneous job, or some tasks of an array.
 
     Cores, memory and GPUs are for one task, over all of its nodes. Where a listing does not
-    tell them, the counts of cores and nodes are 0.
+    report them, the counts of cores and nodes are 0.
     """
 
     id: str
@@ -110,10 +110,10 @@ class Job(NamedTuple):
     group: str = ""
     account: str = ""
     partitions: tuple[str, ...] = ()
-    """Several while a job that may run in any of them is pending."""
+    """A pending job can have several partitions, and may run in any of them."""
     qos: str = ""
     raw_id: str = ""
-    """The number under which the scheduler also knows an array task or a component."""
+    """The scheduler also knows an array task or a component under this number."""
     array_id: str = ""
     tasks: int = 1
     nodes: tuple[str, ...] = ()
@@ -124,11 +124,11 @@ class Job(NamedTuple):
     gpu_types: tuple[str, ...] = ()
     shards: int = 0
     shares: tuple[Share, ...] = ()
-    """One for each of `nodes`, where the scheduler tells them."""
+    """There is one share for each of `nodes`, if the scheduler reports them."""
     time_limit: int | None = None
     submit: int | None = None
     start: int | None = None
-    """For a pending job, the scheduler's estimate."""
+    """The start of a pending job is the scheduler's estimate."""
     end: int | None = None
     priority: int | None = None
     reason: str = ""
@@ -140,18 +140,18 @@ class Job(NamedTuple):
     features: str = ""
     comment: str = ""
     server: str = ""
-    """The end of the id, with its dot, that all jobs of the cluster share."""
+    """All ids of the cluster end in this suffix, which includes its dot."""
     label: str = ""
-    """A more telling word than the state: besteffort, predicted, reserved or error."""
+    """This word is more precise than the state: besteffort, predicted, reserved or error."""
     limit_known: bool = True
     planned_shares: tuple[Share, ...] = ()
-    """One for each of `planned_nodes`. Without them, the plan keeps those nodes whole."""
+    """There is one share for each of `planned_nodes`. Without them, the nodes are taken whole."""
     networks: tuple[int, ...] = ()
-    """The parts of networks that it holds, or is to get."""
+    """The job holds these parts of networks, or is to get them."""
     booked: bool = False
-    """It was submitted to hold a slot."""
+    """The job was submitted to hold a slot."""
     gives_way: bool = False
-    """It is ended as soon as another job wants its place."""
+    """The job is preempted as soon as another job wants its resources."""
     task: int | None = None
     """The index in its array, where the record is of exactly one task and that is known."""
     requeued: bool = False
@@ -260,7 +260,7 @@ _RANK = {state: rank for rank, state in enumerate(JobState)}
 
 
 def queue_order(job: Job) -> tuple[int, int, int, str]:
-    """Running jobs by id, then pending ones as they would start, then the finished."""
+    """Sorts running jobs by id, then pending jobs as they would start, then finished jobs."""
     if job.wait is None:
         return _RANK[job.state], 0, 0, natural_key(job.id)
     return _RANK[job.state], job.wait.outlook.value, -(job.priority or 0), natural_key(job.id)

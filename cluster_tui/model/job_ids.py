@@ -20,13 +20,16 @@ class Ref(NamedTuple):
     """A job, an array or some of its tasks, in the spelling of any scheduler."""
 
     number: str
-    """Like any id, it ends in @CLUSTER if the job is on another cluster than the one polled."""
+    """Like any id, the number ends in @CLUSTER if the job is not on the polled cluster."""
     tasks: tuple[int, ...] = ()
     array: bool = False
-    """Written as an array or a part of one. Where tasks are jobs, a bare number can be either."""
+    """The id was written as an array or a part of one.
+
+    Where tasks are jobs of their own, a bare number can mean an array or one task.
+    """
     server: str = ""
     exact: bool = False
-    """A bare number is that one job, even if an array has the same."""
+    """A bare number means that one job, even if an array has the same number."""
 
     @classmethod
     def of(cls, text: str, *, exact: bool = False) -> "Ref":
@@ -42,7 +45,7 @@ class Ref(NamedTuple):
 
 
 def joined(refs: Iterable[Ref]) -> list[Ref]:
-    """With one ref for all the tasks that are named of an array."""
+    """Merges the refs to tasks of the same array into one ref."""
     whole: dict[Ref, None] = {}
     tasks: dict[Ref, set[int]] = defaultdict(set)
     for ref in refs:
@@ -50,7 +53,7 @@ def joined(refs: Iterable[Ref]) -> list[Ref]:
             tasks[ref._replace(tasks=())].update(ref.tasks)
         else:
             whole[ref] = None
-    return [*whole, *(ref._replace(tasks=tuple(sorted(own))) for ref, own in tasks.items())]
+    return [*whole, *(ref._replace(tasks=tuple(sorted(indexes))) for ref, indexes in tasks.items())]
 
 
 def number_of(job_id: str) -> str:
@@ -64,12 +67,12 @@ def server_of(job_id: str) -> str:
 
 
 def cluster_of(job_id: str) -> str:
-    """Empty for a job on the cluster that is polled."""
+    """Returns the cluster that an id names, or "" for a job on the cluster that is polled."""
     return job_id.partition("@")[2]
 
 
 def without_cluster(job_id: str) -> str:
-    """The id as the job's own cluster knows it."""
+    """Returns the id as the job's own cluster knows it."""
     return job_id.partition("@")[0]
 
 

@@ -1,4 +1,4 @@
-"""Hosts, and the partitions and reservations that group them."""
+"""Nodes, and the partitions and reservations that group them."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -24,7 +24,7 @@ _USABLE = frozenset({NodeState.IDLE, NodeState.MIXED, NodeState.ALLOCATED, NodeS
 
 
 def occupancy(allocated: int, total: int) -> NodeState:
-    """The state of a healthy node."""
+    """Returns the state of a healthy node with that many cores allocated."""
     if not allocated:
         return NodeState.IDLE
     return NodeState.MIXED if allocated < total else NodeState.ALLOCATED
@@ -37,9 +37,9 @@ class Gpus(NamedTuple):
     total: int
     allocated: int = 0
     shared: int = 0
-    """Lent out in shards: neither allocated nor free."""
+    """These GPUs are in use as shards, so they are neither allocated nor free."""
     blocked: int = 0
-    """Idle, but reserved, or without a core of their own to run on."""
+    """These GPUs are idle, but are reserved or have no core of their own to run on."""
 
     @property
     def idle(self) -> int:
@@ -59,36 +59,36 @@ class Node(NamedTuple):
     gpus: tuple[Gpus, ...] = ()
     gpu_use_known: bool = True
     planned: bool = False
-    """A pending job is to start here; shorter ones can until then."""
+    """A pending job is to start here. Shorter jobs can run until then."""
     features: tuple[str, ...] = ()
     reason: str = ""
     reason_by: str = ""
     reason_at: int | None = None
     comment: str = ""
     use_known: bool = True
-    """False while only the job list, which is missing, could tell what is allocated."""
+    """This is False while only the job list could say what is allocated, and it is missing."""
     cores_booked: int = 0
-    """Of the allocated: held by a reservation, and running nothing."""
+    """Counts the allocated cores that a reservation holds, and that run nothing."""
     cores_besteffort: int = 0
-    """Of the allocated: given up as soon as another job wants them."""
+    """Counts the allocated cores that are given up as soon as another job wants them."""
     cores_blocked: int = 0
-    """Of the others: kept from new jobs."""
+    """Counts the unallocated cores that new jobs cannot have."""
     slots: tuple[str, ...] = ()
-    """The id of the job on each core, or "", where the scheduler numbers them."""
+    """Lists the id of the job on each core, or "", where the scheduler numbers its cores."""
     room: tuple[int, ...] = ()
-    """For each of `partitions`, the most cores that it may still take here; () for no limit."""
+    """Lists the most cores that each of `partitions` may still take here, or () for no limit."""
     pooled: bool = False
-    """Tied to no partition: its `partitions` are all that have no nodes of their own."""
+    """The node is tied to no partition. Its `partitions` are all those without their own nodes."""
     cores_out: int = 0
-    """Of the blocked: for a reason that no job's end removes."""
+    """Counts the blocked cores that will stay blocked whichever jobs end."""
     quotas: tuple[int, ...] = ()
-    """For each of `partitions`, the most cores that its jobs may hold here; () for no limit."""
+    """Lists the most cores that each of `partitions` may hold here in all, or () for no limit."""
     threads: int = 1
-    """How many of its "cores" make a physical one."""
+    """This many of the node's "cores" make one physical core."""
     places: int = 0
-    """A bit for each core in service, where the scheduler books cores by number."""
+    """This mask has a bit for each core in service, where the scheduler books cores by number."""
     gpu_places: tuple[tuple[str, int], ...] = ()
-    """There: the type of each GPU in service, and the cores that come with it."""
+    """Pairs the type of each GPU in service with the mask of its cores, as in `places`."""
     time_limit: int | None = None
 
     @property
@@ -109,7 +109,7 @@ class Node(NamedTuple):
 
     @property
     def cores_free(self) -> int:
-        """Before any partition's limits; none on an unusable node, or without memory."""
+        """Ignores the partitions' limits. A node that is unusable or out of memory has none."""
         if self.memory_free == 0 or not self.use_known:
             return 0
         return max(0, self.cores_total - self.cores_allocated - self.cores_blocked)
@@ -141,17 +141,17 @@ class Free(NamedTuple):
 
 
 class DefaultMemory(NamedTuple):
-    """What a job gets that asks for none."""
+    """The memory that a job gets if it asks for none."""
 
     per_core: int = 0
     per_node: int = 0
 
 
 class Rule(NamedTuple):
-    """Only these may use a partition; or with `deny`, all but these."""
+    """Admits only these names to a partition or, with `deny`, all but these."""
 
     kind: str
-    """user, group, account, qos or list"""
+    """The kind is user, group, account, qos or list."""
     names: tuple[str, ...]
     deny: bool = False
 
@@ -164,22 +164,22 @@ class Partition(NamedTuple):
     time_limit: int | None = None
     max_nodes: int | None = None
     max_cores_per_node: int | None = None
-    """What all of the partition's jobs together may hold on one node."""
+    """All of the partition's jobs together may hold this many cores on one node."""
     access: str = ""
-    """Who may use it, in words; empty for everyone."""
+    """Says in words who may use the partition. It is empty if everyone may."""
     restricted: bool = False
-    """To some groups or accounts."""
+    """Only some groups or accounts may use the partition."""
     node_count: int = 0
-    """With those that the node list leaves out, such as cloud nodes that are powered down."""
+    """Includes the nodes that the node list leaves out, such as powered-down cloud nodes."""
     max_memory: int | None = None
     max_running: int | None = None
     jobs_running: int | None = None
     jobs_pending: int | None = None
-    """The scheduler's own counts, where it keeps them; they include jobs that are hidden."""
+    """Both counts are the scheduler's own, if it keeps any. They include hidden jobs."""
     rules: tuple[Rule, ...] = ()
     min_nodes: int = 0
     max_cores: int | None = None
-    """Like `max_memory` and `max_nodes`, for one job."""
+    """This limit applies to one job, as do `max_memory` and `max_nodes`."""
     max_memory_per_node: int | None = None
     exclusive: bool = False
     """Every job gets whole nodes."""
@@ -196,25 +196,25 @@ class Reservation(NamedTuple):
     repeats: str = ""
     access: str = ""
     id: str = ""
-    """What the scheduler's commands call it."""
+    """The scheduler's commands know the reservation by this id."""
     owners: tuple[str, ...] = ()
     shares: tuple[Share, ...] = ()
-    """One for each of `nodes`, in physical cores, unless it has them whole."""
+    """There is one share for each of `nodes`, in physical cores, unless they are held whole."""
     rule: str = ""
-    """How it repeats from `start` on, as an iCalendar RRULE."""
+    """This iCalendar RRULE says how the reservation repeats from `start` on."""
     zone: str = ""
-    """Whose clocks the rule follows; empty for the cluster's."""
+    """The rule follows this time zone, or the cluster's if it is empty."""
     floating: bool = False
-    """It stays the same distance ahead of the present."""
+    """The reservation stays the same distance ahead of the present."""
     of_job: bool = False
-    """It is also in the job list."""
+    """The reservation is also in the job list."""
 
 
 class Network(NamedTuple):
     """A VLAN or a subnet that a job can book. Subnets of different sizes share parts."""
 
     kind: str
-    """VLAN, GLOBAL_VLAN, or a size such as slash_22."""
+    """The kind is VLAN, GLOBAL_VLAN, or a size such as slash_22."""
     parts: tuple[int, ...]
 
 

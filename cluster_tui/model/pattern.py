@@ -12,9 +12,9 @@ from types import FrameType
 from cluster_tui.model.errors import InputError
 
 MAX_LENGTH = 2_000
-_ALLOWANCE = 0.1  # CPU seconds for a pattern
-_PER_STRING = 1e-5  # and for each string that it gets through; ordinary ones need a twentieth
-_SLICE = 1_000
+_SECONDS_PER_PATTERN = 0.1  # of CPU time
+_SECONDS_PER_STRING = 1e-5  # more for each string tried; ordinary patterns need a twentieth
+_BATCH = 1_000
 _ESCAPE = re.compile(r"\\.")
 _PLAIN_WORD = re.compile(r"[\w-]+", re.ASCII)
 
@@ -24,12 +24,15 @@ class PatternError(InputError):
 
 
 class Pattern:
-    """Matches either case unless it holds a capital. For the main thread only: it uses signals."""
+    """A regular expression that ignores case unless it holds a capital.
+
+    It uses signals, so it works in the main thread only.
+    """
 
     def __init__(self, text: str, *, whole: bool = False, exact_case: bool = False) -> None:
         self.text = text
         self.word = text.lower() if _PLAIN_WORD.fullmatch(text) else ""
-        """What each match holds, in lower case, if that is plain to see."""
+        """Every match contains this lower-case text. It is empty unless the pattern is a word."""
         if len(text) > MAX_LENGTH:
             raise PatternError(f"a pattern can have at most {MAX_LENGTH:,} characters")
         letters = _ESCAPE.sub("", text)
@@ -51,17 +54,17 @@ class Pattern:
         return hash(self._key)
 
     def matching(self, strings: Sequence[str]) -> set[str]:
-        found: set[str] = set()
+        matches: set[str] = set()
         with _cpu_budget(self.text) as budget:
-            for start in range(0, len(strings), _SLICE):
-                found.update(filter(self._test, strings[start : start + _SLICE]))
-                budget.deadline += _SLICE * _PER_STRING
-        return found
+            for start in range(0, len(strings), _BATCH):
+                matches.update(filter(self._test, strings[start : start + _BATCH]))
+                budget.deadline += _BATCH * _SECONDS_PER_STRING
+        return matches
 
 
 @dataclass(frozen=True)
 class Names:
-    """Matches these very strings."""
+    """Matches exactly these strings."""
 
     names: frozenset[str]
 
@@ -80,7 +83,9 @@ class AtLeast:
         parts = {text: text.rpartition("=") for text in strings}
         names = self.pattern.matching(list({name for name, _, _ in parts.values()}))
         return {
-            text for text, (name, _, n) in parts.items() if name in names and int(n) >= self.least
+            text
+            for text, (name, _, count) in parts.items()
+            if name in names and int(count) >= self.least
         }
 
 
@@ -89,7 +94,7 @@ Matcher = Pattern | Names | AtLeast
 
 class _Budget:
     def __init__(self) -> None:
-        self.deadline = time.thread_time() + _ALLOWANCE
+        self.deadline = time.thread_time() + _SECONDS_PER_PATTERN
 
 
 @contextmanager

@@ -17,16 +17,16 @@ from cluster_tui.model.snapshot import Snapshot
 
 
 class Hits(NamedTuple):
-    """Positions in the snapshot's jobs and nodes."""
+    """Holds the positions, in the snapshot, of the jobs and nodes that a term matches."""
 
     jobs: set[int]
     nodes: set[int]
-    tenants: set[int]
-    """Jobs that lend the match to their nodes."""
+    jobs_for_nodes: set[int]
+    """The nodes on which these jobs run count as matches too."""
 
 
 class _Column:
-    """One string, or one tuple of strings, for each record."""
+    """Holds one string, or one tuple of strings, for each record."""
 
     def __init__(self, values: Iterable[Hashable]) -> None:
         self._values = list(values)
@@ -35,21 +35,22 @@ class _Column:
         strings = set().union(*self._tuples) if self._tuples else distinct
         self._strings = list(strings - {""})
         joined = "\n".join(self._strings)
-        self._all = joined.lower() if joined.isascii() else None  # `re` has its own idea of case
+        # Beyond ASCII, `re` and `lower` disagree about case.
+        self._joined = joined.lower() if joined.isascii() else None
 
     def matching(self, pattern: Matcher) -> set[int]:
-        # One look spares a word 100,000 ids and host names, tried one by one.
-        if isinstance(pattern, Pattern) and self._all and pattern.word not in self._all:
+        # One substring search can spare us matching 100,000 ids and host names one by one.
+        if isinstance(pattern, Pattern) and self._joined and pattern.word not in self._joined:
             return set()
-        found: set[Any] = pattern.matching(self._strings)
-        if found and self._tuples:
-            found = {value for value in self._tuples if not found.isdisjoint(value)}
-        if not found:
+        matches: set[Any] = pattern.matching(self._strings)
+        if matches and self._tuples:
+            matches = {value for value in self._tuples if not matches.isdisjoint(value)}
+        if not matches:
             return set()
-        return set(compress(range(len(self._values)), map(found.__contains__, self._values)))
+        return set(compress(range(len(self._values)), map(matches.__contains__, self._values)))
 
 
-def _array(job: Job) -> str:
+def _array_number(job: Job) -> str:
     return job.array_id.partition("[")[0]
 
 
@@ -57,13 +58,16 @@ def _short_names(hosts: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(map(short_name, hosts)) if hosts and "." in hosts[0] else ()
 
 
-def _leader(job: Job) -> str:
-    """The id of a heterogeneous job as a whole."""
+def _heterogeneous_id(job: Job) -> str:
+    """Returns the id of the heterogeneous job that this is a component of, if there is one."""
     return job.id.partition("+")[0] if "+" in job.id else ""
 
 
 def _gpu_types(snapshot: Snapshot, job: Job) -> tuple[str, ...]:
-    """Those that it names; on a node where none of them is in use, those that are."""
+    """Returns the GPU types that the job names.
+
+    On a node where none of those is in use, the job also gets the types that are.
+    """
     if not (job.gpus or job.shards):
         return ()
     types = set(job.gpu_types)
@@ -74,11 +78,13 @@ def _gpu_types(snapshot: Snapshot, job: Job) -> tuple[str, ...]:
     return tuple(types - {""}) or ("gpu",)
 
 
-def _free_things(snapshot: Snapshot, node: Node) -> tuple[str, ...]:
+def _free_amounts(snapshot: Snapshot, node: Node) -> tuple[str, ...]:
+    """Returns NAME=COUNT for each resource that is free on the node."""
     free = free_on(snapshot, node)
     amounts = Counter({"cores": free.cores or 0, "gpus": free.gpus or 0})
-    for gpus in node.gpus if free.gpus else ():
-        amounts[gpus.type] += gpus.idle or 0
+    if free.gpus:
+        for gpus in node.gpus:
+            amounts[gpus.type] += gpus.idle or 0
     return tuple(f"{name}={count}" for name, count in amounts.items() if name and count)
 
 
@@ -90,11 +96,16 @@ _STATE_CODES = {
     JobState.TIMEOUT: "TO",
 }
 _Getters = dict[FilterField, Sequence[Callable[[Any], Hashable]]]
-_OF_JOBS: _Getters = {
+_JOB_GETTERS: _Getters = {
     FilterField.USER: [attrgetter("user")],
     FilterField.ACCOUNT: [attrgetter("account")],
     FilterField.GROUP: [attrgetter("group")],
-    FilterField.ID: [attrgetter("short_id"), _array, attrgetter("raw_id"), _leader],
+    FilterField.ID: [
+        attrgetter("short_id"),
+        _array_number,
+        attrgetter("raw_id"),
+        _heterogeneous_id,
+    ],
     FilterField.FULL_ID: [
         lambda job: job.id if job.server else "",
         attrgetter("array_id"),
@@ -111,7 +122,7 @@ _OF_JOBS: _Getters = {
     ],
     FilterField.FEATURE: [attrgetter("features")],
 }
-_OF_NODES: _Getters = {
+_NODE_GETTERS: _Getters = {
     FilterField.NODE: [attrgetter("name"), lambda node: _short_names((node.name,))],
     FilterField.PARTITION: [attrgetter("partitions")],
     FilterField.STATE: [
@@ -121,8 +132,8 @@ _OF_NODES: _Getters = {
     FilterField.GPU: [lambda node: tuple(gpus.type or "gpu" for gpus in node.gpus)],
     FilterField.FEATURE: [attrgetter("features")],
 }
-# Of these a node has its own; its jobs' do not count, or node:cpu01 would match their other nodes.
-_NOT_LENT = frozenset(_OF_NODES) - {FilterField.STATE}
+# In these fields a node does not match through its jobs, or node:cpu01 would find other nodes too.
+_NODES_OWN_FIELDS = frozenset(_NODE_GETTERS) - {FilterField.STATE}
 
 
 class SearchIndex:
@@ -134,10 +145,10 @@ class SearchIndex:
         self._job_columns: dict[FilterField, list[_Column]] = {}
         if before and before.snapshot.jobs is snapshot.jobs:  # only the nodes were polled
             kept = dict(before._job_columns)
-            self._job_columns = {field: kept[field] for field in kept if field in _OF_JOBS}
+            self._job_columns = {field: kept[field] for field in kept if field in _JOB_GETTERS}
         position = {node.name: index for index, node in enumerate(snapshot.nodes)}
         self.jobs_on: list[list[int]] = [[] for _ in snapshot.nodes]
-        """For each node, the positions of its jobs."""
+        """Lists the positions of the jobs on each node."""
         for index, job in enumerate(snapshot.jobs):
             if job.state in ON_NODES:
                 for name in job.nodes:
@@ -147,33 +158,32 @@ class SearchIndex:
     def hits(self, term: Term) -> Hits:
         hits = Hits(set(), set(), set())
         for field, pattern in term.tests:
-            of_jobs, of_nodes = self.columns(field)
-            jobs: set[int] = set().union(*(column.matching(pattern) for column in of_jobs))
-            nodes: set[int] = set().union(*(column.matching(pattern) for column in of_nodes))
+            for_jobs, for_nodes = self.columns(field)
+            jobs: set[int] = set().union(*(column.matching(pattern) for column in for_jobs))
+            nodes: set[int] = set().union(*(column.matching(pattern) for column in for_nodes))
             hits.jobs.update(jobs)
             hits.nodes.update(nodes)
-            if field not in _NOT_LENT:
-                hits.tenants.update(jobs)
-            if (
-                field is FilterField.STATE
-            ):  # state:draining also finds the jobs that are being waited for
+            if field not in _NODES_OWN_FIELDS:
+                hits.jobs_for_nodes.update(jobs)
+            if field is FilterField.STATE:
+                # state:draining also finds the jobs that a draining node waits for.
                 hits.jobs.update(*(self.jobs_on[node] for node in nodes))
         return hits
 
     def columns(self, field: FilterField) -> tuple[list[_Column], list[_Column]]:
-        """Those of the jobs, and those of the nodes."""
+        """Returns the field's columns for the jobs, and its columns for the nodes."""
         snapshot = self.snapshot
-        of_jobs, of_nodes = _OF_JOBS.get(field, ()), _OF_NODES.get(field, ())
+        for_jobs, for_nodes = _JOB_GETTERS.get(field, ()), _NODE_GETTERS.get(field, ())
         if field is FilterField.MEMBERSHIP:
-            of_jobs = [lambda job: snapshot.groups.get(job.user, ())]
+            for_jobs = [lambda job: snapshot.groups.get(job.user, ())]
         elif field is FilterField.GPU:
-            of_jobs = [partial(_gpu_types, snapshot)]
+            for_jobs = [partial(_gpu_types, snapshot)]
         elif field is FilterField.FREE:
-            of_nodes = [partial(_free_things, snapshot)]
+            for_nodes = [partial(_free_amounts, snapshot)]
         elif field is FilterField.CLUSTER:
-            of_jobs = of_nodes = [lambda _: snapshot.name]
+            for_jobs = for_nodes = [lambda _: snapshot.name]
         if field not in self._job_columns:
-            self._job_columns[field] = [_Column(map(get, snapshot.jobs)) for get in of_jobs]
+            self._job_columns[field] = [_Column(map(get, snapshot.jobs)) for get in for_jobs]
         if field not in self._node_columns:
-            self._node_columns[field] = [_Column(map(get, snapshot.nodes)) for get in of_nodes]
+            self._node_columns[field] = [_Column(map(get, snapshot.nodes)) for get in for_nodes]
         return self._job_columns[field], self._node_columns[field]

@@ -1,4 +1,4 @@
-"""A chosen applied to a snapshot: what every view, printout and total is drawn from."""
+"""A filter applied to a snapshot. Every view, printout and total is drawn from the result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from cluster_tui.model.snapshot import Snapshot
 
 
 class Totals(NamedTuple):
-    """None where the part that would tell is missing. The names are JSON keys."""
+    """A total is None if the list that it comes from is missing. The names are JSON keys."""
 
     nodes: int | None = None
     cores_total: int | None = None
@@ -33,7 +33,7 @@ class Selection:
     snapshot: Snapshot
     filter: Filter
     partitions: Sequence[Partition]
-    """Those that the grid shows."""
+    """The grid shows these partitions."""
     nodes: Sequence[Node]
     jobs: Sequence[Job]
 
@@ -55,7 +55,7 @@ class Selection:
                 nodes=len(self.nodes),
                 cores_total=sum(node.cores_total for node in self.nodes),
                 cores_allocated=sum_known(
-                    [n.cores_allocated if n.use_known else None for n in self.nodes]
+                    [node.cores_allocated if node.use_known else None for node in self.nodes]
                 ),
                 cores_free=free.cores,
                 gpus_total=sum(node.gpus_total for node in with_gpus),
@@ -72,15 +72,15 @@ class Selection:
 
 
 def select(index: SearchIndex, chosen: Filter) -> Selection:
-    """Raises PatternError if a pattern runs away."""
+    """Applies a filter to the index's snapshot. Raises PatternError if a pattern takes too long."""
     snapshot = index.snapshot
     nodes: Sequence[Node] = snapshot.nodes
     jobs: Sequence[Job] = snapshot.jobs
     if chosen.terms:
         wanted = [index.hits(term) for term in chosen.terms if not term.negated]
-        barred = [index.hits(term) for term in chosen.terms if term.negated]
-        jobs = [jobs[i] for i in sorted(_matching_jobs(len(jobs), wanted, barred))]
-        nodes = [nodes[i] for i in _matching_nodes(index.jobs_on, wanted, barred)]
+        negated = [index.hits(term) for term in chosen.terms if term.negated]
+        jobs = [jobs[i] for i in sorted(_matching_jobs(len(jobs), wanted, negated))]
+        nodes = [nodes[i] for i in _matching_nodes(index.jobs_on, wanted, negated)]
 
     partitions = snapshot.partition_by_name
     shown = set(partitions)
@@ -90,33 +90,36 @@ def select(index: SearchIndex, chosen: Filter) -> Selection:
         jobs = [job for job in jobs if not shown.isdisjoint(job.partitions)]
     elif chosen.ignored:
         shown -= chosen.ignored.matching(list(partitions))
-    return Selection(
-        snapshot, chosen, [partitions[p] for p in partitions if p in shown], nodes, jobs
-    )
+    shown_partitions = [partition for name, partition in partitions.items() if name in shown]
+    return Selection(snapshot, chosen, shown_partitions, nodes, jobs)
 
 
-def _matching_jobs(count: int, wanted: Sequence[Hits], barred: Sequence[Hits]) -> set[int]:
-    found = set.intersection(*(hits.jobs for hits in wanted)) if wanted else set(range(count))
-    return found.difference(*(hits.jobs for hits in barred))
+def _matching_jobs(count: int, wanted: Sequence[Hits], negated: Sequence[Hits]) -> set[int]:
+    matches = set.intersection(*(hits.jobs for hits in wanted)) if wanted else set(range(count))
+    return matches.difference(*(hits.jobs for hits in negated))
 
 
 def _matching_nodes(
-    jobs_on: Sequence[Sequence[int]], wanted: Sequence[Hits], barred: Sequence[Hits]
+    jobs_on: Sequence[Sequence[int]], wanted: Sequence[Hits], negated: Sequence[Hits]
 ) -> list[int]:
     """The terms that a node does not meet by itself must all be met by one and the same job.
 
     Where no job is needed, a negated term rules the node out if any of its jobs meets it.
     """
-    barred_nodes: set[int] = set().union(*(hits.nodes for hits in barred))
-    barred_jobs: set[int] = set().union(*(hits.tenants for hits in barred))
-    found = []
+    excluded_nodes: set[int] = set().union(*(hits.nodes for hits in negated))
+    excluded_jobs: set[int] = set().union(*(hits.jobs_for_nodes for hits in negated))
+    matches = []
     for node, jobs in enumerate(jobs_on):
-        if node in barred_nodes:
+        if node in excluded_nodes:
             continue
-        witnesses = None
+        needed_jobs = None  # the node's jobs that meet every term which the node itself does not
         for hits in wanted:
             if node not in hits.nodes:
-                witnesses = hits.tenants.intersection(jobs if witnesses is None else witnesses)
-        if barred_jobs.isdisjoint(jobs) if witnesses is None else witnesses - barred_jobs:
-            found.append(node)
-    return found
+                candidates = jobs if needed_jobs is None else needed_jobs
+                needed_jobs = hits.jobs_for_nodes.intersection(candidates)
+        if needed_jobs is None:
+            if excluded_jobs.isdisjoint(jobs):
+                matches.append(node)
+        elif needed_jobs - excluded_jobs:
+            matches.append(node)
+    return matches

@@ -28,7 +28,11 @@ def latest_first(tasks: Iterable[Job]) -> list[Job]:
         return any(task.active for task in group), latest, natural_key(group[0].number)
 
     groups = sorted(by_number(tasks).values(), key=recency, reverse=True)
-    return [task for group in groups for task in sorted(group, key=lambda t: natural_key(t.id))]
+    return [
+        task
+        for group in groups
+        for task in sorted(group, key=lambda member: natural_key(member.id))
+    ]
 
 
 def with_listed_details(tasks: Iterable[Job], listed: Sequence[Job]) -> list[Job]:

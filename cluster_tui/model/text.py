@@ -7,7 +7,7 @@ _DIGITS = re.compile(r"[0-9]+")
 
 
 def clean(text: str) -> str:
-    """The text with U+FFFD for each character that could drive a terminal or break a line."""
+    """Replaces each character that could drive a terminal or break a line with U+FFFD."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else "\ufffd" for char in text)
@@ -25,5 +25,5 @@ def counted(count: int, noun: str) -> str:
 
 
 def word(text: str) -> str:
-    """Cleaned, for a name that many records share."""
+    """Cleans and interns a name that many records share."""
     return sys.intern(clean(text))

@@ -11,12 +11,12 @@ MINUTE = 60
 HOUR = 3_600
 DAY = 86_400
 LATEST_TIME = 253_370_000_000
-"""Epoch seconds in the year 9999; the calendar functions fail soon after."""
+"""This epoch time is in the year 9999. The calendar functions fail soon after."""
 
 
 @lru_cache(maxsize=4_096)
 def format_size(size: int) -> str:
-    """At most five characters. Rounds down, so that free memory is never overstated."""
+    """Returns at most five characters. It rounds down, so free memory is never overstated."""
     if size >= 10_000 * TIB:
         return f"{size // 2**50}P"
     if size >= 10_000 * GIB:
@@ -27,7 +27,7 @@ def format_size(size: int) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    """The two largest units: 45s, 12m, 3h05m, 2d, 2d4h."""
+    """Returns the two largest units, as in 45s, 12m, 3h05m, 2d or 2d4h."""
     days, rest = divmod(max(0, int(seconds)), DAY)
     hours, rest = divmod(rest, HOUR)
     minutes, rest = divmod(rest, MINUTE)
@@ -39,7 +39,7 @@ def format_duration(seconds: float) -> str:
 
 
 def spell_duration(seconds: int) -> str:
-    """Exactly, as it can be typed: 1d12h, 2h05m."""
+    """Returns the exact duration in a form that can be typed, as in 1d12h or 2h05m."""
     days, rest = divmod(seconds, DAY)
     amounts = zip((days, rest // HOUR, rest % HOUR // MINUTE, rest % MINUTE), "dhms", strict=True)
     text = "".join(f"{amount}{unit}" for amount, unit in amounts if amount) or "0s"
@@ -47,12 +47,12 @@ def spell_duration(seconds: int) -> str:
 
 
 def clock_duration(seconds: int) -> str:
-    """H:MM:SS, which every scheduler reads alike."""
+    """Returns H:MM:SS, which every scheduler reads alike."""
     return f"{seconds // HOUR}:{seconds % HOUR // MINUTE:02}:{seconds % MINUTE:02}"
 
 
 def format_time(moment: float, now: float) -> str:
-    """Local time, with as much of the date as it takes to be unambiguous."""
+    """Returns the local time, with as much of the date as it takes to be unambiguous."""
     then, today = time.localtime(moment), time.localtime(now)
     if then[:3] == today[:3]:
         return time.strftime("%H:%M", then)

@@ -1,4 +1,4 @@
-"""Who holds how much."""
+"""The cores, GPUs and memory that each user, account or partition holds."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -42,9 +42,11 @@ class Capacity(NamedTuple):
 
 @dataclass(slots=True)
 class Usage:
+    """One row of the usage table. An amount is None if it is not known."""
+
     name: str
     capacity: Capacity
-    """What the amounts are a part of."""
+    """The amounts are shown as shares of this total."""
     holder: Holder = Holder.GROUP
     cores: int | None = 0
     gpus: int | None = 0
@@ -56,7 +58,7 @@ class Usage:
 
 
 class _Load(NamedTuple):
-    """Jobs of one size and state, as so many tasks. A queue has far fewer of these than jobs."""
+    """Stands for all jobs of one size and state. A queue has far fewer of these than jobs."""
 
     state: JobState
     cores: int
@@ -66,7 +68,7 @@ class _Load(NamedTuple):
 
 
 def usage(selection: Selection, by: Grouping, partition: str | None = None) -> list[Usage]:
-    """What running jobs hold and pending ones ask for, the largest holder first."""
+    """Adds up what running jobs hold and pending jobs ask for, with the largest holder first."""
     snapshot = selection.snapshot
     scope = {partition} if partition else set(selection.filter.partitions)
     nodes = _nodes_in(snapshot, scope)
@@ -80,8 +82,8 @@ def usage(selection: Selection, by: Grouping, partition: str | None = None) -> l
     groups = _group(jobs, by)
     if by is Grouping.PARTITION:
         rows = [
-            _partition_row(selection, each, groups.get(name, ()))
-            for name, each in snapshot.partition_by_name.items()
+            _partition_row(selection, listed, groups.get(name, ()))
+            for name, listed in snapshot.partition_by_name.items()
             if (not scope or name in scope) and (name in groups or not selection.filtered)
         ]
     else:
@@ -101,52 +103,50 @@ def _nodes_in(snapshot: Snapshot, scope: set[str]) -> Sequence[Node]:
 
 
 def _group(jobs: Iterable[Job], by: Grouping) -> dict[str, list[_Load]]:
-    several = by is Grouping.PARTITION
-    alike = Counter(map(attrgetter("partitions" if several else by.value, *_Load._fields), jobs))
+    by_partition = by is Grouping.PARTITION
+    holder_field = "partitions" if by_partition else by.value
+    alike = Counter(map(attrgetter(holder_field, *_Load._fields), jobs))
     counted = (JobState.RUNNING, JobState.PENDING)
     groups = defaultdict(list)
     for (holder, state, cores, gpus, memory, tasks), count in alike.items():
         if state in counted:
-            for name in holder if several else (holder,):
+            for name in holder if by_partition else (holder,):
                 groups[name].append(_Load(state, cores, gpus, memory, tasks * count))
     return groups
 
 
-def _partition_row(selection: Selection, partition: Partition, jobs: Sequence[_Load]) -> Usage:
+def _partition_row(selection: Selection, partition: Partition, loads: Sequence[_Load]) -> Usage:
     snapshot = selection.snapshot
     capacity = Capacity.of(_nodes_in(snapshot, {partition.name}))
-    row = _add_up(partition.name, jobs, capacity)
+    row = _add_up(partition.name, loads, capacity)
     if not snapshot.has(JOBS):
         row = Usage(partition.name, capacity, Holder.GROUP, None, None, None, None, None, None)
-    partial = snapshot.about.hidden and snapshot.jobs_hidden
-    if (
-        partition.jobs_running is not None
-        and not selection.filtered
-        and (partial or row.jobs_running is None)
-    ):
+    jobs_hidden = snapshot.about.hidden and snapshot.jobs_hidden
+    is_incomplete = jobs_hidden or row.jobs_running is None
+    if is_incomplete and partition.jobs_running is not None and not selection.filtered:
         row.jobs_running, row.jobs_pending = partition.jobs_running, partition.jobs_pending
     row.partition = partition
     return row
 
 
-def _cores(jobs: Sequence[_Load]) -> int | None:
-    each = [job.cores * job.tasks for job in jobs]
-    return sum(each) if all(each) else None
+def _cores(loads: Sequence[_Load]) -> int | None:
+    """Returns None if the scheduler does not report the cores of some job."""
+    counts = [load.cores * load.tasks for load in loads]
+    return sum(counts) if all(counts) else None
 
 
-def _add_up(name: str, jobs: Sequence[_Load], capacity: Capacity) -> Usage:
-    state = JobState.RUNNING
-    running = [job for job in jobs if job.state is state]
-    pending = [job for job in jobs if job.state is not state]
-    memory = [job.memory * job.tasks for job in running if job.memory is not None]
+def _add_up(name: str, loads: Sequence[_Load], capacity: Capacity) -> Usage:
+    running = [load for load in loads if load.state is JobState.RUNNING]
+    pending = [load for load in loads if load.state is not JobState.RUNNING]
+    memory = [load.memory * load.tasks for load in running if load.memory is not None]
     return Usage(
         name,
         capacity,
         cores=_cores(running),
-        gpus=sum(job.gpus * job.tasks for job in running),
+        gpus=sum(load.gpus * load.tasks for load in running),
         memory=sum(memory) if len(memory) == len(running) else None,
-        jobs_running=sum(job.tasks for job in running),
-        jobs_pending=sum(job.tasks for job in pending),
+        jobs_running=sum(load.tasks for load in running),
+        jobs_pending=sum(load.tasks for load in pending),
         cores_pending=_cores(pending),
     )
 
@@ -154,7 +154,7 @@ def _add_up(name: str, jobs: Sequence[_Load], capacity: Capacity) -> Usage:
 def _other_holders(
     snapshot: Snapshot, nodes: Sequence[Node], scope: set[str], capacity: Capacity
 ) -> list[Usage]:
-    """What else fills these nodes; without it, a full partition could look nearly empty."""
+    """Returns rows for whatever else fills these nodes, or a full partition could look empty."""
 
     cores: Counter[str | None] = Counter()  # by partition; None for jobs that are not listed
     gpus: Counter[str | None] = Counter()

@@ -85,7 +85,7 @@ class JobHistory(Query[list[Job]]):
 
 
 class Fingerprint(NamedTuple):
-    """What distinguishes a job that we submitted from another job of the same name."""
+    """Distinguishes a job that we submitted from another job of the same name."""
 
     mark: str
     """The mark that the submitter was given, or the start of that mark."""

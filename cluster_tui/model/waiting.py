@@ -15,13 +15,15 @@ _MOST_NAMED = 3
 
 
 class Obstacle(NamedTuple):
+    """One reason why a job cannot start now."""
+
     words: str
     lasting: bool
-    """Waiting does not remove it, though a site may exempt a job from a limit."""
+    """Waiting does not remove the obstacle, though a site may exempt a job from a limit."""
 
 
 def jobs_ahead(job: Job, snapshot: Snapshot) -> int:
-    """Tasks that are ready to start in its partitions, and come before it."""
+    """Counts the tasks that are ready to start in the job's partitions, and come before it."""
     ahead = 0
     for other in snapshot.jobs:  # in the order of the queue
         is_its_array = bool(job.array_id and other.wait) and other.array_id == job.array_id
@@ -36,8 +38,10 @@ def jobs_ahead(job: Job, snapshot: Snapshot) -> int:
 def obstacles(job: Job, snapshot: Snapshot, now: float) -> list[Obstacle]:
     # One partition that can take the job is enough.
     partitions = (snapshot.partition_by_name.get(name, Partition(name)) for name in job.partitions)
-    misfits = [list(_misfits(job, partition, snapshot)) for partition in partitions]
-    found = [Obstacle(words, True) for each in misfits for words in each] if all(misfits) else []
+    exceeded = [list(_exceeded_limits(job, partition, snapshot)) for partition in partitions]
+    found: list[Obstacle] = []
+    if all(exceeded):
+        found += (Obstacle(words, True) for reasons in exceeded for words in reasons)
 
     if not found and job.wait and job.wait.outlook is Outlook.QUEUED:
         found += (Obstacle(words, False) for words in _shortages(job, snapshot))
@@ -46,22 +50,28 @@ def obstacles(job: Job, snapshot: Snapshot, now: float) -> list[Obstacle]:
     for node in [node for node in required if node and not node.usable][:_MOST_NAMED]:
         found.append(Obstacle(f"It asks for {node.name}, which is {node.state}.", False))
 
-    for booking in snapshot.reservations:
-        runs_into = job.time_limit is None or now + job.time_limit > booking.start
-        ahead = booking.maintenance and now < booking.start and runs_into
-        if ahead and (names := _candidates(job, snapshot)) and names.issubset(booking.nodes):
-            start, room = format_time(booking.start, now), format_duration(booking.start - now)
-            found.append(Obstacle(f"Maintenance begins {start}, in {room}.", False))
+    for reservation in snapshot.reservations:
+        runs_into = job.time_limit is None or now + job.time_limit > reservation.start
+        ahead = reservation.maintenance and now < reservation.start and runs_into
+        if (
+            ahead
+            and (names := _nodes_in_partitions(job, snapshot))
+            and names.issubset(reservation.nodes)
+        ):
+            start, time_left = (
+                format_time(reservation.start, now),
+                format_duration(reservation.start - now),
+            )
+            found.append(Obstacle(f"Maintenance begins {start}, in {time_left}.", False))
     return found
 
 
 def in_the_way(job: Job, snapshot: Snapshot, now: float) -> tuple[list[Job], list[Reservation]]:
-    """Known only for a job that names its nodes, or has been given some in the scheduler's plan."""
-    if (
-        job.wait is None
-        or job.wait.outlook in (Outlook.HELD, Outlook.NEVER)
-        or job.label == "reserved"
-    ):
+    """Returns the jobs and reservations that hold the nodes which a pending job waits for.
+
+    They are known only if the job names its nodes, or the scheduler has planned some for it.
+    """
+    if job.wait is None or job.held or job.stuck or job.label == "reserved":
         return [], []
     names = job.planned_nodes or job.required_nodes
     start = job.start if job.planned_nodes and job.start else math.inf
@@ -70,41 +80,43 @@ def in_the_way(job: Job, snapshot: Snapshot, now: float) -> tuple[list[Job], lis
         for name in names
         if job.planned_nodes or _is_crowded(name, job, snapshot)
         for other in snapshot.jobs_by_node.get(name, ())
-        # One that outlasts the planned start can run beside it.
+        # A job that outlasts the planned start can run beside it.
         if not other.gives_way and (other.end or math.inf) <= start
     }
     end = now + (job.time_limit or math.inf)
+    until = end if start == math.inf else start
     wanted = set(names)
-    bookings = [
-        each
-        for each in snapshot.reservations
-        if each.name != job.reservation and not wanted.isdisjoint(each.nodes)
-        if now < (each.end or math.inf) and each.start < (end if start == math.inf else start)
+    reservations = [
+        reservation
+        for reservation in snapshot.reservations
+        if reservation.name != job.reservation and not wanted.isdisjoint(reservation.nodes)
+        if now < (reservation.end or math.inf) and reservation.start < until
     ]
-    return sorted(jobs.values(), key=lambda other: -(other.end or math.inf)), bookings
+    return sorted(jobs.values(), key=lambda other: -(other.end or math.inf)), reservations
 
 
 def _shortages(job: Job, snapshot: Snapshot) -> Iterator[str]:
-    """Some schedulers only say that a job is queued."""
+    """Yields what the job lacks, since some schedulers only report that it is queued."""
     if job.reservation or not snapshot.nodes:
         return
-    nodes = [snapshot.node_by_name[name] for name in _candidates(job, snapshot)]
+    nodes = [snapshot.node_by_name[name] for name in _nodes_in_partitions(job, snapshot)]
     if job.partitions and not nodes:
         return
     free = [free_on(snapshot, node, job.partitions) for node in nodes or snapshot.nodes]
     for noun, asked, amounts in (
-        ("core", job.cores, [each.cores for each in free]),
-        ("GPU", job.gpus, [each.gpus for each in free]),
+        ("core", job.cores, [on_node.cores for on_node in free]),
+        ("GPU", job.gpus, [on_node.gpus for on_node in free]),
     ):
         if (total := sum_known(amounts)) is None:
             continue
         most = max(filter(None, amounts), default=0)
         if asked > total or (asked > most and job.node_count <= 1):
-            spread = f", at most {most:,} on one node" * (most < total)
+            spread = f", at most {most:,} on one node" if most < total else ""
             yield f"It asks for {counted(asked, noun)}; free for it now: {total:,}{spread}."
 
 
 def _is_crowded(name: str, job: Job, snapshot: Snapshot) -> bool:
+    """Says whether a usable node lacks room for an even share of the job."""
     node, count = snapshot.node_by_name.get(name), job.node_count or 1
     if node is None or not node.usable:
         return False
@@ -114,12 +126,13 @@ def _is_crowded(name: str, job: Job, snapshot: Snapshot) -> bool:
     return any(amount / count > free for amount, free in zip(asked, room, strict=True))
 
 
-def _candidates(job: Job, snapshot: Snapshot) -> set[str]:
+def _nodes_in_partitions(job: Job, snapshot: Snapshot) -> set[str]:
     wanted = set(job.partitions)
     return {node.name for node in snapshot.nodes if not wanted.isdisjoint(node.partitions)}
 
 
-def _misfits(job: Job, partition: Partition, snapshot: Snapshot) -> Iterator[str]:
+def _exceeded_limits(job: Job, partition: Partition, snapshot: Snapshot) -> Iterator[str]:
+    """Yields a sentence for each limit of the partition that the job exceeds."""
     name = partition.name
     if partition.time_limit is not None and (job.time_limit or 0) > partition.time_limit:
         asked, most = format_duration(job.time_limit or 0), format_duration(partition.time_limit)

@@ -58,7 +58,7 @@ _log = logging.getLogger("cluster_tui")
 
 
 class Report(NamedTuple):
-    """How one attempt at a job or a task stands. docs/python.md explains each field."""
+    """The state of one attempt at a job or a task. docs/python.md explains each field."""
 
     id: str
     state: JobState
@@ -90,15 +90,16 @@ class Cluster:
         config: str | os.PathLike[str] | None = None,
         **settings: object,
     ) -> None:
-        known = [each.name for each in dataclasses.fields(Settings)]
-        for key in settings.keys() - known:
+        known = [field.name for field in dataclasses.fields(Settings)]
+        if unknown := settings.keys() - known:
+            key = next(iter(unknown))
             raise InputError(f"{key} is not a setting; {suggestion(key, known)}")
         configuration = load_configuration(Path(config) if config else None, settings)
         place = Place(scheduler, ssh, url, demo=demo)
-        source = only_source(open_sources(configuration, place, [name] * bool(name), None))
+        source = only_source(open_sources(configuration, place, [name] if name else [], None))
         with ExitStack() as stack:
             stack.enter_context(logged_in([source]))
-            # A loop of its own, so that it also works where one is running, as in a notebook.
+            # With a loop of its own, this also works where one is running, as in a notebook.
             self._loop = asyncio.new_event_loop()
             thread = self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
             thread.start()
@@ -117,7 +118,7 @@ class Cluster:
         self.close()
 
     def preview(self, request: JobRequest | None = None, /, **fields: object) -> Draft:
-        """The script and the commands, without submitting. Takes what `submit` takes."""
+        """Returns the script and the commands without submitting. It takes what `submit` takes."""
         force, preset = bool(fields.pop("force", False)), str(fields.pop("preset", ""))
         if not isinstance(after := fields.get("dependency"), str | None):
             fields["dependency"] = [_id(job) for job in _listed(after)]
@@ -125,7 +126,7 @@ class Cluster:
         return self._run(checked_draft(self._session, values, force=force))
 
     def submit(self, request: JobRequest | None = None, /, **fields: object) -> Submission:
-        """The fields are those of JobRequest, and `preset` and `force`."""
+        """Submits a job. The fields are those of JobRequest, and `preset` and `force`."""
         return self._run(send(self._session, self.preview(request, **fields)))
 
     def status(self, jobs: Ids) -> list[Report]:
@@ -141,21 +142,21 @@ class Cluster:
         timeout: float | None = None,
         progress: Callable[[Sequence[Report]], None] = lambda _: None,
     ) -> list[Report]:
-        """One report for each task: of its last attempt. Raises TimeoutError after `timeout`."""
+        """Returns a report on each task's last attempt. Raises TimeoutError after `timeout`."""
         listed = _listed(jobs)
-        waiting = Waiter(
+        waiter = Waiter(
             self._statuses,
             _refs(listed),
             retries=retries,
             delay=delay,
-            follows_reruns=bool(retries) or _stand_for_reruns(listed),
+            follows_reruns=bool(retries) or _includes_reruns(listed),
             tell=_log.info,
         )
-        work = waiting.run(lambda tasks: progress(_reports(tasks)))
+        work = waiter.run(lambda tasks: progress(_reports(tasks)))
         try:
             return _reports(self._run(asyncio.wait_for(work, timeout)))
         except TimeoutError:
-            raise TimeoutError(f"not over after {timeout} s: {tally(waiting.reports)}") from None
+            raise TimeoutError(f"not over after {timeout} s: {tally(waiter.reports)}") from None
 
     def cancel(self, jobs: Ids) -> None:
         self._act(Verb.CANCEL, jobs)
@@ -167,7 +168,10 @@ class Cluster:
         self._act(Verb.RELEASE, jobs)
 
     def resubmit(self, job: Id, *, everything: bool = False, copy: bool = False) -> Submission:
-        """Of an array, only the tasks that did not complete, unless `everything`."""
+        """Submits a job again.
+
+        Only the tasks of an array that did not complete run again, unless `everything` is set.
+        """
         prepared = rerun.prepare(self._statuses, _refs(job), everything=everything, copy=copy)
         try:
             return self._run(rerun.resubmit(self._session, self._run(prepared).draft))
@@ -176,19 +180,19 @@ class Cluster:
             raise RefusedError(words) from error
 
     def log(self, job: Id, *, stderr: bool = False) -> str:
-        """The last megabyte, as the job wrote it."""
-        reports = self._run(self._attempts(job).last(_refs(job)))
-        log = Log(self._statuses, most_telling(reports, str(job)), error=stderr)
+        """Returns the last megabyte of the log, as the job wrote it."""
+        tasks = self._run(self._attempts(job).last(_refs(job)))
+        log = Log(self._statuses, most_telling(tasks, str(job)), error=stderr)
         self._run(log.last())
         return log.window.data.decode(errors="replace")
 
     def _attempts(self, jobs: object) -> Attempts:
-        return Attempts(self._statuses, follows_reruns=_stand_for_reruns(jobs))
+        return Attempts(self._statuses, follows_reruns=_includes_reruns(jobs))
 
     def _act(self, verb: Verb, jobs: Ids) -> None:
         if not (listed := _listed(jobs)):
             return
-        follows = _stand_for_reruns(listed)
+        follows = _includes_reruns(listed)
         work = actions.at_once(self._statuses, verb, _refs(listed), follows_reruns=follows)
         _, result = self._run(work)
         if result.missed:
@@ -205,8 +209,9 @@ class Cluster:
             return future.result()
         finally:
             future.cancel()  # after Ctrl-C
-            for notice in self._session.store.take_notices() if hasattr(self, "_session") else ():
-                _log.warning(notice)
+            if hasattr(self, "_session"):  # it is not there yet while the cluster is opened
+                for notice in self._session.store.take_notices():
+                    _log.warning(notice)
 
 
 def _reports(jobs: Iterable[Job]) -> list[Report]:
@@ -231,8 +236,8 @@ def _refs(jobs: object) -> list[Ref]:
     return [Ref.of(_id(job), exact=isinstance(job, Report)) for job in _listed(jobs)]
 
 
-def _stand_for_reruns(jobs: object) -> bool:
-    """A report is of one attempt, while any other id stands for its reruns too."""
+def _includes_reruns(jobs: object) -> bool:
+    """A `Report` means one attempt, while any other id also means the job's reruns."""
     return not all(isinstance(job, Report) for job in _listed(jobs))
 
 

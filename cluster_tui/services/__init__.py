@@ -1,1 +1,1 @@
-"""Settings, the choice of a source, and the poller."""
+"""The work that the dashboard, the commands and the Python API have in common."""

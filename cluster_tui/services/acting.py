@@ -31,25 +31,26 @@ class Change(ABC, Generic[T]):
 
     @abstractmethod
     async def send(self) -> Answer:
-        """It is called once, whatever happens."""
+        """Sends the command. `act` calls this only once, whatever happens."""
 
     @abstractmethod
     def pauses(self, answer: Answer) -> Sequence[float]:
-        """The seconds to wait before each look."""
+        """Returns the seconds to wait before each look."""
 
     @abstractmethod
     async def look(self, answer: Answer, *, last: bool) -> T | None:
-        """The outcome, if the scheduler's lists show that the change was made.
+        """Returns the outcome, if the scheduler's lists show that the change was made.
 
         After a `SchedulerError` or an `InputError` it is called again. Any other error is final.
         """
 
     @abstractmethod
     def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> T:
-        """Returns or raises what is known after the last look. `failure` is why that failed."""
+        """Returns or raises what is known after the last look. `failure` is that look's error."""
 
 
 async def act(change: Change[T]) -> T:
+    """Sends the change once, and looks for its effect until it shows or the pauses run out."""
     with change.claim():
         try:
             answer = await change.send()
@@ -61,7 +62,8 @@ async def act(change: Change[T]) -> T:
         for count, pause in enumerate(pauses, 1):
             await clock.sleep(pause)
             try:
-                outcome, failure = await change.look(answer, last=count == len(pauses)), None
+                outcome = await change.look(answer, last=count == len(pauses))
+                failure = None
             except (InputError, SchedulerError) as error:
                 outcome, failure = None, error
             if outcome is not None:

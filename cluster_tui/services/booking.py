@@ -1,4 +1,4 @@
-"""Booking a slot on all of its clusters, or on none. No order is ever sent twice."""
+"""Booking a slot on all of its clusters, or on none. No command is ever sent twice."""
 
 import asyncio
 from collections.abc import Sequence
@@ -22,28 +22,31 @@ class Booked(NamedTuple):
     step: Step
     booking: Booking
     job: str = ""
-    """The user's program, where that is a job inside the reservation."""
+    """This is the id of the job that runs the user's program inside the reservation, if any."""
     remarks: Sequence[str] = ()
 
     @property
     def usage(self) -> str:
-        planner, order, job = self.step.planner, self.step.order, self.step.job
-        if order:
-            return "" if self.job else order.usage.replace(NEW_ID, planner.handle(self.booking))
+        planner, command, job = self.step.planner, self.step.order, self.step.job
+        if command:
+            return "" if self.job else command.usage.replace(NEW_ID, planner.handle(self.booking))
         return job.usage.replace(NEW_ID, self.booking.id) if job else ""
 
 
 async def book(proposal: Proposal) -> list[Booked]:
-    """Cancelling it stops it after the command in hand; it then raises once all is released."""
+    """Books every step of the proposal, or releases them all and raises.
+
+    If this is cancelled, it finishes the running command, releases what it has booked, and raises.
+    """
     proposal.check_live()
     await proposal.check_again()
-    booking = _Attempt(proposal)
-    task = asyncio.ensure_future(booking.run())
+    attempt = _Attempt(proposal)
+    task = asyncio.ensure_future(attempt.run())
     while not task.done():
         try:
             await asyncio.wait([task])
         except asyncio.CancelledError:
-            booking.interrupted = True
+            attempt.interrupted = True
     return task.result()
 
 
@@ -53,7 +56,7 @@ class _Attempt:
         self._steps = proposal.steps
         self._step = self._steps[0]
         self._placed: list[tuple[Planner, Booking]] = []
-        """What is to be released if the booking fails."""
+        """These bookings are to be released if a later step fails."""
 
     async def run(self) -> list[Booked]:
         try:
@@ -68,7 +71,7 @@ class _Attempt:
             await self._undo(in_doubt=True)
             raise
 
-    def _go_on(self, step: Step) -> None:
+    def _begin_step(self, step: Step) -> None:
         self._step = step
         if self.interrupted:
             raise RefusedError("interrupted")
@@ -76,11 +79,11 @@ class _Attempt:
     async def _book(self) -> list[Booked]:
         booked = []
         for step in self._steps:
-            self._go_on(step)
+            self._begin_step(step)
             booked.append(await self._place(step))
-            _check(step, booked[-1].booking)
+            _check_as_shown(step, booked[-1].booking)
         for position, (step, booking, *_) in enumerate(booked):
-            self._go_on(step)
+            self._begin_step(step)
             if step.order and step.job:
                 job_id, remarks = await step.job.submit(step.planner.handle(booking))
                 booked[position] = Booked(step, booking, job_id, remarks)
@@ -89,19 +92,22 @@ class _Attempt:
     async def _place(self, step: Step) -> Booked:
         planner = step.planner
         if step.order and planner.reserver:
-            return Booked(
-                step, await act(_Reserving(step, planner.reserver, step.order, self._placed))
-            )
+            booking = await act(_Reserving(step, planner.reserver, step.order, self._placed))
+            return Booked(step, booking)
         assert step.job
         job_id, remarks = await step.job.submit()
-        self._placed.append((planner, booking := Booking(job_id, as_job=True)))
+        booking = Booking(job_id, as_job=True)
+        self._placed.append((planner, booking))
         await planner.refresh_list(as_job=True)
         # The submission has confirmed it, and a short job may have left the list already.
         booking = find_booking(planner.cluster.snapshot, job_id, as_job=True) or booking
         return Booked(step, booking, remarks=remarks)
 
     async def _undo(self, *, in_doubt: bool) -> str:
-        """Returns words for how things stand. `in_doubt`: the last order may yet be carried out."""
+        """Releases what was booked, and describes the result.
+
+        `in_doubt` means that the last command may yet be carried out.
+        """
         released, doubts = [], []
         for planner, booking in list(self._placed):
             where = f"{booking.id} on {planner.name}"
@@ -114,7 +120,9 @@ class _Attempt:
         if in_doubt:
             doubts.append("that order may still be carried out, so look at your reservations")
         done = [f"released {', '.join(released)}"] if released else []
-        return "; ".join([*done, *doubts]) if doubts else ", so ".join([*done, "nothing is booked"])
+        if doubts:
+            return "; ".join([*done, *doubts])
+        return ", so ".join([*done, "nothing is booked"])
 
 
 class _Reserving(Change[Booking]):
@@ -124,23 +132,23 @@ class _Reserving(Change[Booking]):
         self,
         step: Step,
         reserver: Reserver,
-        order: ReservationCommand,
+        command: ReservationCommand,
         placed: list[tuple[Planner, Booking]],
     ) -> None:
-        self._step, self._reserver, self._order, self._placed = step, reserver, order, placed
+        self._step, self._reserver, self._command, self._placed = step, reserver, command, placed
         self._planner, self._as_job = step.planner, reserver.lists_as_jobs
-        self._known = {each.id for each in mine(step.planner)}
+        self._earlier_ids = {booking.id for booking in mine(step.planner)}
         self._new_id = ""
 
     async def send(self) -> Answer:
-        answer = await self._reserver.send(self._planner.cluster.source.run, self._order.command)
-        self._new_id = next((each for each in answer.ids if each not in self._known), "")
+        answer = await self._reserver.send(self._planner.cluster.source.run, self._command.command)
+        self._new_id = next((id for id in answer.ids if id not in self._earlier_ids), "")
         if self._new_id:
             self._placed.append((self._planner, Booking(self._new_id, self._as_job)))
         return answer
 
     def pauses(self, answer: Answer) -> Sequence[float]:
-        """After a refusal, a like reservation can only be that of another session."""
+        """After a refusal there is no look, since a match could only be another process's."""
         return () if answer.refused and not self._new_id else _PAUSES
 
     async def look(self, answer: Answer, *, last: bool) -> Booking | None:
@@ -149,16 +157,16 @@ class _Reserving(Change[Booking]):
         if self._new_id and not is_undecided:
             return find_booking(self._planner.cluster.snapshot, self._new_id, as_job=self._as_job)
         if not self._new_id:
-            if not (stray := next(filter(self._is_as_ordered, mine(self._planner)), None)):
+            if not (stray := next(filter(self._is_as_requested, mine(self._planner)), None)):
                 return None
             self._placed.append((self._planner, stray))
         raise _UnconfirmedError(answer.words or "no id came")
 
-    def _is_as_ordered(self, booking: Booking) -> bool:
+    def _is_as_requested(self, booking: Booking) -> bool:
         request = self._step.request
         return (
-            booking.id not in self._known
-            and booking.name == self._order.name
+            booking.id not in self._earlier_ids
+            and booking.name == self._command.name
             and (request.at_once or booking.start == request.start)
             and set(booking.nodes) in (set(), set(self._step.nodes))
         )
@@ -172,22 +180,22 @@ class _Reserving(Change[Booking]):
 
 
 class _UnconfirmedError(ClusterTuiError):
-    """The reservation is there, but the scheduler has not said that it stands."""
+    """The reservation is listed, but the scheduler has not said that it accepts it."""
 
     exit_code = SchedulerError.exit_code
 
 
-def _check(step: Step, found: Booking) -> None:
+def _check_as_shown(step: Step, booking: Booking) -> None:
     """Raises unless what the scheduler lists is what was shown."""
     request = step.request
-    if found.fault:
-        raise RefusedError(f"{found.id} would never start. {found.fault}")
-    if found.nodes and set(found.nodes) != set(step.nodes):
-        raise RefusedError(f"{found.id} came out on {compress_hosts(found.nodes)}")
+    if booking.fault:
+        raise RefusedError(f"{booking.id} would never start. {booking.fault}")
+    if booking.nodes and set(booking.nodes) != set(step.nodes):
+        raise RefusedError(f"{booking.id} came out on {compress_hosts(booking.nodes)}")
     if step.caveat:
         return
-    if not request.at_once and found.start != request.start:
-        told = format_full(found.start) if found.start else "an unknown time"
-        raise RefusedError(f"{found.id} came out at {told}, so check the cluster's time zone")
-    if found.start and found.end and found.end - found.start < request.walltime:
-        raise RefusedError(f"{found.id} came out shorter, to {format_full(found.end)}")
+    if not request.at_once and booking.start != request.start:
+        start = format_full(booking.start) if booking.start else "an unknown time"
+        raise RefusedError(f"{booking.id} came out at {start}, so check the cluster's time zone")
+    if booking.start and booking.end and booking.end - booking.start < request.walltime:
+        raise RefusedError(f"{booking.id} came out shorter, to {format_full(booking.end)}")

@@ -54,14 +54,14 @@ class Manifest:
     name: str = ""
     time: float = 0
     zone: str = "UTC"
-    """Of the times in the replies, where they are not epochs."""
+    """The times in the replies are in this zone, unless they are epoch times."""
     commands: dict[str, str] = field(default_factory=dict)
-    """By file."""
+    """Maps the name of each file to the command whose reply it holds."""
     parsed: bool = False
     gpu_resource: str = ""
     memory_resource: str = ""
     clusters: tuple[str, ...] = ()
-    """Of several clusters: the folders that hold the capture of each."""
+    """In a capture of several clusters, these folders hold the capture of each."""
 
 
 def raw_files(
@@ -87,7 +87,7 @@ def manifest_file(manifest: Manifest) -> dict[str, str]:
 
 
 def write_folder(folder: Path, files: Mapping[str, str]) -> None:
-    """Private: replies can hold what the cluster shows only to its users."""
+    """Writes the files privately, since replies can hold what only the cluster's users may see."""
     try:
         for name, text in files.items():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -197,12 +197,12 @@ def _validated(kind: type[T], value: object) -> T:
 
 
 def _plain(value: Any) -> Any:
-    """Records by the names of their fields, so that later releases can add and reorder them."""
+    """Makes JSON data. Fields go by name, so that later releases can add and reorder them."""
     if hasattr(value, "_asdict"):
         defaults = value._field_defaults
         items = value._asdict().items()
         return {
-            key: _plain(each) for key, each in items if key not in defaults or each != defaults[key]
+            key: _plain(item) for key, item in items if key not in defaults or item != defaults[key]
         }
     if isinstance(value, tuple | list | frozenset):
         return list(map(_plain, value))
@@ -210,11 +210,11 @@ def _plain(value: Any) -> Any:
 
 
 def _cleaned(value: Any, key: str = "") -> Any:
-    """A capture comes with a bug report, from anyone."""
+    """Cleans each text and checks each number, since a capture can come from anyone."""
     if isinstance(value, dict):
-        return {key: _cleaned(each, key) for key, each in value.items()}
+        return {key: _cleaned(item, key) for key, item in value.items()}
     if isinstance(value, list):
-        return [_cleaned(each, key) for each in value]
+        return [_cleaned(item, key) for item in value]
     if isinstance(value, int | float) and not abs(value) <= _LARGEST.get(key, 2**64):
         raise UnreadableError(f"{clean(key[:40])} is out of range")
     return clean(value) if isinstance(value, str) else value

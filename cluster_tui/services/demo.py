@@ -16,7 +16,7 @@ class DemoWorkload(NamedTuple):
     workload: str | None = None
     speed: float | None = None
     skip: int = 0
-    """Seconds of the workload that have passed at the start."""
+    """This many seconds of the workload have passed at the start."""
 
 
 def demo_source(
@@ -38,15 +38,14 @@ def demo_source(
         users.advance(int(start))
     clock = _clock(start, speed or 1) if now is None else lambda: start
     pace = f"speed {speed:g}" if speed else ""
+    interval = 1 if workload or speed else 3
     return Source(
         Origin.DEMO,
         "demo",
         adapter.Demo(clock, users),
         LocalRunner(settings.timeout),
         scenario.USER,
-        replace(
-            settings, interval=1 if workload or speed else 3, min_interval=1, idle_after=math.inf
-        ),
+        replace(settings, interval=interval, min_interval=1, idle_after=math.inf),
         fixed_time=now,
         clock=clock,
         progress=lambda: " · ".join(filter(None, [users.progress(), pace])),
@@ -55,4 +54,6 @@ def demo_source(
 
 def _clock(start: float, speed: float) -> Callable[[], float]:
     began = time.time()
-    return time.time if speed == 1 else lambda: start + (time.time() - began) * speed
+    if speed == 1:
+        return time.time
+    return lambda: start + (time.time() - began) * speed

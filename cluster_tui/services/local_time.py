@@ -11,7 +11,7 @@ from cluster_tui.services.source import Source
 
 
 def cluster_zone(source: Source) -> tzinfo | None:
-    """None stands for this machine's zone."""
+    """Returns the cluster's time zone. None stands for this machine's zone."""
     if source.settings.server_tz:
         return ZoneInfo(source.settings.server_tz)
     return source.ssh.zone if source.ssh else None

@@ -25,7 +25,7 @@ from cluster_tui.transport.ssh import SshRunner
 def open_sources(
     configuration: Configuration, flagged: Place, names: Sequence[str], now: float | None
 ) -> list[Source]:
-    """The place that the flags give, else the clusters named or configured, else this machine."""
+    """Opens the place in the flags, else the named or configured clusters, else this machine."""
     if flagged != Place():
         if names:
             raise InputError(
@@ -45,12 +45,13 @@ def open_sources(
             known += [table, name]
             if not names or table in names or name in names:
                 try:
-                    found = _open(place, configuration, table, now, str)
+                    opened = _open(place, configuration, table, now, str)
                 except InputError as error:
                     raise InputError(f"cluster {name}: {error}") from error
-                sources += (
-                    found if len(found) > 1 else [replace(found[0], name=clean(name), named=True)]
-                )
+                if len(opened) > 1:  # a capture of several clusters keeps their names
+                    sources += opened
+                else:
+                    sources.append(replace(opened[0], name=clean(name), named=True))
     for name in names:
         if name not in known:
             choices = dict.fromkeys([*known, *PRESETS])
@@ -68,6 +69,7 @@ def only_source(sources: Sequence[Source]) -> Source:
 
 
 def _members(name: str, place: Place) -> dict[str, Place]:
+    """Returns each site of a federation by its name, or else just the one place."""
     if not place.preset:
         return {name: place}
     preset = PRESETS[place.preset]
@@ -77,7 +79,7 @@ def _members(name: str, place: Place) -> dict[str, Place]:
 
 
 def _with_permissions(flagged: Place, configuration: Configuration) -> Place:
-    """What a cluster's table allows also holds where its URL is given as a flag."""
+    """Adds what a cluster's table allows, if that cluster's URL is given as a flag."""
     for table in configuration.clusters:
         for place in _members(table, configuration.place(table)).values():
             if flagged.url and place.url and flagged.url.rstrip("/") == place.url.rstrip("/"):
@@ -90,7 +92,7 @@ def _with_permissions(flagged: Place, configuration: Configuration) -> Place:
 
 
 def _urls_for_the_login(configuration: Configuration) -> list[str]:
-    """The configured URLs that take the login variables, whether or not they are polled now."""
+    """Returns the configured URLs that take the login variables, whether polled or not."""
     return [
         place.url
         for table in configuration.clusters
@@ -106,6 +108,7 @@ def _open(
     now: float | None,
     spell: Callable[[str], str],
 ) -> list[Source]:
+    """Makes the sources for one place. `spell` names a key in messages, as a flag or a setting."""
     settings = configuration.settings(table)
     if place.preset and not settings.server_tz:
         settings = replace(settings, server_tz=PRESETS[place.preset].zone)
@@ -115,20 +118,21 @@ def _open(
         if getattr(place, key) not in (None, False)
     ]
     if len(ways) > 1 or (place.demo and place.scheduler):
-        raise InputError(f"{ways[0]} does not go with {(*ways[1:], spell('scheduler'))[0]}")
+        other = ways[1] if len(ways) > 1 else spell("scheduler")
+        raise InputError(f"{ways[0]} does not go with {other}")
     if place.demo:
         return [demo_source(settings, now)]
     if place.replay:
         return _saved(place.replay, place.scheduler, settings, now)
-    on_the_web = [name for name, entry in SCHEDULERS.items() if entry.on_the_web]
+    web_schedulers = [name for name, entry in SCHEDULERS.items() if entry.on_the_web]
     if place.url is not None:
-        if place.scheduler not in (None, *on_the_web):
+        if place.scheduler not in (None, *web_schedulers):
             raise InputError(
-                f"{spell('url')} is for {' or '.join(on_the_web)}, not {place.scheduler}"
+                f"{spell('url')} is for {' or '.join(web_schedulers)}, not {place.scheduler}"
             )
-        place = replace(place, scheduler=place.scheduler or on_the_web[0])
+        place = replace(place, scheduler=place.scheduler or web_schedulers[0])
         return [_on_the_web(place, settings, _urls_for_the_login(configuration))]
-    if place.scheduler in on_the_web:
+    if place.scheduler in web_schedulers:
         raise InputError(
             f"{place.scheduler} is reached through its web interface; give {spell('url')}"
         )
@@ -138,19 +142,9 @@ def _open(
     )
     if place.ssh is not None:
         ssh = SshRunner(place.ssh, settings.timeout, VARIABLES)
-        host = short_name(place.ssh.rpartition("@")[2])
-        return [
-            Source(
-                Origin.LIVE,
-                host,
-                adapter,
-                ssh,
-                "",
-                settings,
-                ssh=ssh,
-                address=place.ssh.rpartition("@")[2],
-            )
-        ]
+        address = place.ssh.rpartition("@")[2]
+        host = short_name(address)
+        return [Source(Origin.LIVE, host, adapter, ssh, "", settings, ssh=ssh, address=address)]
     host = short_name(socket.gethostname())
     return [Source(Origin.LIVE, host, adapter, LocalRunner(settings.timeout), _user(), settings)]
 
@@ -159,11 +153,11 @@ def _on_the_web(place: Place, settings: Settings, known_urls: Sequence[str]) -> 
     from cluster_tui.services.web_login import login_for
     from cluster_tui.transport.http import HttpRunner, checked_address
 
-    address, rivals = checked_address(place.url or ""), []
+    address, other_addresses = checked_address(place.url or ""), []
     for url in known_urls:
         with suppress(InputError):  # it is reported when that cluster is opened
-            rivals.append(checked_address(url))
-    login = login_for(address, settings, rivals, in_the_clear=place.allow_http_login)
+            other_addresses.append(checked_address(url))
+    login = login_for(address, settings, other_addresses, in_the_clear=place.allow_http_login)
     options = replace(adapter_options(settings), public_scripts=place.allow_public_scripts)
     return Source(
         Origin.LIVE,
@@ -192,9 +186,9 @@ def _saved(
         manifest = read_manifest(folder)
         if manifest.clusters:
             return [
-                each
+                member
                 for name in manifest.clusters
-                for each in _saved(path / name, None, settings, now)
+                for member in _saved(path / name, None, settings, now)
             ]
         options = Options(
             ZoneInfo(manifest.zone),
@@ -212,12 +206,12 @@ def _saved(
         ]
 
     names = [scheduler] if scheduler else list(SCHEDULERS)
-    found = {
+    files_of = {
         name: folder.files.keys() & SCHEDULERS[name].saved_files.lower().split() for name in names
     }
-    best = max(names, key=lambda name: len(found[name]))  # qstat.txt alone does not make it PBS
-    if found[best]:
-        saved_at = max(folder.files[file].stat().st_mtime for file in found[best])
+    best = max(names, key=lambda name: len(files_of[name]))  # qstat.txt alone does not make it PBS
+    if files_of[best]:
+        saved_at = max(folder.files[file].stat().st_mtime for file in files_of[best])
         return [replace(source, scheduler=SCHEDULERS[best].load(options), saved_at=saved_at)]
     examples = ", ".join(SCHEDULERS[name].saved_files.split()[0] for name in names)
     raise InputError(f"{path} holds no saved replies, such as {examples}")

@@ -1,4 +1,4 @@
-"""One cluster as the planner sees it: its latest snapshot, its terms, and who the user is there."""
+"""One cluster as the planner sees it: its latest snapshot, its rules, and who the user is there."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -19,7 +19,7 @@ from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.local_time import cluster_zone, working_hours
 from cluster_tui.services.source import Origin
 
-_FRESH = 60  # seconds for which a site's "now" will do
+_CALENDAR_MAX_AGE = 60  # seconds for which a calendar is reused
 
 
 class Planner:
@@ -31,7 +31,7 @@ class Planner:
 
     @classmethod
     async def open(cls, cluster: Cluster) -> "Planner":
-        """After the first poll. Costs a few small commands, once."""
+        """Makes a planner, at the cost of a few small commands. Call it after the first poll."""
         scheduler = await cluster.scheduler()
         source, snapshot, user = cluster.source, cluster.snapshot, cluster.user
         zone = cluster_zone(source)
@@ -64,7 +64,7 @@ class Planner:
         return self.rules.timing.lead
 
     def handle(self, booking: Booking) -> str:
-        """What a job names to run in a booking."""
+        """Returns the name that a job must give to run in the booking."""
         return self.reserver.handle(booking.id) if self.reserver else booking.id
 
     def check_live(self) -> None:
@@ -76,17 +76,20 @@ class Planner:
                 raise error
 
     async def refresh_list(self, *, as_job: bool) -> None:
-        """The one in which such a booking appears."""
+        """Asks again for the list that has such a booking: the jobs, or the reservations."""
         await self.refresh(JOBS if as_job else RESERVATIONS)
 
     def calendar(self, until: int) -> ClusterCalendar:
-        """Slow for a new snapshot, so call it in a thread."""
+        """Returns a calendar that reaches `until`.
+
+        It is slow for a new snapshot, so use a thread.
+        """
         calendar, snapshot, now = self._calendar, self.cluster.snapshot, self.now
         if (
             not calendar
             or calendar.snapshot is not snapshot
             or calendar.horizon < until
-            or now > calendar.now + _FRESH
+            or now > calendar.now + _CALENDAR_MAX_AGE
         ):
             calendar = self._calendar = ClusterCalendar.of(
                 snapshot, self.rules, now, max(until, now + WINDOW) + DAY
@@ -95,17 +98,23 @@ class Planner:
 
 
 def clock(planners: Sequence[Planner]) -> tuple[int, int]:
-    """The time, and how far ahead a booking on any of them must start."""
-    return max(each.now for each in planners), max(each.lead for each in planners)
+    """Returns the time, and how far ahead a booking on any of these clusters must start."""
+    return max(planner.now for planner in planners), max(planner.lead for planner in planners)
 
 
 def without_absent(request: PlanRequest, absent: Collection[str]) -> PlanRequest:
-    """Of clusters that have not answered: they cannot be asked for, and need not be avoided."""
-    lower = {name.lower() for name in absent}
-    for name in (*(each.name for each in request.elements), *(name for name, _ in request.subnets)):
-        if name.lower() in lower:
+    """Drops the clusters that have not answered from those that the request avoids.
+
+    Raises SchedulerError if the request asks for one of them.
+    """
+    absent_names = {name.lower() for name in absent}
+    wanted = [element.name for element in request.elements]
+    wanted += [name for name, _ in request.subnets]
+    for name in wanted:
+        if name.lower() in absent_names:
             raise SchedulerError(f"{name} has not answered, so it cannot be planned on")
-    return replace(request, avoided=tuple(n for n in request.avoided if n.lower() not in lower))
+    avoided = tuple(name for name in request.avoided if name.lower() not in absent_names)
+    return replace(request, avoided=avoided)
 
 
 def calendars_for(planners: Sequence[Planner], request: PlanRequest) -> list[ClusterCalendar]:

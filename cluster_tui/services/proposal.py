@@ -1,4 +1,4 @@
-"""The orders for a slot, and whether it is still free."""
+"""The commands that book a slot, and the check that it is still free."""
 
 import asyncio
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # it loads pydantic, which a user who only looks never needs
 
 
 class SlotLostError(RefusedError):
-    """It was free when it was found. Nothing has been sent."""
+    """The slot was free when it was found, but is no longer. Nothing has been sent."""
 
 
 class Step(NamedTuple):
@@ -34,20 +34,20 @@ class Step(NamedTuple):
     order: ReservationCommand | None
     job: "SlotJob | None"
     caveat: str = ""
-    """Why the scheduler does not promise the start; empty if it does."""
+    """Says why the scheduler does not promise the start. It is empty if the start is promised."""
 
     def commands(self, *, runnable: bool = False) -> list[str]:
-        """With `runnable`, a job's command has its script in it."""
-        found = []
+        """Returns the commands for display. With `runnable`, a job's includes its script."""
+        commands = []
         if self.order and self.planner.reserver:
-            found.append(self.planner.reserver.shown(self.order.command))
+            commands.append(self.planner.reserver.shown(self.order.command))
         if self.job:
-            found += [self.job.runnable] if runnable else self.job.draft.commands
-        return found
+            commands += [self.job.runnable] if runnable else self.job.draft.commands
+        return commands
 
 
 class Proposal(NamedTuple):
-    """What is shown for confirmation is what is sent."""
+    """Holds the steps that book a slot. The user confirms exactly what will be sent."""
 
     slot: Slot
     steps: Sequence[Step]
@@ -57,12 +57,14 @@ class Proposal(NamedTuple):
             step.planner.check_live()
 
     async def check_again(self) -> None:
+        """Polls the clusters again, and raises SlotLostError if the slot is no longer free."""
         planners = {step.planner.name: step.planner for step in self.steps}
-        polls = (p.refresh(NODES, RESERVATIONS, JOBS) for p in planners.values())
+        polls = (planner.refresh(NODES, RESERVATIONS, JOBS) for planner in planners.values())
         for outcome in await asyncio.gather(*polls, return_exceptions=True):
             if isinstance(outcome, BaseException):
                 raise outcome
-        now, at_once = max(each.now for each in planners.values()), self.steps[0].request.at_once
+        now = max(planner.now for planner in planners.values())
+        at_once = self.steps[0].request.at_once
         slot = self.slot.moved_to(now) if at_once else self.slot
         if slot.start > slot.latest or (slot.start <= now and not at_once):
             raise SlotLostError("the slot's start has passed; nothing is booked")
@@ -76,7 +78,7 @@ class Proposal(NamedTuple):
 
 
 async def propose(planners: Sequence[Planner], slot: Slot, details: BookingOptions) -> Proposal:
-    """A slot whose start has passed, or is about to, is moved up."""
+    """Writes the steps that book a slot. A start that has passed, or is about to, is postponed."""
     by_name = {planner.name: planner for planner in planners}
     now, lead = clock([by_name[cluster_slot.cluster] for cluster_slot in slot.cluster_slots])
     if slot.start <= now + lead // 2:
@@ -96,7 +98,8 @@ async def _steps(planner: Planner, request: ReservationRequest) -> list[Step]:
     obstacle = "this scheduler has no reservations"
     if reserver and not (obstacle := reserver.obstacle(request, user)):
         return [
-            await _reservation(planner, request, each) for each in reserver.orders(request, user)
+            await _reservation(planner, request, command)
+            for command in reserver.orders(request, user)
         ]
     from cluster_tui.services.jobs.slot_jobs import SlotJob
 
@@ -109,11 +112,11 @@ async def _steps(planner: Planner, request: ReservationRequest) -> list[Step]:
 
 
 async def _reservation(
-    planner: Planner, request: ReservationRequest, order: ReservationCommand
+    planner: Planner, request: ReservationRequest, command: ReservationCommand
 ) -> Step:
     job = None
-    if request.details.program and order.job_fields is not None:
+    if request.details.program and command.job_fields is not None:
         from cluster_tui.services.jobs.slot_jobs import SlotJob
 
-        job = await SlotJob.inside(planner, request, order)
-    return Step(planner, request, node_names(order.node_shares), order, job)
+        job = await SlotJob.inside(planner, request, command)
+    return Step(planner, request, node_names(command.node_shares), command, job)

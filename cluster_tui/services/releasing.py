@@ -15,7 +15,7 @@ from cluster_tui.services.planner import Planner
 if TYPE_CHECKING:  # it loads pydantic, which a user who only looks never needs
     from cluster_tui.services.jobs.statuses import StatusReader
 
-_PAUSES = (0, 0.5, 1, 2, 4, 8)  # between looks at whether it is gone
+_PAUSES = (0, 0.5, 1, 2, 4, 8)  # between looks at whether a booking is gone
 
 
 def mine(planner: Planner) -> list[Booking]:
@@ -31,7 +31,7 @@ async def release_commands(planner: Planner, booking: Booking) -> list[str]:
 
 
 async def release(planner: Planner, booking: Booking) -> None:
-    """Returns once it is no longer listed, under any owner."""
+    """Gives up a booking, and returns once it is no longer listed under any owner."""
     planner.check_live()
     if reserver := _reserver_of(planner, booking):
         await act(_Releasing(planner, reserver, booking))
@@ -53,7 +53,7 @@ async def release(planner: Planner, booking: Booking) -> None:
 
 
 def _reserver_of(planner: Planner, booking: Booking) -> Reserver | None:
-    """None for an ordinary job that holds a slot."""
+    """Returns the reserver that releases the booking, or None if it is an ordinary job."""
     reserver = planner.reserver
     return reserver if reserver and booking.as_job == reserver.lists_as_jobs else None
 
@@ -67,8 +67,8 @@ async def _statuses(planner: Planner) -> "StatusReader":
 
 async def _is_gone(planner: Planner, booking: Booking) -> bool:
     await planner.refresh_list(as_job=booking.as_job)
-    found = find_booking(planner.cluster.snapshot, booking.id, as_job=booking.as_job)
-    return found is None or found.over
+    listed = find_booking(planner.cluster.snapshot, booking.id, as_job=booking.as_job)
+    return listed is None or listed.over
 
 
 class _Releasing(Change[Booking]):
@@ -96,5 +96,5 @@ class _Releasing(Change[Booking]):
             raise UndecidedError(
                 f"{failure}, so it is not known whether {self._booking.id} is gone"
             )
-        said = "" if answer.succeeded else answer.words
-        raise RefusedError(said or f"{self._booking.id} is still listed")
+        message = "" if answer.succeeded else answer.words
+        raise RefusedError(message or f"{self._booking.id} is still listed")

@@ -30,34 +30,35 @@ class Source:
     origin: Origin
     name: str
     scheduler: Scheduler | None
-    """None if it is still to be detected."""
+    """The scheduler is None if it is still to be detected."""
     run: Runner
     user: str
     settings: Settings
     named: bool = False
-    """The user gave the name; otherwise it stands until the scheduler tells the cluster's own."""
+    """The user chose the name. Otherwise it is used until the scheduler reports its own."""
     ssh: SshRunner | None = None
     anonymizer: Anonymizer | None = None
     fixed_time: float | None = None
     saved_at: float | None = None
-    """For saved replies that do not give their time away."""
+    """This time is used for saved replies that do not reveal their own."""
     address: str = ""
-    """The host or the URL, unless it is this machine."""
+    """The address is a host or a URL. It is empty for this machine."""
     clock: Callable[[], float] = time.time
     progress: Callable[[], str] = str
-    """Of the workload that the demo plays."""
+    """Describes how far the demo has played its workload."""
     journal: Journal | None = None
     shared: SharedReplies | None = None
     preset: str = ""
-    """The federation that the settings say it is a site of."""
+    """Names the federation that the cluster belongs to, according to the settings."""
     notice: str = ""
-    """What the user should know about the way that the cluster is reached."""
+    """Warns the user about the way that the cluster is reached."""
 
     @property
     def is_saved(self) -> bool:
         return self.origin is Origin.SAVED
 
     def check_changeable(self, name: str) -> None:
+        """Raises InputError if nothing may be submitted, booked or cancelled here."""
         if self.origin is Origin.SAVED:
             raise InputError(f"{name} is a saved picture; nothing can be changed in it")
         if self.anonymizer:

@@ -11,13 +11,22 @@ from cluster_tui.transport.http import Login, is_loopback
 
 
 def login_for(
-    address: httpx.URL, settings: Settings, rivals: Collection[httpx.URL], *, in_the_clear: bool
+    address: httpx.URL,
+    settings: Settings,
+    other_addresses: Collection[httpx.URL],
+    *,
+    in_the_clear: bool,
 ) -> Login:
-    """`rivals` are the other known addresses that the login variables could be meant for."""
+    """Chooses the login for an address, or withholds it and says why.
+
+    `other_addresses` are the other known addresses that the login variables could be meant for.
+    """
     if settings.login == "none":
         return Login()
     login = _from_variables() if settings.login == "auto" else Login()
-    if login.has_secret and (why := _why_not_for(address, settings.login_host, rivals)):
+    if login.has_secret and (
+        why := _reason_to_withhold(address, settings.login_host, other_addresses)
+    ):
         login = Login(login.username, withheld=why)
     if not login.has_secret and (stored := Login.from_netrc(address.host)).password:
         login = stored
@@ -39,14 +48,16 @@ def _from_variables() -> Login:
     return Login(username, password, token.strip())
 
 
-def _why_not_for(address: httpx.URL, login_host: str, rivals: Collection[httpx.URL]) -> str:
-    """Empty if the login variables are meant for this address."""
+def _reason_to_withhold(
+    address: httpx.URL, login_host: str, other_addresses: Collection[httpx.URL]
+) -> str:
+    """Says why the login variables are not sent to this address, or "" if they are meant for it."""
     host = address.netloc.decode()
     if login_host:
         if login_host.strip().lower() in (address.host, host):
             return ""
         return f"no login is sent: the login variables are for {login_host} (login_host)"
-    if others := sorted({each.netloc.decode() for each in rivals} - {host}):
+    if others := sorted({other.netloc.decode() for other in other_addresses} - {host}):
         return (
             "no login is sent, as the login variables could be for another host: choose between "
             f"{host} and {', '.join(others)} with CLUSTER_TUI_LOGIN_HOST or login_host, or give "

@@ -30,8 +30,10 @@ from cluster_tui.services.logins import logged_in
 from cluster_tui.services.source import Origin, Source, adapter_options
 from cluster_tui.transport.journal import Journal
 
-_REPORT = "Please report it, with a folder from `cluster-tui capture DIR`; that holds real names."
-_SITES_CHOICE = "Only the site's administrators can change that."
+_PLEASE_REPORT = (
+    "Please report it, with a folder from `cluster-tui capture DIR`; that holds real names."
+)
+_ASK_THE_SITE = "Only the site's administrators can change that."
 
 
 class ClusterCheck:
@@ -39,59 +41,64 @@ class ClusterCheck:
         self._source = source
         self._journal = Journal(source.run)
         self._cluster = Cluster(replace(source, run=self._journal))
-        self._section = CheckGroup(f"Cluster {source.name}")
+        self._group = CheckGroup(f"Cluster {source.name}")
 
     def run(self) -> CheckGroup:
         source = self._source
         ways = {Origin.DEMO: "simulated", Origin.SAVED: "a saved picture"}
         where = f"over SSH, on {source.address}" if source.ssh else source.address
-        self._section.add("Reached", ways.get(source.origin) or where or "on this machine")
+        self._group.add("Reached", ways.get(source.origin) or where or "on this machine")
         try:
             with logged_in([source]):
                 asyncio.run(self._examine())
         except ClusterTuiError as error:
             self._fault("Scheduler", error)
-        return self._section
+        return self._group
 
     async def _examine(self) -> None:
-        source, cluster, section = self._source, self._cluster, self._section
+        source, cluster, group = self._source, self._cluster, self._group
         if source.ssh:
             await source.ssh.connect()
         if source.scheduler is None:
             await self._probe()
         scheduler = await cluster.scheduler()
-        position = len(section.findings)
-        for query in dict.fromkeys((CONFIGURATION, *POLL)):  # or another would pay for it
+        position = len(group.findings)
+        # The configuration goes first, or its cost would be counted for a query that needs it.
+        for query in dict.fromkeys((CONFIGURATION, *POLL)):
             if not await self._ask(query):
                 return
         snapshot = cluster.snapshot
-        section.title = f"Cluster {snapshot.name}"
-        section.findings[position:position] = [
+        group.title = f"Cluster {snapshot.name}"
+        group.findings[position:position] = [
             Finding("Scheduler", f"{scheduler.title} {snapshot.about.version}".strip()),
             Finding("You", cluster.user or "not known"),
         ]
-        self._tell_hidden(snapshot)
+        self._report_hidden(snapshot)
         if source.origin is Origin.LIVE and Capability.FOLLOW in cluster.capabilities:
-            await self._ask_accounts()
+            await self._ask_accounting()
         if source.settings.read_only:
-            section.note("Changes", "read_only is on: nothing is submitted, booked or cancelled")
+            group.note("Changes", "read_only is on: nothing is submitted, booked or cancelled")
 
     async def _probe(self) -> None:
         for scheduler in candidates(adapter_options(self._source.settings)):
             error = await probe(scheduler, self._journal)
-            absent = isinstance(error, NotInstalledError)
-            words = f"no: {error}" if absent else f"found, but {error}" if error else "found"
-            self._section.add(scheduler.title, words)
+            if isinstance(error, NotInstalledError):
+                words = f"no: {error}"
+            elif error:
+                words = f"found, but {error}"
+            else:
+                words = "found"
+            self._group.add(scheduler.title, words)
 
     async def _ask(self, query: ListQuery[Any]) -> bool:
-        """Whether to go on: a scheduler that fails is not asked four more times."""
+        """Times one query, and says whether to go on: a failing scheduler is not asked again."""
         self._journal.entries.clear()
         began = time.monotonic()
         error = await self._cluster.fetch(query)
         seconds, subject = time.monotonic() - began, query.name.capitalize()
         snapshot, live = self._cluster.snapshot, self._source.origin is Origin.LIVE
         if isinstance(error, MissingError):
-            self._section.note(subject, str(error), _SITES_CHOICE * live)
+            self._group.note(subject, str(error), _ASK_THE_SITE if live else "")
         elif error:
             self._fault(subject, error)
             return isinstance(error, UnreadableError)
@@ -100,12 +107,14 @@ class ClusterCheck:
             commands = tuple(" ".join(entry.argv) for entry in self._journal.entries)
             records = None if query == CONFIGURATION else len(snapshot.records(query))
             every = intervals_between(query, seconds, interval) * interval
-            self._section.costs.append(Cost(query.name, commands, seconds, records, every))
+            self._group.costs.append(Cost(query.name, commands, seconds, records, every))
         for notice in snapshot.reading(query).notices:
-            self._section.note(subject, notice, _REPORT * notice.startswith("skipped"))
+            self._group.note(
+                subject, notice, _PLEASE_REPORT if notice.startswith("skipped") else ""
+            )
         return True
 
-    def _tell_hidden(self, snapshot: Snapshot) -> None:
+    def _report_hidden(self, snapshot: Snapshot) -> None:
         hidden = set(snapshot.hidden_lists)
         if snapshot.jobs_hidden:
             hidden.add(JOBS.name)
@@ -114,32 +123,33 @@ class ClusterCheck:
                 f"other users' {' and '.join(sorted(hidden))}. Free cores are still right; "
                 "owners, usage and start estimates are incomplete"
             )
-            self._section.note("Hidden", words, _SITES_CHOICE)
+            self._group.note("Hidden", words, _ASK_THE_SITE)
         elif not any(snapshot.reading(query).error for query in POLL):
-            self._section.add("Hidden", "nothing, as far as can be told")
+            self._group.add("Hidden", "nothing, as far as can be told")
 
-    async def _ask_accounts(self) -> None:
+    async def _ask_accounting(self) -> None:
         try:
             cluster = self._cluster
             ended = await cluster.ask(JobHistory(cluster.user, int(cluster.now()) - DAY))
         except SchedulerError as error:
             fix = "How jobs ended may stay unknown. Tell the site's administrators."
-            self._section.note("Accounts", str(error), fix)
+            self._group.note("Accounts", str(error), fix)
             return
         found = f"{counted(len(ended), 'job')} of yours ended in the last day"
         none = "no job of yours ended in the last day, or the site keeps no accounts"
-        self._section.add("Accounts", found if ended else none)
+        self._group.add("Accounts", found if ended else none)
 
     def _fault(self, subject: str, error: ClusterTuiError) -> None:
         if self._source.is_saved:
-            self._section.fault(subject, str(error), "Save that reply again.", InputError.exit_code)
+            self._group.fault(subject, str(error), "Save that reply again.", InputError.exit_code)
         else:
-            self._section.fault(subject, str(error), _fix(error, self._source), error.exit_code)
+            self._group.fault(subject, str(error), _fix(error, self._source), error.exit_code)
 
 
 def _fix(error: ClusterTuiError, source: Source) -> str:
+    """Returns advice on how to mend the error."""
     if isinstance(error, UnreadableError):
-        return _REPORT
+        return _PLEASE_REPORT
     if isinstance(error, SlowError):
         return f"If it is only slow, allow it more time: --timeout {3 * source.settings.timeout:g}."
     if isinstance(error, NotInstalledError):

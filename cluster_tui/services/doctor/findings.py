@@ -8,7 +8,7 @@ from typing import NamedTuple
 class Status(StrEnum):
     FINE = "fine"
     NOTE = "note"
-    """Something is lacking, and the rest works."""
+    """Something is lacking, but the rest works."""
     FAULT = "fault"
 
 
@@ -21,14 +21,14 @@ class Finding(NamedTuple):
 
 
 class Cost(NamedTuple):
-    """Of asking for one part."""
+    """Measures what one query costs."""
 
     part: str
     commands: tuple[str, ...]
     seconds: float
     records: int | None
     every: float
-    """Seconds between two queries of an open dashboard."""
+    """An open dashboard repeats the query after this many seconds."""
 
 
 @dataclass

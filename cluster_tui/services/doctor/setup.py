@@ -21,46 +21,46 @@ _LEAST_SIZE = (80, 24)
 
 
 def program() -> CheckGroup:
-    section = CheckGroup("This machine")
+    group = CheckGroup("This machine")
     folder = Path(cluster_tui.__file__).parent
-    section.add("Program", f"cluster-tui {cluster_tui.__version__} in {folder}")
-    section.add("Python", platform.python_version())
+    group.add("Program", f"cluster-tui {cluster_tui.__version__} in {folder}")
+    group.add("Python", platform.python_version())
     kind, size = os.environ.get("TERM", ""), shutil.get_terminal_size(_LEAST_SIZE)
     if kind in ("", "dumb"):
         fix = "For the dashboard, log in with ssh -t, or export TERM=xterm-256color."
-        section.note("Terminal", f"TERM is {kind or 'not set'}", fix)
+        group.note("Terminal", f"TERM is {kind or 'not set'}", fix)
     elif size.columns < _LEAST_SIZE[0] or size.lines < _LEAST_SIZE[1]:
         fix = "Below 80x24, views leave things out: enlarge the window."
-        section.note("Terminal", f"{kind}, {size.columns}x{size.lines}", fix)
+        group.note("Terminal", f"{kind}, {size.columns}x{size.lines}", fix)
     else:
-        section.add("Terminal", f"{kind}, {size.columns}x{size.lines}")
+        group.add("Terminal", f"{kind}, {size.columns}x{size.lines}")
     if (encoding := locale.getencoding()).upper() != "UTF-8":
         fix = "If lines and bars look garbled, export LC_ALL=C.UTF-8."
-        section.note("Locale", f"{encoding}, not UTF-8", fix)
-    return section
+        group.note("Locale", f"{encoding}, not UTF-8", fix)
+    return group
 
 
-def add_settings(section: CheckGroup, configuration: Configuration) -> None:
+def add_settings(group: CheckGroup, configuration: Configuration) -> None:
     for owner, path in zip(("Site's file", "Your file"), configuration.paths, strict=True):
-        section.add(owner, f"{path}{'' if path.exists() else ' (absent, which is fine)'}")
+        group.add(owner, f"{path}{'' if path.exists() else ' (absent, which is fine)'}")
     in_force = vars(configuration.settings()) | vars(configuration.preferences())
-    wished = configuration.files | configuration.overrides
+    requested = configuration.files | configuration.overrides
     for name, origin in configuration.origins.items():
         table, _, entry = name.partition(".")
         value = in_force[table][entry] if table in TABLES else in_force[name]
-        if entry or value == wished[name]:
-            section.add("Set", f"{name} = {_spelt(value)}, by {origin}")
+        if entry or value == requested[name]:
+            group.add("Set", f"{name} = {_spelt(value)}, by {origin}")
         else:
             cause = "min_interval" if name == "interval" else "the site's file"
             words = (
-                f"{name} = {_spelt(value)}: {cause} overrules {_spelt(wished[name])} of {origin}"
+                f"{name} = {_spelt(value)}: {cause} overrules {_spelt(requested[name])} of {origin}"
             )
-            section.note("Set", words)
+            group.note("Set", words)
     for cluster, keys in configuration.clusters.items():
         if "@" in keys.get("url", ""):  # a login there is refused, but only afterwards
             keys = keys | {"url": f"…@{keys['url'].rpartition('@')[2]}"}
         pairs = ", ".join(f"{key} = {_spelt(value)}" for key, value in keys.items())
-        section.add("Cluster", f"{cluster}: {pairs or 'the scheduler here'}")
+        group.add("Cluster", f"{cluster}: {pairs or 'the scheduler here'}")
 
 
 def _spelt(value: object) -> str:
@@ -72,32 +72,32 @@ def _spelt(value: object) -> str:
 
 
 def own_files() -> CheckGroup:
-    section = CheckGroup("Files")
-    section.add("Presets", ", ".join(preset_files()))
+    group = CheckGroup("Files")
+    group.add("Presets", ", ".join(preset_files()))
     for name in preset_files():
         try:
             load_preset(name)
         except InputError as error:
-            section.fault("Preset", str(error), "Correct or remove that file.", error.exit_code)
+            group.fault("Preset", str(error), "Correct or remove that file.", error.exit_code)
     for path in _templates():
         try:
             check_syntax(path)
-            section.add("Template", str(path))
+            group.add("Template", str(path))
         except InputError as error:
             fix = "Correct or remove that file; submit --dry-run shows what it makes."
-            section.fault("Template", str(error), fix, error.exit_code)
+            group.fault("Template", str(error), fix, error.exit_code)
     folder = state_folder()
     try:
-        nearest = next(each for each in (folder, *folder.parents) if each.exists())
+        nearest = next(ancestor for ancestor in (folder, *folder.parents) if ancestor.exists())
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
-            file.write(b"\n")  # a quota may allow an empty one
-        section.add("Records", str(folder))
+            file.write(b"\n")  # a quota may allow an empty file
+        group.add("Records", str(folder))
     except OSError as error:
         words = (
             f"cannot write {folder}: {error.strerror}; records go to a spare folder, if anywhere"
         )
-        section.fault("Records", words, "Make room there, or set XDG_STATE_HOME to another folder.")
-    return section
+        group.fault("Records", words, "Make room there, or set XDG_STATE_HOME to another folder.")
+    return group
 
 
 def _templates() -> Iterator[Path]:

@@ -12,41 +12,45 @@ from cluster_tui.services.jobs.outages import is_for_good, is_outage
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.session import JobSession
 
-_PATIENCE, _TRIES = 15, 3  # seconds and tries, for a failure that does not read as an outage
+# A failure that does not read as an outage is given up on after both of these.
+_GIVE_UP_SECONDS = 15
+_GIVE_UP_TRIES = 3
 
 
 class Accounting:
     def __init__(self, session: JobSession) -> None:
-        self.closed_by = ""
-        """Why the last question was given up on, if it was."""
+        self.give_up_cause = ""
+        """Says why the last query was given up on, if it was."""
         self._session = session
         self._failed_at: list[float] = []
 
     async def ask(
         self, numbers: Collection[str], records: Mapping[str, Record]
     ) -> dict[str, list[Job]] | None:
-        """The reports by their job's number. None if there is no accounting that may be asked."""
+        """Returns the tasks of each job number, or None if accounting cannot be asked."""
         session = self._session
         if not numbers:
             return {}
         times = [records[number].time - SAME_SUBMISSION for number in numbers if number in records]
         since = min(times) if len(times) == len(numbers) else None
         try:
-            reports = await session.cluster.ask(AccountedJobs(session.user, tuple(numbers), since))
+            jobs = await session.cluster.ask(AccountedJobs(session.user, tuple(numbers), since))
         except SchedulerError as error:
             if isinstance(error, LoginError) or not self._is_hopeless(error):
                 raise
-            self.closed_by = str(error)
+            self.give_up_cause = str(error)
             return None
-        self.closed_by, self._failed_at = "", []
-        if reports is None:
+        self.give_up_cause, self._failed_at = "", []
+        if jobs is None:
             return None
-        found = by_number(reports)
-        for task in (each for each in reports if each.array_id and each.raw_id != each.number):
+        tasks_by_number = by_number(jobs)
+        for task in (job for job in jobs if job.array_id and job.raw_id != job.number):
             # Slurm gives each task a number of its own too, which another job may have had.
-            if (task.submit or 0) > (first_submitted(found.get(task.raw_id, ())) or -1) + 1:
-                found[task.raw_id] = [task]
-        return found
+            if (task.submit or 0) > (
+                first_submitted(tasks_by_number.get(task.raw_id, ())) or -1
+            ) + 1:
+                tasks_by_number[task.raw_id] = [task]
+        return tasks_by_number
 
     def _is_hopeless(self, error: SchedulerError) -> bool:
         if is_for_good(error):
@@ -54,5 +58,5 @@ class Accounting:
         if is_outage(error):
             return False
         self._failed_at.append(clock.monotonic())
-        has_lasted = self._failed_at[-1] - self._failed_at[0] >= _PATIENCE
-        return has_lasted and len(self._failed_at) >= _TRIES
+        has_lasted = self._failed_at[-1] - self._failed_at[0] >= _GIVE_UP_SECONDS
+        return has_lasted and len(self._failed_at) >= _GIVE_UP_TRIES

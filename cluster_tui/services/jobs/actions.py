@@ -1,4 +1,7 @@
-"""Cancelling, holding and releasing jobs. Answers are no guide, so the result is looked at."""
+"""Cancelling, holding and releasing jobs.
+
+A client's answer is unreliable, so we look afterwards.
+"""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -21,31 +24,36 @@ from cluster_tui.services.jobs.turns import note_cancellation
 
 DONE = {Verb.CANCEL: "cancelled", Verb.HOLD: "held", Verb.RELEASE: "released"}
 _PAUSES = (0, 0.5, 1, 2, 4, 8, 15)  # between looks at whether it worked
-_PAUSES_AFTER_WORDS = 4
-_FRESH = 1  # seconds for which a look will do
+_LOOKS_AFTER_A_MESSAGE = 4
+_LOOK_MAX_AGE = 1  # seconds
 _COMPLAINT = re.compile("error|denied|not exist|unknown job|finished|already", re.IGNORECASE)
 _JOB_ID = re.compile(r"\b\d{1,15}(?:[._]\d{1,9}|\[\d{1,9}\])?")
 
 
 class Action(NamedTuple):
+    """A change to some jobs that is prepared, but not yet sent."""
+
     verb: Verb
     targets: Sequence[Job]
     commands: Sequence[Command]
     skipped: Sequence[str]
-    """Why the rest of what was named is left alone."""
+    """Says why each of the other named jobs is left alone."""
     looked_at: float
 
 
 class ActionResult(NamedTuple):
     done: Sequence[Job]
     missed: Sequence[str]
-    """Why it was not done to the other targets."""
+    """Says why the action failed for the other targets."""
 
 
 async def at_once(
     statuses: StatusReader, verb: Verb, refs: Sequence[Ref], *, follows_reruns: bool = True
 ) -> tuple[Action, ActionResult]:
-    """Without a question in between. It also stops a retry that is due or under way."""
+    """Prepares and carries out an action without asking for confirmation.
+
+    Cancelling also stops a retry that is due or under way.
+    """
     session = statuses.session
     session.check_changeable()
     families = []
@@ -57,7 +65,9 @@ async def at_once(
     try:
         action = await prepare(statuses, verb, refs, follows_reruns=follows_reruns)
     except RefusedError as error:
-        raise RefusedError(f"{error}; no retry will follow") if families else error from None
+        if families:
+            raise RefusedError(f"{error}; no retry will follow") from None
+        raise error from None
     return action, await carry_out(statuses, action)
 
 
@@ -68,7 +78,7 @@ def _all_tasks_exist(store: Store, refs: Sequence[Ref]) -> bool:
 
 
 def _end_retries(store: Store, numbers: Collection[str]) -> list[str]:
-    """Returns the families of these jobs."""
+    """Notes a cancellation in the families of these jobs, and returns the families."""
     families = list({record.family for record in store.find(numbers).values()})
     for family in families:
         note_cancellation(store, family)
@@ -78,6 +88,7 @@ def _end_retries(store: Store, numbers: Collection[str]) -> list[str]:
 async def prepare(
     statuses: StatusReader, verb: Verb, refs: Sequence[Ref], *, follows_reruns: bool = False
 ) -> Action:
+    """Finds the jobs that the verb applies to, and writes the commands. Nothing is sent."""
     session = statuses.session
     session.check_changeable()
     targets: dict[str, Job] = {}
@@ -87,15 +98,15 @@ async def prepare(
         if (owner := lineage.first[0].user) not in ("", session.user):
             skipped.append(f"{named(lineage.first)} is {owner}'s")
             continue
-        if not any(_applies(verb, report) for report in lineage.last):
-            skipped.append(_why_left(lineage))
-        for ref, reports in lineage.attempts.items():
-            chosen = [report for report in reports if _applies(verb, report)]
+        if not any(_applies(verb, job) for job in lineage.last):
+            skipped.append(_why_skipped(lineage))
+        for ref, jobs in lineage.attempts.items():
+            chosen = [job for job in jobs if _applies(verb, job)]
             if chosen and chosen[0].array_id and is_whole(ref, chosen[0]):
                 ids.append(chosen[0].array_id)  # PBS holds no single tasks
             else:
-                ids += (report.id for report in chosen)
-            targets |= {report.id: report for report in chosen}
+                ids += (job.id for job in chosen)
+            targets |= {job.id: job for job in chosen}
     if not targets:
         raise RefusedError(f"nothing to {verb}: {'; '.join(skipped)}")
     commands = session.tracker.commands(verb, list(dict.fromkeys(ids)))
@@ -103,69 +114,80 @@ async def prepare(
 
 
 async def carry_out(statuses: StatusReader, action: Action) -> ActionResult:
-    """Raises unless it is seen to have worked for some target."""
-    now = {target.id: target for target in action.targets}
-    if clock.monotonic() - action.looked_at > _FRESH:  # the question was on the screen meanwhile
-        now = await _queue(statuses, action.targets)
-    change = _Changing(statuses, action, now)
+    """Sends the action's commands, and raises unless it is seen to have worked for some target."""
+    queued = {target.id: target for target in action.targets}
+    if clock.monotonic() - action.looked_at > _LOOK_MAX_AGE:  # the user was asked to confirm
+        queued = await _queue(statuses, action.targets)
+    change = _Changing(statuses, action, queued)
     return await act(change) if change.targets else change.result("")
 
 
 class _Changing(Change[ActionResult]):
-    def __init__(self, statuses: StatusReader, action: Action, now: Mapping[str, Job]) -> None:
-        """`now` is the queue as it was last seen."""
-        self._statuses, self._action, self._verb, self._now = statuses, action, action.verb, now
-        listed = (now[target.id] for target in action.targets if target.id in now)
-        self.targets = [report for report in listed if _applies(action.verb, report)]
+    def __init__(self, statuses: StatusReader, action: Action, queued: Mapping[str, Job]) -> None:
+        """`queued` is the queue as it was last seen."""
+        self._statuses = statuses
+        self._action = action
+        self._verb = action.verb
+        self._queued = queued
+        listed = (queued[target.id] for target in action.targets if target.id in queued)
+        self.targets = [job for job in listed if _applies(action.verb, job)]
 
     async def send(self) -> Answer:
-        session, said = self._statuses.session, []
+        session, messages = self._statuses.session, []
         if self._verb is Verb.CANCEL:
             _end_retries(session.store, {target.number for target in self.targets})
         for position, command in enumerate(self._action.commands):
             try:
-                said.append((await session.tracker.send(session.run, command)).words)
+                messages.append((await session.tracker.send(session.run, command)).words)
             except ClusterTuiError as error:
                 if position == 0:
                     raise
-                said.append(str(error))
+                messages.append(str(error))
                 break
-        return Answer("; ".join(dict.fromkeys(filter(None, said))))
+        return Answer("; ".join(dict.fromkeys(filter(None, messages))))
 
     def pauses(self, answer: Answer) -> Sequence[float]:
         is_patient = self._verb is Verb.CANCEL or not answer.words
-        return _PAUSES if is_patient else _PAUSES[:_PAUSES_AFTER_WORDS]
+        return _PAUSES if is_patient else _PAUSES[:_LOOKS_AFTER_A_MESSAGE]
 
     async def look(self, answer: Answer, *, last: bool) -> ActionResult | None:
-        now = self._now = await _queue(self._statuses, self.targets)
-        if any(each.id in now and _applies(self._verb, now[each.id]) for each in self.targets):
+        queued = self._queued = await _queue(self._statuses, self.targets)
+        if any(job.id in queued and _applies(self._verb, queued[job.id]) for job in self.targets):
             return None
         return self.result(answer.words)
 
     def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> ActionResult:
         if failure:
-            said = "; ".join(dict.fromkeys(filter(None, [answer.words, str(failure)])))
+            message = "; ".join(dict.fromkeys(filter(None, [answer.words, str(failure)])))
             which = f"{named(self.targets)} was {DONE[self._verb]}"
-            raise UndecidedError(f"{said}, so it is not known whether {which}")
+            raise UndecidedError(f"{message}, so it is not known whether {which}")
         return self.result(answer.words)
 
     def result(self, words: str) -> ActionResult:
-        verb, now, ended_at = self._verb, self._now, self._statuses.session.now
-        denied = _denied(words)
-        done = {
-            each.id: each
-            for each in self.targets
-            if _is_done(verb, now.get(each.id)) and (each.id in now or not _is_among(each, denied))
-        }
-        if verb is Verb.CANCEL:  # a job that never started may leave no trace in the accounts
-            gone = (t for t in done.values() if t.state is JobState.PENDING and t.id not in now)
+        verb, queued, ended_at = self._verb, self._queued, self._statuses.session.now
+        denied = _complained_about(words)
+        done = {}
+        for target in self.targets:
+            ended_by_itself = target.id not in queued and _is_among(target, denied)
+            if _is_done(verb, queued.get(target.id)) and not ended_by_itself:
+                done[target.id] = target
+        if verb is Verb.CANCEL:  # a job that never started may leave no trace in accounting
+            gone = (
+                job
+                for job in done.values()
+                if job.state is JobState.PENDING and job.id not in queued
+            )
             endings = (
-                t._replace(state=JobState.CANCELLED, wait=None, label="", end=ended_at)
-                for t in gone
+                job._replace(state=JobState.CANCELLED, wait=None, label="", end=ended_at)
+                for job in gone
             )
             self._statuses.remember(endings)
-        others = (_as_now(each, now) for each in self._action.targets if each.id not in done)
-        missed = [_why_not(own) for own in by_number(others).values()]
+        others = (
+            _with_current_state(other, queued)
+            for other in self._action.targets
+            if other.id not in done
+        )
+        missed = [_why_not(tasks) for tasks in by_number(others).values()]
         if missed and words:
             missed.append(words)
         if not done:
@@ -175,56 +197,57 @@ class _Changing(Change[ActionResult]):
 
 async def _queue(statuses: StatusReader, targets: Sequence[Job]) -> dict[str, Job]:
     session = statuses.session
-    refs = {Ref.of(t.id if t.id.isdecimal() else t.array_id or t.id) for t in targets}
-    reports = await session.queued(refs)
-    return {report.id: report for report in reports}
+    refs = {Ref.of(job.id if job.id.isdecimal() else job.array_id or job.id) for job in targets}
+    jobs = await session.queued(refs)
+    return {job.id: job for job in jobs}
 
 
-def _as_now(target: Job, now: Mapping[str, Job]) -> Job:
-    later = now.get(target.id)
-    return target._replace(
-        state=later.state if later else JobState.ENDED, wait=later and later.wait
-    )
+def _with_current_state(target: Job, queued: Mapping[str, Job]) -> Job:
+    current = queued.get(target.id)
+    if current is None:
+        return target._replace(state=JobState.ENDED, wait=None)
+    return target._replace(state=current.state, wait=current.wait)
 
 
-def _applies(verb: Verb, report: Job) -> bool:
+def _applies(verb: Verb, job: Job) -> bool:
     if verb is Verb.CANCEL:
-        return report.active and report.state is not JobState.COMPLETING
-    return report.state is JobState.PENDING and report.held == (verb is Verb.RELEASE)
+        return job.active and job.state is not JobState.COMPLETING
+    return job.state is JobState.PENDING and job.held == (verb is Verb.RELEASE)
 
 
-def _is_done(verb: Verb, report: Job | None) -> bool:
-    """None for one that has left the queue."""
-    if report is None:
+def _is_done(verb: Verb, job: Job | None) -> bool:
+    """Says whether the verb has taken effect. The job is None if it has left the queue."""
+    if job is None:
         return verb is not Verb.HOLD
     if verb is Verb.CANCEL:
-        return report.state in (JobState.CANCELLED, JobState.COMPLETING, JobState.ENDED)
-    return report.held == (verb is Verb.HOLD)
+        return job.state in (JobState.CANCELLED, JobState.COMPLETING, JobState.ENDED)
+    return job.held == (verb is Verb.HOLD)
 
 
-def _denied(words: str) -> list[Ref]:
-    """The jobs that the client has complained about. One that is gone has then ended by itself."""
+def _complained_about(words: str) -> list[Ref]:
+    """Returns the jobs that the client complained about. If one is gone, it ended by itself."""
     complaints = filter(_COMPLAINT.search, words.split("; "))
     return [Ref.of(job_id) for line in complaints for job_id in _JOB_ID.findall(line)]
 
 
-def _is_among(report: Job, refs: Sequence[Ref]) -> bool:
-    numbers = (without_cluster(report.number), report.id)
-    return any(
-        ref.number in numbers and report.task in (ref.tasks or [report.task]) for ref in refs
-    )
+def _is_among(job: Job, refs: Sequence[Ref]) -> bool:
+    numbers = (without_cluster(job.number), job.id)
+    return any(ref.number in numbers and job.task in (ref.tasks or [job.task]) for ref in refs)
 
 
-def _why_left(lineage: Lineage) -> str:
+def _why_skipped(lineage: Lineage) -> str:
     words = _why_not(lineage.last)
     return words if len(lineage.attempts) == 1 else f"{lineage.first[0].number} was rerun; {words}"
 
 
-def _why_not(reports: Sequence[Job]) -> str:
-    first = next((report for report in reports if report.active), reports[0])
+def _why_not(jobs: Sequence[Job]) -> str:
+    first = next((job for job in jobs if job.active), jobs[0])
     if first.state in (JobState.UNKNOWN, JobState.ENDED):
-        return f"{named(reports)} is not in your queue"
-    if len({report.state_word for report in reports}) > 1:
-        return f"{named(reports)}: {tally(reports)}"
-    ended = f"has ended ({first.state_word})" if len(reports) == 1 else "has ended"
-    return f"{named(reports)} {ended if first.state in FINISHED else f'is {first.state_word}'}"
+        return f"{named(jobs)} is not in your queue"
+    if len({job.state_word for job in jobs}) > 1:
+        return f"{named(jobs)}: {tally(jobs)}"
+    if first.state not in FINISHED:
+        return f"{named(jobs)} is {first.state_word}"
+    if len(jobs) == 1:
+        return f"{named(jobs)} has ended ({first.state_word})"
+    return f"{named(jobs)} has ended"

@@ -12,7 +12,7 @@ from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.turns import unseen_sender
 
 Tasks = Collection[int | None]
-"""None stands for a plain job."""
+"""Holds the indexes of some tasks. None stands for a plain job."""
 _PAUSE = 0.2
 
 
@@ -21,12 +21,15 @@ class StillActiveError(RefusedError):
 
 
 def expected(session: JobSession, family: str) -> list[Record]:
-    """The family's submissions that have no id, and may still become jobs."""
+    """Returns the family's submissions that have no id, and may still become jobs."""
     return list(filter(senders.may_still_arrive, session.store.family(family)))
 
 
 async def outcome_of(session: JobSession, record: Record) -> Record | None:
-    """Waits while a submission is under way, and looks for its job. None if it was withdrawn."""
+    """Waits while a submission is under way, and looks for its job.
+
+    Returns the record as it is then, or None if the submission was withdrawn.
+    """
     store = session.store
     while (current := store.current(record)) and senders.is_in_flight(store, current):
         if not senders.runs_here(current):  # its sender may be dead, and its job there already
@@ -46,7 +49,7 @@ async def outcome_of(session: JobSession, record: Record) -> Record | None:
 
 
 async def look_and_still_expect(session: JobSession, record: Record) -> bool:
-    """Looks for a submission's job without waiting for its sender. True if it may yet appear."""
+    """Looks for a submission's job without awaiting its sender, and says if it may yet appear."""
     store = session.store
     if senders.runs_here(record):
         return True
@@ -57,7 +60,7 @@ async def look_and_still_expect(session: JobSession, record: Record) -> bool:
     if not (outcome and senders.may_still_arrive(outcome)):
         return False
     if not senders.is_in_flight(store, outcome):
-        store.add_notice(_in_doubt(session, outcome))
+        store.add_notice(_no_answer_message(session, outcome))
     return True
 
 
@@ -65,10 +68,10 @@ async def wait_for_all(session: JobSession, family: str) -> None:
     """Returns once each of the family's submissions has its id, or has left a notice."""
     for record in expected(session, family):
         if (outcome := await outcome_of(session, record)) and senders.may_still_arrive(outcome):
-            session.store.add_notice(_in_doubt(session, outcome))
+            session.store.add_notice(_no_answer_message(session, outcome))
 
 
-def _in_doubt(session: JobSession, record: Record) -> str:
+def _no_answer_message(session: JobSession, record: Record) -> str:
     until = format_time(senders.last_arrival(record) + 59, session.now)
     return f"a resubmission of {record.name} got no answer, and its job can appear until {until}"
 
@@ -76,7 +79,7 @@ def _in_doubt(session: JobSession, record: Record) -> str:
 async def check_none_under_way(session: JobSession, family: str, tasks: Tasks, turn: int) -> None:
     """Raises if one of these tasks is being resubmitted, or may yet turn out to have been."""
     for record in expected(session, family):
-        await _check(session, record, tasks)
+        await _check_not_resubmitted(session, record, tasks)
     if host := unseen_sender(session.store, family, turn):
         raise StillActiveError(f"it is being resubmitted on {host}, which cannot save its record")
 
@@ -87,17 +90,20 @@ async def check_none_since(
     """Raises if one of these tasks was resubmitted after the turn `before`."""
     for record in session.store.family(family):
         if record.turn > before:
-            await _check(session, record, tasks)
+            await _check_not_resubmitted(session, record, tasks)
     await check_none_under_way(session, family, tasks, turn)
 
 
-async def _check(session: JobSession, record: Record, tasks: Tasks) -> None:
-    if not any(map(record.covers, tasks)) or not (outcome := await outcome_of(session, record)):
+async def _check_not_resubmitted(session: JobSession, record: Record, tasks: Tasks) -> None:
+    if not any(map(record.covers, tasks)):
+        return
+    outcome = await outcome_of(session, record)
+    if outcome is None:
         return
     if outcome.id:
         raise StillActiveError(f"it has just been submitted again, as {outcome.id}")
     if senders.may_still_arrive(outcome):
-        raise StillActiveError(_in_doubt(session, outcome))
+        raise StillActiveError(_no_answer_message(session, outcome))
 
 
 async def check_no_copy(session: JobSession, record: Record, tasks: Tasks) -> None:
@@ -105,13 +111,15 @@ async def check_no_copy(session: JobSession, record: Record, tasks: Tasks) -> No
     store = session.store
     queue = await session.queued()
     wanted = {*tasks, None}  # OAR's tasks have no index without their record
-    alike = by_number(r for r in queue if r.active and r.name == record.name and r.task in wanted)
-    strangers = sorted(alike.keys() - store.find(alike).keys())
-    of_its_family = record.fingerprint._replace(mark=record.family)
-    for number in strangers[-finding.MOST_COMPARED :]:
-        first = alike[number][0]
+    namesakes = by_number(
+        job for job in queue if job.active and job.name == record.name and job.task in wanted
+    )
+    unrecorded = sorted(namesakes.keys() - store.find(namesakes).keys())
+    family_fingerprint = record.fingerprint._replace(mark=record.family)
+    for number in unrecorded[-finding.MOST_COMPARED :]:
+        first = namesakes[number][0]
         is_later = (first.submit or record.time) >= record.time
-        if is_later and await session.recognises(first, of_its_family):
+        if is_later and await session.recognises(first, family_fingerprint):
             raise StillActiveError(
-                f"{named(alike[number])} repeats {record.id}, and is still {first.state_word}"
+                f"{named(namesakes[number])} repeats {record.id}, and is still {first.state_word}"
             )

@@ -12,10 +12,12 @@ from cluster_tui.services.jobs.targets import in_rerun
 
 @dataclass
 class Lineage:
+    """A job together with its reruns."""
+
     record: Record | None
-    """The record of the job that was named."""
+    """This is the record of the job that was named."""
     attempts: dict[Ref, list[Job]]
-    """The job that was named, and then its reruns, in their order."""
+    """Holds the tasks of the job that was named, and then those of each rerun in order."""
 
     @property
     def first(self) -> list[Job]:
@@ -23,16 +25,18 @@ class Lineage:
 
     @property
     def last(self) -> list[Job]:
-        """The last attempt at each task; but one that is active is never left out."""
-        found: list[Job] = []
-        for reports in self.attempts.values():
-            tasks = {report.task for report in reports}
-            found = [each for each in found if each.active or each.task not in tasks] + reports
-        return sorted(found, key=lambda report: report.task or 0)
+        """Returns the last attempt at each task, and any earlier attempt that is still active."""
+        latest: list[Job] = []
+        for jobs in self.attempts.values():
+            tasks = {job.task for job in jobs}
+            latest = [
+                earlier for earlier in latest if earlier.active or earlier.task not in tasks
+            ] + jobs
+        return sorted(latest, key=lambda job: job.task or 0)
 
 
 class Attempts:
-    """It remembers which attempts are over, so that a poll asks only about the others."""
+    """Looks up jobs with their reruns. Attempts that are over are not asked about again."""
 
     def __init__(self, statuses: StatusReader, *, follows_reruns: bool = True) -> None:
         self._statuses = statuses
@@ -42,37 +46,40 @@ class Attempts:
     async def of(
         self, refs: Sequence[Ref], *, thorough: bool = False, tolerant: bool = False
     ) -> dict[Ref, Lineage]:
-        """By the resolved ids. The options are those of `Tracking.look_each`."""
+        """Returns the lineage of each resolved id. The options are as for `look_each`."""
         statuses, store = self._statuses, self._statuses.session.store
         lineages: dict[Ref, Lineage] = {}
         reruns: dict[Ref, list[Ref]] = {}
-        for ref, reports in (await self._look(refs, thorough, tolerant)).items():
-            record = statuses.record_of(reports[0])
-            lineages[ref], tasks = Lineage(record, {ref: reports}), {each.task for each in reports}
+        for ref, jobs in (await self._look(refs, thorough, tolerant)).items():
+            record = statuses.record_of(jobs[0])
+            lineages[ref] = Lineage(record, {ref: jobs})
+            tasks = {job.task for job in jobs}
             later = store.reruns(record) if record and self._follows_reruns else ()
             reruns[ref] = list(filter(None, (in_rerun(rerun, tasks) for rerun in later)))
-        found = await self._look(
-            [each for own in reruns.values() for each in own], thorough, tolerant
-        )
-        for ref, own in reruns.items():
+        all_reruns = [rerun for rerun_refs in reruns.values() for rerun in rerun_refs]
+        tasks_by_rerun = await self._look(all_reruns, thorough, tolerant)
+        for ref, rerun_refs in reruns.items():
             lineage = lineages[ref]
-            for rerun in own:  # unless its id has gone to another job since
-                record = statuses.record_of(found[rerun][0])
+            for rerun in rerun_refs:
+                record = statuses.record_of(tasks_by_rerun[rerun][0])
+                # The rerun's id may have gone to another job since.
                 if record and lineage.record and record.family == lineage.record.family:
-                    lineage.attempts[rerun] = found[rerun]
+                    lineage.attempts[rerun] = tasks_by_rerun[rerun]
         return lineages
 
     async def last(self, refs: Sequence[Ref], *, thorough: bool = False) -> list[Job]:
         lineages = (await self.of(refs, thorough=thorough)).values()
-        return list({report.id: report for each in lineages for report in each.last}.values())
+        return list({job.id: job for lineage in lineages for job in lineage.last}.values())
 
     async def _look(
         self, refs: Sequence[Ref], thorough: bool, tolerant: bool
     ) -> dict[Ref, list[Job]]:
         statuses = self._statuses
         asked = [ref for ref in refs if not set(statuses.resolved([ref])) <= self._over.keys()]
-        found = {}
+        tasks_by_ref = {}
         if asked:
-            found = await statuses.look_each(asked, thorough=thorough, tolerant=tolerant)
-        self._over |= {r: own for r, own in found.items() if all(e.state in FINAL for e in own)}
-        return {ref: found.get(ref) or self._over[ref] for ref in statuses.resolved(refs)}
+            tasks_by_ref = await statuses.look_each(asked, thorough=thorough, tolerant=tolerant)
+        for ref, tasks in tasks_by_ref.items():
+            if all(task.state in FINAL for task in tasks):
+                self._over[ref] = tasks
+        return {ref: tasks_by_ref.get(ref) or self._over[ref] for ref in statuses.resolved(refs)}

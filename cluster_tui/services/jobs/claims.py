@@ -26,7 +26,7 @@ class Claims:
         return self._in_memory.get(name)
 
     def take(self, name: str, holder: str) -> bool:
-        """Whether the claim is this holder's now. It is never given back."""
+        """Tries to take a claim, and says whether this holder has it. It is never given back."""
         if self.holder(name) is None:
             try:
                 make_privately(self._folders.main(_KIND))

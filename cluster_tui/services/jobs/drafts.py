@@ -35,7 +35,7 @@ def keep_edited(script: str) -> Path:
 
 
 def save_script(name: str, script: str) -> Path:
-    """Never over another file."""
+    """Writes the script to a new file. It never overwrites another."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises)
     try:
         with path.open("x", encoding="utf-8") as file:

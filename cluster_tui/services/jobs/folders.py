@@ -14,7 +14,7 @@ from cluster_tui.transport.files import check_private
 
 
 class Folders(NamedTuple):
-    """Those of one cluster. Each `kind` of file has a folder of its own."""
+    """The folders of one cluster. Each `kind` of file has a folder of its own."""
 
     state: Path
     cluster: str
@@ -23,7 +23,7 @@ class Folders(NamedTuple):
         return self.state / kind / self.cluster
 
     def existing(self, kind: str) -> list[Path]:
-        """The main folder, and the spare one if it is in use and nobody else has made it."""
+        """Returns the main folder, and the spare one if it is in use and is our own."""
         with suppress(OSError):
             check_private(_spare_root())
             return [self.main(kind), self._spare(kind)]
@@ -49,13 +49,13 @@ def cluster_folders(label: str, *identity: str) -> Folders:
 
 
 def make_privately(folder: Path) -> None:
-    for each in (*reversed(folder.parents), folder):
-        if not each.exists():
-            each.mkdir(mode=0o700, exist_ok=True)
+    for level in (*reversed(folder.parents), folder):
+        if not level.exists():
+            level.mkdir(mode=0o700, exist_ok=True)
 
 
 def write_privately(path: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never a part."""
+    """Writes a file that only its owner can read. Readers see the old or the new, never a part."""
     make_privately(path.parent)
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".tmp")
     try:
@@ -69,7 +69,7 @@ def write_privately(path: Path, text: str) -> None:
 
 
 def _spare_root() -> Path:
-    """Not under XDG_RUNTIME_DIR, which is emptied at logout."""
+    """The folder is not under XDG_RUNTIME_DIR, which is emptied at logout."""
     return Path(os.environ.get("TMPDIR") or "/tmp", f"cluster-tui-state-{os.getuid()}")
 
 

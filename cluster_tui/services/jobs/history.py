@@ -20,14 +20,17 @@ DAYS = 7
 class History(NamedTuple):
     reports: list[Job]
     unanswered: list[Record]
-    """Submissions of which it is not known whether they became jobs."""
+    """These submissions may or may not have become jobs."""
     notices: list[str]
     reruns: dict[str, str]
-    """The id of the last resubmission, by the number of the job."""
+    """Maps the number of each resubmitted job to the id of its last rerun."""
 
 
 def history_queries(cluster: Cluster) -> tuple[QueuedJobs, JobHistory]:
-    """The period starts at a full hour, so that a view which is opened again asks the same."""
+    """Returns the queries for the history.
+
+    The period starts at a full hour, so that a view which is opened again asks the same.
+    """
     since = int(cluster.now() - DAYS * DAY) // HOUR * HOUR
     return QueuedJobs(cluster.user), JobHistory(cluster.user, since)
 
@@ -44,44 +47,46 @@ class HistoryReader:
         for record in reversed(session.store.unanswered()):
             if record.time < since or senders.runs_here(record):
                 continue
-            if (
-                record.closed
-                or not (await finding.adopt_among(session, record, accounted + queued)).found
-            ):
-                unanswered.append(record)
-        records = {each.number: each for each in session.store.since(since) if each.id}
-        queue, accounts = (
-            by_number(indexed(reports, records.values(), session.tracker))
-            for reports in (queued, accounted)
-        )
-        found: dict[str, Job] = {}
-        for number in {*queue, *accounts, *records, *by_number(statuses.outcomes_seen())}:
-            told = accounts.get(number, []), queue.get(number, [])
-            known, submitted = statuses.merge(number, records.get(number), *told)
-            gone = (
-                r._replace(state=JobState.UNKNOWN, wait=None, label="") for r in submitted.values()
+            if not record.closed:
+                search = await finding.adopt_among(session, record, accounted + queued)
+                if search.found:
+                    continue
+            unanswered.append(record)
+        records = {record.number: record for record in session.store.since(since) if record.id}
+        queue = by_number(indexed(queued, records.values(), session.tracker))
+        accounting = by_number(indexed(accounted, records.values(), session.tracker))
+        jobs: dict[str, Job] = {}
+        for number in {*queue, *accounting, *records, *by_number(statuses.outcomes_seen())}:
+            known, submitted = statuses.merge(
+                number, records.get(number), accounting.get(number, []), queue.get(number, [])
             )
-            found |= {report.id: report for report in gone} | known
-        found |= {r.id: r for r in await self._just_gone(found.values(), records) if r.id in found}
+            for job in submitted.values():
+                jobs[job.id] = job._replace(state=JobState.UNKNOWN, wait=None, label="")
+            jobs |= known
+        for job in await self._look_up_unlisted(jobs.values(), records):
+            if job.id in jobs:
+                jobs[job.id] = job
         notices = list(session.store.notices)
-        return History(list(found.values()), unanswered, notices, _reruns(records))
+        return History(list(jobs.values()), unanswered, notices, _reruns(records))
 
-    async def _just_gone(self, reports: Iterable[Job], records: Mapping[str, Record]) -> list[Job]:
-        """A job in neither list may be on its way to the accounts, or on another cluster."""
+    async def _look_up_unlisted(
+        self, jobs: Iterable[Job], records: Mapping[str, Record]
+    ) -> list[Job]:
+        """A job in neither list may be on its way to accounting, or on another cluster."""
         lately = self._statuses.session.now - HOUR
-        unknown = {r.number for r in reports if r.state is JobState.UNKNOWN} - self._given_up
+        unknown = {job.number for job in jobs if job.state is JobState.UNKNOWN} - self._given_up
         refs = [
             Ref(number, array=bool(records.get(number) and records[number].tasks), exact=True)
             for number in unknown
             if number not in records or records[number].time > lately or cluster_of(number)
         ]
-        found = await self._statuses.look(refs, tolerant=True) if refs else []
-        self._given_up |= {report.number for report in found if report.state is JobState.UNKNOWN}
-        return found
+        looked_up = await self._statuses.look(refs, tolerant=True) if refs else []
+        self._given_up |= {job.number for job in looked_up if job.state is JobState.UNKNOWN}
+        return looked_up
 
 
 def _reruns(records: Mapping[str, Record]) -> dict[str, str]:
-    """The records are oldest first."""
+    """Finds the last rerun of each job. The records must be in order, the oldest first."""
     in_turn = sorted(records.values(), key=lambda record: record.turn)
     last = {record.family: record for record in in_turn if not record.part}
     return {

@@ -18,18 +18,23 @@ _OVERLAP = 256  # bytes that are read again, to see that the file has only grown
 
 
 class NoLogError(RefusedError):
-    """Why it cannot be shown, now or ever."""
+    """The log cannot be shown, now or ever. The message says why."""
 
 
 class ForbiddenLogError(NoLogError):
-    """It will not be readable later either."""
+    """The log will not be readable later either."""
 
 
-def most_telling(reports: Sequence[Job], typed: str = "") -> Job:
-    """Of an array: the task that is named, else one that failed, else one that runs."""
+def most_telling(tasks: Sequence[Job], typed: str = "") -> Job:
+    """Picks the task whose log to show: the named one, else a failed one, else an active one."""
     return min(
-        reports,
-        key=lambda r: (r.id != typed, r.state not in FAILURES, not r.active, r.start is None),
+        tasks,
+        key=lambda task: (
+            task.id != typed,
+            task.state not in FAILURES,
+            not task.active,
+            task.start is None,
+        ),
     )
 
 
@@ -41,7 +46,7 @@ class Log:
         """Both streams go to this file."""
         self.window = Piece(b"", 0, 0)
         self.replaced = 0
-        """How often the file was found to be rotated, cut or rewritten."""
+        """Counts how often the file was found to be rotated, cut or rewritten."""
         self._statuses = statuses
         self.error = error
         self._pacer = statuses.session.cluster.pacer()
@@ -68,22 +73,20 @@ class Log:
 
     @property
     def whole_lines(self) -> bytes:
-        """The window without the line that it begins in the middle of."""
+        """Returns the window without the partial line that it may begin with."""
         data = self.window.data
-        return (
-            data
-            if self.window.offset == self.window.floor
-            else data[data.find(b"\n") + 1 :] or data
-        )
+        if self.window.offset == self.window.floor:
+            return data
+        return data[data.find(b"\n") + 1 :] or data
 
     @property
     def pause(self) -> float:
-        """Between reads while it is followed. A web interface is the scheduler's own."""
+        """Returns the seconds between reads. Over a web interface, each one loads the scheduler."""
         source = self._statuses.session.cluster.source
         return source.settings.min_interval if source.address and not source.ssh else 1
 
     async def look_at_job(self) -> None:
-        """Asks how the job stands, if that is due. The file is read far more often than that."""
+        """Asks for the job's state, if that is due. The file is read far more often than that."""
         if self._pacer.seconds_left():
             return
         try:
@@ -126,7 +129,7 @@ class Log:
                 return await self._files.read(self._resolve(pattern), offset, most)
             except IsADirectoryError:
                 tracker = self._statuses.session.tracker
-                if not (name := tracker.log_in_folder(self.report, error=self._separate)):
+                if not (name := tracker.log_in_folder(self.report, error=self._reads_error_file)):
                     raise
                 return await self._files.read(self._resolve(f"{pattern}/{name}"), offset, most)
         except FileNotFoundError:
@@ -137,24 +140,25 @@ class Log:
             raise NoLogError(f"Cannot read {self.path}: {error.strerror}.") from None
 
     @property
-    def _separate(self) -> bool:
+    def _reads_error_file(self) -> bool:
         return self.error and not self.joined
 
     async def _pattern(self) -> str:
-        session, report = self._statuses.session, self.report
+        session, job = self._statuses.session, self.report
         if self._paths is None:
-            if record := self._statuses.record_of(report):
+            if record := self._statuses.record_of(job):
                 self._paths = LogPaths(record.output, record.error)
-            elif report.state is not JobState.UNKNOWN:
-                paths = await session.cluster.ask(JobLogPaths(report))
+            elif job.state is not JobState.UNKNOWN:
+                paths = await session.cluster.ask(JobLogPaths(job))
                 self._paths = LogPaths(*paths) if paths else None
         if self._paths is None:
             raise NoLogError(
-                f"Where the log of {report.id} lies is not known: the scheduler does not tell, "
+                f"Where the log of {job.id} lies is not known: the scheduler does not tell, "
                 "and there is no record of the job."
             )
         self.joined = not self._paths.error
-        if (pattern := self._paths.error if self._separate else self._paths.output) == "/dev/null":
+        pattern = self._paths.error if self._reads_error_file else self._paths.output
+        if pattern == "/dev/null":
             raise ForbiddenLogError("Its output is thrown away (/dev/null).")
         return pattern
 
@@ -164,12 +168,12 @@ class Log:
         return path
 
     def _why_absent(self) -> str:
-        report = self.report
-        if report.state is JobState.PENDING:
-            return f"The log does not exist yet: the job is {report.state_word}."
-        if report.active:
-            node = f"the node {report.host}" if report.host else "its node"
+        job = self.report
+        if job.state is JobState.PENDING:
+            return f"The log does not exist yet: the job is {job.state_word}."
+        if job.active:
+            node = f"the node {job.host}" if job.host else "its node"
             return f"{self.path} does not exist yet; it may stay on {node} until the job ends."
-        if report.start is None and report.state is JobState.CANCELLED:
+        if job.start is None and job.state is JobState.CANCELLED:
             return "There is no log: the job never ran."
         return f"{self.path} does not exist: it was removed, left on the node, or never written."

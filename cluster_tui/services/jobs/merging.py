@@ -1,4 +1,4 @@
-"""One report for each task of a job, from all that tells of it."""
+"""Merging the queue, accounting and our records into one `Job` for each task."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -6,88 +6,101 @@ from cluster_tui.model.job import FINAL, Job, JobState
 from cluster_tui.schedulers.tracker import Tracker
 from cluster_tui.services.jobs.records import Record
 
-SAME_SUBMISSION = 600  # seconds between our clock and the scheduler's
-_LATEST_ACCEPTANCE = 1_800
+SAME_SUBMISSION = 600  # seconds by which our submit time and the scheduler's may differ
+_LATEST_ACCEPTANCE = 1_800  # seconds; a job submitted later than this is not the record's
 
 
 def merged(
-    user: str, known: Iterable[Job], accounts: Sequence[Job], queue: Sequence[Job]
+    user: str, known: Iterable[Job], accounted: Sequence[Job], queue: Sequence[Job]
 ) -> dict[str, Job]:
-    """By id. A task that was last seen waiting or running, and is now nowhere, is left out."""
-    tasks = {report.id: report for report in known if report.state in FINAL}
-    for report in accounts:
-        # The queue is asked for the user's own jobs only, and of those it has the last word.
-        if report.state in FINAL or report.user != user:
-            tasks[report.id] = report
-    for report in queue:
-        fuller = tasks.get(report.id)
-        has_use = fuller and fuller.use and fuller.use.cpu_seconds is not None
-        if not (fuller and has_use and fuller.state is report.state):
-            tasks[report.id] = report
+    """Returns the best information on each task, by its id.
+
+    A task that was last seen pending or running, and is now in neither list, is left out.
+    """
+    tasks = {job.id: job for job in known if job.state in FINAL}
+    for job in accounted:
+        # The queue is asked for the user's own jobs only, and for those it wins.
+        if job.state in FINAL or job.user != user:
+            tasks[job.id] = job
+    for job in queue:
+        known_job = tasks.get(job.id)
+        has_use = known_job and known_job.use and known_job.use.cpu_seconds is not None
+        if not (known_job and has_use and known_job.state is job.state):
+            tasks[job.id] = job
         else:  # for some seconds, Slurm's accounting calls a short job "allocation"
-            tasks[report.id] = fuller._replace(name=report.name)
+            tasks[job.id] = known_job._replace(name=job.name)
     return tasks
 
 
 def without_strays(tasks: Mapping[str, Job], record: Record | None) -> dict[str, Job]:
-    """Slurm's accounts can briefly list a task under the number of its array, like a job."""
-    array = any(report.task is not None for report in tasks.values()) or (record and record.tasks)
-    return {id: r for id, r in tasks.items() if r.array_id or r.id != r.raw_id or not array}
+    """Drops a task that Slurm's accounting briefly lists as a job with its array's number."""
+    is_array = any(job.task is not None for job in tasks.values()) or (record and record.tasks)
+    if not is_array:
+        return dict(tasks)
+    return {id: job for id, job in tasks.items() if job.array_id or job.id != job.raw_id}
 
 
-def first_submitted(reports: Iterable[Job]) -> int | None:
-    return min((each.submit for each in reports if each.submit and not each.requeued), default=None)
+def first_submitted(jobs: Iterable[Job]) -> int | None:
+    return min((job.submit for job in jobs if job.submit and not job.requeued), default=None)
 
 
-def of_today(
+def without_older_jobs(
     earlier: Iterable[Job], record: Record | None, current: Sequence[Job], tracker: Tracker
 ) -> list[Job]:
-    """Leaves out what is of an older job that had the id of the record or the current reports."""
+    """Leaves out the tasks of an older job that had the same id as the record or `current`."""
     since = (record.submitted or record.time - SAME_SUBMISSION) if record else 0
     if tracker.dates_submissions:
         since = max(since, first_submitted(current) or 0)
-    return [report for report in earlier if not report.predates(since)]
+    return [job for job in earlier if not job.predates(since)]
 
 
-def own_record(record: Record | None, reports: Sequence[Job], tracker: Tracker) -> Record | None:
-    """The record, unless its id has come round and the reports are of a later job."""
+def record_if_same_job(
+    record: Record | None, jobs: Sequence[Job], tracker: Tracker
+) -> Record | None:
+    """Returns the record, unless its id has been reused and these are a later job's tasks."""
     if record is None:
         return None
-    if tracker.dates_submissions and (submit := first_submitted(reports)):
+    if tracker.dates_submissions and (submit := first_submitted(jobs)):
         if record.submitted:
             return record if submit <= record.submitted + 1 else None
         if submit > record.time + _LATEST_ACCEPTANCE:
             return None
-    for report in reports:
-        is_late = abs((report.submit or record.time) - record.time) > SAME_SUBMISSION
-        if is_late and report.name != record.name:
+    for job in jobs:
+        is_late = abs((job.submit or record.time) - record.time) > SAME_SUBMISSION
+        if is_late and job.name != record.name:
             return None
     return record
 
 
-def indexed(reports: Iterable[Job], records: Iterable[Record], tracker: Tracker) -> list[Job]:
-    """Where tasks are jobs with numbers of their own, only the record knows their indexes."""
+def indexed(jobs: Iterable[Job], records: Iterable[Record], tracker: Tracker) -> list[Job]:
+    """Adds the array and the index where tasks are jobs of their own. Only the record has those."""
     tasks = {
         task_id: (record, task)
         for record in records
         for task_id, task in zip(record.task_ids, record.tasks, strict=False)
     }
-    return [
-        report._replace(array_id=f"{found[0].id}[]", task=found[1])
-        if (found := tasks.get(report.id)) and own_record(found[0], [report], tracker)
-        else report
-        for report in reports
-    ]
+    result = []
+    for job in jobs:
+        if job.id in tasks:
+            record, index = tasks[job.id]
+            if record_if_same_job(record, [job], tracker):
+                job = job._replace(array_id=f"{record.id}[]", task=index)
+        result.append(job)
+    return result
 
 
 def expected(record: Record | None, tracker: Tracker, *, seen: bool) -> dict[str, Job]:
-    """What was submitted. A plain job that has been `seen` may have turned out to have parts."""
+    """Returns a placeholder for each task that the record says was submitted.
+
+    A plain job that has been `seen` gets none, since it may have turned out to have components.
+    """
     if record is None or (seen and not record.tasks):
         return {}
     whole = Job.sparse(record.id, JobState.UNKNOWN, name=record.name, submit=record.time)
     array_id = f"{record.id}[]" if record.task_ids else record.id
     ids = record.task_ids or [tracker.task_id(array_id, task) for task in record.tasks]
-    tasks = zip(ids, record.tasks, strict=False)
-    return {id: whole._replace(id=id, array_id=array_id, task=n) for id, n in tasks} or {
-        record.id: whole
+    tasks = {
+        id: whole._replace(id=id, array_id=array_id, task=index)
+        for id, index in zip(ids, record.tasks, strict=False)
     }
+    return tasks or {record.id: whole}

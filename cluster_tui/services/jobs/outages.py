@@ -1,4 +1,4 @@
-"""Telling a failure that will pass from one that will not."""
+"""Distinguishing a failure that will pass from one that will not."""
 
 import re
 
@@ -23,12 +23,12 @@ _OUTAGE = re.compile(
 
 
 def is_for_good(error: SchedulerError) -> bool:
-    """Whether it is certain that asking again will not help."""
+    """Says whether it is certain that asking again will not help."""
     if isinstance(error, ForbiddenError | LoginError | MissingError | NotInstalledError):
         return True
     return bool(_FORBIDDEN.search(str(error))) and not is_outage(error)
 
 
 def is_outage(error: SchedulerError) -> bool:
-    """Whether it reads as a server or a link that is down for now."""
+    """Says whether the error reads as a server or a link that is down for now."""
     return isinstance(error, SlowError) or bool(_OUTAGE.search(str(error)))

@@ -11,14 +11,14 @@ from cluster_tui.schedulers.submitter import Submitter, is_shell, leading_commen
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.transport.files import LocalFiles
 
-_LONGEST = 2**20
+_MAX_BYTES = 2**20
 
 
 async def read_script(session: JobSession, path: str) -> tuple[str, str]:
-    """A path that finds it again from any folder, and its text."""
+    """Returns a path that finds the script again from any folder, and the script's text."""
     try:
         where, piece = await _read(session, path)
-        if piece.size > _LONGEST or b"\0" in piece.data:
+        if piece.size > _MAX_BYTES or b"\0" in piece.data:
             raise InputError(
                 f"{path} is not a UTF-8 script of up to 1M; run a program as a command"
             )
@@ -33,19 +33,19 @@ async def read_script(session: JobSession, path: str) -> tuple[str, str]:
 
 
 async def _read(session: JobSession, path: str) -> tuple[str, Piece]:
-    """From this machine; over SSH, failing that, from the cluster."""
+    """Reads the file on this machine or, if it is not here and we use SSH, on the cluster."""
     try:
-        piece = await LocalFiles().read(path, 0, _LONGEST)
+        piece = await LocalFiles().read(path, 0, _MAX_BYTES)
     except FileNotFoundError:
         if not session.cluster.source.ssh:
             raise
-        return path, await session.files.read(path, 0, _LONGEST)
-    whole = os.path.abspath(os.path.expanduser(path))  # noqa: ASYNC240, PTH100, PTH111
-    return whole if whole.isprintable() else path, piece
+        return path, await session.files.read(path, 0, _MAX_BYTES)
+    absolute = os.path.abspath(os.path.expanduser(path))  # noqa: ASYNC240, PTH100, PTH111
+    return absolute if absolute.isprintable() else path, piece
 
 
 def adapted(script: str, job: JobRequest, submitter: Submitter, *, moved: bool) -> str:
-    """A user's own script gets only the lines that it cannot do without."""
+    """Adds to a user's own script only the lines that it cannot do without."""
     lines = []
     if moved and submitter.starts_at_home:
         lines.append(f"cd {shlex.quote(job.directory)} || exit")

@@ -25,17 +25,20 @@ class Preset(NamedTuple):
 
 
 def preset_files() -> dict[str, tuple[Path, str]]:
-    """By name: the file, and whose it is. The user's stands over the site's, and that over ours."""
+    """Returns the file and the owner of each preset, by its name.
+
+    The user's preset overrides the site's, which overrides ours.
+    """
     folders = [*config_folders(), Path(cluster_tui.__file__).parent]
-    found: dict[str, tuple[Path, str]] = {}
+    files: dict[str, tuple[Path, str]] = {}
     for folder, owner in zip(folders, _OWNERS, strict=True):
         for path in sorted((folder / "presets").glob("*.[tT][oO][mM][lL]")):
-            found.setdefault(clean(path.stem.lower()), (path, owner))
-    return found
+            files.setdefault(clean(path.stem.lower()), (path, owner))
+    return files
 
 
 def load_preset(name: str) -> Preset:
-    """By its name, or the path of its file."""
+    """Loads a preset by its name, or by the path of its file."""
     files = preset_files()
     if "/" in name or name.lower().endswith(".toml"):
         path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises)
@@ -45,10 +48,11 @@ def load_preset(name: str) -> Preset:
         raise InputError(f"there is no preset {name}; {suggestion(name, files)}")
     table = {_SYNONYMS.get(key, key): value for key, value in read_table(path).items()}
     description = clean(str(table.pop("description", "")))
-    for key in (key for key, value in table.items() if isinstance(value, dict)):
-        raise InputError(f"{path}: a preset has no tables, such as [{key}]")
+    if tables := [key for key, value in table.items() if isinstance(value, dict)]:
+        raise InputError(f"{path}: a preset has no tables, such as [{tables[0]}]")
     request, problems = JobRequest.read(table)
-    for field, words in problems.items():
+    if problems:
+        field, words = next(iter(problems.items()))
         raise InputError(f"{path}: {field}: {words}")
     return Preset(description, request)
 
@@ -60,7 +64,7 @@ def own_preset_file(name: str) -> Path:
 
 
 def save_preset(path: Path, texts: Mapping[str, str]) -> None:
-    """What holds for one submission only is left out."""
+    """Saves the fields, without those that hold for one submission only."""
     kept = {key: text for key, text in texts.items() if key not in ("start", "dependency")}
     try:
         write_privately(path, tomli_w.dumps(kept, multiline_strings=True))
@@ -69,11 +73,11 @@ def save_preset(path: Path, texts: Mapping[str, str]) -> None:
 
 
 def with_preset(name: str, values: Mapping[str, object]) -> dict[str, object]:
-    """The values stand over the preset's, and a command or a script over both of its own."""
-    chosen = {key: value for key, value in values.items() if value is not None}
-    usual = load_preset(name).request.texts() if name else {}
-    if chosen.get("script"):
-        usual = {key: text for key, text in usual.items() if key not in FOR_A_COMMAND}
-    elif chosen.get("command"):
-        usual.pop("script", None)
-    return usual | chosen
+    """Overrides the preset's fields. A given command or script replaces either in the preset."""
+    given = {key: value for key, value in values.items() if value is not None}
+    preset = load_preset(name).request.texts() if name else {}
+    if given.get("script"):
+        preset = {key: text for key, text in preset.items() if key not in FOR_A_COMMAND}
+    elif given.get("command"):
+        preset.pop("script", None)
+    return preset | given

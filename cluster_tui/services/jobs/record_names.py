@@ -1,4 +1,4 @@
-"""What the names of a cluster's record files tell, so that few of the files need be opened."""
+"""An index of the names of a cluster's record files, so that few of the files need be opened."""
 
 import re
 from collections import defaultdict
@@ -14,6 +14,8 @@ _NAME = re.compile(r"(\w+(?:@[\w.-]+)?)-(\d+)-(([0-9a-f]+)-[0-9a-f]+-\d+)\.json"
 
 
 class RecordName(NamedTuple):
+    """The parts of a record's file name. `text` is the whole name."""
+
     time: int
     order: str
     number: str
@@ -23,18 +25,22 @@ class RecordName(NamedTuple):
 
 
 class RecordNames:
-    """Each list has the oldest first."""
+    """Indexes the names of record files. Each list has the oldest first."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         self.texts = frozenset(texts)
-        every = sorted(filter(None, map(_parsed, self.texts)))
-        answered = {name.key for name in every if name.number != UNANSWERED}
-        self.superseded = [n for n in every if n.number == UNANSWERED and n.key in answered]
-        """The files that records had before they got their ids."""
-        self.names = [n for n in every if n.number != UNANSWERED or n.key not in answered]
+        all_names = sorted(filter(None, map(_parsed, self.texts)))
+        answered = {name.key for name in all_names if name.number != UNANSWERED}
+        self.superseded = [
+            name for name in all_names if name.number == UNANSWERED and name.key in answered
+        ]
+        """Records had these files before they got their ids."""
+        self.names = [
+            name for name in all_names if name.number != UNANSWERED or name.key not in answered
+        ]
         self.by_family: dict[str, list[RecordName]] = defaultdict(list)
         self.by_number: dict[str, list[RecordName]] = defaultdict(list)
-        """By the number without its cluster."""
+        """The keys are job numbers without their cluster."""
         for name in self.names:
             self.by_family[name.family].append(name)
             self.by_number[without_cluster(name.number)].append(name)

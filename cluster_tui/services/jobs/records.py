@@ -25,19 +25,19 @@ def new_key() -> str:
 
 
 class Sender(BaseModel):
-    """The process that sent a job, for as long as the job's id is not known."""
+    """The process that sent a job. A record keeps it for as long as the job's id is not known."""
 
     host: str
     pid: int = Field(gt=0, lt=2**31)
     deadline: _Time
-    """When it stops waiting for an answer at the latest, or when it did stop."""
+    """The process stops waiting for an answer by this time, or did stop at this time."""
     waits: bool = True
     remote: bool = False
-    """Its command runs on another machine, and so can outlive it unseen."""
+    """The command runs on another machine, so it can outlive the process unseen."""
 
 
 class StoredOutcome(NamedTuple):
-    """How one task ended, with the keys that format 1 has for it."""
+    """Stores how one task ended, under the keys of format 1."""
 
     id: str
     state: JobState
@@ -63,7 +63,7 @@ class StoredOutcome(NamedTuple):
     @classmethod
     def of(cls, job: Job) -> "StoredOutcome":
         return cls(
-            **{name: getattr(job, name) for name in _AS_IN_A_JOB},
+            **{name: getattr(job, name) for name in _JOB_FIELDS},
             **(job.outcome or Outcome())._asdict(),
             **(job.use or Use())._asdict(),
             host=job.host,
@@ -71,14 +71,14 @@ class StoredOutcome(NamedTuple):
 
     def as_job(self) -> Job:
         return Job.sparse(
-            **{name: getattr(self, name) for name in _AS_IN_A_JOB},
+            **{name: getattr(self, name) for name in _JOB_FIELDS},
             nodes=(self.host,) if self.host else (),
             outcome=Outcome(self.exit_code, self.remark, self.rejected),
             use=Use(self.cpu_seconds, self.peak_memory),
         )
 
 
-_AS_IN_A_JOB = [name for name in StoredOutcome._fields if name in Job._fields]
+_JOB_FIELDS = [name for name in StoredOutcome._fields if name in Job._fields]
 
 
 class Record(BaseModel):
@@ -86,35 +86,35 @@ class Record(BaseModel):
 
     format: Literal[1] = 1
     family: _Key
-    """Shared with the reruns of the same job."""
+    """A job and all of its reruns share this key."""
     turn: int = Field(default=0, ge=0)
-    """Its place in the family: 0 for the first submission, and higher for each rerun."""
+    """Orders the family: the first submission has 0, and each rerun has a higher turn."""
     batch: _Key
-    """Shared by the arrays that one request took, which `part` counts from 0."""
+    """All arrays that one request was split into share this key. `part` counts them from 0."""
     part: int = Field(default=0, ge=0)
     time: _Time
     id: _Id = ""
-    """Empty until the job is known."""
+    """The id is empty until the job is known."""
     submitted: _Time | None = None
-    """The job's submit time by the scheduler's clock."""
+    """This is the job's submit time by the scheduler's clock."""
     name: _Text
     tasks: tuple[int, ...] = ()
     task_ids: tuple[_Id, ...] = ()
     request: dict[str, str]
-    """The fields as they were typed."""
+    """Holds the fields as they were typed."""
     settled: dict[str, _Text]
-    """The fields with what we chose for the user."""
+    """Holds the fields together with what we chose for the user."""
     script: str
     command: str
     arguments: tuple[str, ...] = ()
     working_directory: _Text = ""
     clusters: tuple[_Text, ...] = ()
-    """The other clusters that the script asks for."""
+    """The script asks for these other clusters."""
     output: _Text
     error: _Text = ""
     sender: Sender | None = None
     closed: bool = False
-    """It got no answer, and no job turned up for it in time."""
+    """The submission got no answer, and no job turned up for it in time."""
     outcomes: tuple[StoredOutcome, ...] = ()
 
     @field_validator("outcomes")
@@ -133,9 +133,16 @@ class Record(BaseModel):
 
     @field_serializer("outcomes")
     def _by_name(self, outcomes: tuple[StoredOutcome, ...]) -> list[dict[str, object]]:
-        usual = StoredOutcome._field_defaults
-        fields = (outcome._asdict().items() for outcome in outcomes)
-        return [{k: v for k, v in each if k not in usual or v != usual[k]} for each in fields]
+        """Writes each outcome as an object, without the fields that have their default values."""
+        defaults = StoredOutcome._field_defaults
+        return [
+            {
+                name: value
+                for name, value in outcome._asdict().items()
+                if name not in defaults or value != defaults[name]
+            }
+            for outcome in outcomes
+        ]
 
     @property
     def finished_tasks(self) -> list[Job]:
@@ -154,7 +161,7 @@ class Record(BaseModel):
 
     @property
     def key(self) -> str:
-        """It is unique, and stays the same once the job's id is known."""
+        """Returns a unique key, which stays the same once the job's id is known."""
         return f"{self.family}-{self.batch}-{self.part}"
 
     @property
@@ -174,7 +181,7 @@ class Record(BaseModel):
         )
 
     def covers(self, task: int | None) -> bool:
-        """Whether that task is among those that it submitted. None is a plain job's."""
+        """Says whether this submission included the task. None stands for a plain job."""
         if task is None or not self.tasks:
             return task is None and not self.tasks
         position = bisect_left(self.tasks, task)

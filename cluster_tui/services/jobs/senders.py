@@ -12,12 +12,12 @@ from cluster_tui.services.jobs.store import Store
 from cluster_tui.services.source import Source
 
 LATE_ARRIVAL = 120
-"""Seconds for which a busy scheduler can still accept a job after its client has given up."""
-_REQUESTS = 6  # the most that one submission takes, as on OAR with its upload
+"""A busy scheduler can still accept a job this many seconds after its client has given up."""
+_MOST_WEB_REQUESTS = 6  # for one submission, as on OAR with its upload
 
 
 def this_sender(source: Source) -> Sender:
-    requests = _REQUESTS if source.address and not source.ssh else 1
+    requests = _MOST_WEB_REQUESTS if source.address and not source.ssh else 1
     deadline = int(time.time() + requests * source.settings.timeout) + 10
     remote = bool(source.address)
     return Sender(host=socket.gethostname(), pid=os.getpid(), deadline=deadline, remote=remote)
@@ -25,7 +25,10 @@ def this_sender(source: Source) -> Sender:
 
 @contextmanager
 def locked(store: Store, record: Record) -> Iterator[tuple[int, ...]]:
-    """Gives the record's file, locked. sbatch inherits the lock, so it is seen to outlive us."""
+    """Locks the record's file, and yields its descriptor if that worked.
+
+    sbatch inherits the lock, so others can see if it outlives this process.
+    """
     with ExitStack() as stack:
         files: tuple[int, ...] = ()
         with suppress(OSError):
@@ -42,13 +45,14 @@ def stop_waiting(store: Store, record: Record, *, never_sent: bool = False) -> R
     if record.sender and record.sender.waits:
         deadline = int(time.time()) - (LATE_ARRIVAL if never_sent else 0)
         sender = record.sender.model_copy(update={"waits": False, "deadline": deadline})
-        store.save(record := record.model_copy(update={"sender": sender}))
+        record = record.model_copy(update={"sender": sender})
+        store.save(record)
     return record
 
 
 def runs_here(record: Record) -> bool:
-    """Whether its sender is alive on this machine, and so will find the job by itself."""
-    if not (sender := _awaiting(record)) or sender.host != socket.gethostname():
+    """Says whether the sender is alive on this machine, and so will find the job itself."""
+    if not (sender := _waiting_sender(record)) or sender.host != socket.gethostname():
         return False
     try:
         os.kill(sender.pid, 0)
@@ -58,20 +62,20 @@ def runs_here(record: Record) -> bool:
 
 
 def is_in_flight(store: Store, record: Record) -> bool:
-    """Whether the command that submits it may still be running."""
-    if not (sender := _awaiting(record)):
+    """Says whether the command that submits the record's job may still be running."""
+    if not (sender := _waiting_sender(record)):
         return False
     return not _can_be_watched(sender) or runs_here(record) or _is_locked(store, record)
 
 
 def was_killed(store: Store, record: Record) -> bool:
-    """Whether the submitting process and its sbatch or qsub are both known to be gone."""
-    sender = _awaiting(record)
+    """Says whether the submitting process and its sbatch or qsub are both known to be gone."""
+    sender = _waiting_sender(record)
     return sender is not None and not is_in_flight(store, record)
 
 
 def last_arrival(record: Record) -> int:
-    """The time after which its job is no longer expected."""
+    """Returns the time after which the record's job is no longer expected."""
     return (record.sender.deadline if record.sender else record.time) + LATE_ARRIVAL
 
 
@@ -79,7 +83,7 @@ def may_still_arrive(record: Record) -> bool:
     return not record.id and time.time() < last_arrival(record)
 
 
-def _awaiting(record: Record) -> Sender | None:
+def _waiting_sender(record: Record) -> Sender | None:
     sender = record.sender
     return sender if sender and sender.waits and time.time() < sender.deadline else None
 
@@ -89,7 +93,7 @@ def _can_be_watched(sender: Sender) -> bool:
 
 
 def _is_locked(store: Store, record: Record) -> bool:
-    """Where a file system has no locks, a client may well be running."""
+    """A file system without locks counts as locked, since a client may well be running."""
     if not (path := store.path_of(record)):
         return False
     try:

@@ -25,7 +25,7 @@ _Sent = tuple[Record, list[str]]
 
 
 class Submission(NamedTuple):
-    """docs/python.md explains each field."""
+    """A job that was submitted. docs/python.md explains each field."""
 
     id: str
     ids: tuple[str, ...]
@@ -44,7 +44,10 @@ class OvertakenError(RefusedError):
 
 
 async def send(session: JobSession, draft: Draft) -> Submission:
-    """Cancelling it does not cut a command short, which would leave its outcome unknown."""
+    """Submits a draft.
+
+    Cancelling this does not cut a command short, since its outcome would then be unknown.
+    """
     session.check_changeable()
     task = asyncio.ensure_future(_send_all(session, draft))
     try:
@@ -75,44 +78,43 @@ async def _send_all(session: JobSession, draft: Draft) -> Submission:
     )
     records: list[Record] = []
     remarks = list(draft.remarks)
-    for part, (submit_command, shown) in enumerate(
-        zip(draft.submit_commands, draft.commands, strict=True)
-    ):
-        own = {
+    commands = zip(draft.submit_commands, draft.commands, strict=True)
+    for part, (command, shown) in enumerate(commands):
+        fields_of_part = {
             "part": part,
             "time": session.now,
-            "tasks": submit_command.tasks,
+            "tasks": command.tasks,
             "command": shown,
-            "arguments": submit_command.command.argv[1:],
+            "arguments": command.command.argv[1:],
             "sender": senders.this_sender(session.cluster.source),
         }
-        record = first.model_copy(update=own)
+        record = first.model_copy(update=fields_of_part)
         try:
             if records and record.turn:
-                record, said = await _send_later_part(
-                    session, record, submit_command, records[-1].turn
+                record, new_remarks = await _send_later_part(
+                    session, record, command, records[-1].turn
                 )
             else:
-                record, said = await act(_Submitting(session, record, submit_command))
+                record, new_remarks = await act(_Submitting(session, record, command))
         except ClusterTuiError as error:
             if not records:
                 raise
             done = ", ".join(f"{spell_indexes(record.tasks)} as {record.id}" for record in records)
             raise UndecidedError(f"{error}; but some tasks were submitted: {done}") from error
         records.append(record)
-        remarks += filter(None, said)
+        remarks += filter(None, new_remarks)
     return _submission(session, records, remarks)
 
 
 async def _send_later_part(
-    session: JobSession, record: Record, submit_command: SubmitCommand, previous_turn: int
+    session: JobSession, record: Record, command: SubmitCommand, previous_turn: int
 ) -> _Sent:
     """Each array of a rerun takes a turn, since others can act on the job between two of them."""
     store, family, turn = session.store, record.family, previous_turn
     while True:
         try:
             in_turn = record.model_copy(update={"turn": turn + 1})
-            return await act(_Submitting(session, in_turn, submit_command))
+            return await act(_Submitting(session, in_turn, command))
         except OvertakenError:
             turn = last_turn(store, family)
             if was_cancelled(store, family, after=previous_turn):
@@ -122,7 +124,7 @@ async def _send_later_part(
 
 def _submission(session: JobSession, records: Sequence[Record], remarks: list[str]) -> Submission:
     first = records[0]
-    ids = tuple(without_cluster(each) for r in records for each in r.task_ids or (r.id,))
+    ids = tuple(without_cluster(id) for record in records for id in record.task_ids or (record.id,))
     tasks = tuple(task for record in records for task in record.tasks)
     job = Job.sparse(first.id, JobState.PENDING, name=first.name)
     output = first.output if tasks else path_of(first.output, job, session.user)
@@ -133,16 +135,16 @@ def _submission(session: JobSession, records: Sequence[Record], remarks: list[st
 
 
 class _Submitting(Change[_Sent]):
-    """Its outcome is the record with the job's id, and remarks."""
+    """Sends one submit command. The outcome is the record with the job's id, and remarks."""
 
     def __init__(self, session: JobSession, record: Record, submit_command: SubmitCommand) -> None:
         self._session, self._record, self._submit_command = session, record, submit_command
         self._lock: tuple[int, ...] = ()
         self._disputed: set[str] = set()
-        """The printed ids that the scheduler denies, or lists for a job that must be compared."""
+        """Holds the printed ids that the scheduler denies, or whose jobs must be compared."""
         self._doubtful: Sequence[str] = ()
         self._obstacle = ""
-        """Why the scheduler says that the new job will never start."""
+        """Says why the new job will never start, if the scheduler reports that."""
 
     @contextmanager
     def claim(self) -> Iterator[None]:
@@ -173,28 +175,32 @@ class _Submitting(Change[_Sent]):
         if answer.refused and not answer.ids:
             return finding.PAUSES[:1]
         lag = self._session.tracker.lag - sum(finding.PAUSES)
-        is_named = answer.ids and answer.succeeded and not self._session.tracker.lists_finished
-        return (*finding.PAUSES, lag) if is_named and lag > 0 else finding.PAUSES
+        has_id = answer.ids and answer.succeeded and not self._session.tracker.lists_finished
+        return (*finding.PAUSES, lag) if has_id and lag > 0 else finding.PAUSES
 
     async def look(self, answer: Answer, *, last: bool) -> _Sent | None:
         finished = last and not answer.refused
         try:
-            found = await self._under_its_id(answer, finished=finished)
-            found = found or await self._by_its_name(finished=finished) or self._on_its_word(answer)
+            found = await self._find_by_id(answer, finished=finished)
+            if found is None:
+                found = await self._find_by_name(finished=finished)
+            if found is None:
+                found = self._trust_printed_id(answer)
         except SchedulerError:
-            if not (found := self._on_its_word(answer)):
+            if not (found := self._trust_printed_id(answer)):
                 raise
         if found is None:
             return None
-        said = answer.words if answer.succeeded else f"{answer.words}, but the job is there."
-        return found, [said, self._obstacle]
+        remark = answer.words if answer.succeeded else f"{answer.words}, but the job is there."
+        return found, [remark, self._obstacle]
 
-    async def _under_its_id(self, answer: Answer, *, finished: bool) -> Record | None:
+    async def _find_by_id(self, answer: Answer, *, finished: bool) -> Record | None:
         session, record = self._session, self._record
         if answer.certain:
             return finding.save_job_id(session, record, answer.ids[0], answer.task_ids, None)
         for job_id in answer.ids:
-            bare, alone = answer.bare and job_id == answer.ids[0], len(answer.ids) == 1
+            bare = answer.bare and job_id == answer.ids[0]
+            alone = len(answer.ids) == 1
             tasks = await finding.look_up(session, job_id, finished=finished)
             if tasks is None or tasks:
                 self._disputed.add(job_id)
@@ -205,14 +211,14 @@ class _Submitting(Change[_Sent]):
                 return finding.save_job_id(session, record, job_id, (), first_submitted(tasks))
         return None
 
-    async def _by_its_name(self, *, finished: bool) -> Record | None:
-        # While a sender awaits an answer, no other takes a job that could be that one's.
+    async def _find_by_name(self, *, finished: bool) -> Record | None:
+        # While a sender awaits an answer, no other process takes a job that could be its own.
         self._record = senders.stop_waiting(self._session.store, self._record)
         found, self._doubtful = await finding.search(self._session, self._record, finished=finished)
         return found
 
-    def _on_its_word(self, answer: Answer) -> Record | None:
-        """A client's usual answer counts unless the lists speak against it."""
+    def _trust_printed_id(self, answer: Answer) -> Record | None:
+        """Accepts an id that the client printed alone, unless the scheduler's lists dispute it."""
         if answer.bare and answer.ids[0] not in self._disputed:
             return finding.save_job_id(self._session, self._record, answer.ids[0], (), None)
         return None
@@ -220,17 +226,18 @@ class _Submitting(Change[_Sent]):
     def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> _Sent:
         if answer.refused and not (answer.ids and failure):
             raise answer.refusal()
-        said = answer.words or "no id came"
+        printed = answer.words or "no id came"
         if answer.succeeded and answer.ids:
-            said = "; ".join(
+            printed = "; ".join(
                 filter(None, [answer.words, f"the id {answer.ids[0]} is not confirmed"])
             )
-        seen = "It was not found in the queue"
+        search = "It was not found in the queue"
         if failure:
-            seen = f"It could not be looked for ({failure})"
+            search = f"It could not be looked for ({failure})"
         elif self._doubtful:
-            seen = f"It could not be told whether it is job {' or '.join(self._doubtful)}"
+            search = f"It could not be told whether it is job {' or '.join(self._doubtful)}"
         raise UndecidedError(
-            f"{said.rstrip('.')}, so it is not known whether the job was submitted. {seen}, and it "
-            f"was not sent again. Look for a job named {self._record.name!r} before you resend it"
+            f"{printed.rstrip('.')}, so it is not known whether the job was submitted. "
+            f"{search}, and it was not sent again. "
+            f"Look for a job named {self._record.name!r} before you resend it"
         )

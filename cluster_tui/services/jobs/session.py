@@ -1,4 +1,4 @@
-"""One cluster, with all that work on its jobs needs."""
+"""One cluster, with everything that is needed to work on its jobs."""
 
 import asyncio
 import tempfile
@@ -28,7 +28,7 @@ from cluster_tui.transport.files import LocalFiles, NoFiles, ShellFiles
 
 
 class FormRules(NamedTuple):
-    """What a form must know of the scheduler and the user."""
+    """Holds what a form must know about the scheduler and the user."""
 
     fields: frozenset[str]
     labels: Mapping[str, str]
@@ -41,7 +41,7 @@ class FormRules(NamedTuple):
 
 class JobSession:
     def __init__(self, cluster: Cluster, planner: Planner | None = None) -> None:
-        """As it is made, it serves only to compose jobs; `open` makes one that can act."""
+        """Makes a session that can only compose jobs. `open` makes one that can also act."""
         source = cluster.source
         self.cluster = cluster
         self.files: Files = ShellFiles(source.run) if source.ssh else LocalFiles()
@@ -53,11 +53,11 @@ class JobSession:
         self._submitter: Submitter | None = None
         self._admission: Admission | None = None
         self._places: tuple[str, str] | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @classmethod
     async def open(cls, cluster: Cluster, planner: Planner | None = None) -> "JobSession":
-        """Of a saved picture, it still serves only to compose jobs."""
+        """Makes a session that can act on jobs. For saved replies, it can only compose them."""
         source, scheduler = cluster.source, await cluster.scheduler()
         session = cls(cluster, planner)
         if source.is_saved and not source.anonymizer:
@@ -66,7 +66,8 @@ class JobSession:
         cluster.require(Capability.FOLLOW)
         session.files = scheduler.files(source.run) or session.files
         if not cluster.snapshot.has(CONFIGURATION) and await cluster.fetch(CONFIGURATION):
-            # Its name places the records. If the queue answers, try again; a site may just hide it.
+            # The cluster's name decides where the records are, so try again if the queue answers.
+            # A second failure is accepted, since a site may hide its configuration.
             await session.queued()
             await cluster.fetch(CONFIGURATION)
         session.tracker = await cluster.tracker()
@@ -77,13 +78,13 @@ class JobSession:
         """One home can serve several clusters, and one cluster several login nodes."""
         source, snapshot = self.cluster.source, self.cluster.snapshot
         if source.origin is Origin.DEMO:
-            return Folders(Path(self._short_lived.name), "demo")
+            return Folders(Path(self._demo_folder.name), "demo")
         name = snapshot.about.name or self.tracker.cluster_name
         label = "-".join(filter(None, [snapshot.scheduler, snapshot.about.name]))
         return cluster_folders(label, snapshot.scheduler, name, source.address, self.user)
 
     @cached_property
-    def _short_lived(self) -> tempfile.TemporaryDirectory[str]:
+    def _demo_folder(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="cluster-tui-demo-")
 
     @property
@@ -111,18 +112,25 @@ class JobSession:
         self.cluster.source.check_changeable(self.cluster.snapshot.name)
 
     async def places(self) -> tuple[str, str]:
-        """The working folder and the home. On this machine, a program may move between jobs."""
+        """Returns the working folder and the home folder.
+
+        They are cached only over SSH, since a local program may change its folder between jobs.
+        """
         if self._places is None or not self.cluster.source.ssh:
             self._places = await self.files.places()
         return self._places
 
     def share_planner(self, planner: Planner) -> None:
-        """Spares it the questions of opening a planner of its own."""
+        """Adopts an open planner, which saves the queries of opening another."""
         self._planner = self._planner or planner
 
     async def submitter(self) -> Submitter:
-        """Costs the nodes, the partitions and a few small commands, once; never the job list."""
-        async with self._turn:
+        """Returns the submitter.
+
+        The first call asks for the nodes and the partitions and runs a few small commands. It never
+        asks for the job list.
+        """
+        async with self._lock:
             if self._submitter is None:
                 cluster, scheduler = self.cluster, await self.cluster.scheduler()
                 if Capability.SUBMIT not in scheduler.capabilities:
@@ -134,9 +142,15 @@ class JobSession:
             return self._submitter
 
     async def dialect(self) -> FormRules:
-        own, identity = await self.submitter(), (await self._opened_planner()).rules.identity
+        submitter = await self.submitter()
+        identity = (await self._opened_planner()).rules.identity
         return FormRules(
-            own.fields, own.labels, own.constraint_hint, own.by_features, own.whole_nodes, identity
+            submitter.fields,
+            submitter.labels,
+            submitter.constraint_hint,
+            submitter.by_features,
+            submitter.whole_nodes,
+            identity,
         )
 
     async def admission(self) -> Admission:
@@ -147,6 +161,6 @@ class JobSession:
         return self._admission
 
     async def _opened_planner(self) -> Planner:
-        async with self._turn:
+        async with self._lock:
             self._planner = self._planner or await Planner.open(self.cluster)
             return self._planner

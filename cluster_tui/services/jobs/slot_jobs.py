@@ -21,14 +21,17 @@ class SlotJob:
     def __init__(self, session: JobSession, draft: Draft, usage: str = "") -> None:
         self.draft = draft
         self.usage = usage
-        """How to make use of it, with NEW_ID."""
+        """Explains how to use the job, with NEW_ID in place of its id."""
         self._session = session
 
     @classmethod
     async def holding(
-        cls, planner: Planner, slot_request: ReservationRequest, node_shares: Sequence[NodeShare]
+        cls, planner: Planner, slot_request: ReservationRequest, shares: Sequence[NodeShare]
     ) -> "SlotJob":
-        """A job with a start time on the slot's nodes. Without a program, it only holds them."""
+        """Makes a job with a start time on the slot's nodes.
+
+        Without a program it just holds them.
+        """
         session = await _session_for(planner)
         submitter, program = await session.submitter(), slot_request.details.program
         needs_a_start = not (slot_request.at_once and submitter.slot_options)
@@ -37,34 +40,35 @@ class SlotJob:
             "output": "" if program else "/dev/null",
             "extra": shlex.join([*submitter.slot_options, *slot_request.details.options]),
         }
-        request = await _request(session, slot_request, node_shares, fields, timed=needs_a_start)
+        request = await _request(session, slot_request, shares, fields, timed=needs_a_start)
         return cls(session, await _draft(session, request), "" if program else submitter.slot_usage)
 
     @classmethod
     async def inside(
-        cls, planner: Planner, slot_request: ReservationRequest, order: ReservationCommand
+        cls, planner: Planner, slot_request: ReservationRequest, command: ReservationCommand
     ) -> "SlotJob":
+        """Makes the job that runs the user's program in a reservation."""
         session = await _session_for(planner)
         fields = {
             "command": slot_request.details.program,
             "reservation": NEW_ID,
-            **(order.job_fields or {}),
+            **(command.job_fields or {}),
         }
-        request = await _request(session, slot_request, order.node_shares, fields, timed=False)
+        request = await _request(session, slot_request, command.node_shares, fields, timed=False)
         return cls(session, await _draft(session, request))
 
     @property
     def runnable(self) -> str:
-        """The command with its script, as one line for a shell."""
+        """Returns the command with its script, as one line for a shell."""
         return self.draft.submit_commands[0].command.as_typed()
 
     async def submit(self, reservation: str = "") -> tuple[str, list[str]]:
-        """Returns the job's id, and remarks. `reservation` takes the place of NEW_ID."""
+        """Submits the job, and returns its id and remarks. `reservation` replaces NEW_ID."""
         session, draft = self._session, self.draft
         if reservation:
             draft = await _draft(session, draft.request.but(reservation=reservation))
         submission = await send(session, draft)
-        remarks = [each for each in submission.remarks if each not in draft.remarks]
+        remarks = [remark for remark in submission.remarks if remark not in draft.remarks]
         return submission.full_id, [*remarks, *session.store.take_notices()]
 
 
@@ -77,14 +81,14 @@ async def _session_for(planner: Planner) -> JobSession:
 async def _request(
     session: JobSession,
     slot_request: ReservationRequest,
-    node_shares: Sequence[NodeShare],
+    shares: Sequence[NodeShare],
     fields: Mapping[str, str],
     *,
     timed: bool,
 ) -> JobRequest:
-    dialect = await session.dialect()
+    rules = await session.dialect()
     spec = spec_for(
-        node_shares, slot_request.walltime, dialect.identity, can_be_exclusive=dialect.whole_nodes
+        shares, slot_request.walltime, rules.identity, can_be_exclusive=rules.whole_nodes
     )
     spec = replace(spec, start=slot_request.start if timed else None)
     request, problems = JobRequest.read({"name": slot_request.details.name or "slot", **fields})
@@ -93,7 +97,7 @@ async def _request(
 
 
 async def _draft(session: JobSession, request: JobRequest) -> Draft:
-    """The planner has judged the slot already."""
+    """Composes the job without judging it, since the planner has judged the slot already."""
     draft = await compose(session, request, {}, judged=False)
     _raise_first(draft.problems)
     return draft

@@ -1,7 +1,7 @@
-"""How jobs stand: by the queue, else the accounts, else what was seen before, else unknown."""
+"""The state of jobs: from the queue, else accounting, else what was seen before, else unknown."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from cluster_tui.model import clock
 from cluster_tui.model.about import Capability
@@ -15,7 +15,7 @@ from cluster_tui.services.jobs import merging
 from cluster_tui.services.jobs.accounting import Accounting
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.session import JobSession
-from cluster_tui.services.jobs.targets import is_whole, resolved, selects, to_ask
+from cluster_tui.services.jobs.targets import is_whole, refs_to_query, resolved, selects
 
 _FORGOTTEN = "Neither the queue nor the accounts know it."
 _LONGEST_LAG = 600  # seconds for which accounting that lists a job as active is believed
@@ -28,58 +28,61 @@ class StatusReader:
         self.session = session
         self._accounting = Accounting(session)
         self._seen: dict[str, _Tasks] = defaultdict(dict)
-        """The last word on each task, by the number of its job."""
+        """Holds the latest information on each task, by the number of its job."""
         self._gone_since: dict[Ref, float] = {}
         self._outdated: set[str] = set()
-        """The keys of the records whose ids have since gone to other jobs."""
+        """Holds the keys of the records whose ids have since gone to other jobs."""
         self._shadowed: set[str] = set()
-        """The keys of the records on other clusters whose numbers mean a later job here."""
+        """Holds the keys of the records on other clusters whose numbers mean a later job here."""
         self._compared: set[str] = set()
 
     def resolved(self, refs: Sequence[Ref]) -> list[Ref]:
-        """As the last look at these ids resolved them."""
+        """Resolves the ids with what earlier looks have found out about their records."""
         return resolved(self.session.store, refs, self._outdated | self._shadowed)
 
-    def record_of(self, report: Job) -> Record | None:
-        record = self._records({report.number}).get(report.number)
-        return merging.own_record(record, [report._replace(requeued=True)], self.session.tracker)
+    def record_of(self, job: Job) -> Record | None:
+        record = self._records({job.number}).get(job.number)
+        return merging.record_if_same_job(
+            record, [job._replace(requeued=True)], self.session.tracker
+        )
 
     def _records(self, numbers: Collection[str]) -> dict[str, Record]:
-        found = self.session.store.find(numbers).items()
-        return {number: record for number, record in found if record.key not in self._outdated}
+        stored = self.session.store.find(numbers).items()
+        return {number: record for number, record in stored if record.key not in self._outdated}
 
     async def look(
         self, refs: Sequence[Ref], *, thorough: bool = False, tolerant: bool = False
     ) -> list[Job]:
-        found = await self.look_each(refs, thorough=thorough, tolerant=tolerant)
-        return list({report.id: report for own in found.values() for report in own}.values())
+        """Does what `look_each` does, and returns all the tasks in one list."""
+        tasks_by_ref = await self.look_each(refs, thorough=thorough, tolerant=tolerant)
+        return list({task.id: task for tasks in tasks_by_ref.values() for task in tasks}.values())
 
     async def settled(self, refs: Sequence[Ref]) -> list[Job]:
-        """Waits out the usual lag of the accounts, unless other tasks are still to run."""
+        """Looks until accounting catches up or its usual lag is over, unless a task is active."""
         deadline = clock.monotonic() + self.session.tracker.lag
         pacer = self.session.cluster.pacer()
         while True:
             is_last = clock.monotonic() > deadline + 1
-            reports = await self.look(refs, thorough=True)
-            lagging = any(report.state is JobState.ENDED for report in reports)
-            if is_last or not lagging or any(report.active for report in reports):
-                return reports
+            jobs = await self.look(refs, thorough=True)
+            lagging = any(job.state is JobState.ENDED for job in jobs)
+            if is_last or not lagging or any(job.active for job in jobs):
+                return jobs
             await pacer.pause()
 
     async def look_each(
         self, refs: Sequence[Ref], *, thorough: bool = False, tolerant: bool = False
     ) -> dict[Ref, list[Job]]:
-        """A report for each task, by the resolved ids. ENDED is one whose outcome may still come.
+        """Returns the tasks of each resolved id. The outcome of an ENDED task may still come.
 
-        Accounts can be costly, so they are asked once all of an id's tasks have left the queue,
-        or with `thorough`. With `tolerant`, the queue is enough while they fail.
+        Accounting can be costly, so it is asked only once all of an id's tasks have left the queue,
+        or with `thorough`. With `tolerant`, the queue is enough while accounting fails.
         """
         await self._compare_clusters(refs)
         while True:
             asked = self.resolved(refs)
-            found = await self._look(asked, thorough=thorough, tolerant=tolerant)
+            tasks_by_ref = await self._look(asked, thorough=thorough, tolerant=tolerant)
             if self.resolved(refs) == asked:  # else a record has turned out to be an older job's
-                return found
+                return tasks_by_ref
 
     async def _compare_clusters(self, refs: Sequence[Ref]) -> None:
         """A bare number means the user's latest job, whether that is here or on another cluster."""
@@ -89,14 +92,14 @@ class StatusReader:
             if not record or not cluster_of(record.id) or record.key in self._compared:
                 continue
             here = Ref(ref.number, exact=True)
-            reports = (await self._look([here], thorough=False, tolerant=True))[here]
-            own = [report for report in reports if report.user == session.user]
+            jobs = (await self._look([here], thorough=False, tolerant=True))[here]
+            users_jobs = [job for job in jobs if job.user == session.user]
             self._compared.add(record.key)
             meant, other = record.number, on_cluster(ref.number, session.store.cluster)
-            if (merging.first_submitted(own) or 0) > (record.submitted or record.time):
+            if (merging.first_submitted(users_jobs) or 0) > (record.submitted or record.time):
                 self._shadowed.add(record.key)
                 meant, other = other, meant
-            if own:
+            if users_jobs:
                 words = f"{ref.number} is taken for your later job {meant}, and not for {other}"
                 session.store.add_notice(words)
 
@@ -105,133 +108,160 @@ class StatusReader:
     ) -> dict[Ref, list[Job]]:
         session, tracker = self.session, self.session.tracker
         records = self._records({ref.number for ref in refs})
-        asked = dict.fromkeys(each for ref in refs for each in to_ask(ref, records.get(ref.number)))
+        asked = dict.fromkeys(
+            queried for ref in refs for queried in refs_to_query(ref, records.get(ref.number))
+        )
         listed = await session.queued(asked)
-        records |= self._records({report.number for report in listed} - records.keys())
+        records |= self._records({job.number for job in listed} - records.keys())
         queue = by_number(merging.indexed(listed, records.values(), tracker))
-        aliases = {name: n for n, own in queue.items() for r in own for name in (r.raw_id, r.id)}
-        numbers = {
-            ref: ref.number if ref.number in queue else aliases.get(ref.number, ref.number)
-            for ref in refs
-        }
-        over = {
+        numbers = _job_numbers(refs, queue)
+        to_account = {
             number: None
             for ref, number in numbers.items()
-            if thorough or not any(r.active and selects(ref, r) for r in queue.get(number, ()))
+            if thorough
+            or not any(job.active and selects(ref, job) for job in queue.get(number, ()))
         }
         try:
-            accounts, failure = await self._accounting.ask(over, records), None
+            accounting, failure = await self._accounting.ask(to_account, records), None
         except SchedulerError as error:
-            accounts, failure = {}, error
-        known, submitted, booked = {}, {}, {}
+            accounting, failure = {}, error
+        known, submitted, accounted = {}, {}, {}
         for number in set(numbers.values()):
             record, queued = records.get(number), queue.get(number, [])
-            rows = (accounts or {}).get(number, [])
-            booked[number] = merging.of_today(rows, record, queued, tracker)
+            rows = (accounting or {}).get(number, [])
+            accounted[number] = merging.without_older_jobs(rows, record, queued, tracker)
             known[number], submitted[number] = self.merge(number, record, rows, queued)
-        found = {
-            ref: self._select(ref, known[n], submitted[n], None if accounts is None else booked[n])
-            for ref, n in numbers.items()
-        }
-        if failure and not all(r.active or r.state in FINAL for own in found.values() for r in own):
+        tasks_by_ref = {}
+        for ref, number in numbers.items():
+            in_accounting = None if accounting is None else accounted[number]
+            tasks_by_ref[ref] = self._select(ref, known[number], submitted[number], in_accounting)
+        all_tasks = (task for tasks in tasks_by_ref.values() for task in tasks)
+        if failure and not all(task.active or task.state in FINAL for task in all_tasks):
             self._gone_since.clear()
             if not tolerant:
                 raise failure
-        return found
+        return tasks_by_ref
 
     def merge(
         self,
         number: str,
         record: Record | None,
-        accounts: Sequence[Job],
+        accounted: Sequence[Job],
         queue: Sequence[Job],
     ) -> tuple[_Tasks, _Tasks]:
-        """The tasks that something is known of now, and all that there are known to be.
+        """Returns the tasks of one job whose state is known now, and all that are known to exist.
 
         Outcomes go into the record, as the scheduler will forget them.
         """
         tracker = self.session.tracker
-        accounts = merging.of_today(accounts, record, queue, tracker)
-        current = [*accounts, *queue]
-        if record and not merging.own_record(record, current, tracker):
+        accounted = merging.without_older_jobs(accounted, record, queue, tracker)
+        current = [*accounted, *queue]
+        if record and not merging.record_if_same_job(record, current, tracker):
             self._outdated.add(record.key)
             record = None
-        earlier = merging.of_today(self._seen[number].values(), record, current, tracker)
+        earlier = merging.without_older_jobs(self._seen[number].values(), record, current, tracker)
         before = (*(record.finished_tasks if record else ()), *earlier)
-        tasks = merging.merged(self.session.user, before, accounts, queue)
+        tasks = merging.merged(self.session.user, before, accounted, queue)
         tasks = merging.without_strays(tasks, record)
-        seen = self._seen[number] = {report.id: report for report in earlier} | tasks
+        seen = self._seen[number] = {job.id: job for job in earlier} | tasks
         if record:
-            self.session.store.add_outcomes(record, [r for r in tasks.values() if r.state in FINAL])
+            finished = [job for job in tasks.values() if job.state in FINAL]
+            self.session.store.add_outcomes(record, finished)
         return tasks, merging.expected(record, tracker, seen=bool(seen)) | seen
 
-    def remember(self, reports: Iterable[Job]) -> None:
-        """Outcomes that no scheduler will tell later."""
-        for number, own in by_number(reports).items():
-            self.merge(number, self.record_of(own[0]), own, ())
+    def remember(self, jobs: Iterable[Job]) -> None:
+        """Stores outcomes that the scheduler will not report later."""
+        for number, tasks in by_number(jobs).items():
+            self.merge(number, self.record_of(tasks[0]), tasks, ())
 
     def outcomes_seen(self) -> list[Job]:
-        return [r for own in self._seen.values() for r in own.values() if r.state in FINAL]
+        return [
+            task for tasks in self._seen.values() for task in tasks.values() if task.state in FINAL
+        ]
 
     def _select(
-        self, ref: Ref, known: _Tasks, submitted: _Tasks, accounts: Sequence[Job] | None
+        self, ref: Ref, known: _Tasks, submitted: _Tasks, accounted: Sequence[Job] | None
     ) -> list[Job]:
-        """`accounts` is None where there are none to ask."""
-        tracker, accounted = self.session.tracker, accounts is not None
-        chosen = [report for report in known.values() if selects(ref, report)]
-        missing = [r for id, r in submitted.items() if id not in known and selects(ref, r)]
-        array_id = next((r.array_id for r in submitted.values()), "") or ref.number
-        unheard_of = set(ref.tasks) - {report.task for report in (*chosen, *missing)}
+        """Returns the tasks that the ref means. Those in no list are ENDED, and in time UNKNOWN.
+
+        `accounted` is None if there is no accounting to ask.
+        """
+        tracker, has_accounting = self.session.tracker, accounted is not None
+        chosen = [job for job in known.values() if selects(ref, job)]
+        missing = [job for id, job in submitted.items() if id not in known and selects(ref, job)]
+        array_id = next((job.array_id for job in submitted.values()), "") or ref.number
+        unheard_of = set(ref.tasks) - {job.task for job in (*chosen, *missing)}
         if unheard_of and submitted and self.record_of(next(iter(submitted.values()))):
             raise InputError(f"{ref.number} has no task {spell_indexes(unheard_of)}")
-        missing += (
-            Job.sparse(tracker.task_id(array_id, n), JobState.UNKNOWN, array_id=array_id, task=n)
-            for n in unheard_of
-        )
-        if running := any(report.active for report in chosen):
+        for index in unheard_of:
+            task_id = tracker.task_id(array_id, index)
+            missing.append(Job.sparse(task_id, JobState.UNKNOWN, array_id=array_id, task=index))
+
+        is_active = any(job.active for job in chosen)
+        if is_active:
             self._gone_since.pop(ref, None)
         now = clock.monotonic()
-        waited = 0 if running else now - self._gone_since.setdefault(ref, now)
-        behind = [r for r in accounts or () if r.active and r.id not in known and selects(ref, r)]
-        listed = {report.id for report in missing}
-        missing += (report for report in behind if report.id not in listed)
-        may_come = running or (accounted and waited < (_LONGEST_LAG if behind else tracker.lag))
-        if not (chosen or missing) or (
-            may_come and not missing and self._may_lack_tasks(ref, chosen)
-        ):
+        waited = 0 if is_active else now - self._gone_since.setdefault(ref, now)
+        # These tasks have left the queue, but accounting still lists them as active.
+        behind = [
+            job
+            for job in accounted or ()
+            if job.active and job.id not in known and selects(ref, job)
+        ]
+        missing_ids = {job.id for job in missing}
+        missing += (job for job in behind if job.id not in missing_ids)
+        lag = _LONGEST_LAG if behind else tracker.lag
+        outcome_may_come = is_active or (has_accounting and waited < lag)
+
+        remembers_tasks = has_accounting or tracker.keeps_arrays
+        if not missing and (not chosen or (outcome_may_come and self._may_lack_tasks(ref, chosen))):
             missing.append(Job.sparse(ref.number, JobState.UNKNOWN))
-        elif not (accounted or tracker.keeps_arrays) and self._is_foreign_array(ref, chosen):
+        elif not remembers_tasks and self._is_unrecorded_array(ref, chosen):
             words = (
                 f"tasks of {ref.number} that ended a while ago may be missing: nothing keeps them"
             )
             self.session.store.add_notice(words)
         state, remark = JobState.ENDED, ""
-        if not may_come:
+        if not outcome_may_come:
             state, remark = JobState.UNKNOWN, self._why_unknown(behind)
         outcome = Outcome(remark=remark)
         chosen += (
             job._replace(state=state, wait=None, label="", outcome=outcome) for job in missing
         )
-        return sorted(chosen, key=lambda report: natural_key(report.id))
+        return sorted(chosen, key=lambda job: natural_key(job.id))
 
     def _why_unknown(self, behind: Sequence[Job]) -> str:
         if behind:
             return (
                 f"It has left the queue, but the accounts still list it as {behind[0].state_word}."
             )
-        if cause := self._accounting.closed_by:
+        if cause := self._accounting.give_up_cause:
             return f"It is not in the queue, and the accounts cannot be asked: {cause}."
         return _FORGOTTEN
 
     def _may_lack_tasks(self, ref: Ref, chosen: Sequence[Job]) -> bool:
-        """Accounts that come task by task do not tell whether more are to come."""
-        ended = not any(report.active for report in chosen)
+        """Accounting that gets an array task by task does not show whether more are to come."""
+        ended = not any(job.active for job in chosen)
         return (
             ended
             and not self.session.tracker.lists_finished
-            and self._is_foreign_array(ref, chosen)
+            and self._is_unrecorded_array(ref, chosen)
         )
 
-    def _is_foreign_array(self, ref: Ref, chosen: Sequence[Job]) -> bool:
+    def _is_unrecorded_array(self, ref: Ref, chosen: Sequence[Job]) -> bool:
         first = chosen[0] if chosen else None
         return bool(first and first.array_id and is_whole(ref, first) and not self.record_of(first))
+
+
+def _job_numbers(refs: Sequence[Ref], queue: Mapping[str, Sequence[Job]]) -> dict[Ref, str]:
+    """Maps each ref to its job's number. A task's own number leads to that of its array."""
+    aliases = {
+        alias: number
+        for number, tasks in queue.items()
+        for task in tasks
+        for alias in (task.raw_id, task.id)
+    }
+    return {
+        ref: ref.number if ref.number in queue else aliases.get(ref.number, ref.number)
+        for ref in refs
+    }

@@ -16,7 +16,7 @@ from cluster_tui.services.jobs.record_names import RecordName, RecordNames
 from cluster_tui.services.jobs.records import FORMAT, UNANSWERED, Record, StoredOutcome
 
 _KIND = "jobs"
-_FRESH = 0.2  # seconds for which a listing will do, since one poll asks about many jobs
+_LISTING_MAX_AGE = 0.2  # seconds; one poll asks about many jobs, and lists the folders once
 
 
 class Store:
@@ -34,8 +34,8 @@ class Store:
         self._folders = folders
         self._notices_taken = 0
         self._unsaved: dict[str, Record] = {}
-        self._read: dict[str, tuple[int, Record]] = {}
-        """By the file's name, with its inode: each rename brings another."""
+        self._cache: dict[str, tuple[int, Record]] = {}
+        """Maps each file's name to its version and its record. Every save changes the version."""
         self._listing = RecordNames(())
         self._listed_at: float | None = None
         self._in_spare: dict[str, Path] = {}
@@ -67,7 +67,7 @@ class Store:
                 self.refresh()
 
     def _save_elsewhere(self, record: Record, text: str) -> str:
-        """Returns words for where it is."""
+        """Saves the record in the spare folder or in memory, and returns words that say where."""
         try:
             spare = self._folders.make_spare(_KIND)
             write_privately(spare / record.file_name, text)
@@ -85,14 +85,14 @@ class Store:
         self.save(record)
         listing = self._listed()
         for name in (*listing.superseded, *listing.by_family[record.family]):
-            is_kept = self._is_home(name.text) and not self._is_home(record.file_name)
+            is_kept = self._is_in_main(name.text) and not self._is_in_main(record.file_name)
             if name.key == record.key and name.text != record.file_name and not is_kept:
                 self._discard(name.text)
 
     def discard(self, record: Record) -> None:
         self._discard(record.file_name)
 
-    def bring_home(self) -> None:
+    def move_from_spare(self) -> None:
         """Moves the answered records in the spare folder to the state folder, if that has room."""
         self._listed()
         for record in filter(None, map(self._load, list(self._in_spare))):
@@ -103,87 +103,99 @@ class Store:
                     )
                     self.save_answer(record)
 
-    def add_outcomes(self, record: Record, reports: Collection[Job]) -> None:
-        """To the file as it is now. What another instance adds meanwhile can be seen again."""
-        new = [StoredOutcome.of(job) for job in reports]
+    def add_outcomes(self, record: Record, jobs: Collection[Job]) -> None:
+        """Adds the jobs' outcomes to the record's file as it is now.
+
+        An outcome that another process adds meanwhile may be lost, but can be looked up again.
+        """
+        new = [StoredOutcome.of(job) for job in jobs]
         if (latest := self._load(record.file_name)) and not set(new) <= set(latest.outcomes):
             outcomes = {outcome.id: outcome for outcome in (*latest.outcomes, *new)}
             self.save(latest.model_copy(update={"outcomes": tuple(outcomes.values())}))
 
     def find(self, numbers: Iterable[str]) -> dict[str, Record]:
-        """Ids wrap around, so the latest of each stands."""
+        """Returns the records of these job numbers. Ids wrap around, so the latest of each wins."""
         names = filter(None, map(self._listed().latest, numbers))
-        return {record.number: record for record in self._loaded(names)}
+        return {record.number: record for record in self._load_all(names)}
 
     def latest_anywhere(self, number: str) -> Record | None:
-        """The latest record of a job with that number, on this cluster or another."""
-        return next(iter(self._loaded(self._listed().by_number.get(number, [])[-1:])), None)
+        """Returns the latest record of a job with that number, on this cluster or another."""
+        return next(iter(self._load_all(self._listed().by_number.get(number, [])[-1:])), None)
 
     def is_damaged(self, number: str) -> bool:
         return self._listed().latest(number) is not None and not self.find([number])
 
     def since(self, moment: int) -> list[Record]:
-        return self._chosen(lambda listing: [n for n in listing.names if n.time >= moment])
+        return self._load_chosen(
+            lambda listing: [name for name in listing.names if name.time >= moment]
+        )
 
     def unanswered(self) -> list[Record]:
-        return self._chosen(lambda listing: listing.by_number.get(UNANSWERED, []))
+        return self._load_chosen(lambda listing: listing.by_number.get(UNANSWERED, []))
 
     def family(self, family: str) -> list[Record]:
-        """In the order of submission. Turns give that, since login nodes' clocks may differ."""
-        records = self._chosen(lambda listing: listing.by_family.get(family, []))
+        """Returns a job's record and those of its reruns, in the order of submission.
+
+        The turns give that order, since the clocks of login nodes may differ.
+        """
+        records = self._load_chosen(lambda listing: listing.by_family.get(family, []))
         return sorted(records, key=lambda record: record.turn)
 
     def current(self, record: Record) -> Record | None:
-        """The same record as it is now; another process may have found its job."""
-        return next((each for each in self.family(record.family) if each.key == record.key), None)
+        """Returns the record as it is stored now, since another process may have found its job."""
+        return next(
+            (other for other in self.family(record.family) if other.key == record.key), None
+        )
 
     def parts(self, record: Record) -> list[Record]:
-        """The first of a batch stands for all of it."""
+        """Returns the records of the whole batch for its first part, and a later part alone."""
         if record.part:
             return [record]
         family = self.family(record.family)
-        return [record, *(each for each in family if each.batch == record.batch and each.part)]
+        return [record, *(other for other in family if other.batch == record.batch and other.part)]
 
     def reruns(self, record: Record) -> list[Record]:
+        """Returns the later records of the family, without other parts of the same batch."""
         family = self.family(record.family)
-        keys = [each.key for each in family]
+        keys = [other.key for other in family]
         later = family[keys.index(record.key) + 1 :] if record.key in keys else []
-        return [each for each in later if each.batch != record.batch]
+        return [other for other in later if other.batch != record.batch]
 
     def path_of(self, record: Record) -> Path | None:
-        """None if it is only in memory."""
+        """Returns the record's file, or None if the record is only in memory."""
         self._listed()
         return self._path(record.file_name)
 
     def refresh(self) -> None:
-        """Has the next question list the folders again."""
+        """Makes the next look-up list the folders again."""
         self._listed_at = None
 
     def _listed(self) -> RecordNames:
-        if self._listed_at is None or time.monotonic() - self._listed_at > _FRESH:
+        if self._listed_at is None or time.monotonic() - self._listed_at > _LISTING_MAX_AGE:
             main, *spares = self._folders.existing(_KIND)
-            self._in_spare = {text: each / text for each in spares for text in _files_in(each)}
+            self._in_spare = {text: spare / text for spare in spares for text in _files_in(spare)}
             texts = {*_files_in(main), *self._in_spare, *self._unsaved}
             if texts != self._listing.texts:
                 self._listing = RecordNames(texts)
             self._listed_at = time.monotonic()
         return self._listing
 
-    def _chosen(self, choose: Callable[[RecordNames], Sequence[RecordName]]) -> list[Record]:
+    def _load_chosen(self, choose: Callable[[RecordNames], Sequence[RecordName]]) -> list[Record]:
         names = choose(self._listed())
-        if len(records := self._loaded(names)) < len(names):  # one may just have got its id
+        records = self._load_all(names)
+        if len(records) < len(names):  # a file is renamed when its record gets an id
             self.refresh()
-            records = self._loaded(choose(self._listed()))
+            records = self._load_all(choose(self._listed()))
         return records
 
-    def _loaded(self, names: Iterable[RecordName]) -> list[Record]:
+    def _load_all(self, names: Iterable[RecordName]) -> list[Record]:
         return list(filter(None, (self._load(name.text) for name in names)))
 
     def _path(self, name: str) -> Path | None:
-        """What is in memory is newer than what is in the spare folder, and that than the rest."""
+        """A copy in memory is the newest, and a spare copy is newer than the main one."""
         return None if name in self._unsaved else self._in_spare.get(name, self.folder / name)
 
-    def _is_home(self, name: str) -> bool:
+    def _is_in_main(self, name: str) -> bool:
         return os.path.exists(self.folder / name)  # noqa: PTH110 (Path.exists raises)
 
     def _discard(self, name: str) -> None:
@@ -196,11 +208,11 @@ class Store:
         if not (path := self._path(name)):
             return self._unsaved[name]
         try:
-            facts = path.stat()
-            version = facts.st_ino ^ facts.st_mtime_ns
-            if self._read.get(name, (None,))[0] != version:
-                self._read[name] = version, _parsed(path.read_text(encoding="utf-8-sig"))
-            return self._read[name][1]
+            status = path.stat()
+            version = status.st_ino ^ status.st_mtime_ns
+            if self._cache.get(name, (None,))[0] != version:
+                self._cache[name] = version, _parsed(path.read_text(encoding="utf-8-sig"))
+            return self._cache[name][1]
         except FileNotFoundError:
             return None
         except (OSError, ValueError, RecursionError) as error:

@@ -33,6 +33,7 @@ def render(job: JobRequest, submitter: Submitter) -> str:
     environment = _environment(template_folders(), Path(inspect.getfile(type(submitter))).parent)
     environment.filters["path"] = lambda pattern: for_shell(pattern, submitter.variables)
     name, threads = f"{submitter.dialect}.sh.j2", job.cores or 1
+    spread = f" --map-by ppr:{job.tasks or 1}:node:PE={threads}" if threads > 1 else ""
     try:
         script = environment.get_template(name).render(
             job=job,
@@ -41,11 +42,13 @@ def render(job: JobRequest, submitter: Submitter) -> str:
             redirects=submitter.redirects(job),
             command=f"$MPIRUN {job.command}" if job.wants_launcher else job.command,
             ranks=job.spec.node_count * (job.tasks or 1),
-            spread=f" --map-by ppr:{job.tasks or 1}:node:PE={threads}" * (threads > 1),
+            spread=spread,
             staged=[for_shell(path, submitter.variables) for path in job.staged],
         )
     except Exception as error:  # a template can raise anything
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if ".j2" in f.filename]
+        frames = [
+            frame for frame in traceback.extract_tb(error.__traceback__) if ".j2" in frame.filename
+        ]
         where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else name
         cause = f"there is no {error}" if isinstance(error, jinja2.TemplateNotFound) else error
         raise InputError(f"the template {where}: {cause}") from error

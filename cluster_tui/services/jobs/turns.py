@@ -1,6 +1,6 @@
 """Turns, which put the reruns and the cancellations of one job in order.
 
-Whoever wants to rerun a job notes its last turn, looks at how the job stands, and then claims the
+Whoever wants to rerun a job notes its last turn, looks at the job's state, and then claims the
 next turn. If another has claimed it meanwhile, what was seen is out of date.
 """
 
@@ -15,9 +15,12 @@ _CANCELLED = "cancelled"
 
 
 def last_turn(store: Store, family: str) -> int:
-    """A record without an id may not have won its turn yet, so only its claim counts."""
+    """Returns the last turn that was taken in the family.
+
+    A record without an id may not have won its turn yet, so only its claim counts.
+    """
     turn = max((record.turn for record in store.family(family) if record.id), default=0)
-    while holder := store.claims.holder(_name(family, turn + 1)):
+    while holder := store.claims.holder(_claim_name(family, turn + 1)):
         turn += 1
         if holder != _CANCELLED:
             store.refresh()  # its record was saved before the claim was made
@@ -29,22 +32,23 @@ def take_turn(store: Store, record: Record) -> bool:
     holder, path = record.batch, store.path_of(record)
     if path is None or path.parent != store.folder:  # other login nodes cannot see the record
         holder = f"{record.batch} {socket.gethostname()} {last_arrival(record)}"
-    return store.claims.take(_name(record.family, record.turn), holder)
+    return store.claims.take(_claim_name(record.family, record.turn), holder)
 
 
 def note_cancellation(store: Store, family: str) -> None:
-    while not store.claims.take(_name(family, last_turn(store, family) + 1), _CANCELLED):
+    """Takes the next turn for a cancellation, so that a rerun prepared earlier loses its turn."""
+    while not store.claims.take(_claim_name(family, last_turn(store, family) + 1), _CANCELLED):
         pass
 
 
 def was_cancelled(store: Store, family: str, *, after: int) -> bool:
     turns = range(after + 1, last_turn(store, family) + 1)
-    return any(store.claims.holder(_name(family, turn)) == _CANCELLED for turn in turns)
+    return any(store.claims.holder(_claim_name(family, turn)) == _CANCELLED for turn in turns)
 
 
 def unseen_sender(store: Store, family: str, turn: int) -> str:
-    """The login node that may still be sending that turn's job, if its record cannot be seen."""
-    batch, *rest = (store.claims.holder(_name(family, turn)) or "none").split()
+    """Returns the login node that may still be sending that turn's job without a visible record."""
+    batch, *rest = (store.claims.holder(_claim_name(family, turn)) or "none").split()
     if len(rest) != 2 or any(record.batch == batch for record in store.family(family)):
         return ""
     host, deadline = rest
@@ -52,5 +56,5 @@ def unseen_sender(store: Store, family: str, turn: int) -> str:
     return "" if is_over or host == socket.gethostname() else host
 
 
-def _name(family: str, turn: int) -> str:
+def _claim_name(family: str, turn: int) -> str:
     return f"turn-{family}-{turn}"

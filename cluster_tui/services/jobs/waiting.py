@@ -17,36 +17,39 @@ from cluster_tui.services.jobs.sending import OvertakenError, send
 from cluster_tui.services.jobs.statuses import StatusReader
 from cluster_tui.services.jobs.turns import last_turn, was_cancelled
 
-_POLLS_WHILE_STUCK = 3  # some of those reasons pass within a round of the scheduler
-_START_UP = 5  # seconds; a cancellation this long before the wait began came with it
+_POLLS_WHILE_STUCK = 3  # some reasons for being stuck pass within a round of the scheduler
+_START_UP_SECONDS = 5  # a cancellation this shortly before the wait counts as one during it
 
 
 @dataclass(eq=False)
-class _Job:
+class _WaitedJob:
     """A job that is waited for, with its reruns."""
 
     refs: list[Ref]
     retries: int
     record: Record | None = None
-    reports: list[Job] = field(default_factory=list)
-    """The last attempt at each task."""
+    tasks: list[Job] = field(default_factory=list)
+    """Holds the last attempt at each task."""
     first_turn: int = 0
-    """The family's last turn when the wait began. Reruns after it use up the retries."""
+    """This was the family's last turn when the wait began. Reruns after it use up the retries."""
     turn: int = 0
-    """The family's last turn before the latest poll."""
+    """This was the family's last turn before the latest poll."""
     expects_a_rerun: bool = False
     stuck_for: int = 0
+    """Counts the polls in a row in which none of the active tasks could ever start."""
     due: float | None = None
-    """When its failures are to be submitted again."""
+    """The failed tasks are to be submitted again at this monotonic time."""
 
     @property
     def over(self) -> bool:
-        waiting = [r for r in self.reports if r.active or r.state is JobState.ENDED]
+        waiting = [task for task in self.tasks if task.active or task.state is JobState.ENDED]
         given_up = self.stuck_for >= _POLLS_WHILE_STUCK
-        return bool(self.reports) and (not waiting or given_up) and not self.expects_a_rerun
+        return bool(self.tasks) and (not waiting or given_up) and not self.expects_a_rerun
 
 
 class Waiter:
+    """Polls some jobs until all are over, and resubmits those that fail while retries are left."""
+
     def __init__(
         self,
         statuses: StatusReader,
@@ -62,25 +65,26 @@ class Waiter:
         self._follows_reruns = follows_reruns
         self._delay = delay
         self._tell = tell
-        self._began_at = self._session.now - _START_UP
-        self._jobs: list[_Job] = []
+        self._began_at = self._session.now - _START_UP_SECONDS
+        self._jobs: list[_WaitedJob] = []
         self.expects_more = False
-        """It goes on although all have ended, as `add` will bring more."""
+        """While this is set, `run` goes on after all jobs have ended, as `add` will bring more."""
         self.add(refs, retries)
 
     def add(self, refs: Sequence[Ref], retries: int = 0) -> None:
-        numbers = defaultdict(list)
+        refs_by_number = defaultdict(list)
         for ref in refs:
-            numbers[ref.number].append(ref)
-        for own in numbers.values():
-            self._jobs.append(job := _Job(own, retries))
-            number = self._statuses.resolved(own)[0].number
-            self._learn(job, self._session.store.find({number}).get(number))
+            refs_by_number[ref.number].append(ref)
+        for job_refs in refs_by_number.values():
+            job = _WaitedJob(job_refs, retries)
+            self._jobs.append(job)
+            number = self._statuses.resolved(job_refs)[0].number
+            self._set_record(job, self._session.store.find({number}).get(number))
 
     @property
     def reports(self) -> list[Job]:
-        """The last attempt at each task."""
-        return list({report.id: report for job in self._jobs for report in job.reports}.values())
+        """Returns the last attempt at each task."""
+        return list({task.id: task for job in self._jobs for task in job.tasks}.values())
 
     async def run(self, progress: Callable[[Sequence[Job]], None]) -> list[Job]:
         pacer = self._session.cluster.pacer()
@@ -104,58 +108,62 @@ class Waiter:
                 return self.reports
             await pacer.pause(failed=failing)
 
-    def _unfinished(self) -> list[_Job]:
+    def _unfinished(self) -> list[_WaitedJob]:
         return [job for job in self._jobs if not job.over or job.due is not None]
 
-    def _learn(self, job: _Job, record: Record | None) -> None:
+    def _set_record(self, job: _WaitedJob, record: Record | None) -> None:
         if record and job.retries and not job.record:
             job.first_turn = job.turn = last_turn(self._session.store, record.family)
-            job.expects_a_rerun = bool(job.reports)  # they were seen before that turn was
+            job.expects_a_rerun = bool(job.tasks)  # the tasks were seen before this turn was read
         job.record = record
-        job.expects_a_rerun &= record is not None
+        if record is None:
+            job.expects_a_rerun = False
 
     async def _poll(self) -> None:
         if not (jobs := self._unfinished()):
             return
-        known = {job: self._family_of(job) for job in jobs}
+        families_before = {job: self._family_of(job) for job in jobs}
         for job in jobs:
             if job.record and self._follows_reruns:
                 job.turn = last_turn(self._session.store, job.record.family) if job.retries else 0
                 job.expects_a_rerun = await self._expects_a_rerun(job, job.record)
         lineages = await self._attempts.of([ref for job in jobs for ref in job.refs])
         for job in jobs:
-            own = [lineages[ref] for ref in self._statuses.resolved(job.refs)]
-            job.reports = list({r.id: r for each in own for r in each.last}.values())
-            self._learn(job, own[0].record)
-            active = [report for report in job.reports if report.active]
-            stuck = active and all(report.stuck for report in active)
+            job_lineages = [lineages[ref] for ref in self._statuses.resolved(job.refs)]
+            last = {task.id: task for lineage in job_lineages for task in lineage.last}
+            job.tasks = list(last.values())
+            self._set_record(job, job_lineages[0].record)
+            active = [task for task in job.tasks if task.active]
+            stuck = active and all(task.stuck for task in active)
             job.stuck_for = job.stuck_for + 1 if stuck else 0
             if not (job.over and self._to_retry(job)):
                 job.due = None
             elif job.due is None:
                 job.due = clock.monotonic() + self._delay
-            if known[job] and self._family_of(job) != known[job]:  # rerun by another meanwhile
-                job.expects_a_rerun = True
+            if families_before[job] and self._family_of(job) != families_before[job]:
+                job.expects_a_rerun = True  # another process has rerun it meanwhile
 
-    def _family_of(self, job: _Job) -> list[tuple[str, str]]:
-        """The keys and ids of the job's submissions, as the records have them now."""
+    def _family_of(self, job: _WaitedJob) -> list[tuple[str, str]]:
+        """Returns the keys and ids of the job's submissions, as the records have them now."""
         if not (job.record and self._follows_reruns):
             return []
         self._session.store.refresh()
-        return [(each.key, each.id) for each in self._session.store.family(job.record.family)]
+        return [(record.key, record.id) for record in self._session.store.family(job.record.family)]
 
-    async def _expects_a_rerun(self, job: _Job, record: Record) -> bool:
-        """Whether a rerun of its tasks may still become a job."""
+    async def _expects_a_rerun(self, job: _WaitedJob, record: Record) -> bool:
+        """Says whether a rerun of the job's tasks may still become a job."""
         session, is_expected = self._session, False
         for rerun_record in arrivals.expected(session, record.family):
-            tasks = [report.task for report in job.reports] or list(record.tasks or [None])
-            if any(map(rerun_record.covers, tasks)):
-                is_expected |= await arrivals.look_and_still_expect(session, rerun_record)
+            indexes = [attempt.task for attempt in job.tasks] or list(record.tasks or [None])
+            if not any(map(rerun_record.covers, indexes)):
+                continue
+            if await arrivals.look_and_still_expect(session, rerun_record):
+                is_expected = True
         return is_expected
 
-    def _to_retry(self, job: _Job) -> list[Job]:
-        """The failures that have retries left. A rerun that another has made counts as one."""
-        failures = [report for report in job.reports if report.state in FAILURES]
+    def _to_retry(self, job: _WaitedJob) -> list[Job]:
+        """Returns the failed tasks that have retries left. Another process's rerun uses one up."""
+        failures = [task for task in job.tasks if task.state in FAILURES]
         if not (failures and job.retries):
             return []
         if job.record and self._was_cancelled(job, job.record):
@@ -163,27 +171,31 @@ class Waiter:
             return []
         family = self._session.store.family(job.record.family) if job.record else []
         reruns = [record for record in family if record.turn > job.first_turn]
-        return [each for each in failures if sum(r.covers(each.task) for r in reruns) < job.retries]
 
-    def _was_cancelled(self, job: _Job, record: Record) -> bool:
-        """By one of our commands, which leaves a note, or by the scheduler's own."""
-        cancelled = (report for report in job.reports if report.state is JobState.CANCELLED)
-        return was_cancelled(self._session.store, record.family, after=job.first_turn) or any(
-            (report.end or 0) >= self._began_at for report in cancelled
-        )
+        def retries_used(failure: Job) -> int:
+            return sum(1 for record in reruns if record.covers(failure.task))
 
-    async def _retry(self, job: _Job) -> None:
+        return [failure for failure in failures if retries_used(failure) < job.retries]
+
+    def _was_cancelled(self, job: _WaitedJob, record: Record) -> bool:
+        """Says whether the job was cancelled during the wait, by us or the scheduler's client."""
+        if was_cancelled(self._session.store, record.family, after=job.first_turn):
+            return True
+        cancelled = (task for task in job.tasks if task.state is JobState.CANCELLED)
+        return any((task.end or 0) >= self._began_at for task in cancelled)
+
+    async def _retry(self, job: _WaitedJob) -> None:
         if job.due is None or job.due > clock.monotonic():
             return
         session = self._session
         if not (failures := self._to_retry(job)):
-            return  # another has rerun them; the next poll will show that
+            return  # another process has rerun them; the next poll will show that
         try:
             record = job.record or rerun.record_for(self._statuses, failures)
             await rerun.check_none_active(session, record, failures, job.turn)
-            again = await rerun.of_tasks(session, record, failures, job.turn)
-            new = await send(session, again.draft)
-            self._tell(f"{named(failures)} failed; submitted again as {new.full_id}")
+            prepared = await rerun.of_tasks(session, record, failures, job.turn)
+            submission = await send(session, prepared.draft)
+            self._tell(f"{named(failures)} failed; submitted again as {submission.full_id}")
         except UndecidedError as error:
             self._tell(str(error))
         except SchedulerError:
@@ -195,6 +207,6 @@ class Waiter:
             return
         job.due, job.expects_a_rerun = None, True
 
-    def _give_up(self, job: _Job, failures: Sequence[Job], cause: str) -> None:
+    def _give_up(self, job: _WaitedJob, failures: Sequence[Job], cause: str) -> None:
         self._tell(f"{named(failures)} is not tried again: {cause}")
         job.retries, job.due = 0, None

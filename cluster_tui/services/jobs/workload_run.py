@@ -21,21 +21,20 @@ from cluster_tui.workload.scaling import Fitted, Sleeper
 MOST_SLEEPERS = 10_000
 _REFUSALS_IN_A_ROW = 5
 _NO_LAUNCHER = "  # without MPIRUN: one sleep holds all the nodes"
-_RAN = FINAL - {
-    JobState.CANCELLED
-}  # one that never started can have the time of its end as a start
+# A job that was cancelled before it started can have the time of its end as a start.
+_RAN = FINAL - {JobState.CANCELLED}
 
 
 class WorkloadRun:
     def __init__(self, session: JobSession, fitted: Fitted, account: str) -> None:
         self.tag = f"wl-{secrets.token_hex(3)}"
-        """Each job's name starts with it."""
+        """Each job's name starts with this tag."""
         self.fitted = fitted
         self.sent: dict[str, Sleeper] = {}
-        """By the job's number."""
+        """Holds the submitted jobs by their numbers."""
         self.refused = 0
         self.lateness = 0.0
-        """Of the submission that was furthest behind its time."""
+        """The submission that was furthest behind schedule was this many seconds late."""
         self.reports: Sequence[Job] = ()
         self._session, self._account = session, account
         self._stopped = asyncio.Event()
@@ -44,12 +43,13 @@ class WorkloadRun:
         self._stopped.set()
 
     async def check(self, *, force: bool) -> Draft:
-        """Raises unless each shape can be asked for, and the largest of each route could run.
+        """Raises unless each shape of job can be asked for, and the largest could run.
 
-        Returns the first job.
+        The largest jobs are judged for each pair of partition and QOS. Returns the first job's
+        draft.
         """
         jobs = dict(enumerate(self.fitted.sleepers, 1))
-        shapes = {(job.partition, job.nodes, job.cores): n for n, job in jobs.items()}
+        shapes = {(job.partition, job.nodes, job.cores): number for number, job in jobs.items()}
         largest = {
             (job.partition, job.qos, size): number
             for size in ("nodes", "cores", "memory", "walltime")
@@ -67,17 +67,17 @@ class WorkloadRun:
     async def run(
         self, statuses: StatusReader, progress: Callable[[], None], tell: Callable[[str], None]
     ) -> None:
-        """Until all have ended, or `stop`. A submission that is under way is seen through."""
-        waiting = Waiter(statuses, (), tell=tell)
-        waiting.expects_more = True
+        """Runs until all jobs have ended, or until `stop`. A submission under way is finished."""
+        waiter = Waiter(statuses, (), tell=tell)
+        waiter.expects_more = True
 
-        def seen(reports: Sequence[Job]) -> None:
-            self.reports = reports
+        def on_poll(jobs: Sequence[Job]) -> None:
+            self.reports = jobs
             progress()
 
         async def watch() -> None:
             try:
-                await waiting.run(seen)
+                await waiter.run(on_poll)
             except ClusterTuiError as error:
                 tell(str(error))
             finally:
@@ -85,35 +85,35 @@ class WorkloadRun:
 
         async with asyncio.TaskGroup() as group:
             watching = group.create_task(watch())
-            await self._submit_all(waiting, progress, tell)
-            waiting.expects_more = False
+            await self._submit_all(waiter, progress, tell)
+            waiter.expects_more = False
             await self._stopped.wait()
             watching.cancel()
 
     async def look_again(self, statuses: StatusReader) -> None:
-        """After a stop, the last look is out of date."""
-        known = {report.number: report for report in self.reports if report.state in FINAL}
+        """Updates the jobs that had not ended, since the last look is out of date after a stop."""
+        known = {job.number: job for job in self.reports if job.state in FINAL}
         if refs := [Ref.of(number) for number in self.sent if number not in known]:
             self.reports = [*known.values(), *await statuses.look(refs)]
 
     async def leftovers(self) -> list[Job]:
-        """By their names, which also finds one whose submission got no answer."""
+        """Returns the run's active jobs. Going by name also finds one that got no answer."""
         session = self._session
         queued = await session.queued()
-        return [each for each in queued if each.active and each.name.startswith(f"{self.tag}-")]
+        return [job for job in queued if job.active and job.name.startswith(f"{self.tag}-")]
 
     def outcome(self) -> WorkloadResult | None:
-        """Of those that have run and ended, by the scheduler's own clock."""
+        """Sums up the jobs that have run and ended, by the scheduler's own clock."""
         served = [
-            Served(job.job_class, job.nodes * job.cores, report.submit, report.start, report.end)
-            for report in self.reports
-            if (job := self.sent.get(report.number)) and report.state in _RAN
-            if report.submit and report.start and report.end
+            Served(sleeper.job_class, sleeper.nodes * sleeper.cores, job.submit, job.start, job.end)
+            for job in self.reports
+            if (sleeper := self.sent.get(job.number)) and job.state in _RAN
+            if job.submit and job.start and job.end
         ]
         return WorkloadResult(served, self.fitted.cores) if served else None
 
     async def _submit_all(
-        self, waiting: Waiter, progress: Callable[[], None], tell: Callable[[str], None]
+        self, waiter: Waiter, progress: Callable[[], None], tell: Callable[[str], None]
     ) -> None:
         began, in_a_row = time.monotonic(), 0
         for number, sleeper in enumerate(self.fitted.sleepers, 1):
@@ -123,16 +123,19 @@ class WorkloadRun:
                 return
             self.lateness = max(self.lateness, time.monotonic() - began - sleeper.due)
             try:
-                ref = Ref.of((await send(self._session, await self._draft(number))).full_id)
+                submission = await send(self._session, await self._draft(number))
+                ref = Ref.of(submission.full_id)
             except ClusterTuiError as error:
-                self.refused, in_a_row = self.refused + 1, in_a_row + 1
+                self.refused += 1
+                in_a_row += 1
                 tell(f"job {number}: {error}")
                 if in_a_row == _REFUSALS_IN_A_ROW or isinstance(error, InputError | LoginError):
                     tell("no more are submitted")
                     self.stop()
             else:
-                in_a_row, self.sent[ref.number] = 0, sleeper
-                waiting.add([ref])
+                in_a_row = 0
+                self.sent[ref.number] = sleeper
+                waiter.add([ref])
             progress()
 
     async def _draft(self, number: int, *, force: bool = False, judged: bool = False) -> Draft:
@@ -143,9 +146,10 @@ class WorkloadRun:
         sleeper = self.fitted.sleepers[number - 1]
         spread = sleeper.nodes > 1  # as MPI tasks, which every scheduler can place
         counts_memory = sleeper.memory and "memory" in (await self._session.dialect()).fields
+        comment = _NO_LAUNCHER if spread else ""
         return {
             "name": f"{self.tag}-{number}",
-            "command": f"sleep {sleeper.seconds}{_NO_LAUNCHER * spread}",
+            "command": f"sleep {sleeper.seconds}{comment}",
             "walltime": spell_duration(sleeper.walltime),
             "nodes": sleeper.nodes,
             "tasks" if spread else "cores": sleeper.cores,

@@ -176,6 +176,41 @@ def test_following_jobs_backs_off_and_heeds_a_stall_that_another_has_met(monkeyp
     assert pacer.seconds_left() == 30
 
 
+async def test_a_list_that_has_failed_raises_once_it_is_needed():
+    cluster = Cluster(Scripted([node()], SchedulerError("down")).source())
+    assert (await cluster.collect([NODES, JOBS], [NODES])).nodes
+    with pytest.raises(SchedulerError, match="down"):
+        await cluster.collect([JOBS], [JOBS])
+
+
+async def test_under_anonymize_no_answer_has_a_real_name():
+    cluster = Cluster(replace(Scripted([node()], [job()]).source(), anonymizer=Anonymizer()))
+    answers = await cluster.ask(JOBS), await cluster.need(JOBS), cluster.last(JOBS)
+    assert [answer.records[0].user for answer in answers] == ["user1"] * 3
+    with pytest.raises(MissingError, match="anonymize"):
+        await cluster.ask(JobHistory("maya", 0))
+
+
+async def test_the_failure_of_a_list_that_nobody_wants_any_more_is_forgotten():
+    cluster = Cluster(Scripted([node()], SchedulerError("down")).source())
+    unsubscribe = cluster.subscribe(JOBS)
+    await cluster.fetch(JOBS)
+    assert cluster.snapshot.failing
+    unsubscribe()
+    await cluster.ask(NODES)
+    assert not cluster.snapshot.failing
+
+
+def test_a_slow_failure_does_not_shorten_a_lock_out(schedule):
+    schedule.locked_out(1000)
+    schedule.server_failed(cost=60, now=1010)
+    assert schedule.due(NODES) == 1000 + 120 * 30
+
+
+def test_another_dashboards_accounting_counts_for_one_interval(schedule):
+    assert schedule.max_age(JobHistory("maya", 0), 1000) == 30
+
+
 async def test_groups_come_from_the_system_and_names_stay_text(tmp_path):
     me, hostile = getpass.getuser(), f"$(touch {tmp_path}/ran)"
     found = await look_up_groups(LocalRunner(20), [hostile, "--help", me])

@@ -120,12 +120,12 @@ class Cluster:
                 self._dispatcher.doubt_detection()
                 raise
         poller.schedule.server_answered()
-        return answer
+        return self._as_shown(query, answer)
 
     async def need(self, query: Query[T]) -> T:
         """Returns the latest answer to the query, and asks it first if there is none yet."""
         if query in self._store:
-            return self._store[query]
+            return self._as_shown(query, self._store[query])
         return await self.ask(query, keep=True)
 
     async def fetch(self, query: ListQuery[Any]) -> ClusterTuiError | None:
@@ -145,9 +145,11 @@ class Cluster:
         with suppress(SchedulerError):  # the first query meets it again, and notes it
             wanted |= (await self.scheduler()).assembled_from
         for query in dict.fromkeys((*POLL, *queries)):
-            if query not in wanted or query in self._store.readings:
-                continue
-            error = await self.fetch(query)
+            error = None
+            if query in wanted and query not in self._store.readings:
+                error = await self.fetch(query)
+            elif query in needed and not self.snapshot.has(query):  # it has failed before
+                error = self._store.failures[query].error
             if error is None or isinstance(error, MissingError):
                 continue
             if self.source.is_saved and isinstance(error, UnreadableError):
@@ -160,13 +162,19 @@ class Cluster:
 
     def last(self, query: Query[T]) -> T | None:
         """Returns the latest good answer to a query that is subscribed to, or None."""
-        return self._store.get(query)
+        return self._as_shown(query, self._store[query]) if query in self._store else None
 
     def reading(self, query: Query[Any]) -> Reading:
         return self._store.readings.get(query, Reading())
 
     def pacer(self) -> Pacer:
         return Pacer(self.settings, self._pollers[Lane.OWN_JOBS].schedule)
+
+    def _as_shown(self, query: Query[T], answer: T) -> T:
+        """Under --anonymize only the adapter gets to see real names."""
+        if self.source.anonymizer and isinstance(query, ListQuery):
+            return cast(T, Parsed(self.snapshot.records(query)))
+        return answer
 
     def _check_allowed(self, query: Query[Any]) -> None:
         if self.source.anonymizer and not isinstance(query, ListQuery):
@@ -187,6 +195,9 @@ class Cluster:
         """Keeps the answer for a view that is opened again, but only one of each kind."""
         poller = self._pollers[query.lane]
         poller.unsubscribe(query, listener)
+        has_failed = isinstance(query, ListQuery) and query in self._store.failures
+        if has_failed and query not in poller.listeners:  # or its notice would stay for good
+            self._store.forget(query)
         older, self._left[type(query)] = self._left.get(type(query), query), query
         if older != query and older not in poller.listeners:
             self._store.forget(older)

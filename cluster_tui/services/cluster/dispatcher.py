@@ -29,14 +29,16 @@ class Dispatcher:
         self._source = source
         self._pollers = pollers
         self._tracker: Tracker | None = None
+        self._detecting = asyncio.Lock()
 
     async def scheduler(self) -> Scheduler:
         source = self._source
-        if self.adapter is None:
-            if source.ssh:  # or a dead link would pass for a sick scheduler
-                await source.ssh.connect()
-            self.adapter = await detect(source.run, adapter_options(source.settings))
-        return self.adapter
+        async with self._detecting:
+            if self.adapter is None:
+                if source.ssh:  # or a dead link would pass for a sick scheduler
+                    await source.ssh.connect()
+                self.adapter = await detect(source.run, adapter_options(source.settings))
+            return self.adapter
 
     def doubt_detection(self) -> None:
         """A scheduler that was detected is trusted only once it has answered, if only to refuse."""

@@ -66,6 +66,8 @@ class Schedule:
         timer = self._timers[query]
         if timer.wanted_at is not None:
             return now - timer.wanted_at
+        if query.lane is Lane.ACCOUNTING:  # it is polled seldom for its cost, but changes often
+            return self._settings.interval
         return query.every * self._settings.interval
 
     def touched(self, now: float) -> None:
@@ -97,7 +99,9 @@ class Schedule:
         """Holds the lane back if the failure was slow, since the next query would hang too."""
         stalls = cost >= min(_STALL, self._settings.timeout)
         if stalls:
+            locked_until = self._server.due
             self._back_off(self._server, now)
+            self._server.due = max(self._server.due, locked_until)
         return stalls
 
     def locked_out(self, now: float) -> None:

@@ -46,7 +46,7 @@ class LocalFiles:
 
 
 class NoFiles:
-    """For where paths must not show."""
+    """Refuses every file, for where paths must not show."""
 
     async def read(self, path: str, offset: int, most: int) -> Piece:
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
@@ -60,8 +60,8 @@ class NoFiles:
 
 def check_private(folder: Path) -> None:
     """Raises OSError unless the folder is the user's alone. Anyone can make one under /tmp."""
-    found = folder.lstat()
-    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+    status = folder.lstat()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
         raise PermissionError(0, "it is not a folder of yours alone")
 
 
@@ -76,17 +76,19 @@ def _folder(path: Path) -> Folder:
 
 
 def _read(path: Path, offset: int, most: int) -> Piece:
-    facts = path.stat()
-    if not (stat.S_ISREG(facts.st_mode) or stat.S_ISDIR(facts.st_mode)):  # a pipe would block
+    status = path.stat()
+    if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):  # a pipe would block
         raise OSError(errno.EINVAL, _NOT_A_FILE)
     with path.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)  # NFS tells the true size only of an open file
+        size = file.seek(0, os.SEEK_END)  # NFS reports the true size only of an open file
         inode = os.fstat(file.fileno()).st_ino
         first = file.seek(max(0, size + offset) if offset < 0 else offset)
         return Piece(file.read(min(most, max(0, size - first))), first, size, inode=inode)
 
 
 class ShellFiles:
+    """Reads files through shell commands, on whichever machine the runner reaches."""
+
     def __init__(self, run: Runner) -> None:
         self._run = run
 

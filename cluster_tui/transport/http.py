@@ -44,7 +44,7 @@ class Login:
     password: str = field(default="", repr=False)
     token: str = field(default="", repr=False)
     withheld: str = ""
-    """Why a password or token that the user has set is not sent, and how to have it sent."""
+    """Says why a password or token that the user has set is not sent, and how to have it sent."""
 
     @property
     def has_secret(self) -> bool:
@@ -52,7 +52,7 @@ class Login:
 
     @classmethod
     def from_netrc(cls, host: str) -> "Login":
-        """The file's `default` entry is left out, since it would go to every host."""
+        """Reads the host's login. The `default` entry is ignored, as it would go to every host."""
         try:
             entries = {name.lower(): entry for name, entry in netrc.netrc().hosts.items()}
         except FileNotFoundError:
@@ -71,7 +71,7 @@ def is_loopback(address: httpx.URL) -> bool:
 
 
 def checked_address(text: str) -> httpx.URL:
-    """The text is never quoted back: it may hold a password."""
+    """Parses a server's URL. No error quotes the text, which may hold a password."""
     try:
         address = httpx.URL(text.strip().rstrip("/") + "/")
     except httpx.InvalidURL:
@@ -85,6 +85,8 @@ def checked_address(text: str) -> httpx.URL:
 
 
 class HttpRunner:
+    """This runner sends each command as a request to one web service."""
+
     def __init__(
         self,
         address: httpx.URL,
@@ -125,14 +127,17 @@ class HttpRunner:
             raise UnreachedError(
                 f"cannot reach {host}: the proxy that *_PROXY names cannot be used"
             ) from None
-        ends = "" if command.file else None
-        text = io.TextIOWrapper(body, "utf-8-sig", "replace", ends)  # whatever it claims
+        newline = "" if command.file else None
+        text = io.TextIOWrapper(
+            body, "utf-8-sig", "replace", newline
+        )  # whatever charset is claimed
         return Printed(text.read(), status=status) if command.changes else text
 
     async def _send_past_a_restart(self, command: Command, host: str) -> tuple[int, io.BytesIO]:
-        """OAR 2 ends its process after every 51 requests; one that comes just then gets a 500.
+        """Sends the request so that it survives a restart of the server.
 
-        So a question is asked once more. A change is never repeated, so it waits beforehand.
+        OAR 2 ends its process after every 51 requests, and a request that comes just then gets a
+        500. So a GET is sent once more. A change is never repeated, so it waits beforehand.
         """
         if command.argv[0] == "GET":
             with suppress(_InternalError):
@@ -161,27 +166,30 @@ class HttpRunner:
         request = client.stream(method, url, headers=headers, content=command.stdin or None)
         async with client, request as response:
             explains = response.is_error and response.status_code != httpx.codes.UNAUTHORIZED
-            if not (response.is_success or ((command.changes or command.lenient) and explains)):
+            wants_errors = command.changes or command.lenient
+            if not (response.is_success or (wants_errors and explains)):
                 raise self._refusal(response.status_code, f"{host}{url.path}")
-            body, most = io.BytesIO(), MAX_FILE_REPLY if command.file else self._max_reply
+            body = io.BytesIO()
+            most = MAX_FILE_REPLY if command.file else self._max_reply
             async for chunk in response.aiter_bytes():
-                if body.write(chunk) and body.tell() > most:
+                body.write(chunk)
+                if body.tell() > most:
                     raise SchedulerError(f"{host} sent more than {most:,} bytes")
         body.seek(0)
         return response.status_code, body
 
     def _refusal(self, status: int, where: str) -> SchedulerError:
-        words = f"HTTP {status} {httpx.codes.get_reason_phrase(status)} from {where}"
+        message = f"HTTP {status} {httpx.codes.get_reason_phrase(status)} from {where}"
         if status == httpx.codes.UNAUTHORIZED:
             if self._login.has_secret:
-                return LoginError(f"the login was refused: {words}")
+                return LoginError(f"the login was refused: {message}")
             return LoginError(
-                f"a login is needed: {words}; {self._login.withheld or _HOW_TO_LOG_IN}"
+                f"a login is needed: {message}; {self._login.withheld or _HOW_TO_LOG_IN}"
             )
         if status in _OUTAGES:
-            return SchedulerError(words)
+            return SchedulerError(message)
         kinds = {403: ForbiddenError, 404: NotFoundError, 500: _InternalError}
-        return kinds.get(status, DeclinedError)(words)
+        return kinds.get(status, DeclinedError)(message)
 
 
 async def _check_port(request: httpx.Request) -> None:
@@ -190,14 +198,14 @@ async def _check_port(request: httpx.Request) -> None:
 
 
 def _cause(error: BaseException) -> str:
-    """The system's own words lie at the bottom of the chain."""
-    found: BaseException | None = error
-    while found:
-        if isinstance(found, ssl.SSLCertVerificationError):
-            return f"its certificate is not trusted ({found.verify_message}); see --ca-file"
-        if isinstance(found, ConnectionRefusedError):
+    """Describes a failed connection. The system's own error lies at the bottom of the chain."""
+    link: BaseException | None = error
+    while link:
+        if isinstance(link, ssl.SSLCertVerificationError):
+            return f"its certificate is not trusted ({link.verify_message}); see --ca-file"
+        if isinstance(link, ConnectionRefusedError):
             return "connection refused"
-        found = found.__cause__ or found.__context__
+        link = link.__cause__ or link.__context__
     if isinstance(error, httpx.ProtocolError):  # its message quotes what was sent or received
         return "the reply is broken or cut off"
     return clean(str(error))[:200] or type(error).__name__

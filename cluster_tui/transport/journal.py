@@ -16,10 +16,10 @@ class JournalEntry:
     argv: tuple[str, ...]
     started_at: float
     seconds: float | None = None
-    """None while it runs."""
+    """The duration is None while the command runs."""
     error: str = ""
     shared: bool = False
-    """Another window ran it."""
+    """Another dashboard ran the command."""
 
 
 class Journal:
@@ -39,6 +39,7 @@ class Journal:
             entry.seconds = time.monotonic() - began
 
     def borrowed(self, commands: Iterable[Command], asked_at: float, seconds: float) -> None:
+        """Notes the commands whose replies came from another dashboard."""
         self.entries += (
-            JournalEntry(each.argv, asked_at, seconds, shared=True) for each in commands
+            JournalEntry(command.argv, asked_at, seconds, shared=True) for command in commands
         )

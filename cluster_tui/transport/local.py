@@ -27,11 +27,12 @@ _WORTH_HANDING_OVER = 2**18
 
 class FinishedProcess(NamedTuple):
     status: int | None
-    """None if its time ran out."""
+    """The status is None if the process ran out of time."""
     output: io.BytesIO
     errors: io.BytesIO
 
     def reply(self, command: Command, timeout: float, where: str = "") -> Reply:
+        """Returns what the process printed, or raises if the command cannot accept how it ended."""
         program, status, failure = command.argv[0], self.status, ""
         if status is None:
             failure = f"{program} gave no answer{where} in {timeout:g} s"
@@ -39,7 +40,7 @@ class FinishedProcess(NamedTuple):
             failure = f"{program} was killed by signal {-status}"
             status = None
         if command.changes:
-            output, errors = ("".join(_as_text(each)) for each in (self.output, self.errors))
+            output, errors = ("".join(_as_text(stream)) for stream in (self.output, self.errors))
             return Printed(output, errors, status, failure)
         if failure:
             raise SlowError(failure) if self.status is None else SchedulerError(failure)
@@ -48,14 +49,16 @@ class FinishedProcess(NamedTuple):
         if status:
             # Some complaints go to stdout.
             complaints = (
-                last_line(each.getvalue(), program) for each in (self.errors, self.output)
+                last_line(stream.getvalue(), program) for stream in (self.errors, self.output)
             )
-            words = next(filter(None, complaints), f"exit code {status}")
-            raise SchedulerError(f"{program} failed: {words}")
+            cause = next(filter(None, complaints), f"exit code {status}")
+            raise SchedulerError(f"{program} failed: {cause}")
         return _as_text(self.output)
 
 
 class LocalRunner:
+    """This runner starts each command as a process, with limits on its time and its output."""
+
     def __init__(self, timeout: float, max_reply: int = MAX_REPLY) -> None:
         self._timeout = timeout
         self._max_reply = max_reply
@@ -95,7 +98,8 @@ class LocalRunner:
         size = 0
         with closing(transport):
             while chunk := await stream.read(_CHUNK):
-                if (size := size + len(chunk)) > self._max_reply:
+                size += len(chunk)
+                if size > self._max_reply:
                     raise SchedulerError(f"{program} printed more than {self._max_reply:,} bytes")
                 if early and buffer.tell() >= _WORTH_HANDING_OVER and b"\n" in chunk:
                     line_end, _, chunk = chunk.partition(b"\n")
@@ -116,9 +120,15 @@ def _as_text(printed: io.BytesIO) -> Reply:
 
 
 def _start(command: Command) -> Popen[bytes]:
-    """Not asyncio's own: cancelled while it starts, that leaves a wrapper's children running."""
+    """Starts the process with Popen.
+
+    If asyncio's own way is cancelled while it starts, it leaves a wrapper's children running.
+    """
     program = command.argv[0]
-    kept = {key: value for key, value in os.environ.items() if not key.startswith(command.unset)}
+    env = {key: value for key, value in os.environ.items() if not key.startswith(command.unset)}
+    env.update(command.env)
+    if command.cwd:
+        env["PWD"] = command.cwd
     try:
         return Popen(
             command.argv,
@@ -127,7 +137,7 @@ def _start(command: Command) -> Popen[bytes]:
             stderr=PIPE,
             pass_fds=command.inherits,
             cwd=command.cwd or None,
-            env={**kept, **command.env, **({"PWD": command.cwd} if command.cwd else {})},
+            env=env,
             start_new_session=True,  # so that a site's wrapper script is ended with its children
         )
     except UnicodeEncodeError as error:
@@ -158,10 +168,10 @@ def _end(process: Popen[bytes]) -> None:
 
 
 def last_line(printed: bytes, program: str = "") -> str:
-    """The program's own last line, where a site's wrapper has printed more after it."""
+    """Returns the program's last error, or else the last line. A site's wrapper may print more."""
     lines = printed[-100_000:].decode(errors="replace").strip().splitlines()
-    own = [line for line in lines if program and _is_an_error_of(program, line)]
-    return clean((own or lines)[-1].strip())[:200] if lines else ""
+    errors = [line for line in lines if program and _is_an_error_of(program, line)]
+    return clean((errors or lines)[-1].strip())[:200] if lines else ""
 
 
 def _is_an_error_of(program: str, line: str) -> bool:

@@ -15,6 +15,8 @@ _CHUNK = 2**20
 
 
 class SavedFolder:
+    """This runner answers each command from the file that its reply was saved in."""
+
     def __init__(self, folder: Path, max_reply: int = MAX_REPLY) -> None:
         self._max_reply = max_reply
         try:
@@ -47,10 +49,11 @@ class SavedFolder:
             raise InputError(f"cannot read {path}: {cause}") from error
 
     def _check_size(self, path: Path, chunks: Iterator[bytes]) -> None:
-        """Before anything is parsed or kept: a small file can unpack to any size."""
+        """Checks the size before anything is parsed, since a small file can unpack to any size."""
         size = lines = 0
         for chunk in chunks:
-            size, lines = size + len(chunk), lines + max(map(chunk.count, (b"\n", b"\r")))
+            size += len(chunk)
+            lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
             if size > self._max_reply:
                 raise InputError(f"{path} holds more than {self._max_reply:,} bytes")
             if lines > MOST_LINES:
@@ -58,15 +61,15 @@ class SavedFolder:
 
 
 class Recorder:
+    """This runner keeps a censored copy of each reply."""
+
     def __init__(self, run: Runner) -> None:
         self._run = run
         self.replies: dict[str, tuple[Command, list[str]]] = {}
-        """By the name under which each is saved."""
+        """Maps the name under which each reply is saved to its command and its lines."""
 
     async def __call__(self, command: Command) -> Reply:
         lines = list(await self._run(replace(command, early=None)))
-        self.replies[command.saved_as] = (
-            command,
-            list(command.censor(lines)) if command.censor else lines,
-        )
+        censored = list(command.censor(lines)) if command.censor else lines
+        self.replies[command.saved_as] = command, censored
         return lines

@@ -1,6 +1,6 @@
-"""Replies that the windows of one user lend to each other, through a folder of the user's own.
+"""Replies that the dashboards of one user lend to each other, through a private folder.
 
-Sharing only ever saves a question: whatever goes wrong with it, the scheduler is asked.
+Sharing only ever saves a query: whatever goes wrong with it, the scheduler is asked.
 """
 
 import asyncio
@@ -22,21 +22,21 @@ from zipfile import BadZipFile, ZipFile
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.transport.files import check_private
 
-_PATIENCE = 20  # seconds; a window that is suspended in mid-question keeps its lock
-_LOOK_AGAIN = 0.1
+_LOCK_TIMEOUT = 20  # seconds; a dashboard that is suspended in mid-query keeps its lock
+_LOCK_RETRY = 0.1
 
 
 class Bundle(NamedTuple):
-    """The replies to all commands of one question, which belong to one moment."""
+    """A bundle holds the replies to all commands of one query, which belong to one moment."""
 
     asked_at: float
     cost: float
     replies: dict[str, bytes]
-    """The compressed replies, by the name of each command."""
+    """Maps the name of each command to its compressed reply."""
 
 
 class Borrower:
-    """A runner that answers from a bundle."""
+    """This runner answers from a bundle, and runs only the commands that the bundle lacks."""
 
     def __init__(self, run: Runner, bundle: Bundle) -> None:
         self._run = run
@@ -51,7 +51,7 @@ class Borrower:
 
 
 class _Copier:
-    """A runner that compresses a copy of each reply as it is read."""
+    """This runner compresses a copy of each reply as it is read."""
 
     def __init__(self, run: Runner) -> None:
         self._run = run
@@ -78,18 +78,21 @@ class _Copier:
 
 class SharedReplies:
     def __init__(self, identity: object) -> None:
-        """`identity`: all that decides which cluster answers, and to whom."""
+        """Takes as `identity` everything that decides which cluster answers, and to whom."""
         place = os.environ.get("XDG_RUNTIME_DIR") or _temporary_folder()
         self._folder = Path(place, f"cluster-tui-{os.getuid()}")
         self._prefix = hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
         self._lent: dict[Path, float] = {}
         self.problem = ""
-        """Why the latest replies were not shared."""
+        """Says why the latest replies were not shared."""
 
     @asynccontextmanager
-    async def turn(self, question: str, run: Runner, since: float) -> AsyncIterator[Runner]:
-        """A Borrower if another window has asked since then; else its replies are lent."""
-        path = self._folder / f"{self._prefix}-{question}.zip"
+    async def turn(self, query_key: str, run: Runner, since: float) -> AsyncIterator[Runner]:
+        """Yields a Borrower if another dashboard has asked after `since`.
+
+        Otherwise it yields a runner whose replies are lent to the other dashboards.
+        """
+        path = self._folder / f"{self._prefix}-{query_key}.zip"
         since = max(since, self._lent.get(path, 0))
         with ExitStack() as stack:
             try:
@@ -110,11 +113,14 @@ class SharedReplies:
                 self._lend(path, Bundle(asked_at, time.time() - asked_at, copier.replies))
 
     def close(self) -> None:
-        """Other people's jobs are not left lying about. A window that stays asks for itself."""
+        """Removes what we lent, so that other people's jobs are not left lying about.
+
+        A dashboard that stays open then asks for itself.
+        """
         for path in self._lent:
-            for each in (path, path.with_suffix(".lock")):
+            for file in (path, path.with_suffix(".lock")):
                 with suppress(OSError):
-                    each.unlink()
+                    file.unlink()
 
     def _make_folder(self) -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -150,17 +156,17 @@ def _temporary_folder() -> str:
 
 
 async def _lock(file: io.BufferedWriter) -> None:
-    """Wait while another window asks the same. Closing the file lets go."""
-    for _ in range(round(_PATIENCE / _LOOK_AGAIN)):
+    """Waits while another dashboard asks the same query. Closing the file releases the lock."""
+    for _ in range(round(_LOCK_TIMEOUT / _LOCK_RETRY)):
         with suppress(BlockingIOError):
             return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        await asyncio.sleep(_LOOK_AGAIN)
+        await asyncio.sleep(_LOCK_RETRY)
     return None
 
 
 def _read(path: Path) -> Bundle | None:
     with suppress(OSError, BadZipFile, ValueError, TypeError), ZipFile(path) as archive:
         lender, asked_at, cost = json.loads(archive.comment)
-        os.kill(lender, 0)  # what a window left behind when it was killed is not for a new one
+        os.kill(lender, 0)  # raises if the lender was killed, whose replies are not to be used
         return Bundle(asked_at, cost, {name: archive.read(name) for name in archive.namelist()})
     return None

@@ -25,23 +25,25 @@ from cluster_tui.transport.ssh_link import SshLink
 
 _KILLED = 137
 _SLACK = 2  # seconds that we wait for a command beyond the limit that it has over there
-_TELL_THE_ZONE = 'echo; echo "_ZONE_FILE=$(readlink /etc/localtime)"; date +_OFFSET=%z'
+_PRINT_THE_ZONE = 'echo; echo "_ZONE_FILE=$(readlink /etc/localtime)"; date +_OFFSET=%z'
 _VARIABLE = re.compile(r"^(\w+)=(.*)$", re.MULTILINE | re.ASCII)
 _NEEDS_THE_USER = re.compile(rb".*(?:Permission denied \(|Host key verification failed).*")
 _NO_CONNECTION = re.compile(rb"^ssh: (connect to host|Could not resolve)", re.MULTILINE)
 
 
 class SshRunner:
+    """This runner runs each command on another host, in the environment of a login there."""
+
     def __init__(self, host: str, timeout: float, prefixes: tuple[str, ...]) -> None:
-        """`prefixes` are those of the login variables that commands need, besides the paths."""
+        """Takes the `prefixes` of the login variables that commands need, besides the paths."""
         if not re.fullmatch(r"[^\s-]\S*", host) or not host.isprintable():
             raise InputError(f"{host!r} is not a host for ssh")
         self.host = host
         self._prefixes = ("PATH", "LD_LIBRARY_PATH", *prefixes)
         self.user = ""
-        """On the other side, once a command has run."""
+        """This is the user's name on the other host, once a command has run."""
         self.zone: tzinfo | None = None
-        """The time zone of a login there, once a command has run."""
+        """This is the time zone of a login on the other host, once a command has run."""
         self._timeout = timeout
         self._local = LocalRunner(timeout + _SLACK)
         self._link = SshLink(host)
@@ -54,17 +56,22 @@ class SshRunner:
         self._link.close()
 
     async def connect(self) -> None:
-        """Without questions. Login scripts can be slow, so they run once, not for each poll."""
+        """Reads the environment of a login, without prompting the user.
+
+        Login scripts can be slow, so they run once and not for each poll.
+        """
         if self._login_env is None:
             mark = secrets.token_hex(8)
             inner = shlex.quote(f"echo; echo {mark}; env")
-            script = f'id -un; echo {inner} | "${{SHELL:-sh}}" -l; {_TELL_THE_ZONE}'
-            outcome = await self._execute(script, "the login shell")
-            text = outcome.output.getvalue().decode(errors="replace")
+            script = f'id -un; echo {inner} | "${{SHELL:-sh}}" -l; {_PRINT_THE_ZONE}'
+            process = await self._execute(script, "the login shell")
+            text = process.output.getvalue().decode(errors="replace")
             self.user = clean(text.partition("\n")[0])
-            found = _VARIABLE.findall(text.rpartition(f"{mark}\n")[2])
-            self.zone = _zone(dict(found))
-            self._login_env = {key: value for key, value in found if key.startswith(self._prefixes)}
+            variables = _VARIABLE.findall(text.rpartition(f"{mark}\n")[2])
+            self.zone = _zone(dict(variables))
+            self._login_env = {
+                key: value for key, value in variables if key.startswith(self._prefixes)
+            }
 
     async def __call__(self, command: Command) -> Reply:
         try:
@@ -75,18 +82,19 @@ class SshRunner:
             raise UnreachedError(str(error)) from error
         program, mark, began = command.argv[0], secrets.token_hex(8), time.monotonic()
         script = _script(command, self._login_env or {}, self._timeout, mark)
-        outcome = await self._execute(script, program)
+        process = await self._execute(script, program)
         # Only we print these words. Any exit code could be that of a wrapper that did its work.
-        if (said := outcome.output.getvalue()[:40]) == f"{mark} absent\n".encode():
+        first_bytes = process.output.getvalue()[:40]
+        if first_bytes == f"{mark} absent\n".encode():
             raise NotInstalledError(f"{program} is not on the PATH of {self.host}")
-        if said == f"{mark} nowhere\n".encode():
+        if first_bytes == f"{mark} nowhere\n".encode():
             raise InputError(f"cannot enter {command.cwd} on {self.host}")
-        if outcome.status == _KILLED and time.monotonic() - began >= self._timeout:
-            outcome = outcome._replace(status=None)
-        return outcome.reply(command, self._timeout, f" on {self.host}")
+        if process.status == _KILLED and time.monotonic() - began >= self._timeout:
+            process = process._replace(status=None)
+        return process.reply(command, self._timeout, f" on {self.host}")
 
     async def _execute(self, script: str, what: str) -> FinishedProcess:
-        """The script goes in on stdin, so that the user's shell, csh or fish, never parses it.
+        """Runs a script over stdin, so that the user's shell, maybe csh or fish, never parses it.
 
         Marks around its output leave out banners and the chatter of start-up files.
         """
@@ -106,15 +114,18 @@ class SshRunner:
         if raw.status is None:
             raise SlowError(f"{what} gave no answer on {self.host} in {self._timeout:g} s")
         if begin < 0 and (refusal := _NEEDS_THE_USER.search(errors)):
-            words = last_line(refusal[0])  # a jump host's is not the last line
-            raise LoginError(f"not logged in to {self.host} (L logs in): {words}")
-        words = last_line(errors.replace(token, b"")) or "the connection was lost"
+            cause = last_line(refusal[0])  # a jump host's refusal is not the last line of all
+            raise LoginError(f"not logged in to {self.host} (L logs in): {cause}")
+        cause = last_line(errors.replace(token, b"")) or "the connection was lost"
         kind = UnreachedError if begin < 0 and _NO_CONNECTION.search(errors) else SchedulerError
-        raise kind(f"cannot reach {self.host}: {words}")
+        raise kind(f"cannot reach {self.host}: {cause}")
 
 
 def _script(command: Command, login_env: Mapping[str, str], timeout: float, mark: str) -> str:
-    """Closing the connection would leave the command running, so it has its own time limit."""
+    """Wraps the command in its environment, and in a time limit of its own.
+
+    Closing the connection would leave the command running.
+    """
     lines = [f"export {key}={shlex.quote(value)}" for key, value in login_env.items()]
     names = "$(env | sed -n 's/^\\({}[A-Za-z0-9_]*\\)=.*/\\1/p')"
     lines += [f"for v in {names.format(prefix)}; do unset $v; done" for prefix in command.unset]
@@ -131,7 +142,7 @@ def _script(command: Command, login_env: Mapping[str, str], timeout: float, mark
 
 
 def _zone(variables: Mapping[str, str]) -> tzinfo | None:
-    """By its name where it has one, since today's offset ends with the next clock change."""
+    """Returns the zone by name if possible, since today's offset ends at the next clock change."""
     for key in ("TZ", "_ZONE_FILE"):
         with suppress(KeyError, ValueError, OSError):
             return ZoneInfo(variables[key].removeprefix(":").rpartition("zoneinfo/")[2])

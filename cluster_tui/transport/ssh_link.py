@@ -17,8 +17,8 @@ _ALWAYS = ("ClearAllForwardings=yes", "RemoteCommand=none")
 _FOR_OUR_MASTER = (
     "ControlMaster=auto",
     "ControlPersist=1800",  # only matters if we are killed before we can close it
-    # Their product also limits the wait for a second factor, so it is longer than the two
-    # minutes that sshd allows for a login.
+    # The product of these two also limits the wait for a second factor, so it is longer than the
+    # two minutes that sshd allows for a login.
     "ServerAliveInterval=15",
     "ServerAliveCountMax=10",
 )
@@ -28,16 +28,16 @@ class SshLink:
     def __init__(self, host: str) -> None:
         self._host = host
         self._folder: Path | None = None
-        """Where the socket of our own master is."""
-        self._is_users = False
+        """The socket of our own master is in this folder."""
+        self._uses_users_master = False
 
     def argv(self, *arguments: str) -> tuple[str, ...]:
-        """The ssh command that goes through the connection, and opens ours if need be."""
-        if not (self._folder or self._is_users):
-            self._is_users = b"Master running" in self._control("check")
-        if self._is_users:
+        """Returns an ssh command that goes through the connection, and opens ours if need be."""
+        if not (self._folder or self._uses_users_master):
+            self._uses_users_master = b"Master running" in self._control("check")
+        if self._uses_users_master:
             return _ssh(("ControlMaster=no",), *arguments)
-        # Private, and short: a socket's path can have some 100 characters.
+        # The folder is private, and its path short: a socket's can have some 100 characters.
         self._folder = self._folder or Path(tempfile.mkdtemp(prefix="cluster-tui-", dir="/tmp"))
         return _ssh(_FOR_OUR_MASTER, "-S", str(self._folder / "ssh"), *arguments)
 
@@ -53,15 +53,15 @@ class SshLink:
                     argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=sink
                 )
                 errors.seek(0)
-                words = last_line(errors.read())
+                cause = last_line(errors.read())
         except FileNotFoundError:
             raise NotInstalledError("ssh is not on the PATH") from None
         if status == _SSH_FAILED:
-            raise SchedulerError(f"cannot log in to {self._host}: {words}".removesuffix(": "))
+            raise SchedulerError(f"cannot log in to {self._host}: {cause}".removesuffix(": "))
 
     def reconsider(self) -> None:
         """Has the next command check whether the user's master is still there."""
-        self._is_users = False
+        self._uses_users_master = False
 
     def close(self) -> None:
         """Ends our own master, and leaves the user's."""
@@ -73,7 +73,7 @@ class SshLink:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _control(self, request: str, *options: str) -> bytes:
-        """What a master says to a request. It is on this machine, so it answers at once."""
+        """Returns a master's reply to a request. The master is local, so it answers at once."""
         with suppress(OSError, subprocess.TimeoutExpired):
             argv = ("ssh", *options, "-O", request, "--", self._host)
             return subprocess.run(

@@ -17,7 +17,7 @@ class Asker(Protocol):
 
 
 class Connection(Asker, Protocol):
-    """What an adapter gets with each query. The adapter itself remembers nothing."""
+    """An adapter is handed a connection with each query, and itself remembers nothing."""
 
     @property
     def run(self) -> Runner: ...
@@ -45,7 +45,7 @@ def answers(kind: type[Query[T]]) -> Callable[[_Method[T]], _Method[T]]:
 
 
 class Answering:
-    """The base of classes that have methods marked with `@answers`."""
+    """Subclasses answer queries in methods that are marked with `@answers`."""
 
     _method_names: ClassVar[Mapping[type, str]] = {}
 
@@ -63,7 +63,7 @@ class Answering:
 
 
 class DirectConnection:
-    """A connection for a few queries outside any `Cluster`, as when a scheduler is detected."""
+    """Answers a few queries outside any `Cluster`, as when a scheduler is detected."""
 
     def __init__(self, run: Runner, *adapters: Answering) -> None:
         self.run = run

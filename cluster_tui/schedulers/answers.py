@@ -14,7 +14,7 @@ from cluster_tui.model.errors import ClusterTuiError, RefusedError, UnreachedErr
 from cluster_tui.model.text import clean
 
 _SECRETS = ("CLUSTER_TUI_PASSWORD", "CLUSTER_TUI_TOKEN")
-"""A job's environment is stored, and on some schedulers shown to all."""
+"""These are unset, since a job's environment is stored, and on some schedulers shown to all."""
 _NOTHING = re.compile("(?!)")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _USAGE = re.compile(r"^usage: .*(?:\n[ \t]+.*)*", re.MULTILINE | re.IGNORECASE)
@@ -23,42 +23,45 @@ _MOST_IDS = 5
 
 
 class Answer(NamedTuple):
+    """An answer is what a scheduler said to a command that changes something."""
+
     words: str = ""
-    """What was printed besides the id, with the scheduler's own error however long the rest."""
+    """The text that was printed besides the id. Shortening it keeps the scheduler's own error."""
     ids: tuple[str, ...] = ()
-    """Whatever reads like the new id, the likeliest first."""
+    """These read like the new id, and the likeliest comes first."""
     succeeded: bool = False
-    """By the client's exit code, which can be wrong either way."""
+    """The client's exit code reports success. It can be wrong either way."""
     refused: bool = False
     """The wording is known to mean that nothing was made."""
     unreached: bool = False
-    """That wording blames the connection, not the request."""
+    """The refusal blames the connection, not the request."""
     bare: bool = False
     """The client succeeded, and its output is one id and nothing else."""
     certain: bool = False
     """The id came in a field of a document, which no banner can be mistaken for."""
     task_ids: tuple[str, ...] = ()
-    """The id of each task, where tasks are jobs with numbers of their own."""
+    """These are the ids of the tasks, where each task is a job with a number of its own."""
 
     def refusal(self) -> ClusterTuiError:
         return UnreachedError(self.words) if self.unreached else RefusedError(self.words)
 
 
 class Phrases(NamedTuple):
-    """How one client words its answers. Each pattern is sought in one line at a time."""
+    """These patterns say how one client words its answers. Each is sought in one line at a time."""
 
     granted: re.Pattern[str] = _NOTHING
-    """Its first group is the id, and its group `cluster` names another cluster."""
+    """The first group is the new id, and the group `cluster` names another cluster."""
     refused: re.Pattern[str] = _NOTHING
-    """What it prints only if nothing was made."""
+    """The client prints this only if nothing was made."""
     unreached: re.Pattern[str] = _NOTHING
-    """What it prints only if the request never got to the server."""
+    """The client prints this only if the request never got to the server."""
 
 
 NO_PHRASES = Phrases()
 
 
 async def send(run: Runner, command: Command) -> Printed:
+    """Runs a command that changes the cluster, without our secrets in its environment."""
     reply = await run(replace(command, changes=True, unset=(*command.unset, *_SECRETS)))
     assert isinstance(reply, Printed)
     return reply
@@ -70,28 +73,30 @@ async def answer_to(run: Runner, command: Command, phrases: Phrases = NO_PHRASES
     output, errors = _lines(printed.output), _lines(printed.errors)
     lines, succeeded = [*output, *errors], printed.status == 0
     matches = map(phrases.granted.fullmatch, [*reversed(output), *reversed(errors)])
-    named = {_id_in(match): match[0] for match in matches if match}
-    if succeeded and named:
-        lines.remove(next(iter(named.values())))
-    said = _most_telling(lines, program, phrases)
-    words = "; ".join(filter(None, [printed.failure, said]))
-    if not (words or succeeded):
-        words = f"{program} ended with exit code {printed.status} and said nothing"
-    is_whole = not printed.failure
-    unreached = is_whole and not named and any(map(phrases.unreached.search, lines))
+    line_by_id = {_id_in(match): match[0] for match in matches if match}
+    if succeeded and line_by_id:
+        lines.remove(next(iter(line_by_id.values())))
+    summary = _summary(lines, program, phrases)
+    message = "; ".join(filter(None, [printed.failure, summary]))
+    if not (message or succeeded):
+        message = f"{program} ended with exit code {printed.status} and said nothing"
+    unreached = refused = False
+    if not printed.failure:  # what a client printed before it was cut short proves nothing
+        unreached = not line_by_id and any(map(phrases.unreached.search, lines))
+        refused = unreached or any(map(phrases.refused.search, lines))
     return Answer(
-        words,
-        tuple(named)[:_MOST_IDS],
+        message,
+        tuple(line_by_id)[:_MOST_IDS],
         succeeded=succeeded,
-        refused=unreached or (is_whole and any(map(phrases.refused.search, lines))),
+        refused=refused,
         unreached=unreached,
         bare=succeeded and len(output) == 1 and bool(phrases.granted.fullmatch(output[0])),
     )
 
 
 def quoted(text: str) -> str:
-    """Other people's lines as one, short enough for a message."""
-    return _most_telling(_lines(text), "", NO_PHRASES)
+    """Joins another program's lines into one that is short enough for a message."""
+    return _summary(_lines(text), "", NO_PHRASES)
 
 
 def _lines(text: str) -> list[str]:
@@ -104,14 +109,17 @@ def _id_in(match: re.Match[str]) -> str:
     return clean(f"{match[1]}@{cluster}" if cluster else match[1])
 
 
-def _most_telling(lines: Sequence[str], program: str, phrases: Phrases) -> str:
-    """As many lines as fit, in their order. Known errors are kept first, then the client's own."""
+def _summary(lines: Sequence[str], program: str, phrases: Phrases) -> str:
+    """Joins as many lines as fit, in their order.
+
+    Known errors are kept first, and then the client's own lines.
+    """
 
     def rank(position: int) -> tuple[bool, bool, int]:
         line = lines[position]
         known = phrases.refused.search(line) or phrases.unreached.search(line)
-        own = f"{program}: " in line or re.search(r"\b(error|failed)\b", line, re.IGNORECASE)
-        return not known, not own, -position
+        is_clients = f"{program}: " in line or re.search(r"\b(error|failed)\b", line, re.IGNORECASE)
+        return not known, not is_clients, -position
 
     kept: dict[int, str] = {}
     room = _LONGEST_MESSAGE
@@ -119,7 +127,8 @@ def _most_telling(lines: Sequence[str], program: str, phrases: Phrases) -> str:
         line = lines[position]
         if len(line) > _LONGEST_LINE:  # a banner without a line end can run into the error
             line = f"{line[: _LONGEST_LINE // 3]}…{line[-2 * _LONGEST_LINE // 3 :]}"
-        if (room := room - len(line)) < 0:
+        room -= len(line)
+        if room < 0:
             break
         kept[position] = line
     shown = [kept[position] for position in sorted(kept)]

@@ -38,13 +38,13 @@ if TYPE_CHECKING:  # it loads pydantic, so each adapter imports its own only whe
     from cluster_tui.schedulers.submitter import Submitter
 
 Answers = Mapping[ListQuery[Any], Parsed[Any]]
-"""The latest answer to each list query that has had one."""
+"""Maps each list query that has been answered to its latest answer."""
 
 
 @dataclass(frozen=True)
 class Options:
     zone: tzinfo | None = UTC
-    """The zone of times that are printed without one. None is this machine's zone."""
+    """Times that are printed without a zone are in this one. None is this machine's zone."""
     gpu_resource: str = ""
     memory_resource: str = ""
     public_scripts: bool = False
@@ -59,7 +59,7 @@ class Scheduler(Answering, ABC):
     capabilities: frozenset[Capability] = frozenset()
     """SUBMIT requires `submitter` and FOLLOW. FOLLOW requires `tracker`."""
     assembled_from: frozenset[ListQuery[Any]] = frozenset()
-    """The queries that `assemble` needs, whichever list a printout is about."""
+    """`assemble` needs these queries, whichever list a printout is about."""
     has_shell = True
     """The runner runs programs, on a machine that knows the cluster's users."""
 
@@ -86,7 +86,7 @@ class Scheduler(Answering, ABC):
 
     @answers(PartitionList)
     async def partitions(self, query: PartitionList, connection: Connection) -> Parsed[Partition]:
-        """The partitions that nodes and jobs name are known without this."""
+        """Lists none by default. The partitions that nodes and jobs name are known anyway."""
         return Parsed(())
 
     @answers(ReservationList)

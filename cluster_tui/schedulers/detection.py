@@ -10,14 +10,15 @@ from cluster_tui.schedulers.answering import DirectConnection
 from cluster_tui.schedulers.base import Options, Scheduler
 from cluster_tui.schedulers.registry import SCHEDULERS
 
-_PATIENCE = 4  # seconds; a client without a server can take ten or sixty to give up
-_AT_ONCE = 0.5
+_TIMEOUT = 4  # seconds; a client without a server can take ten or sixty to give up
+_QUICK_TIMEOUT = 0.5
 
 
 async def detect(run: Runner, options: Options) -> Scheduler:
-    """The first that is set up and answers.
+    """Returns the first scheduler that is set up and responds.
 
-    If several are set up and none answers, the first of them: its polls will say what is wrong.
+    If several are set up and none responds, the first is returned: its polls will say what is
+    wrong.
     """
     set_up: list[Scheduler] = []
     causes = []
@@ -25,15 +26,16 @@ async def detect(run: Runner, options: Options) -> Scheduler:
         error = await probe(scheduler, run)
         if isinstance(error, NotInstalledError):
             causes.append(str(error))
-        elif not (error or set_up) and await _answers(scheduler, run, _AT_ONCE):
+        elif not (error or set_up) and await _responds(scheduler, run, _QUICK_TIMEOUT):
             return scheduler  # the other probes can take longer than a poll
         else:
             set_up.append(scheduler)
     if not set_up:
         raise NotInstalledError(f"no scheduler found ({'; '.join(dict.fromkeys(causes))})")
-    for scheduler in set_up if len(set_up) > 1 else ():
-        if await _answers(scheduler, run, _PATIENCE):
-            return scheduler
+    if len(set_up) > 1:
+        for scheduler in set_up:
+            if await _responds(scheduler, run, _TIMEOUT):
+                return scheduler
     return set_up[0]
 
 
@@ -42,20 +44,23 @@ def candidates(options: Options) -> Iterator[Scheduler]:
 
 
 async def probe(scheduler: Scheduler, run: Runner) -> SchedulerError | None:
-    """Any error but NotInstalledError means that it is there, but unwell."""
+    """Returns the probe's error, if any.
+
+    Any error but NotInstalledError means that the scheduler is installed, but does not work.
+    """
     try:
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_TIMEOUT):
             await scheduler.probe(run)
     except SchedulerError as error:
         return error
     except TimeoutError:
-        return SlowError(f"it gave no answer in {_PATIENCE} s")
+        return SlowError(f"it gave no answer in {_TIMEOUT} s")
     return None
 
 
-async def _answers(scheduler: Scheduler, run: Runner, patience: float) -> bool:
+async def _responds(scheduler: Scheduler, run: Runner, seconds: float) -> bool:
     try:
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(seconds):
             await DirectConnection(run, scheduler).need(PARTITIONS)
     except (SchedulerError, TimeoutError) as error:
         return isinstance(error, MissingError)  # a refusal is an answer

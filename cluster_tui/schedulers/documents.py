@@ -15,6 +15,7 @@ _WEB_PAGE = re.compile(r"\s*<(!doctype )?html", re.IGNORECASE)
 
 
 def read_xml(reply: Reply, root: str) -> Element:
+    """Returns the root element, which must have the tag `root`, or raises UnreadableError."""
     parser = XMLParser()
     started = False
     try:
@@ -23,7 +24,9 @@ def read_xml(reply: Reply, root: str) -> Element:
                 raise UnreadableError("the reply is a web page")
             if "<!DOCTYPE" in line or "<!ENTITY" in line:  # entities can expand without bound
                 raise UnreadableError(f"not the XML of <{root}>: it has a document type")
-            if started or (line := line.lstrip()):
+            if not started:
+                line = line.lstrip()  # nothing may come before the XML declaration
+            if line:
                 parser.feed(_CONTROL.sub("\ufffd", line))
                 started = True
         if not started:
@@ -37,6 +40,7 @@ def read_xml(reply: Reply, root: str) -> Element:
 
 
 def read_json(reply: Reply) -> dict[str, Any]:
+    """Returns the JSON object that the reply holds, or raises UnreadableError."""
     text = "".join(reply)
     if not text.strip():
         raise UnreadableError("the reply is empty")

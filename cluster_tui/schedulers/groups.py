@@ -1,4 +1,4 @@
-"""The Unix groups of the users in the queue; a scheduler tells only the one a job runs under."""
+"""The Unix groups of the users in the queue. A scheduler reports only the group of each job."""
 
 import re
 from collections.abc import Collection

@@ -28,7 +28,10 @@ def quantity(text: str) -> float:
 
 
 def task_count(text: str) -> int:
-    """Tasks in a list such as 1,5-9,100-200:10%3. Of a list that is cut short, those named."""
+    """Counts the tasks in a list such as 1,5-9,100-200:10%3.
+
+    If the list is cut short, only the tasks that it names are counted.
+    """
     listed = text.partition("%")[0]
     ranges = listed.split(",")
     if listed.endswith("..."):
@@ -37,12 +40,13 @@ def task_count(text: str) -> int:
     for part in ranges:
         if not (match := _TASK_RANGE.fullmatch(part)):
             raise ValueError(f"{text[:20]!r} is not a list of array tasks")
-        total += len(range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1)))
+        first, last, step = int(match[1]), int(match[2] or match[1]), int(match[3] or 1)
+        total += len(range(first, last + 1, step))
     return total
 
 
 def clock_seconds(text: str) -> int:
-    """[[[D:]H:]M:]S, where the first may be of any size."""
+    """Parses [[[D:]H:]M:]S, where the first number may be of any size."""
     parts = text.split(":")
     if len(parts) > 4:
         raise ValueError(f"{text[:20]!r} is not a duration")
@@ -51,7 +55,7 @@ def clock_seconds(text: str) -> int:
 
 
 def epoch(moment: datetime | float, zone: tzinfo | None = None) -> int | None:
-    """None for 0, which stands for "not yet"."""
+    """Returns the seconds since the epoch, or None for 0, which stands for "not yet"."""
     seconds = moment.replace(tzinfo=zone).timestamp() if isinstance(moment, datetime) else moment
     if not 0 <= seconds < LATEST_TIME:
         raise ValueError(f"{moment} is not a time")
@@ -59,7 +63,10 @@ def epoch(moment: datetime | float, zone: tzinfo | None = None) -> int | None:
 
 
 def calendar_time(text: str, zone: tzinfo | None) -> int | None:
-    """Fri Dec 25 11:41:45 2026. Not strptime, whose month names follow the locale."""
+    """Parses a date such as Fri Dec 25 11:41:45 2026.
+
+    strptime would not do, since its month names follow the locale.
+    """
     if not (match := _DATE.fullmatch(text)) or match[1] not in _MONTHS:
         raise ValueError(f"{text[:30]!r} is not a date")
     day, hour, minute, second, year = map(int, match.groups()[1:])

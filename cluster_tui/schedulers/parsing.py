@@ -17,32 +17,39 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 RECOGNISED = "\0recognised"
-"""Among records: the reply is of the right kind, even if it holds none."""
+"""A parser yields this among its records if the reply is of the right kind, even if empty."""
 
 
 @one_reply()
 def parse_each(
     records: Iterable[R], parse: Callable[[R], T], noun: str, excerpt: Callable[[R], str] = str
 ) -> Parsed[T]:
-    """A record that cannot be read costs that row and a notice; if none can, the reply is wrong."""
-    good = []
-    bad = 0
-    first = ""
+    """Parses the records, and skips those that cannot be read, with a notice.
+
+    If none can be read, the reply is of the wrong kind and UnreadableError is raised.
+    """
+    parsed = []
+    skipped = 0
+    first_problem = ""
     recognised = False
     for record in records:
         if record == RECOGNISED:
             recognised = True
             continue
         try:
-            good.append(parse(record))
+            parsed.append(parse(record))
         except BAD_RECORD as error:
             cause = f"no {error.args[0]}" if isinstance(error, KeyError) else str(error)[:80]
-            first = first or clean(f'{cause}, in "{" ".join(excerpt(record)[:200].split())[:40]}"')
-            bad += 1
-    if bad and not good and not recognised:
-        raise UnreadableError(f"not a list of {noun}s: {first}")
-    notices = (f"skipped {counted(bad, f'unreadable {noun} record')}: {first}",) if bad else ()
-    return Parsed(tuple(good), notices)
+            if not first_problem:
+                sample = " ".join(excerpt(record)[:200].split())[:40]
+                first_problem = clean(f'{cause}, in "{sample}"')
+            skipped += 1
+    if skipped and not parsed and not recognised:
+        raise UnreadableError(f"not a list of {noun}s: {first_problem}")
+    if not skipped:
+        return Parsed(tuple(parsed))
+    notice = f"skipped {counted(skipped, f'unreadable {noun} record')}: {first_problem}"
+    return Parsed(tuple(parsed), (notice,))
 
 
 async def run_and_parse(run: Runner, command: Command, parse: Callable[[Reply], T]) -> T:
@@ -73,5 +80,5 @@ async def run_and_parse(run: Runner, command: Command, parse: Callable[[Reply], 
     finally:
         abandoned.set()
         pieces.put(None)
-        for task in parsing:  # what it made of a failed command's first lines is of no interest
+        for task in parsing:  # the first lines of a command that failed are of no interest
             task.cancel()

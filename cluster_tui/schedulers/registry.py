@@ -9,11 +9,11 @@ if TYPE_CHECKING:
 
 class Registration(NamedTuple):
     adapter: str
-    """The adapter's class, as MODULE:NAME."""
+    """The adapter's class is named as MODULE:NAME."""
     saved_files: str
-    """Any of these marks a saved folder as this scheduler's."""
+    """Any of these file names marks a saved folder as this scheduler's."""
     variables: tuple[str, ...] = ()
-    """Prefixes of the environment variables that its clients need."""
+    """The scheduler's clients need the environment variables that have these prefixes."""
     on_the_web: bool = False
 
     def load(self, options: "Options") -> "Scheduler":
@@ -23,7 +23,7 @@ class Registration(NamedTuple):
 
 
 class Federation(NamedTuple):
-    """A federation with one server for each site, behind one address."""
+    """A federation has one server for each site, behind one address."""
 
     address: str
     site_path: str
@@ -31,11 +31,11 @@ class Federation(NamedTuple):
     zone: str
     holidays: str
     domain: str
-    """Its servers and nodes are known by it, also where the preset is not named."""
+    """This domain identifies the federation's servers and nodes, even if no preset is named."""
 
 
 SCHEDULERS = {
-    # First: it brings a qstat and a pbsnodes of its own.
+    # Slurm comes first, since it brings a qstat and a pbsnodes of its own.
     "slurm": Registration(
         "cluster_tui.schedulers.slurm.adapter:Slurm",
         "scontrol-node.txt scontrol-partition.txt scontrol-job.txt scontrol-reservation.txt",

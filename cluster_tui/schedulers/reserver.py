@@ -15,33 +15,39 @@ _PLAIN_NAME = re.compile(r"[A-Za-z][\w.+-]{0,63}", re.ASCII)
 
 
 class Reserver(ABC):
+    """Writes and sends the commands that make and cancel reservations."""
+
     phrases: ClassVar[Phrases] = NO_PHRASES
     lists_as_jobs: ClassVar[bool] = False
-    """Its reservations appear in the job list."""
+    """The scheduler's reservations appear in the job list."""
 
     def obstacle(self, request: ReservationRequest, user: Identity) -> str:
-        """Why this user cannot reserve that; empty if they can."""
+        """Says why the user cannot make this reservation. The text is empty if they can."""
         return ""
 
     @abstractmethod
-    def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]: ...
+    def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
+        """Returns one command for each reservation that the request takes."""
 
     @abstractmethod
-    def releases(self, booking: Booking, user: Identity) -> Sequence[Command]: ...
+    def releases(self, booking: Booking, user: Identity) -> Sequence[Command]:
+        """Returns the commands that cancel the reservation, in the order in which to send them."""
 
     async def send(self, run: Runner, command: Command) -> Answer:
-        """Sends the command of an order or of a release."""
+        """Sends a command that makes or cancels a reservation."""
         return await answer_to(run, command, self.phrases)
 
     def shown(self, command: Command) -> str:
+        """Returns the command as the user sees it in a preview."""
         return command.as_typed()
 
     def handle(self, reservation_id: str) -> str:
-        """What a job names to run in the reservation."""
+        """Returns the name that a job must give to run in the reservation."""
         return reservation_id
 
 
 def plain_name(request: ReservationRequest, default: str = "slot") -> str:
+    """Returns the reservation's name, or raises InputError if a scheduler might not take it."""
     if not _PLAIN_NAME.fullmatch(name := request.details.name or default):
         raise InputError(
             f"{name!r} cannot be a name here: start with a letter, then up to 63 letters, digits "

@@ -17,125 +17,138 @@ from cluster_tui.schedulers.answers import NO_PHRASES, Answer, Phrases, answer_t
 
 Option = tuple[str, ...]
 Problem = tuple[str, str]
-"""A field, and words."""
+"""A problem is the name of a field, and a message about it."""
 ALL_FIELDS = frozenset(JobRequest.model_fields)
 _LOG_NOTE = re.compile(r"^# The (output|error) file: (.+)$", re.MULTILINE)
 
 
 class SubmitCommand(NamedTuple):
+    """One command submits one job or one array."""
+
     command: Command
     tasks: tuple[int, ...] = ()
     script: str = ""
-    """The script, where it does not travel in the command."""
+    """The script is kept here if it does not travel in the command."""
 
 
 class Submitter(ABC):
+    """Turns a job request into directives and commands in one scheduler's dialect."""
+
     dialect: ClassVar[str]
-    """Its template is DIALECT.sh.j2, beside the class."""
+    """The script's template is DIALECT.sh.j2, beside the class."""
     prefix: ClassVar[str]
+    """Each directive starts with this word, such as #SBATCH."""
     phrases: ClassVar[Phrases] = NO_PHRASES
     variables: ClassVar[Mapping[str, str]]
-    """For each letter of a path, what the job's shell expands to it."""
+    """Maps each placeholder letter of a path to the shell expression for it inside the job."""
     flags: ClassVar[Mapping[str, str]]
-    """The options of a script that we must know of, and the field that each sets."""
+    """Maps the options that we must recognise in a script to the field that each sets."""
     fields: frozenset[str] = ALL_FIELDS
     labels: ClassVar[Mapping[str, str]] = {}
     constraint_hint: ClassVar[str] = "All of a&b; either of a|b"
     by_features: ClassVar[bool] = True
     attaches_values: ClassVar[bool] = True
-    """-Jname is -J name."""
+    """The scheduler reads -Jname as -J name."""
     starts_at_home: ClassVar[bool] = False
-    """The script must change to its directory itself."""
+    """A job starts in the home folder, so the script must change to its directory itself."""
     slot_options: ClassVar[Option] = ()
-    """They tell a job that holds a slot from others. Without them, a start time does."""
+    """These options mark a job that holds a slot. Without them, its start time marks it."""
     slot_usage: ClassVar[str] = ""
-    """How to make use of a job that only holds a slot, with NEW_ID."""
+    """This command, with NEW_ID for the id, makes use of a job that only holds a slot."""
 
     @property
     def whole_nodes(self) -> bool:
-        """Whether `exclusive` is enough to give a job all the cores of its nodes."""
+        """Says whether `exclusive` is enough to give a job all the cores of its nodes."""
         return "exclusive" in self.fields
 
     def settle(self, job: JobRequest) -> JobRequest:
-        """Puts into the scheduler's own terms what users may say in another's."""
+        """Translates what users may say in another scheduler's terms into this one's."""
         return job
 
     def problems(self, job: JobRequest) -> Iterable[Problem]:
-        """What the scheduler cannot be told, or would silently get wrong."""
+        """Lists what the scheduler cannot be asked for, or would silently get wrong."""
         return ()
 
     async def doubts(self, asker: Asker, job: JobRequest) -> Iterable[Problem]:
-        """What it would accept and never run, beyond what the planner knows."""
+        """Lists what the scheduler would accept and never run, beyond what the planner knows."""
         return ()
 
     def redirects(self, job: JobRequest) -> bool:
-        """The script that we write opens its log files itself."""
+        """Says whether the script that we write opens its log files itself."""
         return False
 
     @abstractmethod
     def options(self, job: JobRequest) -> Iterable[Option]:
-        """Those that belong to the script, whenever it is submitted; the array is apart."""
+        """Returns the options that hold for every submission of the script, except the array's."""
 
     @abstractmethod
     def array_options(self, tasks: Sequence[int], throttle: int) -> list[Option]: ...
 
     @abstractmethod
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
-        """Adds the start and the dependency, which hold for one submission only."""
+        """Returns the submit command, adding the start and dependency of this one submission."""
 
     @abstractmethod
-    def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:
-        """As the scheduler will name them, given what `declared` found."""
+    def log_paths(self, job: JobRequest, declared: Mapping[str, str]) -> LogPaths:
+        """Returns the logs' paths as the scheduler will name them, given what `declared` found."""
 
     def batches(self, tasks: Sequence[int]) -> list[tuple[int, ...]]:
-        """The arrays that it takes to run just these tasks."""
+        """Splits the tasks into the arrays that it takes to run just these tasks."""
         return [tuple(tasks)]
 
     def fits_a_script(self, tasks: Sequence[int]) -> bool:
-        """Whether directives alone can ask for just these tasks."""
+        """Says whether directives alone can ask for just these tasks."""
         return len(self.batches(tasks)) == 1
 
     def directory_option(self, path: str) -> Option:
-        """For a user's own script, whose directives may name another."""
+        """Returns the option that overrides the directory which a user's own script may name."""
         return ()
 
     def quote(self, word: str) -> str:
-        """For a directive."""
+        """Quotes a word for a directive."""
         return f'"{word}"' if " " in word else word
 
     def directives(self, job: JobRequest) -> list[str]:
-        options = [*self.options(job), *self._own_array(job), *job.extra_options]
+        options = [*self.options(job), *self._array_directives(job), *job.extra_options]
         return [" ".join([self.prefix, *map(self.quote, option)]) for option in options]
 
     def submit_commands(
         self, job: JobRequest, script: str, tasks: Sequence[int]
     ) -> list[SubmitCommand]:
-        """A user's own script is left as it is, so its options go on the command line."""
-        options = [*self.options(job), *job.extra_options] if job.script else []
-        if not tasks or (not job.script and tasks == job.indexes and self._own_array(job)):
-            return [SubmitCommand(self.command(job, options, script), tuple(tasks))]
-        arrays = ((self.array_options(each, job.throttle), each) for each in self.batches(tasks))
-        return [
-            SubmitCommand(self.command(job, [*options, *a], script), each) for a, each in arrays
-        ]
+        """Returns the commands that submit the job, or the given tasks of it.
 
-    def _own_array(self, job: JobRequest) -> list[Option]:
-        fits = job.indexes and self.fits_a_script(job.indexes)
-        return self.array_options(job.indexes, job.throttle) if fits else []
+        A user's own script is left as it is, so its options go on the command line.
+        """
+        options = [*self.options(job), *job.extra_options] if job.script else []
+        if not tasks or (not job.script and tasks == job.indexes and self._array_directives(job)):
+            return [SubmitCommand(self.command(job, options, script), tuple(tasks))]
+        commands = []
+        for batch in self.batches(tasks):
+            with_array = [*options, *self.array_options(batch, job.throttle)]
+            commands.append(SubmitCommand(self.command(job, with_array, script), batch))
+        return commands
+
+    def _array_directives(self, job: JobRequest) -> list[Option]:
+        if job.indexes and self.fits_a_script(job.indexes):
+            return self.array_options(job.indexes, job.throttle)
+        return []
 
     def declared(self, script: str, options: Iterable[Option] = ()) -> dict[str, str]:
-        """By the fields in `flags`, as the scheduler spells them. The options come last."""
-        found = {}
+        """Returns the values that the script sets for the fields in `flags`.
+
+        The values are as the scheduler spells them. `options` override the script's directives.
+        """
+        values = {}
         for option in [*self.script_options(script), *options]:
             for flag, value in zip(option, [*option[1:], ""], strict=True):
                 key, equals, attached = flag.partition("=")
                 if flag in self.flags:
-                    found[self.flags[flag]] = value
+                    values[self.flags[flag]] = value
                 elif equals and flag.startswith("--") and key in self.flags:
-                    found[self.flags[key]] = attached
+                    values[self.flags[key]] = attached
                 elif flag[:2] in self.flags and self.attaches_values:
-                    found[self.flags[flag[:2]]] = flag[2:]
-        return found
+                    values[self.flags[flag[:2]]] = flag[2:]
+        return values
 
     def script_options(self, script: str) -> Iterator[Option]:
         for line in self.header(script):
@@ -144,11 +157,11 @@ class Submitter(ABC):
                     yield tuple(shlex.split(line.removeprefix(self.prefix), comments=True))
 
     def header(self, script: str) -> Iterable[str]:
-        """The lines in which directives count."""
+        """Returns the lines in which directives count."""
         return leading_comments(script)
 
     async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Answer:
-        """`mark` is unique. A scheduler that can do so without harm keeps it with the job."""
+        """Sends the command. A scheduler keeps the unique `mark` with the job, if that is safe."""
         return await answer_to(run, submit_command.command, self.phrases)
 
     def shown(self, command: Command) -> str:
@@ -156,9 +169,9 @@ class Submitter(ABC):
 
 
 def noted_paths(script: str) -> LogPaths | None:
-    """Of a script of ours that opens its log files itself, even after it was edited."""
-    found = dict(_LOG_NOTE.findall(script))
-    return LogPaths(found["output"], found.get("error", "")) if "output" in found else None
+    """Returns the paths noted in a script of ours that opens its own logs, even after edits."""
+    paths = dict(_LOG_NOTE.findall(script))
+    return LogPaths(paths["output"], paths.get("error", "")) if "output" in paths else None
 
 
 def leading_comments(script: str) -> list[str]:
@@ -176,7 +189,7 @@ def is_shell(script: str) -> bool:
 
 
 def given(**options: object) -> list[Option]:
-    """Single-letter flags, for those that have a value."""
+    """Returns a one-dash option for each keyword that has a value."""
     return [(f"-{flag}", str(value)) for flag, value in options.items() if value]
 
 
@@ -185,7 +198,7 @@ def words_of(options: Iterable[Option]) -> list[str]:
 
 
 def stepped(tasks: Sequence[int]) -> list[tuple[int, ...]]:
-    """For schedulers whose arrays are one range with one step."""
+    """Splits tasks for the schedulers whose arrays are one range with one step."""
     return list(map(tuple, progressions(tasks)))
 
 
@@ -194,7 +207,10 @@ def mail_letters(job: JobRequest) -> str:
 
 
 def forbidden(job: JobRequest, fields: str, characters: str, why: str) -> Iterator[Problem]:
-    """`characters` is a regular expression, and `why` has a place for the one that is found."""
+    """Yields a problem for each of the fields that holds a forbidden character.
+
+    `characters` is a regular expression, and `why` has a place for the character that is found.
+    """
     for field in fields.split():
-        if found := re.search(characters, getattr(job, field)):
-            yield field, why.format("a space" if found[0] == " " else found[0])
+        if match := re.search(characters, getattr(job, field)):
+            yield field, why.format("a space" if match[0] == " " else match[0])

@@ -27,7 +27,7 @@ class Tracker(Answering, ABC):
     """Answers the queries about the user's jobs, and writes the commands that change them."""
 
     lag: float = 0
-    """The seconds for which a job can be in neither the queue nor accounting."""
+    """A job can be in neither the queue nor accounting for this many seconds."""
     lists_finished: ClassVar[bool] = True
     """A task does not leave the queue before accounting has it."""
     keeps_arrays: bool = False
@@ -37,7 +37,7 @@ class Tracker(Answering, ABC):
     reads_marks: ClassVar[bool] = False
     """`recognises` goes by the mark, so it also distinguishes two identical jobs of ours."""
     cluster_name: str = ""
-    """A name that is the same on all login nodes, where the configuration reports none."""
+    """This name is the same on all login nodes. It serves if the configuration reports none."""
 
     @abstractmethod
     @answers(QueuedJobs)
@@ -65,7 +65,7 @@ class Tracker(Answering, ABC):
         return None
 
     def log_in_folder(self, job: Job, *, error: bool) -> str:
-        """The file's name, where the scheduler takes a folder for a log's path."""
+        """Returns the name that the scheduler gives a log whose path is a folder, if it can."""
         return ""
 
     def task_id(self, array_id: str, task: int) -> str:
@@ -73,10 +73,10 @@ class Tracker(Answering, ABC):
 
     @abstractmethod
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
-        """Each id is a report's own, or its `array_id`."""
+        """Returns the commands that act on the jobs. Each id is a job's `id` or its `array_id`."""
 
     async def send(self, run: Runner, command: Command) -> Answer:
-        """Whether it worked is only known by looking."""
+        """Sends the command. Only a later look at the jobs shows whether it worked."""
         return await answer_to(run, command)
 
     def shown(self, command: Command) -> str:
@@ -101,7 +101,7 @@ def as_tracked(job: Job) -> Job:
 
 
 async def is_same_folder(run: Runner, one: str, other: str) -> bool:
-    """Schedulers report a folder with or without its symbolic links."""
+    """Compares two paths. Schedulers report a folder with or without its symbolic links."""
     if posixpath.normpath(one) == posixpath.normpath(other):
         return True
     script = 'if [ "$1" -ef "$2" ]; then echo same; fi'
@@ -114,5 +114,5 @@ def chunks(ids: Iterable[str], size: int = _IDS_PER_COMMAND) -> list[list[str]]:
 
 
 def exit_code(code: int, signal: int) -> int:
-    """As a shell would tell it."""
+    """Returns the exit code as a shell would report it."""
     return 128 + signal if signal else code

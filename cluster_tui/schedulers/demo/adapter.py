@@ -95,7 +95,7 @@ class Demo(Scheduler):
 
     @answers(NodeList)
     async def nodes(self, query: NodeList, connection: Connection) -> Parsed[Node]:
-        """Turns the clock; the jobs, which are asked for next, are then of the same moment."""
+        """Advances the simulation. The jobs, which are asked for next, are of the same moment."""
         traffic = self._traffic
         traffic.advance(int(self._clock()))
         loads: dict[SimulatedNode, float] = defaultdict(float)
@@ -104,7 +104,11 @@ class Demo(Scheduler):
                 loads[host] += task.need.cores * traffic.tickets[task].kind.busy
         families = traffic.hosts.items()
         return Parsed(
-            tuple(_node(traffic, family, h, loads[h]) for family, hosts in families for h in hosts)
+            tuple(
+                _node(traffic, family, host, loads[host])
+                for family, hosts in families
+                for host in hosts
+            )
         )
 
     @answers(JobList)
@@ -116,12 +120,14 @@ class Demo(Scheduler):
         traffic.advance(max(not_before, traffic.simulator.now))
         running = sorted(traffic.simulator.running, key=lambda task: traffic.tickets[task][1:])
         jobs = [self._job([task]) for task in running]
-        arrays = groupby(traffic.simulator.queue, key=lambda t: (traffic.tickets[t].number, t.held))
+        arrays = groupby(
+            traffic.simulator.queue, key=lambda task: (traffic.tickets[task].number, task.held)
+        )
         jobs += [self._job(list(tasks)) for _, tasks in arrays]
         return jobs + traffic.stuck_jobs()
 
     def _job(self, tasks: list[Task]) -> Job:
-        """One task, or the waiting rest of an array."""
+        """Returns the record of one task, or of the waiting rest of an array."""
         task = tasks[0]
         kind, number, index = self._traffic.tickets[task]
         promise = self._traffic.simulator.promises.get(task)
@@ -155,10 +161,16 @@ class Demo(Scheduler):
             start=start,
             end=None if start is None else start + task.limit,
             priority=max(1, 1_000_000 - number),
-            wait=(HELD if task.held else _NEXT if promise else _BEHIND) if waiting else None,
+            wait=_wait(task, is_next=bool(promise)) if waiting else None,
             planned_nodes=tuple(sorted(host.name for host in promise.spare)) if promise else (),
             planned_shares=(share,) * task.nodes if promise else (),
         )
+
+
+def _wait(task: Task, *, is_next: bool) -> Wait:
+    if task.held:
+        return HELD
+    return _NEXT if is_next else _BEHIND
 
 
 def _node(traffic: Traffic, family: Family, host: SimulatedNode, load: float) -> Node:

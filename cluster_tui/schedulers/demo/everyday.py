@@ -75,7 +75,7 @@ class Everyday(Traffic):
         ]
 
     def _refill(self) -> None:
-        """The large jobs wait and the small ones overtake, which leaves some gaps, as in life."""
+        """Tops up the queue. Large jobs wait and small ones overtake, which leaves some gaps."""
         waiting = {self.tickets[task][:2] for task in self.simulator.queue}
         for family in scenario.FAMILIES:
             kinds = [kind for kind in scenario.BACKGROUND if kind.family is family]

@@ -18,7 +18,7 @@ class Playback(Traffic):
     partitions = (Partition(_PARTITION, default=True),)
 
     def __init__(self, start: int, workload: Workload) -> None:
-        """Its first job is submitted at `start`."""
+        """Plays the workload so that its first job is submitted at `start`."""
         machine = _regrouped(workload.machine) if workload.pooled else workload.machine
         gigabytes = math.ceil(machine.memory / GIB) or machine.cores * _GIGABYTES_PER_CORE
         numbers = range(1, machine.nodes + 1)
@@ -52,7 +52,7 @@ class Playback(Traffic):
 
 
 def _regrouped(machine: Machine) -> Machine:
-    """The same cores, on fewer nodes if it has very many."""
+    """Returns a machine with the same cores, on fewer nodes if it has very many."""
     total = machine.total_cores
     nodes = next(n for n in range(min(machine.nodes, _MOST_NODES), 0, -1) if not total % n)
     return Machine(nodes, total // nodes)

@@ -22,27 +22,27 @@ class DemoReserver(Reserver):
         self.reservations: dict[str, Reservation] = {}
         self._hosts = hosts
         self._numbers = count(1)
-        self._ordered: dict[tuple[str, ...], ReservationRequest] = {}
+        self._requests: dict[tuple[str, ...], ReservationRequest] = {}
 
     def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
         names = node_names(request.node_shares)
         when = in_utc(request.start, "%Y-%m-%dT%H:%M:%SZ"), spell_duration(request.walltime)
         argv = ("demo-reserve", plain_name(request), host_list(names), *when)
-        self._ordered[argv] = request
+        self._requests[argv] = request
         return [ReservationCommand(Command(argv), plain_name(request), request.node_shares)]
 
     def releases(self, booking: Booking, user: Identity) -> Sequence[Command]:
         return [Command(("demo-release", booking.id))]
 
     async def send(self, run: Runner, command: Command) -> Answer:
-        if request := self._ordered.get(command.argv):
+        if request := self._requests.get(command.argv):
             return Answer(ids=(self._reserve(request),), succeeded=True, certain=True)
         self._release(command.argv[1])
         return Answer(succeeded=True)
 
     def _reserve(self, request: ReservationRequest) -> str:
         number = f"R{next(self._numbers)}"
-        needs = [node_share.need for node_share in request.node_shares]
+        needs = [share.need for share in request.node_shares]
         self.reservations[number] = Reservation(
             f"{number} {plain_name(request)}",
             request.start,

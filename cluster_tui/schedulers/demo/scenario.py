@@ -6,10 +6,12 @@ from cluster_tui.model.node import NodeState, Partition, Rule
 from cluster_tui.model.units import DAY, HOUR, MINUTE
 
 USER = "demo"
-"""Whose jobs count as "mine"."""
+"""This user's jobs count as "mine"."""
 
 
 class Family(NamedTuple):
+    """The nodes of a family have the same hardware and partition."""
+
     prefix: str
     numbers: range
     partition: str
@@ -26,7 +28,7 @@ class Family(NamedTuple):
 
 
 class JobKind(NamedTuple):
-    """Memory, cores and GPUs are per node."""
+    """Describes jobs that one user submits. Memory, cores and GPUs are per node."""
 
     name: str
     user: str
@@ -37,9 +39,9 @@ class JobKind(NamedTuple):
     limits: tuple[int, ...]
     gpus: int = 0
     busy: float = 1.0
-    """Load per allocated core."""
+    """Each allocated core adds this much load."""
     tasks: int = 1
-    """Above 1 for an array."""
+    """An array has more than one task."""
     exit_code: int = 0
     qos: str = ""
 
@@ -105,7 +107,7 @@ BACKGROUND = (
     JobKind("assembly", "tomas", FAT, (1,), (32, 48), 16, _hours(24, 48), busy=0.6),
     JobKind("halo-finder", "ingrid", FAT, (1,), (64, 96), 12, _hours(12, 36), busy=0.9),
 )
-"""Long jobs, of which each family always has a few waiting."""
+"""Each family always has a few of these long jobs waiting."""
 FOREGROUND = (
     JobKind("test", USER, DEBUG, (1,), (2, 4), 2, _SHORT),
     JobKind("compile", "wei", DEBUG, (1,), (8,), 1, _SHORT, busy=0.8),
@@ -114,4 +116,4 @@ FOREGROUND = (
     JobKind("qc", "tomas", CPU, (1,), (4, 8), 2, _SHORT, busy=0.6),
     JobKind("eval", "noor", A100, (1,), (4,), 4, _SHORT, gpus=1, busy=0.5),
 )
-"""Quick jobs that slip into the gaps, so that something moves while one watches."""
+"""These quick jobs slip into the gaps, so that something moves while one watches."""

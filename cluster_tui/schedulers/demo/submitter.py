@@ -50,28 +50,34 @@ class DemoSubmitter(SlurmSubmitter):
 
     async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Answer:
         script = submit_command.command.stdin
-        said = self.declared(script, [(word,) for word in submit_command.command.argv])
-        job, problems = JobRequest.read(said | {"exclusive": "exclusive" in said, "output": ""})
-        families = traffic.hosts if (traffic := self._traffic) else ()
-        needs = {each: _need(each, job) for each in families if _serves(each, job)}
+        declared = self.declared(script, [(word,) for word in submit_command.command.argv])
+        job, problems = JobRequest.read(
+            declared | {"exclusive": "exclusive" in declared, "output": ""}
+        )
+        traffic = self._traffic
+        families = traffic.hosts if traffic else ()
+        needs = {family: _need(family, job) for family in families if _serves(family, job)}
         if problems or not (needs and traffic):
-            words = next(iter(problems.values()), "no node of the demo can serve that")
-            return Answer(words, refused=True)
+            message = next(iter(problems.values()), "no node of the demo can serve that")
+            return Answer(message, refused=True)
         limit = job.spec.walltime or HOUR
         roomy = (
-            f
-            for f, need in needs.items()
-            if traffic.could_start(f, job.spec.node_count, need, limit)
+            family
+            for family, need in needs.items()
+            if traffic.could_start(family, job.spec.node_count, need, limit)
         )
-        need = needs[family := next(roomy, next(iter(needs)))]
+        family = next(roomy, next(iter(needs)))
+        need = needs[family]
         sleep = re.search(r"^sleep (\d{1,6})\b", script, re.MULTILINE)
         ending = re.search(r"(?:\bexit (\d{1,3})|^(false))\s*\Z", script, re.MULTILINE)
         kind = JobKind(job.name, scenario.USER, family, (), (), 0, (), job.spec.gpus)._replace(
             tasks=1 + len(submit_command.tasks), exit_code=int(ending[1] or 1) if ending else 0
         )
-        times = limit, int(sleep[1]) if sleep else _USUAL_RUNTIME
+        runtime = int(sleep[1]) if sleep else _USUAL_RUNTIME
         tasks = submit_command.tasks or (1,)
-        number = traffic.enter(kind, job.spec.node_count, need, *times, tasks, job.spec.hosts)
+        number = traffic.enter(
+            kind, job.spec.node_count, need, limit, runtime, tasks, job.spec.hosts
+        )
         return Answer(ids=(str(number),), succeeded=True, certain=True)
 
 

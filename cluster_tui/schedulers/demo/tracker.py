@@ -25,14 +25,14 @@ class DemoTracker(Tracker):
     keeps_arrays = True
 
     def __init__(self, traffic: Traffic, jobs: Callable[[], list[Job]]) -> None:
-        """`jobs` turns the clock."""
+        """Takes a function `jobs` that advances the simulation to now, and lists its jobs."""
         self._traffic = traffic
         self._jobs = jobs
 
     @answers(QueuedJobs)
     async def queued(self, query: QueuedJobs, connection: Connection) -> list[Job]:
-        """The demo's queue keeps the finished jobs too."""
-        return self._reports()
+        """Lists the finished jobs too, since the demo's queue keeps them."""
+        return self._own_tasks()
 
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
@@ -47,9 +47,9 @@ class DemoTracker(Tracker):
             self._traffic.act(verb, int(number), tasks)
         return Answer(succeeded=True)
 
-    def _reports(self) -> list[Job]:
-        own = (job for job in self._jobs() if job.user == scenario.USER)
-        active = [report for job in own for report in self.tasks_of(job)]
+    def _own_tasks(self) -> list[Job]:
+        own_jobs = (job for job in self._jobs() if job.user == scenario.USER)
+        active = [task for job in own_jobs for task in self.tasks_of(job)]
         return [*map(self._ended, self._traffic.endings), *active]
 
     def _ended(self, ending: Ending) -> Job:
@@ -83,10 +83,10 @@ class DemoTracker(Tracker):
 
     async def read(self, path: str, offset: int, most: int) -> Piece:
         named = re.findall(r"\d+(?:_\d+)?", path)
-        for report in self._reports():
-            if report.id in named and report.start is not None:
-                seconds = (report.end or self._traffic.simulator.now) - report.start
-                return piece_of("".join(_log(report, seconds)).encode(), offset, most)
+        for job in self._own_tasks():
+            if job.id in named and job.start is not None:
+                seconds = (job.end or self._traffic.simulator.now) - job.start
+                return piece_of("".join(_log(job, seconds)).encode(), offset, most)
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
 
     async def folder(self, path: str) -> Folder:
@@ -96,15 +96,15 @@ class DemoTracker(Tracker):
         return _HOME, _HOME
 
 
-def _log(report: Job, seconds: int) -> Iterator[str]:
-    yield f"\x1b[1mA simulated log of job {report.id}: the demo runs no command.\x1b[0m\n"
+def _log(job: Job, seconds: int) -> Iterator[str]:
+    yield f"\x1b[1mA simulated log of job {job.id}: the demo runs no command.\x1b[0m\n"
     steps, rest = divmod(seconds, _STEP)
     for step in range(1, min(steps, _MOST_STEPS) + 1):
         yield from (_progress(step, second) for second in range(_STEP))
         yield f"\rstep {step:<4} \x1b[32mconverged\x1b[0m  residual {1 / (1 + step) ** 2:.3e}\n"
     yield from (_progress(steps + 1, second) for second in range(rest + 1))
-    if not report.active:
-        yield f"\n\x1b[{32 if report.exit_code == 0 else 31}m{report.state_word}\x1b[0m\n"
+    if not job.active:
+        yield f"\n\x1b[{32 if job.exit_code == 0 else 31}m{job.state_word}\x1b[0m\n"
 
 
 def _progress(step: int, second: int) -> str:

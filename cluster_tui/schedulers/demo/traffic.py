@@ -17,6 +17,8 @@ _MOST_ENDINGS = 1_000
 
 
 class Ticket(NamedTuple):
+    """Says which job a task of the simulator belongs to."""
+
     kind: JobKind
     number: int
     array_index: int
@@ -31,7 +33,7 @@ class Ending(NamedTuple):
 
 
 class Traffic:
-    """A subclass brings the hardware, and other people's jobs."""
+    """Runs jobs on the simulator. A subclass brings the hardware, and other people's jobs."""
 
     partitions: ClassVar[tuple[Partition, ...]]
     out_of_service: ClassVar[Mapping[str, tuple[NodeState, str]]] = {}
@@ -48,7 +50,7 @@ class Traffic:
         self.simulator = Simulator(now)
         self.tickets: dict[Task, Ticket] = {}
         self.endings: deque[Ending] = deque(maxlen=_MOST_ENDINGS)
-        """Of the demo's own user."""
+        """Only the endings of the demo user's own tasks are kept."""
         self.withdrawn: set[int] = set()
         self.last_number = 0
 
@@ -56,7 +58,7 @@ class Traffic:
         return ()
 
     def stuck_jobs(self) -> list[Job]:
-        """Those that no scheduler will start."""
+        """Returns the jobs that no scheduler will start."""
         return []
 
     def progress(self) -> str:
@@ -89,7 +91,7 @@ class Traffic:
         indexes: Iterable[int],
         only: Collection[str],
     ) -> int:
-        """A job that the user submits. Returns its number."""
+        """Submits a job of the user's, and returns its number."""
         pool = tuple(host for host in self._pools[kind.family] if host.name in only)
         if only and not pool:
             raise RefusedError("those nodes are out of service")
@@ -111,7 +113,7 @@ class Traffic:
         *,
         pool: tuple[SimulatedNode, ...] = (),
     ) -> None:
-        """To the job with the last number."""
+        """Adds a task to the job that has the last number."""
         pool = pool or self._pools[kind.family]
         task = Task(pool, nodes, need, limit, runtime, self.simulator.now)
         self.tickets[task] = Ticket(kind, self.last_number, index)

@@ -67,7 +67,7 @@ def _command(line: str, saved_as: str) -> Command:
 _HELP = replace(_command("qstat -help", "qstat-help.txt"), lenient=True)
 _COMPLEXES = _command("qconf -sc", "qconf-sc.txt")
 _HOSTS = _command("qhost -xml -q -F", "qhost.xml")
-_JOBS = _command("qstat -xml -f -r -u *", "qstat.xml")  # without -u, only the caller's
+_JOBS = _command("qstat -xml -f -r -u *", "qstat.xml")  # without -u it lists only our own jobs
 _DETAILS = _command("qstat -xml -j *", "qstat-j.xml")
 
 
@@ -226,7 +226,7 @@ class GridEngine(Scheduler):
     async def timing_rules(
         self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None
     ) -> TimingRules:
-        return TimingRules(gap=60)  # its DURATION_OFFSET
+        return TimingRules(gap=60)  # Grid Engine's DURATION_OFFSET
 
     async def submitter(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
         from cluster_tui.schedulers.gridengine.submitter import GridEngineSubmitter

@@ -22,22 +22,22 @@ from cluster_tui.schedulers.gridengine.values import Consumables
 @dataclass(frozen=True)
 class ConfigurationAnswer(Parsed[About]):
     counted: Mapping[str, str] = field(default_factory=dict)
-    """JOB or HOST for each consumable that is not taken once for each slot."""
+    """Maps each consumable that is not taken once for each slot to JOB or HOST."""
 
 
 @dataclass(frozen=True)
 class ReservationAnswer(Parsed[Reservation]):
     gpus_now: Mapping[str, int] = field(default_factory=dict)
-    """The GPUs of each host that running reservations hold."""
+    """Running reservations hold this many GPUs of each host."""
 
 
 @dataclass(frozen=True)
 class QstatAnswer(Parsed[Job]):
     hosts_by_name: Mapping[str, hosts.Host] = field(default_factory=dict)
-    """What the job list reports about the hosts."""
+    """The job list reports on the hosts too."""
     gpu_totals: Mapping[str, int] = field(default_factory=dict)
     counted_with: Parsed[hosts.Host] | None = None
-    """The list of hosts from which `gpu_totals` were counted."""
+    """`gpu_totals` were counted from this list of hosts."""
 
 
 def count_gpus(listed: Iterable[hosts.Host], jobs: Iterable[Job]) -> Counter[str]:
@@ -80,7 +80,7 @@ def _nodes(answers: Answers) -> tuple[Node, ...]:
 
 
 def _with_queue_limit(job: Job, limits: Mapping[str, int | None]) -> Job:
-    """A running job that named no time limit has that of its queue."""
+    """Gives a running job that named no time limit that of its queue."""
     if job.time_limit is not None or not job.limit_known:
         return job
     if job.partition not in limits:

@@ -1,4 +1,4 @@
-"""Why a job waits, from `qstat -j`; the job list does not tell."""
+"""Why a job waits, from `qstat -j`. The job list does not report it."""
 
 import re
 from collections import defaultdict
@@ -13,23 +13,23 @@ _START = re.compile(r"^execution_time: +(.*\S)", re.MULTILINE)
 _SCHEDULING = re.compile(r"^scheduling info:(.*(?:\n +.*)*)", re.MULTILINE)
 _PLACE = re.compile(r'"[^"]*"')
 _FOR_ALL_JOBS = "queue instance"
-_MOST_TOLD = 8
+_MOST_CAUSES = 8
 
 
 def parse_causes(reply: Reply) -> Causes:
-    """Scheduling info is empty, or says so, unless the site has set schedd_job_info."""
+    """Reads the errors and the scheduling info, which needs the site to set schedd_job_info."""
     text = "".join(reply)
-    notes = [line.strip() for found in _SCHEDULING.findall(text) for line in found.splitlines()]
+    notes = [line.strip() for block in _SCHEDULING.findall(text) for line in block.splitlines()]
     notes.sort(key=lambda note: note.startswith(_FOR_ALL_JOBS))
-    told = _gathered([*_ERROR.findall(text), *filter(None, notes)])
-    if len(told) > _MOST_TOLD:
-        told[_MOST_TOLD:] = [f"and {len(told) - _MOST_TOLD:,} more; qstat -j lists them"]
+    causes = _merge_alike([*_ERROR.findall(text), *filter(None, notes)])
+    if len(causes) > _MOST_CAUSES:
+        causes[_MOST_CAUSES:] = [f"and {len(causes) - _MOST_CAUSES:,} more; qstat -j lists them"]
     start = _START.search(text)
-    return Causes(tuple(map(clean, told)), values.printed_time(start[1]) if start else None)
+    return Causes(tuple(map(clean, causes)), values.printed_time(start[1]) if start else None)
 
 
-def _gathered(notes: list[str]) -> list[str]:
-    """A large cell says the same of thousands of hosts."""
+def _merge_alike(notes: list[str]) -> list[str]:
+    """Merges notes that differ only in a name: a large cell says the same of thousands of hosts."""
     alike = defaultdict(list)
     for note in dict.fromkeys(notes):
         alike[_PLACE.sub("", note, count=1)].append(note)

@@ -19,31 +19,32 @@ _ANY = "*"
 
 @dataclass(frozen=True)
 class Cell:
-    """What a Grid Engine cell has defined. With nothing known, commands leave it the choices."""
+    """Holds what a Grid Engine cell has defined. What is unknown is left to the cell to choose."""
 
     names: Consumables
     complexes: frozenset[str] = frozenset()
     consumables: frozenset[str] = frozenset()
     queues: Sequence[dict[str, str]] = ()
     allocation_rules: Mapping[str, str] = field(default_factory=dict)
-    """The way in which each parallel environment spreads its slots."""
+    """Maps each parallel environment to the way in which it spreads its slots."""
 
     async def with_access_lists(self, run: Runner, user: Identity) -> Identity:
-        """The user, with those of the queues' access lists that they are on."""
+        """Adds to the user those access lists of the queues that they are on."""
         keys = ("user_lists", "xuser_lists")
-        lists = {name for q in self.queues for key in keys for name in site.listed(q.get(key, ""))}
+        settings = (queue.get(key, "") for queue in self.queues for key in keys)
+        lists = {name for setting in settings for name in site.listed(setting)}
         if not lists:
             return user
         text = "".join(await run(Command(("qconf", "-su", ",".join(sorted(lists))))))
-        return replace(user, memberships={**user.memberships, "list": _own(text, user)})
+        return replace(user, memberships={**user.memberships, "list": _lists_naming(text, user)})
 
     @property
     def memory(self) -> str | None:
-        """Where none is consumable, a limit is the next best."""
+        """Returns the resource for memory. If none is consumable, a limit is the next best."""
         return self.names.memory(self.consumables) or self.names.memory(self.complexes)
 
     def environment(self, rules: Sequence[str], queues: Sequence[str]) -> str | None:
-        """One that all of these queues offer, by the first of the rules that there is one for."""
+        """Returns a parallel environment that all the queues offer, trying the rules in order."""
         if not self.allocation_rules:
             return _ANY
         offered = [_environments(queue) for queue in self.queues if queue.get("qname") in queues]
@@ -53,15 +54,17 @@ class Cell:
         )
 
     def resources(self, slots: int, gpus: int, memory: int) -> Iterator[str]:
-        """The amounts are for one host, but Grid Engine takes them for each slot."""
+        """Yields the requests for these amounts on one host. Grid Engine takes most per slot."""
         names = self.names
         for name, amount, unit in (
             (names.gpu(self.consumables) or names.gpu_name or "gpu", gpus, ""),
             (self.memory, memory // MIB, "M"),
         ):
             if name and amount:
-                share = amount * 10**6 // (1 if name in names.counted else slots) / 10**6
-                yield f"{name}={f'{share:.6f}'.rstrip('0').rstrip('.')}{unit}"
+                divisor = 1 if name in names.counted else slots
+                share = amount * 10**6 // divisor / 10**6  # rounded down, so that the sum fits
+                number = f"{share:.6f}".rstrip("0").rstrip(".")
+                yield f"{name}={number}{unit}"
 
 
 class CellDefinition(Query[Cell]):
@@ -93,8 +96,8 @@ def _environments(queue: dict[str, str]) -> tuple[str, ...]:
     return site.listed(queue.get("pe_list", ""))
 
 
-def _own(text: str, user: Identity) -> list[str]:
-    """Of `qconf -su`: the lists that name the user, or one of their groups."""
+def _lists_naming(text: str, user: Identity) -> list[str]:
+    """Returns the lists in a reply of `qconf -su` that name the user or one of their groups."""
     mine = {user.user, *(f"@{group}" for group in user.memberships.get("group", ()))}
     lists = re.findall(r"^name +(\S+).*?^entries +(.*?)$", text.replace("\\\n", " "), re.M | re.S)
     return [name for name, entries in lists if mine.intersection(site.listed(entries))]

@@ -11,11 +11,11 @@ from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.parsing import parse_each
 
 _WAITING = Wait(Outlook.UNKNOWN, "not started", "This listing does not tell why it waits.")
-_MILLISECONDS_FROM = 10**11  # Univa counts in them
+_MILLISECONDS_FROM = 10**11  # Univa's times are in milliseconds
 
 
 def parse_detailed_jobs(document: Element) -> Parsed[Job]:
-    """One for each job. Of an array, only the first task that has started is read."""
+    """Returns one record for each job. Only the first started task of an array is read."""
     entries = [each for each in document.iter() if each.find("JB_job_number") is not None]
     return parse_each(entries, _job, "job", lambda each: each.findtext("JB_job_number", ""))
 
@@ -24,16 +24,15 @@ def _job(element: Element) -> Job:
     fields = {child.tag: (child.text or "").strip() for child in element}
     task = next((each for each in element.iter() if each.find("JAT_status") is not None), None)
     start = None if task is None else _moment(task.findtext("JAT_start_time"))
-    node_shares = [] if task is None else task.findall(".//JG_qname/..")
+    instances = [] if task is None else task.findall(".//JG_qname/..")
     slots: Counter[str] = Counter()
-    for node_share in node_shares:
-        slots[word(node_share.findtext("JG_qhostname", ""))] += values.whole(
-            node_share.findtext("JG_slots")
-        )
+    for instance in instances:
+        host = word(instance.findtext("JG_qhostname", ""))
+        slots[host] += values.whole(instance.findtext("JG_slots"))
     asked = element.findall("JB_hard_resource_list//CE_name/..")
     requests = {each.findtext("CE_name"): each.findtext("CE_stringval") for each in asked}
     limit = values.duration(requests.get("h_rt"))
-    queues = (node_share.findtext("JG_qname", "").partition("@")[0] for node_share in node_shares)
+    queues = (instance.findtext("JG_qname", "").partition("@")[0] for instance in instances)
     state = JobState.RUNNING if start else JobState.PENDING
     return Job(
         id=str(numbers.count(fields["JB_job_number"])),

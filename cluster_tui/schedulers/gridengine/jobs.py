@@ -15,7 +15,8 @@ from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.parsing import parse_each
 
-_Entry = tuple[str, Element]  # with its queue instance, if it has one
+_Entry = tuple[str, Element]
+"""An entry is the name of a queue instance, which may be empty, and a job listed under it."""
 _PRIORITY_SCALE = 100_000
 _ERROR = Wait(
     Outlook.NEVER,
@@ -29,7 +30,7 @@ _QUEUED = Wait(
 
 
 def parse_jobs(document: Element, names: Consumables, zone: tzinfo | None) -> Parsed[Job]:
-    """A parallel job is listed under each of its queue instances."""
+    """Parses the job list, in which a parallel job appears under each of its queue instances."""
     if document.find("queue_info") is None:
         raise UnreadableError("not a list of jobs: it has no queue_info")
     entries = defaultdict(list)
@@ -61,14 +62,12 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
     fields = {child.tag: child.text or "" for child in element}
     letters = fields["state"].strip()
     state = _state(letters, placed=bool(parts[0][0]))
-    number, tasks = (
-        str(numbers.count(fields["JB_job_number"].strip())),
-        fields.get("tasks", "").strip(),
-    )
+    number = str(numbers.count(fields["JB_job_number"].strip()))
+    tasks = fields.get("tasks", "").strip()
     requests = {
-        each.get("name", ""): (each.text or "").strip()
+        child.get("name", ""): (child.text or "").strip()
         for tag in ("def_hard_request", "hard_request")
-        for each in element.findall(tag)
+        for child in element.findall(tag)
     }
     slots: Counter[str] = Counter()
     for instance, part in parts:
@@ -76,15 +75,19 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
 
     gpu, memory = names.gpu(requests), names.memory(requests)
     gpus = names.taken(gpu or "", values.number(requests.get(gpu or "")) or 0, slots.values())
-    sizes = (
-        names.taken(memory, values.size(requests[memory]) or 0, slots.values()) if memory else []
-    )
+    sizes = []
+    if memory:
+        sizes = names.taken(memory, values.size(requests[memory]) or 0, slots.values())
     waiting = state is JobState.PENDING
-    asked = [each.text or "" for each in element.findall("hard_req_queue")]
-    queues = (
-        name.partition("@")[0] for name in (asked if waiting else [name for name, _ in parts])
-    )
-    after = [clean(each.text or "") for each in element.findall("predecessor_jobs")]
+    if waiting:
+        instances = [child.text or "" for child in element.findall("hard_req_queue")]
+        is_serial = "requested_pe" not in fields and slots.total() == 1
+        node_count = 1 if is_serial else 0  # a parallel job's nodes are not known yet
+    else:
+        instances = [name for name, _ in parts]
+        node_count = len(slots)
+    queues = (name.partition("@")[0] for name in instances)
+    after = [clean(child.text or "") for child in element.findall("predecessor_jobs")]
     limit = values.duration(requests.get("h_rt"))
     start = None if waiting else values.moment(fields.get("JAT_start_time"), zone)
     return Job(
@@ -99,9 +102,7 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
         label="error" if "E" in letters else "",
         partitions=tuple(dict.fromkeys(word(name) for name in queues if name and "*" not in name)),
         nodes=() if waiting else tuple(slots),
-        node_count=int("requested_pe" not in fields and slots.total() == 1)
-        if waiting
-        else len(slots),
+        node_count=node_count,
         cores=slots.total(),
         memory=sum(sizes) or None,
         gpus=sum(gpus),
@@ -118,7 +119,7 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
 
 
 def _state(letters: str, *, placed: bool) -> JobState:
-    """The `state` attribute is no guide: it calls a suspended job running."""
+    """Reads the state's letters. The `state` attribute would call a suspended job running."""
     if "q" in letters or "w" in letters or not placed:
         return JobState.PENDING
     if set(letters) & set("sSTN"):

@@ -29,68 +29,66 @@ class GridEngineReserver(Reserver):
         self._cell = cell
 
     def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
-        """Resources are asked for per slot, so only like hosts can share a reservation."""
+        """Groups hosts that are alike into one reservation, since resources are given per slot."""
 
-        def kind(node_share: NodeShare) -> object:
-            return (
-                (node_share.cores, node_share.gpus)
-                if node_share.gpus or not node_share.need.whole
-                else None
-            )
+        def kind(share: NodeShare) -> object:
+            if share.need.whole and not share.gpus:
+                return None  # whole nodes can share a reservation, whatever their sizes
+            return share.cores, share.gpus
 
-        orders = []
-        for node_shares in grouped(request.node_shares, kind).values():
-            if (environment := self._environment(node_shares)) is not None:
-                orders.append(self._order(request, node_shares, environment))
+        commands = []
+        for shares in grouped(request.node_shares, kind).values():
+            if (environment := self._environment(shares)) is not None:
+                commands.append(self._command(request, shares, environment))
             else:
-                orders += [
-                    self._order(request, [each], self._for_one(each)) for each in node_shares
-                ]
-        return orders
+                for share in shares:
+                    environment = self._required_environment(share)
+                    commands.append(self._command(request, [share], environment))
+        return commands
 
-    def _for_one(self, node_share: NodeShare) -> str:
-        if (environment := self._environment([node_share])) is None:
-            queue, slots = node_share.partition.name, node_share.cores
+    def _required_environment(self, share: NodeShare) -> str:
+        if (environment := self._environment([share])) is None:
+            queue, slots = share.partition.name, share.cores
             raise RefusedError(f"{queue} has no parallel environment for {slots} slots")
         return environment
 
-    def _environment(self, node_shares: Sequence[NodeShare]) -> str | None:
-        """One that is sure to put the right number of slots on each host."""
-        slots = {node_share.cores for node_share in node_shares}
-        if slots == {1} and len(node_shares) == 1:
-            return ""
-        rules = ["$pe_slots"] * (len(node_shares) == 1) + [*map(str, slots)] * (len(slots) == 1)
-        rules += ["$round_robin"] + ["$fill_up"] * (
-            len(node_shares) == 1 or node_shares[0].need.whole
-        )
-        return self._cell.environment(
-            rules, [node_share.partition.name for node_share in node_shares]
-        )
+    def _environment(self, shares: Sequence[NodeShare]) -> str | None:
+        """Returns a parallel environment that is sure to put the right slots on each host.
 
-    def _order(
-        self, request: ReservationRequest, node_shares: Sequence[NodeShare], environment: str
+        It is empty if none is needed, and None if none fits.
+        """
+        slots = {share.cores for share in shares}
+        one_host = len(shares) == 1
+        if slots == {1} and one_host:
+            return ""
+        rules = ["$pe_slots"] if one_host else []
+        if len(slots) == 1:
+            rules.append(str(shares[0].cores))
+        rules.append("$round_robin")
+        if one_host or shares[0].need.whole:
+            rules.append("$fill_up")
+        return self._cell.environment(rules, [share.partition.name for share in shares])
+
+    def _command(
+        self, request: ReservationRequest, shares: Sequence[NodeShare], environment: str
     ) -> ReservationCommand:
         name = plain_name(request)
-        size = (
-            ["-pe", environment, str(sum(node_share.cores for node_share in node_shares))]
-            if environment
-            else []
-        )
-        amounts = node_shares[0].cores, node_shares[0].gpus, node_shares[0].need.memory
+        size = []
+        if environment:
+            size += ["-pe", environment, str(sum(share.cores for share in shares))]
+        amounts = shares[0].cores, shares[0].gpus, shares[0].need.memory
         if resources := ",".join(self._cell.resources(*amounts)):
             size += ["-l", resources]
         when = [] if request.at_once else ["-a", in_utc(request.start, posix.STAMP)]
-        instances = ",".join(
-            f"{node_share.partition.name}@{node_share.node.name}" for node_share in node_shares
-        )
+        instances = ",".join(f"{share.partition.name}@{share.node.name}" for share in shares)
         argv = ("qrsub", "-N", name, *when, "-d", clock_duration(request.walltime), "-q", instances)
         # The job takes what was reserved, which also limits its time and names its hosts.
-        unsaid = dict.fromkeys(("nodes", "cores", "memory", "gpus", "exclusive", "hosts"), "")
+        cleared = dict.fromkeys(("nodes", "cores", "memory", "gpus", "exclusive", "hosts"), "")
         return ReservationCommand(
             Command((*argv, *size, *request.details.options), env=IN_UTC),
             name,
-            node_shares,
-            job_fields=unsaid | {"extra": shlex.join(size), "partition": "", "walltime": ""},
+            shares,
+            job_fields=cleared | {"extra": shlex.join(size), "partition": "", "walltime": ""},
             usage=" ".join(["qsub", "-ar", NEW_ID, *size, "SCRIPT"]),
         )
 

@@ -32,7 +32,7 @@ MARK_KEY = "cluster_tui"
 _PLACEHOLDERS = {"j": "$JOB_ID", "A": "$JOB_ID", "a": "$TASK_ID"}
 _LETTERS = {"$JOB_ID": "%A", "$TASK_ID": "%a", "$JOB_NAME": "%x", "$USER": "%u", "$HOSTNAME": "%N"}
 _NOT_IN_A_PATH = r"""['"#,:$\\]"""
-"""A directive drops the quotes and ends at #, and the others are qsub's own syntax."""
+"""A directive drops quotes and ends at #. The other characters are qsub's own syntax."""
 _KEYWORDS = ("none", "all", "template")
 _SPREADING = ("$round_robin", "$fill_up")
 
@@ -58,7 +58,9 @@ class GridEngineSubmitter(Submitter):
 
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
-        self.fields = ALL_FIELDS - {"qos"} - ({"exclusive"} - cell.complexes)
+        self.fields = ALL_FIELDS - {"qos"}
+        if "exclusive" not in cell.complexes:
+            self.fields -= {"exclusive"}
 
     def redirects(self, job: JobRequest) -> bool:
         return not job.script and bool(re.search(_NOT_IN_A_PATH, job.output + job.error))
@@ -85,39 +87,52 @@ class GridEngineSubmitter(Submitter):
         if job.memory and not self._cell.memory:
             yield "memory", "no resource stands for memory here; name it in memory_resource"
         if self._environment(job) is None:
-            spread = f" on each of {job.spec.node_count} nodes" * (job.spec.node_count > 1)
-            words = f"no parallel environment gives {job.spec.cores_per_node} slots{spread}"
-            yield "nodes" if spread else "cores" if job.cores else "tasks", words
+            message = f"no parallel environment gives {job.spec.cores_per_node} slots"
+            if job.spec.node_count > 1:
+                yield "nodes", f"{message} on each of {job.spec.node_count} nodes"
+            else:
+                yield "cores" if job.cores else "tasks", message
 
     def options(self, job: JobRequest) -> list[Option]:
-        environment = self._environment(job)
-        slots = str(job.spec.node_count * job.spec.cores_per_node)
-        resources = [
-            *([f"h_rt={clock_duration(job.spec.walltime)}"] * bool(job.walltime)),
-            *self._cell.resources(job.spec.cores_per_node, job.spec.gpus, job.spec.memory),
-            *(["exclusive=true"] * job.exclusive),
-            *([f"hostname={'|'.join(job.spec.hosts)}"] * bool(job.hosts)),
-            *filter(None, [job.constraint]),
-        ]
+        options = given(N=job.name, q=job.partition, P=job.account, ar=job.reservation)
+        if environment := self._environment(job):
+            options.append(("-pe", environment, str(job.spec.node_count * job.spec.cores_per_node)))
+        options += [("-l", resource) for resource in self._resources(job)]
         paths = ("/dev/null", "") if self.redirects(job) else (job.output, job.error)
         output, error = (filled(path, _PLACEHOLDERS) for path in paths)
-        return [
-            *given(N=job.name, q=job.partition, P=job.account, ar=job.reservation),
-            *([("-pe", environment, slots)] if environment else []),
-            *(("-l", resource) for resource in resources),
-            *given(M=job.mail, m=mail_letters(job), o=output, e=error),
-            *given(j="n" if error else "y" if output else ""),
-            *([] if job.script else [("-S", "/bin/bash"), ("-cwd",)]),
-            *([("-notify",)] * job.scratch),  # a warning signal comes before the kill
-        ]
+        options += given(M=job.mail, m=mail_letters(job), o=output, e=error)
+        if error:
+            options.append(("-j", "n"))
+        elif output:
+            options.append(("-j", "y"))
+        if not job.script:
+            options += [("-S", "/bin/bash"), ("-cwd",)]
+        if job.scratch:  # a warning signal then comes before the kill
+            options.append(("-notify",))
+        return options
+
+    def _resources(self, job: JobRequest) -> Iterator[str]:
+        if job.walltime:
+            yield f"h_rt={clock_duration(job.spec.walltime)}"
+        yield from self._cell.resources(job.spec.cores_per_node, job.spec.gpus, job.spec.memory)
+        if job.exclusive:
+            yield "exclusive=true"
+        if job.hosts:
+            yield f"hostname={'|'.join(job.spec.hosts)}"
+        if job.constraint:
+            yield job.constraint
 
     def _environment(self, job: JobRequest) -> str | None:
-        """Empty if it needs none. Unless tasks have threads, the cell may spread them its way."""
+        """Returns the job's parallel environment: empty if it needs none, and None if none fits.
+
+        Unless the tasks have threads, the cell may spread them in its own way.
+        """
         slots, one_host = job.spec.cores_per_node, job.spec.node_count == 1
         if (slots == 1 and one_host) or "-pe" in words_of(job.extra_options):
             return ""
-        rules = ["$pe_slots"] * one_host + [str(slots)]
-        rules += _SPREADING if (job.cores or 1) == 1 else ()
+        rules = ["$pe_slots", str(slots)] if one_host else [str(slots)]
+        if (job.cores or 1) == 1:
+            rules += _SPREADING
         return self._cell.environment(rules, job.partition.split(",") if job.partition else ())
 
     def directory_option(self, path: str) -> Option:
@@ -128,37 +143,42 @@ class GridEngineSubmitter(Submitter):
 
     def array_options(self, tasks: Sequence[int], throttle: int) -> list[Option]:
         step = tasks[1] - tasks[0] if len(tasks) > 1 else 1
-        return given(t=f"{tasks[0]}-{tasks[-1]}" + f":{step}" * (step > 1), tc=throttle)
+        indexes = f"{tasks[0]}-{tasks[-1]}"
+        if step > 1:
+            indexes += f":{step}"
+        return given(t=indexes, tc=throttle)
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
         begin, more = job.spec.start, []
         if job.script:
-            said = self.declared(script, options)
-            # The queue's shell, often csh, would stand over the #! line.
-            more = given(S="shell" not in said and interpreter(script)[0])
-            more += [] if "directory" in said else [("-cwd",)]
+            declared = self.declared(script, options)
+            if "shell" not in declared:  # the queue's shell, often csh, would override the #! line
+                more += given(S=interpreter(script)[0])
+            if "directory" not in declared:
+                more.append(("-cwd",))
         after = ",".join(ref.number for ref in job.after[1])
-        more += given(a=begin and in_utc(begin, posix.STAMP), hold_jid=after)
+        more += given(a=in_utc(begin, posix.STAMP) if begin else "", hold_jid=after)
         argv = ("qsub", "-terse", *words_of([*options, *more]), "-ac", f"{MARK_KEY}=MARK")
         env = IN_UTC if begin else {}
         return Command(argv, env=env, stdin=script, cwd=job.directory)
 
     async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Answer:
-        """The mark goes into the job's context, which only adds to what the user puts there."""
-        marked = replace(
-            submit_command.command, argv=(*submit_command.command.argv[:-1], f"{MARK_KEY}={mark}")
-        )
+        """Puts the mark into the job's context, which only adds to what the user puts there."""
+        command = submit_command.command
+        marked = replace(command, argv=(*command.argv[:-1], f"{MARK_KEY}={mark}"))
         return await super().send(run, submit_command._replace(command=marked), mark)
 
-    def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:
-        return log_paths(said.get("output", ""), said.get("error", ""), said.get("join", ""))
+    def log_paths(self, job: JobRequest, declared: Mapping[str, str]) -> LogPaths:
+        return log_paths(
+            declared.get("output", ""), declared.get("error", ""), declared.get("join", "")
+        )
 
     def header(self, script: str) -> Iterable[str]:
         return script.split("\n")
 
 
 def log_paths(output: str, error: str, join: str) -> LogPaths:
-    """One that is not given is the job's folder, in which the file has its usual name."""
+    """Converts qsub's paths. An empty one means the job's folder, and the log's usual name."""
     both = [from_native(re.sub(r"^.*:", "", path), _LETTERS) or "." for path in (output, error)]
     both = [re.sub(r"^\$HOME", "~", path) for path in both]
     return LogPaths(both[0], "" if join.lower().startswith("y") else both[1])

@@ -31,6 +31,7 @@ from cluster_tui.schedulers.numbers import in_utc
 from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.tracker import Tracker, chunks
 
+# Two or more spaces follow a key, or only one if the key fills its column.
 _FIELD = re.compile(r"^(\w[\w -]*?):? {2,}(.*?) *$|^(\w+) (.*?) *$", re.MULTILINE)
 _USUAL_FLUSH_TIME, _SLACK = 15, 10
 _OVER_A_LIMIT, _SIGNALLED, _KILLED = 37, 100, 137
@@ -55,7 +56,7 @@ class GridEngineTracker(Tracker):
 
     @answers(IsSubmittedJob)
     async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
-        """Only the queue has the mark; accounting does not keep it."""
+        """Looks for the mark in the queue. Accounting does not keep it."""
         command = Command(("qstat", "-j", query.job.number), env=posix.ENV, lenient=True)
         fields = _fields("".join(await connection.run(command)))
         if "job_number" not in fields:
@@ -64,18 +65,20 @@ class GridEngineTracker(Tracker):
 
     @answers(AccountedJobs)
     async def accounted(self, query: AccountedJobs, connection: Connection) -> list[Job] | None:
-        """Each call of qacct reads the whole file, so one call serves for all jobs."""
+        """Calls qacct once for all jobs, since each call reads the whole file."""
         if len(query.numbers) == 1:
             return await self._qacct(connection, "-j", query.numbers[0])
-        return await self._qacct(connection, "-o", query.user, *_begun(query.since), "-j")
+        return await self._qacct(connection, "-o", query.user, *_begun_since(query.since), "-j")
 
     @answers(JobHistory)
     async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
-        return await self._qacct(connection, "-o", query.user, *_begun(query.since), "-j") or []
+        return (
+            await self._qacct(connection, "-o", query.user, *_begun_since(query.since), "-j") or []
+        )
 
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
-        """Only the queue has the paths; accounting does not keep them."""
+        """Reads the paths from the queue. Accounting does not keep them."""
         if not query.job.active:
             return None
         command = Command(("qstat", "-j", query.job.number), env=posix.ENV)
@@ -103,7 +106,8 @@ class GridEngineTracker(Tracker):
             return None
 
     def log_in_folder(self, job: Job, *, error: bool) -> str:
-        return f"%x.{'e' if error else 'o'}%A" + ".%a" * (job.task is not None)
+        name = "%x.e%A" if error else "%x.o%A"
+        return name if job.task is None else f"{name}.%a"
 
     def task_id(self, array_id: str, task: int) -> str:
         return f"{array_id}.{task}"
@@ -112,29 +116,33 @@ class GridEngineTracker(Tracker):
         return [Command((posix.PROGRAMS[verb], ",".join(chunk))) for chunk in chunks(ids)]
 
 
-def _begun(since: int | None) -> tuple[str, ...]:
+def _begun_since(since: int | None) -> tuple[str, ...]:
     return () if since is None else ("-b", in_utc(since - HOUR, "%Y%m%d%H%M"))
 
 
 def _fields(text: str) -> dict[str, str]:
-    return {a or c: b or d for a, b, c, d in _FIELD.findall(text)}
+    """Reads the lines of `qstat -j` or `qacct`, each of which is a key and its value."""
+    return {
+        key or long_key: value or long_value
+        for key, value, long_key, long_value in _FIELD.findall(text)
+    }
 
 
 def parse_accounting(reply: Reply, names: Consumables) -> list[Job]:
-    """Ids wrap around and tasks are rerun, so the latest record of the latest job stands."""
-    jobs = list(_each("".join(reply), names))
+    """Keeps the latest record of the latest job, since ids wrap around and tasks are rerun."""
+    jobs = list(_accounted_jobs("".join(reply), names))
     latest = {job.number: job.submit for job in jobs}
-    return list({r.id: r for r in jobs if r.submit == latest[r.number]}.values())
+    return list({job.id: job for job in jobs if job.submit == latest[job.number]}.values())
 
 
-def _each(text: str, names: Consumables) -> Iterator[Job]:
+def _accounted_jobs(text: str, names: Consumables) -> Iterator[Job]:
     for fields in map(_fields, re.split(r"^={10,}$", text, flags=re.MULTILINE)):
         if fields.get("pe_taskid", "NONE") == "NONE":  # others are a parallel job's processes
             with suppress(*BAD_RECORD):
-                yield _report(fields, names)
+                yield _accounted_job(fields, names)
 
 
-def _report(fields: Mapping[str, str], names: Consumables) -> Job:
+def _accounted_job(fields: Mapping[str, str], names: Consumables) -> Job:
     number, task = str(int(fields["jobnumber"])), fields["taskid"]
     failed, code = (int(fields[key].split()[0]) for key in ("failed", "exit_status"))
     asked = dict(re.findall(r"(\w+)=([^,\s]+)", fields.get("category", "")))
@@ -148,7 +156,9 @@ def _report(fields: Mapping[str, str], names: Consumables) -> Job:
     elif failed == _OVER_A_LIMIT and not limit:  # its queue's limit, most likely that on time
         state = JobState.TIMEOUT
     elif failed == _SIGNALLED:
-        state, reason = JobState.CANCELLED if code == _KILLED else state, ""
+        reason = ""
+        if code == _KILLED:
+            state = JobState.CANCELLED
     slots, memory = int(fields["slots"]), names.memory(asked)
     project, queue = fields.get("project", "NONE"), fields.get("qname", "")
     has_code = start and state in (JobState.COMPLETED, JobState.FAILED)

@@ -90,7 +90,7 @@ class Oar(Scheduler):
     async def nodes(self, query: NodeList, connection: Connection) -> Parsed[Resource]:
         is_3 = await _is_3(connection)
         parsed = await read_pages(connection.run, RESOURCE_PAGES, resource, is_3=is_3)
-        if not any(each.host for each in parsed.records):
+        if not any(record.host for record in parsed.records):
             raise UnreadableError("the list of resources holds no nodes")
         return replace(parsed, records=tuple(numbered(parsed.records).values()))
 
@@ -99,7 +99,7 @@ class Oar(Scheduler):
         is_3 = await _is_3(connection)
         resources: dict[int, Resource] = {}
         with suppress(SchedulerError):  # OAR 2 repeats a resource's properties in each job
-            resources = {each.id: each for each in (await connection.need(NODES)).records}
+            resources = {record.id: record for record in (await connection.need(NODES)).records}
         parsed = await read_pages(
             connection.run, JOB_PAGES, lambda item, _: parse_job(item, resources), is_3=is_3
         )

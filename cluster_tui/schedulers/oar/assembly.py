@@ -17,22 +17,22 @@ from cluster_tui.schedulers.oar.resources import as_networks, as_nodes
 @dataclass(frozen=True)
 class JobAnswer(Parsed[Job]):
     holders: Mapping[int, Job] | None = None
-    """The job on each resource. None if the list is incomplete, and so proves no core free."""
+    """Maps each resource to its job. None means an incomplete list, which proves no core free."""
 
 
 def job_answer(parsed: Parsed[Placed], *, is_3: bool) -> JobAnswer:
-    placed = {each.job.id: each for each in parsed.records}.values()  # pages can shift
+    placed = {entry.job.id: entry for entry in parsed.records}.values()  # pages can shift
     notices = parsed.notices
-    if any(each.resources is None for each in placed):
+    if any(entry.resources is None for entry in placed):
         notices += ("the job list lacks the jobs' resources",)
     holders = None
     if not notices:
-        # Where jobs share a core, one that gives way comes last.
-        ordered = sorted(placed, key=lambda each: each.job.label != "besteffort")
-        holders = {core: each.job for each in ordered for core in each.resources or ()}
-    if is_3 and any(each.job.wait for each in placed):
+        # Best-effort jobs come first, so that another job on the same core overrides them.
+        ordered = sorted(placed, key=lambda entry: entry.job.label != "besteffort")
+        holders = {core: entry.job for entry in ordered for core in entry.resources or ()}
+    if is_3 and any(entry.job.wait for entry in placed):
         notices += ("OAR 3 does not tell when or where waiting jobs will run",)
-    sizes = Counter(each.job.array_id for each in placed)  # every job is an array, most of one
+    sizes = Counter(entry.job.array_id for entry in placed)  # every job is an array, most of one
     jobs = (job if sizes[job.array_id] > 1 else job._replace(array_id="") for job, _ in placed)
     return JobAnswer(tuple(jobs), notices, parsed.written_at, holders)
 

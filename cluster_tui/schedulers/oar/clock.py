@@ -16,7 +16,7 @@ _ZONES = ("UTC", "Europe/Paris", "Europe/Athens", "Europe/Lisbon")
 class Clock(NamedTuple):
     zone: tzinfo | None
     problem: str = ""
-    """Why no start time can be given, if the zone is not known."""
+    """Says why no start time can be given, if the zone is not known."""
 
     def spell(self, moment: int) -> str:
         return f"{datetime.fromtimestamp(moment, self.zone):%Y-%m-%d %H:%M:%S}"
@@ -34,14 +34,14 @@ async def server_clock(asker: Asker, zone: tzinfo | None) -> Clock:
         return Clock(zone)
     from dateutil.tz import tzlocal
 
-    told = "a zone that it does not tell"
+    abbreviation = "a zone that it does not tell"
     with suppress(MissingError):
-        told = await asker.need(ZoneAbbreviation()) or told
+        abbreviation = await asker.need(ZoneAbbreviation()) or abbreviation
     for guess in (tzlocal(), *map(ZoneInfo, _ZONES)):
-        if datetime.now(guess).tzname() == told:
+        if datetime.now(guess).tzname() == abbreviation:
             return Clock(guess)
     return Clock(
         None,
-        f"OAR takes starts in its own time, {quoted(told)}; name that zone with "
+        f"OAR takes starts in its own time, {quoted(abbreviation)}; name that zone with "
         "--server-tz or the setting server_tz, as in Europe/Paris",
     )

@@ -18,24 +18,25 @@ class OarFiles:
     def __init__(self, run: Runner) -> None:
         self._run = run
         self._last = "", 0, b""
-        """The path, floor and data of the last reply."""
+        """The path, floor and data of the last reply are kept to see how far the file has grown."""
 
     async def read(self, path: str, offset: int, most: int) -> Piece:
         data = await self._tail(path)
-        known, floor, before = self._last
+        last_path, floor, last_data = self._last
         if data.count(b"\n") < _LINES - 1:
             floor = 0
-        elif known != path:
+        elif last_path != path:
             floor = 1
-        else:  # the lines that we had tell how far the file has grown
-            shift = before.find(data[:_OVERLAP])
-            floor = max(1, floor + (shift if shift >= 0 else len(before) + 1))
+        else:  # the lines that we had show how far the file has grown
+            shift = last_data.find(data[:_OVERLAP])
+            floor = max(1, floor + (shift if shift >= 0 else len(last_data) + 1))
         self._last = path, floor, data
         return piece_of(data, offset, most, floor)
 
     async def _tail(self, path: str) -> bytes:
-        if found := _FOR_A_SHELL.search(path.removeprefix("~")):  # the server pastes it into one
-            letter = "a space" if found[0] == " " else f"a {found[0]}"
+        # The server pastes the path into a shell command.
+        if match := _FOR_A_SHELL.search(path.removeprefix("~")):
+            letter = "a space" if match[0] == " " else f"a {match[0]}"
             raise OSError(errno.EINVAL, f"OAR's interface cannot read a path with {letter}")
         address = f"media/{quote(path.lstrip('/'))}?tail={_LINES}"
         try:

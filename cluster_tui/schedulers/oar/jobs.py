@@ -37,7 +37,7 @@ _PREDICTED = Wait(
 class Placed(NamedTuple):
     job: Job
     resources: tuple[int, ...] | None
-    """Those that it holds now; None if the listing does not tell."""
+    """The job holds these resources at present. None means that the listing does not say."""
 
 
 def parse_job(item: Mapping[str, Any], known: Mapping[int, Resource]) -> Placed:
@@ -53,11 +53,13 @@ def parse_job(item: Mapping[str, Any], known: Mapping[int, Resource]) -> Placed:
     wanted = str(item.get("wanted_resources") or "")
     node_count, core_count, gpus = _request(wanted, str(item.get("message") or ""))
     asked = _WALLTIME.search(wanted)
-    limit = int(item.get("walltime") or 0) or (numbers.clock_seconds(asked[1]) if asked else None)
+    limit = int(item.get("walltime") or 0) or None
+    if limit is None and asked:
+        limit = numbers.clock_seconds(asked[1])
     start = numbers.epoch(int(item.get("start_time") or item.get("scheduled_start") or 0))
-    end = numbers.epoch(int(item.get("stop_time") or 0)) or (
-        start + limit if start and limit else None
-    )
+    end = numbers.epoch(int(item.get("stop_time") or 0))
+    if end is None and start and limit:
+        end = start + limit
     wait, label = _wait(item, start) if waiting else (None, "")
     gives_way = "besteffort" in (item.get("types") or ())
     if holds and gives_way:
@@ -100,30 +102,32 @@ def parse_job(item: Mapping[str, Any], known: Mapping[int, Resource]) -> Placed:
 
 
 def _resource(entry: Mapping[str, Any], known: Mapping[int, Resource]) -> Resource | None:
-    """OAR 3 gives only the id; 2.5 repeats the properties, which serve without a resource list."""
-    if found := known.get(int(entry["id"])):
-        return found
+    """Looks up a job's resource by its id, which is all that OAR 3 gives.
+
+    OAR 2.5 repeats the properties, and those serve if there is no list of resources.
+    """
+    if listed := known.get(int(entry["id"])):
+        return listed
     with suppress(KeyError):
         return resource(entry, now=0)
     return None
 
 
 def _shares(cores: Sequence[Resource]) -> dict[str, Share]:
+    """Returns the cores and GPUs that the job has on each host."""
     by_host = defaultdict(list)
     for core in cores:
         by_host[core.host].append(core)
-    return {
-        host: Share(
-            len(own := by_host[host]),
-            len({core.gpu for core in own if core.gpu}),
-            places=sum({core.place for core in own}),
-        )
-        for host in sorted(by_host, key=natural_key)
-    }
+    shares = {}
+    for host in sorted(by_host, key=natural_key):
+        on_host = by_host[host]
+        gpus = {core.gpu for core in on_host if core.gpu}
+        shares[host] = Share(len(on_host), len(gpus), places=sum({core.place for core in on_host}))
+    return shares
 
 
 def _request(wanted: str, message: str) -> tuple[int, int, int]:
-    """Nodes, cores and GPUs of the first alternative; 0 for what it leaves open."""
+    """Returns the nodes, cores and GPUs of the first alternative, with 0 for what is left open."""
     totals: Counter[str] = Counter()
     for condition, levels in _GROUP.findall(wanted.partition(",walltime")[0]):
         pairs = [level.split("=") for level in levels.split("/")[1:]]
@@ -136,6 +140,7 @@ def _request(wanted: str, message: str) -> tuple[int, int, int]:
 
 
 def _wait(item: Mapping[str, Any], start: int | None) -> tuple[Wait, str]:
+    """Returns why the job waits, and its label."""
     if item["state"] == "Hold":
         return waits.HELD, ""
     if item.get("reservation") in ("Scheduled", "toSchedule"):

@@ -17,17 +17,22 @@ _REPEATED = ("type", "anterior", "resource")
 def parse_options(
     words: Sequence[str], allowed: Collection[str] = _FOR_A_BOOKING
 ) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+    """Returns the options by the interface's keys, or raises InputError for one not allowed."""
+    options: dict[str, Any] = {}
     rest = iter(words)
     for word in rest:
         if word.startswith("--"):
             key, _, value = word[2:].partition("=")
+        elif word.startswith("-"):
+            key, value = _SHORT.get(word[1:2], ""), word[2:]
         else:
-            key, value = _SHORT.get(word[1:2], "") if word.startswith("-") else "", word[2:]
+            key, value = "", ""
         if key not in allowed:
             choices = ", ".join(f"--{name}" for name in sorted(allowed))
             raise InputError(f"{word} cannot be passed on to OAR; choose from {choices}")
-        if key != "hold" and not (value := value or next(rest, "")):
-            raise InputError(f"{word} needs a value")
-        found[key] = [*found.get(key, ()), value] if key in _REPEATED else value
-    return found
+        if key != "hold":
+            value = value or next(rest, "")
+            if not value:
+                raise InputError(f"{word} needs a value")
+        options[key] = [*options.get(key, ()), value] if key in _REPEATED else value
+    return options

@@ -21,6 +21,8 @@ _COMMAND = re.compile(r'("(?:command|initial_request)"\s*:\s*)"(?:[^"\\]|\\.)*+"
 
 
 class PagedList(NamedTuple):
+    """Says where one list is in OAR 2 and in OAR 3, and how many items to ask for at a time."""
+
     noun: str
     path_2: str
     path_3: str
@@ -42,7 +44,10 @@ class _Page(NamedTuple):
 async def read_pages(
     run: Runner, kind: PagedList, parse: Callable[[Mapping[str, Any], float], T], *, is_3: bool
 ) -> Parsed[T]:
-    """Counts the offsets itself: OAR 3 has no links, and those of Grid'5000 lack its prefix."""
+    """Reads all pages of a list.
+
+    The offsets are counted here: OAR 3 has no links, and those of Grid'5000 lack its prefix.
+    """
     path = kind.path_3 if is_3 else kind.path_2
     pages: list[_Page] = []
     seen: set[str] = set()
@@ -70,22 +75,18 @@ async def read_pages(
 
 
 def _without_commands(reply: Reply) -> Reply:
-    """Jobs' commands can hold secrets. The reply is not parsed, since it may be damaged."""
+    """Blanks the jobs' commands, which can hold secrets. It works on damaged JSON too."""
     return [_COMMAND.sub(r'\1""', "".join(reply))]
 
 
 def _page(reply: Reply, noun: str, parse: Callable[[Mapping[str, Any], float], T]) -> _Page:
     document = read_json(reply)
-    items, total, stamp = (
-        document.get("items"),
-        document.get("total"),
-        document.get("api_timestamp"),
-    )
+    items, total = document.get("items"), document.get("total")
     if not isinstance(items, list):
         raise UnreadableError(f"not OAR's list of {noun}s: it has no items")
     written_at = None
     with suppress(*BAD_RECORD):
-        written_at = numbers.epoch(float(stamp or 0))
+        written_at = numbers.epoch(float(document.get("api_timestamp") or 0))
 
     def name(item: Any) -> str:
         return f"id {item.get('id') if isinstance(item, dict) else None}"

@@ -45,19 +45,23 @@ class OarReserver(Reserver):
 
     def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
         details, program = request.details, request.details.program
-        resource = f"{'+'.join(_groups(request))},walltime={clock_duration(request.walltime)}"
+        resource = (
+            f"{'+'.join(_resource_groups(request))},walltime={clock_duration(request.walltime)}"
+        )
         body: dict[str, Any] = {
             "name": details.name or "FUNK",
             "reservation": self._clock.spell(request.start),
             "resource": resource,
-            **({"queue": details.queue} if details.queue else {}),
         }
+        if details.queue:
+            body["queue"] = details.queue
         extra = parse_options(details.options)
-        if any("exotic" in node_share.node.features for node_share in request.node_shares):
+        if any("exotic" in share.node.features for share in request.node_shares):
             extra["type"] = list(dict.fromkeys([*extra.get("type", ()), "exotic"]))
         body |= extra
-        if self._web.is_3:  # it wants a list, and a command
-            body["resource"], program = [resource], program or f"sleep {request.walltime}"
+        if self._web.is_3:  # OAR 3 wants a list, and a command
+            body["resource"] = [resource]
+            program = program or f"sleep {request.walltime}"
         notes = []
         start = datetime.fromtimestamp(request.start, self._clock.zone)
         if start.tzinfo and start.astimezone().utcoffset() != start.utcoffset():
@@ -76,7 +80,7 @@ class OarReserver(Reserver):
         return [Command(("DELETE", self._web.path(f"jobs/{booking.id}")))]
 
     def shown(self, command: Command) -> str:
-        """As the command that the web interface runs for it."""
+        """Returns the command that the web interface runs for the request."""
         if command.argv[0] == "DELETE":
             return f"oardel {command.argv[1].removeprefix('jobs/').removesuffix('.json')}"
         return self._web.as_oarsub(json.loads(command.stdin))
@@ -91,13 +95,13 @@ class OarReserver(Reserver):
             command = self._web.with_program(command, launcher(["bash"], file))
         answer = await send(run, command)
         if answer.ids and self._web.is_3:
-            return await _decided(run, answer)
+            return await _await_decision(run, answer)
         zone = datetime.now(self._clock.zone).tzname()  # a refusal may name a start that would do
         return answer._replace(words=_MOMENT.sub(rf"\g<0> {zone}", answer.words))
 
 
-async def _decided(run: Runner, answer: Answer) -> Answer:
-    """OAR 3 answers before its scheduler has looked."""
+async def _await_decision(run: Runner, answer: Answer) -> Answer:
+    """Waits for the verdict on a reservation, since OAR 3 answers before its scheduler runs."""
     for pause in _PAUSES:
         with suppress(SchedulerError):
             job = read_json(await run(Command(("GET", f"jobs/{answer.ids[0]}"))))
@@ -110,23 +114,25 @@ async def _decided(run: Runner, answer: Answer) -> Answer:
 
 
 def _may_hold_a_secret(program: str) -> bool:
-    """A program's bare name or path holds none, nor does the `sleep` that keeps a slot."""
+    """Says yes for all but a program's bare name or path, and the `sleep` that keeps a slot."""
     return not re.fullmatch(r"[\w./~+-]*|sleep \d+", program)
 
 
-def _groups(request: ReservationRequest) -> Iterator[str]:
+def _resource_groups(request: ReservationRequest) -> Iterator[str]:
     types = {kind: name for name, kind in VLAN_TYPES.items()}
     for kind, number in request.extras:
         name, level = (types[kind], "vlan") if kind in types else ("subnet", kind)
         yield f"{{type='{name}'}}/{level}={number}"
-    for need, node_shares in grouped(
-        request.node_shares, lambda node_share: node_share.need
-    ).items():
+    for need, shares in grouped(request.node_shares, lambda share: share.need).items():
         model = f" AND gpu_model={literal(need.gpu_type)}" if need.gpu_type else ""
-        level = f"/gpu={need.gpus}" if need.gpus else f"/core={need.cores}" if need.cores else ""
-        condition = f"network_address IN ({_hosts(node_shares)}){model}"
-        yield f"{{{condition}}}/nodes={len(node_shares)}{level}"
+        level = ""
+        if need.gpus:
+            level = f"/gpu={need.gpus}"
+        elif need.cores:
+            level = f"/core={need.cores}"
+        condition = f"network_address IN ({_hosts(shares)}){model}"
+        yield f"{{{condition}}}/nodes={len(shares)}{level}"
 
 
-def _hosts(node_shares: Sequence[NodeShare]) -> str:
-    return ",".join(map(literal, node_names(node_shares)))
+def _hosts(shares: Sequence[NodeShare]) -> str:
+    return ",".join(map(literal, node_names(shares)))

@@ -25,26 +25,29 @@ _IN_SERVICE = (NodeState.IDLE, NodeState.STANDBY)
 class Resource(NamedTuple):
     id: int
     host: str
-    """Empty for what is no part of a node: a VLAN, a subnet, a disk."""
+    """The host is empty for what is no part of a node: a VLAN, a subnet or a disk."""
     cpuset: str
     state: NodeState
     native_state: str
     cluster: str
     gpu: str
-    """An id that is unique across the site, and shared by the cores of one GPU."""
+    """This id is unique across the site, and shared by the cores of one GPU."""
     gpu_model: str
     memory: int | None
     features: tuple[str, ...]
     comment: str
     time_limit: int | None
     networks: tuple[tuple[str, str], ...]
-    """The kind and name of each that it is a part of."""
+    """These are the kind and name of each network that the resource is a part of."""
     place: int = 0
-    """One bit, which no other core of its host has."""
+    """This is one bit, which no other core of the host has."""
 
 
 def resource(item: Mapping[str, Any], now: float) -> Resource:
-    """Most properties are a site's conventions, and may be missing, null, numbers or text."""
+    """Parses one resource.
+
+    Most properties are a site's conventions, and may be missing, null, numbers or text.
+    """
 
     def text(key: str) -> str:
         return "" if item.get(key) is None else word(str(item[key]))
@@ -53,16 +56,17 @@ def resource(item: Mapping[str, Any], now: float) -> Resource:
     networks = [(VLAN_TYPES[kind], text("vlan"))] if kind in VLAN_TYPES else []
     if kind == "subnet":
         networks = [(word(key), text(key)) for key in item if key[:6] == "slash_" and item[key]]
+    is_core = item.get("type", "default") == "default"
     return Resource(
         id=int(item["id"]),
-        host=word(item["network_address"] or "")
-        if item.get("type", "default") == "default"
-        else "",
+        host=word(item["network_address"] or "") if is_core else "",
         cpuset=text("cpuset"),
         state=_state(item, now),
         native_state=text("state"),
         cluster=text("cluster"),
-        gpu=text("gpu") if text("gpu") not in ("NO", "YES") else "",  # once a flag, on Grid'5000
+        gpu=text("gpu")
+        if text("gpu") not in ("NO", "YES")
+        else "",  # a flag in old Grid'5000 lists
         gpu_model=text("gpu_model"),
         memory=int(memory) * MIB if memory.isdigit() and int(memory) else None,
         features=tuple(name for key, name in _FEATURES.items() if text(key) not in _ABSENT),
@@ -73,21 +77,22 @@ def resource(item: Mapping[str, Any], now: float) -> Resource:
 
 
 def numbered(resources: Iterable[Resource]) -> dict[int, Resource]:
-    """By id, each core with its place."""
-    before: Counter[str] = Counter()
-    found = {}
-    for number, each in sorted({each.id: each for each in resources}.items()):
-        found[number] = each._replace(place=1 << before[each.host]) if each.host else each
-        before[each.host] += 1
-    return found
+    """Returns the resources by id, and gives each core its `place` on its host."""
+    by_id = {each.id: each for each in resources}
+    cores_seen: Counter[str] = Counter()
+    placed = {}
+    for number, each in sorted(by_id.items()):
+        placed[number] = each._replace(place=1 << cores_seen[each.host]) if each.host else each
+        cores_seen[each.host] += 1
+    return placed
 
 
 def as_networks(resources: Iterable[Resource]) -> tuple[Network, ...]:
-    """Those that are in service."""
+    """Returns the networks whose resources are all in service."""
     parts = defaultdict(list)
-    for each in resources:
-        for network in each.networks:
-            parts[network].append(each)
+    for member in resources:
+        for network in member.networks:
+            parts[network].append(member)
     return tuple(
         Network(kind, tuple(part.id for part in members))
         for (kind, _), members in parts.items()
@@ -108,11 +113,14 @@ def _state(item: Mapping[str, Any], now: float) -> NodeState:
 
 
 def as_nodes(resources: Iterable[Resource], holders: Mapping[int, Job] | None) -> tuple[Node, ...]:
-    """`holders` is the job on each resource; the resources tell nothing of jobs."""
+    """Groups the cores into nodes.
+
+    `holders` has the job on each resource, since the resources report nothing about jobs.
+    """
     by_host = defaultdict(list)
-    for each in resources:
-        if each.host:
-            by_host[each.host].append(each)
+    for core in resources:
+        if core.host:
+            by_host[core.host].append(core)
     return tuple(_node(by_host[host], holders) for host in sorted(by_host, key=natural_key))
 
 
@@ -123,9 +131,8 @@ def _node(cores: list[Resource], holders: Mapping[int, Job] | None) -> Node:
     allocated = sum(job is not None for job in jobs)
     usable = [core.state in _IN_SERVICE for core in cores]
     if not any(usable):
-        state = (
-            NodeState.DRAINING if first.state is NodeState.DRAINED and allocated else first.state
-        )
+        is_draining = first.state is NodeState.DRAINED and allocated
+        state = NodeState.DRAINING if is_draining else first.state
     elif not allocated and first.state is NodeState.STANDBY:
         state = NodeState.STANDBY
     else:
@@ -161,16 +168,16 @@ def _gpu_places(cores: Sequence[Resource]) -> tuple[tuple[str, int], ...]:
         if core.gpu:
             by_gpu[core.gpu].append(core)
     return tuple(
-        (own[0].gpu_model, sum(core.place for core in own))
-        for own in by_gpu.values()
-        if all(core.state in _IN_SERVICE for core in own)
+        (gpu_cores[0].gpu_model, sum(core.place for core in gpu_cores))
+        for gpu_cores in by_gpu.values()
+        if all(core.state in _IN_SERVICE for core in gpu_cores)
     )
 
 
 def _gpus(
     cores: Sequence[Resource], jobs: Sequence[Job | None], usable: Sequence[bool]
 ) -> tuple[Gpus, ...]:
-    """A GPU comes with its cores: a job on any of them has it."""
+    """Counts the GPUs by model. A GPU comes with its cores, so a job on any of them holds it."""
     models = {core.gpu: core.gpu_model for core in cores if core.gpu}
     taken = {core.gpu for core, job in zip(cores, jobs, strict=True) if job}
     broken = {core.gpu for core, ok in zip(cores, usable, strict=True) if not ok} - taken

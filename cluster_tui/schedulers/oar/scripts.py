@@ -30,6 +30,8 @@ _HOW_TO_ALLOW = (
 
 
 class Scripts:
+    """Delivers scripts as private files, or inside the job's command where that is allowed."""
+
     def __init__(self, *, is_3: bool, may_be_public: bool) -> None:
         self._is_3 = is_3
         self._may_be_public = may_be_public
@@ -54,12 +56,12 @@ class Scripts:
         return f"{FOLDER}/{name}"
 
     async def _upload(self, run: Runner, script: str, path: str) -> None:
-        close = Command(("POST", f"media/chmod/{FOLDER}"), stdin=json.dumps({"mode": "700"}))
+        make_private = Command(("POST", f"media/chmod/{FOLDER}"), stdin=json.dumps({"mode": "700"}))
         try:
-            await run(close)
+            await run(make_private)
         except DeclinedError:  # only an upload makes the folder, and leaves it open to all
             await run(Command(("POST", f"media/force/{FOLDER}/README"), stdin=_README, file=True))
-            await run(close)
+            await run(make_private)
         await run(Command(("POST", f"media/{path}"), stdin=script, file=True))
         # The interface reports success even if the disk is full.
         if "".join(await run(Command(("GET", f"media/{path}"), file=True))) != script:
@@ -78,7 +80,11 @@ class Scripts:
 
 
 def launcher(interpreter: Sequence[str], file: str, tasks: Sequence[str] = ()) -> str:
-    """One line for any login shell. `exec` lets signals reach the script itself."""
+    """Returns a line that starts the script from any login shell.
+
+    `exec` lets signals reach the script itself. OAR counts tasks from 1, so other indexes are
+    looked up in a table.
+    """
     line = f"exec {shlex.join(interpreter)} {file}"
     if list(tasks) != [str(number) for number in range(1, len(tasks) + 1)]:
         line = f"t=(0 {' '.join(tasks)}); OAR_ARRAY_INDEX=${{t[OAR_ARRAY_INDEX]}} {line}"

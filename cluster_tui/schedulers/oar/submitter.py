@@ -29,13 +29,14 @@ from cluster_tui.schedulers.submitter import (
     words_of,
 )
 
-_WARNING = 60
+_WARNING_SECONDS = 60
 _USUAL_QUEUES = {"default", "besteffort", "production", "abaca", "testing"}
 _DIRECTIVE = re.compile(r"#OAR\s+(--[\w-]+|-\w)[\s=]*(.*?)\s*")
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./% -]*")
+_BEFORE_WALLTIME = re.compile(r",?(?=walltime=)|$")
 _EVENTS = {"begin": "RUNNING", "end": "END", "fail": "ERROR"}
 _LETTERS = {"%jobid%": "%j", "%jobname%": "%x"}
-_TASKS = "--tasks"  # ours: OAR's arrays count from 1
+_TASKS = "--tasks"  # our own option for the indexes, since OAR's arrays count from 1
 _SCRIPT = "SCRIPT"  # stands for the script's file until it is uploaded
 
 
@@ -59,9 +60,8 @@ class OarSubmitter(Submitter):
         self, interface: web.Web, clock: Clock, scripts: Scripts, snapshot: Snapshot
     ) -> None:
         self._web, self._clock, self._scripts = interface, clock, scripts
-        self._queues = (_USUAL_QUEUES | {job.qos for job in snapshot.jobs}) - {
-            *snapshot.partition_by_name
-        }
+        queues = _USUAL_QUEUES | {job.qos for job in snapshot.jobs}
+        self._queues = queues.difference(snapshot.partition_by_name)
         self._hosts = {node.name.partition(".")[0]: node.name for node in snapshot.nodes}
         self._models = {gpus.type for node in snapshot.nodes for gpus in node.gpus}
         with_gpus = (node for node in snapshot.nodes if node.gpus_total)
@@ -81,8 +81,8 @@ class OarSubmitter(Submitter):
         yield from forbidden(job, "constraint extra", web.EXPANDED.pattern, why)
         if job.directory.startswith("~/"):
             yield "directory", "OAR does not tell your home; write the whole path"
-        for field in ("output", "error") if job.script else ():
-            if not _is_plain(getattr(job, field)):
+        for field in ("output", "error"):
+            if job.script and not _is_plain(getattr(job, field)):
                 yield field, "for your own script, OAR takes A-Z, 0-9, _ . / - and %j only"
         if job.throttle:
             yield "array", "OAR cannot limit how many tasks run at once"
@@ -94,8 +94,8 @@ class OarSubmitter(Submitter):
             yield "dependency", "OAR would drop it from an array, and start the tasks at once"
         if job.start and (job.array or job.dependency):
             yield "start", "on OAR that is a reservation, which has no tasks and no dependency"
-        if job.start and (words := self._clock.problem):
-            yield "start", words
+        if job.start and self._clock.problem:
+            yield "start", self._clock.problem
         if job.events and not job.mail:
             yield "mail", "OAR needs an address"
         try:
@@ -106,40 +106,46 @@ class OarSubmitter(Submitter):
     async def doubts(self, asker: Asker, job: JobRequest) -> list[Problem]:
         most = job.spec.gpus * self._cores_per_gpu
         if job.spec.cores_per_node > most > 0 and not job.exclusive:
-            words = f"On OAR cores come with their GPU: it would get {most} at most."
-            return [("cores" if job.cores else "tasks", words)]
+            message = f"On OAR cores come with their GPU: it would get {most} at most."
+            return [("cores" if job.cores else "tasks", message)]
         return []
 
     def options(self, job: JobRequest) -> list[Option]:
         paths = ("/dev/null", "") if self.redirects(job) else (job.output, job.error)
         output, error = (filled(path, {"j": "%jobid%"}) for path in paths)
-        events = ",".join(_EVENTS[event] for event in job.events)
-        long = {"project": job.account, "notify": job.mail and f"[{events}]mail:{job.mail}"}
+        options = given(n=job.name, q=job.qos, l=self._resources(job))
+        options += given(p=" AND ".join(self._conditions(job)))
+        if job.account:
+            options.append(("--project", job.account))
+        if job.mail:
+            events = ",".join(_EVENTS[event] for event in job.events)
+            options.append(("--notify", f"[{events}]mail:{job.mail}"))
         if job.scratch:  # a warning signal comes this long before the kill
-            long["checkpoint"] = str(min(_WARNING, job.spec.walltime // 2 or _WARNING))
-        sized = job.spec.is_sized or job.walltime or not job.script
-        return [
-            *given(n=job.name, q=job.qos, l=sized and self._resources(job)),
-            *given(p=" AND ".join(self._conditions(job))),
-            *((f"--{key}", value) for key, value in long.items() if value),
-            *given(
-                d=not job.script and job.directory.removeprefix("~"), O=output, E=error or output
-            ),
-        ]
+            seconds = min(_WARNING_SECONDS, job.spec.walltime // 2 or _WARNING_SECONDS)
+            options.append(("--checkpoint", str(seconds)))
+        if not job.script:
+            options += given(d=job.directory.removeprefix("~"))
+        return options + given(O=output, E=error or output)
 
     def _resources(self, job: JobRequest) -> str:
-        walltime = f"walltime={clock_duration(job.spec.walltime)}" * bool(job.walltime)
-        level = f"/gpu={job.spec.gpus}" if job.spec.gpus else f"/core={job.spec.cores_per_node}"
-        nodes = f"/nodes={job.spec.node_count}{level * (not job.exclusive)}"
-        return ",".join(filter(None, [nodes * (job.spec.is_sized or not job.script), walltime]))
+        """Returns the value of -l. It is empty if the user's own script is left to decide."""
+        spec, parts = job.spec, []
+        if spec.is_sized or not job.script:
+            nodes = f"/nodes={spec.node_count}"
+            if not job.exclusive:
+                nodes += f"/gpu={spec.gpus}" if spec.gpus else f"/core={spec.cores_per_node}"
+            parts.append(nodes)
+        if job.walltime:
+            parts.append(f"walltime={clock_duration(spec.walltime)}")
+        return ",".join(parts)
 
     def _conditions(self, job: JobRequest) -> Iterator[str]:
         wanted = job.spec.gpu_type.lower()
         models = [model for model in sorted(self._models) if wanted and wanted in model.lower()]
         for column, names in {
-            "cluster": job.partition.split(",") * bool(job.partition),
+            "cluster": job.partition.split(",") if job.partition else [],
             "network_address": [self._hosts.get(name, name) for name in job.spec.hosts],
-            "gpu_model": [m for m in models if m.lower() == wanted] or models,
+            "gpu_model": [model for model in models if model.lower() == wanted] or models,
         }.items():
             if names:
                 yield f"{column} IN ({','.join(map(web.literal, names))})"
@@ -167,11 +173,15 @@ class OarSubmitter(Submitter):
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
         self._scripts.check(script)
-        own = parse_options(words_of(self.script_options(script)), JOB_OPTIONS)
-        ours = parse_options(words_of(o for o in options if o[0] != _TASKS), JOB_OPTIONS)
-        body: dict[str, Any] = own | ours
-        if "resource" in own and "resource" in ours:
-            body["resource"] = [_merged(each, ours["resource"][0]) for each in own["resource"]]
+        in_script = parse_options(words_of(self.script_options(script)), JOB_OPTIONS)
+        requested = parse_options(
+            words_of(option for option in options if option[0] != _TASKS), JOB_OPTIONS
+        )
+        body: dict[str, Any] = in_script | requested
+        if "resource" in in_script and "resource" in requested:
+            body["resource"] = [
+                _merged(resource, requested["resource"][0]) for resource in in_script["resource"]
+            ]
         if begin := job.spec.start:
             body["reservation"] = self._clock.spell(begin)
         if job.dependency:
@@ -179,14 +189,14 @@ class OarSubmitter(Submitter):
         tasks = next((option[1].split() for option in options if option[0] == _TASKS), [])
         return self._web.post(body, launcher(interpreter(script), _SCRIPT, tasks))
 
-    def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:
-        usual = "OAR.%x.%j" if said.get("name") else "OAR.%j"
-        output = from_native(said.get("output", ""), _LETTERS) or f"{usual}.stdout"
-        error = from_native(said.get("error", ""), _LETTERS) or f"{usual}.stderr"
+    def log_paths(self, job: JobRequest, declared: Mapping[str, str]) -> LogPaths:
+        usual = "OAR.%x.%j" if declared.get("name") else "OAR.%j"
+        output = from_native(declared.get("output", ""), _LETTERS) or f"{usual}.stdout"
+        error = from_native(declared.get("error", ""), _LETTERS) or f"{usual}.stderr"
         return LogPaths(output, "" if error == output else error)
 
     def quote(self, word: str) -> str:
-        """The value is the rest of the line, as it stands."""
+        """Leaves the word as it is, since a directive's value is the rest of its line."""
         return word
 
     def script_options(self, script: str) -> Iterator[Option]:
@@ -196,13 +206,12 @@ class OarSubmitter(Submitter):
                 yield (match[1], value) if value else (match[1],)
 
     async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Answer:
-        """The mark names the script's file, and so is in the job's command."""
+        """Names the script's file after the mark, which so ends up in the job's command."""
         file = await self._scripts.deliver(run, submit_command.script, mark)
         program = self._web.program_of(json.loads(submit_command.command.stdin))
         before, _, after = program.rpartition(_SCRIPT)
-        return await web.send(
-            run, self._web.with_program(submit_command.command, before + file + after)
-        )
+        command = self._web.with_program(submit_command.command, before + file + after)
+        return await web.send(run, command)
 
     def shown(self, command: Command) -> str:
         return self._web.as_oarsub(json.loads(command.stdin))
@@ -212,7 +221,8 @@ def _is_plain(path: str) -> bool:
     return bool(_PLAIN_PATH.fullmatch(path)) and letters_of(path) <= {"j"} and "%%" not in path
 
 
-def _merged(own: str, ours: str) -> str:
-    """A walltime alone keeps the script's resources, and resources alone its walltime."""
-    (a, b), (c, d) = (re.split(r",?(?=walltime=)|$", each, maxsplit=1) for each in (own, ours))
-    return ",".join(filter(None, [c or a, d or b]))
+def _merged(in_script: str, requested: str) -> str:
+    """Overrides the script's resources and its walltime, each only if the request has one."""
+    script_nodes, script_walltime = _BEFORE_WALLTIME.split(in_script, maxsplit=1)
+    nodes, walltime = _BEFORE_WALLTIME.split(requested, maxsplit=1)
+    return ",".join(filter(None, [nodes or script_nodes, walltime or script_walltime]))

@@ -29,7 +29,7 @@ from cluster_tui.schedulers.tracker import Tracker, as_tracked, chunks, exit_cod
 
 Item = dict[str, Any]
 _IDS_PER_ADDRESS = 200
-_MOST, _MOST_IN_HISTORY = 100_000, 2_000
+_MOST_ITEMS, _MOST_IN_HISTORY = 100_000, 2_000
 _ACTIONS = {Verb.CANCEL: "deletions", Verb.HOLD: "holds", Verb.RELEASE: "resumptions"}
 _PROGRAMS = {"deletions": "oardel", "holds": "oarhold", "resumptions": "oarresume"}
 _ENDINGS = {
@@ -37,12 +37,12 @@ _ENDINGS = {
     "BESTEFFORT_KILL": JobState.PREEMPTED,
     "FRAG_JOB_REQUEST": JobState.CANCELLED,  # comes with the other two as well
 }
-_STALE = ("Error", "toError")
+_ERROR_STATES = ("Error", "toError")
 
 
 class OarTracker(Tracker):
     keeps_arrays = reads_marks = True
-    lag = 3  # it leaves a job out of its lists for a moment while it launches it
+    lag = 3  # OAR leaves a job out of its lists for a moment while launching it
 
     def __init__(self, interface: web.Web) -> None:
         self._web = interface
@@ -68,7 +68,7 @@ class OarTracker(Tracker):
 
     @answers(AccountedJobs)
     async def accounted(self, query: AccountedJobs, connection: Connection) -> list[Job]:
-        """The queue has finished jobs too. The answer is not None, so that `lag` is waited out."""
+        """Finds nothing, since the queue has finished jobs too. None would skip the `lag`."""
         return []
 
     @answers(JobHistory)
@@ -81,19 +81,22 @@ class OarTracker(Tracker):
 
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
-        for item in await self._by_id(connection.run, [query.job.id]):
-            told = (str(item.get(f"{key}_file") or "") for key in ("stdout", "stderr"))
-            output, error = (from_native(path, {"%jobid%": "%j"}) for path in told)
-            paths = LogPaths(output, "" if error == output else error)
-            return paths.under(str(item.get("launching_directory") or "~")) if output else None
-        return None
+        items = await self._by_id(connection.run, [query.job.id])
+        if not items:
+            return None
+        item = items[0]
+        native = (str(item.get(key) or "") for key in ("stdout_file", "stderr_file"))
+        output, error = (from_native(path, {"%jobid%": "%j"}) for path in native)
+        paths = LogPaths(output, "" if error == output else error)
+        return paths.under(str(item.get("launching_directory") or "~")) if output else None
 
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
         def path(job_id: str) -> str:
-            number, whole = job_id.removesuffix("[]"), job_id.endswith("[]")
+            number, is_array = job_id.removesuffix("[]"), job_id.endswith("[]")
+            action = f"{number}/{_ACTIONS[verb]}/new"
             if self._web.is_3:
-                return f"jobs/{number}/{_ACTIONS[verb]}/new" + "?array=true" * whole
-            return f"jobs/{'array/' * whole}{number}/{_ACTIONS[verb]}/new.json"
+                return f"jobs/{action}?array=true" if is_array else f"jobs/{action}"
+            return f"jobs/array/{action}.json" if is_array else f"jobs/{action}.json"
 
         return [Command(("POST", path(job_id)), stdin="{}") for job_id in ids]
 
@@ -102,27 +105,34 @@ class OarTracker(Tracker):
 
     def shown(self, command: Command) -> str:
         number, action = re.findall(r"(\d+)/(\w+)/new", command.argv[1])[0]
-        return f"{_PROGRAMS[action]} {'--array ' * ('array' in command.argv[1])}{number}"
+        if "array" in command.argv[1]:
+            return f"{_PROGRAMS[action]} --array {number}"
+        return f"{_PROGRAMS[action]} {number}"
 
     async def _by_id(self, run: Runner, ids: Sequence[str], *, details: bool = False) -> list[Item]:
-        found = []
+        items = []
         for chunk in chunks(ids, _IDS_PER_ADDRESS):
             query = "ids=" + ("&ids=" if self._web.is_3 else ":").join(chunk)
-            found += await self._items(run, query, details=details)
-        return found
+            items += await self._items(run, query, details=details)
+        return items
 
     async def _items(self, run: Runner, query: str, *, details: bool = False) -> list[Item]:
-        kind = "jobs/details.json?" if details else "jobs/table.json?"
-        path = f"{'jobs?details=true&' if self._web.is_3 else kind}{query}&limit={_MOST}"
+        if self._web.is_3:
+            listing = "jobs?details=true&"
+        else:
+            listing = "jobs/details.json?" if details else "jobs/table.json?"
+        path = f"{listing}{query}&limit={_MOST_ITEMS}"
         try:
             items = (await run_and_parse(run, Command(("GET", path)), read_json)).get("items")
         except NotFoundError:
-            if self._web.is_3:  # that is its empty list
+            if self._web.is_3:  # OAR 3 answers 404 for an empty list
                 return []
             raise
         listed = items if isinstance(items, list) else []
-        good = (item for item in listed if isinstance(item, dict) and str(item.get("id")).isdigit())
-        return sorted(good, key=lambda item: int(item["id"]))
+        valid = (
+            item for item in listed if isinstance(item, dict) and str(item.get("id")).isdigit()
+        )
+        return sorted(valid, key=lambda item: int(item["id"]))
 
     async def _jobs(self, connection: Connection, items: Sequence[Item]) -> list[Job]:
         # Only the costly listing has a job's events, so they are fetched once, and only for errors.
@@ -150,8 +160,9 @@ def _job(item: Mapping[str, Any], events: Sequence[Item]) -> Job:
         return job._replace(state=JobState.COMPLETING, end=None)
     status = item.get("exit_code")
     code = None if status is None else exit_code(int(status) >> 8, int(status) & 127)
-    state, remark = JobState.FAILED if code else JobState.COMPLETED, ""
-    if item["state"] in _STALE:
+    state = JobState.FAILED if code else JobState.COMPLETED
+    remark = ""
+    if item["state"] in _ERROR_STATES:
         kinds = {event.get("type") for event in events}
         state = next((_ENDINGS[kind] for kind in _ENDINGS if kind in kinds), JobState.FAILED)
         if state is JobState.FAILED:

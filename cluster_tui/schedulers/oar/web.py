@@ -1,4 +1,4 @@
-"""Orders for OAR's web interface, which in version 2 hands each value to a shell."""
+"""Commands for OAR's web interface, which in version 2 hands each value to a shell."""
 
 import json
 import re
@@ -21,6 +21,8 @@ _FLAGS = {"name": "-n", "reservation": "-r", "resource": "-l", "queue": "-q", "t
 
 
 class Web(NamedTuple):
+    """Writes requests in the form that one version of the interface takes."""
+
     is_3: bool
 
     def path(self, text: str) -> str:
@@ -36,7 +38,7 @@ class Web(NamedTuple):
         return Command(("POST", self.path("jobs")), stdin=json.dumps(body, ensure_ascii=False))
 
     def program_of(self, body: Mapping[str, Any]) -> str:
-        """The job's command, as it was before `post` escaped it."""
+        """Returns the job's command as it was before `post` escaped it."""
         program = str(body.get("command", ""))
         return program if self.is_3 else re.sub(r"\\(.)", r"\1", program)
 
@@ -45,21 +47,29 @@ class Web(NamedTuple):
         return self.post({key: body[key] for key in body if key != "command"}, program)
 
     def as_oarsub(self, body: Mapping[str, Any]) -> str:
-        """The command that the interface runs for it."""
+        """Returns the oarsub command that the interface runs for this request body."""
         words = ["oarsub"]
         for key, value in body.items():
-            for each in [] if key == "command" else value if isinstance(value, list) else [value]:
-                plain = "'" not in each or '"' in each or EXPANDED.search(each)
+            if key == "command":
+                continue
+            for argument in value if isinstance(value, list) else [value]:
                 words.append(_FLAGS.get(key, f"--{key}"))
-                words += [shlex.quote(each) if plain else f'"{each}"'] * bool(each)
+                if argument:
+                    words.append(_shell_word(argument))
         if program := self.program_of(body):
-            plain = "'" not in program or '"' in program or EXPANDED.search(program)
-            words.append(shlex.quote(program) if plain else f'"{program}"')
+            words.append(_shell_word(program))
         return " ".join(words)
 
 
+def _shell_word(text: str) -> str:
+    """Quotes for a shell. Text with single quotes is easier to read in double ones, if safe."""
+    if "'" in text and '"' not in text and not EXPANDED.search(text):
+        return f'"{text}"'
+    return shlex.quote(text)
+
+
 async def send(run: Runner, command: Command) -> Answer:
-    """The status does not say whether anything was done, but the message does."""
+    """Sends a change, and reads the outcome from the message, since the status does not show it."""
     printed = await answers.send(run, command)
     try:
         reply = read_json(printed)
@@ -68,9 +78,9 @@ async def send(run: Runner, command: Command) -> Answer:
     message = str(reply.get("message") or reply.get("detail") or "").partition("\nCmd:")[0]
     if message:
         lines = re.sub(r"^.*?status \d+: ", "", message).splitlines()
-        telling = [line for line in lines if re.search("error|KO|not enough", line, re.I)]
+        errors = [line for line in lines if re.search("error|KO|not enough", line, re.I)]
         refused = printed.status in _CLIENTS_FAULT or bool(_REJECTED.search(message))
-        return Answer(quoted("\n".join(telling or lines)), refused=refused)
+        return Answer(quoted("\n".join(errors or lines)), refused=refused)
     output, number = str(reply.get("cmd_output") or ""), str(reply.get("id", ""))
     if reply.get("exit_status"):
         return Answer(quoted(output), refused=True)
@@ -81,4 +91,5 @@ async def send(run: Runner, command: Command) -> Answer:
 
 
 def literal(text: str) -> str:
+    """Quotes the text as an SQL string."""
     return "'" + text.replace("'", "''") + "'"

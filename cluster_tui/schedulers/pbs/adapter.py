@@ -41,12 +41,12 @@ if TYPE_CHECKING:
 _PRO = re.compile(r"^pbs_version = (?:PBSPro_)?(\d+)", re.MULTILINE)
 _TORQUE = re.compile(r"^version: \d", re.MULTILINE | re.IGNORECASE)
 _FIRST_UNWRAPPED = 20  # -w then also escapes the newlines in a job's environment
-_FIRST_YEAR = 2000  # PBS Pro's versions are years now
+_FIRST_YEAR = 2000  # recent versions of PBS Pro are years
 _VERSION = Command(("qstat", "--version"), "qstat-version.txt", posix.ENV, lenient=True)
 
 
 class Product(NamedTuple):
-    """Which PBS it is. The name is empty for saved replies, whose content has to show that."""
+    """Names the kind of PBS. The name is empty for saved replies, whose content has to show it."""
 
     name: str = ""
     release: int = 0
@@ -75,7 +75,7 @@ class Pbs(Scheduler):
 
     @answers(WhichProduct)
     async def product(self, query: WhichProduct, connection: Connection) -> Product:
-        """Every poll needs this, so none goes on with a qstat that is not that of PBS."""
+        """Every poll needs this answer, so none goes on with a qstat that is not that of PBS."""
         try:
             return await run_and_parse(connection.run, _VERSION, _parse_version)
         except MissingError:
@@ -158,9 +158,8 @@ def _parse_version(reply: Reply) -> Product:
     text = "".join(reply)
     if pro := _PRO.search(text):
         release = int(pro[1])
-        return Product(
-            "OpenPBS" if _FIRST_UNWRAPPED <= release < _FIRST_YEAR else "PBS Pro", release
-        )
+        name = "OpenPBS" if _FIRST_UNWRAPPED <= release < _FIRST_YEAR else "PBS Pro"
+        return Product(name, release)
     if _TORQUE.search(text):
         return Product("Torque")
     # Slurm's wrapper is a Perl script that prints neither. Its pbsnodes shows all cores as free.
@@ -168,7 +167,10 @@ def _parse_version(reply: Reply) -> Product:
 
 
 async def _is_torque(asker: Asker, snapshot: Snapshot) -> bool:
-    """Saved replies may not name the product. Only Torque's nodes count no memory."""
+    """Says whether this is Torque. If saved replies do not say, the nodes show it.
+
+    Only Torque's nodes count no allocated memory.
+    """
     name = snapshot.about.product
     with suppress(SchedulerError):
         name = (await asker.need(WhichProduct())).name or name
@@ -178,7 +180,7 @@ async def _is_torque(asker: Asker, snapshot: Snapshot) -> bool:
 
 
 async def _hosts_of_vnodes(connection: Connection) -> Mapping[str, str]:
-    """Without the nodes, a vnode's host is guessed from its name."""
+    """Returns the host of each vnode. If it is empty, hosts are guessed from the vnodes' names."""
     with suppress(SchedulerError):
         if isinstance(answer := await connection.need(NODES), NodeAnswer):
             return answer.hosts

@@ -21,13 +21,13 @@ class ServerAnswer(Parsed[About]):
 @dataclass(frozen=True)
 class QueueAnswer(Parsed[Partition]):
     pooled: tuple[str, ...] = ()
-    """The queues that run their jobs on the nodes that are tied to no queue."""
+    """These queues run their jobs on the nodes that are tied to no queue."""
 
 
 @dataclass(frozen=True)
 class NodeAnswer(Parsed[Node]):
     hosts: Mapping[str, str] = field(default_factory=dict)
-    """The host of each vnode."""
+    """Maps each vnode to its host."""
 
 
 def assemble(answers: Answers) -> Snapshot:
@@ -47,7 +47,10 @@ def assemble(answers: Answers) -> Snapshot:
         partitions = pooled if node.pooled else node.partitions
         nodes.append(node._replace(slots=slots, partitions=partitions))
 
-    reservations = {each.name.partition(" ")[0]: each.name for each in snapshot.reservations}
+    reservations = {
+        reservation.name.partition(" ")[0]: reservation.name
+        for reservation in snapshot.reservations
+    }
     placed = (_with_nodes(job, cores.get(job.id)) for job in snapshot.jobs)
     return replace(
         snapshot,
@@ -66,14 +69,14 @@ def _untied_queues(snapshot: Snapshot) -> tuple[str, ...]:
 
 
 def _with_reservation(job: Job, reservations: Mapping[str, str]) -> Job:
-    """A reservation's jobs are in a queue that has the reservation's id."""
+    """Names the job's reservation. Its jobs are in a queue that has the reservation's id."""
     if job.partition not in reservations:
         return job
     return job._replace(reservation=reservations[job.partition])
 
 
 def _with_nodes(job: Job, cores: Counter[str] | None) -> Job:
-    """The plain table does not report where a job runs, but the nodes do."""
+    """Adds where the job runs, which the nodes report and the plain table does not."""
     if job.nodes or not cores or job.state is not JobState.RUNNING:
         return job
     shares = tuple(Share(count, 0) for count in cores.values())

@@ -33,7 +33,7 @@ _WAITS = {
     "W": waits.BEGINS_LATER,
     "T": Wait(Outlook.DEFERRED, "being routed", "It is on its way to another queue."),
 }
-_COMMENTS = {
+_WAITS_BY_COMMENT = {
     "Can Never Run": Wait(Outlook.NEVER, "no fit", "The cluster cannot supply what it asks for."),
     "Insufficient amount|Not enough free": Wait(
         Outlook.QUEUED, "nodes are busy", "What it asks for is still in use."
@@ -56,29 +56,39 @@ _COMMENTS = {
 
 
 def parse_jobs(reply: Reply, hosts: Mapping[str, str], zone: tzinfo | None) -> Parsed[Job]:
-    """`hosts` gives the host of each vnode."""
+    """Parses the job list in any of its forms. `hosts` gives the host of each vnode."""
     first, lines = listing.peek(reply)
     if _TABLE_HEADING.match(first):
         parsed = parse_each(_table_rows(lines), _table_job, "job")
-        parts = [[job] for job in parsed.records]
+        jobs_by_record = [[job] for job in parsed.records]
         written_at = None
     else:
         reader = JobReader(hosts, zone)
         full = parse_each(
-            listing.records(lines, listing.JOBS), reader.jobs, "job", lambda r: r.name
+            listing.records(lines, listing.JOBS), reader.jobs, "job", lambda record: record.name
         )
-        parsed, parts, written_at = Parsed((), full.notices), list(full.records), reader.written_at
-    # An array's own record only sums up its tasks, where those are listed too.
-    listed = {jobs[0].array_id for jobs in parts if jobs and jobs[0].id != jobs[0].array_id}
-    found = [
-        job._replace(id=job.id.replace("[]", "[*]"))
-        if job.id == job.array_id and len(jobs) > 1
-        else job
-        for jobs in parts
-        if jobs and not (jobs[0].id == jobs[0].array_id and jobs[0].array_id in listed)
-        for job in jobs
-    ]
-    return replace(parsed, records=tuple(job for job in found if job.tasks), written_at=written_at)
+        parsed, jobs_by_record, written_at = (
+            Parsed((), full.notices),
+            list(full.records),
+            reader.written_at,
+        )
+    return replace(parsed, records=_flattened(jobs_by_record), written_at=written_at)
+
+
+def _flattened(jobs_by_record: list[list[Job]]) -> tuple[Job, ...]:
+    """Drops an array's own record where its tasks are listed too, since it only sums them up."""
+    groups = [jobs for jobs in jobs_by_record if jobs]
+    with_tasks = {jobs[0].array_id for jobs in groups if jobs[0].id != jobs[0].array_id}
+    kept = []
+    for jobs in groups:
+        if jobs[0].id == jobs[0].array_id and jobs[0].array_id in with_tasks:
+            continue
+        for job in jobs:
+            if job.id == job.array_id and len(jobs) > 1:  # the running tasks of the array
+                job = job._replace(id=job.id.replace("[]", "[*]"))
+            if job.tasks:
+                kept.append(job)
+    return tuple(kept)
 
 
 def _table_rows(lines: Iterator[str]) -> Iterator[str]:
@@ -88,14 +98,14 @@ def _table_rows(lines: Iterator[str]) -> Iterator[str]:
 
 def _table_job(row: str) -> Job:
     job_id, *name, user, _, letter, queue = row.split()
-    job = _identified(job_id, " ".join(name), user, letter, queue)
-    if letter == "B":  # an array that has begun; how far, the table does not tell
+    job = _basic_job(job_id, " ".join(name), user, letter, queue)
+    if letter == "B":  # an array that has begun; the table does not report how far
         job = job._replace(state=JobState.RUNNING)
     wait = _WAITS.get(letter, waits.QUEUED) if job.state is JobState.PENDING else None
     return job._replace(wait=wait, cores=0, node_count=0, limit_known=False)
 
 
-def _identified(job_id: str, name: str, user: str, letter: str, queue: str) -> Job:
+def _basic_job(job_id: str, name: str, user: str, letter: str, queue: str) -> Job:
     if not (match := _ID.fullmatch(job_id)):
         raise ValueError(f"{job_id[:30]!r} is not a job id")
     number, index, server = match[1], match[2], word(match[3] or "")
@@ -112,19 +122,21 @@ def _identified(job_id: str, name: str, user: str, letter: str, queue: str) -> J
 
 
 class JobReader:
+    """Turns the records of `qstat -f` into jobs, and notes the latest time that they reveal."""
+
     def __init__(self, hosts: Mapping[str, str], zone: tzinfo | None) -> None:
         self._hosts = hosts
         self._zone = zone
         self.written_at: int | None = None
 
     def jobs(self, record: Record) -> list[Job]:
-        """One; or for an array's own record, its running and its waiting tasks."""
+        """Returns the record's job; or for an array's own record, its running and waiting tasks."""
         job, fields = self.job(record), record.attributes
         if job.id != job.array_id or job.state in FINISHED:
             return [job]
         indexes = fields.get("array_indices_remaining", fields.get("job_array_request", "")).strip()
         running = _RUNNING_COUNT.search(fields.get("array_state_count", ""))
-        if not running:  # Torque does not tell how far the array has come
+        if not running:  # Torque does not report how far the array has come
             return [job._replace(tasks=numbers.task_count(indexes) if indexes and job.wait else 1)]
         begun = job._replace(
             state=JobState.RUNNING, tasks=int(running[1]), wait=None, planned_nodes=()
@@ -136,12 +148,12 @@ class JobReader:
     def job(self, record: Record) -> Job:
         fields = record.attributes
         letter = fields["job_state"].strip()
-        job = _identified(
+        job = _basic_job(
             record.name, fields["Job_Name"], fields["Job_Owner"], letter, fields["queue"].strip()
         )
-        state = _outcome(fields) if job.state is JobState.ENDED else job.state
+        state = _final_state(fields) if job.state is JobState.ENDED else job.state
         wait = _wait(letter, fields) if state is JobState.PENDING else None
-        placed = {} if wait else self._placed(fields)
+        shares = {} if wait else self._shares(fields)
         node_count, cores, gpus = _request(fields)
         limit = values.duration(fields.get("Resource_List.walltime"))
         start = self._start(fields, wait)
@@ -160,11 +172,11 @@ class JobReader:
             state=state,
             group=word(fields.get("egroup", "")),
             account=word(fields.get("Account_Name") or _project(fields)),
-            nodes=tuple(placed),
-            node_count=len(placed) or node_count,
-            cores=sum(share.cores for share in placed.values()) or cores,
-            gpus=sum(share.gpus for share in placed.values()) or gpus,
-            shares=tuple(placed.values()) if state in ON_NODES - {JobState.SUSPENDED} else (),
+            nodes=tuple(shares),
+            node_count=len(shares) or node_count,
+            cores=sum(share.cores for share in shares.values()) or cores,
+            gpus=sum(share.gpus for share in shares.values()) or gpus,
+            shares=tuple(shares.values()) if state in ON_NODES - {JobState.SUSPENDED} else (),
             memory=values.size(fields.get("Resource_List.mem")),
             time_limit=limit,
             submit=submit,
@@ -185,22 +197,22 @@ class JobReader:
             return self._moment(fields, "stime", "start_time")
         if wait.outlook in (Outlook.HELD, Outlook.NEVER):
             return None
-        return self._moment(
-            fields, "estimated.start_time", "Execution_Time"
-        )  # stime is the array's
+        # The stime of a waiting task is that of its array.
+        return self._moment(fields, "estimated.start_time", "Execution_Time")
 
     def _moment(self, fields: Mapping[str, str], *keys: str) -> int | None:
         return values.moment(next((fields[key] for key in keys if key in fields), None), self._zone)
 
     def _named_hosts(self, fields: Mapping[str, str]) -> tuple[str, ...]:
-        """Of Torque's nodes=n1:ppn=8+n2:ppn=8, where a word can also be a property."""
+        """Returns the hosts in Torque's nodes=n1:ppn=8+n2:ppn=8, where a word can be a property."""
         names = (
-            each.partition(":")[0] for each in fields.get("Resource_List.nodes", "").split("+")
+            group.partition(":")[0] for group in fields.get("Resource_List.nodes", "").split("+")
         )
         return tuple(dict.fromkeys(self._hosts[name] for name in names if name in self._hosts))
 
-    def _placed(self, fields: Mapping[str, str]) -> dict[str, Share]:
-        if "exec_vnode" in fields:  # there exec_host numbers chunks, not cores
+    def _shares(self, fields: Mapping[str, str]) -> dict[str, Share]:
+        """Returns the cores and GPUs that the job holds on each host."""
+        if "exec_vnode" in fields:  # exec_host then numbers chunks, not cores
             return values.host_shares(fields["exec_vnode"], self._hosts)
         cores: Counter[str] = Counter()
         gpus: Counter[str] = Counter()
@@ -214,7 +226,7 @@ class JobReader:
 
 
 def _request(fields: Mapping[str, str]) -> tuple[int, int, int]:
-    """Nodes, cores and GPUs."""
+    """Returns the numbers of nodes, cores and GPUs that the job asks for."""
 
     def asked(resource: str) -> int:
         return values.amount(fields.get(f"Resource_List.{resource}"))
@@ -224,11 +236,11 @@ def _request(fields: Mapping[str, str]) -> tuple[int, int, int]:
     nodes = cores = gpus = 0
     for group in fields["Resource_List.nodes"].partition("#")[0].split("+"):  # 4:ppn=24+host:gpus=1
         first, *rest = group.strip().split(":")
-        each = dict(part.partition("=")[::2] for part in rest)
-        times = int(first) if first.isdigit() else 1
-        nodes += times
-        cores += times * values.amount(each.get("ppn", "1"))
-        gpus += times * values.amount(each.get("gpus"))
+        properties = dict(part.partition("=")[::2] for part in rest)
+        count = int(first) if first.isdigit() else 1
+        nodes += count
+        cores += count * values.amount(properties.get("ppn", "1"))
+        gpus += count * values.amount(properties.get("gpus"))
     return nodes, cores + asked("procs"), gpus
 
 
@@ -237,7 +249,7 @@ def _project(fields: Mapping[str, str]) -> str:
     return "" if project == "_pbs_project_default" else project
 
 
-def _outcome(fields: Mapping[str, str]) -> JobState:
+def _final_state(fields: Mapping[str, str]) -> JobState:
     if (text := fields.get("Exit_status", fields.get("exit_status"))) is None:
         return JobState.ENDED
     if (status := int(text)) in _OUT_OF_TIME:
@@ -249,5 +261,5 @@ def _wait(letter: str, fields: Mapping[str, str]) -> Wait:
     if letter == "H" and fields.get("Hold_Types") == "s" and "after" in fields.get("depend", ""):
         return waits.DEPENDENT
     comment = fields.get("comment", "")
-    told = (wait for words, wait in _COMMENTS.items() if re.search(words, comment))
-    return _WAITS.get(letter) or next(told, waits.QUEUED)
+    matching = (wait for pattern, wait in _WAITS_BY_COMMENT.items() if re.search(pattern, comment))
+    return _WAITS.get(letter) or next(matching, waits.QUEUED)

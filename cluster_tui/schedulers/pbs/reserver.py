@@ -18,18 +18,27 @@ from cluster_tui.schedulers.numbers import IN_UTC, in_utc
 from cluster_tui.schedulers.pbs.phrases import RSUB
 from cluster_tui.schedulers.reserver import Reserver, plain_name
 
-_PATIENCE = "-30"  # seconds; with the minus, what is not confirmed by then is deleted
+_CONFIRM_WITHIN = "-30"  # seconds; with the minus, what is not confirmed by then is deleted
 
 
 class ProReserver(Reserver):
     phrases = RSUB
 
     def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
-        name, time = plain_name(request), clock_duration(request.walltime)
+        name, duration = plain_name(request), clock_duration(request.walltime)
         place = "place=scatter:exclhost" if request.node_shares[0].need.whole else "place=scatter"
         size = ("-l", f"select={'+'.join(map(_chunk, request.node_shares))}", "-l", place)
-        when = ("-R", in_utc(request.start, posix.STAMP), "-D", time)
-        argv = ("pbs_rsub", "-I", _PATIENCE, "-N", name, *when, *size, *request.details.options)
+        when = ("-R", in_utc(request.start, posix.STAMP), "-D", duration)
+        argv = (
+            "pbs_rsub",
+            "-I",
+            _CONFIRM_WITHIN,
+            "-N",
+            name,
+            *when,
+            *size,
+            *request.details.options,
+        )
         # The reservation is the job's queue, and limits its time.
         fields = {"extra": shlex.join(size), "partition": "", "walltime": ""}
         usage = f"qsub -q {NEW_ID} SCRIPT"
@@ -44,13 +53,13 @@ class ProReserver(Reserver):
         return reservation_id.partition(".")[0]
 
 
-def _chunk(node_share: NodeShare) -> str:
-    node, _, need, _ = node_share
+def _chunk(share: NodeShare) -> str:
+    node, _, need, _ = share
     amounts = {
         "host": node.name,
-        "ncpus": node_share.cores,
-        "mem": need.memory and f"{need.memory // MIB}mb",
-        "ngpus": node_share.gpus,
+        "ncpus": share.cores,
+        "mem": f"{need.memory // MIB}mb" if need.memory else None,
+        "ngpus": share.gpus,
     }
     if need.whole and node.memory_total:  # a job inside can have only what was asked for
         amounts["mem"] = f"{node.memory_total // MIB}mb"

@@ -36,14 +36,17 @@ class _PbsSubmitter(Submitter):
     labels: ClassVar = {"partition": "Queue"}
     starts_at_home = True
     placeholders: ClassVar[Mapping[str, str]]
-    """What the server replaces in a path, by our letter."""
+    """Maps our placeholder letters to the words that the server replaces in a path."""
     task_suffix: ClassVar[str]
 
     @abstractmethod
     def size(self, job: JobRequest) -> list[Option]: ...
 
     def redirects(self, job: JobRequest) -> bool:
-        """PBS keeps a job's output on its node until the end, and can hardly put ids in a path."""
+        """Says yes for our scripts, since PBS's own log files serve badly.
+
+        PBS keeps a job's output on its node until the end, and can hardly put ids in a path.
+        """
         return not job.script
 
     def problems(self, job: JobRequest) -> Iterator[Problem]:
@@ -63,47 +66,59 @@ class _PbsSubmitter(Submitter):
                     yield field, f"PBS cannot fill in %{min(rest)} for a script of your own"
 
     def options(self, job: JobRequest) -> list[Option]:
-        output, error = (
-            filled(path, self.placeholders) if job.script else ""
-            for path in (job.output, job.error)
-        )
-        return [
-            *given(N=job.name, q=job.reservation.partition(".")[0] or job.partition, A=job.account),
-            *(self.size(job) if job.spec.is_sized or job.constraint or not job.script else ()),
-            *given(l=job.walltime and f"walltime={clock_duration(job.spec.walltime)}"),
-            *given(M=job.mail, m=mail_letters(job)),
-            *given(o=output if job.script else "/dev/null", e=error),
-            *given(j="n" if error else "oe" if output or not job.script else ""),
-        ]
+        if job.script:
+            output = filled(job.output, self.placeholders)
+            error = filled(job.error, self.placeholders)
+        else:  # our script opens its log files itself
+            output, error = "/dev/null", ""
+        queue = job.reservation.partition(".")[0] or job.partition
+        options = given(N=job.name, q=queue, A=job.account)
+        if job.spec.is_sized or job.constraint or not job.script:
+            options += self.size(job)
+        if job.walltime:
+            options.append(("-l", f"walltime={clock_duration(job.spec.walltime)}"))
+        options += given(M=job.mail, m=mail_letters(job), o=output, e=error)
+        if error:
+            options.append(("-j", "n"))
+        elif output:
+            options.append(("-j", "oe"))
+        return options
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
         begin = job.spec.start
-        once = given(a=begin and in_utc(begin, posix.STAMP), W=self.dependency(job))
+        once = given(a=in_utc(begin, posix.STAMP) if begin else "", W=self.dependency(job))
         argv = ("qsub", *words_of([*options, *once]))
         env = IN_UTC if begin else {}
         return Command(argv, env=env, stdin=script, cwd=job.directory)
 
     def dependency(self, job: JobRequest) -> str:
-        return job.dependency and f"depend={':'.join([job.after[0], *_ids(job)])}"
+        if not job.dependency:
+            return ""
+        return f"depend={':'.join([job.after[0], *_dependency_ids(job)])}"
 
-    def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:
+    def log_paths(self, job: JobRequest, declared: Mapping[str, str]) -> LogPaths:
         def path(field: str) -> str:
-            named = native_path(said.get(field, ""))
+            named = native_path(declared.get(field, ""))
+            suffix = self.task_suffix if job.array else ""
             if named and not named.endswith("/"):
-                return named + self.task_suffix * bool(job.array and self.dialect == "torque")
-            return f"{named}%x.{field[0]}%A{self.task_suffix * bool(job.array)}"
+                return named + suffix if self.dialect == "torque" else named
+            return f"{named}%x.{field[0]}%A{suffix}"
 
-        joined = {"oe": "output", "eo": "error"}.get(said.get("join", ""))
+        joined = {"oe": "output", "eo": "error"}.get(declared.get("join", ""))
         return LogPaths(path(joined)) if joined else LogPaths(path("output"), path("error"))
 
 
-def _ids(job: JobRequest) -> Iterator[str]:
+def _dependency_ids(job: JobRequest) -> Iterator[str]:
     for number, tasks, array, server, _ in job.after[1]:
-        for index in [f"[{task}]" for task in tasks] or ["[]" * array]:
+        indexes = [f"[{task}]" for task in tasks]
+        if not indexes:
+            indexes = ["[]" if array else ""]
+        for index in indexes:
             yield f"{number}{index}.{server}".rstrip(".")
 
 
 def native_path(text: str) -> str:
+    """Turns a path as PBS spells it into a pattern of ours, without the host in front."""
     letters = {"^array_index^": "%a", "$PBS_JOBID": "%I", "${PBS_JOBID}": "%I"}
     return from_native(re.sub(r"^[\w.-]+:", "", text), letters | {"$PBS_JOBNAME": "%x"})
 
@@ -126,36 +141,45 @@ class ProSubmitter(_PbsSubmitter):
             yield "constraint", "write RESOURCE=VALUE"
 
     def size(self, job: JobRequest) -> list[Option]:
-        """Memory must be in the chunk: beside `select`, a job-wide amount is refused."""
+        """Puts the memory into the chunk, since a job-wide amount is refused beside `select`."""
         if any(word.startswith("select=") for word in words_of(job.extra_options)):
             return []
         amounts = {
             "ncpus": job.spec.cores_per_node,
             "mpiprocs": job.tasks,
-            "ompthreads": job.tasks and (job.cores or 1),
-            "mem": job.memory and f"{job.spec.memory // MIB}mb",
+            "ompthreads": (job.cores or 1) if job.tasks else None,
+            "mem": f"{job.spec.memory // MIB}mb" if job.memory else None,
             "ngpus": job.spec.gpus,
         }
         parts = [f"{key}={value}" for key, value in amounts.items() if value]
         chunk = ":".join(filter(None, [*parts, job.constraint]))
         named = "+".join(f"1:{chunk}:host={host}" for host in job.spec.hosts)
-        place = ":".join(["scatter"] * (job.spec.node_count > 1) + ["exclhost"] * job.exclusive)
         select = named or f"{job.spec.node_count}:{chunk}"
-        return [*given(l=f"select={select}"), *given(l=place and f"place={place}")]
+        options: list[Option] = [("-l", f"select={select}")]
+        placement = []
+        if job.spec.node_count > 1:
+            placement.append("scatter")
+        if job.exclusive:
+            placement.append("exclhost")
+        if placement:
+            options.append(("-l", f"place={':'.join(placement)}"))
+        return options
 
     def batches(self, tasks: Sequence[int]) -> list[tuple[int, ...]]:
         return stepped(tasks)
 
     def array_options(self, tasks: Sequence[int], throttle: int) -> list[Option]:
-        """A range of one task is refused, but not one whose step leads past its end."""
-        first, last, step = (tasks[0], tasks[0] + 1, 2) if len(tasks) == 1 else _range(tasks)
-        return given(
-            J=f"{first}-{last}" + f":{step}" * (step > 1) + f"%{throttle}" * bool(throttle)
-        )
-
-
-def _range(tasks: Sequence[int]) -> tuple[int, int, int]:
-    return tasks[0], tasks[-1], tasks[1] - tasks[0]
+        """Writes one task as a range whose step leads past its end, since N-N is refused."""
+        if len(tasks) == 1:
+            first, last, step = tasks[0], tasks[0] + 1, 2
+        else:
+            first, last, step = tasks[0], tasks[-1], tasks[1] - tasks[0]
+        indexes = f"{first}-{last}"
+        if step > 1:
+            indexes += f":{step}"
+        if throttle:
+            indexes += f"%{throttle}"
+        return [("-J", indexes)]
 
 
 class TorqueSubmitter(_PbsSubmitter):
@@ -169,7 +193,7 @@ class TorqueSubmitter(_PbsSubmitter):
 
     @property
     def whole_nodes(self) -> bool:
-        """Maui heeds only `ppn`."""
+        """Says no, since Maui heeds only `ppn`."""
         return False
 
     def directory_option(self, path: str) -> Option:
@@ -179,22 +203,39 @@ class TorqueSubmitter(_PbsSubmitter):
         return job.but(constraint=re.sub("[,&]", ":", job.constraint))
 
     def size(self, job: JobRequest) -> list[Option]:
-        """Memory is that of the whole job."""
-        gpus = job.spec.gpus and f"gpus={job.spec.gpus}"
-        each = ":".join(
-            filter(None, [f"ppn={job.spec.cores_per_node}", gpus or "", job.constraint])
-        )
-        nodes = "+".join(f"{host}:{each}" for host in job.spec.hosts or [str(job.spec.node_count)])
-        memory = job.memory and f"mem={job.spec.node_count * job.spec.memory // MIB}mb"
-        return [*given(l=f"nodes={nodes}"), *given(l=memory), *[("-n",)] * job.exclusive]
+        """Asks for the memory of the whole job, which is how Torque counts it."""
+        spec = job.spec
+        per_node = f"ppn={spec.cores_per_node}"
+        if spec.gpus:
+            per_node += f":gpus={spec.gpus}"
+        if job.constraint:
+            per_node += f":{job.constraint}"
+        nodes = "+".join(f"{host}:{per_node}" for host in spec.hosts or [str(spec.node_count)])
+        options: list[Option] = [("-l", f"nodes={nodes}")]
+        if job.memory:
+            options.append(("-l", f"mem={spec.node_count * spec.memory // MIB}mb"))
+        if job.exclusive:
+            options.append(("-n",))
+        return options
 
     def array_options(self, tasks: Sequence[int], throttle: int) -> list[Option]:
-        """It knows no steps, and older releases take a lone number for a count."""
+        """Lists the tasks without steps, which Torque does not know.
+
+        One task is written as a range, since older releases take a lone number for a count.
+        """
         if ":" in (listed := spell_indexes(tasks)):
             listed = ",".join(map(str, tasks))
-        listed = f"{listed}-{listed}" if len(tasks) == 1 else listed
-        return given(t=listed + f"%{throttle}" * bool(throttle))
+        if len(tasks) == 1:
+            listed = f"{listed}-{listed}"
+        if throttle:
+            listed += f"%{throttle}"
+        return given(t=listed)
 
     def dependency(self, job: JobRequest) -> str:
-        parts = (f"{job.after[0]}{'array' * ('[]' in each)}:{each}" for each in _ids(job))
-        return job.dependency and f"depend={','.join(parts)}"
+        if not job.dependency:
+            return ""
+        condition, parts = job.after[0], []
+        for job_id in _dependency_ids(job):
+            keyword = f"{condition}array" if "[]" in job_id else condition
+            parts.append(f"{keyword}:{job_id}")
+        return f"depend={','.join(parts)}"

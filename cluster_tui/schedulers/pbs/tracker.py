@@ -70,8 +70,11 @@ class PbsTracker(Tracker):
         directory, arguments = _WORKDIR.search(text), _ARGUMENTS.search(text)
         if directory and not await is_same_folder(run, _unescaped(directory[1]), sent.directory):
             return False
-        # A site's wrapper may put more before them. Quotes and spaces are not kept faithfully.
-        theirs, ours = _bare(arguments[1] if arguments else ""), _bare("".join(sent.arguments))
+        # A site's wrapper may put arguments before ours. Quotes and spaces are not kept faithfully.
+        theirs, ours = (
+            _without_quoting(arguments[1] if arguments else ""),
+            _without_quoting("".join(sent.arguments)),
+        )
         return not theirs or bool(ours and theirs.endswith(ours))
 
     @answers(JobHistory)
@@ -84,17 +87,20 @@ class PbsTracker(Tracker):
 
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
-        for record in await self._records(connection, [query.job.id]):
-            fields = record.attributes
-            output, error = (native_path(fields.get(f"{k}_Path", "")) for k in ("Output", "Error"))
-            joined = {"oe": output, "eo": error}.get(fields.get("Join_Path", ""))
-            return LogPaths(joined) if joined else LogPaths(output, error)
-        return None
+        records = await self._records(connection, [query.job.id])
+        if not records:
+            return None
+        fields = records[0].attributes
+        output = native_path(fields.get("Output_Path", ""))
+        error = native_path(fields.get("Error_Path", ""))
+        joined = {"oe": output, "eo": error}.get(fields.get("Join_Path", ""))
+        return LogPaths(joined) if joined else LogPaths(output, error)
 
-    def log_in_folder(self, report: Job, *, error: bool) -> str:
+    def log_in_folder(self, job: Job, *, error: bool) -> str:
         if not self._torque:
             return f"%I.{'ER' if error else 'OU'}"
-        return f"%x.{'e' if error else 'o'}%A" + "-%a" * (report.task is not None)
+        name = "%x.e%A" if error else "%x.o%A"
+        return name if job.task is None else f"{name}-%a"
 
     def task_id(self, array_id: str, task: int) -> str:
         return array_id.replace("[]", f"[{task}]")
@@ -113,16 +119,16 @@ class PbsTracker(Tracker):
         return jobs
 
     async def _records(self, connection: Connection, ids: Sequence[str]) -> list[Record]:
-        """One unknown id sets qstat's exit code, although the other jobs are listed."""
-        found, history = [], self._history_flags(connection)
+        """Lists the jobs, ignoring qstat's exit code: one unknown id sets it, but stops nothing."""
+        records, history = [], self._history_flags(connection)
         for chunk in chunks(ids):
             command = Command((*self._listing, *history, *chunk), env=posix.ENV, lenient=True)
-            records, complaints = await run_and_parse(connection.run, command, _read)
+            listed, complaints = await run_and_parse(connection.run, command, _read)
             if history and _NO_HISTORY in complaints:
                 connection.cache["no history"] = True
                 return await self._records(connection, ids)
-            found += records
-        return found
+            records += listed
+        return records
 
 
 async def _select(run: Runner, *options: str) -> list[str]:
@@ -135,7 +141,7 @@ def _unescaped(value: str) -> str:
     return re.sub(r"\\(.)", r"\1", value)
 
 
-def _bare(arguments: str) -> str:
+def _without_quoting(arguments: str) -> str:
     return re.sub(r"""[\s"'\\]""", "", arguments)
 
 
@@ -148,26 +154,31 @@ def _check(text: str) -> str:
 
 
 def _read(reply: Reply) -> tuple[list[Record], str]:
+    """Returns qstat's records, and its complaints about single jobs."""
     lines = list(listing.without_environments(reply))
-    words = _check("".join(lines))
+    complaints = _check("".join(lines))
     kept = (line for line in lines if not _COMPLAINT.match(line))
-    return list(listing.records(kept, listing.JOBS)), words
+    return list(listing.records(kept, listing.JOBS)), complaints
 
 
 def parse_tasks(records: Sequence[Record]) -> list[Job]:
-    """An array's own record only sums up its tasks; but a hold shows on it alone."""
-    reports = list(_each(records))
-    arrays = {report.id: report for report in reports if report.id == report.array_id}
-    tasks = [report for report in reports if report.id not in arrays]
-    for position, report in enumerate(tasks):
-        whole = arrays.get(report.array_id)
-        if whole and whole.wait and report.wait and report.wait.outlook is Outlook.QUEUED:
-            tasks[position] = report._replace(wait=whole.wait)
-    listed = {report.array_id for report in tasks}
-    return tasks + [report for report in arrays.values() if report.id not in listed]
+    """Returns one job for each task.
+
+    An array's own record only sums up its tasks, so it is dropped where they are listed. A hold
+    shows on that record alone, and is passed on to them.
+    """
+    jobs = list(_tracked_jobs(records))
+    arrays = {job.id: job for job in jobs if job.id == job.array_id}
+    tasks = [job for job in jobs if job.id not in arrays]
+    for position, job in enumerate(tasks):
+        array = arrays.get(job.array_id)
+        if array and array.wait and job.wait and job.wait.outlook is Outlook.QUEUED:
+            tasks[position] = job._replace(wait=array.wait)
+    listed = {job.array_id for job in tasks}
+    return tasks + [job for job in arrays.values() if job.id not in listed]
 
 
-def _each(records: Sequence[Record]) -> Iterator[Job]:
+def _tracked_jobs(records: Sequence[Record]) -> Iterator[Job]:
     reader = JobReader({}, UTC)
     for record in records:
         with suppress(*BAD_RECORD):
@@ -182,7 +193,9 @@ def _each(records: Sequence[Record]) -> Iterator[Job]:
             if wait and "u" in fields.get("Hold_Types", ""):
                 wait = waits.HELD
             ran = job.state not in FINISHED or status is not None
-            code = _code(status) if state in (JobState.COMPLETED, JobState.FAILED) else None
+            code = (
+                _reported_code(status) if state in (JobState.COMPLETED, JobState.FAILED) else None
+            )
             outcome = Outcome(code, _failure(status, fields))
             yield job._replace(
                 state=state,
@@ -198,12 +211,13 @@ def _each(records: Sequence[Record]) -> Iterator[Job]:
             )
 
 
-def _code(status: str | None) -> int | None:
-    """Above 256 it is a signal; below 0, the server's own reason."""
+def _reported_code(status: str | None) -> int | None:
+    """Returns the exit code. A status above 256 is a signal, and one below 0 the server's own."""
     if status is None or (number := int(status)) < 0:
         return None
     return exit_code(number, max(0, number - 256))
 
 
 def _failure(status: str | None, fields: Mapping[str, str]) -> str:
+    """Returns the server's comment if the server itself ended the job."""
     return clean(fields.get("comment", "")) if status and int(status) < 0 else ""

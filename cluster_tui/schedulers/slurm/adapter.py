@@ -43,9 +43,8 @@ T = TypeVar("T")
 # The user's variables can drop or add rows, and reword times.
 _UNSET = ("SQUEUE_", "SCONTROL_")
 _FIRST_WITH_DELIMITERS = (20, 11)  # in `squeue --Format`
-_API_CALL = re.compile(
-    r"slurm_load_\w+(?: error)?: "
-)  # it would push the cause off a narrow screen
+# This prefix of an error would push the cause off a narrow screen.
+_API_CALL = re.compile(r"slurm_load_\w+(?: error)?: ")
 _NO_CLUSTER = re.compile("configuration source|process configuration file")
 
 
@@ -89,10 +88,10 @@ class Slurm(Scheduler):
             command = _command("squeue-records.txt", "squeue", *options)
             parse = partial(squeue.parse_queue, cache=connection.cache.setdefault("squeue", {}))
             with suppress(MissingError):  # a folder saved by hand holds scontrol's list instead
-                return await _ask(connection.run, command, parse)
+                return await _read(connection.run, command, parse)
         command = _command("scontrol-job.txt", "scontrol", "-a", "-d", "-o", "show", "job")
         censored = replace(command, censor=show_job.without_commands)
-        return await _ask(connection.run, censored, show_job.parse_jobs)
+        return await _read(connection.run, censored, show_job.parse_jobs)
 
     @answers(SchedulerIdentity)
     async def identity(self, query: SchedulerIdentity, connection: Connection) -> Identity:
@@ -133,10 +132,11 @@ async def _about(connection: Connection) -> About:
 
 async def _show(run: Runner, what: str, parse: Callable[[Reply], T], *options: str) -> T:
     command = _command(f"scontrol-{what}.txt", "scontrol", *options, "show", what)
-    return await _ask(run, command, parse)
+    return await _read(run, command, parse)
 
 
-async def _ask(run: Runner, command: Command, parse: Callable[[Reply], T]) -> T:
+async def _read(run: Runner, command: Command, parse: Callable[[Reply], T]) -> T:
+    """Runs and parses the command, and rewords Slurm's errors for the user."""
     try:
         return await run_and_parse(run, command, parse)
     except SchedulerError as error:

@@ -33,7 +33,7 @@ _HELD_STATES = frozenset({"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"})
 
 
 class JobFields(NamedTuple):
-    """Unparsed text. The default of each is its name in `squeue --Format`."""
+    """Holds a job's fields as unparsed text. Each default is the name in `squeue --Format`."""
 
     priority: str = "PriorityLong"
     raw_id: str = "JobID"
@@ -81,14 +81,14 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
     native_state = values.word(fields.state)
     reason = values.word(fields.reason)
     state, wait = state_and_wait(native_state, reason)
-    node_count = _least(fields.node_count)
+    node_count = _minimum(fields.node_count)
     gpus = job_gpus(
         fields.tres,
         (
             (fields.per_job, 1),
             (fields.per_node, node_count),
-            (fields.per_socket, node_count * max(1, _least(fields.sockets))),
-            (fields.per_process, _least(fields.processes)),
+            (fields.per_socket, node_count * max(1, _minimum(fields.sockets))),
+            (fields.per_process, _minimum(fields.processes)),
         ),
     )
     start, end = values.moment(fields.start), values.moment(fields.end)
@@ -112,7 +112,7 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
         native_state=native_state,
         nodes=() if wait else values.hosts(fields.nodes),
         node_count=node_count,
-        cores=_least(fields.cores),
+        cores=_minimum(fields.cores),
         memory=parse_tres(fields.tres).memory,
         gpus=gpus.gpus,
         gpu_types=gpus.types,
@@ -137,6 +137,6 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
 
 
 @lru_cache(maxsize=4_096)
-def _least(text: str) -> int:
-    """The lower end of a range such as 4-8; old releases print 2048 as 2K."""
+def _minimum(text: str) -> int:
+    """Returns the lower end of a range such as 4-8. Old releases print 2048 as 2K."""
     return values.amount(values.word(text.partition("-")[0]) or "0")

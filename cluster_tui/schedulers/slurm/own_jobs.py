@@ -17,11 +17,11 @@ from cluster_tui.schedulers.slurm.gres import job_gpus, parse_tres
 from cluster_tui.schedulers.slurm.jobs import state_and_wait
 from cluster_tui.schedulers.tracker import exit_code
 
-# Widths, as releases before 20.11 take no delimiters.
-_QUEUE_WORDS = "JobArrayID JobID State exit_code SubmitTime StartTime EndTime NumCPUs RestartCnt"
-_WORD, _LONG = 24, 100
-QUEUE_FORMAT = "".join(f"{name}:{_WORD}," for name in _QUEUE_WORDS.split()) + (
-    f"UserName:{_LONG},Reason:{_LONG},Name:200"
+# The fields have fixed widths, since releases before 20.11 take no delimiters.
+_NARROW_FIELDS = "JobArrayID JobID State exit_code SubmitTime StartTime EndTime NumCPUs RestartCnt"
+_NARROW, _WIDE = 24, 100
+QUEUE_FORMAT = "".join(f"{name}:{_NARROW}," for name in _NARROW_FIELDS.split()) + (
+    f"UserName:{_WIDE},Reason:{_WIDE},Name:200"
 )
 SACCT_FIELDS = (
     *("JobID", "JobIDRaw", "State", "ExitCode", "Submit", "Start", "End", "AllocCPUS", "TotalCPU"),
@@ -42,17 +42,18 @@ def parse_own_queue(reply: Reply) -> list[Job]:
     jobs: list[Job] = []
     for line in reply:
         with suppress(*BAD_RECORD):  # a wrapper's chatter, or the rest of a name with a newline
-            jobs += _tasks(_queued(line))
+            jobs += _tasks(_queued_job(line))
     return jobs
 
 
-def _queued(line: str) -> Job:
-    edge = _WORD * len(_QUEUE_WORDS.split())
+def _queued_job(line: str) -> Job:
+    edge = _NARROW * len(_NARROW_FIELDS.split())
     job_id, raw_id, native, status, submit, start, end, cores, restarts = line[:edge].split()
-    user, reason, name = line[edge:][:_LONG], line[edge + _LONG :][:_LONG], line[edge + 2 * _LONG :]
+    rest = line[edge:]
+    user, reason, name = rest[:_WIDE], rest[_WIDE : 2 * _WIDE], rest[2 * _WIDE :]
     state, wait = _state(native, values.word(reason.strip()))
     # A revoked job's times fall together once the sibling has reported its end.
-    over = state in FINISHED or (wait is ELSEWHERE and start == end)
+    has_ended = state in FINISHED or (wait is ELSEWHERE and start == end)
     job = Job.sparse(
         job_id,
         state,
@@ -60,8 +61,8 @@ def _queued(line: str) -> Job:
         name=clean(name.strip()),
         user=clean(user.strip()),
         submit=values.moment(submit),
-        start=None if wait or (over and start == end) else values.moment(start),
-        end=values.moment(end) if over else None,
+        start=None if wait or (has_ended and start == end) else values.moment(start),
+        end=values.moment(end) if has_ended else None,
         cores=values.amount(cores),
         outcome=_outcome(native, status, state),
         wait=wait,
@@ -74,7 +75,7 @@ def _queued(line: str) -> Job:
 def parse_accounting(reply: Reply, names: Sequence[str] = SACCT_FIELDS) -> list[Job]:
     """Reads `sacct --duplicates`, which has each run of every job that has had an id.
 
-    Of each id the latest job stands, with the time at which it was first submitted.
+    Only the latest job of each id is kept, with the time at which it was first submitted.
     """
     runs: dict[str, list[tuple[str, Job]]] = defaultdict(list)
     for line in reply:
@@ -91,15 +92,18 @@ def parse_accounting(reply: Reply, names: Sequence[str] = SACCT_FIELDS) -> list[
                 use = job.use or Use()
                 use = use._replace(peak_memory=max(peak, use.peak_memory or 0))
                 runs[job_id][-1] = native, job._replace(use=use)
-    found: list[Job] = []
-    for tasks in by_number(_last_run(each) for each in runs.values() if each).values():
+    jobs: list[Job] = []
+    for tasks in by_number(_last_run(job_runs) for job_runs in runs.values() if job_runs).values():
         latest = max(task.submit or 0 for task in tasks)
-        found += (task for task in tasks if not task.predates(latest))
-    return found
+        jobs += (task for task in tasks if not task.predates(latest))
+    return jobs
 
 
 def _last_run(runs: list[tuple[str, Job]]) -> Job:
-    """A requeue resets the submit time, so the first is traced back through the earlier runs."""
+    """Returns the last run of a job, with the submit time of its first.
+
+    A requeue resets the submit time, so that time is traced back through the earlier runs.
+    """
     runs.sort(key=lambda run: (run[1].submit or 0, run[0] != "REVOKED", run[0] != "PENDING"))
     last = runs[-1][1]
     for native, earlier in reversed(runs[:-1]):
@@ -150,7 +154,10 @@ def _allocation(fields: Mapping[str, str]) -> Job:
 
 
 def _without_nodes(job: Job) -> Job:
-    """A failure at the moment of submission is the trace of a refusal. Its exit code is made up."""
+    """Corrects a job that failed without getting nodes, since its exit code is made up.
+
+    A failure at the moment of submission is the trace of a refusal.
+    """
     if job.state is not JobState.FAILED or not (job.submit and job.end):
         return job
     if job.end - job.submit > 1:
@@ -160,7 +167,7 @@ def _without_nodes(job: Job) -> Job:
 
 
 def _outcome(native: str, status: str, state: JobState) -> Outcome | None:
-    outcome = Outcome(_code(status, state), _remark(native, status))
+    outcome = Outcome(_reported_code(status, state), _remark(native, status))
     return outcome if state in FINISHED else None
 
 
@@ -169,6 +176,7 @@ def _state(native: str, reason: str) -> tuple[JobState, Wait | None]:
 
 
 def _tasks(job: Job) -> Iterator[Job]:
+    """Yields each task of an array's record, or else the job itself."""
     if not re.fullmatch(r"\d+(\+\d+|_\d+|_\[[\d,:%-]+\])?", job.id):
         raise ValueError(job.id)
     number, tasks, *_ = Ref.of(job.id)
@@ -178,22 +186,24 @@ def _tasks(job: Job) -> Iterator[Job]:
         yield job
 
 
-def _code(status: str, state: JobState) -> int | None:
-    """It is 0 for a job that was cut short."""
-    code, signal = _ending(status)
+def _reported_code(status: str, state: JobState) -> int | None:
+    """Returns the exit code, or None if it means nothing: Slurm has 0 for a job cut short."""
+    code, signal = _code_and_signal(status)
     if state not in _WITH_A_CODE or status == _NEVER_LAUNCHED or signal == _NO_LOG:
         return None
-    return exit_code(code, signal) or (0 if state is JobState.COMPLETED else None)
+    if combined := exit_code(code, signal):
+        return combined
+    return 0 if state is JobState.COMPLETED else None
 
 
 def _remark(native: str, status: str) -> str:
-    if _ending(status)[1] == _NO_LOG:
+    if _code_and_signal(status)[1] == _NO_LOG:
         return "Slurm could not open its log."
     return "Its node failed." if native == "NODE_FAIL" else ""
 
 
-def _ending(status: str) -> tuple[int, int]:
-    """CODE:SIGNAL, or a wait status from older squeue."""
+def _code_and_signal(status: str) -> tuple[int, int]:
+    """Parses CODE:SIGNAL, or the wait status that an older squeue prints."""
     code, signal = map(int, status.split(":")) if ":" in status else divmod(int(status), 256)
     return code, signal & 127
 

@@ -15,7 +15,7 @@ _FIRST_DELIMITER = re.compile(r"\d+(~[0-9a-f]{8}~)")
 
 
 def output_format() -> str:
-    """With a new delimiter each time, since other users can read it in the process list."""
+    """Returns a format with a new delimiter, since other users can see it in the process list."""
     delimiter = f"~{secrets.token_hex(4)}~"
     return ",".join(f"{name}:0{delimiter}" for name in JobFields()) + delimiter.replace("~", "$")
 
@@ -25,18 +25,18 @@ def parse_queue(reply: Reply, cache: dict[int, Job]) -> Parsed[Job]:
     before = cache.copy()
     cache.clear()
 
-    def job(record: str) -> Job:
+    def cached_job(record: str) -> Job:
         priority, _, rest = record.partition("\0")  # the one field that keeps changing
         key = hash(rest)  # the texts themselves would take 20 MB for 50,000 jobs
-        found = before.get(key)
-        if found is None:
-            found = _job(record)
-        elif found.priority != (current := values.limit(priority)):
-            found = found._replace(priority=current)
-        cache[key] = found
-        return found
+        job = before.get(key)
+        if job is None:
+            job = _job(record)
+        elif job.priority != (current := values.limit(priority)):
+            job = job._replace(priority=current)
+        cache[key] = job
+        return job
 
-    return parse_each(_records(reply), job, "job")
+    return parse_each(_records(reply), cached_job, "job")
 
 
 def _job(record: str) -> Job:
@@ -47,7 +47,7 @@ def _job(record: str) -> Job:
 
 
 def _records(reply: Reply) -> Iterator[str]:
-    """Records with NUL, which Slurm's strings cannot hold, after each field.
+    """Yields records with a NUL, which Slurm's strings cannot hold, after each field.
 
     The first record reveals the delimiter, so a saved reply needs no note of it.
     """

@@ -24,7 +24,7 @@ from cluster_tui.schedulers.submitter import (
     words_of,
 )
 
-_VARIABLES = {
+_OVERRIDING_VARIABLES = {
     "--job-name": "SBATCH_JOB_NAME",
     "--partition": "SBATCH_PARTITION",
     "--account": "SBATCH_ACCOUNT",
@@ -36,7 +36,7 @@ _VARIABLES = {
     "--reservation": "SBATCH_RESERVATION",
     "--output": "SBATCH_OUTPUT",
 }
-"""Each would stand over that directive."""
+"""Each of these environment variables would override the directive beside it."""
 _NEVER_PASSED = ("SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_ERROR")
 
 
@@ -71,40 +71,45 @@ class SlurmSubmitter(Submitter):
             with suppress(MissingError):
                 limit = (await asker.need(QosTimeLimits())).get(job.qos.lower())
         if limit and job.spec.walltime > limit:
-            words = f"Over the limit: the QOS {job.qos} allows {format_duration(limit)}."
-            return [("walltime", words)]
+            message = f"Over the limit: the QOS {job.qos} allows {format_duration(limit)}."
+            return [("walltime", message)]
         return []
 
     def options(self, job: JobRequest) -> list[Option]:
-        kind = f"{job.spec.gpu_type}:" * bool(job.spec.gpu_type)
+        spec = job.spec
+        gres = f"gpu:{spec.gpu_type}" if spec.gpu_type else "gpu"
+        sets_nodes = job.nodes or job.hosts or not job.script
         options = {
             "job-name": job.name,
             "partition": job.partition,
             "account": job.account,
             "qos": job.qos,
-            "nodes": (job.nodes or job.hosts or not job.script) and job.spec.node_count,
+            "nodes": spec.node_count if sets_nodes else None,
             "nodelist": job.hosts,
             "ntasks-per-node": job.tasks,
             "cpus-per-task": job.cores,
-            "mem": job.memory and f"{job.spec.memory // MIB}M",
-            "gres": job.spec.gpus and f"gpu:{kind}{job.spec.gpus}",
+            "mem": f"{spec.memory // MIB}M" if job.memory else None,
+            "gres": f"{gres}:{spec.gpus}" if spec.gpus else None,
             "constraint": job.constraint,
-            "time": job.walltime and clock_duration(job.spec.walltime),
+            "time": clock_duration(spec.walltime) if job.walltime else None,
             "reservation": job.reservation,
             "mail-user": job.mail,
             "mail-type": ",".join(job.events).upper(),
-            "chdir": not job.script and job.directory,
+            "chdir": None if job.script else job.directory,
             "output": job.output,
             "error": job.error,
         }
         named: list[Option] = [(f"--{key}={value}",) for key, value in options.items() if value]
-        return named + [("--exclusive",)] * job.exclusive
+        if job.exclusive:
+            named.append(("--exclusive",))
+        return named
 
     def directory_option(self, path: str) -> Option:
         return (f"--chdir={path}",)
 
     def array_options(self, tasks: Sequence[int], throttle: int) -> list[Option]:
-        return [(f"--array={spell_indexes(tasks)}" + f"%{throttle}" * bool(throttle),)]
+        limit = f"%{throttle}" if throttle else ""
+        return [(f"--array={spell_indexes(tasks)}{limit}",)]
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
         argv = ["sbatch", "--parsable", *words_of(options)]
@@ -112,18 +117,21 @@ class SlurmSubmitter(Submitter):
             argv.append(f"--begin=uts{begin}")
         if job.dependency:
             condition, refs = job.after
-            ids = (f"{r.number}{task}" for r in refs for task in [f"_{n}" for n in r.tasks] or [""])
+            ids = []
+            for ref in refs:
+                ids += [f"{ref.number}_{task}" for task in ref.tasks] or [ref.number]
             argv.append(f"--dependency={':'.join([condition, *ids])}")
-        told = {option[0].partition("=")[0] for option in self.options(job)}
-        unset = (*_NEVER_PASSED, *(name for flag, name in _VARIABLES.items() if flag in told))
+        flags = {option[0].partition("=")[0] for option in self.options(job)}
+        overriding = (name for flag, name in _OVERRIDING_VARIABLES.items() if flag in flags)
+        unset = (*_NEVER_PASSED, *overriding)
         return Command(tuple(argv), unset=unset, stdin=script, cwd=job.directory)
 
-    def log_paths(self, job: JobRequest, said: Mapping[str, str]) -> LogPaths:
+    def log_paths(self, job: JobRequest, declared: Mapping[str, str]) -> LogPaths:
         usual = "slurm-%A_%a.out" if job.array else "slurm-%j.out"
-        return LogPaths(said.get("output") or usual, said.get("error", ""))
+        return LogPaths(declared.get("output") or usual, declared.get("error", ""))
 
     def quote(self, word: str) -> str:
-        """sbatch has rules of its own: double quotes, with a backslash before each inner one."""
+        """Quotes by sbatch's own rules: double quotes, with a backslash before each inner one."""
         flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
         if re.search(r"""[\s"'#\\]""", value):
             value = '"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"'

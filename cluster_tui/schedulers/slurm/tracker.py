@@ -34,7 +34,7 @@ from cluster_tui.schedulers.tracker import Tracker, chunks, is_same_folder
 
 _UNSET = ("SQUEUE_", "SACCT_", "SCONTROL_", "SCANCEL_")
 _SQUEUE = ("squeue", "-a", "-h", "-r", "-t", "all", "-O", QUEUE_FORMAT)
-_NO_ACCOUNTS = re.compile("accounting storage is disabled|accounting_storage/none", re.IGNORECASE)
+_NO_ACCOUNTING = re.compile("accounting storage is disabled|accounting_storage/none", re.IGNORECASE)
 _NO_SUCH_JOB = "Invalid job id"
 _NO_SUCH_CLUSTER = "invalid entry for --cluster"
 _FIELD = re.compile(r"^ *(Command|StdOut|StdErr|WorkDir)=(.*)$", re.MULTILINE)
@@ -55,7 +55,7 @@ class SlurmTracker(Tracker):
 
     @answers(JobById)
     async def look_up(self, query: JobById, connection: Connection) -> list[Job] | None:
-        """For one id, the controller sends only that job."""
+        """Asks by id, since for a single id the controller sends only that job."""
         number = query.ref.number
         selection = f"--jobs={without_cluster(number)}"
         try:
@@ -87,7 +87,7 @@ class SlurmTracker(Tracker):
     async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
         """Compares the script and folder while the controller has them, and later the command."""
         job, sent, run = query.job, query.sent, connection.run
-        if not (fields := await _shown(run, job)):
+        if not (fields := await _show_job(run, job)):
             directory, line = await _sacct_fields(connection, job, "WorkDir", "SubmitLine")
             if not line.endswith(" ".join(["", *sent.arguments])):
                 return None
@@ -103,13 +103,13 @@ class SlurmTracker(Tracker):
             lines = [line.strip() for line in await run(_command(cluster_of(job.id), *argv))]
         if not any(line.startswith("#!") for line in lines):
             return file == "(null)"
-        return _holds(lines, sent.script)
+        return _contains_script(lines, sent.script)
 
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
         job = query.job
         with suppress(SchedulerError):
-            if (shown := await _shown(connection.run, job)).get("StdOut"):
+            if (shown := await _show_job(connection.run, job)).get("StdOut"):
                 error = shown.get("StdErr", "")
                 return LogPaths(shown["StdOut"], "" if error == shown["StdOut"] else error)
         # sacct knows the paths from 24.05 on. Before that, it knows where the default would be.
@@ -120,47 +120,54 @@ class SlurmTracker(Tracker):
         return LogPaths(output or usual, error).under(directory) if directory else None
 
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
-        word = "uhold" if verb is Verb.HOLD else "release"  # an operator's `hold` binds the owner
-        found = []
-        for cluster, own in _by_cluster(ids).items():
-            for chunk in chunks(own):
-                argv = ["scontrol", word, ",".join(chunk)]
+        # The owner could not release an operator's plain `hold`.
+        subcommand = "uhold" if verb is Verb.HOLD else "release"
+        commands = []
+        for cluster, local_ids in _by_cluster(ids).items():
+            for chunk in chunks(local_ids):
                 if verb is Verb.CANCEL:
                     argv = ["scancel", *chunk]
-                found.append(Command(_command(cluster, *argv).argv, unset=_UNSET))
-        return found
+                else:
+                    argv = ["scontrol", subcommand, ",".join(chunk)]
+                commands.append(Command(_command(cluster, *argv).argv, unset=_UNSET))
+        return commands
 
 
 def _command(cluster: str, program: str, *arguments: str) -> Command:
-    """sacct is always given its cluster: unlike the others, it does not read SLURM_CLUSTERS."""
-    there = [f"--clusters={cluster}"] if cluster else []
-    return Command((program, *there, *arguments), env=values.ENV, unset=_UNSET)
+    """Builds a command for the given cluster, or for the default one if that is empty.
+
+    Callers name the cluster to sacct whenever they know it: unlike the other clients, sacct does
+    not read SLURM_CLUSTERS.
+    """
+    cluster_option = [f"--clusters={cluster}"] if cluster else []
+    return Command((program, *cluster_option, *arguments), env=values.ENV, unset=_UNSET)
 
 
-def _home(connection: Connection) -> str:
+def _polled_cluster(connection: Connection) -> str:
     """Returns the name of the cluster that is polled, if its configuration has been read."""
     configuration = connection.last(CONFIGURATION)
     return str(configuration.records[0].name) if configuration else ""
 
 
 def _other_cluster(cluster: str, connection: Connection) -> str:
-    return "" if cluster == _home(connection) else cluster
+    """Returns the cluster's name, or an empty one if that is the cluster that is polled."""
+    return "" if cluster == _polled_cluster(connection) else cluster
 
 
 async def _sacct(connection: Connection, cluster: str, *selection: str) -> list[Job] | None:
     """Returns None where the site has no accounting."""
     argv = ("sacct", "-nP", "--duplicates", *selection, "-o", ",".join(SACCT_FIELDS))
     try:
-        command = _command(cluster or _home(connection), *argv)
+        command = _command(cluster or _polled_cluster(connection), *argv)
         jobs = await run_and_parse(connection.run, command, parse_accounting)
         if any(job.wait is ELSEWHERE for job in jobs):
             command = _command("", *argv, "--federation")
             jobs = await run_and_parse(connection.run, command, parse_accounting)
     except SchedulerError as error:
-        if isinstance(error, NotInstalledError) or _NO_ACCOUNTS.search(str(error)):
+        if isinstance(error, NotInstalledError) or _NO_ACCOUNTING.search(str(error)):
             return None
         raise
-    return _on(cluster, (job for job in jobs if job.wait is not ELSEWHERE))
+    return _with_cluster(cluster, (job for job in jobs if job.wait is not ELSEWHERE))
 
 
 async def _sacct_fields(connection: Connection, job: Job, *names: str) -> list[str]:
@@ -168,7 +175,9 @@ async def _sacct_fields(connection: Connection, job: Job, *names: str) -> list[s
     selection = f"--jobs={without_cluster(job.id)}"
     argv = ("sacct", "-nPX", "--delimiter=\x1f", selection, "-o", ",".join(names))
     with suppress(SchedulerError):
-        reply = await connection.run(_command(cluster_of(job.id) or _home(connection), *argv))
+        reply = await connection.run(
+            _command(cluster_of(job.id) or _polled_cluster(connection), *argv)
+        )
         fields = next(iter(reply), "").rstrip("\n").split("\x1f")
         if len(fields) == len(names):
             return fields
@@ -179,7 +188,7 @@ async def _queue(run: Runner, cluster: str, selection: str) -> list[Job]:
     try:
         jobs = await run_and_parse(run, _command(cluster, *_SQUEUE, selection), parse_own_queue)
     except SchedulerError as error:
-        if cluster and _NO_SUCH_CLUSTER in str(error):  # it says the same of one that is down
+        if cluster and _NO_SUCH_CLUSTER in str(error):  # also said of a cluster that is down
             argv = ("sacctmgr", "-nP", "show", "cluster", cluster, "format=cluster")
             if not "".join(await run(Command(argv))).strip():
                 raise InputError(f"there is no cluster {cluster}") from error
@@ -189,17 +198,17 @@ async def _queue(run: Runner, cluster: str, selection: str) -> list[Job]:
         siblings = await run_and_parse(
             run, _command("", *_SQUEUE, selection, "--sibling"), parse_own_queue
         )
-        taken = {
-            each.id: each._replace(requeued=True)  # a sibling has a submit time of its own
-            for each in siblings
-            if each.id in revoked and each.wait is not ELSEWHERE
+        on_siblings = {
+            job.id: job._replace(requeued=True)  # a sibling has a submit time of its own
+            for job in siblings
+            if job.id in revoked and job.wait is not ELSEWHERE
         }
-        jobs = [taken.get(job.id, job) for job in jobs]
-    return _on(cluster, (each for each in jobs if not (each.wait is ELSEWHERE and each.end)))
+        jobs = [on_siblings.get(job.id, job) for job in jobs]
+    return _with_cluster(cluster, (job for job in jobs if not (job.wait is ELSEWHERE and job.end)))
 
 
-async def _shown(run: Runner, job: Job) -> dict[str, str]:
-    """Some fields of `scontrol show job`; none if the controller has forgotten the job."""
+async def _show_job(run: Runner, job: Job) -> dict[str, str]:
+    """Returns some fields of `scontrol show job`, or none if the controller has forgotten it."""
     argv = ("scontrol", "show", "job", without_cluster(job.id))
     try:
         return dict(_FIELD.findall("".join(await run(_command(cluster_of(job.id), *argv)))))
@@ -209,20 +218,21 @@ async def _shown(run: Runner, job: Job) -> dict[str, str]:
         raise
 
 
-def _holds(lines: Iterable[str], script: str) -> bool:
-    """Whether all lines of the script are there in their order. A site's wrapper may add more."""
+def _contains_script(lines: Iterable[str], script: str) -> bool:
+    """Says whether all lines of the script are there in order. A site's wrapper may add more."""
     rest = iter(lines)
     return all(line.strip() in rest for line in script.splitlines() if line.strip())
 
 
 def _by_cluster(ids: Iterable[str]) -> dict[str, list[str]]:
-    found = defaultdict(list)
+    by_cluster = defaultdict(list)
     for job_id in ids:
-        found[cluster_of(job_id)].append(without_cluster(job_id))
-    return found
+        by_cluster[cluster_of(job_id)].append(without_cluster(job_id))
+    return by_cluster
 
 
-def _on(cluster: str, jobs: Iterable[Job]) -> list[Job]:
+def _with_cluster(cluster: str, jobs: Iterable[Job]) -> list[Job]:
+    """Adds the name of another cluster to the ids of its jobs."""
     if not cluster:
         return list(jobs)
     return [

@@ -95,6 +95,13 @@ class Use(NamedTuple):
     peak_memory: int | None = None
 
 
+_NOT_KNOWN: dict[str, Any] = {
+    **dict.fromkeys(("name", "user", "native_state"), ""),
+    **dict.fromkeys(("node_count", "cores"), 0),
+    "limit_known": False,
+}
+
+
 class Job(NamedTuple):
     """One job, one component of a heterogeneous job, or some tasks of an array.
 
@@ -162,8 +169,7 @@ class Job(NamedTuple):
     @classmethod
     def sparse(cls, id: str, state: JobState, **known: Any) -> "Job":
         """Makes a job of which only the given fields are known."""
-        unknown = cls(id, "", "", state, "", node_count=0, cores=0, limit_known=False)
-        return unknown._replace(server=server_of(id), **known)
+        return cls(id=id, state=state, server=server_of(id), **(_NOT_KNOWN | known))
 
     @property
     def number(self) -> str:

@@ -19,8 +19,12 @@ class Lane(Enum):
     """The queries of one lane run one at a time. A slow lane does not hold up the others."""
 
     CLUSTER = auto()
+    """The lists of the whole cluster, which can take seconds."""
     OWN_JOBS = auto()
     ACCOUNTING = auto()
+    """Finished jobs, which can take a minute."""
+    SET_UP = auto()
+    """The small queries that are asked once, such as the version or the user's QOS."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Query(Generic[T]):
 
     name: ClassVar[str]
     """The word for the query in notices, in `doctor` and in the names of files."""
-    lane: ClassVar[Lane] = Lane.CLUSTER
+    lane: ClassVar[Lane] = Lane.SET_UP
     every: ClassVar[int] = 1
     """The number of intervals between two polls, while something subscribes to the query."""
     follows_refresh: ClassVar[bool] = True
@@ -70,6 +74,7 @@ class ListQuery(Query[Parsed[Any]], Generic[R]):
     An adapter may answer with records of its own type, which its `assemble` turns into R.
     """
 
+    lane = Lane.CLUSTER
     record: ClassVar[Any]
     """R, which is a named tuple."""
     kept: ClassVar[str] = ""

@@ -18,7 +18,6 @@ class UnixGroups(Query[tuple[str, ...]]):
     user: str
 
     name = "your groups"
-    lane = Lane.OWN_JOBS
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,6 @@ class SchedulerIdentity(Query[Identity]):
     user: Identity
 
     name = "your accounts"
-    lane = Lane.ACCOUNTING
 
 
 @dataclass(frozen=True)
@@ -126,3 +124,4 @@ class WaitCauses(Query[Causes]):
     job_id: str
 
     name = "why a job waits"
+    lane = Lane.CLUSTER

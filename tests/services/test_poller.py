@@ -2,9 +2,11 @@ import asyncio
 import getpass
 import grp
 import os
+from dataclasses import replace
 
 import pytest
 
+from cluster_tui.model.anonymous import Anonymizer
 from cluster_tui.model.cluster_queries import JOBS, NODES, PARTITIONS, POLL, RESERVATIONS
 from cluster_tui.model.errors import LoginError, MissingError, SchedulerError
 from cluster_tui.model.user_queries import JobHistory

@@ -27,7 +27,7 @@ from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerE
 from cluster_tui.model.job import Causes
 from cluster_tui.model.job_ids import number_of
 from cluster_tui.model.node import Partition
-from cluster_tui.model.query import Lane, Parsed, Query
+from cluster_tui.model.query import Parsed, Query
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import word
 from cluster_tui.model.user_queries import SchedulerIdentity, WaitCauses
@@ -75,14 +75,12 @@ class AccountingLag(Query[int | None]):
     """Asks for the seconds that can pass before a finished job is written to accounting."""
 
     name = "accounting lag"
-    lane = Lane.OWN_JOBS
 
 
 class CellName(Query[str]):
     """Asks what identifies the cell, since Grid Engine's configuration has no name for it."""
 
     name = "cell name"
-    lane = Lane.OWN_JOBS
 
 
 class GridEngine(Scheduler):

@@ -64,7 +64,9 @@ class PbsTracker(Tracker):
         job, sent, run = query.job, query.sent, connection.run
         argv = ("qstat", "-f", *self._history_flags(connection), job.array_id or job.id)
         text = "".join(await run(Command(argv, env=posix.ENV, lenient=True))).replace("\n\t", "")
-        _check(text)
+        if _NO_HISTORY in _check(text) and self._history_flags(connection):
+            connection.cache["no history"] = True
+            return await self.recognises(query, connection)
         if "Job Id:" not in text:
             return None
         directory, arguments = _WORKDIR.search(text), _ARGUMENTS.search(text)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from cluster_tui.model.command import Reply
-from cluster_tui.model.query import Lane, Query
+from cluster_tui.model.query import Query
 from cluster_tui.schedulers.slurm import values
 
 
@@ -11,7 +11,6 @@ class QosTimeLimits(Query[Mapping[str, int | None]]):
     """Asks for the longest walltime of each QOS."""
 
     name = "QOS limits"
-    lane = Lane.ACCOUNTING
 
 
 def parse_time_limits(reply: Reply) -> dict[str, int | None]:

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from cluster_tui.model.about import Capability
 from cluster_tui.model.cluster_queries import JOBS, NODES, POLL
@@ -18,7 +18,7 @@ from cluster_tui.model.errors import (
     SchedulerError,
     UnreadableError,
 )
-from cluster_tui.model.query import Lane, ListQuery, Query
+from cluster_tui.model.query import Lane, ListQuery, Parsed, Query
 from cluster_tui.model.snapshot import Reading, Snapshot
 from cluster_tui.schedulers.base import Scheduler
 from cluster_tui.schedulers.tracker import Tracker

@@ -1,5 +1,6 @@
 """Handing each query to the adapter's method for it, and storing what comes back."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 from typing import Any, TypeVar

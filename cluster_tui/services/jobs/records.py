@@ -2,7 +2,7 @@
 
 import secrets
 from bisect import bisect_left
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, field_serializer, field_validator
 
@@ -69,8 +69,9 @@ class StoredOutcome(NamedTuple):
             host=job.host,
         )
 
-    def as_job(self) -> Job:
+    def as_job(self, **more: Any) -> Job:
         return Job.sparse(
+            **more,
             **{name: getattr(self, name) for name in _JOB_FIELDS},
             nodes=(self.host,) if self.host else (),
             outcome=Outcome(self.exit_code, self.remark, self.rejected),
@@ -151,7 +152,7 @@ class Record(BaseModel):
         partitions = tuple(filter(None, clean(asked.get("partition", "")).split(",")))
         account, qos = clean(asked.get("account", "")), clean(asked.get("qos", ""))
         return [
-            outcome.as_job()._replace(partitions=partitions, account=account, qos=qos)
+            outcome.as_job(partitions=partitions, account=account, qos=qos)
             for outcome in self.outcomes
         ]
 

@@ -17,7 +17,7 @@ from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.targets import is_whole, refs_to_query, resolved, selects
 
-_FORGOTTEN = "Neither the queue nor the accounts know it."
+_FORGOTTEN = "Neither the queue nor accounting knows it."
 _LONGEST_LAG = 600  # seconds for which accounting that lists a job as active is believed
 _Tasks = dict[str, Job]
 
@@ -233,10 +233,10 @@ class StatusReader:
     def _why_unknown(self, behind: Sequence[Job]) -> str:
         if behind:
             return (
-                f"It has left the queue, but the accounts still list it as {behind[0].state_word}."
+                f"It has left the queue, but accounting still lists it as {behind[0].state_word}."
             )
         if cause := self._accounting.give_up_cause:
-            return f"It is not in the queue, and the accounts cannot be asked: {cause}."
+            return f"It is not in the queue, and accounting cannot be asked: {cause}."
         return _FORGOTTEN
 
     def _may_lack_tasks(self, ref: Ref, chosen: Sequence[Job]) -> bool:

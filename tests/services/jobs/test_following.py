@@ -77,7 +77,7 @@ def test_a_job_that_the_accounts_still_list_as_running_is_waited_for(slurm, run,
 
 def test_accounts_that_never_catch_up_are_quoted_truthfully(slurm, run):
     slurm.add("5", state="RUNNING", queued=False)
-    assert "the accounts still list it as running" in run("wait", "5", exit_code=1).err
+    assert "accounting still lists it as running" in run("wait", "5", exit_code=1).err
 
 
 def test_cancelling_needs_no_accounts(slurm, run):
@@ -97,7 +97,7 @@ def test_cancelling_needs_no_accounts(slurm, run):
 )
 def test_waiting_stops_where_the_accounts_are_closed_for_good(slurm, run, error):
     slurm.answers["sacct"] = error
-    assert f"the accounts cannot be asked: {error}" in run("wait", "5", exit_code=1).err
+    assert f"accounting cannot be asked: {error}" in run("wait", "5", exit_code=1).err
 
 
 def test_waiting_rides_out_accounts_that_are_down(slurm, waited):

@@ -7,6 +7,7 @@ from cluster_tui.model.cluster_queries import JOBS, NODES, PARTITIONS, RESERVATI
 from cluster_tui.model.free import free_on
 from cluster_tui.model.job import Job, Outlook
 from cluster_tui.model.node import Free, Node
+from cluster_tui.model.query import ListQuery
 from cluster_tui.model.selection import Selection
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.usage import Usage
@@ -18,13 +19,13 @@ Document = dict[str, Any]
 def status_document(selections: Sequence[Selection]) -> Document:
     clusters = [
         {
-            "name": each.snapshot.name,
-            "scheduler": each.snapshot.scheduler or None,
-            "version": each.snapshot.about.version or None,
-            **_freshness([each.snapshot]),
-            "totals": each.totals._asdict(),
+            "name": selection.snapshot.name,
+            "scheduler": selection.snapshot.scheduler or None,
+            "version": selection.snapshot.about.version or None,
+            **_freshness([selection.snapshot]),
+            "totals": selection.totals._asdict(),
         }
-        for each in selections
+        for selection in selections
     ]
     return {"format": FORMAT, "clusters": clusters}
 
@@ -36,10 +37,11 @@ def list_document(snapshots: Sequence[Snapshot], **content: object) -> Document:
 def node_records(
     selection: Selection, nodes: Iterable[Node], marked: Collection[str]
 ) -> list[Document]:
-    snapshot, scope = selection.snapshot, selection.filter.partitions
+    snapshot, partitions = selection.snapshot, selection.filter.partitions
     name = snapshot.name
     return [
-        _node(node, name, free_on(snapshot, node, scope), node.name in marked) for node in nodes
+        _node(node, name, free_on(snapshot, node, partitions), node.name in marked)
+        for node in nodes
     ]
 
 
@@ -70,29 +72,31 @@ def usage_records(snapshot: Snapshot, rows: Iterable[Usage]) -> list[Document]:
 def all_notices(snapshots: Sequence[Snapshot]) -> list[str]:
     several = len(snapshots) > 1
     return [
-        f"{each.name}: {notice}" if several else notice
-        for each in snapshots
-        for notice in each.notices
+        f"{snapshot.name}: {notice}" if several else notice
+        for snapshot in snapshots
+        for notice in snapshot.notices
     ]
 
 
 def _freshness(snapshots: Sequence[Snapshot]) -> Document:
-    times = [int(each.taken_at) for each in snapshots if each.taken_at is not None]
+    times = [int(snapshot.taken_at) for snapshot in snapshots if snapshot.taken_at is not None]
     missing = [
         query.name
         for query in (PARTITIONS, NODES, RESERVATIONS, JOBS)
-        # After a failure the remaining parts are not asked for.
-        if any(
-            not each.has(query)
-            and (query in each.readings or (each.taken_at is None and each.failing))
-            for each in snapshots
-        )
+        if any(_is_missing(snapshot, query) for snapshot in snapshots)
     ]
     return {
         "taken_at": min(times, default=None),
         "notices": all_notices(snapshots),
         "missing": missing,
     }
+
+
+def _is_missing(snapshot: Snapshot, query: ListQuery[Any]) -> bool:
+    """Says whether a list failed, or was never asked for because an earlier query failed."""
+    if snapshot.has(query):
+        return False
+    return query in snapshot.readings or (snapshot.taken_at is None and snapshot.failing)
 
 
 def _node(node: Node, cluster: str, free: Free, highlighted: bool) -> Document:

@@ -25,10 +25,9 @@ def why_empty(selection: Selection, query: ListQuery[Any]) -> str:
         fields = {field for term in selection.filter.terms for field, _ in term.tests}
         if query == JOBS and FilterField.FREE in fields:
             return "No jobs match: free: finds only nodes. Clear the filter to see the jobs."
-        may_mean_a_state = not fields.isdisjoint((FilterField.NAME, FilterField.STATE))
-        return (
-            f"No {query} match." + f" To find a state, write {_STATES[query]}." * may_mean_a_state
-        )
+        if fields.isdisjoint((FilterField.NAME, FilterField.STATE)):
+            return f"No {query} match."
+        return f"No {query} match. To find a state, write {_STATES[query]}."
     if query == NODES and selection.snapshot.nodes:
         return "GNODES_IGNORE hides every partition."
     if query == JOBS and selection.snapshot.jobs_hidden:

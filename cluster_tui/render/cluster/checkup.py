@@ -18,7 +18,8 @@ def section_lines(section: CheckGroup, width: int) -> list[Line]:
     for subject, text, status, fix, _ in section.findings:
         mark = "" if status is Status.FINE else f"{status}: "
         page.fact(subject, mark + clean(text), _STYLES[status])
-        page.fact("", fix and f"→ {clean(fix)}", styles.BOLD)
+        if fix:
+            page.fact("", f"→ {clean(fix)}", styles.BOLD)
     if section.costs:
         _add_costs(page, section.costs)
     page.add([])
@@ -28,9 +29,9 @@ def section_lines(section: CheckGroup, width: int) -> list[Line]:
 def _add_costs(page: Page, costs: Sequence[Cost]) -> None:
     page.add([])
     page.add(span("QUERY            TOOK  RECORDS   EVERY  COMMAND", styles.FAINT))
-    for part, commands, seconds, records, every in costs:
+    for query, commands, seconds, records, every in costs:
         count = "" if records is None else f"{records:,}"
-        figures = span(f"{part:<14}{seconds:>5.2f} s{count:>9}{format_duration(every):>8}")
+        figures = span(f"{query:<14}{seconds:>5.2f} s{count:>9}{format_duration(every):>8}")
         for command in commands:
             page.add(fit(figures, 40) + clip(span(clean(command)), min(page.width - 42, 70)))
             figures = []
@@ -39,10 +40,11 @@ def _add_costs(page: Page, costs: Sequence[Cost]) -> None:
 
 
 def verdict(sections: Sequence[CheckGroup]) -> Line:
-    found = [finding.status for section in sections for finding in section.findings]
-    faults, notes = found.count(Status.FAULT), found.count(Status.NOTE)
+    statuses = [finding.status for section in sections for finding in section.findings]
+    faults, notes = statuses.count(Status.FAULT), statuses.count(Status.NOTE)
     words = counted(faults, "fault") if faults else "No faults"
-    words += f", {counted(notes, 'note')}" * bool(notes)
+    if notes:
+        words += f", {counted(notes, 'note')}"
     return span(f" {words}.", styles.BAD if faults else styles.GOOD)
 
 

@@ -20,7 +20,7 @@ def node_line(node: Node, snapshot: Snapshot, now: float) -> Line:
         span(node.name, styles.BOLD),
         span(node.state, styles.of_node_state(node.state)),
         span(node.reason),
-        span(f"load {node.load:.1f}" if node.load is not None else "load unknown" * node.usable),
+        span(_load(node)),
     ]
     for job, share in snapshot.placement.on(node.name)[:_MOST_IN_A_LINE]:
         details = f" ({share_words(job, share)}, {_ending(job, now)})"
@@ -43,22 +43,25 @@ def node_page(node: Node, snapshot: Snapshot, width: int, now: float) -> Page:
     page.fact("Features", ", ".join(node.features))
     if node.pooled:
         page.fact("Partitions", ", ".join(node.partitions) or "any")
-    for index, name in enumerate(() if node.pooled else node.partitions):
-        limits = partition_limits(snapshot.partition_by_name[name])
-        page.fact("" if index else "Partitions", f"{name}: {limits}" if limits else name)
-    booked = [booking for booking in snapshot.reservations if node.name in booking.nodes]
-    for index, booking in enumerate(sorted(booked, key=lambda booking: booking.start)):
-        page.fact("" if index else "Reservations", reservation_words(booking, now))
+    else:
+        for index, name in enumerate(node.partitions):
+            limits = partition_limits(snapshot.partition_by_name[name])
+            page.fact("" if index else "Partitions", f"{name}: {limits}" if limits else name)
+    reservations = [
+        reservation for reservation in snapshot.reservations if node.name in reservation.nodes
+    ]
+    reservations.sort(key=lambda reservation: reservation.start)
+    for index, reservation in enumerate(reservations):
+        page.fact("" if index else "Reservations", reservation_words(reservation, now))
     _add_jobs(page, node, snapshot, now)
     return page
 
 
 def _add_jobs(page: Page, node: Node, snapshot: Snapshot, now: float) -> None:
-    held = snapshot.placement.on(node.name)
-    shares = {job.id: share for job, share in held}
-    jobs = [job for job, _ in held] + [
-        job for job in snapshot.jobs if node.name in job.planned_nodes
-    ]
+    placed = snapshot.placement.on(node.name)
+    shares = {job.id: share for job, share in placed}
+    planned = [job for job in snapshot.jobs if node.name in job.planned_nodes]
+    jobs = [job for job, _ in placed] + planned
     page.add([])
     if jobs:
         cells = [
@@ -74,7 +77,7 @@ def _add_jobs(page: Page, node: Node, snapshot: Snapshot, now: float) -> None:
             cells,
             [Subject(SubjectKind.JOB, job.id) for job in jobs],
         )
-    unlisted = node.cores_busy - sum(share.cores for _, share in held)
+    unlisted = node.cores_busy - sum(share.cores for _, share in placed)
     if not snapshot.has(JOBS):
         page.text("The job list is not available.", styles.FAINT)
     elif unlisted > 0:
@@ -84,6 +87,7 @@ def _add_jobs(page: Page, node: Node, snapshot: Snapshot, now: float) -> None:
 
 
 def share_words(job: Job, share: Share) -> str:
+    """Says what a job holds of one node, or names its state if it is not running."""
     if job.state is not JobState.RUNNING:
         return job.status
     words = [counted(share.cores, "core")]
@@ -104,20 +108,32 @@ def partition_limits(partition: Partition) -> str:
         f"{cap} cores of a node" if (cap := partition.max_cores_per_node) else "",
         f"{format_size(partition.max_memory)} a job" if partition.max_memory else "",
         f"{partition.max_running:,} running" if partition.max_running else "",
-        partition.access and f"for {partition.access}",
+        f"for {partition.access}" if partition.access else "",
     ]
     return ", ".join(filter(None, facts))
 
 
-def reservation_words(booking: Reservation, now: float) -> str:
-    start = "now" if booking.start <= now else format_time(booking.start, now)
-    facts = [
-        f"from {start}" if booking.end is None else f"{start} to {format_time(booking.end, now)}",
-        booking.repeats,
-        "" if booking.whole_nodes else "some cores",
-        "maintenance" if booking.maintenance else booking.access and f"for {booking.access}",
-    ]
-    return f"{booking.name}: {', '.join(filter(None, facts))}"
+def reservation_words(reservation: Reservation, now: float) -> str:
+    start = "now" if reservation.start <= now else format_time(reservation.start, now)
+    if reservation.end is None:
+        facts = [f"from {start}"]
+    else:
+        facts = [f"{start} to {format_time(reservation.end, now)}"]
+    if reservation.repeats:
+        facts.append(reservation.repeats)
+    if not reservation.whole_nodes:
+        facts.append("some cores")
+    if reservation.maintenance:
+        facts.append("maintenance")
+    elif reservation.access:
+        facts.append(f"for {reservation.access}")
+    return f"{reservation.name}: {', '.join(facts)}"
+
+
+def _load(node: Node) -> str:
+    if node.load is not None:
+        return f"load {node.load:.1f}"
+    return "load unknown" if node.usable else ""
 
 
 def _ending(job: Job, now: float) -> str:
@@ -145,7 +161,8 @@ def _cores(node: Node, free: int) -> str:
     if node.usable and (blocked := node.cores_total - node.cores_allocated - free) > 0:
         why = "have no memory left" if node.memory_free == 0 else "are kept from new jobs"
         words += f"; {blocked} {why}"
-    return f"{words}; load {'unknown' if node.load is None else f'{node.load:.1f}'}"
+    load = "unknown" if node.load is None else f"{node.load:.1f}"
+    return f"{words}; load {load}"
 
 
 def _memory(node: Node) -> str:

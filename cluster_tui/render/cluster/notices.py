@@ -31,23 +31,23 @@ def notices_page(snapshot: Snapshot, source: Source, width: int, now: float) -> 
             page.fact(query.name, "none", styles.WARNING)
     if source.journal:
         page.title("Recent commands")
-        discreet = source.anonymizer is not None
-        if source.shared and source.shared.problem and not discreet:
+        anonymized = source.anonymizer is not None
+        if source.shared and source.shared.problem and not anonymized:
             words = f"Replies are not shared between your windows: {source.shared.problem}"
             page.text(clean(words), styles.FAINT)
-        _commands(page, reversed(source.journal.entries), discreet=discreet)
+        _add_commands(page, reversed(source.journal.entries), anonymized=anonymized)
     return page
 
 
-def _commands(page: Page, entries: Iterable[JournalEntry], *, discreet: bool) -> None:
-    """`discreet`: arguments and errors may hold real names."""
+def _add_commands(page: Page, entries: Iterable[JournalEntry], *, anonymized: bool) -> None:
+    """Lists the commands. Anonymizing omits arguments and errors, which may hold real names."""
     for entry in entries:
         took = "running" if entry.seconds is None else f"{entry.seconds:.2f} s"
         style = styles.BAD if entry.error else styles.PLAIN
         page.add(
             span(time.strftime("%T", time.localtime(entry.started_at)), styles.FAINT)
             + fit(span("shared" if entry.shared else took, style), 9, right=True)
-            + span(f"  {clean(' '.join(entry.argv[:1] if discreet else entry.argv))}", style)
+            + span(f"  {clean(' '.join(entry.argv[:1] if anonymized else entry.argv))}", style)
         )
-        if entry.error and not discreet:
+        if entry.error and not anonymized:
             page.text(clean(entry.error), styles.BAD, indent=_COMMAND_COLUMN)

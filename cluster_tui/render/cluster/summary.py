@@ -28,16 +28,16 @@ def identity(snapshot: Snapshot, scheduler_title: str) -> Line:
 
 
 def top_line(selection: Selection, scheduler_title: str, width: int) -> Line:
-    """As much as fits, the figures last to go."""
+    """Returns as much of the summary as fits. The figures are the last to be dropped."""
     snapshot, totals = selection.snapshot, selection.totals
     product = span("cluster-tui", styles.TITLE)
-    named, name = identity(snapshot, scheduler_title), span(snapshot.name, styles.BOLD)
-    narrowed = selection.filtered or selection.filter.partitions
-    mark = span("matching:", styles.MATCH) if narrowed else []
+    name_and_scheduler, name = identity(snapshot, scheduler_title), span(snapshot.name, styles.BOLD)
+    is_filtered = selection.filtered or selection.filter.partitions
+    mark = span("matching:", styles.MATCH) if is_filtered else []
     long, short = _figures(totals, terse=False), _figures(totals, terse=True)
     choices = [
-        [product, named, mark, *long],
-        [named, mark, *long],
+        [product, name_and_scheduler, mark, *long],
+        [name_and_scheduler, mark, *long],
         [name, mark, *long],
         [name, mark, *short],
         [mark, *short],
@@ -62,18 +62,21 @@ def _figures(totals: Totals, *, terse: bool) -> list[Line]:
     if totals.jobs_running is not None:
         words = (" run", " pend") if terse else (" running", " pending")
         counts = zip((totals.jobs_running, totals.jobs_pending), words, strict=True)
-        figures.append(join([span(number(n), styles.BOLD) + span(w) for n, w in counts], ", "))
+        parts = [span(number(count), styles.BOLD) + span(word) for count, word in counts]
+        figures.append(join(parts, ", "))
     return figures
 
 
 def status_lines(selection: Selection, scheduler_title: str, width: int) -> Iterator[Line]:
     snapshot, totals = selection.snapshot, selection.totals
-    taken = snapshot.taken_at and time.strftime("%F %T %Z", time.localtime(snapshot.taken_at))
-    yield span(" ") + join([identity(snapshot, scheduler_title), span(taken or "", styles.FAINT)])
+    taken = ""
+    if snapshot.taken_at:
+        taken = time.strftime("%F %T %Z", time.localtime(snapshot.taken_at))
+    yield span(" ") + join([identity(snapshot, scheduler_title), span(taken, styles.FAINT)])
     yield []
     states = Counter(node.state for node in selection.nodes)
     counts = ", ".join(f"{states[state]:,} {state}" for state in NodeState if states[state])
-    yield _labelled("nodes", span(number(totals.nodes)) + span(counts and f" ({counts})"))
+    yield _labelled("nodes", span(number(totals.nodes)) + span(f" ({counts})" if counts else ""))
     resources = (
         ("cores", totals.cores_allocated, totals.cores_free, totals.cores_total, styles.ALLOCATED),
         ("GPUs", totals.gpus_allocated, totals.gpus_free, totals.gpus_total, styles.GPU),
@@ -97,7 +100,7 @@ def _labelled(label: str, value: Line) -> Line:
 def _partition_rows(selection: Selection) -> list[tuple[str, ...]]:
     snapshot = selection.snapshot
     used = {row.name: row for row in usage(selection, Grouping.PARTITION)}
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for partition in selection.partitions:
         nodes = [node for node in selection.nodes if partition.name in node.partitions]
         row = used.get(partition.name)
@@ -105,20 +108,22 @@ def _partition_rows(selection: Selection) -> list[tuple[str, ...]]:
             continue
         free = free_total(snapshot, nodes, {partition.name})
         gpus = sum(node.gpus_total for node in nodes)
-        of_nodes = (
+        node_cells = (
             number(len(nodes)),
             f"{number(free.cores)}/{sum(node.cores_total for node in nodes):,}",
             f"{number(free.gpus)}/{gpus:,}" if gpus else "-",
         )
-        of_jobs = (number(row.jobs_running), number(row.jobs_pending)) if row else ("0", "0")
-        marks = partition_marks(partition) + [partition.state] * (partition.state != "up")
+        job_cells = (number(row.jobs_running), number(row.jobs_pending)) if row else ("0", "0")
+        marks = partition_marks(partition)
+        if partition.state != "up":
+            marks = [*marks, partition.state]
         limit = format_duration(partition.time_limit) if partition.time_limit else "none"
         rows.append(
             (
                 partition.name + (f" ({', '.join(marks)})" if marks else ""),
                 limit if partition in snapshot.partitions else "?",
-                *(of_nodes if snapshot.has(NODES) else "???"),
-                *of_jobs,
+                *(node_cells if snapshot.has(NODES) else ("?", "?", "?")),
+                *job_cells,
             )
         )
     return rows

@@ -33,9 +33,9 @@ def usage_table(rows: Sequence[Usage], by: Grouping, width: int) -> Table[Usage]
         longest = max((len(text(row)) for row in rows), default=0)
         return Column(title, cell, longest, right=True, expendable=expendable)
 
-    names = max((len(_label(row)) for row in rows), default=0)
+    name_width = max((len(_label(row)) for row in rows), default=0)
     columns = [
-        Column(by.upper(), _name, min(names, 18), names),
+        Column(by.upper(), _name, min(name_width, 18), name_width),
         figure("CORES", lambda row: number(row.cores)),
         figure("SHARE", _percent, expendable=1),
         _bar(lambda row: (row.cores, row.capacity.cores), styles.ALLOCATED, 12, expendable=2),
@@ -67,7 +67,9 @@ def _limits(row: Usage) -> str:
 def _label(row: Usage) -> str:
     if row.holder is Holder.UNLISTED:
         return "(hidden jobs)"
-    return f"(via {row.name})" if row.holder is Holder.OVERLAP else row.name or "(none)"
+    if row.holder is Holder.OVERLAP:
+        return f"(via {row.name})"
+    return row.name or "(none)"
 
 
 def _name(row: Usage, _: int) -> Line:

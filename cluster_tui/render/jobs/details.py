@@ -16,7 +16,7 @@ from cluster_tui.render.layout.sheet import Subject, SubjectKind
 
 _MOST_NODES_LISTED = 256
 _MOST_BLOCKERS = 4
-_UNASKED = Causes()
+_NO_CAUSES = Causes()
 
 
 def job_line(job: Job, now: float) -> Line:
@@ -24,16 +24,18 @@ def job_line(job: Job, now: float) -> Line:
         facts = (job.name, job.explanation, *_use(job))
         return join([span(job.short_id, styles.BOLD), *map(span, facts)])
     if job.wait is None:
-        story = compress_hosts(job.nodes)
+        detail = compress_hosts(job.nodes)
     elif job.start and job.start > now:
-        story = f"may start {format_time(job.start, now)}. {job.wait.explanation}"
+        detail = f"may start {format_time(job.start, now)}. {job.wait.explanation}"
     else:
-        story = job.wait.explanation
-    return join([span(job.short_id, styles.BOLD), span(job.name), span(job.partition), span(story)])
+        detail = job.wait.explanation
+    return join(
+        [span(job.short_id, styles.BOLD), span(job.name), span(job.partition), span(detail)]
+    )
 
 
 def job_page(
-    job: Job, snapshot: Snapshot, width: int, now: float, causes: Causes = _UNASKED
+    job: Job, snapshot: Snapshot, width: int, now: float, causes: Causes = _NO_CAUSES
 ) -> Page:
     page = Page(width)
     page.title(f"Job {job.id}")
@@ -47,8 +49,11 @@ def job_page(
         page.fact("Exit code", "" if job.exit_code is None else str(job.exit_code))
         page.fact("Reason", job.explanation or job.reason)
     page.fact("User", job.user + _labelled(account=job.account, group=job.group))
-    page.fact("Partition", (job.partition or "any" * bool(job.qos)) + _labelled(QOS=job.qos))
-    if job.wait and job.cores:  # whole nodes, or a range of nodes, come to more
+    partition = job.partition
+    if job.qos and not partition:
+        partition = "any"
+    page.fact("Partition", partition + _labelled(QOS=job.qos))
+    if job.wait and job.cores:  # it may get more: whole nodes, or more nodes of a range
         page.fact("Asks for", f"at least {_resources(job)}")
     else:
         page.fact("Resources", _resources(job))
@@ -61,9 +66,11 @@ def job_page(
         if job.state is not JobState.SUSPENDED:
             page.fact("Ended" if job.state in FINISHED else "Ends by", _when(job.end, now))
     page.fact("Depends on", job.dependency)
-    bookings = {booking.name: booking for booking in snapshot.reservations}
-    booking = bookings.get(job.reservation)
-    page.fact("Reservation", reservation_words(booking, now) if booking else job.reservation)
+    reservations = {reservation.name: reservation for reservation in snapshot.reservations}
+    if reservation := reservations.get(job.reservation):
+        page.fact("Reservation", reservation_words(reservation, now))
+    else:
+        page.fact("Reservation", job.reservation)
     page.fact("Also known as", job.raw_id if job.tasks == 1 and job.raw_id != job.id else "")
     page.fact("Comment", job.comment)
     _add_nodes(page, job, snapshot)
@@ -73,16 +80,16 @@ def job_page(
 def _add_wait(
     page: Page, job: Job, wait: Wait, causes: Causes, snapshot: Snapshot, now: float
 ) -> None:
-    found = obstacles(job, snapshot, now)
-    said = f" [{job.reason}]" if job.reason else ""
-    page.fact("Why it waits", wait.explanation + said)
-    for obstacle in found:
+    job_obstacles = obstacles(job, snapshot, now)
+    native_reason = f" [{job.reason}]" if job.reason else ""
+    page.fact("Why it waits", wait.explanation + native_reason)
+    for obstacle in job_obstacles:
         page.fact("", obstacle.words, styles.BAD if obstacle.lasting else styles.PLAIN)
     for position, words in enumerate(causes.words):
         page.fact("" if position else "Reasons given", words)
     if wait.outlook is Outlook.NEVER:
         page.fact("Expected", "Never, as things stand.", styles.BAD)
-    elif any(obstacle.lasting for obstacle in found):
+    elif any(obstacle.lasting for obstacle in job_obstacles):
         page.fact("Expected", "Probably never, as it was submitted.", styles.BAD)
     elif not job.held and causes.not_before and causes.not_before > now:
         page.fact("Expected", f"Not before {_when(causes.not_before, now)}.", styles.WARNING)
@@ -93,7 +100,7 @@ def _add_wait(
 
 
 def _add_blockers(page: Page, job: Job, snapshot: Snapshot, now: float) -> None:
-    jobs, bookings = in_the_way(job, snapshot, now)
+    jobs, reservations = in_the_way(job, snapshot, now)
     label = "In its way"
     for other in jobs[:_MOST_BLOCKERS]:
         end = "no end known" if other.end is None else f"until {format_time(other.end, now)}"
@@ -102,8 +109,8 @@ def _add_blockers(page: Page, job: Job, snapshot: Snapshot, now: float) -> None:
         label = ""
     if len(jobs) > _MOST_BLOCKERS:
         page.fact("", f"and {len(jobs) - _MOST_BLOCKERS:,} more, ending sooner")
-    for booking in bookings[:_MOST_BLOCKERS]:
-        page.fact(label, f"reservation {reservation_words(booking, now)}")
+    for reservation in reservations[:_MOST_BLOCKERS]:
+        page.fact(label, f"reservation {reservation_words(reservation, now)}")
         label = ""
 
 
@@ -119,8 +126,8 @@ def _expectation(job: Job, wait: Wait, snapshot: Snapshot, now: float) -> Iterat
     else:
         yield f"About {_when(job.start, now)}, by the scheduler's estimate,"
         yield "which assumes that running jobs use their whole time limit."
-    in_line = wait.outlook is Outlook.QUEUED and not snapshot.jobs_hidden
-    if in_line and (ahead := jobs_ahead(job, snapshot)):
+    is_queued = wait.outlook is Outlook.QUEUED and not snapshot.jobs_hidden
+    if is_queued and (ahead := jobs_ahead(job, snapshot)):
         yield f"Ahead of it in {job.partition}: {counted(ahead, 'job')}."
 
 
@@ -131,15 +138,8 @@ def _add_nodes(page: Page, job: Job, snapshot: Snapshot) -> None:
     if len(names) > _MOST_NODES_LISTED or not (are_known and has_shares):
         page.fact("Nodes", compress_hosts(names))
     elif names:
-        role = "ran here" if job.nodes else "planned" if job.planned_nodes else "asked for"
         rows = [
-            (
-                name,
-                share_words(job, snapshot.placement.share(job, name))
-                if job.state in ON_NODES
-                else role,
-                snapshot.node_by_name[name].state.value,
-            )
+            (name, _role_on(name, job, snapshot), snapshot.node_by_name[name].state.value)
             for name in names
         ]
         page.add([])
@@ -148,6 +148,15 @@ def _add_nodes(page: Page, job: Job, snapshot: Snapshot) -> None:
             rows,
             [Subject(SubjectKind.NODE, name) for name in names],
         )
+
+
+def _role_on(node: str, job: Job, snapshot: Snapshot) -> str:
+    """Says what the job holds of a node, or else why the node is listed."""
+    if job.state in ON_NODES:
+        return share_words(job, snapshot.placement.share(job, node))
+    if job.nodes:
+        return "ran here"
+    return "planned" if job.planned_nodes else "asked for"
 
 
 def _resources(job: Job) -> str:
@@ -168,14 +177,18 @@ def _use(job: Job) -> list[str]:
     if cpu_seconds is not None:
         amounts.append(f"CPU time {format_duration(cpu_seconds)} on {counted(job.cores, 'core')}")
     if peak_memory:
-        held = f" of {format_size(job.memory)}" if job.memory else ""
-        amounts.append(f"peak memory {format_size(peak_memory)}{held}")
+        allocated = f" of {format_size(job.memory)}" if job.memory else ""
+        amounts.append(f"peak memory {format_size(peak_memory)}{allocated}")
     return amounts
 
 
 def _time(job: Job, now: float) -> str:
-    limit = "no limit" if job.time_limit is None else f"limit {format_duration(job.time_limit)}"
-    limit = limit if job.limit_known else "limit unknown"
+    if not job.limit_known:
+        limit = "limit unknown"
+    elif job.time_limit is None:
+        limit = "no limit"
+    else:
+        limit = f"limit {format_duration(job.time_limit)}"
     used = job.time_used(now)
     return limit if used is None else f"{format_duration(used)} used, {limit}"
 

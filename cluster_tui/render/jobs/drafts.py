@@ -18,6 +18,7 @@ _MOST_LINES, _MOST_COMMANDS = 2_000, 5
 
 
 def estimate_words(draft: Draft, plan: Plan | None) -> Iterator[str]:
+    """Yields the lines that say when the job could start, and what that assumes."""
     job = draft.job
     if job.script or job.reservation:
         yield f"No estimate: {'the script' if job.script else 'the reservation'} decides."
@@ -33,13 +34,16 @@ def estimate_words(draft: Draft, plan: Plan | None) -> Iterator[str]:
         behind = plan.behind
         if behind and behind.slot and behind.slot.start > plan.slot.start:
             later = plain(start_words(behind.slot, plan, distance=True))
-            yield f"Behind the queue: {'not before ' * (not behind.complete)}{later}"
-        assumed = (
-            "for one task" * bool(job.array),
-            "if it takes 1h" * (not job.walltime),
-            "if nothing else must end first" * bool(job.dependency),
-        )
-        yield ", ".join(filter(None, assumed)).capitalize()
+            bound = "" if behind.complete else "not before "
+            yield f"Behind the queue: {bound}{later}"
+        assumptions = []
+        if job.array:
+            assumptions.append("for one task")
+        if not job.walltime:
+            assumptions.append("if it takes 1h")
+        if job.dependency:
+            assumptions.append("if nothing else must end first")
+        yield ", ".join(assumptions).capitalize()
 
 
 def add_commands(page: Page, draft: Draft) -> None:
@@ -52,10 +56,15 @@ def add_commands(page: Page, draft: Draft) -> None:
 def add_script(page: Page, script: str) -> None:
     lines = script.removesuffix("\n").split("\n")
     for line in lines[:_MOST_LINES]:
-        style = styles.FAINT if line.startswith("#") else styles.PLAIN
-        style = styles.ACCENT if _DIRECTIVE.match(line) else style
+        if _DIRECTIVE.match(line):
+            style = styles.ACCENT
+        elif line.startswith("#"):
+            style = styles.FAINT
+        else:
+            style = styles.PLAIN
         parts = chop_cells(clean(line.expandtabs()), max(8, page.width - 3)) or [""]
         for position, part in enumerate(parts, 1):
-            page.add(span(part, style) + span("↩" * (position < len(parts)), styles.FAINT))
+            wrap_mark = "↩" if position < len(parts) else ""
+            page.add(span(part, style) + span(wrap_mark, styles.FAINT))
     if len(lines) > _MOST_LINES:
         page.text(f"and {len(lines) - _MOST_LINES:,} more lines", styles.FAINT)

@@ -1,4 +1,4 @@
-"""How the user's jobs stand or ended, as a line of progress, a message, and JSON."""
+"""The progress and outcome of the user's jobs: a progress line, a message, and JSON."""
 
 from collections.abc import Sequence
 
@@ -30,18 +30,18 @@ def outcome_document(job: Job) -> Document:
 
 def progress_line(jobs: Sequence[Job]) -> Line:
     done = sum(not job.active for job in jobs)
-    waiting = next((r.explanation for r in jobs if r.state is JobState.PENDING), "")
+    waiting = next((job.explanation for job in jobs if job.state is JobState.PENDING), "")
     parts = [span(f"{done:,} of {len(jobs):,}"), span(tally(jobs)), span(waiting)]
     return bar(done / max(1, len(jobs)), _BAR, styles.GOOD) + span(" ") + join(parts)
 
 
 def ending_words(jobs: Sequence[Job]) -> str:
-    """Of one job or array."""
+    """Says how one job, or the tasks of one array, ended."""
     first = jobs[0]
     if len(jobs) > 1:
         failed = [job for job in jobs if job.state in FAILURES]
-        which = f". Failed: {named(failed)[:80]}" * bool(failed)
-        return f"{first.number} {first.name} has ended: {tally(jobs)}{which}"
+        failures = f". Failed: {named(failed)[:80]}" if failed else ""
+        return f"{first.number} {first.name} has ended: {tally(jobs)}{failures}"
     words = {JobState.TIMEOUT: "ran out of time", JobState.UNKNOWN: "has ended; how is not known"}
-    code = f" with exit code {first.exit_code}" * bool(first.exit_code)
+    code = f" with exit code {first.exit_code}" if first.exit_code else ""
     return f"{first.short_id} {first.name} {words.get(first.state, first.state_word)}{code}"

@@ -22,14 +22,19 @@ from cluster_tui.render.layout.table import ROOMY, UNBOUNDED, Column, Table
 _USED_WIDTH = 6
 _NEARLY_OVER = 0.9
 _WASTEFUL = 0.25
+_SHORT_STATES = {"running": "run", "pending": "pend", "completed": "done", "cancelled": "canc"}
 
 
 class Widths(NamedTuple):
-    """Of the longest value in each column. Measured once a poll, they hold still under a filter."""
+    """Holds the width of the longest value in each column.
+
+    The widths are measured once a poll, on all jobs, so that a filter does not move the columns.
+    """
 
     id: int
-    """Of a single job or task, which is never cut."""
+    """The id of a single job or task needs this width, and is never cut."""
     id_range: int
+    """The id of a range of tasks needs this width, and may be cut."""
     name: int
     user: int
     account: int
@@ -72,8 +77,8 @@ class JobTable(Table[Job]):
     ) -> None:
         self.arrays = rows.arrays
         self.reruns: Mapping[str, str] = {}
-        """The id of each job's last resubmission, by the job's number."""
-        self._jobs = rows
+        """This maps a job's number to the id of its last resubmission."""
+        self._job_rows = rows
         self._now = now
         sorted_by = None
         if rows.sorting:
@@ -88,7 +93,7 @@ class JobTable(Table[Job]):
         roomy = width >= ROOMY
 
         def capped(longest: int, most: int) -> int:
-            """One odd value must not take the room of the other columns."""
+            """Limits a width, so that one long value cannot take the room of the others."""
             return longest if width >= UNBOUNDED else min(longest, most)
 
         def text(field: str, least: int, most: int, expendable: int = 0) -> Column[Job]:
@@ -122,38 +127,39 @@ class JobTable(Table[Job]):
             "priority": Column("PRIORITY", _priority, widths.priority, right=True, expendable=1),
             "submitted": Column("SUBMITTED", self._submitted, 12, expendable=1),
             "end": Column("END", self._end, 13, expendable=1),
-            # These are about how jobs went, which only the user's own jobs have.
+            # These columns show outcomes, which are known only for the user's own jobs.
             "outcome": Column("STATE", _state, 9, widths.state),
             "exit": Column("EXIT", _exit_code, 4, right=True),
             "elapsed": Column("TIME", self._elapsed, _USED_WIDTH, right=True),
-            "cpu_use": Column("CPU", lambda job, _: _share(job.cpu_efficiency), 4, right=True),
+            "cpu_use": Column("CPU", lambda job, _: _efficiency(job.cpu_efficiency), 4, right=True),
             "memory_use": Column(
-                "MEM", lambda job, _: _share(job.memory_efficiency), 4, right=True
+                "MEM", lambda job, _: _efficiency(job.memory_efficiency), 4, right=True
             ),
             "ended": Column("ENDED", self._ended, widths.ended, expendable=1),
             "note": Column("NOTE", self._note, 21, UNBOUNDED),
         }
 
     def _subject(self, job: Job) -> Subject:
-        kind = SubjectKind.ARRAY if job.id in self._jobs.arrays else SubjectKind.JOB
+        kind = SubjectKind.ARRAY if job.id in self._job_rows.arrays else SubjectKind.JOB
         return Subject(kind, job.id, array=job.array_id)
 
     def find(self, subject: Subject) -> Spot | None:
-        """An array's records fold, unfold and are renamed as tasks start: any of them will do."""
+        """Finds the row with the subject's id, or else any row of the same array.
+
+        An array's rows fold, unfold and are renamed as its tasks start.
+        """
         for field, name in (("id", subject.name), ("array_id", subject.array)):
-            with suppress(ValueError):
+            with suppress(ValueError):  # None stands in for an empty name, which must match nothing
                 return Spot(indexOf(map(attrgetter(field), self.rows), name or None))
         return None
 
     def _id(self, job: Job, _: int) -> Line:
-        if job.id in self._jobs.arrays:
-            arrow = "▾" if job.id in self._jobs.unfolded else "▸"
+        if job.id in self._job_rows.arrays:
+            arrow = "▾" if job.id in self._job_rows.unfolded else "▸"
             return span(f"{job.short_id} ") + span(arrow, styles.ACCENT)
-        return (
-            span(f"  {job.short_id}", styles.FAINT)
-            if job.array_id in self._jobs.arrays
-            else span(job.short_id)
-        )
+        if job.array_id in self._job_rows.arrays:
+            return span(f"  {job.short_id}", styles.FAINT)
+        return span(job.short_id)
 
     def _time(self, job: Job, _: int) -> Line:
         limit = span(f"/{_limit(job.time_limit) if job.limit_known else '?'}", styles.FAINT)
@@ -200,14 +206,14 @@ class JobTable(Table[Job]):
         return span(f"~{when}", styles.WARNING) if estimate else span(when, styles.FAINT)
 
     def _where(self, job: Job, width: int) -> Line:
-        if job.id not in self._jobs.arrays:
+        if job.id not in self._job_rows.arrays:
             return where_or_why(job)
-        counts = self._jobs.counts(job.id).items()
-        wordings = (
+        counts = self._job_rows.counts(job.id).items()
+        texts = (
             ", ".join(f"{count:,} {status}" for status, count in counts),
-            ", ".join(f"{count} {_SHORT.get(status, status)}" for status, count in counts),
+            ", ".join(f"{count} {_SHORT_STATES.get(status, status)}" for status, count in counts),
         )
-        return first_fitting([span(wording, styles.ACCENT) for wording in wordings], width)
+        return first_fitting([span(text, styles.ACCENT) for text in texts], width)
 
 
 def outcome_table(
@@ -221,9 +227,6 @@ def outcome_table(
     widths = Widths.of(jobs)._replace(ended=_longest(format_time(end, now) for end in minutes))
     rows = JobRows(jobs, None, unfolded, now)
     return JobTable(rows, [*columns, "ended", "note"], widths, width, now)
-
-
-_SHORT = {"running": "run", "pending": "pend", "completed": "done", "cancelled": "canc"}
 
 
 def where_or_why(job: Job) -> Line:
@@ -256,7 +259,7 @@ def _exit_code(job: Job, _: int) -> Line:
     return span("-", styles.FAINT) if job.exit_code is None else span(str(job.exit_code))
 
 
-def _share(share: float | None) -> Line:
+def _efficiency(share: float | None) -> Line:
     if share is None:
         return span("-", styles.FAINT)
     return span(f"{min(share, 9.99):.0%}", styles.WARNING if share < _WASTEFUL else styles.PLAIN)
@@ -277,7 +280,7 @@ def _priority(job: Job, _: int) -> Line:
 
 
 def _longest(texts: Iterable[str]) -> int:
-    """In cells. Only the rare text with other letters than ASCII is measured the slow way."""
+    """Returns the greatest width in cells. Only text that is not ASCII is measured the slow way."""
     distinct = set(texts)
     wide = map(cell_len, filterfalse(str.isascii, distinct))
     return max(chain(map(len, distinct), wide), default=0)

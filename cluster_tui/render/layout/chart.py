@@ -9,7 +9,7 @@ from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, fit, span
 
 MARGIN = 9
-"""Left of the columns, for the scale."""
+"""This many cells to the left of the columns hold the scale."""
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _TICK_ROOM = 10
 _TICKS = (
@@ -23,8 +23,8 @@ _TICKS = (
 def columns(
     values: Sequence[float], top: float, label: str, height: int, style: Style
 ) -> list[Line]:
-    """`label` names the top. Only nothing is drawn as nothing."""
-    levels = [max(value > 0, round(8 * height * value / top)) for value in values]
+    """Draws a column for each value, with `label` at the top. Only zero has an empty column."""
+    levels = [max(1, round(8 * height * value / top)) if value > 0 else 0 for value in values]
     return [
         fit(span(f"{label} ┤" if row == height - 1 else "│", styles.FAINT), MARGIN, right=True)
         + span("".join(_EIGHTHS[min(8, max(0, level - 8 * row))] for level in levels), style)

@@ -38,7 +38,7 @@ def clip(line: Line, width: int) -> Line:
 
 
 def fit(line: Line, width: int, *, right: bool = False) -> Line:
-    """Exactly this wide."""
+    """Pads or clips the line to exactly this width."""
     spare = width - width_of(line)
     if spare <= 0:
         return clip(line, width) if spare else line
@@ -46,25 +46,29 @@ def fit(line: Line, width: int, *, right: bool = False) -> Line:
 
 
 def join(parts: Iterable[Line], separator: str = DOT) -> Line:
+    """Joins the parts that are not empty."""
     line: Line = []
     for part in parts:
         if width_of(part):
-            line += span(separator, styles.FAINT) + part if line else part
+            if line:
+                line += span(separator, styles.FAINT)
+            line += part
     return line
 
 
 def first_fitting(choices: Sequence[Line], width: int) -> Line:
+    """Returns the first choice that fits, or else the last one clipped."""
     return next((line for line in choices if width_of(line) <= width), clip(choices[-1], width))
 
 
 def apart(left: Line, right: Line, width: int) -> Line:
-    """One at each end; the left gives way."""
+    """Puts one line at each end. The left one is clipped if room is short."""
     right = clip(right, width)
     return fit(left, width - width_of(right)) + right
 
 
 def bar(fraction: float, width: int, style: Style) -> Line:
-    """Empty only for nothing, and full only for all."""
+    """Draws a bar that is empty only at 0 and full only at 1."""
     full = round(min(1, max(0, fraction)) * width)
     if 0 < fraction < 1:
         full = min(max(1, full), width - 1)
@@ -76,7 +80,7 @@ def number(value: int | None) -> str:
 
 
 def flow(items: Iterable[Line], width: int, gap: str = "  ") -> list[Line]:
-    """As many lines as it takes, each with a margin of one."""
+    """Fills as many lines with the items as they need, each with a left margin of one cell."""
     lines: list[Line] = []
     for item in items:
         if lines and width_of(lines[-1]) + len(gap) + width_of(item) <= width:

@@ -24,6 +24,7 @@ class Page(Sheet):
         self._subjects: list[Subject] = []
 
     def add(self, line: Line, leads_to: Subject | None = None) -> None:
+        """Appends a line. The cursor can stop on it if it leads to a subject."""
         if leads_to:
             self.tops.append(self.height)
             self._subjects.append(leads_to)
@@ -40,7 +41,7 @@ class Page(Sheet):
             self.add(span(" " * indent + part, style))
 
     def fact(self, label: str, value: str, style: Style = styles.PLAIN) -> None:
-        """Nothing, for an empty value."""
+        """Adds a label with its wrapped value. An empty value adds nothing."""
         for part in _wrap(value, self.width - 2 - _LABEL_WIDTH):
             self.add(fit(span(label, styles.FAINT), _LABEL_WIDTH) + span(part, style))
             label = ""
@@ -68,7 +69,7 @@ class Page(Sheet):
 
 
 def message(text: str, width: int, style: Style = styles.FAINT) -> Page:
-    """What a view shows while it has nothing else."""
+    """Returns the page that a view shows while it has nothing else."""
     page = Page(width)
     page.add([])
     page.text(text, style)

@@ -26,7 +26,7 @@ class SubjectKind(Enum):
 
 
 class Subject(NamedTuple):
-    """What the cursor is on, in terms that outlast a refresh."""
+    """Identifies what the cursor is on, in terms that outlast a refresh."""
 
     kind: SubjectKind
     name: str
@@ -42,7 +42,7 @@ class Spot(NamedTuple):
 class Sheet(ABC):
     height: int
     tops: Sequence[int]
-    """The first line of each row that the cursor can be on."""
+    """This holds the first line of each row that the cursor can be on."""
 
     @abstractmethod
     def line(self, y: int, cursor: Spot | None = None) -> Line: ...
@@ -54,7 +54,7 @@ class Sheet(ABC):
     def find(self, subject: Subject) -> Spot | None: ...
 
     def heading(self, y: int) -> int | None:
-        """The line that stays at the top of the screen while line `y` is there."""
+        """Returns the line that is pinned to the top of the screen when scrolled to line `y`."""
         return None
 
     def row_height(self, row: int) -> int:

@@ -1,7 +1,7 @@
 """What each kind of thing looks like.
 
-Only the 16 terminal colours: a printout then suits any background, and the dashboard's theme
-chooses their shades.
+The styles use only the 16 terminal colours. A printout then suits any background, and the
+dashboard's theme chooses their shades.
 """
 
 from rich.style import Style

@@ -13,7 +13,7 @@ from cluster_tui.render.layout.sheet import Sheet, Spot, Subject, SubjectKind
 Row = TypeVar("Row")
 ROOMY = 100
 UNBOUNDED = 1_000_000
-"""A width at which nothing is cut or left out."""
+"""A table of this width cuts nothing and leaves nothing out."""
 _FEW_COLUMNS = 5
 
 
@@ -23,10 +23,10 @@ class Column(Generic[Row]):
     cell: Callable[[Row, int], Line]
     width: int
     widest: int = 0
-    """How far it may grow into spare room."""
+    """The column may grow to this width if there is room to spare."""
     right: bool = False
     expendable: int = 0
-    """The higher, the sooner it goes; 0 stays."""
+    """Columns with higher values are dropped first. A column with 0 is never dropped."""
 
 
 class Table(Sheet, Generic[Row]):
@@ -38,12 +38,12 @@ class Table(Sheet, Generic[Row]):
         width: int,
         sorted_by: tuple[str, bool] | None = None,
     ) -> None:
-        """`sorted_by` is a column's title, and whether it descends."""
+        """Lays out the columns. `sorted_by` is a column's title, and whether it descends."""
         self.rows = rows
         self.height = 1 + len(rows)
         self.tops = range(1, self.height)
         self.marked: Container[str] = ()
-        """Names of subjects."""
+        """The rows whose subjects have these names are drawn with a mark."""
         self._subject_of = subject_of
         self._width = width
         self._sorted_by = sorted_by
@@ -52,19 +52,22 @@ class Table(Sheet, Generic[Row]):
         self._columns = self._arrange(list(columns))
 
     def _arrange(self, columns: list[Column[Row]]) -> list[Column[Row]]:
+        """Drops columns until the others fit, and then shares out the spare room."""
         for index, column in enumerate(columns):
             columns[index] = replace(column, width=max(column.width, len(self._title(column))))
             if self._sorted_by and column.title == self._sorted_by[0]:
                 columns[index] = replace(columns[index], expendable=0)
 
         def spare() -> int:
-            return (
-                self._width - 1 - sum(c.width for c in columns) - len(self._gap) * len(columns[1:])
-            )
+            gaps = len(self._gap) * len(columns[1:])
+            return self._width - 1 - sum(column.width for column in columns) - gaps
 
-        while spare() < 0 and (least := max(columns, key=lambda c: c.expendable)).expendable:
-            columns.remove(least)
-        # Those with the least to gain grow first, so that what they leave goes to the others.
+        while spare() < 0:
+            least_needed = max(columns, key=lambda column: column.expendable)
+            if not least_needed.expendable:
+                break
+            columns.remove(least_needed)
+        # The columns with the least to gain grow first, so that what they leave goes to the others.
         growing = sorted(range(len(columns)), key=lambda i: columns[i].widest - columns[i].width)
         for done, index in enumerate(growing):
             column = columns[index]
@@ -119,7 +122,7 @@ def text_table(
     width: int,
     right: Container[str] = (),
 ) -> Table[tuple[str, ...]]:
-    """For a few rows of plain text, each about what its first cell names."""
+    """Returns a table for a few rows of plain text. A row's first cell names its subject."""
 
     def column(index: int, title: str) -> Column[tuple[str, ...]]:
         longest = max((cell_len(row[index]) for row in rows), default=0)

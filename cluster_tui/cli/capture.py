@@ -33,13 +33,15 @@ def run(arguments: Namespace) -> None:
     for cluster in clusters:
         for notice in cluster.snapshot.notices:
             remark(f"{cluster.snapshot.name}: {notice}")
-    answered = [each for each in clusters if each.snapshot.readings and not each.gave_up]
+    answered = [
+        cluster for cluster in clusters if cluster.snapshot.readings and not cluster.gave_up
+    ]
     if len(clusters) == 1:
         write_folder(folder, _files(clusters[0]))
     else:
         names = [
-            re.sub(r"[^\w-]", "_", f"{i}-{each.snapshot.name}")
-            for i, each in enumerate(answered, 1)
+            re.sub(r"[^\w-]", "_", f"{position}-{cluster.snapshot.name}")
+            for position, cluster in enumerate(answered, 1)
         ]
         write_folder(folder, manifest_file(Manifest(FORMAT, clusters=tuple(names))))
         for name, cluster in zip(names, answered, strict=True):
@@ -49,7 +51,7 @@ def run(arguments: Namespace) -> None:
 
 
 async def _collect(cluster: Cluster) -> None:
-    """A reply that cannot be parsed is what a bug report needs most."""
+    """Asks for every list, even after a reply that cannot be parsed: a bug report needs it most."""
     try:
         await cluster.collect(POLL, {NODES, JOBS})
     except UnreadableError:
@@ -64,7 +66,7 @@ def _files(cluster: Cluster) -> dict[str, str]:
     manifest = Manifest(
         FORMAT, snapshot.scheduler, snapshot.name, int(snapshot.taken_at or cluster.now())
     )
-    # Only a live poll is sure to be whole, in the forms and the zone that the manifest states.
+    # Only live replies are sure to be complete, and in the manifest's formats and time zone.
     if (
         source.anonymizer
         or source.origin is not Origin.LIVE

@@ -46,11 +46,11 @@ def run(arguments: Namespace) -> None:
 
 
 async def _open(make_app: _AppMaker, feeds: Sequence[Feed]) -> None:
-    """The scheduler is asked while Textual loads."""
-    this = asyncio.current_task()
-    assert this
-    for number in (signal.SIGTERM, signal.SIGHUP):  # or a query would outlive us
-        asyncio.get_running_loop().add_signal_handler(number, this.cancel)
+    """Runs the dashboard. Polling starts first, so the scheduler answers while Textual loads."""
+    task = asyncio.current_task()
+    assert task
+    for number in (signal.SIGTERM, signal.SIGHUP):  # a running query must not outlive us
+        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     for feed in feeds:
         feed.start()
     await asyncio.to_thread(load_textual)
@@ -61,8 +61,9 @@ async def _open(make_app: _AppMaker, feeds: Sequence[Feed]) -> None:
 
 
 def load_textual() -> None:
-    """A change of view takes Textual three frames, and at its usual 60 a second it mostly waits.
+    """Imports Textual with a higher frame rate.
 
+    A change of view takes Textual three frames, and at its usual 60 a second it mostly waits.
     Textual reads the variable once. It is removed afterwards, since jobs inherit our environment.
     """
     is_ours = _FRAME_RATE not in os.environ
@@ -73,7 +74,7 @@ def load_textual() -> None:
 
 
 def _filter_state(arguments: Namespace) -> FilterState:
-    chosen_filter(arguments)
+    chosen_filter(arguments)  # raises if --filter is not valid
     words = [
         *arguments.search,
         *(f"group {name}" for name in arguments.group),
@@ -92,10 +93,10 @@ def feeds_of(sources: Sequence[Source]) -> list[Feed]:
 
 
 def app_maker(arguments: Namespace) -> _AppMaker:
-    """Whatever is wrong with the arguments or settings is said here, before any login."""
+    """Returns a function that makes the app. Bad arguments or settings raise here, before login."""
     configuration, filter_state = chosen_configuration(arguments), _filter_state(arguments)
-    keymap, own_file = Keymap.of(configuration), configuration.paths[-1]
-    options = DashboardOptions(configuration.preferences(), keymap, short_headers(), own_file)
+    keymap, user_file = Keymap.of(configuration), configuration.paths[-1]
+    options = DashboardOptions(configuration.preferences(), keymap, short_headers(), user_file)
 
     def make_app(feeds: Sequence[Feed]) -> "ClusterApp":
         from cluster_tui.ui.app import ClusterApp

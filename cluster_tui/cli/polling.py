@@ -13,10 +13,12 @@ from cluster_tui.services.source import Origin, Source
 
 
 def remark_on(clusters: Sequence[Cluster]) -> None:
-    for each in clusters:
-        if each.source.origin is Origin.DEMO:
-            remark(f"{each.snapshot.name if len(clusters) > 1 else 'this'} is a simulated demo")
-    for notice in all_notices([each.snapshot for each in clusters]):
+    """Prints the clusters' notices, and says which of them are demos."""
+    for cluster in clusters:
+        if cluster.source.origin is Origin.DEMO:
+            name = cluster.snapshot.name if len(clusters) > 1 else "this"
+            remark(f"{name} is a simulated demo")
+    for notice in all_notices([cluster.snapshot for cluster in clusters]):
         remark(notice)
 
 
@@ -30,14 +32,17 @@ def poll_once(
 def poll_all(
     sources: Sequence[Source], collect: Callable[[Cluster], Awaitable[object]]
 ) -> list[Cluster]:
-    """A cluster that fails keeps its place, with the cause in its snapshot, unless all do."""
+    """Polls the clusters at the same time, and raises only if all of them fail.
+
+    A cluster that fails keeps its place in the result, with the cause in its snapshot.
+    """
     clusters = [Cluster(source) for source in sources]
 
     async def attempt(cluster: Cluster) -> ClusterTuiError | None:
         try:
             await collect(cluster)
         except ClusterTuiError as error:
-            if cluster.source.anonymizer:  # its words may name a host, or quote a reply
+            if cluster.source.anonymizer:  # the message may name a host, or quote a reply
                 return type(error)("the poll failed; run it without --anonymize to see why")
             return error
         return None
@@ -52,7 +57,8 @@ def poll_all(
         raise error
     if all(errors):
         causes = (
-            f"{each.snapshot.name}: {error}" for each, error in zip(clusters, errors, strict=True)
+            f"{cluster.snapshot.name}: {error}"
+            for cluster, error in zip(clusters, errors, strict=True)
         )
         raise SchedulerError(f"no cluster answered ({'; '.join(causes)})")
     return clusters

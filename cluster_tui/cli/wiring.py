@@ -1,4 +1,4 @@
-"""From parsed arguments to sources and a query."""
+"""Turning parsed arguments into settings, sources and a filter."""
 
 import os
 from argparse import Namespace
@@ -37,7 +37,9 @@ def chosen_sources(arguments: Namespace) -> list[Source]:
         raise InputError("--speed goes with --demo")
     if demo_workload.skip and demo_workload.workload is None:
         raise InputError("--skip goes with --workload")
-    sources = open_sources(configuration, flagged, _listed(arguments.cluster), arguments.now)
+    sources = open_sources(
+        configuration, flagged, _split_at_commas(arguments.cluster), arguments.now
+    )
     if demo_workload != DemoWorkload():
         sources = [demo_source(configuration.settings(), arguments.now, demo_workload)]
     all_live = all(source.origin is Origin.LIVE for source in sources)
@@ -48,19 +50,19 @@ def chosen_sources(arguments: Namespace) -> list[Source]:
 
 
 def gnodes_filter(arguments: Namespace) -> Filter:
-    """SEARCH, -p, -g, -a and GNODES_IGNORE."""
-    source = os.environ.get("GNODES_IGNORE")
+    """Returns the filter that SEARCH, -p, -g, -a and GNODES_IGNORE make together."""
+    pattern = os.environ.get("GNODES_IGNORE")
     try:
-        ignored = Pattern(source, exact_case=True) if source else None
+        ignored = Pattern(pattern, exact_case=True) if pattern else None
     except InputError as error:
         raise InputError(f"GNODES_IGNORE: {error}") from error
     terms = search_terms(arguments.search, arguments.group, arguments.account)
-    return Filter(terms, _listed(arguments.partition), ignored)
+    return Filter(terms, _split_at_commas(arguments.partition), ignored)
 
 
 def short_headers() -> bool:
     return bool(os.environ.get("GNODES_SHORT_HEADER"))
 
 
-def _listed(values: list[str]) -> tuple[str, ...]:
+def _split_at_commas(values: list[str]) -> tuple[str, ...]:
     return tuple(clean(name) for names in values for name in names.split(",") if name)

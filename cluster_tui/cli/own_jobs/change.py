@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from cluster_tui.cli.own_jobs.session import named_jobs, on_the_cluster
 from cluster_tui.cli.terminal.output import print_document
-from cluster_tui.cli.terminal.streams import result_stands
+from cluster_tui.cli.terminal.streams import note_result_on_cluster
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.job import Verb
 from cluster_tui.model.job_ids import without_cluster
@@ -35,11 +35,11 @@ def _change(arguments: Namespace, verb: Verb) -> None:
             StatusReader(session), verb, refs, follows_reruns=not arguments.exact
         )
         if arguments.json:
-            print_document(**{actions.DONE[verb]: [without_cluster(each.id) for each in done]})
+            print_document(**{actions.DONE[verb]: [without_cluster(job.id) for job in done]})
         else:
             print(actions.DONE[verb], named(done))
-        result_stands(f"{actions.DONE[verb]} {named(done)}")
-        if others := [*action.skipped, *missed]:
-            raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(others)}")
+        note_result_on_cluster(f"{actions.DONE[verb]} {named(done)}")
+        if left_out := [*action.skipped, *missed]:
+            raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(left_out)}")
 
     on_the_cluster(arguments, act)

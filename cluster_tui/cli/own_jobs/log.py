@@ -29,10 +29,10 @@ def run(arguments: Namespace) -> None:
         statuses = StatusReader(session)
         attempts = Attempts(statuses, follows_reruns=not arguments.exact)
         lineages = (await attempts.of(refs, tolerant=True)).values()
-        reports = [report for lineage in lineages for report in lineage.last]
-        log = Log(statuses, most_telling(reports, arguments.ids[0]), error=arguments.stderr)
-        if len(reports) > 1:
-            remark(f"of {len(reports):,} tasks, this is {log.report.id} ({log.report.state_word})")
+        jobs = [job for lineage in lineages for job in lineage.last]
+        log = Log(statuses, most_telling(jobs, arguments.ids[0]), error=arguments.stderr)
+        if len(jobs) > 1:
+            remark(f"of {len(jobs):,} tasks, this is {log.report.id} ({log.report.state_word})")
         if not any(log.report in lineage.first for lineage in lineages):
             remark(f"this is the log of the rerun {log.report.id}; --exact gives the first one")
         await (_follow if arguments.follow else _print)(arguments, log)
@@ -46,22 +46,24 @@ async def _print(arguments: Namespace, log: Log) -> None:
     except NoLogError:
         if not (arguments.path and log.path):
             raise
-    lines = raw_lines(_opening(arguments, log).decode(errors="replace").removesuffix("\n"))
-    lines = lines if log.window.data else []
+    text = _first_output(arguments, log).decode(errors="replace").removesuffix("\n")
+    lines = raw_lines(text) if log.window.data else []
     if arguments.json:
-        print_document(
-            id=without_cluster(log.report.id), path=log.path, lines=[plain(drawn(n)) for n in lines]
-        )
+        plain_lines = [plain(drawn(line)) for line in lines]
+        print_document(id=without_cluster(log.report.id), path=log.path, lines=plain_lines)
     elif arguments.path:
         print(log.path)
     else:
         output.write(map(drawn, lines), arguments.color)
 
 
-def _opening(arguments: Namespace, log: Log) -> bytes:
+def _first_output(arguments: Namespace, log: Log) -> bytes:
+    """Returns the end of the log that is printed first, cut to --lines if that is given."""
     data = log.whole_lines
     if arguments.lines and len(lines := data.split(b"\n")) > arguments.lines + 1:
-        return b"\n".join(lines[-arguments.lines - data.endswith(b"\n") :])
+        # After a final newline, `split` gives an empty piece that is not a line.
+        pieces = arguments.lines + 1 if data.endswith(b"\n") else arguments.lines
+        return b"\n".join(lines[-pieces:])
     if not (log.at_start or arguments.path):
         size = "" if log.window.floor else f" ({format_size(log.window.size)})"
         remark(f"this is only the end of {log.path}{size}")
@@ -70,29 +72,29 @@ def _opening(arguments: Namespace, log: Log) -> bytes:
 
 async def _follow(arguments: Namespace, log: Log) -> None:
     writer = _Writer(arguments.color)
-    told, is_open = "", False
+    last_problem, is_open = "", False
     while not output_failure():
-        over = not log.report.active  # before the read, so that the last lines are not missed
+        has_ended = not log.report.active  # taken before the read, or last lines could be missed
         problem = ""
         try:
             if is_open:
                 await _add_what_is_new(log, writer)
             else:
                 await log.last()
-                writer.add(_opening(arguments, log))
+                writer.add(_first_output(arguments, log))
                 is_open = True
         except NoLogError as error:
-            if over or log.report.stuck or isinstance(error, ForbiddenLogError):
+            if has_ended or log.report.stuck or isinstance(error, ForbiddenLogError):
                 raise
             problem = str(error)
         except SchedulerError as error:
             if is_for_good(error):
                 raise
             problem = f"{error}; trying on"
-        if problem and problem != told:
+        if problem and problem != last_problem:
             remark(problem)
-        told = problem
-        if over and log.at_end and not problem:
+        last_problem = problem
+        if has_ended and log.at_end and not problem:
             writer.finish()
             return
         if problem or log.at_end:
@@ -105,13 +107,15 @@ async def _add_what_is_new(log: Log, writer: "_Writer") -> None:
     data = await log.later()
     if log.replaced != replaced:
         writer.finish()
-        whole = "it is read from its start" if not log.window.floor else "lines may be missing"
-        remark(f"{log.path} was replaced or cut; {whole}")
+        consequence = (
+            "it is read from its start" if not log.window.floor else "lines may be missing"
+        )
+        remark(f"{log.path} was replaced or cut; {consequence}")
     writer.add(data)
 
 
 class _Writer:
-    """Whole lines; a terminal also gets the one that is still being drawn."""
+    """Writes whole lines. A terminal also gets the unfinished last line, which is redrawn."""
 
     def __init__(self, color: str) -> None:
         self._color = color
@@ -131,7 +135,8 @@ class _Writer:
         sys.stdout.flush()
 
     def finish(self) -> None:
-        self.add(b"\n" * bool(self._rest))
+        if self._rest:
+            self.add(b"\n")
 
     def _erase(self) -> None:
         if sys.stdout.isatty():

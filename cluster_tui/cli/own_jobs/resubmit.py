@@ -19,10 +19,14 @@ def run(arguments: Namespace) -> None:
         if not arguments.dry_run:
             session.check_changeable()
         statuses = StatusReader(session)
-        again = await rerun.prepare(statuses, refs, everything=arguments.all, copy=arguments.copy)
-        if again.tasks:
-            again.draft.remarks.insert(0, f"Tasks to run again: {spell_indexes(again.tasks)}.")
-        await carry_out(arguments, session, again.draft)
+        prepared = await rerun.prepare(
+            statuses, refs, everything=arguments.all, copy=arguments.copy
+        )
+        if prepared.tasks:
+            prepared.draft.remarks.insert(
+                0, f"Tasks to run again: {spell_indexes(prepared.tasks)}."
+            )
+        await carry_out(arguments, session, prepared.draft)
 
     try:
         on_the_cluster(arguments, resubmit)

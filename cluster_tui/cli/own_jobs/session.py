@@ -17,13 +17,16 @@ from cluster_tui.services.source import Origin
 
 
 def on_the_cluster(arguments: Namespace, work: Callable[[JobSession], Awaitable[None]]) -> None:
+    """Logs in to the one chosen cluster, opens a job session there, and runs `work` in it."""
     source = only_source(chosen_sources(arguments))
 
     async def opened() -> None:
         try:
             session = await JobSession.open(Cluster(source))
         except NotInstalledError as error:
-            raise error if source.ssh else NotInstalledError(f"{error}; try --ssh HOST") from None
+            if source.ssh:
+                raise error from None
+            raise NotInstalledError(f"{error}; try --ssh HOST") from None
         if source.origin is Origin.DEMO:
             remark("this is a simulated demo: it runs nothing, and forgets its jobs when it ends")
         try:
@@ -45,5 +48,5 @@ def remark_on_records(session: JobSession) -> None:
 
 
 def named_jobs(arguments: Namespace) -> list[Ref]:
-    """A shell's "$(...)" can hand over several ids as one word."""
+    """Returns the jobs that the arguments name. A shell's "$(...)" can put several in one word."""
     return [Ref.of(word) for words in arguments.ids for word in words.split() or [""]]

@@ -7,7 +7,7 @@ from cluster_tui.cli.flags.job_arguments import FLAGS
 from cluster_tui.cli.own_jobs import wait
 from cluster_tui.cli.own_jobs.session import on_the_cluster, remark_on_records
 from cluster_tui.cli.terminal.output import print_document, remark
-from cluster_tui.cli.terminal.streams import result_stands
+from cluster_tui.cli.terminal.streams import note_result_on_cluster
 from cluster_tui.model.errors import FieldError, InputError
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.text import clean
@@ -20,7 +20,9 @@ from cluster_tui.services.jobs.statuses import StatusReader
 
 
 def run(arguments: Namespace) -> None:
-    values = with_preset(arguments.preset, {k: getattr(arguments, k) for k in (*FLAGS, "script")})
+    values = with_preset(
+        arguments.preset, {field: getattr(arguments, field) for field in (*FLAGS, "script")}
+    )
     if not (values.get("command") or values.get("script")):
         raise InputError("give a script, or a command with --wrap")
 
@@ -40,14 +42,18 @@ def run(arguments: Namespace) -> None:
 
 
 async def carry_out(arguments: Namespace, session: JobSession, draft: Draft) -> None:
+    """Submits the draft or previews it, and waits for the job if the arguments say so."""
     if arguments.dry_run:
         _preview(arguments, draft)
         return
-    submission = await (resubmit if draft.turn else send)(session, draft)
+    if draft.turn:
+        submission = await resubmit(session, draft)
+    else:
+        submission = await send(session, draft)
     for words in submission.remarks:
         remark(words)
     remark_on_records(session)
-    told = {
+    document = {
         "id": submission.id,
         "ids": submission.ids,
         "tasks": submission.tasks,
@@ -56,18 +62,20 @@ async def carry_out(arguments: Namespace, session: JobSession, draft: Draft) -> 
     }
     if not arguments.json:
         print(submission.id)
-        result_stands(f"submitted {submission.id}")
+        note_result_on_cluster(f"submitted {submission.id}")
     if arguments.wait or arguments.retries:
-        if arguments.json:  # which comes only at the end, if at all
+        if arguments.json:  # the JSON comes only at the end, if at all
             remark(f"submitted {submission.id}")
-        await wait.wait_for(arguments, StatusReader(session), [Ref.of(submission.full_id)], told)
+        await wait.wait_for(
+            arguments, StatusReader(session), [Ref.of(submission.full_id)], document
+        )
     elif arguments.json:
-        print_document(**told)
-        result_stands(f"submitted {submission.id}")
+        print_document(**document)
+        note_result_on_cluster(f"submitted {submission.id}")
 
 
 def _preview(arguments: Namespace, draft: Draft) -> None:
-    """What is printed is still the script, so it can be saved and submitted by hand."""
+    """Prints the script, with its commands as comments, so that it can be submitted by hand."""
     for words in draft.remarks:
         remark(words)
     if arguments.json:
@@ -77,4 +85,4 @@ def _preview(arguments: Namespace, draft: Draft) -> None:
         sys.stdout.writelines(clean(line.expandtabs()) + "\n" for line in draft.script.splitlines())
     else:  # the bytes that would be sent, whatever the locale
         sys.stdout.buffer.write(draft.script.encode(errors="surrogateescape"))
-    sys.stdout.writelines(f"\n# Submit it with: {clean(each)}\n" for each in draft.commands)
+    sys.stdout.writelines(f"\n# Submit it with: {clean(command)}\n" for command in draft.commands)

@@ -7,9 +7,9 @@ from cluster_tui.cli.own_jobs.session import named_jobs, on_the_cluster
 from cluster_tui.cli.terminal import output
 from cluster_tui.cli.terminal.output import print_document
 from cluster_tui.cli.terminal.progress import Progress
-from cluster_tui.cli.terminal.streams import result_stands
+from cluster_tui.cli.terminal.streams import note_result_on_cluster
 from cluster_tui.model.errors import InputError, RefusedError
-from cluster_tui.model.job import JobState
+from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.tasks import named, tally
 from cluster_tui.render.jobs.outcomes import outcome_document, progress_line
@@ -28,33 +28,45 @@ def run(arguments: Namespace) -> None:
 
 
 async def wait_for(
-    arguments: Namespace, statuses: StatusReader, refs: Sequence[Ref], told: Mapping[str, object]
+    arguments: Namespace,
+    statuses: StatusReader,
+    refs: Sequence[Ref],
+    extra_keys: Mapping[str, object],
 ) -> None:
-    """`told` are more keys for the JSON."""
+    """Waits until the jobs end, and prints their outcomes. `extra_keys` are added to the JSON."""
     if arguments.retries:
         statuses.session.check_changeable()
     if statuses.session.cluster.source.fixed_time is not None:
         raise InputError("under --now the clock stands still, so no job would end")
     with Progress() as progress:
-        waiting = Waiter(
+        waiter = Waiter(
             statuses,
             refs,
             retries=arguments.retries,
             delay=arguments.retry_delay,
             follows_reruns=not getattr(arguments, "exact", False),
-            tell=progress.tell,
+            tell=progress.remark,
         )
-        reports = await waiting.run(lambda now: progress.show(progress_line(now), tally(now)))
+        jobs = await waiter.run(lambda latest: progress.show(progress_line(latest), tally(latest)))
     if arguments.json:
-        print_document(**told, jobs=list(map(outcome_document, reports)))
+        print_document(**extra_keys, jobs=list(map(outcome_document, jobs)))
     else:
-        table = outcome_table(reports, None, output.table_width(), statuses.session.now)
+        table = outcome_table(jobs, None, output.table_width(), statuses.session.now)
         output.write(table.lines(), arguments.color)
-    result_stands(tally(reports))
-    if others := [report for report in reports if report.state is not JobState.COMPLETED]:
-        which = named(others) if len(named(others)) <= _LONGEST_LIST else tally(others)
-        stuck = next((f". It cannot start: {r.explanation}" for r in others if r.stuck), "")
-        unknown = (
-            f". {r.explanation}" for r in others if r.state is JobState.UNKNOWN and r.explanation
-        )
-        raise RefusedError(f"not completed: {which}{stuck or next(unknown, '')}")
+    note_result_on_cluster(tally(jobs))
+    if incomplete := [job for job in jobs if job.state is not JobState.COMPLETED]:
+        names = named(incomplete)
+        if len(names) > _LONGEST_LIST:
+            names = tally(incomplete)
+        raise RefusedError(f"not completed: {names}{_explanation(incomplete)}")
+
+
+def _explanation(jobs: Sequence[Job]) -> str:
+    """Returns a sentence on the first job that cannot start, or else whose state is unknown."""
+    for job in jobs:
+        if job.stuck:
+            return f". It cannot start: {job.explanation}"
+    for job in jobs:
+        if job.state is JobState.UNKNOWN and job.explanation:
+            return f". {job.explanation}"
+    return ""

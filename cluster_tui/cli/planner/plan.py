@@ -18,7 +18,7 @@ from cluster_tui.cli.polling import poll_all, remark_on
 from cluster_tui.cli.terminal import output, signals
 from cluster_tui.cli.terminal.asking import agreed, can_ask, fact_lines
 from cluster_tui.cli.terminal.output import remark
-from cluster_tui.cli.terminal.streams import result_stands
+from cluster_tui.cli.terminal.streams import note_result_on_cluster
 from cluster_tui.cli.wiring import chosen_filter, chosen_sources
 from cluster_tui.model.about import Capability
 from cluster_tui.model.cluster_queries import CONFIGURATION, GROUPS, NODES, POLL
@@ -68,18 +68,22 @@ def run(arguments: Namespace) -> None:
 def _typed_request(arguments: Namespace) -> TypedRequest:
     given = vars(arguments)
     flagged = [spelling for flag, spelling in CAPABILITIES.items() if given[flag]]
-    return TypedRequest(
-        **{each.name: given.get(each.name) or "" for each in fields(TypedRequest)}
-        | {key: ",".join(given[key]) for key in ("resources", "blacklist", "partition")}
-        | {"features": ",".join([*arguments.feature, *flagged])}
-        | {"charter": "yes" * arguments.charter, "vlan": "yes" * arguments.kavlan}
-    )
+    texts = {field.name: given.get(field.name) or "" for field in fields(TypedRequest)}
+    for key in ("resources", "blacklist", "partition"):
+        texts[key] = ",".join(given[key])
+    texts["features"] = ",".join([*arguments.feature, *flagged])
+    texts["charter"] = "yes" if arguments.charter else ""
+    texts["vlan"] = "yes" if arguments.kavlan else ""
+    return TypedRequest(**texts)
 
 
-def _with_p(typed_request: TypedRequest, text: str, snapshots: Sequence[Snapshot]) -> TypedRequest:
-    """`-p` is the partition for sbatch and for our other commands, but the program for funk."""
+def _with_p_flag(
+    typed_request: TypedRequest, text: str, snapshots: Sequence[Snapshot]
+) -> TypedRequest:
+    """Reads `-p` as a partition, as sbatch and our other commands do, or else as funk's program."""
     known = {name.lower() for snapshot in snapshots for name in snapshot.partition_by_name}
-    is_a_name = re.fullmatch(r"[\w.+-]+(,[\w.+-]+)*", name := text.strip())
+    name = text.strip()
+    is_a_name = re.fullmatch(r"[\w.+-]+(,[\w.+-]+)*", name)
     if is_a_name and known.intersection(name.lower().split(",")):
         return replace(
             typed_request, partition=",".join(filter(None, [typed_request.partition, name]))
@@ -99,7 +103,7 @@ class _PlanCommand:
         self._typed_request = _typed_request(arguments)
         self._terms = chosen_filter(arguments)
         self._writes_json = bool(arguments.json or arguments.json_file)
-        self._unasked = arguments.book or (arguments.yes and not self._writes_json)
+        self._books_without_asking = arguments.book or (arguments.yes and not self._writes_json)
         self._clusters: list[Cluster] = []
         self._planners: list[Planner] = []
 
@@ -107,7 +111,7 @@ class _PlanCommand:
         arguments = self._arguments
         sources = chosen_sources(arguments)
         if all(source.origin is Origin.LIVE for source in sources):
-            self._typed_request.request(int(time.time()))  # a mistake costs the scheduler nothing
+            self._typed_request.request(int(time.time()))  # finds mistakes before any query
         if arguments.book and all(source.settings.read_only for source in sources):
             sources[0].check_changeable(sources[0].name)
         if arguments.plots and not find_spec("matplotlib"):
@@ -117,17 +121,17 @@ class _PlanCommand:
             self._planners.sort(key=lambda planner: self._clusters.index(planner.cluster))
             remark_on(self._clusters)
             if arguments.list or arguments.cancel:
-                snapshots = [each.snapshot for each in self._clusters]
+                snapshots = [cluster.snapshot for cluster in self._clusters]
                 reservations.run(arguments, self._planners, snapshots)
                 return
-            snapshots = [each.cluster.snapshot for each in self._planners]
+            snapshots = [planner.cluster.snapshot for planner in self._planners]
             for text in arguments.either:
-                self._typed_request = _with_p(self._typed_request, text, snapshots)
+                self._typed_request = _with_p_flag(self._typed_request, text, snapshots)
             while not self._attempt():
                 pass
 
     async def _open(self, cluster: Cluster) -> None:
-        with suppress(SchedulerError):  # the poll meets it again, and notes it
+        with suppress(SchedulerError):  # the poll hits the same error, and records it
             await cluster.scheduler()
         cluster.require(Capability.PLAN)
         snapshot = await cluster.collect(POLL, set(POLL) - {CONFIGURATION})
@@ -138,12 +142,12 @@ class _PlanCommand:
         self._planners.append(await Planner.open(cluster))
 
     def _attempt(self) -> bool:
-        """False if the slot went while the user was thinking."""
+        """Plans, shows and books. Returns False if the slot was lost while the user was asked."""
         plan = self._plan()
         self._show(plan)
-        proposal = plan.slot and signals.run(
-            propose(self._planners, plan.slot, plan.request.details)
-        )
+        proposal = None
+        if plan.slot:
+            proposal = signals.run(propose(self._planners, plan.slot, plan.request.details))
         booked: list[Booked] = []
         self._save(plan, proposal, booked)  # a file that cannot be written stops it before booking
         try:
@@ -152,7 +156,7 @@ class _PlanCommand:
             if self._confirmed(proposal):
                 booked = signals.run(_book_to_the_end(proposal))
         except ClusterTuiError as error:
-            if isinstance(error, SlotLostError) and not self._unasked:
+            if isinstance(error, SlotLostError) and not self._books_without_asking:
                 remark(f"{error}; planning again")
                 return False
             self._print_json(plan, proposal, booked)
@@ -160,7 +164,7 @@ class _PlanCommand:
         self._write(fact_lines(booked_facts(booked)))
         self._print_json(plan, proposal, booked)
         if booked:
-            result_stands(f"booked {', '.join(each.booking.id for each in booked)}")
+            note_result_on_cluster(f"booked {', '.join(result.booking.id for result in booked)}")
         self._save(plan, proposal, booked)
         return True
 
@@ -170,16 +174,23 @@ class _PlanCommand:
 
     def _plan(self) -> Plan:
         request = self._typed_request.request(*clock(self._planners))
-        down = {each.snapshot.name for each in self._clusters} - {p.name for p in self._planners}
-        request = without_absent(request, down)
+        names = {cluster.snapshot.name for cluster in self._clusters}
+        request = without_absent(request, names - {planner.name for planner in self._planners})
         if self._terms:
-            indexes = {p.name: SearchIndex(p.cluster.snapshot) for p in self._planners}
-            chosen = Filter(self._terms)
-            only = (
-                (name, n.name) for name, each in indexes.items() for n in select(each, chosen).nodes
-            )
-            request = replace(request, only=frozenset(only))
-        return deque(plans(calendars_for(self._planners, request), request), maxlen=1)[0]
+            request = replace(request, only=self._matching_nodes())
+        stages = plans(calendars_for(self._planners, request), request)
+        return deque(stages, maxlen=1)[0]  # the last stage is the finished plan
+
+    def _matching_nodes(self) -> frozenset[tuple[str, str]]:
+        """Returns the cluster and the name of each node that --filter lets through."""
+        indexes = {
+            planner.name: SearchIndex(planner.cluster.snapshot) for planner in self._planners
+        }
+        return frozenset(
+            (cluster, node.name)
+            for cluster, index in indexes.items()
+            for node in select(index, Filter(self._terms)).nodes
+        )
 
     def _show(self, plan: Plan) -> None:
         arguments = self._arguments
@@ -201,15 +212,18 @@ class _PlanCommand:
                 raise InputError(f"cannot write {error.filename}: {error.strerror}") from error
 
     def _confirmed(self, proposal: Proposal) -> bool:
+        """Shows the proposal and says whether to book it, asking the user where that is due."""
         sources = [step.planner.cluster.source for step in proposal.steps]
-        real = all(each.origin is not Origin.SAVED and not each.anonymizer for each in sources)
-        asks = real and can_ask() and not (self._unasked or self._writes_json)
+        can_book = all(
+            source.origin is not Origin.SAVED and not source.anonymizer for source in sources
+        )
+        asks = can_book and can_ask() and not (self._books_without_asking or self._writes_json)
         if asks or not self._arguments.quiet:
             self._write([[], *fact_lines(proposal_facts(proposal))])
-        if self._unasked:
+        if self._books_without_asking:
             proposal.check_live()
             return True
-        if real and not (asks or self._is_terse or self._writes_json):
+        if can_book and not (asks or self._is_terse or self._writes_json):
             remark("nothing is booked; -y books it")
         return asks and agreed("Book it?")
 
@@ -219,7 +233,9 @@ class _PlanCommand:
 
     def _json(self, plan: Plan, proposal: Proposal | None, booked: Sequence[Booked]) -> str:
         content = plan_content(plan, self._typed_request, proposal, booked)
-        return json.dumps(list_document([each.snapshot for each in self._clusters], **content))
+        return json.dumps(
+            list_document([cluster.snapshot for cluster in self._clusters], **content)
+        )
 
     def _print_json(self, plan: Plan, proposal: Proposal | None, booked: Sequence[Booked]) -> None:
         if self._arguments.json:
@@ -234,7 +250,7 @@ class _PlanCommand:
 
 
 async def _book_to_the_end(proposal: Proposal) -> list[Booked]:
-    """A signal lets it release what it has booked, however often it comes."""
+    """Books the slot. After any number of signals, what was booked is still released."""
     try:
         return await book(proposal)
     except asyncio.CancelledError:

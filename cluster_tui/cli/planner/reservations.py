@@ -20,23 +20,25 @@ from cluster_tui.render.plan.document import booking_record
 from cluster_tui.services.planner import Planner
 from cluster_tui.services.releasing import mine, release, release_commands
 
-_Own = tuple[Planner, Booking]
+_ClusterBooking = tuple[Planner, Booking]
 
 
 def run(arguments: Namespace, planners: Sequence[Planner], snapshots: Sequence[Snapshot]) -> None:
     names = (name.strip() for names in arguments.cancel for name in names.split(","))
     answered = {planner.name for planner in planners}
     silent = [snapshot.name for snapshot in snapshots if snapshot.name not in answered]
-    doomed = list(dict.fromkeys(_named(name, _all(planners), silent) for name in names))
-    if doomed:
-        _cancel(arguments, doomed)
-    own = _all(planners)
+    to_cancel = list(
+        dict.fromkeys(_find_booking(name, _own_bookings(planners), silent) for name in names)
+    )
+    if to_cancel:
+        _cancel(arguments, to_cancel)
+    bookings = _own_bookings(planners)
     if arguments.json:
-        records = [booking_record(planner.name, booking) for planner, booking in own]
-        cancelled = [booking.id for _, booking in doomed]
+        records = [booking_record(planner.name, booking) for planner, booking in bookings]
+        cancelled = [booking.id for _, booking in to_cancel]
         print(json.dumps(list_document(snapshots, reservations=records, cancelled=cancelled)))
-    elif arguments.list and own:
-        output.write(_table(own), arguments.color)
+    elif arguments.list and bookings:
+        output.write(_table(bookings), arguments.color)
     elif arguments.list:
         where = f" on {', '.join(planner.name for planner in planners)}" if silent else ""
         remark(f"you have no reservations{where}")
@@ -44,51 +46,59 @@ def run(arguments: Namespace, planners: Sequence[Planner], snapshots: Sequence[S
         remark(f"your reservations on {', '.join(silent)} are not known: no answer came")
 
 
-def _all(planners: Sequence[Planner]) -> list[_Own]:
+def _own_bookings(planners: Sequence[Planner]) -> list[_ClusterBooking]:
     return [(planner, booking) for planner in planners for booking in mine(planner)]
 
 
-def _table(own: Sequence[_Own]) -> list[Line]:
-    rows = [booking_row(planner.name, booking, planner.now) for planner, booking in own]
+def _table(bookings: Sequence[_ClusterBooking]) -> list[Line]:
+    rows = [booking_row(planner.name, booking, planner.now) for planner, booking in bookings]
     return list(text_table(BOOKING_TITLES, rows, SubjectKind.OTHER, output.table_width()).lines())
 
 
-def _named(name: str, own: Sequence[_Own], silent: Sequence[str]) -> _Own:
-    """`silent` are the clusters that have not answered."""
+def _find_booking(
+    name: str, bookings: Sequence[_ClusterBooking], silent: Sequence[str]
+) -> _ClusterBooking:
+    """Returns the one booking that `name` means. `silent` names clusters that did not answer."""
 
     def spellings(planner: Planner, booking: Booking) -> set[str]:
         ids = (booking.id, planner.handle(booking))
-        return {*ids, *(f"{planner.name}:{each}" for each in ids)}
+        return {*ids, *(f"{planner.name}:{booking_id}" for booking_id in ids)}
 
-    found = [each for each in own if name in spellings(*each)]
-    listed = ", ".join(f"{planner.name}:{booking.id}" for planner, booking in found or own)
-    if len(found) > 1:
+    matches = [
+        (planner, booking) for planner, booking in bookings if name in spellings(planner, booking)
+    ]
+    listed = ", ".join(f"{planner.name}:{booking.id}" for planner, booking in matches or bookings)
+    if len(matches) > 1:
         raise InputError(f"{name} is on several clusters; write one of {listed}")
     cluster, colon, _ = name.partition(":")
-    if not found and (unknown := [each for each in silent if each == cluster or not colon]):
+    unknown = [other for other in silent if other == cluster or not colon]
+    if not matches and unknown:
         raise SchedulerError(
             f"{name} is not cancelled: it may be on {' or '.join(unknown)}, which did not answer"
         )
-    if not found:
+    if not matches:
         where = " on the clusters that answered" if silent else ""
         raise InputError(
             f"{name} is not a reservation of yours; you have {listed or 'none'}{where}"
         )
-    return found[0]
+    return matches[0]
 
 
-def _cancel(arguments: Namespace, doomed: Sequence[_Own]) -> None:
-    for planner, _ in doomed:
+def _cancel(arguments: Namespace, to_cancel: Sequence[_ClusterBooking]) -> None:
+    for planner, _ in to_cancel:
         planner.check_live()
     if not arguments.yes:
         if not can_ask() or arguments.json:
             raise InputError("cancelling needs a confirmation; add -y")
-        shown = (signals.run(release_commands(*each)) for each in doomed)
-        commands = [("Runs", command, styles.ACCENT) for own in shown for command in own]
-        shared = [fact for _, booking in doomed for fact in sharing_facts(booking)]
-        output.write([*_table(doomed), *fact_lines([*commands, *shared])], arguments.color)
+        commands = [
+            ("Runs", command, styles.ACCENT)
+            for planner, booking in to_cancel
+            for command in signals.run(release_commands(planner, booking))
+        ]
+        shared = [fact for _, booking in to_cancel for fact in sharing_facts(booking)]
+        output.write([*_table(to_cancel), *fact_lines([*commands, *shared])], arguments.color)
         if not agreed("Cancel it, with any job in it?"):
             raise RefusedError("nothing is cancelled")
-    for planner, booking in doomed:
+    for planner, booking in to_cancel:
         signals.run(release(planner, booking))
         remark(f"cancelled {booking.id} on {planner.name}")

@@ -16,7 +16,7 @@ from cluster_tui.render.jobs.table import JobTable, Widths
 def run(arguments: Namespace) -> None:
     printout = Printout(arguments)
     needed: set[ListQuery[Any]] = {JOBS}
-    if printout.both.partitions:
+    if printout.combined.partitions:
         needed.add(PARTITIONS)
     if printout.filter.terms:  # state:draining is about a job's nodes
         needed.add(NODES)
@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> None:
         printout.write_list(results, jobs=[job for jobs in lists for job in jobs])
         return
     columns = chosen_configuration(arguments).preferences().job_columns
-    for selection, _, _, now in printout.each(results):
+    for selection, _, _, now in printout.with_headings(results):
         if not selection.jobs:
             printout.explain_empty(selection, JOBS)
             continue

@@ -21,18 +21,22 @@ def run(arguments: Namespace) -> None:
 
     def wants_jobs(snapshot: Snapshot) -> bool:
         # What a capped partition has left of a node depends on whose jobs are there.
-        capped = any(each.max_cores_per_node is not None for each in snapshot.partitions)
-        return bool(printout.both.terms or arguments.owners or capped)
+        capped = any(partition.max_cores_per_node is not None for partition in snapshot.partitions)
+        return bool(printout.combined.terms or arguments.owners or capped)
 
     results = printout.poll({PARTITIONS, NODES}, wants_jobs)
     if printout.search.terms and not any(result.selection.nodes for result in results):
         remark("no node matches the search")
     records = []
-    for result in results if arguments.json else printout.each(results):
+    for result in results if arguments.json else printout.with_headings(results):
         # The filter chooses the nodes; the search only marks some of them.
         shown = select(result.search_index, printout.filter)
         names = {partition.name for partition in shown.partitions}
-        nodes = [n for n in shown.nodes if not n.partitions or names.intersection(n.partitions)]
+        nodes = [
+            node
+            for node in shown.nodes
+            if not node.partitions or names.intersection(node.partitions)
+        ]
         marked = result.selection.node_names if printout.search.terms else None
         if arguments.json:
             records += node_records(shown, nodes, marked or ())

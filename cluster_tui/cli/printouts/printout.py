@@ -25,7 +25,7 @@ from cluster_tui.services.cluster.cluster import Cluster
 
 
 class PolledCluster(NamedTuple):
-    """Of one cluster."""
+    """Holds the result of polling one cluster."""
 
     selection: Selection
     search_index: SearchIndex
@@ -38,38 +38,39 @@ class Printout:
         self._arguments = arguments
         self.search = gnodes_filter(arguments)
         self.filter = replace(self.search, terms=chosen_filter(arguments))
-        self.both = replace(self.search, terms=self.search.terms + self.filter.terms)
+        self.combined = replace(self.search, terms=self.search.terms + self.filter.terms)
+        """This holds the terms of both the gnodes search and --filter."""
 
     def poll(
         self,
         needed: Collection[ListQuery[Any]],
         wants_jobs: Callable[[Snapshot], bool] = lambda _: False,
     ) -> list[PolledCluster]:
-        """Only what the result is made of: Slurm's job list costs the controller 30 node lists."""
+        """Polls only the lists that are needed: in Slurm, one job list costs 30 node lists."""
 
         async def collect(cluster: Cluster) -> None:
             snapshot = await cluster.collect({*needed, CONFIGURATION}, needed)
             if JOBS in needed or wants_jobs(snapshot):
-                groups = [GROUPS] if self.both.needs_memberships else []
+                groups = [GROUPS] if self.combined.needs_memberships else []
                 await cluster.collect([JOBS, *groups], [JOBS])
 
         clusters = poll_once(chosen_sources(self._arguments), collect)
         snapshots = [cluster.snapshot for cluster in clusters]
         known = dict.fromkeys(name for snapshot in snapshots for name in snapshot.partition_by_name)
-        for name in self.both.partitions:
+        for name in self.combined.partitions:
             if known and name not in known:
                 raise InputError(f"there is no partition {name}; {suggestion(name, known)}")
         remark_on(clusters)
         indexes = zip(map(SearchIndex, snapshots), clusters, strict=True)
         return [
-            PolledCluster(select(index, self.both), index, each.title, each.now())
-            for index, each in indexes
+            PolledCluster(select(index, self.combined), index, cluster.title, cluster.now())
+            for index, cluster in indexes
         ]
 
-    def each(
+    def with_headings(
         self, results: Sequence[PolledCluster], *, headed: bool = True
     ) -> Iterator[PolledCluster]:
-        """Of several clusters, each under its name."""
+        """Yields each result, after writing a blank line and a name if there are several."""
         for position, result in enumerate(results):
             if position:
                 self.write([[]])

@@ -15,5 +15,5 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         printout.write_json(status_document([result.selection for result in results]))
         return
-    for selection, _, title, _ in printout.each(results, headed=False):
+    for selection, _, title, _ in printout.with_headings(results, headed=False):
         printout.write(status_lines(selection, title, output.table_width()))

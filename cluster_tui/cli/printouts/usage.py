@@ -16,11 +16,12 @@ def run(arguments: Namespace) -> None:
     by = Grouping(arguments.by)
     if arguments.json:
         lists = (
-            usage_records(each.selection.snapshot, usage(each.selection, by)) for each in results
+            usage_records(result.selection.snapshot, usage(result.selection, by))
+            for result in results
         )
         printout.write_list(results, by=by, usage=[row for rows in lists for row in rows])
         return
-    for result in printout.each(results):
+    for result in printout.with_headings(results):
         if rows := usage(result.selection, by):
             printout.write(usage_table(rows, by, output.table_width()).lines())
         else:

@@ -9,13 +9,13 @@ from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, fit, span
 from cluster_tui.render.plan.bookings import Fact
 
-_LABEL = 15
+_LABEL_WIDTH = 15
 
 
 def fact_lines(facts: Iterable[Fact]) -> list[Line]:
-    """Never wrapped, so that a command can be copied."""
+    """Returns a line for each fact. Lines are never wrapped, so that a command can be copied."""
     return [
-        fit(span(f" {label}", styles.FAINT), _LABEL) + span(value, style)
+        fit(span(f" {label}", styles.FAINT), _LABEL_WIDTH) + span(value, style)
         for label, value, style in facts
         if value
     ]
@@ -28,6 +28,6 @@ def can_ask() -> bool:
 def agreed(question: str) -> bool:
     sys.stdout.flush()
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    with suppress(EOFError, UnicodeError), signals.raising():  # a running loop could not act
+    with suppress(EOFError, UnicodeError), signals.raising():  # input() blocks any running loop
         return input().strip().lower() in ("y", "yes")
     return False

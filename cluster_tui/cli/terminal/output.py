@@ -21,22 +21,23 @@ def screen_width() -> int:
 
 
 def table_width() -> int:
-    """Nothing is cut or left out for a pipe, unless COLUMNS asks."""
+    """Returns the width for a table, which is unbounded for a pipe unless COLUMNS is set."""
     return screen_width() if sys.stdout.isatty() or "COLUMNS" in os.environ else UNBOUNDED
 
 
 def write(lines: Iterable[Line], color: str, end: str = "\n") -> None:
-    """`color` is the value of --color."""
-    form = _colored if _wants_color(color) else plain
-    texts = (form(line).rstrip() + end for line in lines)
-    while batch := list(islice(texts, _LINES_A_WRITE)):  # a terminal takes a system call a line
+    """Writes lines to standard output. `color` is the value of --color."""
+    render = _colored if _wants_color(color) else plain
+    texts = (render(line).rstrip() + end for line in lines)
+    while batch := list(islice(texts, _LINES_A_WRITE)):  # saves a system call for each line
         sys.stdout.write("".join(batch))
         if output_failure():
             return
 
 
 def remark(words: str) -> None:
-    sys.stdout.flush()  # so that both keep their order in one log
+    """Prints a message for the user on standard error."""
+    sys.stdout.flush()  # so that output and remarks keep their order in one log
     print(f"cluster-tui: {clean(words)}", file=sys.stderr)
 
 
@@ -47,8 +48,8 @@ def print_document(**content: object) -> None:
 def _wants_color(choice: str) -> bool:
     if choice != "auto":
         return choice == "always"
-    shunned = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return sys.stdout.isatty() and not shunned
+    is_disabled = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return sys.stdout.isatty() and not is_disabled
 
 
 def _colored(line: Line) -> str:

@@ -1,4 +1,4 @@
-"""Progress on stderr: a terminal has one line that is redrawn, a log a line for each change."""
+"""Progress on stderr. A terminal gets one line that is redrawn; a log gets a line per change."""
 
 import sys
 
@@ -18,12 +18,13 @@ class Progress:
         self._draw("")
 
     def show(self, line: Line, logged: str = "") -> None:
+        """Draws `line` on a terminal. Elsewhere it writes `logged`, if that has changed."""
         self._draw(plain(clip(line, output.screen_width() - 1)))
         if logged and logged != self._last and not sys.stderr.isatty():
             remark(logged)
             self._last = logged
 
-    def tell(self, words: str) -> None:
+    def remark(self, words: str) -> None:
         self._draw("")
         remark(words)
 

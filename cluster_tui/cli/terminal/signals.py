@@ -16,24 +16,24 @@ class Stopped(KeyboardInterrupt):
 
 
 def raising() -> AbstractContextManager[None]:
-    """Within it, each of the signals raises Stopped."""
+    """Returns a context in which INT, TERM and HUP raise Stopped."""
     return _handled(stop)
 
 
 def stop(number: int) -> NoReturn:
-    for each in (signal.SIGTERM, signal.SIGHUP):  # a terminal that closes can send several
-        signal.signal(each, signal.SIG_IGN)
+    for signum in (signal.SIGTERM, signal.SIGHUP):  # a terminal that closes can send several
+        signal.signal(signum, signal.SIG_IGN)
     raise Stopped(number)
 
 
 def diverted(callback: Callable[[int], object]) -> AbstractContextManager[None]:
-    """Within it, the running loop calls `callback` with each signal's number instead."""
+    """Returns a context in which the running loop passes each signal's number to `callback`."""
     loop = asyncio.get_running_loop()
     return _handled(lambda number: loop.call_soon_threadsafe(callback, number))
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
-    """Like asyncio.run. A signal cancels the work, and only a further Ctrl-C does so again."""
+    """Runs the work like asyncio.run. A signal cancels it; only Ctrl-C does so a second time."""
     received: list[int] = []
 
     async def watched() -> T:
@@ -55,13 +55,13 @@ def run(work: Coroutine[Any, Any, T]) -> T:
 
 @contextmanager
 def _handled(handler: Callable[[int], object]) -> Iterator[None]:
-    """A signal that is ignored, as under nohup, stays so."""
-    before = {each: signal.getsignal(each) for each in _STOPPING}
-    for each in _STOPPING:
-        if before[each] is not signal.SIG_IGN:
-            signal.signal(each, lambda number, _frame: handler(number))
+    """Installs the handler for a while. A signal that is ignored, as under nohup, stays ignored."""
+    before = {signum: signal.getsignal(signum) for signum in _STOPPING}
+    for signum in _STOPPING:
+        if before[signum] is not signal.SIG_IGN:
+            signal.signal(signum, lambda number, _frame: handler(number))
     try:
         yield
     finally:
-        for each, previous in before.items():
-            signal.signal(each, previous)
+        for signum, previous in before.items():
+            signal.signal(signum, previous)

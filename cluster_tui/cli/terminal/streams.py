@@ -12,7 +12,7 @@ from cluster_tui.model.text import clean
 
 
 class _Guarded:
-    """A stream that notes its first failure, and throws away what is written after it."""
+    """Wraps a stream, notes its first failure, and throws away what is written after that."""
 
     def __init__(self, stream: TextIO | None) -> None:
         self.failure: OSError | None = None
@@ -60,12 +60,15 @@ def guarded_streams() -> Iterator[None]:
 
 
 def output_failure() -> OSError | None:
-    """Why nothing more reaches standard output, if that is so."""
+    """Returns the error that keeps text from reaching standard output, if there is one."""
     return sys.stdout.failure if isinstance(sys.stdout, _Guarded) else None
 
 
-def result_stands(words: str) -> None:
-    """Says that the result is on the cluster, not in the output. `words` replace a lost output."""
+def note_result_on_cluster(words: str) -> None:
+    """Notes that the command's result is on the cluster, so that losing the output is no failure.
+
+    If the output is lost, `words` are printed on standard error instead.
+    """
     sys.stdout.flush()
     if isinstance(sys.stdout, _Guarded) and sys.stdout.is_essential:
         sys.stdout.is_essential = False
@@ -74,7 +77,10 @@ def result_stands(words: str) -> None:
 
 
 def lost_result() -> str:
-    """Words for an output that was the result and is lost. A reader that left has all it wants."""
+    """Returns a message if the output was the command's result and could not be written.
+
+    A broken pipe does not count, since a reader that has left has all that it wants.
+    """
     sys.stdout.flush()
     failure = output_failure()
     if not failure or isinstance(failure, BrokenPipeError):

@@ -26,7 +26,7 @@ from cluster_tui.workload.entries import Workload
 from cluster_tui.workload.files import read_workload
 from cluster_tui.workload.scaling import Routes, fit
 
-_LATE = 5
+_LATE = 5  # seconds
 
 
 def run(arguments: Namespace) -> None:
@@ -45,6 +45,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _by_class(flag: str, values: Sequence[str]) -> dict[str, str]:
+    """Reads NAME and CLASS=NAME values into a name for each job class; "" is any other class."""
     names: dict[str, str] = {}
     for value in (value for listed in values for value in listed.split(",")):
         job_class, _, name = (word.strip() for word in value.rpartition("="))
@@ -58,7 +59,7 @@ def _by_class(flag: str, values: Sequence[str]) -> dict[str, str]:
 class _RunCommand:
     def __init__(self, arguments: Namespace, workload: Workload) -> None:
         self.interrupted = 0
-        """The signal that stopped the run, if one did."""
+        """This is the number of the signal that stopped the run, or 0."""
         self._arguments, self._workload = arguments, workload
         self._routes = Routes(
             _by_class("--partition", arguments.partition), _by_class("--qos", arguments.qos)
@@ -76,7 +77,7 @@ class _RunCommand:
         workload_run = WorkloadRun(session, fitted, arguments.account)
         first = await workload_run.check(force=arguments.force)
         if not arguments.json:
-            self._state(workload_run, first, snapshot.name)
+            self._describe(workload_run, first, snapshot.name)
         elif arguments.dry_run:
             jobs = workloads.sleeper_records(fitted, workload_run.tag)
             output.print_document(tag=workload_run.tag, scale=fitted.scale, planned=jobs)
@@ -92,12 +93,12 @@ class _RunCommand:
         try:
             await _tidy_up(workload_run, statuses)
         finally:
-            self._sum_up(workload_run)
-        completed = sum(report.state is JobState.COMPLETED for report in workload_run.reports)
+            self._print_summary(workload_run)
+        completed = sum(job.state is JobState.COMPLETED for job in workload_run.reports)
         if completed < len(fitted.sleepers) and not self.interrupted:
             raise RefusedError(f"only {completed:,} of {len(fitted.sleepers):,} jobs completed")
 
-    def _state(self, workload_run: WorkloadRun, first: Draft, cluster: str) -> None:
+    def _describe(self, workload_run: WorkloadRun, first: Draft, cluster: str) -> None:
         fitted, workload = workload_run.fitted, self._workload
         jobs = counted(len(fitted.sleepers), "sleeping job")
         facts = (
@@ -116,9 +117,9 @@ class _RunCommand:
         total = len(workload_run.fitted.sleepers)
 
         def show() -> None:
-            reports = workload_run.reports
-            words = workloads.progress_words(reports, len(workload_run.sent), total)
-            ended = sum(not report.active for report in reports) + workload_run.refused
+            jobs = workload_run.reports
+            words = workloads.progress_words(jobs, len(workload_run.sent), total)
+            ended = sum(not job.active for job in jobs) + workload_run.refused
             self._progress.show(workloads.progress_line(ended / total, words), words)
 
         def interrupt(number: int) -> None:
@@ -126,9 +127,9 @@ class _RunCommand:
             workload_run.stop()
 
         with signals.diverted(interrupt), self._progress:
-            await workload_run.run(statuses, show, self._progress.tell)
+            await workload_run.run(statuses, show, self._progress.remark)
 
-    def _sum_up(self, workload_run: WorkloadRun) -> None:
+    def _print_summary(self, workload_run: WorkloadRun) -> None:
         outcome, total = workload_run.outcome(), len(workload_run.fitted.sleepers)
         ran = len(outcome.served) if outcome else 0
         if self._arguments.json:
@@ -139,38 +140,34 @@ class _RunCommand:
                 skipped=sum(self._workload.skipped.values()),
                 ids=list(workload_run.sent),
                 refused=workload_run.refused,
-                completed=sum(each.state is JobState.COMPLETED for each in workload_run.reports),
+                completed=sum(job.state is JobState.COMPLETED for job in workload_run.reports),
                 lateness=workload_run.lateness,
                 **workloads.outcome_record(outcome),
             )
             return
-        late = f"submissions were up to {format_duration(workload_run.lateness)} behind their time"
-        facts = (
-            (
-                "Jobs",
-                workloads.progress_words(workload_run.reports, len(workload_run.sent), total),
-                styles.PLAIN,
-            ),
-            ("Late", late * (workload_run.lateness >= _LATE), styles.WARNING),
-            (
-                "Measured",
-                f"only the {ran:,} that ran to their end" * (0 < ran < total),
-                styles.WARNING,
-            ),
-            *(workloads.outcome_facts(outcome) if outcome else ()),
-        )
+        progress = workloads.progress_words(workload_run.reports, len(workload_run.sent), total)
+        facts = [("Jobs", progress, styles.PLAIN)]
+        if workload_run.lateness >= _LATE:
+            late = format_duration(workload_run.lateness)
+            facts.append(
+                ("Late", f"submissions were up to {late} behind their time", styles.WARNING)
+            )
+        if 0 < ran < total:
+            facts.append(("Measured", f"only the {ran:,} that ran to their end", styles.WARNING))
+        if outcome:
+            facts += workloads.outcome_facts(outcome)
         charts = workloads.outcome_lines(outcome, output.screen_width()) if outcome else ()
         output.write([[], *fact_lines(facts), *charts], self._arguments.color)
 
 
 async def _tidy_up(workload_run: WorkloadRun, statuses: StatusReader) -> None:
-    """Where nobody can be asked, the -y that started the run covers this too."""
+    """Offers to cancel the jobs that are left. If nobody can be asked, the run's -y covers this."""
     if left := await workload_run.leftovers():
         question = f"Cancel the {counted(len(left), 'job')} of {workload_run.tag} ({tally(left)})?"
         if can_ask() and not agreed(question):
             remark(f"they stay; to list them: cluster-tui jobs --filter name:{workload_run.tag}")
         else:
-            remark(await _cancel(statuses, [Ref.of(each.id, exact=True) for each in left]))
+            remark(await _cancel(statuses, [Ref.of(job.id, exact=True) for job in left]))
     await workload_run.look_again(statuses)
 
 
@@ -178,6 +175,6 @@ async def _cancel(statuses: StatusReader, refs: Sequence[Ref]) -> str:
     try:
         action = await actions.prepare(statuses, Verb.CANCEL, refs)
         done, missed = await actions.carry_out(statuses, action)
-    except RefusedError as error:  # they may have ended while the question stood
+    except RefusedError as error:  # the jobs may have ended while the user was being asked
         return str(error)
     return "; ".join([f"cancelled {counted(len(done), 'job')}", *action.skipped, *missed])

@@ -17,7 +17,7 @@ from cluster_tui.ui.screen import MainScreen
 from cluster_tui.ui.terminal.driver import TerminalDriver
 from cluster_tui.ui.terminal.theme import LOOKS, Look, chosen_look
 
-_SIGNS_OF_LIFE = (events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp)
+_USER_ACTIVITY = (events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp)
 
 
 class ClusterApp(App[None]):
@@ -34,9 +34,9 @@ class ClusterApp(App[None]):
         self.animation_level = "none"
         for look in LOOKS.values():
             self.register_theme(look.theme)
-        self._wear(chosen_look(dashboard.options.preferences.theme))
+        self._apply_look(chosen_look(dashboard.options.preferences.theme))
 
-    def _wear(self, look: Look) -> None:
+    def _apply_look(self, look: Look) -> None:
         self.ansi_theme_dark = self.ansi_theme_light = look.shades
         self.theme = look.theme.name
 
@@ -46,14 +46,14 @@ class ClusterApp(App[None]):
     def on_mount(self) -> None:
         if not self.is_headless:
             for number in (signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, self._leave)
+                asyncio.get_running_loop().add_signal_handler(number, self._exit_when_safe)
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, _SIGNS_OF_LIFE):
+        if isinstance(event, _USER_ACTIVITY):
             for feed in self.main.dashboard.feeds:
                 feed.cluster.touch()
-        # Before the next key is routed, so that keys which arrive in a burst over a slow link
-        # still reach the view, or the filter, that the keys before them opened.
+        # A key is carried out before the next one is routed. Keys that arrive in a burst over a
+        # slow link then reach the view, or the filter, that the earlier keys opened.
         if isinstance(event, events.Key) and not event.is_forwarded and self.screen is self.main:
             self.app_focus = True  # gives the keyboard back to the field that had it
             if key := self.main.key_for(event):
@@ -70,10 +70,10 @@ class ClusterApp(App[None]):
         else:
             self.exit()
 
-    def _leave(self) -> None:
-        """Not in the middle of a change, which would leave a part of it behind."""
+    def _exit_when_safe(self) -> None:
+        """Exits once no change to the cluster is under way, so that none is left half done."""
         if self.main.dashboard.is_changing:
-            self.set_timer(0.2, self._leave)
+            self.set_timer(0.2, self._exit_when_safe)
         else:
             self.exit()
 
@@ -82,5 +82,5 @@ class ClusterApp(App[None]):
             if key.scope is not Scope.MOVING and key.action != "palette":
                 yield SystemCommand(key.help, f"Key: {key.shown}", partial(self.main.perform, key))
         for name, look in LOOKS.items():
-            keep = f'To keep it, add theme = "{name}" at the top of your settings'
-            yield SystemCommand(f"Theme: {name}", keep, partial(self._wear, look))
+            hint = f'To keep it, add theme = "{name}" at the top of your settings'
+            yield SystemCommand(f"Theme: {name}", hint, partial(self._apply_look, look))

@@ -14,15 +14,15 @@ from cluster_tui.ui.filters.state import FilterState
 from cluster_tui.ui.keyboard.table import Key, Scope
 
 _WIDE = 110
-_HELD_UP = 60
+_STALE_AFTER = 60  # seconds
 _AGE_STEP = 5  # a line that changed every second would never let a slow link rest
 _ALWAYS_IN_FOOTER = ("help", "quit", "back", "edit_filter", "edit_request")
 
 
-def _stale(snapshot: Snapshot, age: float) -> bool:
-    """Another part's failure counts once it has held up the nodes and jobs."""
+def _is_stale(snapshot: Snapshot, age: float) -> bool:
+    """Says whether the lists of nodes and jobs have failed, or another failure has delayed them."""
     shown = [snapshot.reading(query) for query in (NODES, JOBS) if snapshot.has(query)]
-    return any(reading.error for reading in shown) or (snapshot.failing and age >= _HELD_UP)
+    return any(reading.error for reading in shown) or (snapshot.failing and age >= _STALE_AFTER)
 
 
 def age_width(screen_width: int) -> int:
@@ -35,6 +35,7 @@ def age(feed: Feed, screen_width: int) -> Line:
 
 
 def age_words(feed: Feed, *, terse: bool) -> Line:
+    """Says how old the data is, or that it is a demo, a saved picture or still missing."""
     snapshot, origin, now = feed.index.snapshot, feed.cluster.source.origin, feed.cluster.now()
     if origin is Origin.DEMO:
         return span(" DEMO ", styles.WARNING + styles.CURSOR)
@@ -44,22 +45,23 @@ def age_words(feed: Feed, *, terse: bool) -> Line:
         when = "" if terse else f" {format_time(snapshot.taken_at, now=0)}"
         return span(f"saved{when}", styles.WARNING)
     seconds = (now - snapshot.taken_at) // _AGE_STEP * _AGE_STEP
-    if _stale(snapshot, seconds):
-        words = f"{'' if terse else 'stale: '}{format_duration(seconds)} old"
-        return span(words if seconds > 0 else "stale", styles.BAD)
+    if _is_stale(snapshot, seconds):
+        if seconds <= 0:
+            return span("stale", styles.BAD)
+        prefix = "" if terse else "stale: "
+        return span(f"{prefix}{format_duration(seconds)} old", styles.BAD)
     words = f"{format_duration(seconds)} ago" if seconds > 0 else "just now"
     return span(words if terse else f"updated {words}", styles.FAINT)
 
 
 def tabs(current: Scope, keys: Mapping[Scope, Key], *, terse: bool) -> dict[Scope, Line]:
-    """`terse` leaves the other tabs only their keys, and the room to the filter."""
+    """Returns each tab's label. With `terse`, the other tabs show only their keys."""
     labels = {}
     for scope, key in keys.items():
         shown = key.shown.partition(" ")[0]
         if scope is current:
-            labels[scope] = span(f" {shown} {scope.value} ", styles.TITLE + styles.CURSOR) + span(
-                " "
-            )
+            label = span(f" {shown} {scope.value} ", styles.TITLE + styles.CURSOR)
+            labels[scope] = label + span(" ")
         else:
             labels[scope] = span(f" {shown} " if terse else f" {shown} {scope.value}  ")
     return labels
@@ -70,36 +72,44 @@ def banners(feed: Feed, filter_state: FilterState, width: int, *, overview: bool
     lines = [span(f" {remark}", styles.WARNING)] if remark else []
     if progress := feed.cluster.source.progress():
         lines.append(span(f" {progress}", styles.ACCENT))
-    if not overview and (notices := snapshot.notices):
-        style = styles.BAD if snapshot.failing else styles.WARNING
-        first = span(f" {notices[0]}", style)
-        more = f"  ! {len(notices) - 1} more " if len(notices) > 1 else "  ! more "
-        whole = len(notices) == 1 and width_of(first) <= width
-        lines.append(first if whole else apart(first, span(more, styles.BOLD), width))
-    named = filter_state.base.partitions
-    unknown = [
-        name
-        for name in named
-        if name not in snapshot.partition_by_name and snapshot.nodes and not overview
-    ]
-    narrowed = [
-        ("only my jobs" if overview else f"only {feed.cluster.user}'s jobs") * filter_state.mine,
-        filter_state.search_words and f"search: {filter_state.search_words}",
-        f"partition: {', '.join(named)}" if named else "",
-        *(
-            f"there is no {name}; {suggestion(name, snapshot.partition_by_name)}"
-            for name in unknown
-        ),
-    ]
-    if any(narrowed):
-        lines.append(span(" ") + join(span(words, styles.MATCH) for words in narrowed))
+    if snapshot.notices and not overview:
+        lines.append(_notice_line(snapshot, width))
+    if restrictions := _restrictions(feed, filter_state, overview=overview):
+        lines.append(span(" ") + join(span(text, styles.MATCH) for text in restrictions))
     if filter_state.problem:
         lines.append(span(f" Not applied: {filter_state.problem}", styles.BAD))
     return lines
 
 
+def _notice_line(snapshot: Snapshot, width: int) -> Line:
+    """Returns the first notice, with a hint at the key for more if that is not all."""
+    notices = snapshot.notices
+    first = span(f" {notices[0]}", styles.BAD if snapshot.failing else styles.WARNING)
+    if len(notices) == 1 and width_of(first) <= width:
+        return first
+    more = f"  ! {len(notices) - 1} more " if len(notices) > 1 else "  ! more "
+    return apart(first, span(more, styles.BOLD), width)
+
+
+def _restrictions(feed: Feed, filter_state: FilterState, *, overview: bool) -> list[str]:
+    """Describes the parts of the filter that the filter bar does not show."""
+    snapshot, partitions = feed.index.snapshot, filter_state.base.partitions
+    texts = []
+    if filter_state.mine:
+        texts.append("only my jobs" if overview else f"only {feed.cluster.user}'s jobs")
+    if filter_state.search_words:
+        texts.append(f"search: {filter_state.search_words}")
+    if partitions:
+        texts.append(f"partition: {', '.join(partitions)}")
+    if snapshot.nodes and not overview:
+        for name in partitions:
+            if name not in snapshot.partition_by_name:
+                texts.append(f"there is no {name}; {suggestion(name, snapshot.partition_by_name)}")
+    return texts
+
+
 def footer(keys: Sequence[Key], width: int) -> Line:
-    """Where room is short the later keys go, but never help, the filter or the ways out."""
+    """Returns the hints that fit. Later keys go first, but never help, filter or the ways out."""
     shown = list(keys)
     while True:
         hints = [span(key.shown, styles.TITLE) + span(f" {key.footer}") for key in shown]

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cluster_tui.model.filter import BARE_FIELDS, FilterField, exact_filter
-from cluster_tui.model.selection import Selection
 from cluster_tui.model.text import clean
 from cluster_tui.render.cluster.overview import ClusterRow
 from cluster_tui.render.layout.sheet import Spot, Subject, SubjectKind
@@ -16,6 +15,7 @@ from cluster_tui.ui.cluster.pages import NodePage, NoticesView
 from cluster_tui.ui.cluster.usage import UsageView
 from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.feeds.window import Window
+from cluster_tui.ui.filters.selections import Selections
 from cluster_tui.ui.filters.state import FilterState
 from cluster_tui.ui.help import HelpView
 from cluster_tui.ui.job_keys import JobKeys
@@ -28,13 +28,13 @@ from cluster_tui.ui.plan.view import PlanView
 from cluster_tui.ui.views.base import Scene, View
 from cluster_tui.ui.views.confirm import ConfirmView, Stage
 
-_TICK = 5
+_CLOCK_STEP = 5  # seconds between two updates of the times on a page
 _TABS = (Scope.CLUSTERS, Scope.NODES, Scope.JOBS, Scope.USAGE, Scope.PLAN, Scope.SUBMIT, Scope.MINE)
-_TALL = 36  # lines from which there is room for blank ones
+_TALL = 36  # a screen with this many lines has room for blank ones
 
 
-class _Step(NamedTuple):
-    """Where a drill-down came from."""
+class _ReturnPoint(NamedTuple):
+    """Holds what esc restores after a drill-down."""
 
     tab: View
     filter_text: str
@@ -43,7 +43,7 @@ class _Step(NamedTuple):
 
 @dataclass(eq=False)
 class _ClusterViews:
-    """The views of one cluster, which keep their own cursors, zoom and order."""
+    """Holds the views of one cluster, which keep their own cursors, zoom and order."""
 
     feed: Feed
     nodes: NodesView
@@ -52,6 +52,11 @@ class _ClusterViews:
 
 
 class Dashboard:
+    """Knows which cluster, tab and pages are shown, and handles the keys that move between them.
+
+    A tab is a view that the tab bar names. Pages are views that are stacked over the tab.
+    """
+
     def __init__(
         self,
         feeds: Sequence[Feed],
@@ -64,31 +69,32 @@ class Dashboard:
         self.own_filter = FilterState(
             saved=filter_state.saved, bare_fields=(*BARE_FIELDS, FilterField.STATE)
         )
-        """The filter of My jobs. Its text is its own, or a search for nodes would empty it."""
+        """My jobs has a separate filter, since a search for nodes would empty its list."""
         self.options, self.keymap = options, options.keymap
         short_headers, columns = options.short_headers, options.preferences.job_columns
         self._clusters = [
             _ClusterViews(feed, NodesView(short_headers=short_headers), JobsView(feed, columns))
             for feed in feeds
         ]
-        self._here = self._clusters[0]
-        self._selections: dict[Feed, Selection] = {}
+        self._current = self._clusters[0]
+        self._selections = Selections(self.cluster_filter)
         self._overview = OverviewView(self._cluster_rows)
         self.window: Window
-        self.planning: BackgroundPlanner
+        self.background_planner: BackgroundPlanner
         self.plan_view: PlanView
         self.job_keys: JobKeys
-        self.tab: View = self._overview if len(feeds) > 1 else self._here.nodes
+        self.tab: View = self._overview if len(feeds) > 1 else self._current.nodes
         self.pages: list[View] = []
         self._opened: View | None = None
-        self._trail: list[_Step] = []
+        self._return_points: list[_ReturnPoint] = []
         self.cluster_filter.type(filter_text)
-        self.scene = Scene(self._selection(self.feed), now=0, width=80)
+        self.scene = Scene(self._selections.of(self.feed), now=0, width=80)
 
     def attach(self, window: Window) -> None:
+        """Creates the parts that need the screen, which is made after the dashboard."""
         self.window = window
-        self.planning = BackgroundPlanner(window, self.feeds)
-        self.plan_view = PlanView(self.planning)
+        self.background_planner = BackgroundPlanner(window, self.feeds)
+        self.plan_view = PlanView(self.background_planner)
         self.job_keys = JobKeys(self, window)
 
     @property
@@ -97,7 +103,7 @@ class Dashboard:
 
     @property
     def feed(self) -> Feed:
-        return self._here.feed
+        return self._current.feed
 
     @property
     def view(self) -> View:
@@ -114,7 +120,7 @@ class Dashboard:
         return self.filter_state.text
 
     def bound_keys(self, scope: Scope) -> Sequence[Key]:
-        """Returns the keys of a scope, with those that only say why the cluster cannot do it."""
+        """Returns a scope's keys, including those that only say why the cluster cannot do it."""
         return self.keymap.active(scope, read_only=self.read_only)
 
     def live_keys(self, scope: Scope | None = None) -> list[Key]:
@@ -137,11 +143,11 @@ class Dashboard:
         }
 
     def settle(self) -> None:
-        """Has the view in front subscribe, start its work and draw. Those behind it wait."""
+        """Lets the view in front subscribe, start its work and draw. The views behind it wait."""
         view, before = self.view, self._opened
         if view is not before:
             self._opened = view
-            view.opened()  # first, so that what both show is not given up in between
+            view.opened()  # first, so that a query which both views show stays subscribed
             if before:
                 before.closed()
         view.user = self.feed.cluster.user
@@ -153,50 +159,41 @@ class Dashboard:
 
     @property
     def is_changing(self) -> bool:
-        """A change of the cluster is under way."""
+        """Says whether a change to the cluster is under way."""
         return any(
             page.stage is Stage.WORKING for page in self.pages if isinstance(page, ConfirmView)
         )
 
     def work_done(self) -> None:
-        """In the background: a plan, a draft, a log, or a step of a change."""
-        own = [self.tab] if self.tab.scope in (Scope.SUBMIT, Scope.MINE) else []
-        for view in (self.plan_view, *own, *self.pages):
+        """Outdates the views that show background work: a plan, a draft, a log or a change."""
+        for view in (self.plan_view, *self.pages):
             view.outdate()
+        if self.tab.scope in (Scope.SUBMIT, Scope.MINE):
+            self.tab.outdate()
 
     def update(self) -> None:
-        """After a poll of any cluster, or a change of the query."""
-        selection = self._selection(self.feed)
+        """Renews the scene after a poll of any cluster, or after a change of the filter."""
+        selection = self._selections.of(self.feed)
         if selection is not self.scene.selection:
             self.scene = self.scene._replace(selection=selection, now=self.feed.cluster.now())
         if self.view is self._overview or isinstance(self.view, BookingsView):
-            self.view.outdate()  # they are about all clusters
+            self.view.outdate()  # these views show all clusters
 
     def tick(self) -> bool:
-        """Whether the view in front tells the time, and so has changed."""
+        """Advances the clock of a view that shows times, and says whether it needs a repaint."""
         now = self.feed.cluster.now()
         if self.view is self._overview:
             self._overview.outdate()
-        elif self.pages and now - self.scene.now >= _TICK:
+        elif self.pages and now - self.scene.now >= _CLOCK_STEP:
             self.scene = self.scene._replace(now=now)
         else:
             return False
         return True
 
-    def _selection(self, feed: Feed) -> Selection:
-        user, known = feed.cluster.user, self._selections.get(feed)
-        if (
-            not known
-            or known.snapshot is not feed.index.snapshot
-            or known.filter != self.cluster_filter.filter(user)
-        ):
-            known = self._selections[feed] = self.cluster_filter.apply(feed.index, user)
-        return known
-
     def _cluster_rows(self) -> list[ClusterRow]:
         return [
             ClusterRow(
-                self._selection(feed), feed.cluster.title, age_words(feed, terse=True), position
+                self._selections.of(feed), feed.cluster.title, age_words(feed, terse=True), position
             )
             for position, feed in enumerate(self.feeds)
         ]
@@ -215,23 +212,31 @@ class Dashboard:
             self.tab.filter_changed()
 
     def footer_keys(self) -> list[Key]:
-        view = self.view
-        chosen = self.filter_state.filter(view.user)
-        is_filtered = self.filter_text or chosen.terms or chosen.partitions
-        can_go_back = self.pages or self._trail or is_filtered or view.narrowed
+        """Returns the keys that are worth a hint in the footer at this moment."""
         return [
             key
             for key in self.live_keys()
-            if key.footer and view.offers(key.action)
-            if key.action != "back" or can_go_back
-            if not (self.read_only and view is self.plan_view and key.action == "open")
-            if key.action != "next_cluster" or len(self.feeds) > 1
+            if key.footer and self.view.offers(key.action) and self._offers(key.action)
         ]
 
+    def _offers(self, action: str) -> bool:
+        if action == "back":
+            return self._can_go_back()
+        if action == "open":  # in Plan it books the slot
+            return not (self.read_only and self.view is self.plan_view)
+        if action == "next_cluster":
+            return len(self.feeds) > 1
+        return True
+
+    def _can_go_back(self) -> bool:
+        applied = self.filter_state.filter(self.view.user)
+        is_filtered = self.filter_text or applied.terms or applied.partitions
+        return bool(self.pages or self._return_points or is_filtered or self.view.marks)
+
     def follow_overview(self) -> None:
-        """There, keys that are about one cluster mean the one under the cursor."""
+        """Makes the cluster under the overview's cursor the current one, on which keys act."""
         if self.view is self._overview and (cursor := self._overview.viewport.cursor):
-            self._here = self._clusters[cursor.row]
+            self._current = self._clusters[cursor.row]
             self.update()
 
     def prepare_for(self, key: Key) -> None:
@@ -244,13 +249,13 @@ class Dashboard:
             self.view.viewport.hold()
 
     def do_show_nodes(self) -> None:
-        self.switch(self._here.nodes)
+        self.switch(self._current.nodes)
 
     def do_show_jobs(self) -> None:
-        self.switch(self._here.jobs)
+        self.switch(self._current.jobs)
 
     def do_show_usage(self) -> None:
-        self.switch(self._here.usage)
+        self.switch(self._current.usage)
 
     def do_show_plan(self) -> None:
         self.switch(self.plan_view)
@@ -262,55 +267,62 @@ class Dashboard:
     def do_plan_partition(self) -> None:
         view = self.view
         subject = view.viewport.subject or Subject(SubjectKind.OTHER, "")
-        chosen = view.partition if isinstance(view, UsageView) else subject.partition
-        self._plan_on(subject.name if subject.kind is SubjectKind.PARTITION else chosen or "")
+        if subject.kind is SubjectKind.PARTITION:
+            self._plan_on(subject.name)
+        elif isinstance(view, UsageView):
+            self._plan_on(view.partition or "")
+        else:
+            self._plan_on(subject.partition)
 
     def _plan_on(self, partition: str, node: str = "") -> None:
-        real = partition in self.scene.selection.snapshot.partition_by_name  # not "any queue"
-        self.plan_view.form.aim_at(partition * real, node)
+        if partition not in self.scene.selection.snapshot.partition_by_name:
+            partition = ""  # the section "any queue" is not a partition
+        self.plan_view.form.aim_at(partition, node)
         self.plan_view.request_changed()
         self.descend(self.plan_view)
 
     def do_bookings(self) -> None:
         self.pages.clear()
         self.open_page(BookingsView(self.feeds))
-        self.feed.cluster.refresh()  # a job that was just submitted has had no start
+        self.feed.cluster.refresh()  # a job that was just submitted has no start time yet
 
     def do_show_clusters(self) -> None:
         self.update()
         self._overview.outdate()
         self.switch(self._overview)
-        self._overview.viewport.put(Spot(self._clusters.index(self._here)))
+        self._overview.viewport.put(Spot(self._clusters.index(self._current)))
 
     def do_next_cluster(self, step: int = 1) -> None:
-        self._go_to((self._clusters.index(self._here) + step) % len(self._clusters))
+        self._go_to_cluster((self._clusters.index(self._current) + step) % len(self._clusters))
 
     def do_previous_cluster(self) -> None:
         self.do_next_cluster(-1)
 
-    def _go_to(self, position: int) -> None:
-        """To the same view of another cluster."""
-        here = self._here = self._clusters[position]
+    def _go_to_cluster(self, position: int) -> None:
+        """Switches to the same tab of another cluster, or to Nodes if it lacks that tab."""
+        views = self._current = self._clusters[position]
         scope = self.tab.scope if self.tab.scope in self.tab_keys() else Scope.NODES
-        tab = self.tab  # the forms of Plan and Submit serve all clusters
-        if scope is Scope.MINE:
+        if scope in (Scope.PLAN, Scope.SUBMIT):  # their forms serve all clusters
+            tab = self.tab
+        elif scope is Scope.MINE:
             tab = self.job_keys.mine_view()
         elif scope is Scope.JOBS:
-            tab = here.jobs
+            tab = views.jobs
         elif scope is Scope.USAGE:
-            tab = here.usage
-        elif scope not in (Scope.PLAN, Scope.SUBMIT):
-            tab = here.nodes
+            tab = views.usage
+        else:
+            tab = views.nodes
         self.update()
         self.switch(tab)
 
     def do_back(self) -> None:
+        """Undoes one thing: a page, the marks, a drill-down, or a part of the filter."""
         if self.pages:
             self.pages.pop()
-        elif self.tab.narrowed:
-            self.tab.widen()
-        elif self._trail:
-            self.tab, text, self._here.usage = self._trail.pop()
+        elif self.tab.marks:
+            self.tab.marks.clear()
+        elif self._return_points:
+            self.tab, text, self._current.usage = self._return_points.pop()
             self.cluster_filter.type(text)
             self.update()
         elif self.filter_text:
@@ -346,6 +358,7 @@ class Dashboard:
         self._toggle(NoticesView(self.feed))
 
     def _toggle(self, page: View) -> None:
+        """Opens the page, or closes the page in front if it is of the same kind."""
         if self.pages and type(self.pages[-1]) is type(page):
             self.pages.pop()
         else:
@@ -356,13 +369,16 @@ class Dashboard:
         self.settle()
 
     def switch(self, tab: View) -> None:
-        self.tab, self.pages, self._trail = tab, [], []
+        """Goes to a tab, closes all pages, and forgets the way back."""
+        self.tab, self.pages, self._return_points = tab, [], []
         self.work_done()
         self.settle()
 
     def descend(self, tab: View) -> None:
-        """To another tab, from which esc leads back."""
-        self._trail.append(_Step(self.tab, self.cluster_filter.text, self._here.usage))
+        """Goes to another tab, from which esc leads back."""
+        self._return_points.append(
+            _ReturnPoint(self.tab, self.cluster_filter.text, self._current.usage)
+        )
         self.tab, self.pages = tab, []
         self.work_done()
         self.settle()
@@ -374,22 +390,24 @@ class Dashboard:
         elif subject.kind is SubjectKind.JOB:
             self.open_page(self.job_keys.job_page(subject.name))
         elif subject.kind is SubjectKind.SLOT:
-            self.open_page(BookView(self.planning, self.window, subject))
-        elif isinstance(view := self.view, BookingsView):
-            feed, booking = view.own[subject]
+            self.open_page(BookView(self.background_planner, self.window, subject))
+        elif isinstance(self.view, BookingsView):
+            feed, booking = self.view.bookings[subject]
             monitor = self.job_keys.monitors[feed]
-            self.open_page(CancelView(self.planning, self.window, monitor, booking))
+            self.open_page(CancelView(self.background_planner, self.window, monitor, booking))
         elif subject.kind is SubjectKind.CLUSTER:
-            self._go_to(int(subject.name))
+            self._go_to_cluster(int(subject.name))
         elif subject.kind is SubjectKind.PARTITION:
-            self.descend(usage := UsageView(subject.name))
-            self._here.usage = usage
+            usage = UsageView(subject.name)
+            self.descend(usage)
+            self._current.usage = usage
         elif subject.kind in (SubjectKind.USER, SubjectKind.ACCOUNT) and subject.name:
-            terms = [
-                *self.filter_text.split(),
-                exact_filter(subject.kind.name.lower(), subject.name),
-            ]
-            if subject.partition:
-                terms.append(exact_filter("partition", subject.partition))
-            self.descend(self._here.jobs)
-            self.set_filter(" ".join(dict.fromkeys(terms)))
+            self._show_jobs_of(subject)
+
+    def _show_jobs_of(self, owner: Subject) -> None:
+        """Goes to the Jobs tab, and adds terms for a user or an account to the filter."""
+        terms = [*self.filter_text.split(), exact_filter(owner.kind.name.lower(), owner.name)]
+        if owner.partition:
+            terms.append(exact_filter("partition", owner.partition))
+        self.descend(self._current.jobs)
+        self.set_filter(" ".join(dict.fromkeys(terms)))

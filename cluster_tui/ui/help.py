@@ -33,18 +33,18 @@ class HelpView(View):
     def __init__(
         self, keymap: Keymap, about: Scope, capabilities: frozenset[Capability], *, read_only: bool
     ) -> None:
-        """The keys of the view that help was asked in come first."""
+        """Puts first the keys of `about`, which is the view from which help was opened."""
         super().__init__()
-        gone = [scope for scope, needed in _NEEDED_BY.items() if needed not in capabilities]
+        hidden = [scope for scope, needed in _NEEDED_BY.items() if needed not in capabilities]
         if read_only:
-            gone += (Scope.SUBMIT, Scope.JOB_FORM, Scope.PRESETS, Scope.CONFIRM)
+            hidden += (Scope.SUBMIT, Scope.JOB_FORM, Scope.PRESETS, Scope.CONFIRM)
         self._keys = [
             key
             for key in keymap.keys
             if key.keys and key.needs <= capabilities and not (read_only and key.changes)
         ]
         first = (about, Scope.JOB) if about in (Scope.JOBS, Scope.MINE) else (about,)
-        self._scopes = [*first, *(scope for scope in Scope if scope not in (*first, *gone))]
+        self._scopes = [*first, *(scope for scope in Scope if scope not in (*first, *hidden))]
 
     def draw(self) -> Sheet:
         width = self.scene.width

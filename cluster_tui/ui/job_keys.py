@@ -1,4 +1,4 @@
-"""What the keys that are about jobs do. Their views load slowly, so each only when it is needed."""
+"""The keys that act on jobs. Their views are slow to import, so each is imported on first use."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 
 class Navigation(Protocol):
-    """What these keys need of the dashboard: where the user is, and ways to go elsewhere."""
+    """Gives these keys what they need of the dashboard: where the user is, and ways to move."""
 
     feeds: Sequence[Feed]
     pages: list[View]
-    planning: BackgroundPlanner
+    background_planner: BackgroundPlanner
     plan_view: PlanView
     scene: Scene
     own_filter: FilterState
@@ -46,6 +46,8 @@ class Navigation(Protocol):
 
 
 class JobKeys:
+    """Handles the keys for submitting and changing jobs, and owns the Submit and My jobs views."""
+
     def __init__(self, dashboard: Navigation, window: Window) -> None:
         self._dashboard = dashboard
         self._window = window
@@ -58,9 +60,9 @@ class JobKeys:
     def _monitor(self) -> JobMonitor:
         return self.monitors[self._dashboard.feed]
 
-    def watch(self) -> None:
+    def announce_changes(self) -> None:
         for monitor in self.monitors.values():
-            monitor.see()
+            monitor.announce_changes()
 
     def close(self) -> None:
         if self._submit:
@@ -71,7 +73,9 @@ class JobKeys:
 
         dashboard = self._dashboard
         if self._submit is None:
-            self._submit = SubmitView(self._window, dashboard.planning, lambda: self._monitor)
+            self._submit = SubmitView(
+                self._window, dashboard.background_planner, lambda: self._monitor
+            )
         return self._submit
 
     def mine_view(self) -> "MineView":
@@ -85,7 +89,7 @@ class JobKeys:
         return self._mine[monitor]
 
     def job_page(self, job_id: str) -> JobPage:
-        """Returns a job's page. Opened from My jobs, it has that view's account of the job."""
+        """Returns a job's page. If opened from My jobs, it shows the job as that view knows it."""
         dashboard = self._dashboard
         own_jobs = self.mine_view().own_jobs if dashboard.view.scope is Scope.MINE else None
         return JobPage(job_id, dashboard.feed, self._window, own_jobs)
@@ -96,17 +100,17 @@ class JobKeys:
     def do_show_mine(self) -> None:
         view = self.mine_view()
         view.wanted = self._dashboard.view.job_id() if self._dashboard.pages else ""
-        if view.wanted:  # or an old filter could hide that job
+        if view.wanted:  # an old filter could hide that job
             self._dashboard.own_filter.type("")
         self._dashboard.switch(view)
 
     def do_submit_here(self) -> None:
         scene, subject = self._dashboard.scene, self._dashboard.view.viewport.subject
         if subject:
-            real = subject.partition in scene.selection.snapshot.partition_by_name
-            self._open_form().form.place(
-                {"partition": subject.partition * real, "hosts": subject.name}
-            )
+            partition = subject.partition
+            if partition not in scene.selection.snapshot.partition_by_name:
+                partition = ""  # the section "any queue" is not a partition
+            self._open_form().form.place({"partition": partition, "hosts": subject.name})
             self._window.edit_form()
 
     def do_submit_slot(self) -> None:
@@ -116,7 +120,8 @@ class JobKeys:
             self._window.edit_form()
 
     def _open_form(self) -> "SubmitView":
-        self._dashboard.descend(view := self.submit_view())
+        view = self.submit_view()
+        self._dashboard.descend(view)
         view.form.go_to("command")
         return view
 
@@ -134,18 +139,21 @@ class JobKeys:
             PresetsView(self._window, self.submit_view(), self._dashboard.do_back)
         )
 
-    def do_cancel(self, verb: Verb = Verb.CANCEL) -> None:
+    def do_cancel(self) -> None:
+        self._confirm(Verb.CANCEL)
+
+    def do_hold(self) -> None:
+        self._confirm(Verb.HOLD)
+
+    def do_release(self) -> None:
+        self._confirm(Verb.RELEASE)
+
+    def _confirm(self, verb: Verb) -> None:
         from cluster_tui.ui.submit.questions import ActionView
 
         if refs := self._chosen():
             done = self._dashboard.view.marks.clear
             self._dashboard.open_page(ActionView(self._window, self._monitor, verb, refs, done))
-
-    def do_hold(self) -> None:
-        self.do_cancel(Verb.HOLD)
-
-    def do_release(self) -> None:
-        self.do_cancel(Verb.RELEASE)
 
     def do_resubmit(self) -> None:
         from cluster_tui.ui.submit.questions import RerunView
@@ -161,14 +169,14 @@ class JobKeys:
     def do_log(self) -> None:
         from cluster_tui.ui.jobs.log import LogView
 
-        if ref := self._dashboard.view.job_in_hand():
+        if ref := self._dashboard.view.job_ref():
             dashboard = self._dashboard
             log = LogView(self._window, self._monitor, ref, lambda view: view in dashboard.pages)
             dashboard.open_page(log)
 
     def do_copy_id(self) -> None:
         view = self._dashboard.view
-        if ids := " ".join(view.marks_in_sight()) or view.job_id():
+        if ids := " ".join(view.visible_marks()) or view.job_id():
             self._window.copy(ids)
 
     def _chosen(self) -> list[Ref]:

@@ -11,74 +11,73 @@ from textual.widgets import Input
 
 from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.pattern import MAX_LENGTH
-from cluster_tui.model.text import clean, counted
-from cluster_tui.render.cluster.summary import top_line
-from cluster_tui.render.layout import styles
-from cluster_tui.render.layout.line import Line, span, width_of
-from cluster_tui.ui import chrome
+from cluster_tui.model.text import clean
 from cluster_tui.ui.dashboard import Dashboard
 from cluster_tui.ui.feeds.window import Severity
+from cluster_tui.ui.frame import Frame
 from cluster_tui.ui.keyboard.keymap import handler_for
 from cluster_tui.ui.keyboard.table import KEYS, TYPING, UNFILTERED, Key, Scope
 from cluster_tui.ui.terminal import outside
 from cluster_tui.ui.terminal.form_panel import FormPanel
 from cluster_tui.ui.terminal.prompt import Prompt
-from cluster_tui.ui.terminal.widgets import Lines, SheetView, TextInput, caught_up
+from cluster_tui.ui.terminal.widgets import SheetView, TextInput, caught_up
 from cluster_tui.ui.views.base import FormView
 
-_FILTER_HINT = "user: account: group: partition: state: node: name: gpu:  ! negates"
-_ROOM_FOR_TABS, _ROOM_FOR_BOTH = 80, 110
-_SHORT_FILTER = 16  # letters that fit beside the tabs in any case
 _OPEN = next(key for key in KEYS if key.action == "open")
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
+    """Handles the keys that need Textual, and is the `Window` that views use."""
+
     AUTO_FOCUS = "SheetView"
 
     def __init__(self, dashboard: Dashboard) -> None:
         super().__init__()
         self.dashboard = dashboard
         self._sheet = SheetView()
-        self._input = TextInput("filter", MAX_LENGTH, "filter")
-        names = ("totals", "age", "tabs", "above", "below")
-        self._lines = {name: Lines(name) for name in names}
+        self._filter_input = TextInput("filter", MAX_LENGTH, "filter")
+        self._frame = Frame(dashboard)
         self._form = FormPanel()
         self._prompt = Prompt()
         dashboard.attach(self)
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(self._lines["totals"], self._lines["age"], id="top")
-        yield Horizontal(self._lines["tabs"], self._input, id="bar")
-        yield self._lines["above"]
+        yield Horizontal(self._frame.totals, self._frame.age, id="top")
+        yield Horizontal(self._frame.tabs, self._filter_input, id="bar")
+        yield self._frame.above
         yield Horizontal(self._form, self._sheet, id="middle")
         yield self._prompt
-        yield self._lines["below"]
+        yield self._frame.below
 
     def on_mount(self) -> None:
-        self._input.value = self.dashboard.filter_text
+        self._filter_input.value = self.dashboard.filter_text
         for feed in self.dashboard.feeds:
-            self.run_worker(feed.run(self._arrived))
+            self.run_worker(feed.run(self._snapshot_arrived))
         self.set_interval(1, self._tick)
 
     @property
     def scope(self) -> Scope:
+        """Returns the scope whose keys apply: that of the focused input, or else of the view."""
         view = self.dashboard.view
         if self.focused is self._form.input and isinstance(view, FormView):
             return view.editing_scope
-        typing = {self._input: Scope.FILTER, self._prompt.input: Scope.PROMPT}
-        return next((scope for field, scope in typing.items() if self.focused is field), view.scope)
+        if self.focused is self._filter_input:
+            return Scope.FILTER
+        if self.focused is self._prompt.input:
+            return Scope.PROMPT
+        return view.scope
 
     def key_for(self, event: events.Key) -> Key | None:
-        # alt+y has the character y too, and is what esc and y look like in one burst.
-        plain = event.is_printable and event.key != "space" and "+" not in event.key
-        pressed = event.character if plain else event.key
+        # A burst of esc and y arrives as alt+y, whose character is y. It must not count as y.
+        is_character = event.is_printable and event.key != "space" and "+" not in event.key
+        pressed = event.character if is_character else event.key
         keys = self.dashboard.bound_keys(self.scope)
         return next((key for key in keys if pressed in key.keys.split()), None)
 
     async def perform(self, key: Key) -> None:
         """Carries out a key. Every key, click and palette command comes through here."""
         dashboard = self.dashboard
-        if dashboard.is_changing:  # its outcome must be seen
+        if dashboard.is_changing:  # the user must see how the change ends
             self.notify("Wait for the scheduler's answer.", timeout=2)
             return
         try:
@@ -89,26 +88,27 @@ class MainScreen(Screen[None], inherit_bindings=False):
             if subject := handler_for(key.action, *targets)():
                 dashboard.open(subject)
         except ClusterTuiError as error:
-            self.tell(str(error), "error")
-        if self.focused is not self._input:
-            self._input.value = dashboard.filter_text
+            self.show_message(str(error), "error")
+        if self.focused is not self._filter_input:
+            self._filter_input.value = dashboard.filter_text
         self._paint()
 
     async def _read_what_was_typed(self) -> None:
+        """Reads the focused input, including characters that came in one burst with the key."""
         if self.focused:
             await caught_up(self.focused)
         if self.focused is self._form.input:
             self._form.read()
-        elif self.focused is self._input:
-            self.dashboard.set_filter(clean(self._input.value))
+        elif self.focused is self._filter_input:
+            self.dashboard.set_filter(clean(self._filter_input.value))
 
     def do_edit_filter(self) -> None:
         if self.dashboard.tab.scope in UNFILTERED:
             self.notify("The filter is for the nodes, the jobs and the usage.")
             return
         self.dashboard.pages.clear()
-        self.set_focus(self._input)
-        self._input.cursor_position = len(self._input.value)
+        self.set_focus(self._filter_input)
+        self._filter_input.cursor_position = len(self._filter_input.value)
 
     def do_keep_filter(self) -> None:
         self.set_focus(self._sheet)
@@ -162,15 +162,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
             try:
                 await work
             except ClusterTuiError as error:
-                self.tell(str(error), "error")
+                self.show_message(str(error), "error")
             self.work_done()
 
         self.run_worker(then_paint())
 
-    def tell(self, words: str, severity: Severity = "information") -> None:
-        self.notify(
-            clean(words[:1].upper() + words[1:]), severity=severity, markup=False, timeout=8
-        )
+    def show_message(self, text: str, severity: Severity = "information") -> None:
+        self.notify(clean(text[:1].upper() + text[1:]), severity=severity, markup=False, timeout=8)
 
     def ask(self, label: str, text: str, accept: Callable[[str], None]) -> None:
         self._prompt.open(label, text, accept)
@@ -180,9 +178,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return outside.edit(self.app, text)
 
     def copy(self, text: str) -> None:
-        """Through the terminal, so that it also works over SSH."""
+        """Copies the text through the terminal, so that it also works over SSH."""
         self.app.copy_to_clipboard(text)
-        self.tell(f"Copied {text}")
+        self.show_message(f"Copied {text}")
 
     def work_done(self) -> None:
         self.dashboard.work_done()
@@ -191,7 +189,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def do_poll(self) -> None:
         self.app.clear_notifications()
         feeds = self.dashboard.feeds if self.scope is Scope.CLUSTERS else [self.dashboard.feed]
-        delays = [f.cluster.refresh() for f in feeds if not f.cluster.source.is_saved]
+        delays = [feed.cluster.refresh() for feed in feeds if not feed.cluster.source.is_saved]
         if not delays:
             self.notify("This is a saved picture; there is nothing to refresh.")
         elif (delay := min(delays)) >= 1:
@@ -205,9 +203,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         outside.log_in(self.app, ssh)
         feed.cluster.refresh()
 
-    def _arrived(self) -> None:
+    def _snapshot_arrived(self) -> None:
         self.dashboard.update()
-        self.dashboard.job_keys.watch()
+        self.dashboard.job_keys.announce_changes()
         self._paint()
 
     @on(Input.Changed, "#field")
@@ -224,9 +222,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._paint()
 
     @on(Input.Changed, "#filter")
-    def _typed(self) -> None:
-        if self.focused is self._input:
-            self.dashboard.set_filter(clean(self._input.value))  # the latest text, not the event's
+    def _filter_typed(self) -> None:
+        if self.focused is self._filter_input:
+            # The input's text can be newer than the event's.
+            self.dashboard.set_filter(clean(self._filter_input.value))
             self._paint()
 
     @on(SheetView.Clicked)
@@ -237,68 +236,29 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     @on(events.Click, "#tabs")
     async def _tab_clicked(self, click: events.Click) -> None:
-        edge = 0
-        for scope, label in self._tabs().items():
-            start, edge = edge, edge + width_of(label)
-            if start <= click.x < edge:
-                self.set_focus(self._sheet)
-                await self.perform(self.dashboard.tab_keys()[scope])
-
-    def _tabs(self) -> dict[Scope, Line]:
-        dashboard, scope = self.dashboard, self.dashboard.tab.scope
-        typed = 0 if scope in UNFILTERED else len(dashboard.filter_text)
-        several = len(dashboard.feeds) > 1
-        crowded = self.focused is self._input or typed > (0 if several else _SHORT_FILTER)
-        terse = self.app.size.width < (_ROOM_FOR_BOTH if crowded else _ROOM_FOR_TABS)
-        return chrome.tabs(scope, dashboard.tab_keys(), terse=terse)
+        if key := self._frame.tab_at(click.x, self.scope, self.app.size):
+            self.set_focus(self._sheet)
+            await self.perform(key)
 
     @on(SheetView.Moved)
     @on(events.DescendantFocus)
     def _paint(self) -> None:
-        dashboard, width = self.dashboard, self.app.size.width
-        dashboard.resize(width - 1, self.app.size.height)  # less the scrollbar
+        """Brings the view in front up to date, and passes its lines to the widgets."""
+        dashboard, size = self.dashboard, self.app.size
+        dashboard.resize(size.width - 1, size.height)  # the scrollbar takes one column
         dashboard.settle()
-        view, selection = dashboard.view, dashboard.scene.selection
+        view = dashboard.view
         self._sheet.show(view.viewport)
-        form = view if isinstance(view, FormView) else None
-        self._form.show(form, editing=bool(form) and self.focused is self._form.input)
+        if isinstance(view, FormView):
+            self._form.show(view, editing=self.focused is self._form.input)
+        else:
+            self._form.show(None, editing=False)
         self._prompt.display = self.focused is self._prompt.input
-        self._input.display = filtered = dashboard.tab.scope not in UNFILTERED
-
-        overview = view.scope is Scope.CLUSTERS
-        age_width = chrome.age_width(width)
-        self._lines["age"].styles.width = age_width
-        if overview:
-            top = span(" cluster-tui", styles.TITLE) + span(
-                f"  {counted(len(dashboard.feeds), 'cluster')}"
-            )
-        else:
-            top = top_line(selection, dashboard.feed.cluster.title, width - age_width)
-        self._lines["totals"].show([top])
-        self._show_age()
-        tabs = [segment for label in self._tabs().values() for segment in label]
-        tabs += span(" / " * filtered, styles.TITLE)
-        self._lines["tabs"].styles.width = width_of(tabs)
-        self._lines["tabs"].show([tabs])
-        banners = chrome.banners(dashboard.feed, dashboard.filter_state, width, overview=overview)
-        self._lines["above"].show(banners + view.above())
-        if self.scope is Scope.FILTER:
-            footer = chrome.footer(dashboard.live_keys(Scope.FILTER), width)
-            footer += span(f"   {_FILTER_HINT}", styles.FAINT)
-        elif self.scope in TYPING:
-            footer = chrome.footer(dashboard.live_keys(self.scope), width)
-        else:
-            footer = chrome.footer(dashboard.footer_keys(), width)
-        self._lines["below"].show([*view.below(), footer] if self.app.size.height > 9 else [footer])
+        self._filter_input.display = dashboard.tab.scope not in UNFILTERED
+        self._frame.show(self.scope, size)
 
     def _tick(self) -> None:
         if self.dashboard.tick():
             self._paint()
         else:
-            self._show_age()
-
-    def _show_age(self) -> None:
-        overview = self.dashboard.view.scope is Scope.CLUSTERS
-        self._lines["age"].show(
-            [[] if overview else chrome.age(self.dashboard.feed, self.app.size.width)]
-        )
+            self._frame.show_age(self.app.size)

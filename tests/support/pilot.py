@@ -71,10 +71,10 @@ class User:
         await self.wait_for(
             lambda: not re.search(r"One moment…|Asking for|start *\n.* … *$", self.text, re.M)
         )
-        planning = self.dashboard.planning
+        planner = self.dashboard.background_planner
         if self.dashboard.view is self.dashboard.plan_view:
             await self.wait_for(
-                lambda: planning.is_current and (planning.problem or planning.plan.finished)
+                lambda: planner.is_current and (planner.problem or planner.plan.finished)
             )
 
     async def loaded(self):
@@ -96,7 +96,7 @@ async def fill(user, **texts):
     await user.press("5")
     user.dashboard.view.fill(texts)
     await user.press("a", "a")
-    await user.wait_for(lambda: user.dashboard.view.drafting.is_current)
+    await user.wait_for(lambda: user.dashboard.view.composer.is_current)
 
 
 async def submit(user, **texts):

@@ -231,7 +231,7 @@ async def test_the_forms_survive_the_narrowest_terminal(width):
     async with dashboard(*DEMO, size=(width, 24)) as user:
         await fill(user, walltime="soon")
         await user.press("4", "tab", "x")
-        await user.wait_for(lambda: user.dashboard.planning.problem)
+        await user.wait_for(lambda: user.dashboard.background_planner.problem)
         assert user.app.is_running
 
 

@@ -40,7 +40,7 @@ class NodesView(View):
         return grid if grid.height else message(why_empty(selection, NODES), width)
 
     def filter_changed(self) -> None:
-        """Bring a match into sight: it may be thousands of lines away."""
+        """Brings a match into sight, since the nearest may be thousands of lines away."""
         selection, subject = self.scene.selection, self.viewport.subject
         if selection.filtered and subject and subject.name not in selection.node_names:
             self.do_next_match()
@@ -55,12 +55,13 @@ class NodesView(View):
     def _legend_line(self, grid: Grid) -> Line:
         top, height = self.viewport.top, self.viewport.height
         searching = self.scene.selection.filtered
-        if self._legend[0] != (window := (grid, top, height, searching)):
+        cache_key = grid, top, height, searching
+        if self._legend[0] != cache_key:
             entries = legend(
                 self.options, grid.nodes_between(top, top + height - 1), searching=searching
             )
             spacings = [span(" ") + join(entries, gap) for gap in ("   ", "  ", " ")]
-            self._legend = window, first_fitting(spacings, self.scene.width + 1)
+            self._legend = cache_key, first_fitting(spacings, self.scene.width + 1)
         return self._legend[1]
 
     def offers(self, action: str) -> bool:
@@ -71,17 +72,17 @@ class NodesView(View):
     def do_zoom(self, step: int = 1) -> None:
         zooms = list(Zoom)
         zoom = zooms[(zooms.index(self.options.zoom) + step) % len(zooms)]
-        self._use(replace(self.options, zoom=zoom))
+        self._set_options(replace(self.options, zoom=zoom))
 
     def do_zoom_in(self) -> None:
         self.do_zoom(-1)
 
     def do_owners(self) -> None:
         owners = None if self.options.owners else Owners(self.scene.selection.snapshot)
-        self._use(replace(self.options, owners=owners))
+        self._set_options(replace(self.options, owners=owners))
 
     def do_only_matches(self) -> None:
-        self._use(replace(self.options, only_matches=not self.options.only_matches))
+        self._set_options(replace(self.options, only_matches=not self.options.only_matches))
 
     def do_next_match(self, *, backwards: bool = False) -> None:
         grid, cursor = self.viewport.sheet, self.viewport.cursor
@@ -95,6 +96,6 @@ class NodesView(View):
         subject = self.viewport.subject
         return Subject(SubjectKind.PARTITION, subject.partition) if subject else None
 
-    def _use(self, options: GridOptions) -> None:
+    def _set_options(self, options: GridOptions) -> None:
         self.options = options
         self.redraw()

@@ -26,5 +26,7 @@ class OverviewView(View):
 
     def below(self) -> list[Line]:
         snapshots = (row.selection.snapshot for row in self._rows)
-        faults = [f" {each.name}: {each.notices[0]}" for each in snapshots if each.failing]
+        faults = [
+            f" {snapshot.name}: {snapshot.notices[0]}" for snapshot in snapshots if snapshot.failing
+        ]
         return [span(fault, styles.BAD) for fault in faults[:_MOST_FAULTS]]

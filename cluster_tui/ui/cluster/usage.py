@@ -33,33 +33,25 @@ class UsageView(View):
 
     def above(self) -> list[Line]:
         choices = self._choices()
-        here = choices.index(self.partition)
+        chosen = choices.index(self.partition)
         names = [
             span(f" {name or 'all'} ", styles.CURSOR if name == self.partition else styles.PLAIN)
             for name in choices
         ]
         label = span(" Partition ", styles.FAINT) + span("←→ ", styles.ACCENT)
-        first = 0
-        while (
-            first < here
-            and width_of(label + join(names[first : here + 1], " ")) + 4 > self.scene.width
-        ):
+        # Names are dropped from the left until the chosen partition is in sight.
+        width, first = self.scene.width, 0
+        while first < chosen and width_of(label + join(names[first : chosen + 1], " ")) + 4 > width:
             first += 1
-        return [
-            clip(
-                label + span("… " * bool(first), styles.FAINT) + join(names[first:], " "),
-                self.scene.width,
-            )
-        ]
+        if first:
+            label += span("… ", styles.FAINT)
+        return [clip(label + join(names[first:], " "), width)]
 
     def below(self) -> list[Line]:
         table = self.viewport.sheet
         if isinstance(table, Table) and any(row.holder is Holder.OVERLAP for row in table.rows):
-            return [
-                span(
-                    " via: another partition's jobs on these nodes; enter shows whose", styles.FAINT
-                )
-            ]
+            hint = " via: another partition's jobs on these nodes; enter shows whose"
+            return [span(hint, styles.FAINT)]
         return []
 
     def do_open(self) -> Subject | None:

@@ -21,8 +21,10 @@ from cluster_tui.services.source import Source, for_a_dashboard
 
 
 class Feed:
+    """Polls one cluster, and indexes each snapshot for the views."""
+
     def __init__(self, source: Source, *, or_demo: bool = False) -> None:
-        """`or_demo`: the demo stands in if the machine turns out to have no scheduler."""
+        """Falls back to the demo, with `or_demo`, if the machine has no scheduler."""
         self._or_demo = or_demo
         self.remark = ""
         self._changed: Callable[[], None] = lambda: None
@@ -39,11 +41,11 @@ class Feed:
         self.index = SearchIndex(self.cluster.snapshot)
 
     def subscribe(self, query: Query[Any], listener: Callable[[], None]) -> Callable[[], None]:
-        """The listener runs in the caller's context, in which Textual finds its app."""
+        """Subscribes a listener that runs in the caller's context, where Textual finds its app."""
         return self.cluster.subscribe(query, partial(copy_context().run, listener))
 
     def want_groups(self, wanted: bool) -> None:
-        """Memberships cost the site's directory a look-up for each user, so only a search asks."""
+        """Polls the groups only while a filter needs them: each user costs a directory look-up."""
         if wanted and not self._stop_groups:
             self._stop_groups = self.cluster.subscribe(GROUPS)
         elif self._stop_groups and not wanted:
@@ -51,12 +53,13 @@ class Feed:
             self._stop_groups = None
 
     def start(self) -> asyncio.Task[None]:
-        """It need not wait for the screen."""
+        """Starts polling, unless it has started. This can be done before the screen exists."""
         self._polling = self._polling or asyncio.create_task(self._poll())
         return self._polling
 
     async def run(self, changed: Callable[[], None]) -> None:
-        self._changed = partial(copy_context().run, changed)  # in which Textual finds its app
+        """Polls until it is cancelled, and calls `changed` whenever there is something to show."""
+        self._changed = partial(copy_context().run, changed)  # Textual needs this context
         changed()
         self._on_screen.set()
         await self.start()
@@ -76,16 +79,16 @@ class Feed:
                 shared.close()
 
     async def publish(self, snapshot: Snapshot) -> None:
-        """The work that the views need is done away from the keyboard's thread."""
+        """Prepares a snapshot in a thread, so that keys do not wait, and then shows it."""
         before = self.index
         index = await asyncio.to_thread(_prepare, snapshot, before)
-        first = not before.snapshot.jobs  # the user is waiting for these, and not yet typing
-        if first:
+        is_first = not before.snapshot.jobs  # the user is waiting for the jobs, not yet typing
+        if is_first:
             self._show(index)
         await asyncio.to_thread(self._prepare_for_keys, index)
-        if not first:
+        if not is_first:
             self._show(index)
-        if snapshot.has(NODES):  # or parsing the jobs would hold up the grid
+        if snapshot.has(NODES):  # parsing the jobs would delay the first drawing of the grid
             await self._on_screen.wait()
 
     def _show(self, index: SearchIndex) -> None:
@@ -93,9 +96,12 @@ class Feed:
         self._changed()
 
     def job_widths(self, jobs: tuple[Job, ...]) -> Widths:
-        if (measured := self._measured)[0] is not jobs:
-            measured = self._measured = jobs, Widths.of(jobs)
-        return measured[1]
+        """Returns the column widths for a job list, which is measured only once."""
+        measured_jobs, widths = self._measured
+        if measured_jobs is not jobs:
+            widths = Widths.of(jobs)
+            self._measured = jobs, widths
+        return widths
 
     def _prepare_for_keys(self, index: SearchIndex) -> None:
         for field in BARE_FIELDS:
@@ -104,6 +110,7 @@ class Feed:
 
 
 def _prepare(snapshot: Snapshot, before: SearchIndex) -> SearchIndex:
+    """Fills the snapshot's caches that the views need, and returns its search index."""
     _ = snapshot.placement, snapshot.partition_by_name, snapshot.notices
     free_total(snapshot, snapshot.nodes)
     return SearchIndex(snapshot, before)

@@ -1,4 +1,4 @@
-"""The user's jobs on one cluster: the way to them, and word of their starts and ends."""
+"""The user's jobs on one cluster: the session for them, and messages when they start or end."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -18,19 +18,19 @@ if TYPE_CHECKING:  # they load pydantic, which a user who only looks never needs
     from cluster_tui.services.jobs.session import JobSession
     from cluster_tui.services.jobs.statuses import StatusReader
 
-_MOST_TOLD = 3
-_SECOND_LOOK = 6
+_MOST_ANNOUNCED = 3  # more jobs than this share one message
+_SECOND_POLL_DELAY = 6  # seconds
 
 
 class JobMonitor:
     def __init__(self, feed: Feed, window: Window, *, prefix: bool) -> None:
-        """`prefix`: messages start with the cluster's name."""
+        """Starts each message with the cluster's name if `prefix` is set."""
         self.feed = feed
         self.on_change: Callable[[], None] = lambda: None
-        """Is called whenever we learn that one of the jobs has changed."""
+        """This is called whenever we learn that one of the jobs has changed."""
         self._window = window
         self._prefix = prefix
-        self._watch = QueueDiff()
+        self._queue_diff = QueueDiff()
         self._seen_at: float | None = None
         self._ended: list[Ref] = []
         self._cancelled: set[str] = set()
@@ -41,9 +41,8 @@ class JobMonitor:
     async def session(self) -> "JobSession":
         async with self._opening:
             if self._session is None:
-                self._session = await (await asyncio.to_thread(_session_class)).open(
-                    self.feed.cluster
-                )
+                session_class = await asyncio.to_thread(_session_class)
+                self._session = await session_class.open(self.feed.cluster)
         return self._session
 
     async def statuses(self) -> "StatusReader":
@@ -56,79 +55,88 @@ class JobMonitor:
         return self._statuses
 
     def changed(self, submitted: tuple[str, ...] = ()) -> None:
-        """By our own hand."""
+        """Notes that we have submitted or changed jobs ourselves, and polls early."""
         for job_id in submitted:
-            self._watch.expect(job_id, self.feed.cluster.now())
+            self._queue_diff.expect(job_id, self.feed.cluster.now())
         self.on_change()
         delay = self.feed.cluster.refresh()
-        if submitted:  # that poll comes before the scheduler has looked at it
-            asyncio.get_running_loop().call_later(delay + _SECOND_LOOK, self.feed.cluster.refresh)
+        if submitted:  # the first poll comes before the scheduler has considered the job
+            asyncio.get_running_loop().call_later(
+                delay + _SECOND_POLL_DELAY, self.feed.cluster.refresh
+            )
 
-    def told_of(self, cancelled: Iterable[str]) -> None:
-        """The user has seen that these are over."""
+    def skip_announcing(self, cancelled: Iterable[str]) -> None:
+        """Suppresses the message at the end of jobs that the user has seen being cancelled."""
         self._cancelled.update(cancelled)
 
-    def see(self) -> None:
+    def announce_changes(self) -> None:
+        """Compares a new job list with the last one, and announces what started or ended."""
         cluster, snapshot = self.feed.cluster, self.feed.index.snapshot
         taken_at = snapshot.reading(JOBS).taken_at
         followed = Capability.FOLLOW in cluster.capabilities
         if not followed or taken_at is None or taken_at == self._seen_at:
             return
         self._seen_at = taken_at
-        started, ended = self._watch.see(snapshot.jobs, cluster.user, taken_at)
+        started, ended = self._queue_diff.see(snapshot.jobs, cluster.user, taken_at)
         if started:
             self.on_change()
-        if len(started) > _MOST_TOLD:
-            self._tell(f"{len(started)} of your jobs have started")
+        if len(started) > _MOST_ANNOUNCED:
+            self._notify(f"{len(started)} of your jobs have started")
         else:
             for job in started:
-                self._tell(f"{job.short_id} {job.name} has started")
+                self._notify(f"{job.short_id} {job.name} has started")
         if ended and not self._ended:
-            self._window.start(self._tell_endings())
-        self._ended += (Ref.of(each, exact=True) for each in ended)
+            self._window.start(self._look_up_endings())
+        self._ended += (Ref.of(job_id, exact=True) for job_id in ended)
 
-    async def _tell_endings(self) -> None:
-        """All in one question, for as long as the accounts may lag."""
+    async def _look_up_endings(self) -> None:
+        """Asks in one query how the jobs ended, and asks again while accounting lags."""
         pacer = self.feed.cluster.pacer()
         while refs := list(self._ended):
             try:
-                found = await (await self.statuses()).look_each(refs)
+                statuses = await self.statuses()
+                tasks_by_ref = await statuses.look_each(refs)
             except ClusterTuiError as error:
-                self._tell(f"A job of yours has left the queue; how is not known: {error}")
-                found = {ref: [] for ref in refs}
-            over = {r: own for r, own in found.items() if all(_is_known(each) for each in own)}
-            self._ended = [ref for ref in self._ended if ref not in over]
-            self._announce([own for own in over.values() if own and not any(r.active for r in own)])
-            if over:
+                self._notify(f"A job of yours has left the queue; how is not known: {error}")
+                tasks_by_ref = {ref: [] for ref in refs}
+            known = {ref: jobs for ref, jobs in tasks_by_ref.items() if all(map(_is_known, jobs))}
+            self._ended = [ref for ref in self._ended if ref not in known]
+            self._announce_endings([jobs for jobs in known.values() if _have_ended(jobs)])
+            if known:
                 self.on_change()
             self._window.work_done()
             if self._ended:
                 await pacer.pause()
 
-    def _announce(self, endings: list[list[Job]]) -> None:
-        def failed(reports: list[Job]) -> bool:
-            return any(report.state in FAILURES for report in reports)
+    def _announce_endings(self, endings: list[list[Job]]) -> None:
+        def failed(tasks: list[Job]) -> bool:
+            return any(task.state in FAILURES for task in tasks)
 
-        endings = [own for own in endings if any(r.id not in self._cancelled for r in own)]
-        if len(endings) > _MOST_TOLD:
+        endings = [jobs for jobs in endings if any(job.id not in self._cancelled for job in jobs)]
+        if len(endings) > _MOST_ANNOUNCED:
             failures = sum(map(failed, endings))
             words = f"{len(endings)} of your jobs have ended, and {failures} failed; see My jobs"
-            self._tell(words, bad=bool(failures))
+            self._notify(words, bad=bool(failures))
         else:
-            for reports in endings:
-                self._tell(ending_words(reports), bad=failed(reports))
+            for tasks in endings:
+                self._notify(ending_words(tasks), bad=failed(tasks))
 
-    def _tell(self, words: str, *, bad: bool = False) -> None:
-        name = f"{self.feed.index.snapshot.name}: " * self._prefix
-        self._window.tell(name + words, "error" if bad else "information")
+    def _notify(self, words: str, *, bad: bool = False) -> None:
+        if self._prefix:
+            words = f"{self.feed.index.snapshot.name}: {words}"
+        self._window.show_message(words, "error" if bad else "information")
 
 
 def _session_class() -> "type[JobSession]":
-    """Loading pydantic takes a quarter of a second, so this is called in a thread."""
+    """Imports `JobSession`. Call it in a thread: loading pydantic takes a quarter of a second."""
     from cluster_tui.services.jobs.session import JobSession
 
     return JobSession
 
 
-def _is_known(report: Job) -> bool:
-    return report.state not in (JobState.ENDED, JobState.COMPLETING)
+def _have_ended(tasks: list[Job]) -> bool:
+    return bool(tasks) and not any(task.active for task in tasks)
+
+
+def _is_known(job: Job) -> bool:
+    return job.state not in (JobState.ENDED, JobState.COMPLETING)

@@ -8,23 +8,23 @@ Severity = Literal["information", "warning", "error"]
 
 class Window(Protocol):
     def start(self, work: Coroutine[Any, Any, None]) -> None:
-        """Runs it in the background, and repaints afterwards."""
+        """Runs the work in the background, and repaints afterwards."""
 
     def work_done(self) -> None:
-        """Something that views show has changed in the background."""
+        """Repaints, because something that views show has changed in the background."""
 
-    def tell(self, words: str, severity: Severity = "information") -> None: ...
+    def show_message(self, text: str, severity: Severity = "information") -> None: ...
 
     def ask(self, label: str, text: str, accept: Callable[[str], None]) -> None:
-        """For a line of text. `accept` is not called if the user backs out."""
+        """Asks for a line of text. `accept` is not called if the user backs out."""
 
     def edit_form(self) -> None:
-        """Puts the keyboard in the field in hand."""
+        """Gives the keyboard to the form's current field."""
 
     def leave_form(self) -> None:
         """Takes the keyboard out of the form."""
 
     def edit_text(self, text: str) -> str:
-        """In the user's editor."""
+        """Opens the text in the user's editor, and returns what was saved."""
 
     def copy(self, text: str) -> None: ...

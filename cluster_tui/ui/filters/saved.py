@@ -1,4 +1,4 @@
-"""The filters that the settings name, of which one is applied."""
+"""The page that lists the filters saved in the settings, and applies one."""
 
 from collections.abc import Callable
 

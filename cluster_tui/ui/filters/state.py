@@ -12,14 +12,14 @@ from cluster_tui.model.selection import Selection, select
 @dataclass
 class FilterState:
     base: Filter = field(default_factory=Filter)
-    """The search and the partitions that the command line gave."""
+    """The command line gave this search and these partitions."""
     search_words: str = ""
     saved: Mapping[str, str] = field(default_factory=dict)
     bare_fields: Sequence[FilterField] = BARE_FIELDS
     mine: bool = False
     text: str = ""
     problem: str = ""
-    """The reason why what is typed is not what is applied."""
+    """This says why the typed text is not what is applied."""
     _typed: tuple[Term, ...] = ()
     _last_good: tuple[Term, ...] = ()
 
@@ -51,7 +51,10 @@ class FilterState:
         self.base, self.search_words = replace(self.base, terms=(), partitions=()), ""
 
     def _drop_newest(self) -> None:
-        """An older pattern can be at fault too: it was quick until a new job name arrived."""
+        """Drops the newest part of the filter that remains.
+
+        An older pattern can be at fault too: it may have been quick until a new job name arrived.
+        """
         if self._typed != self._last_good:
             self._typed = self._last_good
         elif self._typed:

@@ -16,13 +16,13 @@ from cluster_tui.ui.views.base import View
 
 
 class JobListView(View):
-    """Keys reach only the jobs and tasks that the filter lets through."""
+    """Lists jobs. Keys reach only the jobs and tasks that the filter lets through."""
 
     def __init__(self) -> None:
         super().__init__()
         self.unfolded: set[str] = set()
         self._shown: Sequence[Job] = ()
-        self._listed: dict[str, Sequence[str]] | None = None
+        self._row_ids: dict[str, Sequence[str]] | None = None
 
     @abstractmethod
     def all_jobs(self) -> Sequence[Job]: ...
@@ -37,7 +37,7 @@ class JobListView(View):
     def why_empty(self) -> str: ...
 
     def draw(self) -> Sheet:
-        self._shown, self._listed = self.matching_jobs(), None
+        self._shown, self._row_ids = self.matching_jobs(), None
         if not self._shown:
             return message(self.why_empty(), self.scene.width)
         table = self.table(self._shown)
@@ -56,8 +56,8 @@ class JobListView(View):
     def job_id(self) -> str:
         return subject.name if (subject := self.viewport.subject) else ""
 
-    def job_in_hand(self) -> Ref | None:
-        subject, ref = self.viewport.subject, super().job_in_hand()
+    def job_ref(self) -> Ref | None:
+        subject, ref = self.viewport.subject, super().job_ref()
         if ref and subject and subject.kind is SubjectKind.ARRAY:
             return ref._replace(array=True)
         return ref
@@ -66,14 +66,23 @@ class JobListView(View):
         job = self.job()
         return job is not None and job.user in ("", self.user)
 
-    def marks_in_sight(self) -> list[str]:
-        return sorted(self.marks & self._ids_by_row().keys(), key=natural_key) if self.marks else []
+    def visible_marks(self) -> list[str]:
+        if not self.marks:
+            return []
+        return sorted(self.marks & self._ids_by_row().keys(), key=natural_key)
 
     def chosen_jobs(self) -> list[Ref]:
+        """Returns the marked jobs, or else the job under the cursor.
+
+        An array is named as a whole only if the filter hides none of its tasks.
+        """
         ids_by_row, refs = self._ids_by_row(), []
-        for row in self.marks_in_sight() or filter(None, [self.job_id()]):
+        rows = self.visible_marks()
+        if not rows and self.job_id():
+            rows = [self.job_id()]
+        for row in rows:
             is_array = list(ids_by_row[row]) != [row]
-            if is_array and self._is_shown_whole(row):
+            if is_array and self._shows_all_tasks(row):
                 refs.append(Ref.of(row, exact=True)._replace(array=True))
             else:
                 refs += joined(Ref.of(job_id, exact=True) for job_id in ids_by_row[row])
@@ -83,7 +92,7 @@ class JobListView(View):
         if not self.marks:
             return []
         words = f" {len(self.marks):,} marked"
-        if hidden := len(self.marks) - len(self.marks_in_sight()):
+        if hidden := len(self.marks) - len(self.visible_marks()):
             words += f"; keys leave out {hidden:,} that the list does not show"
         return [span(words, styles.MATCH) + span("  esc unmarks", styles.FAINT)]
 
@@ -95,7 +104,7 @@ class JobListView(View):
         job = self.job()
         if action == "fold":
             return bool(job and job.array_id)
-        if job and not self.marks_in_sight() and not applies_to(action, job):
+        if job and not self.visible_marks() and not applies_to(action, job):
             return False
         return super().offers(action)
 
@@ -134,14 +143,14 @@ class JobListView(View):
 
     def _ids_by_row(self) -> Mapping[str, Sequence[str]]:
         """Returns the jobs or tasks that each row stands for, even if the row is folded away."""
-        if self._listed is None:  # only when a key or a mark needs it: the list can be long
-            self._listed = {job.id: (job.id,) for job in self._shown}
+        if self._row_ids is None:  # only when a key or a mark needs it: the list can be long
+            self._row_ids = {job.id: (job.id,) for job in self._shown}
             if isinstance(table := self.viewport.sheet, JobTable):
                 for array_id, tasks in table.arrays.items():
-                    self._listed[array_id] = [task.id for task in tasks]
-        return self._listed
+                    self._row_ids[array_id] = [task.id for task in tasks]
+        return self._row_ids
 
-    def _is_shown_whole(self, array_id: str) -> bool:
+    def _shows_all_tasks(self, array_id: str) -> bool:
         tasks = (job for job in self.all_jobs() if job.array_id == array_id)
         return all(task.id in self._ids_by_row() for task in tasks)
 

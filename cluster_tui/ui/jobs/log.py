@@ -1,4 +1,4 @@
-"""A job's log: it follows the end, and moves its window over a file of any size."""
+"""The log view. It follows the end of a job's log, or moves a window over a file of any size."""
 
 import asyncio
 from bisect import bisect_right
@@ -24,7 +24,8 @@ from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.keyboard.table import Scope
 from cluster_tui.ui.views.base import View
 
-_MOST_SEARCHED = 64 * 2**20  # for one key
+_MOST_SEARCHED = 64 * 2**20  # bytes that one key press searches
+_PAST_THE_END = 2**63
 _Move = Callable[[Log], Awaitable[object]]
 
 
@@ -40,10 +41,10 @@ class LogView(View):
         self._lines = LogLines.of(b"", 0)
         self._problem = "One moment…"
         self.viewport.sticks_to_end = True
-        self._top_at: int | None = None
-        """The offset of the line that is to be at the top, once it is drawn."""
-        self._left = 0
-        self._sought, self._found_at, self._searching = "", -1, False
+        self._wanted_top: int | None = None
+        """The line at this offset is scrolled to the top at the next redraw."""
+        self._left_margin = 0
+        self._search_text, self._match_offset, self._searching = "", -1, False
         self._move: _Move | None = None
         self._woken = asyncio.Event()
         window.start(self._run())
@@ -57,12 +58,13 @@ class LogView(View):
         self.viewport.sticks_to_end = following
 
     @property
-    def _top(self) -> int:
-        """The offset of the first line in sight."""
+    def _top_offset(self) -> int:
+        """Returns the offset of the first line in sight."""
         starts = self._lines.starts
         return starts[min(self.viewport.top, len(starts) - 1)] if starts else 0
 
     async def _run(self) -> None:
+        """Reads the log and carries out the requested moves, for as long as the view is open."""
         try:
             statuses = await self._monitor.statuses()
             self._log = Log(statuses, most_telling(await statuses.look([self._ref])))
@@ -72,10 +74,13 @@ class LogView(View):
         while self._is_open(self):
             log, move, self._move = self._log, self._move, None
             self._woken.clear()
-            over = not log.report.active  # before the read, so that the last lines are not missed
-            await self._step(log, move or (Log.last if self._problem else self._keep_up))
+            # The state is taken before the read, so that the last lines are not missed.
+            has_ended = not log.report.active
+            if move is None:
+                move = Log.last if self._problem else self._keep_up
+            await self._step(log, move)
             with suppress(TimeoutError):
-                async with asyncio.timeout(log.pause * (10 if over else 1)):
+                async with asyncio.timeout(log.pause * (10 if has_ended else 1)):
                     await self._woken.wait()
             if not log.settled:
                 with suppress(ClusterTuiError):  # the file may still be readable
@@ -97,45 +102,65 @@ class LogView(View):
         self._window.work_done()
 
     async def _index(self, log: Log) -> None:
+        """Splits the log's window into lines, if it has changed."""
         data, offset, *_ = log.window
         if not self._is_indexed(log):
             cut = not log.at_start, not log.at_end
             lines = await asyncio.to_thread(LogLines.of, data, offset, cut)
-            self._top_at = self._top if self._top_at is None else self._top_at
+            if self._wanted_top is None:
+                self._wanted_top = self._top_offset
             self._lines = lines
 
     def _is_indexed(self, log: Log) -> bool:
         return log.window[:2] == self._lines.source
 
-    def _ask(self, move: _Move) -> None:
+    def _request_move(self, move: _Move) -> None:
         self._move = move
         self._woken.set()
 
     def draw(self) -> Sheet:
         if not self._lines.starts:
             return message(clean(self._problem) or "The log is empty.", self.scene.width)
-        return LogSheet(self._lines, self.scene.width, self._left, self._sought, self._found_at)
+        return LogSheet(
+            self._lines, self.scene.width, self._left_margin, self._search_text, self._match_offset
+        )
 
     def redraw(self) -> None:
         super().redraw()
-        if self._log and not self._is_indexed(self._log):  # the place is in lines still to come
+        if self._log and not self._is_indexed(self._log):  # the wanted line is not indexed yet
             return
-        if self._top_at is not None and not self._following:
-            self.viewport.scroll_to(bisect_right(self._lines.starts, self._top_at) - 1)
-        self._top_at = None
+        if self._wanted_top is not None and not self._following:
+            self.viewport.scroll_to(bisect_right(self._lines.starts, self._wanted_top) - 1)
+        self._wanted_top = None
 
     def above(self) -> list[Line]:
         if not (log := self._log):
             return []
-        report, window = log.report, log.window
-        stream = "output and errors" if log.joined else "errors" if log.error else "output"
-        job = [span(f" {report.short_id} {report.name}", styles.BOLD)]
-        job += [span(report.state_word, styles.of_job(report)), span(stream)]
-        place = "following" if self._following and report.active else ""
-        if not (log.at_start and log.at_end) and not window.floor and self._lines.starts:
-            place = f"{place or f'at {self._top / window.size:.0%}'} of {format_size(window.size)}"
-        place = "searching…" if self._searching else place
-        return [apart(join(job), span(f"{place} ", styles.FAINT), self.scene.width + 1)]
+        job = log.report
+        if log.joined:
+            stream = "output and errors"
+        elif log.error:
+            stream = "errors"
+        else:
+            stream = "output"
+        title = [
+            span(f" {job.short_id} {job.name}", styles.BOLD),
+            span(job.state_word, styles.of_job(job)),
+            span(stream),
+        ]
+        position = span(f"{self._position(log)} ", styles.FAINT)
+        return [apart(join(title), position, self.scene.width + 1)]
+
+    def _position(self, log: Log) -> str:
+        """Says where in the file the view is, or what it is doing."""
+        if self._searching:
+            return "searching…"
+        position = "following" if self._following and log.report.active else ""
+        is_whole = log.at_start and log.at_end
+        if is_whole or log.window.floor or not self._lines.starts:
+            return position
+        position = position or f"at {self._top_offset / log.window.size:.0%}"
+        return f"{position} of {format_size(log.window.size)}"
 
     def below(self) -> list[Line]:
         if self._problem and self._lines.starts:
@@ -147,7 +172,7 @@ class LogView(View):
         if action == "stream":
             return bool(self._log and not self._log.joined)
         if action in ("next_match", "previous_match"):
-            return bool(self._sought)
+            return bool(self._search_text)
         if action == "resubmit":
             return bool(self._log and self._log.settled)
         return action not in ("mine", "log")
@@ -168,48 +193,56 @@ class LogView(View):
     def do_search(self) -> None:
         def accept(text: str) -> None:
             starts, bottom = self._lines.starts, self.viewport.top + self.viewport.height
-            self._sought, self._found_at = text, starts[bottom] if bottom < len(starts) else 2**63
+            self._search_text = text
+            self._match_offset = starts[bottom] if bottom < len(starts) else _PAST_THE_END
             self.do_previous_match()
 
         self._window.ask("Search upwards for", "", accept)
 
     def do_next_match(self) -> None:
-        self._ask(partial(self._search, backwards=False))
+        self._request_move(partial(self._search, backwards=False))
 
     def do_previous_match(self) -> None:
-        self._ask(partial(self._search, backwards=True))
+        self._request_move(partial(self._search, backwards=True))
 
     async def _search(self, log: Log, *, backwards: bool) -> None:
-        began, self._searching = log.window, True
+        """Reads window after window until the text is found, the log ends or the user moves."""
+        first_window, self._searching = log.window, True
         self._window.work_done()
         try:
-            while self._sought and self._move is None and self._is_open(self):
+            while self._search_text and self._move is None and self._is_open(self):
                 if await self._shows_match(log, backwards=backwards):
                     return
-                way = "above" if backwards else "below"
-                if log.at_start if backwards else log.at_end:
-                    self._window.tell(f"No {self._sought} {way}.")
+                direction = "above" if backwards else "below"
+                is_at_edge = log.at_start if backwards else log.at_end
+                if is_at_edge:
+                    self._window.show_message(f"No {self._search_text} {direction}.")
                     break
-                if abs(log.window.offset - began.offset) >= _MOST_SEARCHED:
-                    self._following, self._top_at = False, log.window.offset
+                if abs(log.window.offset - first_window.offset) >= _MOST_SEARCHED:
+                    self._following, self._wanted_top = False, log.window.offset
                     searched = format_size(_MOST_SEARCHED)
-                    self._window.tell(f"Not in the next {searched}; the key for {way} goes on.")
+                    self._window.show_message(
+                        f"Not in the next {searched}; the key for {direction} goes on."
+                    )
                     return
                 await (log.earlier() if backwards else log.later())
-            log.window = began
+            log.window = first_window
         finally:
             self._searching = False
 
     async def _shows_match(self, log: Log, *, backwards: bool) -> bool:
-        if not await asyncio.to_thread(may_hold, log.window.data, self._sought):
+        """Goes to the next match within the log's window, and says whether there is one."""
+        if not await asyncio.to_thread(may_hold, log.window.data, self._search_text):
             return False
         await self._index(log)
-        if (found := self._lines.find(self._sought, self._found_at, backwards=backwards)) >= 0:
-            starts = self._lines.starts
-            self._found_at, self._following = starts[found], False
-            self._top_at = starts[max(0, found - self.viewport.height // 2)]
-            self._left = self._lines.margin_for(found, self._sought, self.scene.width)
-        return found >= 0
+        row = self._lines.find(self._search_text, self._match_offset, backwards=backwards)
+        if row < 0:
+            return False
+        starts = self._lines.starts
+        self._match_offset, self._following = starts[row], False
+        self._wanted_top = starts[max(0, row - self.viewport.height // 2)]
+        self._left_margin = self._lines.margin_for(row, self._search_text, self.scene.width)
+        return True
 
     def do_up(self) -> None:
         self._scroll(-1)
@@ -229,18 +262,18 @@ class LogView(View):
         self._following = viewport.at_bottom and bool(log and log.at_end)
         if log and lines < 0 and not (viewport.top or log.at_start):
             self._following = False
-            self._ask(Log.earlier)
+            self._request_move(Log.earlier)
         elif log and lines > 0 and viewport.at_bottom and not log.at_end:
-            self._ask(Log.later)
+            self._request_move(Log.later)
 
-    def do_left(self, halves: int = -1) -> None:
-        self._left = max(0, self._left + halves * (self.scene.width // 2))
+    def do_left(self, half_screens: int = -1) -> None:
+        self._left_margin = max(0, self._left_margin + half_screens * (self.scene.width // 2))
         self.redraw()
 
     def do_right(self) -> None:
         in_sight = self._lines.raw[self.viewport.top :][: self.viewport.height]
         if any(
-            cell_len(plain_text(line).expandtabs()) >= self._left + self.scene.width
+            cell_len(plain_text(line).expandtabs()) >= self._left_margin + self.scene.width
             for line in in_sight
         ):
             self.do_left(1)
@@ -248,11 +281,11 @@ class LogView(View):
     def do_first(self) -> None:
         async def first(log: Log) -> None:
             await log.first()
-            self._top_at = 0
+            self._wanted_top = 0
 
         self._following = False
-        self._ask(first)
+        self._request_move(first)
 
     def do_last(self) -> None:
-        self._following, self._left = True, 0
-        self._ask(Log.last)
+        self._following, self._left_margin = True, 0
+        self._request_move(Log.last)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from cluster_tui.model.job import Job
 from cluster_tui.model.job_ids import number_of
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import Selection
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import format_time
 from cluster_tui.render.jobs.table import JobTable, outcome_table
@@ -22,6 +24,14 @@ from cluster_tui.ui.keyboard.table import Scope
 _MOST_NOTICES = 3
 
 
+class _Indexed(NamedTuple):
+    """Caches the search index of the user's jobs, along with what it was built from."""
+
+    jobs: Sequence[Job]
+    snapshot: Snapshot
+    search_index: SearchIndex
+
+
 class MineView(JobListView):
     scope = Scope.MINE
 
@@ -29,9 +39,9 @@ class MineView(JobListView):
         super().__init__()
         self.own_jobs = own_jobs
         self.wanted = ""
-        """The id of a job that the cursor is to go to, once it is listed."""
+        """The cursor goes to the job with this id as soon as that job is listed."""
         self._filter_state = filter_state
-        self._indexed: tuple[object, object, SearchIndex] | None = None
+        self._indexed: _Indexed | None = None
 
     def opened(self) -> None:
         self.own_jobs.watch()
@@ -85,6 +95,8 @@ class MineView(JobListView):
     def _selection(self) -> Selection:
         """Applies the filter to the user's jobs as if they were the cluster's job list."""
         jobs, snapshot = self.all_jobs(), self.scene.selection.snapshot
-        if not (self._indexed and self._indexed[0] is jobs and self._indexed[1] is snapshot):
-            self._indexed = jobs, snapshot, SearchIndex(replace(snapshot, jobs=tuple(jobs)))
-        return self._filter_state.apply(self._indexed[2], self.user)
+        cached = self._indexed
+        if not (cached and cached.jobs is jobs and cached.snapshot is snapshot):
+            index = SearchIndex(replace(snapshot, jobs=tuple(jobs)))
+            cached = self._indexed = _Indexed(jobs, snapshot, index)
+        return self._filter_state.apply(cached.search_index, self.user)

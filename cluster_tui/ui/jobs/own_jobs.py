@@ -15,10 +15,12 @@ from cluster_tui.ui.views.latest import Latest
 
 
 class OwnJobs:
+    """Subscribes to the queue and to accounting while it is watched, and merges their answers."""
+
     def __init__(self, window: Window, monitor: JobMonitor) -> None:
         self.history: History | None = None
         self.failure = ""
-        """The reason why `history` is missing or stale."""
+        """This says why `history` is missing or stale."""
         self._window = window
         self._monitor = monitor
         self._feed = monitor.feed
@@ -29,6 +31,7 @@ class OwnJobs:
         self._unsubscribers: list[Callable[[], None]] = []
         self._is_outdated = False
         self._detailed: tuple[object, object, list[Job]] = None, None, []
+        """This caches the result of `jobs`, after the history and job list that it came from."""
         monitor.on_change = self._outdate
 
     def jobs(self) -> list[Job]:
@@ -36,8 +39,8 @@ class OwnJobs:
         listed, user = self._feed.index.snapshot.jobs, self._feed.cluster.user
         history, listed_before, jobs = self._detailed
         if self.history and not (history is self.history and listed_before is listed):
-            own = [job for job in listed if job.user == user]
-            jobs = latest_first(with_listed_details(self.history.reports, own))
+            listed_of_user = [job for job in listed if job.user == user]
+            jobs = latest_first(with_listed_details(self.history.reports, listed_of_user))
             self._detailed = self.history, listed, jobs
         return jobs
 
@@ -68,14 +71,14 @@ class OwnJobs:
                 await self._ask_queue()
 
     def _outdate(self) -> None:
-        """A change that we know of is shown at once, not with the next poll."""
+        """Asks the queue at once, so that a known change need not wait for the next poll."""
         self._is_outdated = True
         if self._unsubscribers:
             self._window.start(self._ask_queue())
 
     async def _ask_queue(self) -> None:
         if self._queries and self._unsubscribers:
-            with suppress(ClusterTuiError):  # the listener gets to know of it
+            with suppress(ClusterTuiError):  # the listener is called on a failure too
                 await self._feed.cluster.ask(self._queries[0])
 
     def _queue_answered(self) -> None:
@@ -83,7 +86,7 @@ class OwnJobs:
         self._merging.ask(object())
 
     def _accounting_answered(self) -> None:
-        """An old list of the queue would override the newer outcomes, so it is asked for again."""
+        """Merges, but first renews an old list of the queue, which would override the outcomes."""
         assert self._queries
         cluster = self._feed.cluster
         taken_at = cluster.reading(self._queries[0]).taken_at

@@ -26,13 +26,13 @@ class JobPage(View):
     def __init__(
         self, job_id: str, feed: Feed, window: Window, own_jobs: "OwnJobs | None" = None
     ) -> None:
-        """With `own_jobs` the job is one of those, and so has a page after it has ended too."""
+        """Looks the job up in `own_jobs`, if given, so that a job that ended has a page too."""
         super().__init__()
         self._id = job_id
         self._feed, self._window, self._own_jobs = feed, window, own_jobs
         self._job: Job | None = None
         self._waiting_array = ""
-        self._causes: WaitCauses | None = None
+        self._causes_query: WaitCauses | None = None
         self._unsubscribe: Callable[[], None] = lambda: None
 
     def opened(self) -> None:
@@ -79,18 +79,19 @@ class JobPage(View):
         return next(rest, None)
 
     def _watch_causes(self, query: WaitCauses | None) -> None:
+        """Moves the subscription to this query. None ends it."""
         if query and not self._feed.cluster.can_answer(query):
             query = None
-        if query != self._causes:
+        if query != self._causes_query:
             self._unsubscribe()
-            self._causes, self._unsubscribe = query, lambda: None
+            self._causes_query, self._unsubscribe = query, lambda: None
             if query:
                 self._unsubscribe = self._feed.subscribe(query, self._window.work_done)
 
     def _known_causes(self) -> Causes:
         cluster = self._feed.cluster
-        if self._causes is None:
+        if self._causes_query is None:
             return Causes()
-        if error := cluster.reading(self._causes).error:
+        if error := cluster.reading(self._causes_query).error:
             return Causes((clean(f"not known: {error}"),))
-        return cluster.last(self._causes) or Causes()
+        return cluster.last(self._causes_query) or Causes()

@@ -38,9 +38,11 @@ class JobsView(JobListView):
     def click(self, x: int, y: int) -> bool:
         table = self.viewport.sheet
         if y == 0 and isinstance(table, JobTable):
-            if (title := (table.title_at(x) or "").lower()) in list(SortKey):
-                again = title == self.sorting.key
-                self._sort(Sorting(SortKey(title), again and not self.sorting.reverse))
+            title = (table.title_at(x) or "").lower()
+            if title == self.sorting.key:
+                self.do_reverse()
+            elif title in list(SortKey):
+                self._sort(Sorting(SortKey(title)))
             return False
         return super().click(x, y)
 

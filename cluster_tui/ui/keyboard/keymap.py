@@ -25,7 +25,7 @@ _SHOWN = {
     "escape": "esc",
 }
 _SPELLINGS = {shown: name for name, shown in _SHOWN.items()} | {"": "space"}
-_TAKEN_WITH_CTRL = "chijmpqz"  # by the terminal, or for leaving and the palette
+_TAKEN_WITH_CTRL = "chijmpqz"  # taken by the terminal, or for leaving and the palette
 _NAMED = (
     *("space", "backspace", "insert", "delete", "home", "end", "pageup", "pagedown"),
     *("up", "down", "left", "right", "enter", "tab", "escape"),
@@ -41,15 +41,16 @@ class Keymap:
 
     @classmethod
     def of(cls, configuration: Configuration) -> "Keymap":
+        """Returns the table of keys with the user's changes. Raises if one of those is wrong."""
         chosen: dict[str, tuple[str, ...]] = {}
         try:
             for name, words in configuration.preferences().keys.items():
                 if name not in (names := cls().movable()):
                     raise InputError(f"there is no such action; {suggestion(name, names)}")
-                chosen[name] = tuple(dict.fromkeys(map(_spelt, words)))
-            keymap = cls([_moved(key, chosen.get(key.name)) for key in KEYS])
+                chosen[name] = tuple(dict.fromkeys(map(_key_name, words)))
+            keymap = cls([_rebound(key, chosen.get(key.name)) for key in KEYS])
             for name in chosen:
-                for clash in keymap._clashes(name):
+                if clash := next(keymap._clashes(name), None):
                     raise InputError(clash)
         except InputError as error:
             setting = f"keys.{name}"
@@ -57,27 +58,26 @@ class Keymap:
         return keymap
 
     def movable(self) -> dict[str, Key]:
-        """By the names that the settings use."""
-        found: dict[str, Key] = {}
+        """Returns the keys that the user can rebind, by the names that the settings use."""
+        by_name: dict[str, Key] = {}
         for key in sorted(self.keys, key=lambda key: key.scope not in _COMMON):
             if key.name:
-                found.setdefault(key.name, key)
-        return found
+                by_name.setdefault(key.name, key)
+        return by_name
 
     def key_for(self, action: str) -> Key:
         """Returns the key that has this action in every view."""
         return next(key for key in self.keys if key.action == action and key.scope in _COMMON)
 
     def _active(self, scope: Scope, *, read_only: bool = False) -> Sequence[Key]:
-        """A view's own keys stand over the common ones."""
-        keys = [
-            key for key in self._reaching(scope) if key.keys and not (read_only and key.changes)
-        ]
-        own = [key for key in keys if key.scope not in _COMMON]
-        taken = {name for key in own for name in key.keys.split()}
-        return own + [key for key in keys if taken.isdisjoint(key.keys.split())]
+        """Returns the keys that act in a scope. A view's own keys override the common ones."""
+        keys = [key for key in self._keys_in(scope) if key.keys and not (read_only and key.changes)]
+        specific = [key for key in keys if key.scope not in _COMMON]
+        taken = {name for key in specific for name in key.keys.split()}
+        return specific + [key for key in keys if taken.isdisjoint(key.keys.split())]
 
-    def _reaching(self, scope: Scope) -> list[Key]:
+    def _keys_in(self, scope: Scope) -> list[Key]:
+        """Returns the scope's own keys and those that it inherits."""
         scopes = [scope]
         if scope in _WITH_JOBS:
             scopes.append(Scope.JOB)
@@ -89,8 +89,9 @@ class Keymap:
         return keys
 
     def _clashes(self, name: str) -> Iterator[str]:
+        """Yields a message for each new key of this action that already has another meaning."""
         for scope in Scope:
-            keys = self._reaching(scope)
+            keys = self._keys_in(scope)
             usual = {word for key in KEYS if key.name == name for word in key.keys.split()}
             chosen = {word for key in keys if key.name == name for word in key.keys.split()}
             for other in (key for key in keys if key.name != name):
@@ -102,32 +103,35 @@ class Keymap:
 
 
 class DashboardOptions(NamedTuple):
-    """What the user's settings say about the dashboard."""
+    """Holds what the user's settings say about the dashboard."""
 
     preferences: Preferences
     keymap: Keymap
     short_headers: bool
     file: Path
-    """The settings file in which the user would change them."""
+    """The user would change the options in this settings file."""
 
 
-def _moved(key: Key, words: Sequence[str] | None) -> Key:
+def _rebound(key: Key, words: Sequence[str] | None) -> Key:
     if words is None or list(words) == key.keys.split():
         return key
     shown = " ".join(_SHOWN.get(word, word) for word in words)
     return key._replace(keys=" ".join(words), shown=shown)
 
 
-def _spelt(word: str) -> str:
+def _key_name(word: str) -> str:
+    """Returns Textual's name for a key as the user spelt it. Raises if it cannot be bound."""
     name = word.strip()
     if len(name) > 1:
         name = re.sub(r"^(?:ctrl|control|c)[-+]|^\^", "ctrl+", name.lower().replace(" ", ""))
-    name = _SPELLINGS.get(name, name) if word else word
+    if word:  # a blank means the space key, but an empty text does not
+        name = _SPELLINGS.get(name, name)
     if (len(name) == 1 and name.isprintable()) or name in _NAMED:
         return name
     if re.fullmatch(rf"ctrl\+[{_TAKEN_WITH_CTRL}]", name):
         raise InputError(f"{name} is taken by the terminal or the program")
-    hint = suggestion(name, (each for each in _NAMED if "+" not in each or each[-1] == name[-1:]))
+    candidates = (known for known in _NAMED if "+" not in known or known[-1] == name[-1:])
+    hint = suggestion(name, candidates)
     if not hint.endswith("?"):
         hint = "write one character, or a name such as f5, ctrl+r or pagedown"
     raise InputError(f'"{word}" is not a key; {hint}')

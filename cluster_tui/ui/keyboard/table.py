@@ -7,6 +7,8 @@ from cluster_tui.model.about import Capability
 
 
 class Scope(Enum):
+    """Names where a key acts. The value is the title of its section on the help page."""
+
     EVERYWHERE = "Everywhere"
     MOVING = "Moving"
     NODES = "Nodes"
@@ -32,24 +34,29 @@ class Scope(Enum):
 class Key(NamedTuple):
     scope: Scope
     keys: str
-    """Characters, or Textual's names for other keys; separated by spaces."""
+    """Spaces separate the keys, each of which is a character or Textual's name for a key."""
     shown: str
     action: str
     help: str
     footer: str = ""
     changes: bool = False
-    """It leads to a change of the cluster, so read-only takes it away."""
+    """The key leads to a change of the cluster, so read-only mode removes it."""
 
     @property
     def name(self) -> str:
-        """In the settings, where it moves all keys of that name. Empty if it cannot be moved."""
+        """Returns the name under which the settings rebind the key, or "" if it is fixed.
+
+        Keys that share a name are rebound together.
+        """
         usual = "" if self.scope in TYPING else _NAMES.get(self.action, self.action)
         return _NAMES.get((self.scope, self.action), usual)
 
     @property
     def needs(self) -> frozenset[Capability]:
         """Returns what a cluster must be capable of, for the key to be offered there."""
-        return frozenset(each for each, actions in _NEEDS.items() if self.action in actions.split())
+        return frozenset(
+            capability for capability, actions in _NEEDS.items() if self.action in actions.split()
+        )
 
 
 KEYS = (
@@ -164,7 +171,7 @@ _NEEDS = {
     Capability.SUBMIT: "show_submit submit_here submit_slot resubmit edit_again",
     Capability.FOLLOW: "show_mine log cancel hold release resubmit edit_again",
 }
-# Those on enter, esc and tab, and those that messages name.
+# These actions cannot be rebound: they are on enter, esc or tab, or a message names their key.
 _FIXED = "open review edit_request back confirm undo save_preset log_in notices palette"
 _NAMES: dict[str | tuple[Scope, str], str] = {
     **dict.fromkeys(_FIXED.split(), ""),

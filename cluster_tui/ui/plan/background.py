@@ -17,7 +17,7 @@ from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.views.latest import Latest
 
-_UNNOTICED = 0.15  # seconds; what is finished by then is shown at once, not part by part
+_PARTIAL_AFTER = 0.15  # seconds; a plan that is finished sooner is shown whole, not in stages
 
 
 class _PlanInput(NamedTuple):
@@ -25,48 +25,48 @@ class _PlanInput(NamedTuple):
     feeds: tuple[Feed, ...]
     snapshots: tuple[Snapshot, ...]
     absent: tuple[str, ...]
-    """The clusters that it is also about, but that have not answered."""
+    """The request is also about these clusters, but they have not answered."""
 
 
 class BackgroundPlanner:
     def __init__(self, window: Window, feeds: Sequence[Feed]) -> None:
         self.plan: Plan | None = None
-        """The latest that could be made."""
+        """This is the latest plan that could be made."""
         self.problem: ClusterTuiError | None = None
-        """Why that is not for the latest request."""
+        """This says why `plan` does not answer the latest request."""
         self.planners: list[Planner] = []
         self._feeds = feeds
-        self._known: dict[Feed, Planner] = {}
+        self._planner_by_feed: dict[Feed, Planner] = {}
         self._window = window
         self._latest: Latest[_PlanInput] = Latest(window, self._work)
-        self._typed_request: TypedRequest | None = None  # that `plan` answers
+        self._typed_request: TypedRequest | None = None  # the request that `plan` answers
 
-    def ask(self, typed_request: TypedRequest, here: Feed) -> None:
-        """About this cluster, unless the request names others."""
+    def ask(self, typed_request: TypedRequest, current: Feed) -> None:
+        """Plans on the current cluster, or on all if the request names another or all of them."""
         names = set(
             re.split(r"[,:\s]+", f"{typed_request.resources},{typed_request.subnet}".lower())
         )
-        others = {feed.index.snapshot.name.lower() for feed in self._feeds if feed is not here}
-        among = self._feeds if names & {*EVERYTHING, *others} else [here]
-        feeds = tuple(filter(is_ready, among))
-        absent = tuple(feed.index.snapshot.name for feed in among if feed not in feeds)
-        question = _PlanInput(
+        others = {feed.index.snapshot.name.lower() for feed in self._feeds if feed is not current}
+        wanted = self._feeds if names & {*EVERYTHING, *others} else [current]
+        feeds = tuple(filter(is_ready, wanted))
+        absent = tuple(feed.index.snapshot.name for feed in wanted if feed not in feeds)
+        plan_input = _PlanInput(
             typed_request, feeds, tuple(feed.index.snapshot for feed in feeds), absent
         )
         before = self._latest.request
-        if question != before:
+        if plan_input != before:
             if not (before and set(feeds) & set(before.feeds)):
                 self.plan = self.problem = None
-            self._latest.ask(question)
+            self._latest.ask(plan_input)
 
     def ask_again(self) -> None:
-        if question := self._latest.request:
-            self._latest.ask(question._replace())  # a copy, so that the old one is abandoned
+        if plan_input := self._latest.request:
+            self._latest.ask(plan_input._replace())  # a copy, so that the old one is abandoned
 
     @property
     def absent(self) -> tuple[str, ...]:
-        question = self._latest.request
-        return question.absent if question and question.feeds else ()
+        plan_input = self._latest.request
+        return plan_input.absent if plan_input and plan_input.feeds else ()
 
     @property
     def is_current(self) -> bool:
@@ -76,44 +76,46 @@ class BackgroundPlanner:
         await self._latest.answered()
 
     async def planner_of(self, feed: Feed) -> Planner:
-        if feed not in self._known:
-            self._known.setdefault(feed, await Planner.open(feed.cluster))
-        return self._known[feed]
+        if feed not in self._planner_by_feed:
+            self._planner_by_feed.setdefault(feed, await Planner.open(feed.cluster))
+        return self._planner_by_feed[feed]
 
     async def publish(self) -> None:
-        """A booking polls by itself; the views must learn of it."""
-        for feed, planner in list(self._known.items()):
+        """Passes on to the views the snapshots that a booking has polled by itself."""
+        for feed, planner in list(self._planner_by_feed.items()):
             if planner.cluster.snapshot is not feed.index.snapshot:
                 await feed.publish(planner.cluster.snapshot)
 
-    async def _work(self, question: _PlanInput) -> None:
+    async def _work(self, plan_input: _PlanInput) -> None:
         try:
-            if question.feeds:
-                await self._answer(question)
+            if plan_input.feeds:
+                await self._answer(plan_input)
         except ClusterTuiError as error:
-            if self._latest.accept(question):
+            if self._latest.accept(plan_input):
                 self.problem = error
 
-    async def _answer(self, question: _PlanInput) -> None:
-        planners = [await self.planner_of(feed) for feed in question.feeds]
+    async def _answer(self, plan_input: _PlanInput) -> None:
+        planners = [await self.planner_of(feed) for feed in plan_input.feeds]
         shown_at = time.monotonic()
 
         def stages() -> Iterator[Plan]:
             request = without_absent(
-                question.typed_request.request(*clock(planners)), question.absent
+                plan_input.typed_request.request(*clock(planners)), plan_input.absent
             )
             yield from plans(calendars_for(planners, request), request)
 
-        each = stages()
-        # After a poll the old answer, which is whole, stays until the new one is.
-        again = self.plan and self.plan.finished and self._typed_request == question.typed_request
-        while plan := await asyncio.to_thread(next, each, None):
-            if question is not self._latest.request:
+        remaining_stages = stages()
+        # After a poll, the finished plan for the same request stays until the new one is finished.
+        keeps_old = (
+            self.plan and self.plan.finished and self._typed_request == plan_input.typed_request
+        )
+        while plan := await asyncio.to_thread(next, remaining_stages, None):
+            if plan_input is not self._latest.request:
                 return
-            if plan.finished or (not again and time.monotonic() - shown_at > _UNNOTICED):
-                self._latest.accept(question)
+            if plan.finished or (not keeps_old and time.monotonic() - shown_at > _PARTIAL_AFTER):
+                self._latest.accept(plan_input)
                 self.plan, self.problem, self.planners = plan, None, planners
-                self._typed_request, shown_at = question.typed_request, time.monotonic()
+                self._typed_request, shown_at = plan_input.typed_request, time.monotonic()
                 self._window.work_done()
 
 

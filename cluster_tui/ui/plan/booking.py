@@ -29,8 +29,8 @@ from cluster_tui.ui.views.confirm import ConfirmView, Stage
 
 
 class _BookingView(ConfirmView):
-    def __init__(self, planning: BackgroundPlanner, window: Window) -> None:
-        self._planning = planning
+    def __init__(self, background_planner: BackgroundPlanner, window: Window) -> None:
+        self._background_planner = background_planner
         super().__init__(window)
 
     def offers(self, action: str) -> bool:
@@ -41,18 +41,22 @@ class BookView(_BookingView):
     question = "Book this slot? y books it, esc goes back"
     working = "Checking it again, and booking…"
 
-    def __init__(self, planning: BackgroundPlanner, window: Window, subject: Subject) -> None:
+    def __init__(
+        self, background_planner: BackgroundPlanner, window: Window, subject: Subject
+    ) -> None:
         self._subject = subject
-        super().__init__(planning, window)
+        super().__init__(background_planner, window)
 
     async def prepare(self) -> None:
-        planning = self._planning
-        await planning.answered()  # the last letters of the request may have come with this key
-        if planning.problem or not (plan := planning.plan):
-            raise planning.problem or RefusedError("there is no plan")
+        background_planner = self._background_planner
+        await background_planner.answered()  # the request's last letters may be new
+        if background_planner.problem:
+            raise background_planner.problem
+        if not (plan := background_planner.plan):
+            raise RefusedError("there is no plan")
         if not (slot := plan.slot_named(self._subject.name)):
             raise RefusedError(f"there is no slot. {plan.cause}")
-        self._proposal = await propose(planning.planners, slot, plan.request.details)
+        self._proposal = await propose(background_planner.planners, slot, plan.request.details)
         self._facts = list(proposal_facts(self._proposal))
         self._proposal.check_live()
 
@@ -60,14 +64,14 @@ class BookView(_BookingView):
         try:
             self._outcome = list(booked_facts(await book(self._proposal)))
         except SlotLostError as error:
-            await self._planning.publish()
-            self._planning.ask_again()
+            await self._background_planner.publish()
+            self._background_planner.ask_again()
             self._subject, self._facts = FIRST_SLOT, []
             await self.prepare()
             self._facts.insert(0, ("Changed", f"{error}. This is the next slot.", styles.WARNING))
             return Stage.ASKING
         finally:
-            await self._planning.publish()
+            await self._background_planner.publish()
         return Stage.OVER
 
 
@@ -76,21 +80,23 @@ class CancelView(_BookingView):
     working = "Cancelling…"
 
     def __init__(
-        self, planning: BackgroundPlanner, window: Window, monitor: JobMonitor, booking: Booking
+        self,
+        background_planner: BackgroundPlanner,
+        window: Window,
+        monitor: JobMonitor,
+        booking: Booking,
     ) -> None:
         self._monitor, self._booking = monitor, booking
-        super().__init__(planning, window)
+        super().__init__(background_planner, window)
 
     async def prepare(self) -> None:
-        planner = self._planner = await self._planning.planner_of(self._monitor.feed)
+        planner = self._planner = await self._background_planner.planner_of(self._monitor.feed)
         row = booking_row(planner.name, self._booking, planner.now)
         commands = await release_commands(planner, self._booking)
+        cells = zip(BOOKING_TITLES, row, strict=True)
         self._facts = [
-            *(
-                (t.capitalize(), cell, styles.PLAIN)
-                for t, cell in zip(BOOKING_TITLES, row, strict=True)
-            ),
-            *(("Runs", each, styles.ACCENT) for each in commands),
+            *((title.capitalize(), cell, styles.PLAIN) for title, cell in cells),
+            *(("Runs", command, styles.ACCENT) for command in commands),
             *sharing_facts(self._booking),
         ]
         planner.check_live()
@@ -98,9 +104,10 @@ class CancelView(_BookingView):
     async def carry_out(self) -> Stage:
         try:
             await release(self._planner, self._booking)
-            self._monitor.told_of([self._booking.id] * self._booking.as_job)
+            if self._booking.as_job:
+                self._monitor.skip_announcing([self._booking.id])
         finally:
-            await self._planning.publish()
+            await self._background_planner.publish()
         self._outcome = [("Cancelled", self._booking.id, styles.FREE)]
         return Stage.OVER
 
@@ -111,28 +118,29 @@ class BookingsView(View):
     def __init__(self, feeds: Sequence[Feed]) -> None:
         super().__init__()
         self._feeds = feeds
-        self.own: dict[Subject, tuple[Feed, Booking]] = {}
+        self.bookings: dict[Subject, tuple[Feed, Booking]] = {}
 
     def draw(self) -> Sheet:
-        self.own = {
-            Subject(SubjectKind.BOOKING, f"{feed.index.snapshot.name}:{booking.id}"): (
-                feed,
-                booking,
-            )
-            for feed in self._feeds
-            for booking in bookings_of(feed.index.snapshot, feed.cluster.user)
-        }
+        self.bookings = {}
+        for feed in self._feeds:
+            snapshot = feed.index.snapshot
+            for booking in bookings_of(snapshot, feed.cluster.user):
+                subject = Subject(SubjectKind.BOOKING, f"{snapshot.name}:{booking.id}")
+                self.bookings[subject] = feed, booking
         page = Page(self.scene.width)
         page.title("My reservations")
-        rows = [booking_row(f.index.snapshot.name, h, self.scene.now) for f, h in self.own.values()]
+        rows = [
+            booking_row(feed.index.snapshot.name, booking, self.scene.now)
+            for feed, booking in self.bookings.values()
+        ]
         if rows:
-            page.table(BOOKING_TITLES, rows, list(self.own))
+            page.table(BOOKING_TITLES, rows, list(self.bookings))
         snapshots = (feed.index.snapshot for feed in self._feeds)
-        if silent := [each.name for each in snapshots if not each.has(JOBS)]:
+        if silent := [snapshot.name for snapshot in snapshots if not snapshot.has(JOBS)]:
             page.text(f"Not known on {', '.join(silent)}: no answer has come.", styles.WARNING)
         elif not rows:
             page.text("None. In the plan view, enter on a slot books it.", styles.FAINT)
         return page
 
     def offers(self, action: str) -> bool:
-        return bool(self.own) if action == "open" else action not in ("mine", "edit_filter")
+        return bool(self.bookings) if action == "open" else action not in ("mine", "edit_filter")

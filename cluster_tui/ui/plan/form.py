@@ -33,9 +33,9 @@ _FIELDS = (
     FormField("program", "Program", "none", "A command to run in the slot"),
     FormField("options", "Options", "", "More for the booking command"),
 )
-_WITH_NETWORKS = ("vlan", "subnet", "queue")
+_NETWORK_FIELDS = ("vlan", "subnet", "queue")
 _MODES = {"max": "max", "all": "date"}
-_OF_A_PLACE = (
+_PLACEMENT_FIELDS = (
     "nodes",
     "cores",
     "memory",
@@ -54,23 +54,28 @@ class PlanForm(Form):
         super().__init__(_FIELDS)
 
     def fit_to(self, snapshot: Snapshot) -> None:
-        """A field that the cluster has no use for goes, unless something is typed in it."""
+        """Hides the fields that the cluster has no use for, unless something is typed in them."""
         self.fields = [
             field
             for field in _FIELDS
-            if snapshot.networks or field.key not in _WITH_NETWORKS or self.texts[field.key]
+            if snapshot.networks or field.key not in _NETWORK_FIELDS or self.texts[field.key]
         ]
-        self.field = self.field if self.field in self.fields else self.fields[0]
+        if self.field not in self.fields:
+            self.field = self.fields[0]
 
     def aim_at(self, partition: str, node: str) -> None:
-        self.texts |= dict.fromkeys(_OF_A_PLACE, "") | {"partition": partition, "resources": node}
+        """Clears the fields that say how much and where, and asks for this partition and node."""
+        self.texts |= dict.fromkeys(_PLACEMENT_FIELDS, "") | {
+            "partition": partition,
+            "resources": node,
+        }
 
     def typed_request(self) -> TypedRequest:
         typed_request = TypedRequest(**self.texts)
         if mode := _MODES.get(typed_request.nodes.strip().lower()):
             return replace(typed_request, nodes="", mode=mode)
-        counted = typed_request.nodes.strip() or ":" in typed_request.resources
-        return typed_request if counted else replace(typed_request, nodes="1")
+        has_count = typed_request.nodes.strip() or ":" in typed_request.resources
+        return typed_request if has_count else replace(typed_request, nodes="1")
 
     def label_of(self, key: str) -> str:
         return next((field.label for field in _FIELDS if field.key == key), key)

@@ -23,7 +23,7 @@ from cluster_tui.ui.views.base import FormView, Scene
 _WIDE = 120
 
 
-class _Window(NamedTuple):
+class _TimeWindow(NamedTuple):
     start: int
     scale: int
 
@@ -32,21 +32,23 @@ class PlanView(FormView):
     scope, editing_scope = Scope.PLAN, Scope.FORM
     form: PlanForm
 
-    def __init__(self, planning: BackgroundPlanner) -> None:
+    def __init__(self, background_planner: BackgroundPlanner) -> None:
         super().__init__(PlanForm())
-        self._planning = planning
-        self._window: _Window | None = None  # until the user pans or zooms, it follows the slot
+        self._background_planner = background_planner
+        self._time_window: _TimeWindow | None = None  # None follows the slot
         self._charts_only = False
 
     @property
     def form_width(self) -> int:
-        return 0 if self._charts_only else 36 if self.scene.width >= _WIDE else 24
+        if self._charts_only:
+            return 0
+        return 36 if self.scene.width >= _WIDE else 24
 
     def draw(self) -> Sheet:
-        width, plan = self.scene.width - self.form_width, self._planning.plan
+        width, plan = self.scene.width - self.form_width, self._background_planner.plan
         if plan:
             return PlanSheet(
-                plan, width, self._window, tall=self.scene.tall, brief=self._charts_only
+                plan, width, self._time_window, tall=self.scene.tall, brief=self._charts_only
             )
         selection = self.scene.selection
         if not selection.snapshot.has(NODES):
@@ -56,25 +58,24 @@ class PlanView(FormView):
         return message("" if self._problem() else "Working it out…", width)
 
     def request_changed(self) -> None:
-        self._window = None
+        self._time_window = None
         self.viewport.rewind()
 
     def form_lines(self) -> list[Line]:
-        problem = self._planning.problem
+        problem = self._background_planner.problem
         faults = {problem.field: ""} if isinstance(problem, RequestError) else {}
         return self.form.lines(self.form_width, faults, editing=self.editing)
 
     def _problem(self) -> str:
-        problem = self._planning.problem
+        problem = self._background_planner.problem
         if isinstance(problem, RequestError):
             return f"{self.form.label_of(problem.field)}: {problem}"
         return str(problem or "")
 
     def above(self) -> list[Line]:
-        absent = ", ".join(self._planning.absent)
-        return (
-            [span(f" Left out, for want of an answer: {absent}", styles.WARNING)] if absent else []
-        )
+        if absent := ", ".join(self._background_planner.absent):
+            return [span(f" Left out, for want of an answer: {absent}", styles.WARNING)]
+        return []
 
     def below(self) -> list[Line]:
         sheet, viewport = self.viewport.sheet, self.viewport
@@ -97,22 +98,23 @@ class PlanView(FormView):
 
     def do_open(self) -> Subject | None:
         sheet, subject = self.viewport.sheet, super().do_open()
-        if self._problem() and self._planning.is_current:
+        if self._problem() and self._background_planner.is_current:
             return None
         if isinstance(sheet, PlanSheet) and subject and subject in sheet.alternatives:
             self.form.texts |= sheet.alternatives[subject].changes
             self.request_changed()
             return None
-        # A key that comes with the request's last letters means the slot that they will give.
-        return subject if self._planning.is_current else subject or FIRST_SLOT
+        if self._background_planner.is_current:
+            return subject
+        return subject or FIRST_SLOT  # the key came with the last letters, so the plan is to come
 
     def slot_name(self) -> str:
-        """Of the slot under the cursor, or of the first that the request will give."""
-        subject = self.viewport.subject if self._planning.is_current else FIRST_SLOT
+        """Names the slot under the cursor, or the first slot of a plan that is still to come."""
+        subject = self.viewport.subject if self._background_planner.is_current else FIRST_SLOT
         return subject.name if subject and subject.kind is SubjectKind.SLOT else ""
 
     def start_work(self, feed: Feed) -> None:
-        self._planning.ask(self.form.typed_request(), feed)
+        self._background_planner.ask(self.form.typed_request(), feed)
 
     def show(self, scene: Scene) -> None:
         self.form.fit_to(scene.selection.snapshot)
@@ -129,7 +131,7 @@ class PlanView(FormView):
             self.do_charts()
 
     def do_up(self) -> None:
-        """The rows of nodes scroll back before the cursor moves."""
+        """Scrolls the rows of nodes back before it moves the cursor."""
         viewport = self.viewport
         if viewport.cursor and viewport.top > viewport.sheet.tops[0]:
             viewport.scroll_to(viewport.top - 1)
@@ -148,19 +150,19 @@ class PlanView(FormView):
 
     def do_left(self, quarters: int = -1) -> None:
         if axis := self._axis():
-            self._look(axis.start + quarters * (axis.width // 4) * axis.scale, axis.scale)
+            self._show_window(axis.start + quarters * (axis.width // 4) * axis.scale, axis.scale)
 
     def do_right(self) -> None:
         self.do_left(1)
 
     def do_zoom(self, step: int = 1) -> None:
-        """The slot stays where it is on the screen, if it is there."""
+        """Zooms the time axis. A slot that is on the screen keeps its place there."""
         sheet = self.viewport.sheet
         if (axis := self._axis()) and isinstance(sheet, PlanSheet):
             scale = SCALES[min(max(0, SCALES.index(axis.scale) + step), len(SCALES) - 1)]
             slot = sheet.chosen(self.viewport.cursor)[0]
             pivot = slot.start if slot and axis.start <= slot.start < axis.end else axis.start
-            self._look(pivot - (pivot - axis.start) * scale // axis.scale, scale)
+            self._show_window(pivot - (pivot - axis.start) * scale // axis.scale, scale)
 
     def do_zoom_in(self) -> None:
         self.do_zoom(-1)
@@ -169,7 +171,9 @@ class PlanView(FormView):
         sheet = self.viewport.sheet
         return sheet.axis(self.viewport.cursor) if isinstance(sheet, PlanSheet) else None
 
-    def _look(self, start: int, scale: int) -> None:
-        if plan := self._planning.plan:
-            self._window = _Window(min(max(start, plan.calendars[0].now), plan.request.end), scale)
+    def _show_window(self, start: int, scale: int) -> None:
+        if plan := self._background_planner.plan:
+            self._time_window = _TimeWindow(
+                min(max(start, plan.calendars[0].now), plan.request.end), scale
+            )
             self.redraw()

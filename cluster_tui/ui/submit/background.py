@@ -26,57 +26,60 @@ class _DraftInput(NamedTuple):
 
 
 class BackgroundComposer:
-    def __init__(self, window: Window, planning: BackgroundPlanner) -> None:
+    def __init__(self, window: Window, background_planner: BackgroundPlanner) -> None:
         self.draft: Draft | None = None
-        self.dialect: FormRules | None = None
+        self.form_rules: FormRules | None = None
         self.estimate: Plan | None = None
         self.failure = ""
         self._window = window
-        self._planning = planning
+        self._background_planner = background_planner
         self._composing: Latest[_DraftInput] = Latest(window, self._compose)
         self._estimating: Latest[tuple[_DraftInput, Draft]] = Latest(window, self._estimate)
         self._estimated: tuple[object, Snapshot] | None = None
-        """The sizes of the job, and the snapshot, that `estimate` is for."""
+        """`estimate` was made for these sizes of the job, on this snapshot."""
 
     @property
     def is_current(self) -> bool:
         return self._composing.is_answered
 
     def ask(self, values: Mapping[str, str], monitor: JobMonitor, *, again: bool = False) -> None:
-        question = _DraftInput(values, monitor, monitor.feed.index.snapshot)
+        """Composes the job if the form or the snapshot has changed, or in any case if `again`."""
+        draft_input = _DraftInput(values, monitor, monitor.feed.index.snapshot)
         before = self._composing.request
-        if NODES in question.snapshot.readings and (again or question != before):
+        if NODES in draft_input.snapshot.readings and (again or draft_input != before):
             if before and before.monitor is not monitor:
-                self.draft = self.dialect = self.estimate = None
-            self._composing.ask(question)
+                self.draft = self.form_rules = self.estimate = None
+            self._composing.ask(draft_input)
 
     async def answered(self) -> None:
         await self._composing.answered()
 
-    async def _compose(self, question: _DraftInput) -> None:
+    async def _compose(self, draft_input: _DraftInput) -> None:
         try:
-            session = await question.monitor.session()
-            session.share_planner(await self._planning.planner_of(question.monitor.feed))
-            self.dialect = await session.dialect()
-            draft, failure = await compose(session, *JobRequest.read(question.values)), ""
+            session = await draft_input.monitor.session()
+            planner = await self._background_planner.planner_of(draft_input.monitor.feed)
+            session.share_planner(planner)
+            self.form_rules = await session.dialect()
+            draft, failure = await compose(session, *JobRequest.read(draft_input.values)), ""
         except ClusterTuiError as error:
             draft, failure = None, str(error)
-        if self._composing.accept(question):
+        if self._composing.accept(draft_input):
             self.draft, self.failure = draft, failure
             if draft:
-                self._estimating.ask((question, draft))
+                self._estimating.ask((draft_input, draft))
 
     async def _estimate(self, composed: tuple[_DraftInput, Draft]) -> None:
-        """Estimating can take seconds, so the script is shown without waiting for it."""
-        question, draft = composed
+        """Estimates the start. That can take seconds, so the script is shown without waiting."""
+        draft_input, draft = composed
         sizes = draft.job.model_dump(include=SIZING)
-        if (sizes, question.snapshot) == self._estimated:
+        if (sizes, draft_input.snapshot) == self._estimated:
             return
         if not self._estimated or self._estimated[0] != sizes:
             self.estimate = None
             self._window.work_done()
-        self._estimated = sizes, question.snapshot
-        with suppress(ClusterTuiError):  # the draft has that among its doubts
-            if question.snapshot.has(JOBS):
-                admission = await (await question.monitor.session()).admission()
+        self._estimated = sizes, draft_input.snapshot
+        with suppress(ClusterTuiError):  # the draft's doubts already report the error
+            if draft_input.snapshot.has(JOBS):
+                session = await draft_input.monitor.session()
+                admission = await session.admission()
                 self.estimate = await asyncio.to_thread(admission.estimate, draft.job)

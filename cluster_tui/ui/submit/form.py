@@ -57,7 +57,7 @@ _FOLDED = (
     FormField("mail_events", "Mail on", "end,fail", "begin, end, fail or all"),
     FormField("extra", "Extra", "none", "More directives, as the scheduler takes them"),
 )
-_OF_A_PLACE = ("partition", "hosts", "nodes", "exclusive", "start")
+_PLACEMENT_FIELDS = ("partition", "hosts", "nodes", "exclusive", "start")
 _MOST_CHOICES = 50
 
 
@@ -68,7 +68,7 @@ class JobForm(Form):
         super().__init__([*_COMMON, *_FOLDED])
         self.unfolded = False
         self.draft: Draft | None = None
-        self._before = self.texts
+        self._undo_texts = self.texts
         self._hidden = 0
         self._choices: dict[str, list[str]] = {}
         self._cluster: tuple[Snapshot, FormRules] | None = None
@@ -79,85 +79,103 @@ class JobForm(Form):
         return {key: text.replace(NEWLINE, "\n") for key, text in self.texts.items() if text}
 
     def replace(self, values: Mapping[str, str]) -> None:
-        """One step, which can be undone."""
-        typed = {key: values.get(key, "").replace("\n", NEWLINE) for key in self.texts}
-        self._before, self.texts = self.texts, {k: clean(t.expandtabs(4)) for k, t in typed.items()}
+        """Replaces the text of all fields, in one step that can be undone."""
+        texts = {
+            key: clean(values.get(key, "").replace("\n", NEWLINE).expandtabs(4))
+            for key in self.texts
+        }
+        self._undo_texts, self.texts = self.texts, texts
 
     def place(self, values: Mapping[str, str]) -> None:
-        """From a node or a slot. What says nothing about where or when stays."""
-        self.replace(self.values | dict.fromkeys(_OF_A_PLACE, "") | dict(values))
+        """Takes where and when to run from a node or a slot. The other fields are kept."""
+        self.replace(self.values | dict.fromkeys(_PLACEMENT_FIELDS, "") | dict(values))
 
     def undo(self) -> None:
-        self._before, self.texts = self.texts, self._before
+        self._undo_texts, self.texts = self.texts, self._undo_texts
 
-    def fit_to(self, dialect: FormRules | None, snapshot: Snapshot | None = None) -> None:
-        """A field that the scheduler lacks goes, unless something is typed in it."""
+    def fit_to(self, rules: FormRules | None, snapshot: Snapshot | None = None) -> None:
+        """Hides the fields that are folded or that the scheduler lacks, unless they hold text."""
         faults = self.draft.problems.keys() | self.draft.doubts.keys() if self.draft else set()
         offered = [
-            field._replace(label=dialect.labels.get(field.key, field.label)) if dialect else field
+            field._replace(label=rules.labels.get(field.key, field.label)) if rules else field
             for field in (*_COMMON, *_FOLDED)
-            if not dialect or field.key in dialect.fields or self.texts[field.key]
+            if not rules or field.key in rules.fields or self.texts[field.key]
         ]
         in_sight = {self.field.key, *faults, *(field.key for field in _COMMON)}
         self.fields = [
-            f for f in offered if self.unfolded or f.key in in_sight or self.texts[f.key]
+            field
+            for field in offered
+            if self.unfolded or field.key in in_sight or self.texts[field.key]
         ]
         self._hidden = len(offered) - len(self.fields)
         self.go_to(self.field.key)
-        if dialect and snapshot and self._cluster != (snapshot, dialect):
-            self._cluster, self._choices = (snapshot, dialect), {}
+        if rules and snapshot and self._cluster != (snapshot, rules):
+            self._cluster, self._choices = (snapshot, rules), {}
 
     def step(self, fields: int) -> None:
-        """Past the last field, the others unfold."""
+        """Moves to another field. A step past the last one unfolds the hidden fields."""
         if self._hidden and fields > 0 and self.field is self.fields[-1]:
             self.unfolded, self.field = True, _COMMON[-1]
             self.fit_to(self._cluster[1] if self._cluster else None)
         super().step(fields)
 
     def default(self, field: FormField) -> str:
-        """What we chose is shown where it would be typed."""
+        """Returns the placeholder, which is the value that we chose if we chose one."""
         chosen = getattr(self.draft.job, field.key) if self.draft else ""
         if chosen and field.key in ("partition", "name", "directory", "output"):
             return clean(chosen)
-        own = self.texts["script"] and field.key not in ("command", "modules")
-        return "as the script says" if own else field.default
+        is_up_to_script = self.texts["script"] and field.key not in ("command", "modules")
+        return "as the script says" if is_up_to_script else field.default
 
     def choices(self) -> Sequence[str]:
         key = self.field.key
         if key not in self._choices and self._cluster:
-            snapshot, dialect = self._cluster
-            self._choices[key] = _choices(key, snapshot, dialect)[:_MOST_CHOICES]
+            snapshot, rules = self._cluster
+            self._choices[key] = _choices(key, snapshot, rules)[:_MOST_CHOICES]
         return self._choices.get(key, ())
 
     def hint(self) -> str:
-        own = self._cluster[1].constraint_hint if self._cluster else ""
-        listed = f"Here: {', '.join(self.choices())}. " * bool(self.choices())
-        return listed + (self.field.hint or own)
+        constraint_hint = self._cluster[1].constraint_hint if self._cluster else ""
+        hint = self.field.hint or constraint_hint
+        if choices := self.choices():
+            return f"Here: {', '.join(choices)}. {hint}"
+        return hint
 
     def lines(self, width: int, faults: Mapping[str, str], *, editing: bool) -> list[Line]:
         lines = super().lines(width, faults, editing=editing)
-        key = "tab past the last" if editing else "folded away"
-        return lines + [span(f" {self._hidden} more: {key}", styles.FAINT)] * bool(self._hidden)
+        if self._hidden:
+            advice = "tab past the last" if editing else "folded away"
+            lines.append(span(f" {self._hidden} more: {advice}", styles.FAINT))
+        return lines
 
 
-def _choices(key: str, snapshot: Snapshot, dialect: FormRules) -> list[str]:
-    identity = dialect.identity
-    nodes, own = snapshot.nodes, identity.memberships.get(key)
+def _choices(key: str, snapshot: Snapshot, rules: FormRules) -> list[str]:
+    identity = rules.identity
+    nodes, memberships = snapshot.nodes, identity.memberships.get(key)
     match key:
         case "partition":
-            every = snapshot.partition_by_name.values()
-            return [each.name for each in every if identity.admitted_to(each) is not False]
+            return [
+                partition.name
+                for partition in snapshot.partition_by_name.values()
+                if identity.admitted_to(partition) is not False
+            ]
         case "account" | "qos":
             used = (getattr(job, key) for job in snapshot.jobs if job.user == identity.user)
-            return list(own or sorted(set(filter(None, used))))
+            return list(memberships or sorted(set(filter(None, used))))
         case "gpus":
             types = {gpus.type for node in nodes for gpus in node.gpus if gpus.type}
             return [f"{name}:1" for name in sorted(types)]
-        case "constraint" if dialect.by_features:
+        case "constraint" if rules.by_features:
             return sorted(set().union(*{node.features for node in nodes}))
         case "reservation":
-            usable = (each for each in snapshot.reservations if not each.maintenance)
-            return [each.id for each in usable if identity.user in each.owners or not each.owners]
+            usable = (
+                reservation for reservation in snapshot.reservations if not reservation.maintenance
+            )
+            return [
+                reservation.id
+                for reservation in usable
+                if identity.user in reservation.owners or not reservation.owners
+            ]
         case "exclusive" | "scratch":
             return ["yes"]
     return []

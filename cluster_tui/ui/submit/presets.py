@@ -1,4 +1,4 @@
-"""The list of presets, of which one fills the form."""
+"""The page that lists the presets, and fills the form with one."""
 
 from collections.abc import Callable
 
@@ -17,10 +17,12 @@ from cluster_tui.ui.views.base import View
 class PresetsView(View):
     scope = Scope.PRESETS
 
-    def __init__(self, window: Window, form: SubmitView, close: Callable[[], None]) -> None:
+    def __init__(self, window: Window, submit_view: SubmitView, close: Callable[[], None]) -> None:
         super().__init__()
-        self._window, self._form, self._close = window, form, close
-        self._rows = [(name, owner, _about(name)) for name, (_, owner) in preset_files().items()]
+        self._window, self._submit_view, self._close = window, submit_view, close
+        self._rows = [
+            (name, owner, _description(name)) for name, (_, owner) in preset_files().items()
+        ]
 
     def draw(self) -> Sheet:
         page = Page(self.scene.width)
@@ -36,12 +38,12 @@ class PresetsView(View):
 
     def do_open(self) -> None:
         if subject := self.viewport.subject:
-            self._form.fill(load_preset(subject.name).request.texts())
+            self._submit_view.fill(load_preset(subject.name).request.texts())
             self._close()
-            self._window.tell(f"The form now holds {subject.name}; u goes back.")
+            self._window.show_message(f"The form now holds {subject.name}; u goes back.")
 
 
-def _about(name: str) -> str:
+def _description(name: str) -> str:
     try:
         description, request = load_preset(name)
     except InputError as error:

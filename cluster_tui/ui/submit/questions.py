@@ -25,7 +25,7 @@ from cluster_tui.ui.views.confirm import ConfirmView, Stage
 _MOST_LISTED = 12
 
 
-class _SendingView(ConfirmView):
+class _SubmittingView(ConfirmView):
     working = "Submitting…"
 
     def __init__(self, window: Window, monitor: JobMonitor) -> None:
@@ -43,7 +43,7 @@ class _SendingView(ConfirmView):
     def job_id(self) -> str:
         return self._submitted
 
-    def job_in_hand(self) -> Ref | None:
+    def job_ref(self) -> Ref | None:
         return Ref.of(self._submitted) if self._submitted else None
 
     def offers(self, action: str) -> bool:
@@ -51,13 +51,17 @@ class _SendingView(ConfirmView):
             return bool(self._submitted)
         return super().offers(action)
 
-    def _note(self, submission: Submission, draft: Draft) -> None:
+    def _add_outcome(self, submission: Submission, draft: Draft) -> None:
         self._submitted = submission.full_id
-        tasks = f", tasks {spell_indexes(submission.tasks)}" * bool(submission.tasks)
+        tasks = _task_suffix(submission.tasks)
         self._outcome.append(("Submitted", f"job {submission.id}{tasks}", styles.FREE))
         new = (remark for remark in submission.remarks if remark not in draft.remarks)
         self._outcome += (("", remark, styles.WARNING) for remark in new)
         self._monitor.changed(() if submission.cluster else (submission.id,))
+
+
+def _task_suffix(tasks: Sequence[int]) -> str:
+    return f", tasks {spell_indexes(tasks)}" if tasks else ""
 
 
 def _draft_facts(draft: Draft) -> Iterator[Fact]:
@@ -65,32 +69,33 @@ def _draft_facts(draft: Draft) -> Iterator[Fact]:
     yield from (("Runs", command, styles.ACCENT) for command in draft.commands[:_MOST_LISTED])
 
 
-class ReviewView(_SendingView):
+class ReviewView(_SubmittingView):
     question = "Submit this job? y submits it, esc goes back"
 
-    def __init__(self, window: Window, monitor: JobMonitor, form: SubmitView) -> None:
-        self._form = form
+    def __init__(self, window: Window, monitor: JobMonitor, submit_view: SubmitView) -> None:
+        self._submit_view = submit_view
         super().__init__(window, monitor)
 
     async def prepare(self) -> None:
-        drafting = self._form.drafting
-        await drafting.answered()
-        if not (draft := drafting.draft):
-            raise RefusedError(drafting.failure)
-        for key, words in draft.problems.items():
+        composer = self._submit_view.composer
+        await composer.answered()
+        if not (draft := composer.draft):
+            raise RefusedError(composer.failure)
+        if draft.problems:
+            key, words = next(iter(draft.problems.items()))
             raise InputError(f"{key}: {words}".removeprefix(": "))
-        if (record := self._form.redoes) and draft.job.array:
+        if (record := self._submit_view.rerun_of) and draft.job.array:
             draft = await self._as_rerun(record, draft)
         self._draft, self._script = draft, draft.script
         if draft.doubts:
             self.question = "This job could not run. y submits it anyway, esc goes back"
-        self._known: list[Fact] = [
+        self._fixed_facts: list[Fact] = [
             *(("Problem", words, styles.BAD) for words in draft.doubts.values()),
             ("On", self._monitor.feed.index.snapshot.name, styles.PLAIN),
             ("Log", draft.paths.output, styles.PLAIN),
             *_draft_facts(draft),
         ]
-        self._facts = self._known
+        self._facts = self._fixed_facts
         (await self._monitor.session()).check_changeable()
 
     async def _as_rerun(self, record: Record, draft: Draft) -> Draft:
@@ -104,30 +109,33 @@ class ReviewView(_SendingView):
 
     def draw(self) -> Page:
         if self.stage is Stage.ASKING and not self._draft.doubts:
-            lines = enumerate(estimate_words(self._draft, self._form.drafting.estimate))
-            estimate = [("" if n else "Could start", words, styles.PLAIN) for n, words in lines]
-            self._facts = [*estimate, *self._known]
+            lines = estimate_words(self._draft, self._submit_view.composer.estimate)
+            estimate = [
+                ("Could start" if position == 0 else "", words, styles.PLAIN)
+                for position, words in enumerate(lines)
+            ]
+            self._facts = [*estimate, *self._fixed_facts]
         return super().draw()
 
     async def carry_out(self) -> Stage:
         submission = await rerun.resubmit(await self._monitor.session(), self._draft)
-        self._form.redoes = None
-        self._form.form.go_to("command")
-        self._note(submission, self._draft)
+        self._submit_view.rerun_of = None
+        self._submit_view.form.go_to("command")
+        self._add_outcome(submission, self._draft)
         self._facts = [
             (label, submission.output if label == "Log" else words, style)
-            for label, words, style in self._known
+            for label, words, style in self._fixed_facts
         ]
         return Stage.OVER
 
 
-class RerunView(_SendingView):
+class RerunView(_SubmittingView):
     question = "Submit this again? y submits it, esc goes back"
 
     def __init__(
-        self, window: Window, monitor: JobMonitor, refs: Sequence[Ref], done: Callable[[], None]
+        self, window: Window, monitor: JobMonitor, refs: Sequence[Ref], on_done: Callable[[], None]
     ) -> None:
-        self._refs, self._done = refs, done
+        self._refs, self._on_done = refs, on_done
         self._reruns: list[rerun.Rerun] = []
         super().__init__(window, monitor)
 
@@ -136,21 +144,23 @@ class RerunView(_SendingView):
         statuses.session.check_changeable()
         self._reruns, skipped = await rerun.prepare_each(statuses, self._refs)
         for record, draft, tasks in self._reruns:
-            which = f", tasks {spell_indexes(tasks)}" * bool(tasks)
-            self._facts += [("Job", f"{record.id} {record.name}{which}", styles.BOLD)]
+            title = f"{record.id} {record.name}{_task_suffix(tasks)}"
+            self._facts.append(("Job", title, styles.BOLD))
             self._facts += _draft_facts(draft)
         self._facts += (("Left out", words, styles.WARNING) for words in skipped)
         self._script = self._reruns[0].draft.script if len(self._reruns) == 1 else ""
 
     async def carry_out(self) -> Stage:
         session = await self._monitor.session()
-        self._done()
-        for each in self._reruns:
-            self._note(await rerun.resubmit(session, each.draft), each.draft)
+        self._on_done()
+        for _, draft, _ in self._reruns:
+            self._add_outcome(await rerun.resubmit(session, draft), draft)
         return Stage.OVER
 
 
 class ActionView(ConfirmView):
+    """Asks before jobs are cancelled, held or released."""
+
     working = "Waiting to see it done…"
 
     def __init__(
@@ -159,9 +169,9 @@ class ActionView(ConfirmView):
         monitor: JobMonitor,
         verb: Verb,
         refs: Sequence[Ref],
-        done: Callable[[], None],
+        on_done: Callable[[], None],
     ) -> None:
-        self._monitor, self._verb, self._refs, self._done = monitor, verb, refs, done
+        self._monitor, self._verb, self._refs, self._on_done = monitor, verb, refs, on_done
         self.question = f"{verb.capitalize()} this? y does, esc goes back"
         super().__init__(window)
 
@@ -169,14 +179,15 @@ class ActionView(ConfirmView):
         statuses = await self._monitor.statuses()
         action = self._action = await actions.prepare(statuses, self._verb, self._refs)
         self._facts = [
-            ("Job", f"{named(own)} {own[0].name}: {tally(own)}", styles.BOLD)
-            for own in by_number(action.targets).values()
+            ("Job", f"{named(tasks)} {tasks[0].name}: {tally(tasks)}", styles.BOLD)
+            for tasks in by_number(action.targets).values()
         ]
         shown = map(statuses.session.tracker.shown, action.commands[:_MOST_LISTED])
         self._facts += (("Runs", command, styles.ACCENT) for command in shown)
         self._facts += (("Left out", words, styles.WARNING) for words in action.skipped)
-        running = {each.number for each in action.targets if each.start}
-        if any("scratch" in each.settled for each in statuses.session.store.find(running).values()):
+        started = {job.number for job in action.targets if job.start}
+        records = statuses.session.store.find(started).values()
+        if any("scratch" in record.settled for record in records):
             words = "Results that are not copied back in time stay on the node; its log says where."
             self._facts.append(("Scratch", words, styles.WARNING))
 
@@ -185,8 +196,9 @@ class ActionView(ConfirmView):
             result = await actions.carry_out(await self._monitor.statuses(), self._action)
         finally:
             self._monitor.changed()
-        self._done()
-        self._monitor.told_of(each.id for each in result.done if self._verb is Verb.CANCEL)
+        self._on_done()
+        if self._verb is Verb.CANCEL:
+            self._monitor.skip_announcing(job.id for job in result.done)
         done = actions.DONE[self._verb].capitalize()
         self._outcome, self._facts = [(done, named(result.done), styles.FREE)], []
         self._outcome += (("Not done", words, styles.BAD) for words in result.missed)

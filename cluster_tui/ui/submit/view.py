@@ -32,7 +32,7 @@ from cluster_tui.ui.submit.form import JobForm
 from cluster_tui.ui.views.base import FormView, Scene
 
 _WIDE = 120
-_SAVE_AFTER = 2
+_SAVE_AFTER = 2  # seconds
 _OUTSIDE_THE_SCRIPT = ("directory", "start", "dependency")
 
 
@@ -41,44 +41,47 @@ class SubmitView(FormView):
     form: JobForm
 
     def __init__(
-        self, window: Window, planning: BackgroundPlanner, monitor: Callable[[], JobMonitor]
+        self,
+        window: Window,
+        background_planner: BackgroundPlanner,
+        monitor: Callable[[], JobMonitor],
     ) -> None:
         super().__init__(JobForm())
-        self.drafting = BackgroundComposer(window, planning)
-        self.redoes: Record | None = None
-        """The array whose failed tasks the form was filled with."""
-        self._window, self._planning, self._monitor = window, planning, monitor
+        self.composer = BackgroundComposer(window, background_planner)
+        self.rerun_of: Record | None = None
+        """The form was filled with the failed tasks of this array."""
+        self._window, self._background_planner, self._monitor = window, background_planner, monitor
         self._file = drafts.draft_file(demo=monitor().feed.cluster.source.origin is Origin.DEMO)
         self.form.replace(drafts.load_draft(self._file))
         self._saved, self._saving = self.form.values, False
-        self._tried = False
+        self._review_tried = False
 
     @property
     def form_width(self) -> int:
         return 56 if self.scene.width >= _WIDE else min(38, self.scene.width // 2)
 
     def start_work(self, feed: Feed) -> None:
-        self.drafting.ask(self.form.values, self._monitor())
+        self.composer.ask(self.form.values, self._monitor())
         if self.form.values != self._saved and not self._saving:
             self._saving = True
             self._window.start(self._save_soon())
 
     def show(self, scene: Scene) -> None:
-        self.form.draft = self.drafting.draft
-        self.form.fit_to(self.drafting.dialect, scene.selection.snapshot)
+        self.form.draft = self.composer.draft
+        self.form.fit_to(self.composer.form_rules, scene.selection.snapshot)
         super().show(scene)
 
     def draw(self) -> Sheet:
         width, selection = self.scene.width - self.form_width, self.scene.selection
         if NODES not in selection.snapshot.readings:
             return message(why_empty(selection, NODES), width)
-        if not (draft := self.drafting.draft):
-            return message(clean(self.drafting.failure) or "One moment…", width)
+        if not (draft := self.composer.draft):
+            return message(clean(self.composer.failure) or "One moment…", width)
         page = Page(width)
         if "" in draft.problems:
             page.text(clean(draft.problems[""]), styles.BAD)
         page.title("Could start")
-        for words in estimate_words(draft, self.drafting.estimate):
+        for words in estimate_words(draft, self.composer.estimate):
             page.text(words, styles.BAD if draft.doubts else styles.PLAIN)
         for remark in draft.remarks:
             page.text(remark, styles.WARNING)
@@ -89,32 +92,38 @@ class SubmitView(FormView):
         return page
 
     def faults(self) -> dict[str, str]:
-        draft = self.drafting.draft
-        found = draft.doubts | draft.problems if draft else {}
-        if not (self._tried or self.form.texts["command"]):  # nobody has done anything wrong yet
-            found.pop("command", None)
-        return found
+        """Returns the message for each field that is wrong or doubtful."""
+        draft = self.composer.draft
+        faults = draft.doubts | draft.problems if draft else {}
+        if not (self._review_tried or self.form.texts["command"]):  # not a mistake yet
+            faults.pop("command", None)
+        return faults
 
     def form_lines(self) -> list[Line]:
         return self.form.lines(self.form_width, self.faults(), editing=self.editing)
 
     def below(self) -> list[Line]:
         hint = textwrap.shorten(self.form.hint(), max(20, self.scene.width), placeholder="…")
-        return [span(f" {hint}" * self.editing, styles.FAINT)]
+        return [span(f" {hint}" if self.editing else "", styles.FAINT)]
 
     def offers(self, action: str) -> bool:
         return action not in ("mine", "edit_filter")
 
     def may_be_reviewed(self) -> bool:
-        """A key that comes with the last letters cannot know yet; the review then does."""
-        self._tried = True
-        self.drafting.ask(self.form.values, self._monitor())
-        draft = self.drafting.draft
-        if wrong := self.drafting.is_current and draft and draft.problems:
-            self.form.go_to(next((f.key for f in self.form.fields if f.key in wrong), ""))
+        """Says whether the review may open, and if not, goes to the first wrong field.
+
+        If the key came with the last letters typed, the draft is not ready, and the review checks
+        it.
+        """
+        self._review_tried = True
+        self.composer.ask(self.form.values, self._monitor())
+        draft = self.composer.draft
+        if self.composer.is_current and draft and draft.problems:
+            wrong = (field.key for field in self.form.fields if field.key in draft.problems)
+            self.form.go_to(next(wrong, ""))
             self._window.edit_form()
             return False
-        self.drafting.ask(self.form.values, self._monitor(), again=True)  # files may have changed
+        self.composer.ask(self.form.values, self._monitor(), again=True)  # files may have changed
         return True
 
     def do_fold(self) -> None:
@@ -126,34 +135,45 @@ class SubmitView(FormView):
 
     def do_undo(self) -> None:
         self.form.undo()
-        self.redoes = None
+        self.rerun_of = None
 
     def fill(self, values: Mapping[str, str]) -> None:
         self.form.replace(values)
         self.form.go_to("command")
-        self.redoes, self._tried = None, False
+        self.rerun_of, self._review_tried = None, False
 
     def do_editor(self) -> None:
-        """From then on it is a script of the user's own, which holds what the fields said."""
-        draft, values = self._current(), self.form.values
-        if (edited := self._window.edit_text(draft.script)) != draft.script:
-            outside = (*_OUTSIDE_THE_SCRIPT, *["array"] * (not draft.array_in_script))
-            kept = {k: text for k, text in values.items() if "script" in values or k in outside}
-            self.form.replace(kept | {"script": str(drafts.keep_edited(edited))})
-            self._window.tell("The form now submits the edited script; u goes back.")
+        """Opens the script in the editor. Once edited, it is submitted as the user's own script.
+
+        Fields that the script already expresses are then cleared.
+        """
+        draft, values = self._current_draft(), self.form.values
+        edited = self._window.edit_text(draft.script)
+        if edited == draft.script:
+            return
+        if "script" not in values:
+            kept = list(_OUTSIDE_THE_SCRIPT)
+            if not draft.array_in_script:
+                kept.append("array")
+            values = {key: text for key, text in values.items() if key in kept}
+        self.form.replace(values | {"script": str(drafts.keep_edited(edited))})
+        self._window.show_message("The form now submits the edited script; u goes back.")
 
     def do_save_script(self) -> None:
         def save(name: str) -> None:
-            self._window.tell(f"Saved as {drafts.save_script(name, draft.script)}")
+            self._window.show_message(f"Saved as {drafts.save_script(name, draft.script)}")
             if not draft.array_in_script:
-                self._window.tell("No directive can name just these tasks; it has none.", "warning")
+                self._window.show_message(
+                    "No directive can name just these tasks; it has none.", "warning"
+                )
 
-        draft = self._current()
+        draft = self._current_draft()
         self._window.ask("Save the script as", f"{Path(draft.name or 'job').name}.sh", save)
 
-    def _current(self) -> Draft:
-        draft = self.drafting.draft
-        if not (self.drafting.is_current and draft and draft.script):
+    def _current_draft(self) -> Draft:
+        """Returns the draft for the form's text. Raises if it has no complete script."""
+        draft = self.composer.draft
+        if not (self.composer.is_current and draft and draft.script):
             raise InputError("there is no script yet")
         for key, words in self.faults().items():  # the script would lack that field
             if key in draft.problems and self.form.texts.get(key):
@@ -165,7 +185,7 @@ class SubmitView(FormView):
             def save(answer: str = "y") -> None:
                 if answer.lower() in ("y", "yes"):
                     presets.save_preset(path, self.form.values)
-                    self._window.tell(f"Saved as {path}")
+                    self._window.show_message(f"Saved as {path}")
 
             if (path := presets.own_preset_file(name)).exists():
                 self._window.ask(f"Replace the preset {path.stem}? (yes or no)", "", save)
@@ -175,21 +195,25 @@ class SubmitView(FormView):
         self._window.ask("Save the fields as the preset", "", named)
 
     async def take_slot(self, name: str, typed: Mapping[str, str]) -> None:
-        """`typed` is the request in the plan view."""
-        planning = self._planning
-        await planning.answered()
-        await self.drafting.answered()
-        if planning.problem or not (plan := planning.plan) or not (slot := plan.slot_named(name)):
-            raise planning.problem or RefusedError("there is no slot")
+        """Fills the form from a slot of the plan. `typed` holds the fields of the plan's form."""
+        background_planner = self._background_planner
+        await background_planner.answered()
+        await self.composer.answered()
+        if background_planner.problem:
+            raise background_planner.problem
+        plan = background_planner.plan
+        slot = plan.slot_named(name) if plan else None
+        if not (plan and slot):
+            raise RefusedError("there is no slot")
         if (cluster := slot.cluster_slots[0].cluster) != self._monitor().feed.index.snapshot.name:
             raise RefusedError(f"this slot is on {cluster}; switch to that cluster first")
-        if not (dialect := self.drafting.dialect):
-            raise RefusedError(self.drafting.failure)
-        offered, timed = dialect.fields, bool(typed["start"].strip() or plan.request.charter)
+        if not (rules := self.composer.form_rules):
+            raise RefusedError(self.composer.failure)
+        offered, timed = rules.fields, bool(typed["start"].strip() or plan.request.charter)
         values = spec_for_the_form(
-            slot, plan.request, dialect.identity, timed=timed, can_be_exclusive=dialect.whole_nodes
+            slot, plan.request, rules.identity, timed=timed, can_be_exclusive=rules.whole_nodes
         ).texts()
-        if not values["account"]:  # the one that the user has typed stays
+        if not values["account"]:  # an account that the user has typed is kept
             del values["account"]
         details = {"command": plan.request.details.program, "name": plan.request.details.name}
         values |= {key: text for key, text in details.items() if text}
@@ -198,16 +222,18 @@ class SubmitView(FormView):
             self._window.edit_form()
 
     async def take_job(self, refs: Sequence[Ref], show: Callable[[], object]) -> None:
-        """Of an array with failures, only those tasks."""
+        """Fills the form from an earlier job. Of an array with failures it takes those tasks."""
         statuses = await self._monitor().statuses()
-        record, reports = await rerun.to_edit(statuses, refs)
-        places = {key: record.settled.get(key, "") for key in ("directory", "script")}
-        values = record.request | places | {"start": ""}
-        if tasks := [report.task for report in reports if report.task is not None]:
+        record, jobs = await rerun.to_edit(statuses, refs)
+        paths = {key: record.settled.get(key, "") for key in ("directory", "script")}
+        values = record.request | paths | {"start": ""}
+        if tasks := [job.task for job in jobs if job.task is not None]:
             _, percent, throttle = record.settled.get("array", "").partition("%")
             values["array"] = spell_indexes(tasks) + percent + throttle
-        self.fill(values | {"dependency": ""} if any(r.start for r in reports) else values)
-        self.redoes = record if tasks else None
+        if any(job.start for job in jobs):  # its dependency has been met
+            values["dependency"] = ""
+        self.fill(values)
+        self.rerun_of = record if tasks else None
         show()
 
     async def _save_soon(self) -> None:

@@ -10,8 +10,11 @@ from textual.drivers.linux_driver import LinuxDriver
 
 
 class _Output(io.FileIO):
-    """After a lost SSH session, a failed write would end Textual's writing thread, and the
-    program would wait for that thread for ever."""
+    """Turns a failed write to the terminal into a SIGHUP.
+
+    After a lost SSH session, the failure would otherwise end Textual's writing thread, and the
+    program would wait for that thread for ever.
+    """
 
     _lost = False
 
@@ -19,7 +22,7 @@ class _Output(io.FileIO):
         try:
             return super().write(data)
         except OSError:
-            if not self._lost:  # under nohup or sudo, nobody else tells us
+            if not self._lost:  # under nohup or sudo, nothing else sends us the signal
                 self._lost = True
                 os.kill(os.getpid(), signal.SIGHUP)
             return len(data)
@@ -27,7 +30,7 @@ class _Output(io.FileIO):
 
 class TerminalDriver(LinuxDriver):
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        # Textual writes to the stream that this is when its driver is made.
+        # Textual keeps writing to whatever sys.__stderr__ is while its driver is made.
         terminal = sys.__stderr__
         assert terminal
         output = io.BufferedWriter(_Output(terminal.fileno(), "w", closefd=False))

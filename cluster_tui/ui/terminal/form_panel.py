@@ -1,4 +1,4 @@
-"""A form beside a view: lines of text, and one input that lies over the field in hand."""
+"""A form beside a view: lines of text, and one input that lies over the current field."""
 
 from dataclasses import dataclass
 
@@ -40,17 +40,18 @@ class FormPanel(Widget):
         view.editing = editing
         if self.display:
             form, lines = view.form, view.form_lines()
-            own = [row for row, field in enumerate(form.rows) if field is form.field]
+            field_rows = [row for row, field in enumerate(form.rows) if field is form.field]
             # On a low screen the fields scroll, so that the one being edited stays in sight.
-            self._hidden_rows = max(0, own[-1] + 1 - (self.size.height or 99)) * editing
+            overflow = field_rows[-1] + 1 - (self.size.height or 99)
+            self._hidden_rows = max(0, overflow) if editing else 0
             self._lines.show(lines[self._hidden_rows :])
             self.styles.width = view.form_width
-            self.input.styles.offset = LABEL_WIDTH, own[0] - self._hidden_rows
+            self.input.styles.offset = LABEL_WIDTH, field_rows[0] - self._hidden_rows
             self.input.styles.width = view.form_width - LABEL_WIDTH - 1
             self.input.placeholder = form.default(form.field)
 
     def edit(self, view: FormView) -> None:
-        """What is there is selected, so that typing replaces it."""
+        """Loads the current field into the input, selected so that typing replaces it."""
         form, self._view = view.form, view
         self.display = self.input.display = True
         self.input.suggester = SuggestFromList(form.choices()) if form.choices() else None
@@ -58,11 +59,13 @@ class FormPanel(Widget):
         self.input.select_all()
 
     def read(self) -> None:
+        """Copies the input's text into the current field."""
         if (view := self._view) and self.input.value != view.form.texts[view.form.field.key]:
             view.form.type(self.input.value)
             view.request_changed()
 
     def offer_next(self) -> None:
+        """Puts the field's next choice into the input. After the last, it empties the input."""
         if self._view and (choices := list(self._view.form.choices())):
             position = choices.index(self.input.value) + 1 if self.input.value in choices else 0
             self.input.value = [*choices, ""][position]

@@ -15,7 +15,7 @@ from cluster_tui.transport.ssh import SshRunner
 
 
 @contextmanager
-def _ctrl_c_is_theirs() -> Iterator[None]:
+def _ctrl_c_left_to_child() -> Iterator[None]:
     handler = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         yield
@@ -24,12 +24,12 @@ def _ctrl_c_is_theirs() -> Iterator[None]:
 
 
 def log_in(app: App[None], ssh: SshRunner) -> None:
-    """A failure shows in the next poll."""
+    """Lets ssh prompt on the terminal. A failure is not raised; the next poll reports it."""
     with (
         suppress(SuspendNotSupported),
         app.suspend(),
         suppress(SchedulerError),
-        _ctrl_c_is_theirs(),
+        _ctrl_c_left_to_child(),
     ):
         ssh.log_in()
 
@@ -39,7 +39,7 @@ def edit(app: App[None], text: str) -> str:
     try:
         with tempfile.TemporaryDirectory(prefix="cluster-tui-") as folder:
             (path := Path(folder, "job.sh")).write_text(text, encoding="utf-8")
-            with app.suspend(), _ctrl_c_is_theirs():
+            with app.suspend(), _ctrl_c_left_to_child():
                 status = subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", path])
             edited = path.read_text(encoding="utf-8-sig", errors="replace")
     except (OSError, SuspendNotSupported) as error:

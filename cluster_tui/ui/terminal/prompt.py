@@ -25,7 +25,10 @@ class Prompt(Horizontal):
         self.input.select_all()
 
     def close(self, *, accepted: bool) -> bool:
-        """Whether the answer led to another question. One that raises leaves this one open."""
+        """Passes on an accepted answer, and says whether that opened another question.
+
+        If the answer raises, this question stays open.
+        """
         accept = self._accept
         if accepted and self.input.value.strip():
             accept(self.input.value.strip())

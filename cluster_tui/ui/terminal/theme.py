@@ -31,7 +31,10 @@ class Look(NamedTuple):
 
 
 def _look(name: str, base: dict[str, str], normal: str, bright: str) -> Look:
-    """The shades are black, red, green, yellow, blue, magenta, cyan and white."""
+    """Builds a theme from its base colours and its normal and bright shades.
+
+    Each list of shades has black, red, green, yellow, blue, magenta, cyan and white, in that order.
+    """
 
     def triples(colors: str) -> list[tuple[int, int, int]]:
         return [Color.parse(color).rgb for color in colors.split()]
@@ -83,6 +86,6 @@ LOOKS = {
 
 
 def chosen_look(name: str) -> Look:
-    # Some terminals tell their background as the last field of this variable.
+    # Some terminals report their background as the last field of this variable.
     light = os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
     return LOOKS.get(name) or LOOKS["light" if light else "dark"]

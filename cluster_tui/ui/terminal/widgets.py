@@ -31,14 +31,14 @@ def _repaint(widget: Widget, before: Sequence[Line], after: Sequence[Line]) -> N
 
 
 async def caught_up(widget: Widget) -> None:
-    """Letters that came in one burst with a key of ours are still in the input's queue."""
+    """Waits until the widget has handled the letters that came in one burst with a key of ours."""
     done = asyncio.Event()
     if widget.call_later(done.set):
         await done.wait()
 
 
 class TextInput(Input):
-    """An input that keeps the order of keys that come in one burst, and all lines of a paste."""
+    """Keeps the order of keys that come in one burst, and all lines of a paste."""
 
     def __init__(self, id: str, longest: int, placeholder: str = "") -> None:
         super().__init__(
@@ -47,7 +47,10 @@ class TextInput(Input):
         self.cursor_blink = False  # a blinking cursor is 3 kB a second
 
     async def on_key(self, event: events.Key) -> None:
-        """Textual inserts a letter at once, but sends a backspace round by the app."""
+        """Runs an editing key at once, so that later letters cannot overtake it.
+
+        Textual inserts a letter immediately, but routes a key such as backspace through the app.
+        """
         for binding in Binding.make_bindings(Input.BINDINGS):
             if binding.key == event.key:
                 event.stop()
@@ -59,7 +62,7 @@ class TextInput(Input):
 
 
 class Lines(Widget):
-    """As high as its lines."""
+    """Shows some lines, and is as high as they are."""
 
     ALLOW_SELECT = False
 
@@ -89,7 +92,7 @@ class SheetView(ScrollView, can_focus=True, inherit_bindings=False):
         twice: bool
 
     class Moved(Message):
-        """By the wheel, the scrollbar or a change of size."""
+        """Reports a move by the wheel, the scrollbar or a change of size."""
 
     def __init__(self) -> None:
         super().__init__()

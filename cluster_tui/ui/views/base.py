@@ -16,7 +16,7 @@ _ALL_THE_WAY = 10**9
 
 
 class Scene(NamedTuple):
-    """All that a view is drawn from, besides its own options."""
+    """Holds all that a view is drawn from, besides the view's own options."""
 
     selection: Selection
     now: float
@@ -25,29 +25,33 @@ class Scene(NamedTuple):
 
 
 class View(ABC):
-    """A key's action is the method `do_ACTION`. If that returns a subject, the screen opens it."""
+    """Draws a sheet from the scene, and handles the keys of its scope.
+
+    A key's action is the method `do_ACTION`. If that returns a subject, the dashboard opens it.
+    """
 
     scope: ClassVar[Scope]
     scene: Scene
     user = ""
-    """Whose jobs are "mine"; set before it is shown."""
+    """"Mine" means this user's jobs. The dashboard sets it before it shows the view."""
 
     def __init__(self) -> None:
         self.viewport = Viewport()
         self.marks: set[str] = set()
-        """The ids of the rows that are marked, whether or not the list shows them now."""
+        """This holds the ids of the marked rows, even of those that the list does not show."""
         self._drawn = self._outdated = False
 
     def opened(self) -> None:  # noqa: B027
-        """Is called when the view comes to the front. It subscribes here to what it shows."""
+        """Subscribes to what the view shows, when the view comes to the front."""
 
     def closed(self) -> None:  # noqa: B027
-        """Is called when the view leaves the front."""
+        """Ends the subscriptions, when the view leaves the front."""
 
     def start_work(self, feed: Feed) -> None:  # noqa: B027
         """Starts the background work that the latest key or poll calls for. Drawing starts none."""
 
     def show(self, scene: Scene) -> None:
+        """Redraws the view if the scene has changed or the view is outdated."""
         before = self.scene if self._drawn else None
         self.scene, self._drawn = scene, True
         if scene != before or self._outdated:
@@ -57,7 +61,7 @@ class View(ABC):
             self.filter_changed()
 
     def outdate(self) -> None:
-        """Something that it shows has changed, other than the scene."""
+        """Notes that something other than the scene has changed, so that `show` redraws."""
         self._outdated = True
 
     def redraw(self) -> None:
@@ -67,49 +71,46 @@ class View(ABC):
     def draw(self) -> Sheet: ...
 
     def filter_changed(self) -> None:  # noqa: B027
-        """Called once the sheet for a new filter is in place."""
+        """Adjusts the cursor once the sheet for a new filter is in place."""
 
     def above(self) -> list[Line]:
+        """Returns the fixed lines above the sheet."""
         return []
 
     def below(self) -> list[Line]:
+        """Returns the fixed lines between the sheet and the footer."""
         return []
 
     def offers(self, action: str) -> bool:
-        """Whether the footer should mention the key now."""
+        """Says whether the footer should mention the action's key at this moment."""
         if action in JOB_ACTIONS:
-            return bool(self.marks_in_sight()) or self.is_own()
+            return bool(self.visible_marks()) or self.is_own()
         return action != "open" or self.viewport.cursor is not None
 
-    @property
-    def narrowed(self) -> bool:
-        """Whether esc has something to undo within the view; `widen` does that."""
-        return bool(self.marks)
-
-    def widen(self) -> None:
-        self.marks.clear()
-
     def job_id(self) -> str:
-        """Of the job that keys would act on."""
+        """Returns the id of the job that keys would act on, or "" if there is none."""
         return ""
 
-    def job_in_hand(self) -> Ref | None:
+    def job_ref(self) -> Ref | None:
+        """Returns a reference to the job that `job_id` names."""
         return Ref.of(job_id, exact=True) if (job_id := self.job_id()) else None
 
-    def marks_in_sight(self) -> list[str]:
+    def visible_marks(self) -> list[str]:
+        """Returns the ids of the marked rows that the filter lets through."""
         return []
 
     def chosen_jobs(self) -> list[Ref]:
-        """The jobs that a key would change."""
-        return [ref] if (ref := self.job_in_hand()) else []
+        """Returns the jobs that a key would change."""
+        return [ref] if (ref := self.job_ref()) else []
 
     def is_own(self) -> bool:
-        """Whether that job is the user's."""
+        """Says whether the job that keys would act on is the user's."""
         return False
 
     def click(self, x: int, y: int) -> bool:
-        """Whether the click was on something that can be opened."""
-        self.viewport.put(spot := self.viewport.spot_at(x, y))
+        """Moves the cursor to a click, and says whether something there can be opened."""
+        spot = self.viewport.spot_at(x, y)
+        self.viewport.put(spot)
         return spot is not None
 
     def do_open(self) -> Subject | None:
@@ -142,7 +143,7 @@ class View(ABC):
 
 
 class FormView(View):
-    """It has a form beside it."""
+    """Shows a form beside its sheet."""
 
     editing_scope: ClassVar[Scope]
 
@@ -159,7 +160,7 @@ class FormView(View):
     def form_lines(self) -> list[Line]: ...
 
     def request_changed(self) -> None:
-        """By a key in the form."""
+        """Reacts to an edit of the form."""
 
     def start_editing(self) -> None:
         self.editing = True

@@ -23,7 +23,7 @@ class Stage(Enum):
 
 
 class ConfirmView(View):
-    """One key carries it out, once."""
+    """Prepares a change and shows it. One key then carries it out, at most once."""
 
     scope = Scope.CONFIRM
     question: str
@@ -38,10 +38,12 @@ class ConfirmView(View):
         window.start(self._step(self.prepare()))
 
     @abstractmethod
-    async def prepare(self) -> None: ...
+    async def prepare(self) -> None:
+        """Works out the change, and collects the facts that are shown with the question."""
 
     @abstractmethod
-    async def carry_out(self) -> Stage: ...
+    async def carry_out(self) -> Stage:
+        """Makes the change, and returns the stage that follows."""
 
     async def _step(self, work: Coroutine[Any, Any, Stage | None]) -> None:
         try:
@@ -55,11 +57,11 @@ class ConfirmView(View):
         page = Page(self.scene.width)
         titles = {Stage.PREPARING: "One moment…", Stage.ASKING: self.question}
         if self.stage is Stage.OVER:
-            _add(page, self._outcome)
+            _add_facts(page, self._outcome)
             page.add([])
         else:
             page.title(titles.get(self.stage, self.working))
-        _add(page, self._facts)
+        _add_facts(page, self._facts)
         return page
 
     def offers(self, action: str) -> bool:
@@ -67,19 +69,19 @@ class ConfirmView(View):
             return False
         if action == "confirm":
             return self.stage is Stage.ASKING
-        return action not in ("mine", "edit_filter", "bookings", "show_mine") and super().offers(
-            action
-        )
+        if action in ("mine", "edit_filter", "bookings", "show_mine"):
+            return False
+        return super().offers(action)
 
     def do_confirm(self) -> None:
         if self.stage is Stage.PREPARING:
-            self._window.tell("Not yet: read the question, then press y again.", "warning")
+            self._window.show_message("Not yet: read the question, then press y again.", "warning")
         elif self.stage is Stage.ASKING:
             self.stage = Stage.WORKING
             self.redraw()
             self._window.start(self._step(self.carry_out()))
 
 
-def _add(page: Page, facts: Iterable[Fact]) -> None:
+def _add_facts(page: Page, facts: Iterable[Fact]) -> None:
     for label, value, style in facts:
         page.fact(label, clean(value), style)

@@ -1,4 +1,4 @@
-"""Fields of text, one of which is in hand."""
+"""A form of text fields, one of which is the current field."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from cluster_tui.render.layout.line import Line, clip, fit, span
 
 LABEL_WIDTH = 11
 NEWLINE = "⏎"
-"""Stands for a line break in a field."""
+"""This symbol stands for a line break in a field."""
 
 
 class FormField(NamedTuple):
@@ -27,9 +27,9 @@ class Form:
         self.texts = {field.key: "" for field in fields}
         self.field = fields[0]
         self.fields = list(fields)
-        """Those in sight."""
+        """The form shows these fields and hides the others."""
         self.rows: list[FormField | None] = []
-        """What each line is about, as they were last drawn."""
+        """Each line of the last drawing has its field here; the title has None."""
 
     def go_to(self, key: str) -> None:
         self.field = next((field for field in self.fields if field.key == key), self.fields[0])
@@ -41,20 +41,23 @@ class Form:
         self.texts[self.field.key] = clean(text)
 
     def default(self, field: FormField) -> str:
+        """Returns the placeholder that is shown while the field is empty."""
         return field.default
 
     def choices(self) -> Sequence[str]:
-        """For the field in hand."""
+        """Returns the values that are suggested for the current field."""
         return ()
 
     def lines(self, width: int, faults: Mapping[str, str], *, editing: bool) -> list[Line]:
-        """A fault's words, if it has any, go under its field."""
-        hint = span("  tab edits" * (not editing), styles.FAINT)
+        """Draws the form. A field in `faults` is flagged, with its message, if any, under it."""
+        hint = span("" if editing else "  tab edits", styles.FAINT)
         lines, self.rows = [span(f" {self.title}", styles.TITLE) + hint], [None]
         for field in self.fields:
             style = styles.TITLE if editing and field is self.field else styles.PLAIN
-            label = span(f"!{field.label}", styles.BAD)
-            label = label if field.key in faults else span(" ") + span(field.label, style)
+            if field.key in faults:
+                label = span(f"!{field.label}", styles.BAD)
+            else:
+                label = span(" ") + span(field.label, style)
             text = self.texts[field.key]
             value = span(text, styles.MATCH) if text else span(self.default(field), styles.FAINT)
             lines.append(clip(fit(label, LABEL_WIDTH) + value, width - 1))

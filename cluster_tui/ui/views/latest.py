@@ -20,6 +20,7 @@ class Latest(Generic[Q]):
         self._is_waiting = self._is_running = False
 
     def ask(self, request: Q) -> None:
+        """Makes this the newest request. Its work starts once any running work has ended."""
         self.request, self._is_waiting = request, True
         self._answered.clear()
         if not self._is_running:
@@ -38,6 +39,7 @@ class Latest(Generic[Q]):
         return self._answered.is_set()
 
     async def answered(self) -> None:
+        """Waits until the newest request has been accepted."""
         await self._answered.wait()
 
     async def _run(self) -> None:

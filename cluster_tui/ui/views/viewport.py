@@ -12,11 +12,11 @@ class Viewport:
         self.top = 0
         self.height = 1
         self.sticks_to_end = False
-        """Until it is scrolled away from there."""
-        self._x: int | None = None
+        """The viewport stays at the end of the sheet until it is scrolled away from there."""
+        self._wanted_x: int | None = None
         self.lost = False
         """The latest sheet lacks what the cursor was on."""
-        self._chosen: Subject | None = None  # until the user moves, the first row is meant
+        self._followed: Subject | None = None  # None keeps the cursor on the first row
 
     @property
     def subject(self) -> Subject | None:
@@ -31,31 +31,35 @@ class Viewport:
         return self.sheet.line(index, self.cursor)
 
     def replace(self, sheet: Sheet) -> None:
-        """The subject keeps its place on the screen. If it is gone, the cursor does."""
+        """Shows a new sheet, on which the cursor's subject keeps its place on the screen.
+
+        If the subject is gone, the cursor keeps its row instead.
+        """
         before, was_in_sight = self.cursor, self._in_sight()
         old_line = self.sheet.tops[before.row] if before else 0
-        self.sheet, self._x = sheet, None
-        found = sheet.find(self._chosen) if self._chosen and sheet.tops else None
+        self.sheet, self._wanted_x = sheet, None
+        found = sheet.find(self._followed) if self._followed and sheet.tops else None
         if found and was_in_sight and self.top:
             self.top += sheet.tops[found.row] - old_line
         self.cursor = found or self._clamp(before or Spot(0))
         self.lost = found is None
-        if self._chosen and self.cursor:
-            self._chosen = self.subject
+        if self._followed and self.cursor:
+            self._followed = self.subject
         self._keep_place()
-        if self._chosen and (was_in_sight or not before):
+        if self._followed and (was_in_sight or not before):
             self._reveal()
 
     def resize(self, height: int) -> None:
         was_in_sight = self._in_sight()
         self.height = max(1, height)
         self._keep_place()
-        if was_in_sight and self._chosen:
+        if was_in_sight and self._followed:
             self._reveal()
 
     def scroll_to(self, top: int) -> None:
         self.top = max(0, min(top, self.sheet.height - self.height))
-        self.sticks_to_end &= self.at_bottom
+        if not self.at_bottom:
+            self.sticks_to_end = False
 
     @property
     def at_bottom(self) -> bool:
@@ -65,21 +69,23 @@ class Viewport:
         self.scroll_to(self.sheet.height if self.sticks_to_end else self.top)
 
     def put(self, spot: Spot | None) -> None:
+        """Moves the cursor to the spot, if there is one, and scrolls it into sight."""
         if spot and (clamped := self._clamp(spot)):
-            self.cursor, self._x = clamped, None
+            self.cursor, self._wanted_x = clamped, None
             self.hold()
             self._reveal()
 
     def hold(self) -> None:
-        """From now on the cursor follows what it is on."""
-        self._chosen = self.subject
+        """Makes the cursor follow its present subject through later sheets."""
+        self._followed = self.subject
 
     def rewind(self) -> None:
+        """Goes to the top, where the cursor stays on the first row until the user moves it."""
         self.cursor, self.top = self._clamp(Spot(0)), 0
-        self._chosen = self._x = None
+        self._followed = self._wanted_x = None
 
     def step(self, rows: int) -> None:
-        """Past the first or last row the text scrolls on, so that all of it can be read."""
+        """Moves the cursor. Past the first or last row it scrolls, so that all can be read."""
         if self.cursor and 0 <= self.cursor.row + rows < len(self.sheet.tops):
             self._go_to_row(self.cursor.row + rows)
         else:
@@ -109,12 +115,12 @@ class Viewport:
         return Spot(row, sheet.column_at(row, x)) if inside else None
 
     def _go_to_row(self, row: int) -> None:
-        """As in an editor, passing through a row of fewer columns does not lose the column."""
-        x = self._x
+        """Keeps the column, as an editor does, even when passing through a shorter row."""
+        x = self._wanted_x
         if x is None:
             x = self.sheet.x_of(self.cursor) if self.cursor else 0
         self.put(Spot(row, self.sheet.column_at(row, x)))
-        self._x = x
+        self._wanted_x = x
 
     def _clamp(self, spot: Spot) -> Spot | None:
         if not self.sheet.tops:
@@ -129,5 +135,5 @@ class Viewport:
         if self.cursor:
             first = self.sheet.tops[self.cursor.row]
             last = first + self.sheet.row_height(self.cursor.row)
-            # One line more above, where the heading is.
-            self.scroll_to(min(max(self.top, last - self.height), first - (self.height > 1)))
+            heading_lines = 1 if self.height > 1 else 0
+            self.scroll_to(min(max(self.top, last - self.height), first - heading_lines))

@@ -28,8 +28,8 @@ from cluster_tui.services.jobs import actions, rerun
 from cluster_tui.services.jobs.arrivals import StillActiveError
 from cluster_tui.services.jobs.attempts import Attempts
 from cluster_tui.services.jobs.composing import Draft, checked_draft
-from cluster_tui.services.jobs.finding import take_up
-from cluster_tui.services.jobs.logs import Log, most_telling
+from cluster_tui.services.jobs.finding import find_unanswered
+from cluster_tui.services.jobs.logs import Log, task_to_show
 from cluster_tui.services.jobs.presets import with_preset
 from cluster_tui.services.jobs.sending import Submission, send
 from cluster_tui.services.jobs.session import JobSession
@@ -108,7 +108,7 @@ class Cluster:
             stack.callback(self._loop.call_soon_threadsafe, self._loop.stop)
             self._session = self._run(JobSession.open(core.Cluster(source)))
             self._statuses = StatusReader(self._session)
-            self._run(take_up(self._session))
+            self._run(find_unanswered(self._session))
             self.close = stack.pop_all().close
 
     def __enter__(self) -> Self:
@@ -150,13 +150,13 @@ class Cluster:
             retries=retries,
             delay=delay,
             follows_reruns=bool(retries) or _includes_reruns(listed),
-            tell=_log.info,
+            notify=_log.info,
         )
         work = waiter.run(lambda tasks: progress(_reports(tasks)))
         try:
             return _reports(self._run(asyncio.wait_for(work, timeout)))
         except TimeoutError:
-            raise TimeoutError(f"not over after {timeout} s: {tally(waiter.reports)}") from None
+            raise TimeoutError(f"not over after {timeout} s: {tally(waiter.tasks)}") from None
 
     def cancel(self, jobs: Ids) -> None:
         self._act(Verb.CANCEL, jobs)
@@ -182,7 +182,7 @@ class Cluster:
     def log(self, job: Id, *, stderr: bool = False) -> str:
         """Returns the last megabyte of the log, as the job wrote it."""
         tasks = self._run(self._attempts(job).last(_refs(job)))
-        log = Log(self._statuses, most_telling(tasks, str(job)), error=stderr)
+        log = Log(self._statuses, task_to_show(tasks, str(job)), error=stderr)
         self._run(log.last())
         return log.window.data.decode(errors="replace")
 
@@ -193,7 +193,9 @@ class Cluster:
         if not (listed := _listed(jobs)):
             return
         follows = _includes_reruns(listed)
-        work = actions.at_once(self._statuses, verb, _refs(listed), follows_reruns=follows)
+        work = actions.act_without_asking(
+            self._statuses, verb, _refs(listed), follows_reruns=follows
+        )
         _, result = self._run(work)
         if result.missed:
             raise RefusedError(f"not {actions.DONE[verb]}: {'; '.join(result.missed)}")

@@ -24,7 +24,7 @@ def default_name(job: JobRequest) -> str:
     return "job" if name.lower() in _USELESS_NAMES else name
 
 
-def with_patterns_settled(
+def with_patterns_filled(
     job: JobRequest, name: str, user: str, *, tasks_share_id: bool
 ) -> JobRequest:
     """Fills in the job's paths, except for %j, %A and %a, which are not known before it starts."""

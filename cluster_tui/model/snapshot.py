@@ -40,7 +40,7 @@ class Part(StrEnum):  # TEMPORARY
 
 
 class Reading(NamedTuple):
-    """How the polls of one query have gone."""
+    """Says how the polls of one query have gone."""
 
     taken_at: float | None = None
     """The time of the last good reply."""

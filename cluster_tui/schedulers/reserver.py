@@ -26,11 +26,13 @@ class Reserver(ABC):
         return ""
 
     @abstractmethod
-    def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
+    def commands_to_reserve(
+        self, request: ReservationRequest, user: Identity
+    ) -> list[ReservationCommand]:
         """Returns one command for each reservation that the request takes."""
 
     @abstractmethod
-    def releases(self, booking: Booking, user: Identity) -> Sequence[Command]:
+    def commands_to_release(self, booking: Booking, user: Identity) -> Sequence[Command]:
         """Returns the commands that cancel the reservation, in the order in which to send them."""
 
     async def send(self, run: Runner, command: Command) -> Answer:

@@ -32,7 +32,7 @@ class Tracker(Answering, ABC):
     """A task does not leave the queue before accounting has it."""
     keeps_arrays: bool = False
     """The queue lists all tasks of an array for as long as it lists any."""
-    dates_submissions: ClassVar[bool] = False
+    has_one_submit_time: ClassVar[bool] = False
     """All tasks of a job have one submit time, which distinguishes the jobs that had one id."""
     reads_marks: ClassVar[bool] = False
     """`recognises` goes by the mark, so it also distinguishes two identical jobs of ours."""

@@ -38,7 +38,7 @@ async def book(proposal: Proposal) -> list[Booked]:
 
     If this is cancelled, it finishes the running command, releases what it has booked, and raises.
     """
-    proposal.check_live()
+    proposal.check_changeable()
     await proposal.check_again()
     attempt = _Attempt(proposal)
     task = asyncio.ensure_future(attempt.run())

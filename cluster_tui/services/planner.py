@@ -67,7 +67,7 @@ class Planner:
         """Returns the name that a job must give to run in the booking."""
         return self.reserver.handle(booking.id) if self.reserver else booking.id
 
-    def check_live(self) -> None:
+    def check_changeable(self) -> None:
         self.cluster.source.check_changeable(self.name)
 
     async def refresh(self, *queries: ListQuery[Any]) -> None:
@@ -97,7 +97,7 @@ class Planner:
         return calendar
 
 
-def clock(planners: Sequence[Planner]) -> tuple[int, int]:
+def now_and_lead(planners: Sequence[Planner]) -> tuple[int, int]:
     """Returns the time, and how far ahead a booking on any of these clusters must start."""
     return max(planner.now for planner in planners), max(planner.lead for planner in planners)
 

@@ -15,7 +15,7 @@ from cluster_tui.model.cluster_queries import JOBS, NODES, RESERVATIONS
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.planning.slot import Slot, no_longer_free
-from cluster_tui.services.planner import Planner, clock
+from cluster_tui.services.planner import Planner, now_and_lead
 
 if TYPE_CHECKING:  # it loads pydantic, which a user who only looks never needs
     from cluster_tui.services.jobs.slot_jobs import SlotJob
@@ -52,9 +52,9 @@ class Proposal(NamedTuple):
     slot: Slot
     steps: Sequence[Step]
 
-    def check_live(self) -> None:
+    def check_changeable(self) -> None:
         for step in self.steps:
-            step.planner.check_live()
+            step.planner.check_changeable()
 
     async def check_again(self) -> None:
         """Polls the clusters again, and raises SlotLostError if the slot is no longer free."""
@@ -80,7 +80,7 @@ class Proposal(NamedTuple):
 async def propose(planners: Sequence[Planner], slot: Slot, details: BookingOptions) -> Proposal:
     """Writes the steps that book a slot. A start that has passed, or is about to, is postponed."""
     by_name = {planner.name: planner for planner in planners}
-    now, lead = clock([by_name[cluster_slot.cluster] for cluster_slot in slot.cluster_slots])
+    now, lead = now_and_lead([by_name[cluster_slot.cluster] for cluster_slot in slot.cluster_slots])
     if slot.start <= now + lead // 2:
         slot = slot.moved_to(now + lead)
     steps = []
@@ -99,7 +99,7 @@ async def _steps(planner: Planner, request: ReservationRequest) -> list[Step]:
     if reserver and not (obstacle := reserver.obstacle(request, user)):
         return [
             await _reservation(planner, request, command)
-            for command in reserver.orders(request, user)
+            for command in reserver.commands_to_reserve(request, user)
         ]
     from cluster_tui.services.jobs.slot_jobs import SlotJob
 

@@ -24,22 +24,24 @@ def mine(planner: Planner) -> list[Booking]:
 
 async def release_commands(planner: Planner, booking: Booking) -> list[str]:
     if reserver := _reserver_of(planner, booking):
-        return list(map(reserver.shown, reserver.releases(booking, planner.rules.identity)))
-    planner.check_live()
+        return list(
+            map(reserver.shown, reserver.commands_to_release(booking, planner.rules.identity))
+        )
+    planner.check_changeable()
     tracker = (await _statuses(planner)).session.tracker
     return list(map(tracker.shown, tracker.commands(Verb.CANCEL, [booking.id])))
 
 
 async def release(planner: Planner, booking: Booking) -> None:
     """Gives up a booking, and returns once it is no longer listed under any owner."""
-    planner.check_live()
+    planner.check_changeable()
     if reserver := _reserver_of(planner, booking):
         await act(_Releasing(planner, reserver, booking))
         return
     from cluster_tui.services.jobs import actions
 
     try:
-        await actions.at_once(
+        await actions.act_without_asking(
             await _statuses(planner),
             Verb.CANCEL,
             [Ref.of(booking.id, exact=True)],
@@ -77,7 +79,7 @@ class _Releasing(Change[Booking]):
 
     async def send(self) -> Answer:
         planner, answer = self._planner, Answer()
-        for command in self._reserver.releases(self._booking, planner.rules.identity):
+        for command in self._reserver.commands_to_release(self._booking, planner.rules.identity):
             answer = await self._reserver.send(planner.cluster.source.run, command)
         return answer
 

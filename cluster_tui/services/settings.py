@@ -37,7 +37,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Place:
-    """Where a cluster is. With nothing set, it is the scheduler on this machine."""
+    """Says where a cluster is. With nothing set, it is the scheduler on this machine."""
 
     scheduler: str | None = None
     ssh: str | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cluster_tui.model.filter import BARE_FIELDS, FilterField, exact_filter
+from cluster_tui.model.selection import Selection
 from cluster_tui.model.text import clean
 from cluster_tui.render.cluster.overview import ClusterRow
 from cluster_tui.render.layout.sheet import Spot, Subject, SubjectKind
@@ -78,6 +79,7 @@ class Dashboard:
         ]
         self._current = self._clusters[0]
         self._selections = Selections(self.cluster_filter)
+        self._unfiltered = Selections(FilterState())
         self._overview = OverviewView(self._cluster_rows)
         self.window: Window
         self.background_planner: BackgroundPlanner
@@ -190,6 +192,12 @@ class Dashboard:
             return False
         return True
 
+    def counted(self) -> Selection:
+        """Returns what the totals count. In My jobs the cluster's filter is out of sight."""
+        if self.tab.scope is Scope.MINE:
+            return self._unfiltered.of(self.feed)
+        return self.scene.selection
+
     def _cluster_rows(self) -> list[ClusterRow]:
         return [
             ClusterRow(
@@ -226,6 +234,8 @@ class Dashboard:
             return not (self.read_only and self.view is self.plan_view)
         if action == "next_cluster":
             return len(self.feeds) > 1
+        if action == "mine":
+            return self.tab.scope is not Scope.MINE
         return True
 
     def _can_go_back(self) -> bool:
@@ -334,8 +344,9 @@ class Dashboard:
             self.update()
 
     def do_mine(self) -> None:
-        self.cluster_filter.mine = not self.cluster_filter.mine
-        self.update()
+        if self.tab.scope is not Scope.MINE:
+            self.cluster_filter.mine = not self.cluster_filter.mine
+            self.update()
 
     def do_help(self) -> None:
         about = Scope.LOG if self.view.scope is Scope.LOG else self.tab.scope

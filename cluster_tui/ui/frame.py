@@ -68,7 +68,7 @@ class Frame:
         if self._is_overview:
             clusters = counted(len(dashboard.feeds), "cluster")
             return span(" cluster-tui", styles.TITLE) + span(f"  {clusters}")
-        return top_line(dashboard.scene.selection, dashboard.feed.cluster.title, width)
+        return top_line(dashboard.counted(), dashboard.feed.cluster.title, width)
 
     def _show_tabs(self, scope: Scope, size: Size) -> None:
         line = [segment for label in self._tab_labels(scope, size).values() for segment in label]

@@ -15,7 +15,7 @@ from cluster_tui.planning.typed_request import TypedRequest
 from cluster_tui.services.booking import book
 from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.places import open_sources
-from cluster_tui.services.planner import Planner, calendars_for, clock
+from cluster_tui.services.planner import Planner, calendars_for, now_and_lead
 from cluster_tui.services.proposal import SlotLostError, propose
 from cluster_tui.services.settings import Place, load_configuration
 from tests.support.oar_server import Bookable, serve
@@ -159,7 +159,7 @@ async def proposed():
     for source in open_sources(load_configuration(None, {}), Place(), (), None):
         await (cluster := Cluster(source)).collect(POLL, POLL)
         planners.append(await Planner.open(cluster))
-    request = TypedRequest(resources="lyon:2,nancy:1", start="+2h").request(*clock(planners))
+    request = TypedRequest(resources="lyon:2,nancy:1", start="+2h").request(*now_and_lead(planners))
     return await propose(
         planners, next(plans(calendars_for(planners, request), request)).slot, request.details
     )

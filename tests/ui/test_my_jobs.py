@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from cluster_tui.model.errors import SchedulerError
 from cluster_tui.schedulers.base import Options
 from cluster_tui.schedulers.registry import SCHEDULERS
 from tests.support.fake_slurm import FakeSlurm
@@ -26,8 +27,11 @@ async def test_the_filter_is_that_of_the_queue_with_a_text_of_its_own():
         await user.filter("partition:debug !state:completed")
         assert states(user) == {"running", "pending"}
         assert {row.partition for row in user.dashboard.view.viewport.sheet.rows} == {"debug"}
-        await user.press("1")
+        assert "matching" not in user.lines[0]
+        await user.press("m", "1")
+        assert "matching" in user.lines[0]
         assert "free:gpus" in user.lines[1]
+        assert "only demo" not in user.text
 
 
 @pytest.mark.parametrize(
@@ -42,6 +46,18 @@ async def test_enter_opens_the_jobs_page(state, facts):
         job = user.on
         await user.press("enter")
         assert [words for words in (f"Job {job}", *facts) if words not in user.text] == []
+
+
+async def test_it_recovers_by_itself_if_the_jobs_could_not_be_reached_at_first(moving, monkeypatch):
+    async def unreachable(asker):
+        raise SchedulerError("no route")
+
+    async with dashboard(source=moving) as user:
+        with monkeypatch.context() as patch:
+            patch.setattr(moving.scheduler, "tracker", unreachable)
+            await user.press("6")
+            await user.wait_for("no route")
+        await user.wait_for("long-test")
 
 
 async def test_the_users_jobs_are_asked_for_only_while_they_are_shown(moving):

@@ -31,7 +31,7 @@ def _change(arguments: Namespace, verb: Verb) -> None:
 
     async def act(session: JobSession) -> None:
         session.check_changeable()
-        action, (done, missed) = await actions.at_once(
+        action, (done, missed) = await actions.act_without_asking(
             StatusReader(session), verb, refs, follows_reruns=not arguments.exact
         )
         if arguments.json:

@@ -14,8 +14,8 @@ from cluster_tui.model.units import format_size
 from cluster_tui.render.layout.line import clip, plain
 from cluster_tui.render.logs.text import drawn, raw_lines
 from cluster_tui.services.jobs.attempts import Attempts
-from cluster_tui.services.jobs.logs import WINDOW, ForbiddenLogError, Log, NoLogError, most_telling
-from cluster_tui.services.jobs.outages import is_for_good
+from cluster_tui.services.jobs.logs import WINDOW, ForbiddenLogError, Log, NoLogError, task_to_show
+from cluster_tui.services.jobs.outages import is_permanent
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.statuses import StatusReader
 
@@ -30,11 +30,11 @@ def run(arguments: Namespace) -> None:
         attempts = Attempts(statuses, follows_reruns=not arguments.exact)
         lineages = (await attempts.of(refs, tolerant=True)).values()
         jobs = [job for lineage in lineages for job in lineage.last]
-        log = Log(statuses, most_telling(jobs, arguments.ids[0]), error=arguments.stderr)
+        log = Log(statuses, task_to_show(jobs, arguments.ids[0]), error=arguments.stderr)
         if len(jobs) > 1:
-            remark(f"of {len(jobs):,} tasks, this is {log.report.id} ({log.report.state_word})")
-        if not any(log.report in lineage.first for lineage in lineages):
-            remark(f"this is the log of the rerun {log.report.id}; --exact gives the first one")
+            remark(f"of {len(jobs):,} tasks, this is {log.job.id} ({log.job.state_word})")
+        if not any(log.job in lineage.first for lineage in lineages):
+            remark(f"this is the log of the rerun {log.job.id}; --exact gives the first one")
         await (_follow if arguments.follow else _print)(arguments, log)
 
     on_the_cluster(arguments, show)
@@ -50,7 +50,7 @@ async def _print(arguments: Namespace, log: Log) -> None:
     lines = raw_lines(text) if log.window.data else []
     if arguments.json:
         plain_lines = [plain(drawn(line)) for line in lines]
-        print_document(id=without_cluster(log.report.id), path=log.path, lines=plain_lines)
+        print_document(id=without_cluster(log.job.id), path=log.path, lines=plain_lines)
     elif arguments.path:
         print(log.path)
     else:
@@ -74,7 +74,7 @@ async def _follow(arguments: Namespace, log: Log) -> None:
     writer = _Writer(arguments.color)
     last_problem, is_open = "", False
     while not output_failure():
-        has_ended = not log.report.active  # taken before the read, or last lines could be missed
+        has_ended = not log.job.active  # taken before the read, or last lines could be missed
         problem = ""
         try:
             if is_open:
@@ -84,11 +84,11 @@ async def _follow(arguments: Namespace, log: Log) -> None:
                 writer.add(_first_output(arguments, log))
                 is_open = True
         except NoLogError as error:
-            if has_ended or log.report.stuck or isinstance(error, ForbiddenLogError):
+            if has_ended or log.job.stuck or isinstance(error, ForbiddenLogError):
                 raise
             problem = str(error)
         except SchedulerError as error:
-            if is_for_good(error):
+            if is_permanent(error):
                 raise
             problem = f"{error}; trying on"
         if problem and problem != last_problem:

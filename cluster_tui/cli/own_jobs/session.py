@@ -9,7 +9,7 @@ from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.errors import NotInstalledError
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.services.cluster.cluster import Cluster
-from cluster_tui.services.jobs.finding import take_up
+from cluster_tui.services.jobs.finding import find_unanswered
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.places import only_source
@@ -31,7 +31,7 @@ def on_the_cluster(arguments: Namespace, work: Callable[[JobSession], Awaitable[
             remark("this is a simulated demo: it runs nothing, and forgets its jobs when it ends")
         try:
             if not source.is_saved:
-                await take_up(session)
+                await find_unanswered(session)
                 remark_on_records(session)
             await work(session)
         finally:

@@ -45,7 +45,7 @@ async def wait_for(
             retries=arguments.retries,
             delay=arguments.retry_delay,
             follows_reruns=not getattr(arguments, "exact", False),
-            tell=progress.remark,
+            notify=progress.remark,
         )
         jobs = await waiter.run(lambda latest: progress.show(progress_line(latest), tally(latest)))
     if arguments.json:

@@ -36,12 +36,12 @@ from cluster_tui.render.layout.line import Line, span
 from cluster_tui.render.plan.bookings import booked_facts, proposal_facts
 from cluster_tui.render.plan.document import plan_content
 from cluster_tui.render.plan.summary import Summary
-from cluster_tui.render.plan.timeline import Timeline, first_axis, gantt_hosts, name_width
+from cluster_tui.render.plan.timeline import Timeline, first_axis, gantt_nodes, name_width
 from cluster_tui.render.plan.words import place_words
 from cluster_tui.services.booking import Booked, book
 from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.logins import logged_in
-from cluster_tui.services.planner import Planner, calendars_for, clock, without_absent
+from cluster_tui.services.planner import Planner, calendars_for, now_and_lead, without_absent
 from cluster_tui.services.proposal import Proposal, SlotLostError, propose
 from cluster_tui.services.source import Origin
 
@@ -173,7 +173,7 @@ class _PlanCommand:
         return bool(self._arguments.quiet or self._arguments.json)
 
     def _plan(self) -> Plan:
-        request = self._typed_request.request(*clock(self._planners))
+        request = self._typed_request.request(*now_and_lead(self._planners))
         names = {cluster.snapshot.name for cluster in self._clusters}
         request = without_absent(request, names - {planner.name for planner in self._planners})
         if self._terms:
@@ -221,7 +221,7 @@ class _PlanCommand:
         if asks or not self._arguments.quiet:
             self._write([[], *fact_lines(proposal_facts(proposal))])
         if self._books_without_asking:
-            proposal.check_live()
+            proposal.check_changeable()
             return True
         if can_book and not (asks or self._is_terse or self._writes_json):
             remark("nothing is booked; -y books it")
@@ -259,7 +259,7 @@ async def _book_to_the_end(proposal: Proposal) -> list[Booked]:
 
 def _charts(plan: Plan) -> list[Line]:
     slot, option = plan.ranked[0] if plan.ranked else (None, None)
-    margin, hosts = name_width(plan), gantt_hosts(plan, slot, option)[:_MOST_GANTT_ROWS]
+    margin, hosts = name_width(plan), gantt_nodes(plan, slot, option)[:_MOST_GANTT_ROWS]
     axis = first_axis(plan, slot, max(8, output.screen_width() - margin - 1))
     timeline = Timeline(plan, (slot, option), hosts, axis, margin, chart_height=4)
     legend = span(" ") + timeline.legend(0, timeline.height)

@@ -86,7 +86,7 @@ def _find_booking(
 
 def _cancel(arguments: Namespace, to_cancel: Sequence[_ClusterBooking]) -> None:
     for planner, _ in to_cancel:
-        planner.check_live()
+        planner.check_changeable()
     if not arguments.yes:
         if not can_ask() or arguments.json:
             raise InputError("cancelling needs a confirmation; add -y")

@@ -94,7 +94,7 @@ class _RunCommand:
             await _tidy_up(workload_run, statuses)
         finally:
             self._print_summary(workload_run)
-        completed = sum(job.state is JobState.COMPLETED for job in workload_run.reports)
+        completed = sum(job.state is JobState.COMPLETED for job in workload_run.tasks)
         if completed < len(fitted.sleepers) and not self.interrupted:
             raise RefusedError(f"only {completed:,} of {len(fitted.sleepers):,} jobs completed")
 
@@ -117,7 +117,7 @@ class _RunCommand:
         total = len(workload_run.fitted.sleepers)
 
         def show() -> None:
-            jobs = workload_run.reports
+            jobs = workload_run.tasks
             words = workloads.progress_words(jobs, len(workload_run.sent), total)
             ended = sum(not job.active for job in jobs) + workload_run.refused
             self._progress.show(workloads.progress_line(ended / total, words), words)
@@ -140,12 +140,12 @@ class _RunCommand:
                 skipped=sum(self._workload.skipped.values()),
                 ids=list(workload_run.sent),
                 refused=workload_run.refused,
-                completed=sum(job.state is JobState.COMPLETED for job in workload_run.reports),
+                completed=sum(job.state is JobState.COMPLETED for job in workload_run.tasks),
                 lateness=workload_run.lateness,
                 **workloads.outcome_record(outcome),
             )
             return
-        progress = workloads.progress_words(workload_run.reports, len(workload_run.sent), total)
+        progress = workloads.progress_words(workload_run.tasks, len(workload_run.sent), total)
         facts = [("Jobs", progress, styles.PLAIN)]
         if workload_run.lateness >= _LATE:
             late = format_duration(workload_run.lateness)

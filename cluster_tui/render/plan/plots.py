@@ -18,7 +18,7 @@ from cluster_tui.model.units import HOUR
 from cluster_tui.planning.node_calendar import Cause, NodeCalendar
 from cluster_tui.planning.plan import Plan
 from cluster_tui.planning.spans import FOREVER, Span, Steps, count_over_time
-from cluster_tui.render.plan.timeline import gantt_hosts
+from cluster_tui.render.plan.timeline import gantt_nodes
 from cluster_tui.render.plan.words import request_words
 
 SLOTS_FILE, GANTT_FILE = Path("funk_slots.png"), Path("funk_gantt.png")
@@ -110,7 +110,7 @@ def _draw_gantt(axes: Axes, plan: Plan) -> None:
     start, end = request.start, request.end
     if slot:
         end = min(end, slot.end + max(3 * request.walltime, slot.start - start))
-    rows = gantt_hosts(plan, slot, plan.ranked[0][1] if slot else None)
+    rows = gantt_nodes(plan, slot, plan.ranked[0][1] if slot else None)
     boxes = defaultdict(list)
 
     def box(color: str, row: int, first: int, last: int, share: float) -> None:

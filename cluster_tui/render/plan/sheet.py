@@ -8,7 +8,7 @@ from cluster_tui.render.layout.line import Line
 from cluster_tui.render.layout.sheet import Spot
 from cluster_tui.render.plan.axis import Axis
 from cluster_tui.render.plan.summary import Summary
-from cluster_tui.render.plan.timeline import Timeline, first_axis, gantt_hosts, name_width
+from cluster_tui.render.plan.timeline import Timeline, first_axis, gantt_nodes, name_width
 
 
 class PlanSheet(Summary):
@@ -43,7 +43,7 @@ class PlanSheet(Summary):
         row = cursor.row if cursor else -1
         if row not in self._timelines:
             chosen = self.chosen(cursor)
-            gantt_rows = gantt_hosts(self.plan, *chosen)
+            gantt_rows = gantt_nodes(self.plan, *chosen)
             self._timelines[row] = Timeline(
                 self.plan, chosen, gantt_rows, self.axis(cursor), self._margin, self._chart_height
             )

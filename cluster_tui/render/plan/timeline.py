@@ -39,7 +39,7 @@ _LOOKS: dict[Cause, _Cell] = {
 }
 
 
-def gantt_hosts(
+def gantt_nodes(
     plan: Plan, slot: Slot | None, option: Option | None
 ) -> list[tuple[NodeCalendar, bool]]:
     """Returns the chart's rows: the slot's nodes with True, then the others that could serve."""

@@ -24,14 +24,16 @@ class DemoReserver(Reserver):
         self._numbers = count(1)
         self._requests: dict[tuple[str, ...], ReservationRequest] = {}
 
-    def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
+    def commands_to_reserve(
+        self, request: ReservationRequest, user: Identity
+    ) -> list[ReservationCommand]:
         names = node_names(request.node_shares)
         when = in_utc(request.start, "%Y-%m-%dT%H:%M:%SZ"), spell_duration(request.walltime)
         argv = ("demo-reserve", plain_name(request), host_list(names), *when)
         self._requests[argv] = request
         return [ReservationCommand(Command(argv), plain_name(request), request.node_shares)]
 
-    def releases(self, booking: Booking, user: Identity) -> Sequence[Command]:
+    def commands_to_release(self, booking: Booking, user: Identity) -> Sequence[Command]:
         return [Command(("demo-release", booking.id))]
 
     async def send(self, run: Runner, command: Command) -> Answer:

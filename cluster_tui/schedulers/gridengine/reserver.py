@@ -28,7 +28,9 @@ class GridEngineReserver(Reserver):
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
 
-    def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
+    def commands_to_reserve(
+        self, request: ReservationRequest, user: Identity
+    ) -> list[ReservationCommand]:
         """Groups hosts that are alike into one reservation, since resources are given per slot."""
 
         def kind(share: NodeShare) -> object:
@@ -92,5 +94,5 @@ class GridEngineReserver(Reserver):
             usage=" ".join(["qsub", "-ar", NEW_ID, *size, "SCRIPT"]),
         )
 
-    def releases(self, booking: Booking, user: Identity) -> Sequence[Command]:
+    def commands_to_release(self, booking: Booking, user: Identity) -> Sequence[Command]:
         return [Command(("qrdel", booking.id))]

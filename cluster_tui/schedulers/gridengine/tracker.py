@@ -39,7 +39,7 @@ _OVER_A_LIMIT, _SIGNALLED, _KILLED = 37, 100, 137
 
 class GridEngineTracker(Tracker):
     lists_finished = False
-    dates_submissions = reads_marks = True
+    has_one_submit_time = reads_marks = True
 
     def __init__(self, names: Consumables, cell_name: str, flush_time: int | None) -> None:
         self._names = names

@@ -43,7 +43,9 @@ class OarReserver(Reserver):
         self._clock = clock
         self._scripts = scripts
 
-    def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
+    def commands_to_reserve(
+        self, request: ReservationRequest, user: Identity
+    ) -> list[ReservationCommand]:
         details, program = request.details, request.details.program
         resource = (
             f"{'+'.join(_resource_groups(request))},walltime={clock_duration(request.walltime)}"
@@ -76,7 +78,7 @@ class OarReserver(Reserver):
             )
         ]
 
-    def releases(self, booking: Booking, user: Identity) -> Sequence[Command]:
+    def commands_to_release(self, booking: Booking, user: Identity) -> Sequence[Command]:
         return [Command(("DELETE", self._web.path(f"jobs/{booking.id}")))]
 
     def shown(self, command: Command) -> str:

@@ -24,7 +24,9 @@ _CONFIRM_WITHIN = "-30"  # seconds; with the minus, what is not confirmed by the
 class ProReserver(Reserver):
     phrases = RSUB
 
-    def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
+    def commands_to_reserve(
+        self, request: ReservationRequest, user: Identity
+    ) -> list[ReservationCommand]:
         name, duration = plain_name(request), clock_duration(request.walltime)
         place = "place=scatter:exclhost" if request.node_shares[0].need.whole else "place=scatter"
         size = ("-l", f"select={'+'.join(map(_chunk, request.node_shares))}", "-l", place)
@@ -46,7 +48,7 @@ class ProReserver(Reserver):
             ReservationCommand(Command(argv, env=IN_UTC), name, request.node_shares, fields, usage)
         ]
 
-    def releases(self, booking: Booking, user: Identity) -> Sequence[Command]:
+    def commands_to_release(self, booking: Booking, user: Identity) -> Sequence[Command]:
         return [Command(("pbs_rdel", booking.id))]
 
     def handle(self, reservation_id: str) -> str:

@@ -37,11 +37,13 @@ class SlurmReserver(Reserver):
             return "only cores or whole nodes can be reserved"
         return ""
 
-    def orders(self, request: ReservationRequest, user: Identity) -> list[ReservationCommand]:
+    def commands_to_reserve(
+        self, request: ReservationRequest, user: Identity
+    ) -> list[ReservationCommand]:
         parts = as_jobs(request.node_shares)
         return [_create_command(request, shares, user, several=len(parts) > 1) for shares in parts]
 
-    def releases(self, booking: Booking, user: Identity) -> Sequence[Command]:
+    def commands_to_release(self, booking: Booking, user: Identity) -> Sequence[Command]:
         delete = Command(("scontrol", "delete", f"ReservationName={booking.id}"))
         if not user.is_operator:  # Slurm will most likely refuse, and the jobs must then be left
             return [delete]

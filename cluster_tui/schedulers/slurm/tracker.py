@@ -42,7 +42,7 @@ _FIELD = re.compile(r"^ *(Command|StdOut|StdErr|WorkDir)=(.*)$", re.MULTILINE)
 
 class SlurmTracker(Tracker):
     lag = 10
-    dates_submissions = True
+    has_one_submit_time = True
 
     @answers(QueuedJobs)
     async def queued(self, query: QueuedJobs, connection: Connection) -> list[Job]:

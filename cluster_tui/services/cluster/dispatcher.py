@@ -25,7 +25,7 @@ class Dispatcher:
     def __init__(self, source: Source, pollers: Mapping[Lane, Poller]) -> None:
         self.store = AnswerStore(source)
         self.adapter = source.scheduler
-        """None until the scheduler has been detected."""
+        """This is None until the scheduler has been detected."""
         self.cache: dict[str, Any] = {}
         self._source = source
         self._pollers = pollers

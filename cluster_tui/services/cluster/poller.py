@@ -17,11 +17,11 @@ Listener = Callable[[], None]
 
 
 class Attempt(NamedTuple):
-    """How one poll of a query went."""
+    """Says how one poll of a query went."""
 
     error: ClusterTuiError | None
     seconds: float
-    """What the scheduler took, even if it answered another dashboard."""
+    """The time that the scheduler took, even if it answered another dashboard."""
     asked_at: float = math.inf
     """The monotonic time at which another dashboard asked, if its reply was used."""
 

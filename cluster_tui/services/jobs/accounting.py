@@ -8,7 +8,7 @@ from cluster_tui.model.job import Job
 from cluster_tui.model.tasks import by_number
 from cluster_tui.model.user_queries import AccountedJobs
 from cluster_tui.services.jobs.merging import SAME_SUBMISSION, first_submitted
-from cluster_tui.services.jobs.outages import is_for_good, is_outage
+from cluster_tui.services.jobs.outages import is_outage, is_permanent
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.session import JobSession
 
@@ -53,7 +53,7 @@ class Accounting:
         return tasks_by_number
 
     def _is_hopeless(self, error: SchedulerError) -> bool:
-        if is_for_good(error):
+        if is_permanent(error):
             return True
         if is_outage(error):
             return False

@@ -47,7 +47,7 @@ class ActionResult(NamedTuple):
     """Says why the action failed for the other targets."""
 
 
-async def at_once(
+async def act_without_asking(
     statuses: StatusReader, verb: Verb, refs: Sequence[Ref], *, follows_reruns: bool = True
 ) -> tuple[Action, ActionResult]:
     """Prepares and carries out an action without asking for confirmation.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from cluster_tui.batch.admission import Verdict
 from cluster_tui.batch.conflicts import conflicts
-from cluster_tui.batch.defaults import default_name, with_patterns_settled
+from cluster_tui.batch.defaults import default_name, with_patterns_filled
 from cluster_tui.batch.paths import LogPaths, filled
 from cluster_tui.batch.request import JobRequest, Problems
 from cluster_tui.model.errors import FieldError, InputError, RefusedError
@@ -205,7 +205,7 @@ def _filled_in(job: JobRequest, submitter: Submitter, own_script: str, user: str
         job = job.but(array=JobRequest.read({"array": array})[0].array)
     name = job.name or declared.get("name") or default_name(job)
     one_id = submitter.variables["j"] == submitter.variables["A"]
-    job = with_patterns_settled(job, name, user, tasks_share_id=one_id)
+    job = with_patterns_filled(job, name, user, tasks_share_id=one_id)
     return job.but(name=job.name or ("" if "name" in declared else name))
 
 

@@ -139,7 +139,7 @@ async def adopt_among(session: JobSession, record: Record, jobs: Sequence[Job]) 
     return SearchResult(None, [*doubtful, *(tasks[0].number for tasks in matching)])
 
 
-async def take_up(session: JobSession) -> None:
+async def find_unanswered(session: JobSession) -> None:
     """Looks for the jobs of records without an id, such as those of a command that was killed."""
     store = session.store
     store.move_from_spare()

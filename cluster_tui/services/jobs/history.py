@@ -18,7 +18,7 @@ DAYS = 7
 
 
 class History(NamedTuple):
-    reports: list[Job]
+    tasks: list[Job]
     unanswered: list[Record]
     """These submissions may or may not have become jobs."""
     notices: list[str]

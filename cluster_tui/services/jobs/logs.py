@@ -9,7 +9,7 @@ from cluster_tui.model.job import FAILURES, Job, JobState
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.text import clean
 from cluster_tui.model.user_queries import JobLogPaths
-from cluster_tui.services.jobs.outages import is_for_good
+from cluster_tui.services.jobs.outages import is_permanent
 from cluster_tui.services.jobs.statuses import StatusReader
 
 WINDOW = 2**20
@@ -25,7 +25,7 @@ class ForbiddenLogError(NoLogError):
     """The log will not be readable later either."""
 
 
-def most_telling(tasks: Sequence[Job], typed: str = "") -> Job:
+def task_to_show(tasks: Sequence[Job], typed: str = "") -> Job:
     """Picks the task whose log to show: the named one, else a failed one, else an active one."""
     return min(
         tasks,
@@ -40,7 +40,7 @@ def most_telling(tasks: Sequence[Job], typed: str = "") -> Job:
 
 class Log:
     def __init__(self, statuses: StatusReader, report: Job, *, error: bool = False) -> None:
-        self.report = report
+        self.job = report
         self.path = ""
         self.joined = False
         """Both streams go to this file."""
@@ -57,11 +57,11 @@ class Log:
         return self._statuses.session.files
 
     def other_stream(self) -> "Log":
-        return Log(self._statuses, self.report, error=not self.error)
+        return Log(self._statuses, self.job, error=not self.error)
 
     @property
     def settled(self) -> bool:
-        return not self.report.active and self.report.state is not JobState.ENDED
+        return not self.job.active and self.job.state is not JobState.ENDED
 
     @property
     def at_start(self) -> bool:
@@ -90,10 +90,10 @@ class Log:
         if self._pacer.seconds_left():
             return
         try:
-            self.report = (await self._statuses.look([Ref.of(self.report.id, exact=True)]))[0]
+            self.job = (await self._statuses.look([Ref.of(self.job.id, exact=True)]))[0]
         except SchedulerError as error:
             self._pacer.looked(failed=True)
-            if is_for_good(error):
+            if is_permanent(error):
                 raise
         else:
             self._pacer.looked()
@@ -129,7 +129,7 @@ class Log:
                 return await self._files.read(self._resolve(pattern), offset, most)
             except IsADirectoryError:
                 tracker = self._statuses.session.tracker
-                if not (name := tracker.log_in_folder(self.report, error=self._reads_error_file)):
+                if not (name := tracker.log_in_folder(self.job, error=self._reads_error_file)):
                     raise
                 return await self._files.read(self._resolve(f"{pattern}/{name}"), offset, most)
         except FileNotFoundError:
@@ -144,7 +144,7 @@ class Log:
         return self.error and not self.joined
 
     async def _pattern(self) -> str:
-        session, job = self._statuses.session, self.report
+        session, job = self._statuses.session, self.job
         if self._paths is None:
             if record := self._statuses.record_of(job):
                 self._paths = LogPaths(record.output, record.error)
@@ -163,12 +163,12 @@ class Log:
         return pattern
 
     def _resolve(self, pattern: str) -> str:
-        path = path_of(pattern, self.report, self._statuses.session.user)
+        path = path_of(pattern, self.job, self._statuses.session.user)
         self.path = clean(path)
         return path
 
     def _why_absent(self) -> str:
-        job = self.report
+        job = self.job
         if job.state is JobState.PENDING:
             return f"The log does not exist yet: the job is {job.state_word}."
         if job.active:

@@ -49,7 +49,7 @@ def without_older_jobs(
 ) -> list[Job]:
     """Leaves out the tasks of an older job that had the same id as the record or `current`."""
     since = (record.submitted or record.time - SAME_SUBMISSION) if record else 0
-    if tracker.dates_submissions:
+    if tracker.has_one_submit_time:
         since = max(since, first_submitted(current) or 0)
     return [job for job in earlier if not job.predates(since)]
 
@@ -60,7 +60,7 @@ def record_if_same_job(
     """Returns the record, unless its id has been reused and these are a later job's tasks."""
     if record is None:
         return None
-    if tracker.dates_submissions and (submit := first_submitted(jobs)):
+    if tracker.has_one_submit_time and (submit := first_submitted(jobs)):
         if record.submitted:
             return record if submit <= record.submitted + 1 else None
         if submit > record.time + _LATEST_ACCEPTANCE:

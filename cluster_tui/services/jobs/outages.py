@@ -22,7 +22,7 @@ _OUTAGE = re.compile(
 )
 
 
-def is_for_good(error: SchedulerError) -> bool:
+def is_permanent(error: SchedulerError) -> bool:
     """Says whether it is certain that asking again will not help."""
     if isinstance(error, ForbiddenError | LoginError | MissingError | NotInstalledError):
         return True

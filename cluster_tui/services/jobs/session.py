@@ -141,7 +141,7 @@ class JobSession:
             assert self._submitter, "an adapter that declares SUBMIT has a submitter"
             return self._submitter
 
-    async def dialect(self) -> FormRules:
+    async def form_rules(self) -> FormRules:
         submitter = await self.submitter()
         identity = (await self._opened_planner()).rules.identity
         return FormRules(

@@ -86,7 +86,7 @@ async def _request(
     *,
     timed: bool,
 ) -> JobRequest:
-    rules = await session.dialect()
+    rules = await session.form_rules()
     spec = spec_for(
         shares, slot_request.walltime, rules.identity, can_be_exclusive=rules.whole_nodes
     )

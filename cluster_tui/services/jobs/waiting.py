@@ -11,7 +11,7 @@ from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.tasks import named
 from cluster_tui.services.jobs import arrivals, rerun
 from cluster_tui.services.jobs.attempts import Attempts
-from cluster_tui.services.jobs.outages import is_for_good
+from cluster_tui.services.jobs.outages import is_permanent
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.sending import OvertakenError, send
 from cluster_tui.services.jobs.statuses import StatusReader
@@ -58,13 +58,13 @@ class Waiter:
         retries: int = 0,
         delay: float = 0,
         follows_reruns: bool = True,
-        tell: Callable[[str], None],
+        notify: Callable[[str], None],
     ) -> None:
         self._statuses, self._session = statuses, statuses.session
         self._attempts = Attempts(statuses, follows_reruns=follows_reruns)
         self._follows_reruns = follows_reruns
         self._delay = delay
-        self._tell = tell
+        self._notify = notify
         self._began_at = self._session.now - _START_UP_SECONDS
         self._jobs: list[_WaitedJob] = []
         self.expects_more = False
@@ -82,7 +82,7 @@ class Waiter:
             self._set_record(job, self._session.store.find({number}).get(number))
 
     @property
-    def reports(self) -> list[Job]:
+    def tasks(self) -> list[Job]:
         """Returns the last attempt at each task."""
         return list({task.id: task for job in self._jobs for task in job.tasks}.values())
 
@@ -96,16 +96,16 @@ class Waiter:
                     await self._retry(job)
                 failing = False
             except SchedulerError as error:  # a job has not failed because a poll did
-                if is_for_good(error):
+                if is_permanent(error):
                     raise
                 if not failing:
-                    self._tell(f"{error}; trying on")
+                    self._notify(f"{error}; trying on")
                 failing = True
             for notice in self._session.store.take_notices():
-                self._tell(notice)
-            progress(self.reports)
+                self._notify(notice)
+            progress(self.tasks)
             if not self.expects_more and not self._unfinished():
-                return self.reports
+                return self.tasks
             await pacer.pause(failed=failing)
 
     def _unfinished(self) -> list[_WaitedJob]:
@@ -195,9 +195,9 @@ class Waiter:
             await rerun.check_none_active(session, record, failures, job.turn)
             prepared = await rerun.of_tasks(session, record, failures, job.turn)
             submission = await send(session, prepared.draft)
-            self._tell(f"{named(failures)} failed; submitted again as {submission.full_id}")
+            self._notify(f"{named(failures)} failed; submitted again as {submission.full_id}")
         except UndecidedError as error:
-            self._tell(str(error))
+            self._notify(str(error))
         except SchedulerError:
             raise
         except (OvertakenError, arrivals.StillActiveError):
@@ -208,5 +208,5 @@ class Waiter:
         job.due, job.expects_a_rerun = None, True
 
     def _give_up(self, job: _WaitedJob, failures: Sequence[Job], cause: str) -> None:
-        self._tell(f"{named(failures)} is not tried again: {cause}")
+        self._notify(f"{named(failures)} is not tried again: {cause}")
         job.retries, job.due = 0, None

@@ -35,7 +35,7 @@ class WorkloadRun:
         self.refused = 0
         self.lateness = 0.0
         """The submission that was furthest behind schedule was this many seconds late."""
-        self.reports: Sequence[Job] = ()
+        self.tasks: Sequence[Job] = ()
         self._session, self._account = session, account
         self._stopped = asyncio.Event()
 
@@ -65,36 +65,36 @@ class WorkloadRun:
         return await self._draft(1)
 
     async def run(
-        self, statuses: StatusReader, progress: Callable[[], None], tell: Callable[[str], None]
+        self, statuses: StatusReader, progress: Callable[[], None], notify: Callable[[str], None]
     ) -> None:
         """Runs until all jobs have ended, or until `stop`. A submission under way is finished."""
-        waiter = Waiter(statuses, (), tell=tell)
+        waiter = Waiter(statuses, (), notify=notify)
         waiter.expects_more = True
 
         def on_poll(jobs: Sequence[Job]) -> None:
-            self.reports = jobs
+            self.tasks = jobs
             progress()
 
         async def watch() -> None:
             try:
                 await waiter.run(on_poll)
             except ClusterTuiError as error:
-                tell(str(error))
+                notify(str(error))
             finally:
                 self._stopped.set()
 
         async with asyncio.TaskGroup() as group:
             watching = group.create_task(watch())
-            await self._submit_all(waiter, progress, tell)
+            await self._submit_all(waiter, progress, notify)
             waiter.expects_more = False
             await self._stopped.wait()
             watching.cancel()
 
     async def look_again(self, statuses: StatusReader) -> None:
         """Updates the jobs that had not ended, since the last look is out of date after a stop."""
-        known = {job.number: job for job in self.reports if job.state in FINAL}
+        known = {job.number: job for job in self.tasks if job.state in FINAL}
         if refs := [Ref.of(number) for number in self.sent if number not in known]:
-            self.reports = [*known.values(), *await statuses.look(refs)]
+            self.tasks = [*known.values(), *await statuses.look(refs)]
 
     async def leftovers(self) -> list[Job]:
         """Returns the run's active jobs. Going by name also finds one that got no answer."""
@@ -106,14 +106,14 @@ class WorkloadRun:
         """Sums up the jobs that have run and ended, by the scheduler's own clock."""
         served = [
             Served(sleeper.job_class, sleeper.nodes * sleeper.cores, job.submit, job.start, job.end)
-            for job in self.reports
+            for job in self.tasks
             if (sleeper := self.sent.get(job.number)) and job.state in _RAN
             if job.submit and job.start and job.end
         ]
         return WorkloadResult(served, self.fitted.cores) if served else None
 
     async def _submit_all(
-        self, waiter: Waiter, progress: Callable[[], None], tell: Callable[[str], None]
+        self, waiter: Waiter, progress: Callable[[], None], notify: Callable[[str], None]
     ) -> None:
         began, in_a_row = time.monotonic(), 0
         for number, sleeper in enumerate(self.fitted.sleepers, 1):
@@ -128,9 +128,9 @@ class WorkloadRun:
             except ClusterTuiError as error:
                 self.refused += 1
                 in_a_row += 1
-                tell(f"job {number}: {error}")
+                notify(f"job {number}: {error}")
                 if in_a_row == _REFUSALS_IN_A_ROW or isinstance(error, InputError | LoginError):
-                    tell("no more are submitted")
+                    notify("no more are submitted")
                     self.stop()
             else:
                 in_a_row = 0
@@ -145,7 +145,7 @@ class WorkloadRun:
     async def _values(self, number: int) -> dict[str, object]:
         sleeper = self.fitted.sleepers[number - 1]
         spread = sleeper.nodes > 1  # as MPI tasks, which every scheduler can place
-        counts_memory = sleeper.memory and "memory" in (await self._session.dialect()).fields
+        counts_memory = sleeper.memory and "memory" in (await self._session.form_rules()).fields
         comment = _NO_LAUNCHER if spread else ""
         return {
             "name": f"{self.tag}-{number}",

@@ -47,11 +47,11 @@ class JobMonitor:
 
     async def statuses(self) -> "StatusReader":
         session = await self.session()
-        from cluster_tui.services.jobs.finding import take_up
+        from cluster_tui.services.jobs.finding import find_unanswered
         from cluster_tui.services.jobs.statuses import StatusReader
 
         self._statuses = self._statuses or StatusReader(session)
-        await take_up(session)
+        await find_unanswered(session)
         return self._statuses
 
     def changed(self, submitted: tuple[str, ...] = ()) -> None:

@@ -64,7 +64,7 @@ class JobListView(View):
 
     def is_own(self) -> bool:
         job = self.job()
-        return job is not None and job.user in ("", self.user)
+        return job is not None and job.user == self.user
 
     def visible_marks(self) -> list[str]:
         if not self.marks:

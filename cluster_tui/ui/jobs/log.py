@@ -18,7 +18,7 @@ from cluster_tui.render.layout.page import message
 from cluster_tui.render.layout.sheet import Sheet
 from cluster_tui.render.logs.sheet import LogLines, LogSheet, may_hold
 from cluster_tui.render.logs.text import plain_text
-from cluster_tui.services.jobs.logs import Log, most_telling
+from cluster_tui.services.jobs.logs import Log, task_to_show
 from cluster_tui.ui.feeds.monitor import JobMonitor
 from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.keyboard.table import Scope
@@ -67,7 +67,7 @@ class LogView(View):
         """Reads the log and carries out the requested moves, for as long as the view is open."""
         try:
             statuses = await self._monitor.statuses()
-            self._log = Log(statuses, most_telling(await statuses.look([self._ref])))
+            self._log = Log(statuses, task_to_show(await statuses.look([self._ref])))
         except ClusterTuiError as error:
             self._problem = str(error)
             return
@@ -75,7 +75,7 @@ class LogView(View):
             log, move, self._move = self._log, self._move, None
             self._woken.clear()
             # The state is taken before the read, so that the last lines are not missed.
-            has_ended = not log.report.active
+            has_ended = not log.job.active
             if move is None:
                 move = Log.last if self._problem else self._keep_up
             await self._step(log, move)
@@ -136,7 +136,7 @@ class LogView(View):
     def above(self) -> list[Line]:
         if not (log := self._log):
             return []
-        job = log.report
+        job = log.job
         if log.joined:
             stream = "output and errors"
         elif log.error:
@@ -155,7 +155,7 @@ class LogView(View):
         """Says where in the file the view is, or what it is doing."""
         if self._searching:
             return "searching…"
-        position = "following" if self._following and log.report.active else ""
+        position = "following" if self._following and log.job.active else ""
         is_whole = log.at_start and log.at_end
         if is_whole or log.window.floor or not self._lines.starts:
             return position
@@ -178,7 +178,7 @@ class LogView(View):
         return action not in ("mine", "log")
 
     def job_id(self) -> str:
-        return self._log.report.id if self._log else ""
+        return self._log.job.id if self._log else ""
 
     def do_stream(self) -> None:
         if (log := self._log) and not log.joined:

@@ -16,6 +16,7 @@ from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, span
 from cluster_tui.render.layout.sheet import Spot
 from cluster_tui.services.jobs.history import DAYS
+from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.filters.state import FilterState
 from cluster_tui.ui.jobs.job_list import JobListView
 from cluster_tui.ui.jobs.own_jobs import OwnJobs
@@ -48,6 +49,9 @@ class MineView(JobListView):
 
     def closed(self) -> None:
         self.own_jobs.unwatch()
+
+    def start_work(self, feed: Feed) -> None:
+        self.own_jobs.retry()
 
     def all_jobs(self) -> Sequence[Job]:
         return self.own_jobs.jobs()
@@ -89,8 +93,8 @@ class MineView(JobListView):
         lines = [span(f" {clean(notice)}", styles.WARNING) for notice in notices[:_MOST_NOTICES]]
         return lines + super().above()
 
-    def offers(self, action: str) -> bool:
-        return action != "mine" and super().offers(action)
+    def is_own(self) -> bool:
+        return self.job() is not None
 
     def _selection(self) -> Selection:
         """Applies the filter to the user's jobs as if they were the cluster's job list."""

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.job import Job
+from cluster_tui.model.snapshot import Reading
 from cluster_tui.model.tasks import latest_first, with_listed_details
 from cluster_tui.model.text import clean
 from cluster_tui.model.user_queries import JobHistory, QueuedJobs
@@ -30,6 +32,8 @@ class OwnJobs:
         self._queries: tuple[QueuedJobs, JobHistory] | None = None
         self._unsubscribers: list[Callable[[], None]] = []
         self._is_outdated = False
+        self._failed_with: Reading | None = None
+        """The reading of the job list at the time when the jobs could not be reached."""
         self._detailed: tuple[object, object, list[Job]] = None, None, []
         """This caches the result of `jobs`, after the history and job list that it came from."""
         monitor.on_change = self._outdate
@@ -40,7 +44,7 @@ class OwnJobs:
         history, listed_before, jobs = self._detailed
         if self.history and not (history is self.history and listed_before is listed):
             listed_of_user = [job for job in listed if job.user == user]
-            jobs = latest_first(with_listed_details(self.history.reports, listed_of_user))
+            jobs = latest_first(with_listed_details(self.history.tasks, listed_of_user))
             self._detailed = self.history, listed, jobs
         return jobs
 
@@ -55,11 +59,18 @@ class OwnJobs:
             while self._unsubscribers:
                 self._unsubscribers.pop()()
 
+    def retry(self) -> None:
+        """Tries again to reach the user's jobs, once for each poll of the job list."""
+        if self._failed_with not in (None, self._feed.index.snapshot.reading(JOBS)):
+            self._failed_with = None
+            self._window.start(self._subscribe())
+
     async def _subscribe(self) -> None:
         try:
             self._reader = self._reader or HistoryReader(await self._monitor.statuses())
         except ClusterTuiError as error:
             self.failure = clean(str(error))
+            self._failed_with = self._feed.index.snapshot.reading(JOBS)
             return
         if self._watchers and not self._unsubscribers:
             queue, finished = self._queries = history_queries(self._feed.cluster)

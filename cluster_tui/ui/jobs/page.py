@@ -45,6 +45,8 @@ class JobPage(View):
             self._own_jobs.unwatch()
 
     def start_work(self, feed: Feed) -> None:
+        if self._own_jobs:
+            self._own_jobs.retry()
         job = self._find(self._feed.index.snapshot)
         self._watch_causes(WaitCauses(job.id) if job and job.wait else None)
 
@@ -52,7 +54,7 @@ class JobPage(View):
         return self._id
 
     def is_own(self) -> bool:
-        return self._job is not None and self._job.user in ("", self.user)
+        return self._job is not None and bool(self._own_jobs or self._job.user == self.user)
 
     def offers(self, action: str) -> bool:
         if self._job and not applies_to(action, self._job):

@@ -12,7 +12,7 @@ from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.plan import Plan, plans
 from cluster_tui.planning.request import EVERYTHING
 from cluster_tui.planning.typed_request import TypedRequest
-from cluster_tui.services.planner import Planner, calendars_for, clock, without_absent
+from cluster_tui.services.planner import Planner, calendars_for, now_and_lead, without_absent
 from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.views.latest import Latest
@@ -100,7 +100,7 @@ class BackgroundPlanner:
 
         def stages() -> Iterator[Plan]:
             request = without_absent(
-                plan_input.typed_request.request(*clock(planners)), plan_input.absent
+                plan_input.typed_request.request(*now_and_lead(planners)), plan_input.absent
             )
             yield from plans(calendars_for(planners, request), request)
 

@@ -58,7 +58,7 @@ class BookView(_BookingView):
             raise RefusedError(f"there is no slot. {plan.cause}")
         self._proposal = await propose(background_planner.planners, slot, plan.request.details)
         self._facts = list(proposal_facts(self._proposal))
-        self._proposal.check_live()
+        self._proposal.check_changeable()
 
     async def carry_out(self) -> Stage:
         try:
@@ -99,7 +99,7 @@ class CancelView(_BookingView):
             *(("Runs", command, styles.ACCENT) for command in commands),
             *sharing_facts(self._booking),
         ]
-        planner.check_live()
+        planner.check_changeable()
 
     async def carry_out(self) -> Stage:
         try:

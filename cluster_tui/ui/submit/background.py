@@ -59,7 +59,7 @@ class BackgroundComposer:
             session = await draft_input.monitor.session()
             planner = await self._background_planner.planner_of(draft_input.monitor.feed)
             session.share_planner(planner)
-            self.form_rules = await session.dialect()
+            self.form_rules = await session.form_rules()
             draft, failure = await compose(session, *JobRequest.read(draft_input.values)), ""
         except ClusterTuiError as error:
             draft, failure = None, str(error)

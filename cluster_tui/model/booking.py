@@ -177,7 +177,7 @@ def _of_job(job: Job) -> Booking:
         start=job.start,
         end=job.end or (job.start + job.time_limit if job.start and job.time_limit else None),
         nodes=job.nodes or job.planned_nodes or job.required_nodes,
-        guaranteed=job.wait is None or job.label == "reserved",
+        guaranteed=job.wait is None or job.has_reserved_start,
         fault=job.wait.explanation if job.wait and job.wait.outlook is Outlook.NEVER else "",
         over=job.state in FINISHED or job.state is JobState.COMPLETING,
     )

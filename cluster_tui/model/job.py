@@ -198,6 +198,11 @@ class Job(NamedTuple):
         return self.state in ACTIVE
 
     @property
+    def has_reserved_start(self) -> bool:
+        """Says whether the job is an advance reservation, whose start is promised."""
+        return self.label == "reserved"
+
+    @property
     def stuck(self) -> bool:
         """Says whether the job waits, and can never start as it was submitted."""
         return self.wait is not None and self.wait.outlook is Outlook.NEVER

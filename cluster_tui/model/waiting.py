@@ -71,7 +71,7 @@ def in_the_way(job: Job, snapshot: Snapshot, now: float) -> tuple[list[Job], lis
 
     They are known only if the job names its nodes, or the scheduler has planned some for it.
     """
-    if job.wait is None or job.held or job.stuck or job.label == "reserved":
+    if job.wait is None or job.held or job.stuck or job.has_reserved_start:
         return [], []
     names = job.planned_nodes or job.required_nodes
     start = job.start if job.planned_nodes and job.start else math.inf

@@ -75,7 +75,7 @@ class Ledger:
             return PAST, self._end(job)
         if job.wait is None or job.start is None:
             return None
-        start = job.start if job.label == "reserved" else max(job.start, self._now)
+        start = job.start if job.has_reserved_start else max(job.start, self._now)
         return start, FOREVER if job.time_limit is None else start + job.time_limit
 
     def _end(self, job: Job) -> int:
@@ -108,7 +108,7 @@ class Ledger:
                 self._scheduled[name] += claims
 
     def _enter_plan(self, job: Job, span: Span) -> None:
-        cause = Cause.RESERVED if job.label == "reserved" else Cause.PLANNED
+        cause = Cause.RESERVED if job.has_reserved_start else Cause.PLANNED
         claim = Claim(*span, cause, job)
         if job.planned_shares:
             for name, share in zip(job.planned_nodes, job.planned_shares, strict=False):

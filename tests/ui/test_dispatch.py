@@ -1,6 +1,8 @@
 """Every key has a handler, and only keys, polls and finished work start anything."""
 
 import pkgutil
+import subprocess
+import sys
 from importlib import import_module
 
 import pytest
@@ -40,6 +42,14 @@ def test_each_key_reaches_some_view():
 def test_an_action_without_a_handler_is_an_error():
     with pytest.raises(LookupError, match="teleport"):
         handler_for("teleport", MainScreen, Dashboard, JobKeys, View)
+
+
+def test_textual_gets_our_frame_rate_and_jobs_do_not_inherit_it():
+    program = (
+        "import os; from cluster_tui.cli.dashboard import load_textual; load_textual(); "
+        "from textual.constants import MAX_FPS; print(MAX_FPS, 'TEXTUAL_FPS' in os.environ)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "250 False\n"
 
 
 @pytest.mark.parametrize("tab", ["4", "5", "6"])

@@ -119,7 +119,7 @@ def _expectation(job: Job, wait: Wait, snapshot: Snapshot, now: float) -> Iterat
         yield "Not until it is released."
     elif job.start is None or job.start < now:
         yield "The scheduler has no estimate."
-    elif job.label == "reserved":
+    elif job.has_reserved_start:
         yield f"At {_when(job.start, now)}, as reserved."
     elif wait.outlook is Outlook.DEFERRED and not job.planned_nodes:
         yield f"Not before {_when(job.start, now)}."

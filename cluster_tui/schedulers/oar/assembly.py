@@ -54,7 +54,7 @@ def assemble(answers: Answers) -> Snapshot:
             of_job=True,
         )
         for job in snapshot.jobs
-        if job.label == "reserved" and job.start
+        if job.has_reserved_start and job.start
     )
     networks = as_networks(resources)
     return replace(snapshot, nodes=nodes, reservations=reservations, networks=networks)

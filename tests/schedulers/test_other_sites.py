@@ -1,22 +1,31 @@
-"""Other people's real files, which are not ours to ship: read in place, where they are at hand.
+"""Other people's real files, which are not ours to ship: read under CLUSTER_TUI_SITE_FILES.
 
-The totals are counted here again, with plain searches that share no code with the parsers.
+The totals of the first sites are counted here again, with plain searches that share no code with
+the parsers. Those of `more-sites` come with the files, and are model-labelled.
 """
 
+import json
 import re
 
 import pytest
 
-from tests.support.paths import PUBLIC
+from tests.support.paths import public
 
-FOLDERS = sorted(
-    path.name for kind in ("torque", "pbspro", "gridengine") for path in PUBLIC.glob(f"{kind}-*")
-)
-pytestmark = pytest.mark.skipif(not FOLDERS, reason="no files of other sites here")
+COUNTED = [
+    *("gridengine-ciemat", "gridengine-metrum", "gridengine-starcluster", "gridengine-univa-ood"),
+    *("pbspro-aiida", "pbspro-aurora"),
+    *("torque-barnacle", "torque-ibest", "torque-parallelcluster", "torque-ral", "torque-sodalite"),
+]
+LABELLED = [
+    *("gridengine-das4", "gridengine-ghost", "pbspro-toki", "pbspro-vnodes", "torque-erlangen"),
+    *("torque-fzu", "torque-gsdc", "torque-ichec", "torque-notes", "torque-quattor"),
+]
+# The exec_host of this finished job lacks a "+" between two hosts.
+DAMAGED_JOBS = {"torque-ichec": ["543984"]}
 
 
 def text_of(folder, *names):
-    found = (PUBLIC / folder / name for name in names)
+    found = (folder / name for name in names)
     return next((path.read_text(errors="replace") for path in found if path.exists()), None)
 
 
@@ -66,16 +75,49 @@ def count_gridengine(folder):
     }
 
 
-@pytest.mark.parametrize("folder", FOLDERS)
-def test_totals(document, run, folder):
-    expected = count_gridengine(folder) if folder.startswith("gridengine") else count_pbs(folder)
-    (cluster,) = document("status", "--replay", PUBLIC / folder)["clusters"]
-    totals = cluster["totals"]
-    assert {key: totals[key] for key in expected} == expected
-    assert (totals["nodes"] is None, totals["jobs_running"] is None) == (
-        "nodes" not in expected,
-        "jobs_running" not in expected,
-    )
-    assert not [notice for notice in cluster["notices"] if "skipped" in notice]
-    for argv in (["nodes", "--owners"], ["jobs"], ["usage", "--by", "partition"]):
-        assert any(run(*argv, "--replay", PUBLIC / folder))
+@pytest.fixture
+def check(document, run):
+    """The totals are as expected, nothing is skipped, and the printouts show what was read."""
+
+    def check(folder, expected, also_right=None):
+        (cluster,) = document("status", "--replay", folder)["clusters"]
+        totals = cluster["totals"]
+        found = {key: totals[key] for key in expected}
+        assert found in (expected, expected | (also_right or {}))
+        has_nodes, has_jobs = "nodes" in expected, "jobs_running" in expected
+        assert (totals["nodes"] is not None, totals["jobs_running"] is not None) == (
+            has_nodes,
+            has_jobs,
+        )
+        skipped = [notice for notice in cluster["notices"] if "skipped" in notice]
+        damaged = DAMAGED_JOBS.get(folder.name, [])
+        assert [notice.split()[-1].strip('"') for notice in skipped] == damaged, skipped
+
+        grid, table, usage = (
+            run(*argv, "--replay", folder).out
+            for argv in (["nodes", "--owners"], ["jobs", "--unfold"], ["usage"])
+        )
+        nodes, jobs = (document(part, "--replay", folder)[part] or [] for part in ("nodes", "jobs"))
+        assert (bool(nodes), bool(jobs)) == (has_nodes, has_jobs)
+        assert [node["name"] for node in nodes if node["name"].split(".")[0] not in grid] == []
+        listed = set(re.findall(r"^ (\d+)", table, re.M))
+        assert listed == {re.match(r"\d+", job["id"])[0] for job in jobs}
+        users = {job["user"] for job in jobs if job["state"] == "running"}
+        assert users <= set(usage.split())
+
+    return check
+
+
+@pytest.mark.parametrize("site", COUNTED)
+def test_the_totals_equal_a_plain_count(check, site):
+    count = count_gridengine if site.startswith("gridengine") else count_pbs
+    check(folder := public(site), count(folder))
+
+
+@pytest.mark.parametrize("site", LABELLED)
+def test_the_totals_equal_the_labels(check, site):
+    folder = public(f"more-sites/{site}")
+    labels = json.loads(text_of(folder, "expected.json", "expected-jobs.json"))
+    del labels["how"]
+    also_right = labels.pop("also_right", None)
+    check(folder, labels, also_right)

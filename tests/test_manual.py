@@ -1,6 +1,7 @@
 """The examples in the manual and in --help are run, and its links and lists are checked."""
 
 import asyncio
+import json
 import re
 import shlex
 from dataclasses import fields
@@ -21,6 +22,26 @@ from tests.support.pilot import dashboard
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 ELSEWHERE = {"--ssh", "--url", "--cluster"}
 ABOUT_JOBS = {"submit", "wait", "cancel", "hold", "release", "resubmit", "log"}
+# What the examples of a command print. Any other command must at least print a word.
+PRINTS = {
+    "status": r"nodes +\d+ ",
+    "nodes": r"\b(cpu|gpu)\d\d ",
+    "jobs": r"\d+ .* (running|pending) ",
+    "usage": r"CORES.*\n \w+ +[\d,]+ ",
+    "plan": r"(Earliest|Most nodes) .*(cpu|gpu|mpi)",
+    "submit": r"\A(\d+$|#!.*\n#SBATCH)",
+    "resubmit": r"\A(\d+$|#!.*\n#SBATCH)",
+    "wait": r"\d+_3 .* completed",
+    "cancel": r"^cancelled \d+",
+    "hold": r"^held \d+",
+    "release": r"^released \d+",
+    "log": r"\Adone$",
+    "workload prepare": r"Prepared +\d+ jobs",
+    "workload simulate": r"Simulated +\d+ jobs",
+    "workload run": r"as \d+ sleeping jobs",
+    "doctor": r"Python +3\.|^\[keys\]",
+    "completion": r"resubmit",
+}
 
 
 def blocks(language):
@@ -61,8 +82,15 @@ def test_commands(place, run, fake_slurm):
             words += ["--demo", "--now", str(DEMO_TIME)]
         if command == DASHBOARD:
             assert "cores" in asyncio.run(first_screen(words))
+        elif command == "capture":
+            folder = re.search(r"--replay ([\w-]+)", run(*words).err)[1]
+            assert re.search(PRINTS["status"], run("status", "--replay", folder).out), line
+        elif "--json" in words:
+            assert json.loads(run(*words).out)["format"] == 1, line
+        elif command == "plan" and "--list" in words:  # each run of the demo starts with none
+            assert "no reservations" in run(*words).err, line
         else:
-            assert any(run(*words)), line
+            assert re.search(PRINTS.get(command, r"\w"), run(*words).out, re.M), line
 
 
 async def first_screen(words):

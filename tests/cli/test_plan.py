@@ -138,9 +138,19 @@ def test_a_mistake_is_one_message(run, argv, words):
     assert "Booked" not in printed.out
 
 
-@pytest.mark.parametrize("text", ["-j $USER", "-o '--project `id`'", "-o --resource=x", "-o -t"])
-def test_what_oar_would_misread_is_refused(run, text):
-    run("plan", *OAR, "-N", "1", *shlex.split(text), exit_code=2)
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("-j $USER", "OAR would expand the $, ` or \\ in the name"),
+        ("-o '--project `id`'", "OAR would expand the $, ` or \\ in the project"),
+        ("-o --resource=x", "--resource=x cannot be passed on to OAR"),
+        ("-o -t", "-t needs a value"),
+    ],
+)
+def test_what_oar_would_misread_is_refused(run, text, words):
+    printed = run("plan", *OAR, "-N", "1", *shlex.split(text), exit_code=2)
+    assert words in printed.err.splitlines()[-1]
+    assert "oarsub" not in printed.out
 
 
 def test_the_gap_can_be_set(document):

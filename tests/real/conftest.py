@@ -1,82 +1,117 @@
-"""Real schedulers and a real sshd on loopback, and the product installed for ordinary users."""
+"""Real schedulers and a real sshd on loopback, and the product installed for ordinary users.
 
+The tests mostly wait, so they run in lanes, side by side. A lane is one process, which starts
+testbeds of its own when its tests first need them.
+"""
+
+import fcntl
 import os
 import shutil
 import tempfile
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
-from tests.support.paths import ROOT
 from tests.support.slurm_home import Home
-from tests.support.testbeds import GridEngine, Oar, Slurm, Sshd, install, run, wait_until
+from tests.support.testbeds import SLURM_RELEASES, Debian, GridEngine, Oar, Slurm, Sshd
+
+# Modules that share a lane, for each release of Slurm. Any other module has a lane to itself.
+SHARED_LANES = {"test_ssh": "test_slurm"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("real"):
+            item.add_marker(pytest.mark.xdist_group(lane_of(item)))
+
+
+def lane_of(item):
+    chosen = item.callspec.params if hasattr(item, "callspec") else {}
+    if not (testbed := chosen.get("release") or chosen.get("client")):
+        return "others"
+    return f"{SHARED_LANES.get(item.path.stem, item.path.stem).removeprefix('test_')}-{testbed}"
+
+
+class Testbeds:
+    """Each is started once, and stays up until the stack closes."""
+
+    def __init__(self, shelf, stack):
+        self._shelf, self._stack, self._started = shelf, stack, {}
+
+    def named(self, name):
+        """The name is `gridengine`, `oar`, or a release of Slurm."""
+        if name in SLURM_RELEASES:
+            return self._once(name, lambda: Slurm(name, self._shelf))
+        kind = {"gridengine": GridEngine, "oar": Oar}[name]
+        return self._once(name, lambda: kind(Debian("bookworm", self._shelf)))
+
+    def slurm_as_it_comes(self, release):
+        return self._once(f"defaults {release}", lambda: Slurm(release, self._shelf, "defaults"))
+
+    def sshd(self, release):
+        return self._once(f"sshd {release}", lambda: Sshd(self.named(release)))
+
+    def _once(self, key, make):
+        if key not in self._started:
+            self._started[key] = None
+            self._started[key] = self._stack.enter_context(make())
+        assert self._started[key], f"{key} did not start for an earlier test"
+        return self._started[key]
 
 
 @pytest.fixture(scope="session")
-def installed():
-    """On Debian's Python: ours may lie where other users cannot read."""
+def shelf(testrun_uid):
+    """A folder that all lanes share. The last to leave removes it."""
     assert os.geteuid() == 0, "the real testbeds need root"
-    install("python3-venv")
-    folder = Path(tempfile.mkdtemp(prefix="cluster-tui-"))
-    try:
-        folder.chmod(0o755)
-        run("/usr/bin/python3", "-m", "venv", folder, umask=0o022)
-        run(folder / "bin/pip", "install", ROOT, umask=0o022)
-        yield folder / "bin/cluster-tui"
-    finally:
-        shutil.rmtree(folder)
+    (folder := Path(f"/tmp/cluster-tui-test-{testrun_uid[:8]}")).mkdir(exist_ok=True)
+    folder.chmod(0o755)
+    with (folder / "lanes.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        yield folder
+        fcntl.flock(lock, fcntl.LOCK_UN)
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")
-def slurm(installed):
-    with Slurm(installed) as testbed:
-        testbed.control("jobs")
-        # These would end in the middle of a comparison.
-        testbed.run("ingrid", "scancel", "-n", "times-out")
-        testbed.run("ingrid", "scancel", "-n", "over-memory")
-        wait_until(lambda: not testbed.run("maya", "squeue", "-ah", "-n", "times-out,over-memory"))
-        yield testbed
+def scratch(shelf):
+    """It goes with the shelf, when no job can write to it any more."""
+    (folder := Path(tempfile.mkdtemp(dir=shelf))).chmod(0o777)
+    return folder
 
 
 @pytest.fixture(scope="session")
-def gridengine(installed):
-    with GridEngine(installed) as testbed:
-        testbed.submit("alice", "-N", "wide", "-pe", "mpi", "20", "-q", "all.q")
-        testbed.submit("bob", "-N", "train", "-pe", "smp", "3", "-l", "gpu=1", "-q", "gpu.q")
-        testbed.submit("bob", "-N", "sweep", "-t", "1-9", "-q", "short.q@node03")
-        testbed.submit("carol", "-N", "held", "-h")
-        testbed.submit("carol", "-N", "broken", "-o", "/no/such/folder/out", "-q", "gpu.q")
-
-        def settled():
-            states = [
-                line.split()[4]
-                for line in testbed.run("alice", "qstat", "-u", "*").splitlines()[2:]
-            ]
-            return states.count("r") == 4 and "Eqw" in states
-
-        wait_until(settled)
-        yield testbed
+def testbeds(shelf):
+    with ExitStack() as stack:
+        yield Testbeds(shelf, stack)
 
 
-@pytest.fixture(scope="session")
-def oar(installed):
-    with Oar(installed) as testbed:
-        testbed.control("demo")
-        yield testbed
+@pytest.fixture(params=SLURM_RELEASES)
+def release(request):
+    return request.param
 
 
-@pytest.fixture(scope="session")
-def sshd(slurm):
-    with Sshd(slurm) as server:
-        yield server
+@pytest.fixture
+def slurm(testbeds, release):
+    return testbeds.named(release)
 
 
-@pytest.fixture(scope="session")
-def scratch():
-    folder = Path(tempfile.mkdtemp(prefix="cluster-tui-jobs-"))
-    folder.chmod(0o777)
-    yield folder
-    shutil.rmtree(folder)
+@pytest.fixture
+def sshd(testbeds, release):
+    return testbeds.sshd(release)
+
+
+@pytest.fixture
+def gridengine(testbeds):
+    return testbeds.named("gridengine")
+
+
+@pytest.fixture
+def oar(testbeds):
+    return testbeds.named("oar")
 
 
 @pytest.fixture

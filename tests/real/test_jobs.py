@@ -9,23 +9,25 @@ import pytest
 
 from tests.support.job_client import Client
 from tests.support.terminal import Terminal
+from tests.support.testbeds import SLURM_RELEASES
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
 ODD = ["a b", "it's", 'say "x"', "$(touch hit)", "new\nline", "é"]
 NAME = "${SLURM_JOB_NAME:-${OAR_JOB_NAME:-$JOB_NAME}}"
 
 
-@pytest.fixture(scope="module", params=["slurm", "gridengine", "oar"])
-def client(request, scratch):
-    testbed = request.getfixturevalue(request.param)
+@pytest.fixture(scope="module", params=[*SLURM_RELEASES, "gridengine", "oar"])
+def client(request, testbeds, scratch):
+    testbed = testbeds.named(request.param)
+    scheduler = "slurm" if request.param in SLURM_RELEASES else request.param
     (folder := scratch / request.param).mkdir()
     folder.chmod(0o777)
     env = [f"XDG_STATE_HOME={folder}/state", "CLUSTER_TUI_MIN_INTERVAL=1", "TZ=Asia/Tokyo"]
-    user, source = {"slurm": "ingrid", "gridengine": "bob"}.get(request.param), []
-    if request.param == "oar":  # its users and their homes exist only inside its testbed
+    user, source = {"slurm": "ingrid", "gridengine": "bob"}.get(scheduler), []
+    if scheduler == "oar":  # its users and their homes exist only inside its testbed
         user, source, folder = "nobody", ["--url", testbed.variables["OAR_API_URL"]], "/home/carol"
         env += ["CLUSTER_TUI_USERNAME=carol", "CLUSTER_TUI_PASSWORD=carol-pw"]
-    source = source or ["--scheduler", request.param]
+    source = source or ["--scheduler", scheduler]
     client = Client(testbed.command(user, *env, testbed.program, *source), folder)
     # It takes a minute or more to end, so it runs beside the other tests. OAR warns no shorter job.
     client.too_long = client.submit("echo half >part; sleep 600", "-t", "30s", "--scratch")
@@ -112,21 +114,6 @@ def test_odd_names_and_paths_arrive_intact_or_are_refused(client):
 def test_a_time_out_is_one_and_its_results_come_back(client):
     assert client.outcomes(client.too_long) == [(None, "timeout", None)]
     assert client.output_of("cat part") == "half\n"
-
-
-def test_over_ssh(slurm, sshd, scratch):
-    (folder := scratch / "ssh").mkdir()
-    folder.chmod(0o777)
-    env = (sshd.path, f"XDG_STATE_HOME={folder}/state", "CLUSTER_TUI_MIN_INTERVAL=1")
-    start = slurm.command("maya", "env", "-u", "SLURM_CONF", *env, slurm.program, "--ssh", "hopper")
-    client = Client(start, folder)
-    assert client.output_of('printf "a\\r%s é\\n" "$(id -un)"') == "tomas é\n"
-    assert "There is no folder" in client.try_to_submit("true", "-o", "none/log").stderr
-    job = client.submit("exit 3", "--array", "4")
-    assert client.outcomes(job) == [(4, "failed", 3)]
-    (folder / f"exit-{job}_4.out").chmod(0)
-    assert "Permission denied" in client.run("log", job).stderr
-    assert client.json("resubmit", job, "--wait", exit_code=1)["jobs"][0]["task"] == 4
 
 
 def test_a_workload_runs_to_its_end(client, scratch):

@@ -152,6 +152,16 @@ def test_slurm_reserves_for_operators(slurm):
         assert re.search(rf"StartTime={cores['start']} .*TRES=cpu=4 ", told)
 
 
+def test_slurm_reserves_cores_on_several_nodes(slurm, request):
+    if slurm.release != "22.05":
+        reason = "from 23.11, scontrol takes no list for CoreCnt"
+        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
+    with Client(slurm, "root").tidily() as root:
+        slot = root.book("-r cpu03:1,cpu04:1 --cores 2 -s +50h")
+        told = slurm.run("root", "scontrol", "-o", "show", "res", slot["id"])
+        assert re.findall(r"NodeName=(\w+) CoreIDs=\d+[-,]\d+ ", told) == ["cpu03", "cpu04"]
+
+
 def test_slurm_leaves_a_users_jobs_if_it_will_not_delete_their_reservation(slurm):
     with Client(slurm, "root").tidily() as root:
         slot = root.book("-r cpu03:1 -s +40h -j course -o", "Users=maya,root")

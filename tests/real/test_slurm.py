@@ -1,8 +1,6 @@
 import os
 import re
-import shutil
 import signal
-from contextlib import contextmanager
 
 import pytest
 
@@ -18,25 +16,6 @@ def totals(slurm, user="maya", env=()):
 
 def dashboard(slurm, *argv, user="maya", size=(200, 60)):
     return Terminal(slurm.command(user, slurm.program, "--interval", "1", *argv), size)
-
-
-@contextmanager
-def configured(slurm, line):
-    conf = slurm.folder / "etc/slurm.conf"
-    before = conf.read_text()
-
-    def load(text):
-        # By rename: the nodes read the file after scontrol returns, and die if it is empty then.
-        (draft := conf.with_suffix(".new")).write_text(text)
-        shutil.copymode(conf, draft)
-        draft.replace(conf)
-        slurm.run("root", "scontrol", "reconfigure")
-
-    try:
-        load(f"{before}{line}\n")
-        yield
-    finally:
-        load(before)
 
 
 def test_the_totals_equal_slurms_own(slurm):
@@ -144,7 +123,7 @@ def test_awkward_names_are_harmless_text(slurm):
 
 def test_private_jobs_leave_the_nodes_busy(slurm):
     before = totals(slurm)
-    with configured(slurm, "PrivateData=jobs"):
+    with slurm.configured("PrivateData=jobs"):
         found = slurm.json("ingrid", "usage")
         assert totals(slurm, "ingrid")["cores_free"] == before["cores_free"]
     assert found["notices"] == ["this site hides other users' jobs"]
@@ -153,7 +132,7 @@ def test_private_jobs_leave_the_nodes_busy(slurm):
 
 
 def test_private_nodes_are_unknown_and_the_jobs_still_show(slurm):
-    with configured(slurm, "PrivateData=nodes"):
+    with slurm.configured("PrivateData=nodes"):
         found = totals(slurm)
     assert found["nodes"] is None
     assert found["jobs_running"] > 20

@@ -1,7 +1,6 @@
 """A folder of one user on the Slurm testbed, with wrappers for its clients, and two login nodes."""
 
 import json
-import shutil
 
 from tests.support.job_client import Client
 from tests.support.testbeds import wait_until
@@ -16,10 +15,11 @@ class Home:
         self.state = folder / "state"
 
     def __enter__(self):
-        for each in (self.folder, *(self.folder / n for n in ("bin", "state", "tmp1", "tmp2"))):
+        folders = self.folder, *(self.folder / name for name in ("bin", "state", "tmp1", "tmp2"))
+        for each in folders:
             each.mkdir(exist_ok=True)
             each.chmod(0o755)
-            shutil.chown(each, USER)
+        self.slurm.give(USER, *folders)
         return self
 
     def __exit__(self, *_):
@@ -44,7 +44,7 @@ class Home:
     def remote_client(self, sshd, *env, host="hopper"):
         """maya logs in as our user. `env` may name another PATH."""
         (state := self.folder / "mayas-state").mkdir(exist_ok=True)
-        shutil.chown(state, "maya")
+        self.slurm.give("maya", state)
         own = (sshd.path, f"XDG_STATE_HOME={state}", "CLUSTER_TUI_MIN_INTERVAL=1", *env)
         argv = ("env", "-u", "SLURM_CONF", *own, self.slurm.program, "--ssh", host)
         return Client(self.slurm.command("maya", *argv), self.folder)

@@ -1,11 +1,12 @@
 """Starting and stopping the real testbeds, and running commands on them as ordinary users.
 
-Folders and ports are not the scripts' defaults, so that a testbed started by hand is left alone.
+Each takes a folder and ports that no other has. They are not the scripts' defaults, so that a
+testbed started by hand is left alone.
 """
 
+import fcntl
 import json
 import os
-import pwd
 import shlex
 import shutil
 import signal
@@ -13,10 +14,14 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tests.support.paths import ROOT
+
+SCRIPTS = ROOT / "tests/testbeds"
+SLURM_RELEASES = {"22.05": "bookworm", "24.11": "trixie"}
+_PORTS_EACH, _PLACES = 30, 16
 
 
 def run(*argv, **options):
@@ -26,59 +31,109 @@ def run(*argv, **options):
 
 
 def install(*packages):
-    if subprocess.run(["dpkg", "-s", *packages], capture_output=True).returncode:
-        run("apt-get", "-qq", "update")
-        quiet = ("env", "DEBIAN_FRONTEND=noninteractive")
-        run(*quiet, "apt-get", "-qq", "install", "-y", "--no-install-recommends", *packages)
+    run(SCRIPTS / "packages.sh", *packages)
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 90
+def wait_until(condition, timeout=90):
+    deadline = time.monotonic() + timeout
     while not condition():
         assert time.monotonic() < deadline, "the testbed did not get there"
         time.sleep(0.2)
 
 
-class _Testbed:
-    script = ""
-    place = ()
+class Debian:
+    """This machine, or a root of a later release that shares its /tmp."""
 
-    def __init__(self, program):
-        self.program = program
+    def __init__(self, suite, shelf):
+        """The test processes of one run share the `shelf`, and install the product there once."""
+        self.enter = () if suite == "bookworm" else (SCRIPTS / "debian.sh", suite)
+        self._venv = shelf / suite
+        self.program = self._venv / "bin/cluster-tui"
+
+    def run(self, *argv, **options):
+        return run(*self.enter, *argv, **options)
+
+    def install(self, *packages):
+        self.run(SCRIPTS / "packages.sh", *packages)
+
+    def install_the_product(self):
+        """On Debian's Python: ours may lie where other users cannot read."""
+        with self._venv.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not self.program.exists():
+                self.install("python3-venv")
+                self.run("/usr/bin/python3", "-m", "venv", self._venv, umask=0o022)
+                self.run(self._venv / "bin/pip", "install", ROOT, umask=0o022)
+
+
+class _Testbed:
+    script, first_port = "", 0
+
+    def __init__(self, debian):
+        self.debian, self.program = debian, debian.program
         self.variables = {}
 
     def __enter__(self):
-        self.control("down")  # what an interrupted run left
-        try:
+        self.debian.install_the_product()
+        with ExitStack() as stack:
+            self.port = stack.enter_context(self._free_place())
+            # Testbeds share their users, who must not meet another cluster's records and replies.
+            self.homes = Path(tempfile.mkdtemp(prefix="cluster-tui-homes-", dir="/tmp"))
+            self.homes.chmod(0o755)
+            stack.callback(shutil.rmtree, self.homes)
+            self.control("down")  # what an interrupted run left
+            stack.callback(self.control, "down")
             self.control("up")
             script = f"export PATH=/usr/bin:/bin\n{self.control('env')}\nexec env -0"
             lines = run("env", "-i", "bash", "-c", script).split("\0")[:-1]
             self.variables = dict(line.split("=", 1) for line in lines)
-        except BaseException:
-            self.control("down")
-            raise
+            self.fill()
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_):
-        self.control("down")
+        self._stack.close()
+
+    @contextmanager
+    def _free_place(self):
+        """The first port of a range whose lock no other test process holds."""
+        for port in range(self.first_port, self.first_port + _PLACES * _PORTS_EACH, _PORTS_EACH):
+            with Path(f"/run/lock/cluster-tui-test-{port}").open("w") as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    continue
+                yield port
+                return
+        raise AssertionError(f"{_PLACES} testbeds of {self.script} are up already")
+
+    def settings(self):
+        """The variables that tell the script where to put the testbed."""
+        raise NotImplementedError
+
+    def fill(self):
+        """Submits the jobs that the tests expect to find."""
 
     def control(self, *arguments):
-        return run("env", *self.place, "bash", ROOT / "tests/testbeds" / self.script, *arguments)
+        return self.debian.run("env", *self.settings(), "bash", SCRIPTS / self.script, *arguments)
+
+    def give(self, user, *paths):
+        """Another release's users have other numbers than this machine's."""
+        self.debian.run("chown", user, *paths)
 
     def command(self, user, *argv):
         """`argv` may start with more variables."""
-        entry = pwd.getpwnam(user)
-        home = entry.pw_dir if Path(entry.pw_dir).exists() else "/"
-        own = {"HOME": home, "USER": user, "LANG": "C.UTF-8", "TERM": "xterm-256color"}
+        if not (home := self.homes / user).exists():
+            home.mkdir()
+            self.give(user, home)
+        own = {"HOME": home, "TMPDIR": home, "USER": user}
+        own |= {"LANG": "C.UTF-8", "TERM": "xterm-256color"}
         variables = {"PATH": "/usr/bin:/bin", **self.variables, **own}
-        become = ("setpriv", f"--reuid={user}", f"--regid={entry.pw_gid}", "--init-groups")
+        group = "nogroup" if user == "nobody" else user
         return [
-            *become,
-            "env",
-            "-i",
-            "-C",
-            home,
-            *(f"{k}={v}" for k, v in variables.items()),
+            *self.debian.enter,
+            *("setpriv", f"--reuid={user}", f"--regid={group}", "--init-groups"),
+            *("env", "-i", "-C", home, *(f"{k}={v}" for k, v in variables.items())),
             *argv,
         ]
 
@@ -93,13 +148,71 @@ class _Testbed:
 
 
 class Slurm(_Testbed):
-    folder = Path("/tmp/cluster-tui-test-slurm")
-    script, place = "slurm.sh", (f"SLURM_TB_DIR={folder}", "SLURM_TB_PORT=16900")
+    script = "slurm.sh"
+
+    def __init__(self, release, shelf, setup="managed"):
+        super().__init__(Debian(SLURM_RELEASES[release], shelf))
+        self.release, self._setup = release, setup
+        self.first_port = 18_000 + 500 * list(SLURM_RELEASES).index(release)
+
+    @property
+    def folder(self):
+        return Path(f"/tmp/cluster-tui-test-slurm-{self.port}")
+
+    def settings(self):
+        place = f"SLURM_TB_DIR={self.folder}", f"SLURM_TB_PORT={self.port}"
+        return *place, f"SLURM_TB_SETUP={self._setup}"
+
+    def fill(self):
+        assert self.run("root", "scontrol", "--version").split()[1].startswith(self.release)
+        if self._setup == "defaults":
+            return
+        self.control("jobs")
+        # These would end in the middle of a comparison.
+        self.run("ingrid", "scancel", "-n", "times-out")
+        self.run("ingrid", "scancel", "-n", "over-memory")
+        wait_until(lambda: not self.run("maya", "squeue", "-ah", "-n", "times-out,over-memory"))
+
+    @contextmanager
+    def configured(self, line):
+        """The line is in slurm.conf for a while."""
+        conf = self.folder / "etc/slurm.conf"
+        before = conf.read_text()
+
+        def load(text):
+            # By rename: the nodes read the file after scontrol returns, and die if it is empty.
+            (draft := conf.with_suffix(".new")).write_text(text)
+            shutil.copymode(conf, draft)
+            draft.replace(conf)
+            self.run("root", "scontrol", "reconfigure")
+
+        try:
+            load(f"{before}{line}\n")
+            yield
+        finally:
+            load(before)
 
 
 class GridEngine(_Testbed):
-    script = "gridengine.sh"
-    place = ("GE_TESTBED_DIR=/var/tmp/cluster-tui-test-gridengine", "GE_TESTBED_PORT=16544")
+    script, first_port = "gridengine.sh", 17_000
+
+    def settings(self):
+        folder = f"/var/tmp/cluster-tui-test-gridengine-{self.port}"
+        return f"GE_TESTBED_DIR={folder}", f"GE_TESTBED_PORT={self.port}"
+
+    def fill(self):
+        self.submit("alice", "-N", "wide", "-pe", "mpi", "20", "-q", "all.q")
+        self.submit("bob", "-N", "train", "-pe", "smp", "3", "-l", "gpu=1", "-q", "gpu.q")
+        self.submit("bob", "-N", "sweep", "-t", "1-9", "-q", "short.q@node03")
+        self.submit("carol", "-N", "held", "-h")
+        self.submit("carol", "-N", "broken", "-o", "/no/such/folder/out", "-q", "gpu.q")
+
+        def settled():
+            lines = self.run("alice", "qstat", "-u", "*").splitlines()[2:]
+            states = [line.split()[4] for line in lines]
+            return states.count("r") == 4 and "Eqw" in states
+
+        wait_until(settled)
 
     def submit(self, user, *options):
         quiet = ("-terse", "-j", "y", "-o", "/dev/null", "-l", "h_rt=3000", "-b", "y")
@@ -107,8 +220,14 @@ class GridEngine(_Testbed):
 
 
 class Oar(_Testbed):
-    script = "oar.sh"
-    place = ("OAR_TESTBED_DIR=/var/tmp/cluster-tui-test-oar", "OAR_TESTBED_PORT=6768")
+    script, first_port = "oar.sh", 17_500
+
+    def settings(self):
+        folder = f"/var/tmp/cluster-tui-test-oar-{self.port}"
+        return f"OAR_TESTBED_DIR={folder}", f"OAR_TESTBED_PORT={self.port}"
+
+    def fill(self):
+        self.control("demo")
 
     def sql(self, query):
         return self.control("exec", "psql", "-Atc", query).strip()
@@ -117,27 +236,27 @@ class Oar(_Testbed):
 class Sshd:
     """In front of the Slurm testbed, with noisy start-up files. Only a login finds Slurm."""
 
-    PORT = 16922
     PASSPHRASE = "second factor"
 
     def __init__(self, slurm):
-        install("openssh-server", "openssh-client", "procps")
-        self._slurm_conf = slurm.variables["SLURM_CONF"]
-        self.folder = Path(tempfile.mkdtemp(prefix="cluster-tui-sshd-"))
+        slurm.debian.install("openssh-server", "openssh-client")
+        self._slurm, self._slurm_conf = slurm, slurm.variables["SLURM_CONF"]
+        self.port = slurm.port + _PORTS_EACH - 1
+        self.folder = Path(tempfile.mkdtemp(prefix="cluster-tui-sshd-", dir="/tmp"))
         self.path = f"PATH={self.folder}:/usr/bin:/bin"
 
     def __enter__(self):
-        folder = self.folder
+        folder, debian = self.folder, self._slurm.debian
         for key, passphrase in (("host", ""), ("plain", ""), ("locked", self.PASSPHRASE)):
-            run("ssh-keygen", "-q", "-t", "ed25519", "-N", passphrase, "-f", folder / key)
+            debian.run("ssh-keygen", "-q", "-t", "ed25519", "-N", passphrase, "-f", folder / key)
         public = {key: (folder / f"{key}.pub").read_text() for key in ("host", "plain", "locked")}
         files = {
             "banner": "Authorised users only\n",
             ".bashrc": "printf 'Quota: 93%% used'; echo 'module: not found' >&2\n",
             ".profile": f"echo Welcome\nexport SLURM_CONF={self._slurm_conf} SQUEUE_USERS=maya\n",
             "authorized": public["plain"] + public["locked"],
-            "known": f"[127.0.0.1]:{self.PORT} {public['host']}",
-            "sshd_config": f"ListenAddress 127.0.0.1:{self.PORT}\nHostKey {folder}/host\n"
+            "known": f"[127.0.0.1]:{self.port} {public['host']}",
+            "sshd_config": f"ListenAddress 127.0.0.1:{self.port}\nHostKey {folder}/host\n"
             f"AuthorizedKeysFile {folder}/authorized\nStrictModes no\nUsePAM yes\n"
             "AllowUsers tomas\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
             f"PidFile none\nBanner {folder}/banner\nSetEnv HOME={folder} SQUEUE_STATES=PD\n",
@@ -146,7 +265,7 @@ class Sshd:
             "Host inner\n ProxyJump hopper\n"
             f"Host shared\n ControlPath {folder}/sockets/master\n"
             f"Host * !locked\n IdentityFile {folder}/plain\n"
-            f"Host *\n HostName 127.0.0.1\n Port {self.PORT}\n User tomas\n IdentitiesOnly yes\n"
+            f"Host *\n HostName 127.0.0.1\n Port {self.port}\n User tomas\n IdentitiesOnly yes\n"
             f" UserKnownHostsFile {folder}/known\n",
             # ssh finds ~/.ssh/config through the password file, and the user's own is not ours.
             "ssh": f'#!/bin/sh\nexec /usr/bin/ssh -F {shlex.quote(str(folder))}/config "$@"\n',
@@ -154,12 +273,10 @@ class Sshd:
         for name, text in files.items():
             (folder / name).write_text(text)
             (folder / name).chmod(0o755)
-        for key in ("plain", "locked"):
-            shutil.chown(folder / key, "maya")
         (folder / "sockets").mkdir()
-        shutil.chown(folder / "sockets", "maya")
+        self._slurm.give("maya", *(folder / name for name in ("plain", "locked", "sockets")))
         folder.chmod(0o755)
-        Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
+        debian.run("mkdir", "-p", "-m", "755", "/run/sshd")
         self.start()
         return self
 
@@ -169,7 +286,9 @@ class Sshd:
 
     def start(self):
         options = ("-D", "-f", self.folder / "sshd_config", "-E", self.folder / "log")
-        self._process = subprocess.Popen(["/usr/sbin/sshd", *options])
+        if self._slurm.debian.enter:  # from OpenSSH 9.8, our probes could get loopback shut out
+            options += ("-o", "PerSourcePenalties=no")
+        self._process = subprocess.Popen([*self._slurm.debian.enter, "/usr/sbin/sshd", *options])
         wait_until(self._listening)
 
     def stop(self):
@@ -201,4 +320,4 @@ class Sshd:
 
     def _listening(self):
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.PORT)) == 0
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0

@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?=
+LANES ?= 15
 
-.PHONY: run test test-stress test-real test-install lint bench screenshots clean
+.PHONY: run test test-stress testbeds test-real test-install test-install-gate lint bench screenshots clean
+.PHONY: testbeds-bookworm testbeds-trixie
 
 run: $(VENV)/.run  ## open the dashboard; make run ARGS=--demo
 	@$(BIN)/cluster-tui $(ARGS)
@@ -15,11 +17,29 @@ test: $(VENV)/.test  ## needs no scheduler and no root
 test-stress:  ## faults, huge and damaged input, and random keys
 	$(MAKE) test ARGS='-m stress $(ARGS)'
 
+testbeds:  ## installs their packages ahead of test-real, which would do it too
+	tests/testbeds/packages.sh debootstrap
+	$(MAKE) --no-print-directory --jobs 2 --output-sync testbeds-bookworm testbeds-trixie
+
+testbeds-bookworm:
+	tests/testbeds/packages.sh python3-venv openssh-server openssh-client
+	for name in slurm gridengine oar; do tests/testbeds/$$name.sh install || exit; done
+
+testbeds-trixie:
+	tests/testbeds/debian.sh trixie tests/testbeds/packages.sh python3-venv openssh-server openssh-client
+	tests/testbeds/debian.sh trixie tests/testbeds/slurm.sh install
+
+# Every process in the namespace ends with the shell, which also reaps the daemons' orphans.
 test-real: $(VENV)/.test  ## starts real schedulers; needs root on Debian 12
-	$(BIN)/pytest -m real $(ARGS)
+	unshare --pid --fork --kill-child --mount-proc bash -c '"$$@"; exit' bash \
+		$(BIN)/pytest -m real -o testpaths=tests/real --numprocesses $(LANES) --dist loadgroup $(ARGS)
 
 test-install: $(VENV)/.test  ## needs micromamba and the network
-	$(BIN)/pytest -m install $(ARGS)
+	$(BIN)/pytest -m install tests/install $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m tests.install.digest record)
+
+test-install-gate: $(VENV)/.test  ## one install, or all of them if packaging has changed
+	marks=$$($(BIN)/python -m tests.install.digest marks) && $(BIN)/pytest -m "$$marks" tests/install $(ARGS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -5,8 +5,7 @@ import shutil
 import pytest
 
 from tests.support.paths import PROGRAM
-from tests.support.terminal import Terminal
-from tests.support.testbeds import install, run
+from tests.support.testbeds import Terminal, install, run
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
 SHELLS = {
@@ -41,4 +40,4 @@ def test_tab_completes(shell, tmp_path, monkeypatch):
         terminal.wait_for("<ready>")
         for typed, completed in TYPED.items():
             terminal.send(f"cluster-tui {typed}\t\r")
-            terminal.wait_for(f"<{completed}>", timeout=10)
+            terminal.wait_for(f"<{completed}>")

@@ -11,18 +11,18 @@ import pytest
 
 from cluster_tui import __version__
 from tests.support.paths import ROOT
-from tests.support.terminal import Terminal
-from tests.support.testbeds import run
+from tests.support.testbeds import Terminal, run
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(1200)]
 AS_A_USER = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups") * (os.getuid() == 0)
+# The first is tried for every change: the real testbeds use pip, on Python 3.11 and 3.13.
 WAYS = [
-    ("3.11", "pip", "wheel"),
-    ("3.11", "uv", "git"),
     ("3.12", "pipx", "wheel"),
-    ("3.12", "pip", "git"),
-    ("3.13", "uv", "wheel"),
-    ("3.13", "pipx", "git"),
+    pytest.param("3.12", "pip", "git", marks=pytest.mark.packaging),
+    pytest.param("3.11", "pip", "wheel", marks=pytest.mark.packaging),
+    pytest.param("3.11", "uv", "git", marks=pytest.mark.packaging),
+    pytest.param("3.13", "uv", "wheel", marks=pytest.mark.packaging),
+    pytest.param("3.13", "pipx", "git", marks=pytest.mark.packaging),
 ]
 
 

@@ -16,8 +16,12 @@ import pytest
 from tests.support.slurm_home import Home
 from tests.support.testbeds import SLURM_RELEASES, Debian, GridEngine, Oar, Slurm, Sshd
 
-# Modules that share a lane, for each release of Slurm. Any other module has a lane to itself.
-SHARED_LANES = {"test_ssh": "test_slurm"}
+# A module has a lane for each testbed that it is run on; these modules and tests join another's.
+# The Makefile starts a process for each lane. Any further lanes would wait their turn.
+JOINS = {
+    "test_ssh": "test_slurm",
+    "test_submissions_are_neither_lost_nor_doubled": "test_slurm_defaults",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -31,7 +35,8 @@ def lane_of(item):
     chosen = item.callspec.params if hasattr(item, "callspec") else {}
     if not (testbed := chosen.get("release") or chosen.get("client")):
         return "others"
-    return f"{SHARED_LANES.get(item.path.stem, item.path.stem).removeprefix('test_')}-{testbed}"
+    module = item.path.stem
+    return f"{JOINS.get(item.originalname) or JOINS.get(module, module)}-{testbed}"
 
 
 class Testbeds:

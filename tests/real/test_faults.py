@@ -6,8 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.terminal import Terminal
-from tests.support.testbeds import run, wait_until
+from tests.support.testbeds import PATIENCE, Terminal, run, wait_until
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
 LATER = ("--start", "+1h")
@@ -63,7 +62,7 @@ def test_a_sender_finds_its_job_while_a_dashboard_watches(home):
     with Terminal([*home.client().start, "--interval", "1"]) as terminal:
         terminal.wait_for(" running")
         terminal.send("6")
-        job = home.client("CLUSTER_TUI_TIMEOUT=5").submit("true", "--name", "steal", *LATER)
+        job = home.client("CLUSTER_TUI_TIMEOUT=15").submit("true", "--name", "steal", *LATER)
         terminal.wait_for(" steal ")
     assert [job] == list(home.jobs()) == home.recorded()
 
@@ -147,7 +146,7 @@ def test_a_signal_leaves_no_ssh_master(home, sshd, number):
         assert "pending" in waiting.stderr.readline()
         assert sshd.sessions()
         waiting.send_signal(number)
-        assert waiting.wait(30) == 128 + number
+        assert waiting.wait(PATIENCE) == 128 + number
     wait_until(lambda: not sshd.sessions())
 
 
@@ -166,7 +165,7 @@ def test_the_users_own_master_is_used_and_left_open(home, slurm, sshd):
 def test_a_command_that_times_out_over_ssh_ends_there_and_its_job_is_found(home, sshd):
     home.wrap("sbatch", f"{UNHEARD}; sleep 600 & echo $! >{home.folder}/pid; wait")
     with sshd.first_on_the_path(home.folder / "bin"):
-        job = home.remote_client(sshd, "CLUSTER_TUI_TIMEOUT=4").submit("true", *LATER)
+        job = home.remote_client(sshd, "CLUSTER_TUI_TIMEOUT=15").submit("true", *LATER)
     assert [job] == list(home.jobs())
     state = ["ps", "-o", "stat=", "-p", (home.folder / "pid").read_text().strip()]
     assert subprocess.run(state, capture_output=True).stdout[:1] in (b"", b"Z")
@@ -189,4 +188,4 @@ def test_following_a_log_over_ssh_outlasts_an_outage_and_a_rotation(home, sshd):
             sshd.start()
         assert [following.stdout.readline() for _ in range(5)] == [f"{n}\n" for n in "12345"]
         (home.folder / "end").touch()
-        assert following.wait(90) == 0
+        assert following.wait(PATIENCE) == 0

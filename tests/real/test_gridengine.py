@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.support.terminal import Terminal
+from tests.support.testbeds import Terminal
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
 
@@ -61,6 +61,6 @@ def test_the_details_tell_why_another_users_job_waits(gridengine, options, words
         with Terminal([*command, "--filter", "stuck"]) as terminal:
             terminal.wait_for(" pending")
             terminal.send("2\r")
-            terminal.wait_for(words, timeout=60)
+            terminal.wait_for(words)
     finally:
         gridengine.run("alice", "qdel", number)

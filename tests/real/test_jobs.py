@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.job_client import Client
-from tests.support.terminal import Terminal
-from tests.support.testbeds import SLURM_RELEASES
+from tests.support.testbeds import SLURM_RELEASES, Terminal
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
 ODD = ["a b", "it's", 'say "x"', "$(touch hit)", "new\nline", "é"]
@@ -48,14 +47,14 @@ def test_from_the_grid_to_a_slot_the_form_the_log_and_a_rerun(client):
         terminal.send("yy")
         terminal.wait_for("Submitted     job")
         terminal.send("o")
-        terminal.wait_for(" café 42", timeout=90)
-        terminal.wait_for("· failed", timeout=90)
+        terminal.wait_for(" café 42")
+        terminal.wait_for("· failed")
         terminal.send("R")
         terminal.wait_for("Submit this again?")
         terminal.send("y")
         terminal.wait_for("Submitted     job")
         terminal.send("6/printf\r")
-        terminal.wait_for(lambda text: re.search(r" printf +completed", text), timeout=90)
+        terminal.wait_for(lambda text: re.search(r" printf +completed", text))
         terminal.wait_for(lambda text: re.search(r" printf +failed .* rerun as", text))
 
 
@@ -135,8 +134,8 @@ def test_an_interrupted_workload_offers_to_cancel_only_its_own(client):
         terminal.send("\x03")
         terminal.wait_for("Cancel the 1 job of wl-")
         terminal.send("y\r")
-        terminal.wait_for("cancelled 1 job", timeout=90)
-        assert terminal.wait_for_exit(60) == 130
+        terminal.wait_for("cancelled 1 job")
+        assert terminal.wait_for_exit() == 130
     assert client.run("cancel", other).stdout == f"cancelled {other}\n"
 
 

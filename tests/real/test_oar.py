@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.support.terminal import Terminal
+from tests.support.testbeds import Terminal
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
 USER = "nobody"  # OAR's users exist only inside its testbed
@@ -60,10 +60,10 @@ def test_a_job_from_outside_appears(oar):
         )
         number = re.search(r"OAR_JOB_ID=(\d+)", oar.control("_as", "bob", *submit, "sleep 500"))[1]
         try:
-            terminal.wait_for(lambda text: re.search(r"alder-2 +\?  \.\?{7}", text), timeout=90)
+            terminal.wait_for(lambda text: re.search(r"alder-2 +\?  \.\?{7}", text))
             terminal.send("2")
             terminal.wait_for(lambda text: re.search(r"outside .* running .* alder-2", text))
             assert all(word in terminal.text for word in ("besteffort", "reserved", "predicted"))
         finally:
             oar.control("_as", "bob", "oardel", number)
-        terminal.wait_for(lambda text: "outside" not in text, timeout=90)
+        terminal.wait_for(lambda text: "outside" not in text)

@@ -4,8 +4,7 @@ import signal
 
 import pytest
 
-from tests.support.terminal import Terminal
-from tests.support.testbeds import wait_until
+from tests.support.testbeds import Terminal, wait_until
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]  # the first installs Slurm
 
@@ -140,19 +139,19 @@ def test_private_nodes_are_unknown_and_the_jobs_still_show(slurm):
 
 def test_the_dashboard_outlives_a_stalled_controller(slurm):
     pid = int((slurm.folder / "run/slurmctld.pid").read_text())
-    with dashboard(slurm, "--timeout", "2") as terminal:
+    with dashboard(slurm, "--timeout", "5") as terminal:
         terminal.wait_for(" running")
         os.kill(pid, signal.SIGSTOP)
         try:
-            terminal.wait_for(lambda text: "gave no answer in 2 s" in text)
+            terminal.wait_for(lambda text: "gave no answer in 5 s" in text)
             assert "cpu01" in terminal.text
         finally:
             os.kill(pid, signal.SIGCONT)
-        terminal.wait_for(lambda text: "updated" in text and "no answer" not in text, timeout=90)
+        terminal.wait_for(lambda text: "updated" in text and "no answer" not in text)
 
 
 def test_the_dashboard_outlives_a_restart_of_the_controller(slurm):
-    with dashboard(slurm, "--timeout", "2") as terminal:
+    with dashboard(slurm, "--timeout", "5") as terminal:
         terminal.wait_for(" running")
         slurm.control("controller", "stop")
         try:
@@ -161,7 +160,7 @@ def test_the_dashboard_outlives_a_restart_of_the_controller(slurm):
             terminal.wait_for("WHERE OR WHY")
         finally:
             slurm.control("controller", "start")
-        terminal.wait_for(lambda text: "updated" in text and "scontrol" not in text, timeout=120)
+        terminal.wait_for(lambda text: "updated" in text and "scontrol" not in text)
 
     def silent():
         told = slurm.run("root", "scontrol", "-a", "-o", "show", "node")

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.support.testbeds import wait_until
+from tests.support.testbeds import PATIENCE, wait_until
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
 
@@ -86,7 +86,8 @@ def test_a_slot_is_booked_listed_and_cancelled(home):
     try:
         told = home.run("SLURM_TIME_FORMAT=%s", "squeue", "-hj", job, "-o", "%S %n")
         assert told == f"{found['slot']['start']} cpu03\n"
-        assert [each["id"] for each in client.json("plan", "--list")["reservations"]] == [job]
+        listed = client.json("plan", "--list")["reservations"]
+        assert [each["id"] for each in listed] == ["workshop", job]  # the first names our user
         assert client.json("plan", "--cancel", job, "-y")["cancelled"]
         assert home.run("squeue", "-hj", job, "-tall", "-o", "%T") == "CANCELLED\n"
     finally:
@@ -104,7 +105,7 @@ def test_a_job_is_followed_to_its_end(home):
     with client.running("log", "-f", job) as following:
         assert following.stdout.readline() == "one\n"
         (home.folder / "go").touch()
-        assert (following.stdout.readline(), following.wait(90)) == ("two\n", 0)
+        assert (following.stdout.readline(), following.wait(PATIENCE)) == ("two\n", 0)
     (report,) = client.json("wait", job)["jobs"]
     keys = ("state", "exit_code", "cpu_efficiency", "memory_efficiency")
     assert [report[key] for key in keys] == ["completed", 0, None, None]
@@ -138,7 +139,7 @@ def test_once_the_controller_forgets_only_an_end_that_was_seen_is_known(home, sl
     (home.folder / "go").touch()
     wait_until(lambda: unseen in home.jobs("CD"))
     with slurm.configured("MinJobAge=2"):
-        wait_until(lambda: not home.jobs(), timeout=180)  # it purges once a minute
+        wait_until(lambda: not home.jobs())  # it purges once a minute
     assert client.outcomes(seen, unseen) == [(None, "failed", 3), (None, "unknown", None)]
     assert client.run("log", unseen).stdout == "kept\n"
 

@@ -6,8 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.job_client import Client
-from tests.support.terminal import Terminal
-from tests.support.testbeds import run, wait_until
+from tests.support.testbeds import Terminal, run, wait_until
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
 
@@ -64,9 +63,7 @@ def test_a_job_appears_and_a_dropped_link_recovers(slurm, sshd, remote):
             sshd.start()
         try:
             terminal.send("2m")
-            terminal.wait_for(
-                lambda text: "meanwhile" in text and "cannot reach" not in text, timeout=90
-            )
+            terminal.wait_for(lambda text: "meanwhile" in text and "cannot reach" not in text)
             assert "only tomas's jobs" in terminal.text
         finally:
             slurm.run("tomas", "scancel", number)
@@ -86,12 +83,10 @@ def test_a_prompt_comes_once_before_the_screen_and_again_on_request(sshd, remote
         terminal.wait_for(" running")
         sshd.stop()
         sshd.start()
-        terminal.wait_for("not logged in to locked (L logs in)", timeout=60)
+        terminal.wait_for("not logged in to locked (L logs in)")
         terminal.send("L")
         answer(2)
-        terminal.wait_for(
-            lambda text: "updated" in text and "not logged in" not in text, timeout=60
-        )
+        terminal.wait_for(lambda text: "updated" in text and "not logged in" not in text)
         terminal.send("q")
         assert terminal.wait_for_exit() == 0
 

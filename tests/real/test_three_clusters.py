@@ -6,8 +6,7 @@ import shutil
 
 import pytest
 
-from tests.support.terminal import Terminal
-from tests.support.testbeds import run
+from tests.support.testbeds import Terminal, run
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
 

@@ -17,10 +17,12 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from tests.support import terminal
 from tests.support.paths import ROOT
 
 SCRIPTS = ROOT / "tests/testbeds"
 SLURM_RELEASES = {"22.05": "bookworm", "24.11": "trixie"}
+PATIENCE = 180  # seconds; only a test that fails waits so long
 _PORTS_EACH, _PLACES = 30, 16
 
 
@@ -34,11 +36,23 @@ def install(*packages):
     run(SCRIPTS / "packages.sh", *packages)
 
 
-def wait_until(condition, timeout=90):
-    deadline = time.monotonic() + timeout
+def wait_until(condition):
+    """The looks get rarer, as each may start a program on a machine that is busy."""
+    deadline, pause = time.monotonic() + PATIENCE, 0.1
     while not condition():
         assert time.monotonic() < deadline, "the testbed did not get there"
-        time.sleep(0.2)
+        time.sleep(pause)
+        pause = min(1, pause * 1.3)
+
+
+class Terminal(terminal.Terminal):
+    """It waits as long as a program may need beside all the other testbeds."""
+
+    def wait_for(self, condition, timeout=PATIENCE):
+        super().wait_for(condition, timeout)
+
+    def wait_for_exit(self, timeout=PATIENCE):
+        return super().wait_for_exit(timeout)
 
 
 class Debian:

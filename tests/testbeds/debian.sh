@@ -18,22 +18,27 @@ root=${DEBIAN_ROOTS:-/var/tmp/cluster-tui-debian}/$suite
 project=$(readlink -f "${0%/*}/../..")
 export PATH=/usr/sbin:/usr/bin
 
-mirror() { apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p; }
+# Under the lock of packages.sh, as the lists may have to be updated.
+ask_apt() {
+    flock 7
+    mkdir -p "$root/root"
+    cd "$root/root"
+    apt-get -qq download libmariadb3 || { apt-get -qq update || true; apt-get -qq download libmariadb3; }
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+} 7>/var/lib/dpkg/cluster-tui-testbeds.lock
 
 build() {
-    local file
+    local file mirror
     "$project/tests/testbeds/packages.sh" debootstrap
-    [[ -n $(mirror) ]] || apt-get -qq update
     rm -rf --one-file-system "$root" # what an interrupted build left
-    unshare --mount debootstrap --variant=minbase --include=ca-certificates "$suite" "$root" "$(mirror)"
+    ask_apt
+    unshare --mount debootstrap --variant=minbase --include=ca-certificates "$suite" "$root" "$mirror"
     for file in /etc/hosts /etc/resolv.conf /etc/pip.conf /etc/ssl/certs/ca-certificates.crt; do
         [[ ! -e $file ]] || install -D -m 644 "$file" "$root$file"
     done
     # apt gets there as it does here.
     apt-config dump | sed -n '/^Acquire::\(https\?\|Check-\)/p' >"$root/etc/apt/apt.conf.d/90host"
     # With the client library of MariaDB 11.8.9, slurmdbd's first query fails (error 5027). Debian 12's works.
-    cd "$root/root"
-    apt-get -qq download libmariadb3 || { apt-get -qq update || true; apt-get -qq download libmariadb3; }
     dpkg -x libmariadb3_*.deb mariadb
     cp mariadb/usr/lib/*/libmariadb.so.3 "$root/usr/local/lib/"
     chroot "$root" ldconfig

@@ -36,6 +36,7 @@ def test_all_are_due_until_they_have_passed(clone):
 )
 def test_only_what_goes_into_a_build_counts(clone, name, old, new, due):
     record(clone)
-    assert old in (text := (clone / name).read_text())
+    text = (clone / name).read_text()
+    assert old in text
     (clone / name).write_text(text.replace(old, new))
     assert marks(clone) == due

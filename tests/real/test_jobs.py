@@ -28,8 +28,8 @@ def client(request, testbeds, scratch):
         env += ["CLUSTER_TUI_USERNAME=carol", "CLUSTER_TUI_PASSWORD=carol-pw"]
     source = source or ["--scheduler", scheduler]
     client = Client(testbed.command(user, *env, testbed.program, *source), folder)
-    # It takes a minute or more to end, so it runs beside the other tests. OAR warns no shorter job.
-    client.too_long = client.submit("echo half >part; sleep 600", "-t", "30s", "--scratch")
+    # It runs beside the other tests. A shorter one leaves a busy OAR no time for the warning.
+    client.too_long = client.submit("echo half >part; sleep 600", "-t", "2m", "--scratch")
     return client
 
 

@@ -88,7 +88,6 @@ class _Testbed:
         self.variables = {}
 
     def __enter__(self):
-        self.debian.install_the_product()
         with ExitStack() as stack:
             self.port = stack.enter_context(self._free_place())
             # Testbeds share their users, who must not meet another cluster's records and replies.
@@ -102,6 +101,7 @@ class _Testbed:
             lines = run("env", "-i", "bash", "-c", script).split("\0")[:-1]
             self.variables = dict(line.split("=", 1) for line in lines)
             self.fill()
+            self.debian.install_the_product()
             self._stack = stack.pop_all()
         return self
 

@@ -28,8 +28,8 @@ printf '%s\\n' "$said"; exit $status
 
 
 class Victim:
-    def __init__(self, home, chance):
-        self.point, self.signal = chance.choice(POINTS), chance.choice(SIGNALS)
+    def __init__(self, home, chance, points=POINTS):
+        self.point, self.signal = chance.choice(points), chance.choice(SIGNALS)
         self.delay = chance.uniform(0, 3)
         kill = f"KILL_AT={self.point}", f"KILL_WITH={self.signal:d}"
         self.client = home.client(*kill, "CLUSTER_TUI_TIMEOUT=15", node=chance.choice((1, 2)))
@@ -103,11 +103,15 @@ def test_a_job_never_has_two_live_reruns(home):
     )
     firsts = [
         calm.submit(fails_once, "--name", f"job{number}-", *["--array", "1-2"] * (number % 2))
-        for number in range(4)
+        for number in range(5)
     ]
     calm.outcomes(*firsts)
     for first in firsts:
-        crowd = [Victim(home, chance).begin(*chance.choice(commands), first) for _ in range(4)]
+        # Every race may be won by a command that dies before it sends, so the last has none such.
+        points = ("after sbatch", "never") if first == firsts[-1] else POINTS
+        crowd = [
+            Victim(home, chance, points).begin(*chance.choice(commands), first) for _ in range(4)
+        ]
         for victim in crowd:
             victim.strike_if_due()
         for victim in crowd:

@@ -1,13 +1,10 @@
 import os
 import re
-import shutil
 import signal
-from contextlib import contextmanager
 
 import pytest
 
-from tests.support.terminal import Terminal
-from tests.support.testbeds import wait_until
+from tests.support.testbeds import Terminal, wait_until
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]  # the first installs Slurm
 
@@ -18,25 +15,6 @@ def totals(slurm, user="maya", env=()):
 
 def dashboard(slurm, *argv, user="maya", size=(200, 60)):
     return Terminal(slurm.command(user, slurm.program, "--interval", "1", *argv), size)
-
-
-@contextmanager
-def configured(slurm, line):
-    conf = slurm.folder / "etc/slurm.conf"
-    before = conf.read_text()
-
-    def load(text):
-        # By rename: the nodes read the file after scontrol returns, and die if it is empty then.
-        (draft := conf.with_suffix(".new")).write_text(text)
-        shutil.copymode(conf, draft)
-        draft.replace(conf)
-        slurm.run("root", "scontrol", "reconfigure")
-
-    try:
-        load(f"{before}{line}\n")
-        yield
-    finally:
-        load(before)
 
 
 def test_the_totals_equal_slurms_own(slurm):
@@ -144,7 +122,7 @@ def test_awkward_names_are_harmless_text(slurm):
 
 def test_private_jobs_leave_the_nodes_busy(slurm):
     before = totals(slurm)
-    with configured(slurm, "PrivateData=jobs"):
+    with slurm.configured("PrivateData=jobs"):
         found = slurm.json("ingrid", "usage")
         assert totals(slurm, "ingrid")["cores_free"] == before["cores_free"]
     assert found["notices"] == ["this site hides other users' jobs"]
@@ -153,7 +131,7 @@ def test_private_jobs_leave_the_nodes_busy(slurm):
 
 
 def test_private_nodes_are_unknown_and_the_jobs_still_show(slurm):
-    with configured(slurm, "PrivateData=nodes"):
+    with slurm.configured("PrivateData=nodes"):
         found = totals(slurm)
     assert found["nodes"] is None
     assert found["jobs_running"] > 20
@@ -161,19 +139,19 @@ def test_private_nodes_are_unknown_and_the_jobs_still_show(slurm):
 
 def test_the_dashboard_outlives_a_stalled_controller(slurm):
     pid = int((slurm.folder / "run/slurmctld.pid").read_text())
-    with dashboard(slurm, "--timeout", "2") as terminal:
+    with dashboard(slurm, "--timeout", "5") as terminal:
         terminal.wait_for(" running")
         os.kill(pid, signal.SIGSTOP)
         try:
-            terminal.wait_for(lambda text: "gave no answer in 2 s" in text)
+            terminal.wait_for(lambda text: "gave no answer in 5 s" in text)
             assert "cpu01" in terminal.text
         finally:
             os.kill(pid, signal.SIGCONT)
-        terminal.wait_for(lambda text: "updated" in text and "no answer" not in text, timeout=90)
+        terminal.wait_for(lambda text: "updated" in text and "no answer" not in text)
 
 
 def test_the_dashboard_outlives_a_restart_of_the_controller(slurm):
-    with dashboard(slurm, "--timeout", "2") as terminal:
+    with dashboard(slurm, "--timeout", "5") as terminal:
         terminal.wait_for(" running")
         slurm.control("controller", "stop")
         try:
@@ -182,7 +160,7 @@ def test_the_dashboard_outlives_a_restart_of_the_controller(slurm):
             terminal.wait_for("WHERE OR WHY")
         finally:
             slurm.control("controller", "start")
-        terminal.wait_for(lambda text: "updated" in text and "scontrol" not in text, timeout=120)
+        terminal.wait_for(lambda text: "updated" in text and "scontrol" not in text)
 
     def silent():
         told = slurm.run("root", "scontrol", "-a", "-o", "show", "node")

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from cluster_tui.cli.arguments import parse_arguments
-from cluster_tui.cli.commands import COMMANDS, DASHBOARD
-from cluster_tui.cli.examples import EXAMPLES
+from cluster_tui.cli.flags.commands import COMMANDS, DASHBOARD
+from cluster_tui.cli.flags.examples import EXAMPLES
+from cluster_tui.cli.flags.parsing import parse_arguments
 from cluster_tui.services.jobs.presets import load_preset
 from cluster_tui.services.preferences import JOB_COLUMNS, THEMES, Preferences
 from cluster_tui.services.settings import Settings, load_configuration
-from cluster_tui.ui.keymap import Keymap
+from cluster_tui.ui.keyboard.keymap import Keymap
 from tests.support.paths import DEMO_TIME, ROOT, SLURM
 from tests.support.pilot import dashboard
 

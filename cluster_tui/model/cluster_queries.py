@@ -82,7 +82,8 @@ class JobList(ListQuery[Job]):
     record = Job
     kept = (
         "id state native_state label raw_id tasks node_count cores memory gpus gpu_types shards "
-        "shares time_limit limit_known submit start end priority planned_shares booked gives_way"
+        "shares time_limit limit_known submit start end priority planned_shares booked gives_way "
+        "partition_shares"
     )
     aliased: ClassVar = {
         "name": "job",

@@ -153,6 +153,8 @@ class Job(NamedTuple):
     limit_known: bool = True
     planned_shares: tuple[Share, ...] = ()
     """There is one share for each of `planned_nodes`. Without them, the nodes are taken whole."""
+    partition_shares: tuple[Share, ...] = ()
+    """There is one share for each of `partitions`, if the job runs in several at once."""
     networks: tuple[int, ...] = ()
     """The job holds these parts of networks, or is to get them."""
     booked: bool = False

@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from cluster_tui.model.about import About as About  # TEMPORARY
+from cluster_tui.model.about import About
 from cluster_tui.model.cluster_queries import (
     CONFIGURATION,
     GROUPS,
@@ -30,13 +29,6 @@ _FIELDS: Mapping[ListQuery[Any], str] = {
     RESERVATIONS: "reservations",
     JOBS: "jobs",
 }
-
-
-class Part(StrEnum):  # TEMPORARY
-    PARTITIONS = "partitions"
-    NODES = "nodes"
-    RESERVATIONS = "reservations"
-    JOBS = "jobs"
 
 
 class Reading(NamedTuple):

@@ -74,6 +74,8 @@ def usage(selection: Selection, by: Grouping, partition: str | None = None) -> l
     nodes = _nodes_in(snapshot, scope)
     capacity = Capacity.of(nodes)
     jobs = selection.jobs
+    if partition or by is Grouping.PARTITION:
+        jobs = _split_by_partition(jobs)
     if partition:
         jobs = [job for job in jobs if partition in job.partitions]
 
@@ -94,6 +96,21 @@ def usage(selection: Selection, by: Grouping, partition: str | None = None) -> l
     if snapshot.has(JOBS) and not selection.filtered and (scope or snapshot.jobs_hidden):
         rows += _other_holders(snapshot, nodes, scope, capacity)
     return rows
+
+
+def _split_by_partition(jobs: Sequence[Job]) -> Sequence[Job]:
+    """Replaces a job that runs in several partitions at once by its part in each."""
+    spanning = list(filter(attrgetter("partition_shares"), jobs))
+    if not spanning:
+        return jobs
+    parts = [job for job in jobs if not job.partition_shares]
+    for job in spanning:
+        for name, share in zip(job.partitions, job.partition_shares, strict=False):
+            memory = job.memory * share.cores // job.cores if job.memory and job.cores else None
+            parts.append(
+                job._replace(partitions=(name,), cores=share.cores, gpus=share.gpus, memory=memory)
+            )
+    return parts
 
 
 def _nodes_in(snapshot: Snapshot, scope: set[str]) -> Sequence[Node]:

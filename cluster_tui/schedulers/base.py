@@ -23,14 +23,11 @@ from cluster_tui.model.command import Runner
 from cluster_tui.model.errors import NotInstalledError
 from cluster_tui.model.files import Files
 from cluster_tui.model.node import Partition, Reservation
-from cluster_tui.model.query import ListQuery
-from cluster_tui.model.query import Parsed as Parsed  # TEMPORARY
+from cluster_tui.model.query import ListQuery, Parsed
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.user_queries import SchedulerIdentity, UnixGroups
 from cluster_tui.schedulers.answering import Answering, Asker, Connection, answers
 from cluster_tui.schedulers.groups import look_up_groups
-from cluster_tui.schedulers.parsing import RECOGNISED as RECOGNISED  # TEMPORARY
-from cluster_tui.schedulers.parsing import parse_each as parse_each  # TEMPORARY
 from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.schedulers.tracker import Tracker
 

@@ -9,7 +9,7 @@ from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import Booking, ReservationCommand, ReservationRequest
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError
-from cluster_tui.schedulers.answers import NO_PHRASES, Answer, Phrases, answer_to
+from cluster_tui.schedulers.responses import NO_PHRASES, Phrases, Response, response_to
 
 _PLAIN_NAME = re.compile(r"[A-Za-z][\w.+-]{0,63}", re.ASCII)
 
@@ -35,9 +35,9 @@ class Reserver(ABC):
     def commands_to_release(self, booking: Booking, user: Identity) -> Sequence[Command]:
         """Returns the commands that cancel the reservation, in the order in which to send them."""
 
-    async def send(self, run: Runner, command: Command) -> Answer:
+    async def send(self, run: Runner, command: Command) -> Response:
         """Sends a command that makes or cancels a reservation."""
-        return await answer_to(run, command, self.phrases)
+        return await response_to(run, command, self.phrases)
 
     def shown(self, command: Command) -> str:
         """Returns the command as the user sees it in a preview."""

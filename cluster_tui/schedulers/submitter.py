@@ -13,7 +13,7 @@ from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.indexes import progressions
 from cluster_tui.schedulers.answering import Asker
-from cluster_tui.schedulers.answers import NO_PHRASES, Answer, Phrases, answer_to
+from cluster_tui.schedulers.responses import NO_PHRASES, Phrases, Response, response_to
 
 Option = tuple[str, ...]
 Problem = tuple[str, str]
@@ -160,9 +160,9 @@ class Submitter(ABC):
         """Returns the lines in which directives count."""
         return leading_comments(script)
 
-    async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Answer:
+    async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Response:
         """Sends the command. A scheduler keeps the unique `mark` with the job, if that is safe."""
-        return await answer_to(run, submit_command.command, self.phrases)
+        return await response_to(run, submit_command.command, self.phrases)
 
     def shown(self, command: Command) -> str:
         return f"{replace(command, stdin='').as_typed()} < SCRIPT"

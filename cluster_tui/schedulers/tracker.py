@@ -18,7 +18,7 @@ from cluster_tui.model.user_queries import (
     QueuedJobs,
 )
 from cluster_tui.schedulers.answering import Answering, Connection, answers
-from cluster_tui.schedulers.answers import Answer, answer_to
+from cluster_tui.schedulers.responses import Response, response_to
 
 _IDS_PER_COMMAND = 500
 
@@ -75,9 +75,9 @@ class Tracker(Answering, ABC):
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
         """Returns the commands that act on the jobs. Each id is a job's `id` or its `array_id`."""
 
-    async def send(self, run: Runner, command: Command) -> Answer:
+    async def send(self, run: Runner, command: Command) -> Response:
         """Sends the command. Only a later look at the jobs shows whether it worked."""
-        return await answer_to(run, command)
+        return await response_to(run, command)
 
     def shown(self, command: Command) -> str:
         return command.as_typed()

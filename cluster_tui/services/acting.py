@@ -15,7 +15,7 @@ from cluster_tui.model.errors import (
     SchedulerError,
     UnreachedError,
 )
-from cluster_tui.schedulers.answers import Answer
+from cluster_tui.schedulers.responses import Response
 
 T = TypeVar("T")
 NEVER_SENT = (ForbiddenError, InputError, LoginError, NotInstalledError, UnreachedError)
@@ -30,22 +30,22 @@ class Change(ABC, Generic[T]):
         return nullcontext()
 
     @abstractmethod
-    async def send(self) -> Answer:
+    async def send(self) -> Response:
         """Sends the command. `act` calls this only once, whatever happens."""
 
     @abstractmethod
-    def pauses(self, answer: Answer) -> Sequence[float]:
+    def pauses(self, response: Response) -> Sequence[float]:
         """Returns the seconds to wait before each look."""
 
     @abstractmethod
-    async def look(self, answer: Answer, *, last: bool) -> T | None:
+    async def look(self, response: Response, *, last: bool) -> T | None:
         """Returns the outcome, if the scheduler's lists show that the change was made.
 
         After a `SchedulerError` or an `InputError` it is called again. Any other error is final.
         """
 
     @abstractmethod
-    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> T:
+    def unconfirmed(self, response: Response, failure: ClusterTuiError | None) -> T:
         """Returns or raises what is known after the last look. `failure` is that look's error."""
 
 
@@ -53,19 +53,19 @@ async def act(change: Change[T]) -> T:
     """Sends the change once, and looks for its effect until it shows or the pauses run out."""
     with change.claim():
         try:
-            answer = await change.send()
+            response = await change.send()
         except NEVER_SENT:
             raise
         except SchedulerError as error:
-            answer = Answer(str(error))
-        pauses, failure = change.pauses(answer), None
+            response = Response(str(error))
+        pauses, failure = change.pauses(response), None
         for count, pause in enumerate(pauses, 1):
             await clock.sleep(pause)
             try:
-                outcome = await change.look(answer, last=count == len(pauses))
+                outcome = await change.look(response, last=count == len(pauses))
                 failure = None
             except (InputError, SchedulerError) as error:
                 outcome, failure = None, error
             if outcome is not None:
                 return outcome
-        return change.unconfirmed(answer, failure)
+        return change.unconfirmed(response, failure)

@@ -8,8 +8,8 @@ from cluster_tui.model.booking import NEW_ID, Booking, ReservationCommand, find_
 from cluster_tui.model.errors import ClusterTuiError, RefusedError, SchedulerError, UndecidedError
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.units import format_full
-from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.reserver import Reserver
+from cluster_tui.schedulers.responses import Response
 from cluster_tui.services.acting import Change, act
 from cluster_tui.services.planner import Planner
 from cluster_tui.services.proposal import Proposal, Step
@@ -140,27 +140,31 @@ class _Reserving(Change[Booking]):
         self._earlier_ids = {booking.id for booking in mine(step.planner)}
         self._new_id = ""
 
-    async def send(self) -> Answer:
-        answer = await self._reserver.send(self._planner.cluster.source.run, self._command.command)
-        self._new_id = next((id for id in answer.ids if id not in self._earlier_ids), "")
+    async def send(self) -> Response:
+        response = await self._reserver.send(
+            self._planner.cluster.source.run, self._command.command
+        )
+        self._new_id = next((id for id in response.ids if id not in self._earlier_ids), "")
         if self._new_id:
             self._placed.append((self._planner, Booking(self._new_id, self._as_job)))
-        return answer
+        return response
 
-    def pauses(self, answer: Answer) -> Sequence[float]:
+    def pauses(self, response: Response) -> Sequence[float]:
         """After a refusal there is no look, since a match could only be another process's."""
-        return () if answer.refused and not self._new_id else _PAUSES
+        return () if response.refused and not self._new_id else _PAUSES
 
-    async def look(self, answer: Answer, *, last: bool) -> Booking | None:
+    async def look(self, response: Response, *, last: bool) -> Booking | None:
         await self._planner.refresh_list(as_job=self._as_job)
-        is_undecided = answer.certain and not answer.succeeded  # OAR 3 gives an id before a verdict
+        is_undecided = (
+            response.certain and not response.succeeded
+        )  # OAR 3 gives an id before a verdict
         if self._new_id and not is_undecided:
             return find_booking(self._planner.cluster.snapshot, self._new_id, as_job=self._as_job)
         if not self._new_id:
             if not (stray := next(filter(self._is_as_requested, mine(self._planner)), None)):
                 return None
             self._placed.append((self._planner, stray))
-        raise _UnconfirmedError(answer.words or "no id came")
+        raise _UnconfirmedError(response.words or "no id came")
 
     def _is_as_requested(self, booking: Booking) -> bool:
         request = self._step.request
@@ -171,12 +175,12 @@ class _Reserving(Change[Booking]):
             and set(booking.nodes) in (set(), set(self._step.nodes))
         )
 
-    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> Booking:
+    def unconfirmed(self, response: Response, failure: ClusterTuiError | None) -> Booking:
         if self._new_id:
             raise failure or RefusedError(f"{self._new_id} was granted, but is not listed")
-        if answer.refused:
-            raise answer.refusal()
-        raise UndecidedError(answer.words or "no id came")
+        if response.refused:
+            raise response.refusal()
+        raise UndecidedError(response.words or "no id came")
 
 
 class _UnconfirmedError(ClusterTuiError):

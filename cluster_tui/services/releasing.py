@@ -7,8 +7,8 @@ from cluster_tui.model.booking import Booking, bookings_of, find_booking
 from cluster_tui.model.errors import ClusterTuiError, RefusedError, UndecidedError
 from cluster_tui.model.job import Verb
 from cluster_tui.model.job_ids import Ref
-from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.reserver import Reserver
+from cluster_tui.schedulers.responses import Response
 from cluster_tui.services.acting import Change, act
 from cluster_tui.services.planner import Planner
 
@@ -77,26 +77,26 @@ class _Releasing(Change[Booking]):
     def __init__(self, planner: Planner, reserver: Reserver, booking: Booking) -> None:
         self._planner, self._reserver, self._booking = planner, reserver, booking
 
-    async def send(self) -> Answer:
-        planner, answer = self._planner, Answer()
+    async def send(self) -> Response:
+        planner, response = self._planner, Response()
         for command in self._reserver.commands_to_release(self._booking, planner.rules.identity):
-            answer = await self._reserver.send(planner.cluster.source.run, command)
-        return answer
+            response = await self._reserver.send(planner.cluster.source.run, command)
+        return response
 
-    def pauses(self, answer: Answer) -> Sequence[float]:
-        if answer.refused:  # perhaps because it is gone already
+    def pauses(self, response: Response) -> Sequence[float]:
+        if response.refused:  # perhaps because it is gone already
             return _PAUSES[:1]
-        return _PAUSES if answer.succeeded else _PAUSES[:4]
+        return _PAUSES if response.succeeded else _PAUSES[:4]
 
-    async def look(self, answer: Answer, *, last: bool) -> Booking | None:
+    async def look(self, response: Response, *, last: bool) -> Booking | None:
         return self._booking if await _is_gone(self._planner, self._booking) else None
 
-    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> Booking:
-        if answer.unreached:
-            raise answer.refusal()
+    def unconfirmed(self, response: Response, failure: ClusterTuiError | None) -> Booking:
+        if response.unreached:
+            raise response.refusal()
         if failure:
             raise UndecidedError(
                 f"{failure}, so it is not known whether {self._booking.id} is gone"
             )
-        message = "" if answer.succeeded else answer.words
+        message = "" if response.succeeded else response.words
         raise RefusedError(message or f"{self._booking.id} is still listed")

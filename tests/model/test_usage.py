@@ -1,3 +1,4 @@
+from cluster_tui.model.job import Share
 from cluster_tui.model.usage import Grouping, Holder, usage
 from tests.support.clusters import job, node, saved, selection, snapshot
 
@@ -13,6 +14,16 @@ def test_every_grouping_adds_up_to_the_allocation():
         rows = usage(everything, by)
         assert sum(row.cores for row in rows) == 94
         assert sum(row.gpus for row in rows) == 7
+
+
+def test_a_job_that_runs_in_two_partitions_is_divided_between_them():
+    shares = Share(6, 1), Share(2, 0)
+    both = job(on="n1", cores=8, gpus=1, memory=80, partitions=("a", "b"), partition_shares=shares)
+    everything = selection(snapshot([node(allocated=8, partitions=("a", "b"))], [both]))
+    rows = usage(everything, Grouping.PARTITION)
+    assert [(row.cores, row.gpus, row.memory) for row in rows] == [(6, 1, 60), (2, 0, 20)]
+    assert cores(usage(everything, Grouping.USER, "b")) == {"maya": 2}
+    assert cores(usage(everything, Grouping.USER)) == {"maya": 8}
 
 
 def test_array_tasks_count_one_by_one():

@@ -4,10 +4,10 @@ import pytest
 
 from cluster_tui.model.command import Command, Printed
 from cluster_tui.model.errors import UnreachedError
-from cluster_tui.schedulers.answers import answer_to
 from cluster_tui.schedulers.gridengine import phrases as gridengine
 from cluster_tui.schedulers.oar import web
 from cluster_tui.schedulers.pbs import phrases as pbs
+from cluster_tui.schedulers.responses import response_to
 from cluster_tui.schedulers.slurm import phrases as slurm
 from cluster_tui.transport.local import LocalRunner
 from tests.support.paths import FIXTURES
@@ -33,7 +33,7 @@ def replying(printed):
 async def answer(client, output="", errors="", status=1):
     program = "qsub" if client in ("pbs", "gridengine") else client
     run = replying(Printed(output, errors, status))
-    return await answer_to(run, Command((program,)), CLIENTS[client])
+    return await response_to(run, Command((program,)), CLIENTS[client])
 
 
 def saved(name):
@@ -164,11 +164,11 @@ async def test_oar_refuses_by_its_message(status, message, refused):
 async def test_no_change_gets_the_login(monkeypatch):
     monkeypatch.setenv("CLUSTER_TUI_TOKEN", "s3cret")
     command = Command(("sh", "-c", 'echo "<$CLUSTER_TUI_TOKEN>"'))
-    assert (await answer_to(LocalRunner(20), command)).words == "<>"
+    assert (await response_to(LocalRunner(20), command)).words == "<>"
 
 
 async def test_what_a_client_printed_before_its_time_ran_out_is_kept():
     command = Command(("sh", "-c", "echo 7; echo queue full, retrying >&2; sleep 99"))
-    found = await answer_to(LocalRunner(1), command, slurm.SBATCH)
+    found = await response_to(LocalRunner(1), command, slurm.SBATCH)
     assert (found.ids, found.bare) == (("7",), False)
     assert found.words == "sh gave no answer in 1 s; 7; queue full, retrying"

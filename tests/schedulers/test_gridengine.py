@@ -1,10 +1,13 @@
 import pytest
 
 from cluster_tui.model.cluster_queries import GROUPS, NODES, POLL
-from cluster_tui.model.job import Outlook
+from cluster_tui.model.job import Outlook, Share
 from cluster_tui.model.units import GIB
+from cluster_tui.schedulers.documents import read_xml
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.causes import parse_causes
+from cluster_tui.schedulers.gridengine.jobs import parse_jobs
+from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.places import open_sources
 from cluster_tui.services.settings import Configuration, Place
@@ -140,3 +143,17 @@ def test_the_causes_in_a_large_cell_stay_few():
 @pytest.mark.parametrize("date", ["Fri Jan 15 08:00:00 2027", "01/15/2027 08:00:00.000"])
 def test_a_later_start(date):
     assert parse_causes(reply(f"execution_time:   {date}\n")) == ((), 1_800_000_000)
+
+
+def test_a_parallel_job_has_its_slots_in_each_queue():
+    def instance(name, slots):
+        return (
+            f"<Queue-List><name>{name}</name><job_list><JB_job_number>7</JB_job_number>"
+            "<JB_name>mpi</JB_name><JB_owner>maya</JB_owner><state>r</state>"
+            f"<slots>{slots}</slots></job_list></Queue-List>"
+        )
+
+    queues = instance("fast@n1", 4) + instance("slow@n2", 8) + instance("fast@n3", 2)
+    document = read_xml([f"<job_info><queue_info>{queues}</queue_info></job_info>"], "job_info")
+    (job,) = parse_jobs(document, Consumables(), None).records
+    assert (job.partitions, job.partition_shares) == (("fast", "slow"), (Share(6, 0), Share(8, 0)))

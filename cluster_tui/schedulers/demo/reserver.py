@@ -10,10 +10,10 @@ from cluster_tui.model.hosts import host_list
 from cluster_tui.model.job import Share
 from cluster_tui.model.node import Reservation
 from cluster_tui.model.units import spell_duration
-from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.numbers import in_utc
 from cluster_tui.schedulers.reserver import Reserver, plain_name
+from cluster_tui.schedulers.responses import Response
 from cluster_tui.workload.simulator import SimulatedNode
 
 
@@ -36,11 +36,11 @@ class DemoReserver(Reserver):
     def commands_to_release(self, booking: Booking, user: Identity) -> Sequence[Command]:
         return [Command(("demo-release", booking.id))]
 
-    async def send(self, run: Runner, command: Command) -> Answer:
+    async def send(self, run: Runner, command: Command) -> Response:
         if request := self._requests.get(command.argv):
-            return Answer(ids=(self._reserve(request),), succeeded=True, certain=True)
+            return Response(ids=(self._reserve(request),), succeeded=True, certain=True)
         self._release(command.argv[1])
-        return Answer(succeeded=True)
+        return Response(succeeded=True)
 
     def _reserve(self, request: ReservationRequest) -> str:
         number = f"R{next(self._numbers)}"

@@ -8,10 +8,10 @@ from typing import ClassVar
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.units import GIB, HOUR
-from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.scenario import Family, JobKind
 from cluster_tui.schedulers.demo.traffic import Traffic
+from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.slurm.submitter import SlurmSubmitter
 from cluster_tui.schedulers.submitter import Option, Problem, SubmitCommand
 from cluster_tui.workload.simulator import Resources
@@ -48,7 +48,7 @@ class DemoSubmitter(SlurmSubmitter):
         real = super().command(job, options, script)
         return replace(real, argv=("demo-sbatch", *real.argv[2:]))
 
-    async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Answer:
+    async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Response:
         script = submit_command.command.stdin
         declared = self.declared(script, [(word,) for word in submit_command.command.argv])
         job, problems = JobRequest.read(
@@ -59,7 +59,7 @@ class DemoSubmitter(SlurmSubmitter):
         needs = {family: _need(family, job) for family in families if _serves(family, job)}
         if problems or not (needs and traffic):
             message = next(iter(problems.values()), "no node of the demo can serve that")
-            return Answer(message, refused=True)
+            return Response(message, refused=True)
         limit = job.spec.walltime or HOUR
         roomy = (
             family
@@ -78,7 +78,7 @@ class DemoSubmitter(SlurmSubmitter):
         number = traffic.enter(
             kind, job.spec.node_count, need, limit, runtime, tasks, job.spec.hosts
         )
-        return Answer(ids=(str(number),), succeeded=True, certain=True)
+        return Response(ids=(str(number),), succeeded=True, certain=True)
 
 
 def _need(family: Family, job: JobRequest) -> Resources:

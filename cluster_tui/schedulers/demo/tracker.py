@@ -12,9 +12,9 @@ from cluster_tui.model.job import Job, Outcome, Use, Verb
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.user_queries import JobLogPaths, QueuedJobs
 from cluster_tui.schedulers.answering import Connection, answers
-from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.traffic import Ending, Traffic
+from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.tracker import Tracker
 
 _HOME = "/home/demo"
@@ -41,11 +41,11 @@ class DemoTracker(Tracker):
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
         return [Command((f"demo-{verb}", *ids))]
 
-    async def send(self, run: Runner, command: Command) -> Answer:
+    async def send(self, run: Runner, command: Command) -> Response:
         verb = Verb(command.argv[0].removeprefix("demo-"))
         for number, tasks, *_ in map(Ref.of, command.argv[1:]):
             self._traffic.act(verb, int(number), tasks)
-        return Answer(succeeded=True)
+        return Response(succeeded=True)
 
     def _own_tasks(self) -> list[Job]:
         own_jobs = (job for job in self._jobs() if job.user == scenario.USER)

@@ -31,9 +31,10 @@ from cluster_tui.model.query import Parsed, Query
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import word
 from cluster_tui.model.user_queries import SchedulerIdentity, WaitCauses
-from cluster_tui.schedulers import numbers, posix
+from cluster_tui.schedulers import numbers
 from cluster_tui.schedulers.answering import Asker, Connection, answers
 from cluster_tui.schedulers.base import Answers, Options, Scheduler
+from cluster_tui.schedulers.common import POSIX_ENV
 from cluster_tui.schedulers.documents import read_xml
 from cluster_tui.schedulers.gridengine import assembly, hosts, jobs, site
 from cluster_tui.schedulers.gridengine.assembly import (
@@ -61,7 +62,7 @@ _NO_CELL = re.compile("qmaster name|SGE_ROOT|cell directory|bootstrap")
 
 
 def _command(line: str, saved_as: str) -> Command:
-    return Command(tuple(line.split()), saved_as, posix.ENV)
+    return Command(tuple(line.split()), saved_as, POSIX_ENV)
 
 
 _HELP = replace(_command("qstat -help", "qstat-help.txt"), lenient=True)
@@ -123,11 +124,11 @@ class GridEngine(Scheduler):
         return Parsed(())
 
     @answers(NodeList)
-    async def nodes(self, query: NodeList, connection: Connection) -> Parsed[hosts.Host]:
-        def from_qhost(reply: Reply) -> Parsed[hosts.Host]:
+    async def nodes(self, query: NodeList, connection: Connection) -> Parsed[hosts.ExecHost]:
+        def from_qhost(reply: Reply) -> Parsed[hosts.ExecHost]:
             return hosts.from_qhost(read_xml(reply, "qhost"), self._names)
 
-        def from_qstat(reply: Reply) -> Parsed[hosts.Host]:
+        def from_qstat(reply: Reply) -> Parsed[hosts.ExecHost]:
             return hosts.from_qstat(read_xml(reply, "job_info"), self._names)
 
         try:
@@ -144,8 +145,8 @@ class GridEngine(Scheduler):
     ) -> ReservationAnswer:
         names = await consumables(connection, self._names)
 
-        def parse(reply: Reply) -> Parsed[site.Booking]:
-            return site.parse_bookings(read_xml(reply, "qrstat"), names, self.options.zone)
+        def parse(reply: Reply) -> Parsed[site.AdvanceReservation]:
+            return site.parse_reservations(read_xml(reply, "qrstat"), names, self.options.zone)
 
         command = _command("qrstat -xml -u *", "qrstat.xml")
         parsed = await run_and_parse(connection.run, command, parse)
@@ -192,7 +193,7 @@ class GridEngine(Scheduler):
 
     @answers(WaitCauses)
     async def causes(self, query: WaitCauses, connection: Connection) -> Causes:
-        command = Command(("qstat", "-j", number_of(query.job_id)), env=posix.ENV)
+        command = Command(("qstat", "-j", number_of(query.job_id)), env=POSIX_ENV)
         return await run_and_parse(connection.run, command, parse_causes)
 
     @answers(CellDefinition)

@@ -33,14 +33,14 @@ class ReservationAnswer(Parsed[Reservation]):
 
 @dataclass(frozen=True)
 class QstatAnswer(Parsed[Job]):
-    hosts_by_name: Mapping[str, hosts.Host] = field(default_factory=dict)
+    hosts_by_name: Mapping[str, hosts.ExecHost] = field(default_factory=dict)
     """The job list reports on the hosts too."""
     gpu_totals: Mapping[str, int] = field(default_factory=dict)
-    counted_with: Parsed[hosts.Host] | None = None
+    counted_with: Parsed[hosts.ExecHost] | None = None
     """`gpu_totals` were counted from this list of hosts."""
 
 
-def count_gpus(listed: Iterable[hosts.Host], jobs: Iterable[Job]) -> Counter[str]:
+def count_gpus(listed: Iterable[hosts.ExecHost], jobs: Iterable[Job]) -> Counter[str]:
     """Adds what each host has left to what its jobs hold, since no reply has the total."""
     totals = Counter({host.name: host.gpus_left or 0 for host in listed})
     for job in jobs:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from cluster_tui.model.node import Gpus, Node, NodeState, occupancy
+from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import word
-from cluster_tui.schedulers.base import Parsed, parse_each
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.numbers import MAX_GPUS_PER_NODE
+from cluster_tui.schedulers.parsing import parse_each
 
 _CLOSED = {
     "u": "unreachable",
@@ -34,7 +35,7 @@ class Instance(NamedTuple):
 
 
 @dataclass
-class Host:
+class ExecHost:
     name: str
     cores: int = 0
     load: float | None = None
@@ -47,15 +48,15 @@ class Host:
 
 
 class Held(NamedTuple):
-    """What the jobs and the running reservations have of a host."""
+    """Counts what the jobs and the running reservations hold on a host."""
 
     slots: int = 0
     gpus_total: int = 0
     gpus_reserved: int = 0
 
 
-def from_qhost(document: Element, names: Consumables) -> Parsed[Host]:
-    def host(element: Element) -> Host:
+def from_qhost(document: Element, names: Consumables) -> Parsed[ExecHost]:
+    def host(element: Element) -> ExecHost:
         resources = element.findall("resourcevalue")
         facts = _by_name([*element.findall("hostvalue"), *resources])
         left = _by_name([each for each in resources if each.get("dominance") == "hc"])
@@ -73,8 +74,8 @@ def from_qhost(document: Element, names: Consumables) -> Parsed[Host]:
     return parse_each(elements, host, "host", lambda element: element.get("name", ""))
 
 
-def from_qstat(document: Element, names: Consumables) -> Parsed[Host]:
-    hosts: dict[str, Host] = {}
+def from_qstat(document: Element, names: Consumables) -> Parsed[ExecHost]:
+    hosts: dict[str, ExecHost] = {}
 
     def add(element: Element) -> None:
         queue, name = element.findtext("name", "").split("@")
@@ -99,13 +100,13 @@ def _by_name(elements: list[Element]) -> dict[str, str]:
     return {element.get("name", ""): (element.text or "").strip() for element in elements}
 
 
-def _host(name: str, facts: dict[str, str], left: dict[str, str], names: Consumables) -> Host:
+def _host(name: str, facts: dict[str, str], left: dict[str, str], names: Consumables) -> ExecHost:
     cores = values.whole(facts.get("num_proc"))
     load = values.number(facts.get("load_avg"))
     if load is None and (per_core := values.number(facts.get("np_load_avg"))) is not None:
         load = per_core * cores
     gpu, memory = names.gpu(left), names.memory(left)
-    return Host(
+    return ExecHost(
         name=word(name),
         cores=cores,
         load=load,
@@ -117,8 +118,8 @@ def _host(name: str, facts: dict[str, str], left: dict[str, str], names: Consuma
     )
 
 
-def merged(host: Host, from_jobs: Host | None) -> Host:
-    """Only `qstat` tells of running reservations, and a `qhost` without -q of no queues."""
+def merged(host: ExecHost, from_jobs: ExecHost | None) -> ExecHost:
+    """Only `qstat` reports running reservations, and `qhost` without -q lists no queues."""
     if from_jobs is None:
         return host
     queues = {
@@ -130,7 +131,7 @@ def merged(host: Host, from_jobs: Host | None) -> Host:
     return replace(host, queues=queues or from_jobs.queues)
 
 
-def as_node(host: Host, held: Held | None) -> Node:
+def as_node(host: ExecHost, held: Held | None) -> Node:
     """`held` is None without the job list."""
     queues = host.queues.values()
     cores = host.cores or min(max((queue.slots for queue in queues), default=0), 1_024)

@@ -10,7 +10,7 @@ from cluster_tui.model.errors import UnreadableError
 from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean, word
-from cluster_tui.schedulers import numbers, waits
+from cluster_tui.schedulers import common, numbers
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.parsing import parse_each
@@ -107,6 +107,7 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
         memory=sum(sizes) or None,
         gpus=sum(gpus),
         shares=() if waiting else tuple(map(Share, slots.values(), gpus)),  # also when suspended
+        partition_shares=() if waiting else _queue_shares(parts, sum(gpus)),
         time_limit=limit,
         limit_known=limit is not None or (not waiting and "full_job_name" in fields),
         submit=values.moment(fields.get("JB_submission_time"), zone),
@@ -116,6 +117,18 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
         wait=_wait(letters, dependent=bool(after)) if waiting else None,
         dependency=", ".join(after),
     )
+
+
+def _queue_shares(parts: list[_Entry], gpus: int) -> tuple[Share, ...]:
+    """Returns a running job's part in each queue, if it spans several. GPUs follow the slots."""
+    if len(parts) == 1:
+        return ()
+    slots: Counter[str] = Counter()
+    for instance, part in parts:
+        slots[instance.partition("@")[0]] += values.whole(part.findtext("slots"), 2**32)
+    if len(slots) == 1 or not slots.total():
+        return ()
+    return tuple(Share(count, round(gpus * count / slots.total())) for count in slots.values())
 
 
 def _state(letters: str, *, placed: bool) -> JobState:
@@ -131,5 +144,5 @@ def _wait(letters: str, *, dependent: bool) -> Wait:
     if "E" in letters:
         return _ERROR
     if "h" in letters:
-        return waits.DEPENDENT if dependent else waits.HELD
+        return common.DEPENDENT if dependent else common.HELD
     return _QUEUED

@@ -2,7 +2,7 @@
 
 import re
 
-from cluster_tui.schedulers.answers import Phrases
+from cluster_tui.schedulers.responses import Phrases
 
 # "Unable to run job" is not enough: it also starts "failed receiving gdi request response", which
 # comes after the request was sent.

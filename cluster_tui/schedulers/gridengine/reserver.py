@@ -15,7 +15,7 @@ from cluster_tui.model.booking import (
 from cluster_tui.model.command import Command
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.units import clock_duration
-from cluster_tui.schedulers import posix
+from cluster_tui.schedulers.common import POSIX_TIME
 from cluster_tui.schedulers.gridengine.cell import Cell
 from cluster_tui.schedulers.gridengine.phrases import QRSUB
 from cluster_tui.schedulers.numbers import IN_UTC, in_utc
@@ -81,7 +81,7 @@ class GridEngineReserver(Reserver):
         amounts = shares[0].cores, shares[0].gpus, shares[0].need.memory
         if resources := ",".join(self._cell.resources(*amounts)):
             size += ["-l", resources]
-        when = [] if request.at_once else ["-a", in_utc(request.start, posix.STAMP)]
+        when = [] if request.at_once else ["-a", in_utc(request.start, POSIX_TIME)]
         instances = ",".join(f"{share.partition.name}@{share.node.name}" for share in shares)
         argv = ("qrsub", "-N", name, *when, "-d", clock_duration(request.walltime), "-q", instances)
         # The job takes what was reserved, which also limits its time and names its hosts.

@@ -8,24 +8,25 @@ from xml.etree.ElementTree import Element
 from cluster_tui.model.command import Reply
 from cluster_tui.model.job import Share
 from cluster_tui.model.node import Partition, Reservation, Rule
+from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean, word
-from cluster_tui.schedulers.base import Parsed, parse_each
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.values import Consumables
+from cluster_tui.schedulers.parsing import parse_each
 
 _CONSUMABLE_COLUMN = 5
 _SETTING = re.compile(r"^(\w+)[ \t]+(.*)", re.MULTILINE)
 
 
-class Booking(NamedTuple):
+class AdvanceReservation(NamedTuple):
     number: str
     reservation: Reservation
     gpus_now: dict[str, int]
-    """By host, while it runs."""
+    """The GPUs that the reservation holds on each host, if it is running."""
 
 
 def queue_settings(reply: Reply) -> list[dict[str, str]]:
-    """`qconf -sq`. Hosts may differ from a queue's own values, which are all that is read."""
+    """Reads each queue's own values from `qconf -sq`, without the exceptions for some hosts."""
     text = re.sub(r"\s*\\\n\s*", "", "".join(reply))
     blocks = filter(str.strip, re.split(r"^(?=qname\s)", text, flags=re.MULTILINE))
     return [
@@ -55,14 +56,16 @@ def _queue(fields: dict[str, str]) -> Partition:
 
 
 def parse_counting(reply: Reply) -> dict[str, str]:
-    """`qconf -sc`: the consumables that are not taken once for each slot."""
+    """Reads from `qconf -sc` the consumables that are not taken once for each slot."""
     rows = (line.split() for line in reply if not line.startswith("#"))
     kinds = {row[0]: row[_CONSUMABLE_COLUMN] for row in rows if len(row) > _CONSUMABLE_COLUMN}
     return {name: kind for name, kind in kinds.items() if kind in ("JOB", "HOST")}
 
 
-def parse_bookings(document: Element, names: Consumables, zone: tzinfo | None) -> Parsed[Booking]:
-    def booking(element: Element) -> Booking:
+def parse_reservations(
+    document: Element, names: Consumables, zone: tzinfo | None
+) -> Parsed[AdvanceReservation]:
+    def booking(element: Element) -> AdvanceReservation:
         fields = {child.tag: (child.text or "").strip() for child in element}
         if (start := values.moment(fields["start_time"], zone)) is None:
             raise KeyError("start_time")
@@ -88,7 +91,9 @@ def parse_bookings(document: Element, names: Consumables, zone: tzinfo | None) -
             access=clean(f"user {fields['owner']}"),
         )
         running = fields.get("state") == "r"
-        return Booking(number, reservation, dict(zip(slots, gpus, strict=True)) if running else {})
+        return AdvanceReservation(
+            number, reservation, dict(zip(slots, gpus, strict=True)) if running else {}
+        )
 
     return parse_each(
         document.iter("ar_summary"), booking, "reservation", lambda e: e.findtext("id", "")

@@ -9,11 +9,11 @@ from cluster_tui.batch.paths import LogPaths, filled, from_native
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.units import clock_duration
-from cluster_tui.schedulers import posix
-from cluster_tui.schedulers.answers import Answer
+from cluster_tui.schedulers.common import POSIX_TIME
 from cluster_tui.schedulers.gridengine.cell import Cell
 from cluster_tui.schedulers.gridengine.phrases import QSUB
 from cluster_tui.schedulers.numbers import IN_UTC, in_utc
+from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
     Option,
@@ -157,12 +157,12 @@ class GridEngineSubmitter(Submitter):
             if "directory" not in declared:
                 more.append(("-cwd",))
         after = ",".join(ref.number for ref in job.after[1])
-        more += given(a=in_utc(begin, posix.STAMP) if begin else "", hold_jid=after)
+        more += given(a=in_utc(begin, POSIX_TIME) if begin else "", hold_jid=after)
         argv = ("qsub", "-terse", *words_of([*options, *more]), "-ac", f"{MARK_KEY}=MARK")
         env = IN_UTC if begin else {}
         return Command(argv, env=env, stdin=script, cwd=job.directory)
 
-    async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Answer:
+    async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Response:
         """Puts the mark into the job's context, which only adds to what the user puts there."""
         command = submit_command.command
         marked = replace(command, argv=(*command.argv[:-1], f"{MARK_KEY}={mark}"))

@@ -19,8 +19,9 @@ from cluster_tui.model.user_queries import (
     JobLogPaths,
     QueuedJobs,
 )
-from cluster_tui.schedulers import numbers, posix, waits
+from cluster_tui.schedulers import common, numbers
 from cluster_tui.schedulers.answering import Connection, answers
+from cluster_tui.schedulers.common import POSIX_ENV, POSIX_PROGRAMS
 from cluster_tui.schedulers.documents import read_xml
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.assembly import consumables
@@ -49,15 +50,15 @@ class GridEngineTracker(Tracker):
     @answers(QueuedJobs)
     async def queued(self, query: QueuedJobs, connection: Connection) -> list[Job]:
         jobs = await self._qstat(connection, "-u", query.user)
-        if any(job.wait is waits.DEPENDENT for job in jobs):  # it may be held by its user too
+        if any(job.wait is common.DEPENDENT for job in jobs):  # it may be held by its user too
             held = {job.id for job in await self._qstat(connection, "-u", query.user, "-s", "hu")}
-            jobs = [job._replace(wait=waits.HELD) if job.id in held else job for job in jobs]
+            jobs = [job._replace(wait=common.HELD) if job.id in held else job for job in jobs]
         return jobs
 
     @answers(IsSubmittedJob)
     async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
         """Looks for the mark in the queue. Accounting does not keep it."""
-        command = Command(("qstat", "-j", query.job.number), env=posix.ENV, lenient=True)
+        command = Command(("qstat", "-j", query.job.number), env=POSIX_ENV, lenient=True)
         fields = _fields("".join(await connection.run(command)))
         if "job_number" not in fields:
             return None
@@ -81,7 +82,7 @@ class GridEngineTracker(Tracker):
         """Reads the paths from the queue. Accounting does not keep them."""
         if not query.job.active:
             return None
-        command = Command(("qstat", "-j", query.job.number), env=posix.ENV)
+        command = Command(("qstat", "-j", query.job.number), env=POSIX_ENV)
         fields = _fields("".join(await connection.run(command)))
         keys = ("stdout_path_list", "stderr_path_list", "merge")
         paths = log_paths(*(fields.get(key, "") for key in keys))
@@ -94,11 +95,11 @@ class GridEngineTracker(Tracker):
             jobs = parse_jobs(read_xml(reply, "job_info"), names, UTC).records
             return [task for job in jobs for task in self.tasks_of(job)]
 
-        command = Command(("qstat", "-xml", "-r", *options), env=posix.ENV)
+        command = Command(("qstat", "-xml", "-r", *options), env=POSIX_ENV)
         return await run_and_parse(connection.run, command, parse)
 
     async def _qacct(self, connection: Connection, *options: str) -> list[Job] | None:
-        command = Command(("qacct", *options), env=posix.ENV, lenient=True)
+        command = Command(("qacct", *options), env=POSIX_ENV, lenient=True)
         try:
             parse = partial(parse_accounting, names=self._names)
             return await run_and_parse(connection.run, command, parse)
@@ -113,7 +114,7 @@ class GridEngineTracker(Tracker):
         return f"{array_id}.{task}"
 
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
-        return [Command((posix.PROGRAMS[verb], ",".join(chunk))) for chunk in chunks(ids)]
+        return [Command((POSIX_PROGRAMS[verb], ",".join(chunk))) for chunk in chunks(ids)]
 
 
 def _begun_since(since: int | None) -> tuple[str, ...]:

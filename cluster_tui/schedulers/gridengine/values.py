@@ -15,12 +15,12 @@ _MEMORY_NAMES = ("h_vmem", "m_mem_free", "mem_free", "virtual_free", "h_rss")
 
 @dataclass(frozen=True)
 class Consumables:
-    """Which resources are the GPUs and the memory is the site's choice."""
+    """Names the resources that count GPUs and memory, which each site chooses for itself."""
 
     gpu_name: str = ""
     memory_name: str = ""
     counted: Mapping[str, str] = field(default_factory=dict)
-    """JOB or HOST for those that are not taken once for each slot."""
+    """JOB or HOST for each consumable that is not taken once for each slot."""
 
     def gpu(self, among: Container[str]) -> str | None:
         return _first((self.gpu_name,) if self.gpu_name else _GPU_NAMES, among)
@@ -29,7 +29,7 @@ class Consumables:
         return _first((self.memory_name,) if self.memory_name else _MEMORY_NAMES, among)
 
     def taken(self, name: str, amount: float, slots: Iterable[int]) -> list[int]:
-        """What a request comes to on each host, given its slots. A slot can ask for half a GPU."""
+        """Returns what a request takes on each host, given its slots. Half a GPU is valid."""
         counted = self.counted.get(name, "")
         return [
             round(amount * {"JOB": int(position == 0), "HOST": 1}.get(counted, count))
@@ -53,7 +53,7 @@ def size(text: str | None) -> int | None:
 
 
 def number(text: str | None) -> float | None:
-    """Of "2.000000", or of Univa's "2(gpu0 gpu1)"."""
+    """Reads "2.000000", or Univa's "2(gpu0 gpu1)"."""
     if text is None or text in _NOTHING:
         return None
     return 0 if text.startswith("-") else numbers.quantity(text.partition("(")[0])
@@ -74,7 +74,7 @@ def moment(text: str | None, zone: tzinfo | None) -> int | None:
 
 
 def printed_time(text: str) -> int | None:
-    """Of a reply in plain text. Univa writes 12/25/2026 11:52:11.123, and others ISO dates."""
+    """Reads a time in plain text. Univa writes 12/25/2026 11:52:11.123, and others ISO dates."""
     if text.startswith("-"):
         return None
     text = re.sub(r"^(\d\d)/(\d\d)/(\d{4})", r"\3-\1-\2", text)

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from cluster_tui.model.errors import MissingError
 from cluster_tui.model.query import Query
 from cluster_tui.schedulers.answering import Asker
-from cluster_tui.schedulers.answers import quoted
+from cluster_tui.schedulers.responses import quoted
 
 _ZONES = ("UTC", "Europe/Paris", "Europe/Athens", "Europe/Lisbon")
 

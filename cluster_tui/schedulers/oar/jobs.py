@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.text import clean, natural_key, word
-from cluster_tui.schedulers import numbers, waits
+from cluster_tui.schedulers import common, numbers
 from cluster_tui.schedulers.oar.resources import Resource, resource
 
 _STATES = {
@@ -80,6 +80,7 @@ def parse_job(item: Mapping[str, Any], known: Mapping[int, Resource]) -> Placed:
         nodes=() if waiting else tuple(shares),
         planned_nodes=tuple(shares) if waiting else (),
         shares=tuple(shares.values()) if holds else (),
+        partition_shares=_cluster_shares(cores) if holds and len(set(clusters)) > 1 else (),
         planned_shares=tuple(shares.values()) if waiting else (),
         networks=tuple(each.id for each in resources if each.networks),
         booked=item.get("reservation") in ("Scheduled", "toSchedule"),
@@ -113,6 +114,17 @@ def _resource(entry: Mapping[str, Any], known: Mapping[int, Resource]) -> Resour
     return None
 
 
+def _cluster_shares(cores: Sequence[Resource]) -> tuple[Share, ...]:
+    by_cluster = defaultdict(list)
+    for core in cores:
+        if core.cluster:
+            by_cluster[core.cluster].append(core)
+    return tuple(
+        Share(len(members), len({core.gpu for core in members if core.gpu}))
+        for members in by_cluster.values()
+    )
+
+
 def _shares(cores: Sequence[Resource]) -> dict[str, Share]:
     """Returns the cores and GPUs that the job has on each host."""
     by_host = defaultdict(list)
@@ -142,12 +154,12 @@ def _request(wanted: str, message: str) -> tuple[int, int, int]:
 def _wait(item: Mapping[str, Any], start: int | None) -> tuple[Wait, str]:
     """Returns why the job waits, and its label."""
     if item["state"] == "Hold":
-        return waits.HELD, ""
+        return common.HELD, ""
     if item.get("reservation") in ("Scheduled", "toSchedule"):
         return _RESERVED, "reserved"
     label = "predicted" if start else ""
     if item.get("dependencies"):
-        return waits.DEPENDENT, label
+        return common.DEPENDENT, label
     if "enough matching resources" in str(item.get("message")):
         return _NO_FIT, label
-    return _PREDICTED if start else waits.QUEUED, label
+    return _PREDICTED if start else common.QUEUED, label

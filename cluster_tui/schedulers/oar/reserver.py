@@ -22,7 +22,6 @@ from cluster_tui.model.clock import sleep
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError, SchedulerError
 from cluster_tui.model.units import clock_duration
-from cluster_tui.schedulers.answers import Answer, quoted
 from cluster_tui.schedulers.documents import read_json
 from cluster_tui.schedulers.oar.clock import Clock
 from cluster_tui.schedulers.oar.options import parse_options
@@ -30,6 +29,7 @@ from cluster_tui.schedulers.oar.resources import VLAN_TYPES
 from cluster_tui.schedulers.oar.scripts import Scripts, launcher
 from cluster_tui.schedulers.oar.web import Web, literal, send
 from cluster_tui.schedulers.reserver import Reserver
+from cluster_tui.schedulers.responses import Response, quoted
 
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")
 _PAUSES = (0.5, 1, 2, 4, 8, 15)
@@ -87,7 +87,7 @@ class OarReserver(Reserver):
             return f"oardel {command.argv[1].removeprefix('jobs/').removesuffix('.json')}"
         return self._web.as_oarsub(json.loads(command.stdin))
 
-    async def send(self, run: Runner, command: Command) -> Answer:
+    async def send(self, run: Runner, command: Command) -> Response:
         if command.argv[0] == "DELETE":
             return await send(run, command)
         if self._clock.problem:
@@ -95,24 +95,24 @@ class OarReserver(Reserver):
         if _may_hold_a_secret(program := self._web.program_of(json.loads(command.stdin))):
             file = await self._scripts.deliver(run, f"{program}\n", secrets.token_hex(8))
             command = self._web.with_program(command, launcher(["bash"], file))
-        answer = await send(run, command)
-        if answer.ids and self._web.is_3:
-            return await _await_decision(run, answer)
+        response = await send(run, command)
+        if response.ids and self._web.is_3:
+            return await _await_decision(run, response)
         zone = datetime.now(self._clock.zone).tzname()  # a refusal may name a start that would do
-        return answer._replace(words=_MOMENT.sub(rf"\g<0> {zone}", answer.words))
+        return response._replace(words=_MOMENT.sub(rf"\g<0> {zone}", response.words))
 
 
-async def _await_decision(run: Runner, answer: Answer) -> Answer:
+async def _await_decision(run: Runner, response: Response) -> Response:
     """Waits for the verdict on a reservation, since OAR 3 answers before its scheduler runs."""
     for pause in _PAUSES:
         with suppress(SchedulerError):
-            job = read_json(await run(Command(("GET", f"jobs/{answer.ids[0]}"))))
+            job = read_json(await run(Command(("GET", f"jobs/{response.ids[0]}"))))
             if job.get("state") in ("Error", "toError"):
-                return Answer(quoted(str(job.get("message") or "OAR rejected it")), refused=True)
+                return Response(quoted(str(job.get("message") or "OAR rejected it")), refused=True)
             if job.get("reservation") == "Scheduled":
-                return answer
+                return response
         await sleep(pause)
-    return answer._replace(words=f"OAR has not decided on job {answer.ids[0]}", succeeded=False)
+    return response._replace(words=f"OAR has not decided on job {response.ids[0]}", succeeded=False)
 
 
 def _may_hold_a_secret(program: str) -> bool:

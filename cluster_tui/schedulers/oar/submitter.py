@@ -12,11 +12,11 @@ from cluster_tui.model.errors import InputError
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import clock_duration
 from cluster_tui.schedulers.answering import Asker
-from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.oar import web
 from cluster_tui.schedulers.oar.clock import Clock
 from cluster_tui.schedulers.oar.options import JOB_OPTIONS, parse_options
 from cluster_tui.schedulers.oar.scripts import Scripts, launcher
+from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
     Option,
@@ -205,7 +205,7 @@ class OarSubmitter(Submitter):
                 value = re.sub(r"""^(["'])(.*)\1$""", r"\2", match[2])
                 yield (match[1], value) if value else (match[1],)
 
-    async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Answer:
+    async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Response:
         """Names the script's file after the mark, which so ends up in the job's command."""
         file = await self._scripts.deliver(run, submit_command.script, mark)
         program = self._web.program_of(json.loads(submit_command.command.stdin))

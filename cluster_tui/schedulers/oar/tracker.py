@@ -20,11 +20,11 @@ from cluster_tui.model.user_queries import (
     QueuedJobs,
 )
 from cluster_tui.schedulers.answering import Connection, answers
-from cluster_tui.schedulers.answers import Answer
 from cluster_tui.schedulers.documents import read_json
 from cluster_tui.schedulers.oar import web
 from cluster_tui.schedulers.oar.jobs import parse_job
 from cluster_tui.schedulers.parsing import run_and_parse
+from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.tracker import Tracker, as_tracked, chunks, exit_code
 
 Item = dict[str, Any]
@@ -100,7 +100,7 @@ class OarTracker(Tracker):
 
         return [Command(("POST", path(job_id)), stdin="{}") for job_id in ids]
 
-    async def send(self, run: Runner, command: Command) -> Answer:
+    async def send(self, run: Runner, command: Command) -> Response:
         return await web.send(run, command)
 
     def shown(self, command: Command) -> str:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError, UnreadableError
-from cluster_tui.schedulers import answers
-from cluster_tui.schedulers.answers import Answer, quoted
+from cluster_tui.schedulers import responses
 from cluster_tui.schedulers.documents import read_json
+from cluster_tui.schedulers.responses import Response, quoted
 
 EXPANDED = re.compile(r"[$`\\]")
 _SUCCESS, _CLIENTS_FAULT = range(200, 300), (400, 403, 404, 405, 406, 415, 422)
@@ -68,26 +68,26 @@ def _shell_word(text: str) -> str:
     return shlex.quote(text)
 
 
-async def send(run: Runner, command: Command) -> Answer:
+async def send(run: Runner, command: Command) -> Response:
     """Sends a change, and reads the outcome from the message, since the status does not show it."""
-    printed = await answers.send(run, command)
+    printed = await responses.send(run, command)
     try:
         reply = read_json(printed)
     except UnreadableError as error:
-        return Answer(f"OAR answered with HTTP {printed.status}, and {error}")
+        return Response(f"OAR answered with HTTP {printed.status}, and {error}")
     message = str(reply.get("message") or reply.get("detail") or "").partition("\nCmd:")[0]
     if message:
         lines = re.sub(r"^.*?status \d+: ", "", message).splitlines()
         errors = [line for line in lines if re.search("error|KO|not enough", line, re.I)]
         refused = printed.status in _CLIENTS_FAULT or bool(_REJECTED.search(message))
-        return Answer(quoted("\n".join(errors or lines)), refused=refused)
+        return Response(quoted("\n".join(errors or lines)), refused=refused)
     output, number = str(reply.get("cmd_output") or ""), str(reply.get("id", ""))
     if reply.get("exit_status"):
-        return Answer(quoted(output), refused=True)
+        return Response(quoted(output), refused=True)
     if not number.isdecimal():
-        return Answer(succeeded=printed.status in _SUCCESS)
+        return Response(succeeded=printed.status in _SUCCESS)
     task_ids = tuple(re.findall(r"^OAR_JOB_ID=(\d+)", output, re.MULTILINE))
-    return Answer(ids=(number,), succeeded=True, certain=True, task_ids=task_ids)
+    return Response(ids=(number,), succeeded=True, certain=True, task_ids=task_ids)
 
 
 def literal(text: str) -> str:

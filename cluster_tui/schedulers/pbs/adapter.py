@@ -24,9 +24,9 @@ from cluster_tui.model.job import Job
 from cluster_tui.model.node import Reservation
 from cluster_tui.model.query import Parsed, Query
 from cluster_tui.model.snapshot import Snapshot
-from cluster_tui.schedulers import posix
 from cluster_tui.schedulers.answering import Asker, Connection, answers
 from cluster_tui.schedulers.base import Answers, Scheduler
+from cluster_tui.schedulers.common import POSIX_ENV
 from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.pbs import assembly, jobs, nodes, site
 from cluster_tui.schedulers.pbs.assembly import NodeAnswer, QueueAnswer, ServerAnswer
@@ -42,7 +42,7 @@ _PRO = re.compile(r"^pbs_version = (?:PBSPro_)?(\d+)", re.MULTILINE)
 _TORQUE = re.compile(r"^version: \d", re.MULTILINE | re.IGNORECASE)
 _FIRST_UNWRAPPED = 20  # -w then also escapes the newlines in a job's environment
 _FIRST_YEAR = 2000  # recent versions of PBS Pro are years
-_VERSION = Command(("qstat", "--version"), "qstat-version.txt", posix.ENV, lenient=True)
+_VERSION = Command(("qstat", "--version"), "qstat-version.txt", POSIX_ENV, lenient=True)
 
 
 class Product(NamedTuple):
@@ -191,7 +191,7 @@ def _command(line: str, saved_as: str, *also_saved_as: str) -> Command:
     return Command(
         tuple(line.split()),
         saved_as,
-        posix.ENV,
+        POSIX_ENV,
         also_saved_as=also_saved_as,
         censor=without_environments,
     )

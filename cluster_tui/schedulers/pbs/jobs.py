@@ -10,10 +10,10 @@ from cluster_tui.model.command import Reply
 from cluster_tui.model.job import FINISHED, ON_NODES, Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean, word
-from cluster_tui.schedulers import numbers, waits
+from cluster_tui.schedulers import common, numbers
 from cluster_tui.schedulers.parsing import RECOGNISED, parse_each
 from cluster_tui.schedulers.pbs import listing, values
-from cluster_tui.schedulers.pbs.listing import Record
+from cluster_tui.schedulers.pbs.listing import PbsObject
 
 _STATES = {
     "R": JobState.RUNNING,
@@ -29,8 +29,8 @@ _TABLE_HEADING = re.compile(r"Job id +Name +User", re.IGNORECASE)
 _RUNNING_COUNT = re.compile(r"Running:(\d+)")
 
 _WAITS = {
-    "H": waits.HELD,
-    "W": waits.BEGINS_LATER,
+    "H": common.HELD,
+    "W": common.BEGINS_LATER,
     "T": Wait(Outlook.DEFERRED, "being routed", "It is on its way to another queue."),
 }
 _WAITS_BY_COMMENT = {
@@ -101,7 +101,7 @@ def _table_job(row: str) -> Job:
     job = _basic_job(job_id, " ".join(name), user, letter, queue)
     if letter == "B":  # an array that has begun; the table does not report how far
         job = job._replace(state=JobState.RUNNING)
-    wait = _WAITS.get(letter, waits.QUEUED) if job.state is JobState.PENDING else None
+    wait = _WAITS.get(letter, common.QUEUED) if job.state is JobState.PENDING else None
     return job._replace(wait=wait, cores=0, node_count=0, limit_known=False)
 
 
@@ -129,7 +129,7 @@ class JobReader:
         self._zone = zone
         self.written_at: int | None = None
 
-    def jobs(self, record: Record) -> list[Job]:
+    def jobs(self, record: PbsObject) -> list[Job]:
         """Returns the record's job; or for an array's own record, its running and waiting tasks."""
         job, fields = self.job(record), record.attributes
         if job.id != job.array_id or job.state in FINISHED:
@@ -145,7 +145,7 @@ class JobReader:
         rest = job._replace(id=job.id.replace("[]", f"[{clean(indexes)}]"), tasks=waiting)
         return [begun._replace(start=None, end=None), rest]
 
-    def job(self, record: Record) -> Job:
+    def job(self, record: PbsObject) -> Job:
         fields = record.attributes
         letter = fields["job_state"].strip()
         job = _basic_job(
@@ -259,7 +259,7 @@ def _final_state(fields: Mapping[str, str]) -> JobState:
 
 def _wait(letter: str, fields: Mapping[str, str]) -> Wait:
     if letter == "H" and fields.get("Hold_Types") == "s" and "after" in fields.get("depend", ""):
-        return waits.DEPENDENT
+        return common.DEPENDENT
     comment = fields.get("comment", "")
     matching = (wait for pattern, wait in _WAITS_BY_COMMENT.items() if re.search(pattern, comment))
-    return _WAITS.get(letter) or next(matching, waits.QUEUED)
+    return _WAITS.get(letter) or next(matching, common.QUEUED)

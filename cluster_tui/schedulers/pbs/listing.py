@@ -21,33 +21,33 @@ _BAD_NUMBER = re.compile(
 )
 
 
-class Record(NamedTuple):
+class PbsObject(NamedTuple):
     name: str
     attributes: dict[str, str]
 
 
-class Kind(NamedTuple):
+class ListingKind(NamedTuple):
     heading: str
-    """What stands before the name in text; nothing for nodes."""
+    """The words before a name in the text form. Nodes have none."""
     json_key: str = ""
     xml_name: str = ""
 
 
-NODES = Kind("", "nodes", "name")
-JOBS = Kind("Job Id:", "Jobs", "Job_Id")
-QUEUES = Kind("Queue:", "Queue")
-SERVER = Kind("Server:", "Server")
-RESERVATIONS = Kind("Resv ID:")
+NODES = ListingKind("", "nodes", "name")
+JOBS = ListingKind("Job Id:", "Jobs", "Job_Id")
+QUEUES = ListingKind("Queue:", "Queue")
+SERVER = ListingKind("Server:", "Server")
+RESERVATIONS = ListingKind("Resv ID:")
 
 
 def peek(reply: Reply) -> tuple[str, Iterator[str]]:
-    """The first line that is not blank, and the lines from it on."""
+    """Returns the first line that is not blank, and the lines from it on."""
     lines = iter(reply)
     first = next((line for line in lines if line.strip()), "")
     return first, chain([first] if first else [], lines)
 
 
-def records(reply: Reply, kind: Kind) -> Iterable[Record]:
+def records(reply: Reply, kind: ListingKind) -> Iterable[PbsObject]:
     first, lines = peek(reply)
     if first.lstrip().startswith("<"):
         return [_from_xml(entry, kind) for entry in read_xml(lines, "Data")]
@@ -57,14 +57,15 @@ def records(reply: Reply, kind: Kind) -> Iterable[Record]:
         others = {"nodes", "Jobs", "Queue"} - {kind.json_key}
         if not isinstance(entries, dict) or others & document.keys():
             raise UnreadableError(f"not PBS's JSON list of {kind.json_key.lower()}")
-        return [Record(name, dict(_flat(entry))) for name, entry in entries.items()]
+        return [PbsObject(name, dict(_flat(entry))) for name, entry in entries.items()]
     return _from_text(lines, kind)
 
 
 def without_environments(reply: Reply) -> Iterator[str]:
-    """A job's environment can hold raw newlines, and so lines that look like anything.
+    """Drops jobs' environments, which can hold newlines and so lines that look like anything.
 
-    It lasts until a new attribute with the record's own indent, or a heading after a blank line.
+    An environment lasts until a new attribute with the record's own indent, or until a heading
+    after a blank line.
     """
     keys: set[str] = set()
     indent = ""
@@ -72,7 +73,8 @@ def without_environments(reply: Reply) -> Iterator[str]:
     for line in reply:
         attribute = None if line.startswith("\t") else _ATTRIBUTE.fullmatch(line.rstrip("\n"))
         if line.startswith(_HEADINGS) and (after_blank or not inside):
-            yield from "\n" * inside
+            if inside:
+                yield "\n"
             keys, inside = set(), False
         elif attribute and attribute[2] in _PRIVATE:
             indent, inside = indent if inside else attribute[1], True
@@ -88,7 +90,7 @@ def without_environments(reply: Reply) -> Iterator[str]:
         after_blank = line.strip(" ") == "\n"
 
 
-def _from_text(lines: Iterator[str], kind: Kind) -> Iterator[Record]:
+def _from_text(lines: Iterator[str], kind: ListingKind) -> Iterator[PbsObject]:
     record = None
     key = line = ""
     inner_keys: set[str] = set()  # those that have had another after them
@@ -108,7 +110,7 @@ def _from_text(lines: Iterator[str], kind: Kind) -> Iterator[Record]:
             if record:
                 last_keys.add(key)
                 yield record
-            record, key = Record(text.removeprefix(kind.heading).strip(), {}), ""
+            record, key = PbsObject(text.removeprefix(kind.heading).strip(), {}), ""
         elif attribute and attribute[2] not in record.attributes:
             inner_keys.add(key)
             key = attribute[2]
@@ -123,14 +125,14 @@ def _from_text(lines: Iterator[str], kind: Kind) -> Iterator[Record]:
         yield record
 
 
-def _from_xml(entry: Element, kind: Kind) -> Record:
+def _from_xml(entry: Element, kind: ListingKind) -> PbsObject:
     attributes = {}
     for child in entry:
         for leaf in child if len(child) else [child]:
             key = child.tag if leaf is child else f"{child.tag}.{leaf.tag}"
             if key not in _PRIVATE:
                 attributes[key] = (leaf.text or "").strip()
-    return Record(attributes.get(kind.xml_name, ""), attributes)
+    return PbsObject(attributes.get(kind.xml_name, ""), attributes)
 
 
 def _flat(entry: Any, prefix: str = "") -> Iterator[tuple[str, str]]:

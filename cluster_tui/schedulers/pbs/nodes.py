@@ -8,10 +8,11 @@ from typing import NamedTuple
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import UnreadableError
 from cluster_tui.model.node import Gpus, Node, NodeState, occupancy
+from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean, word
 from cluster_tui.schedulers import numbers
-from cluster_tui.schedulers.base import Parsed, parse_each
 from cluster_tui.schedulers.numbers import MAX_CORES_PER_NODE, MAX_GPUS_PER_NODE
+from cluster_tui.schedulers.parsing import parse_each
 from cluster_tui.schedulers.pbs import listing, values
 
 # The first that a node has decides. A word that is not here makes it unknown.
@@ -38,11 +39,11 @@ _GPU_MODEL = re.compile(r"gpu_product_name=([^;,]+)")
 class Vnode(NamedTuple):
     name: str
     node: Node
-    """Under the name of its host."""
+    """The node has the name of the vnode's host."""
 
 
 def parse_nodes(reply: Reply) -> tuple[Parsed[Node], dict[str, str]]:
-    """The hosts, and the host of each vnode."""
+    """Returns the hosts as nodes, and the host of each vnode."""
     parsed = parse_each(listing.records(reply, listing.NODES), _vnode, "node", lambda r: r.name)
     if not parsed.records:
         raise UnreadableError("the list of nodes is empty")
@@ -53,7 +54,7 @@ def parse_nodes(reply: Reply) -> tuple[Parsed[Node], dict[str, str]]:
     return Parsed(tuple(map(_host, by_host.values())), parsed.notices), hosts
 
 
-def _vnode(record: listing.Record) -> Vnode:
+def _vnode(record: listing.PbsObject) -> Vnode:
     fields = record.attributes
     words = {part.strip().lower() for part in fields["state"].split(",")}
     node = _torque(record) if "np" in fields else _pro(record)
@@ -76,7 +77,7 @@ def _vnode(record: listing.Record) -> Vnode:
     )
 
 
-def _torque(record: listing.Record) -> Node:
+def _torque(record: listing.PbsObject) -> Node:
     fields = record.attributes
     cores = numbers.count(fields["np"].strip(), MAX_CORES_PER_NODE)
     taken = {
@@ -110,7 +111,7 @@ def _torque(record: listing.Record) -> Node:
     )
 
 
-def _pro(record: listing.Record) -> Node:
+def _pro(record: listing.PbsObject) -> Node:
     fields = record.attributes
     if "resources_available.ncpus" not in fields and "Mom" not in fields:
         raise KeyError("np or resources_available.ncpus")
@@ -148,7 +149,7 @@ def _pro(record: listing.Record) -> Node:
 
 
 def _in_order(taken: dict[int, str], cores: int) -> tuple[str, ...]:
-    """Nothing, if the numbers do not fit the node."""
+    """Returns the job on each core, or nothing if the cores' numbers do not fit the node."""
     return (
         tuple(taken.get(slot, "") for slot in range(cores))
         if max(taken, default=cores) < cores

@@ -2,7 +2,7 @@
 
 import re
 
-from cluster_tui.schedulers.answers import Phrases
+from cluster_tui.schedulers.responses import Phrases
 
 # The starts of the errors with which the client or the server rejects a request. Those of the
 # protocol, such as "Premature end of message", can come after the server has accepted one.

@@ -13,7 +13,7 @@ from cluster_tui.model.booking import (
 )
 from cluster_tui.model.command import Command
 from cluster_tui.model.units import MIB, clock_duration
-from cluster_tui.schedulers import posix
+from cluster_tui.schedulers.common import POSIX_TIME
 from cluster_tui.schedulers.numbers import IN_UTC, in_utc
 from cluster_tui.schedulers.pbs.phrases import RSUB
 from cluster_tui.schedulers.reserver import Reserver, plain_name
@@ -30,7 +30,7 @@ class ProReserver(Reserver):
         name, duration = plain_name(request), clock_duration(request.walltime)
         place = "place=scatter:exclhost" if request.node_shares[0].need.whole else "place=scatter"
         size = ("-l", f"select={'+'.join(map(_chunk, request.node_shares))}", "-l", place)
-        when = ("-R", in_utc(request.start, posix.STAMP), "-D", duration)
+        when = ("-R", in_utc(request.start, POSIX_TIME), "-D", duration)
         argv = (
             "pbs_rsub",
             "-I",

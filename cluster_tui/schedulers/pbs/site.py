@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping
 from datetime import tzinfo
 from typing import NamedTuple
 
+from cluster_tui.model.about import About
+from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import UnreadableError
 from cluster_tui.model.node import Partition, Reservation, Rule
-from cluster_tui.model.snapshot import About, Part
+from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean, word
-from cluster_tui.schedulers.base import Parsed, parse_each
+from cluster_tui.schedulers.parsing import parse_each
 from cluster_tui.schedulers.pbs import listing, values
 
 _RESERVATION_QUEUE = re.compile(r"[RSM]\d+")
@@ -22,7 +24,7 @@ _RULE = re.compile(r"(FREQ|INTERVAL|BYDAY)=([\w,]+)")
 class Queue(NamedTuple):
     partition: Partition
     pooled: bool
-    """It runs jobs on the nodes that are tied to no queue."""
+    """The queue runs its jobs on the nodes that are tied to no queue."""
     of_reservation: bool
 
 
@@ -40,7 +42,7 @@ def parse_queues(reply: Reply) -> Parsed[Queue]:
     return Parsed(tuple(kept), parsed.notices)
 
 
-def _queue(record: listing.Record) -> Queue:
+def _queue(record: listing.PbsObject) -> Queue:
     fields = record.attributes
     counts = {
         name: int(count) for name, count in _STATE_COUNT.findall(fields.get("state_count", ""))
@@ -107,12 +109,12 @@ def _state(enabled: bool, started: bool) -> str:
 
 
 def parse_server(reply: Reply) -> tuple[About, str]:
-    """Also the default queue."""
+    """Returns the server's facts, and its default queue."""
     record = next(iter(listing.records(reply, listing.SERVER)), None)
     if record is None or "server_state" not in record.attributes:
         raise UnreadableError("not the status of a PBS server")
     fields = record.attributes
-    privacy = {"True": frozenset[Part](), "False": frozenset({Part.JOBS})}
+    privacy = {"True": frozenset[str](), "False": frozenset({JOBS.name})}
     about = About(
         name=word(record.name.partition(".")[0]),
         version=word(fields.get("pbs_version", "")),
@@ -124,7 +126,7 @@ def parse_server(reply: Reply) -> tuple[About, str]:
 def parse_reservations(
     reply: Reply, hosts: Mapping[str, str], zone: tzinfo | None
 ) -> Parsed[Reservation]:
-    def reservation(record: listing.Record) -> Reservation:
+    def reservation(record: listing.PbsObject) -> Reservation:
         fields = record.attributes
         if (start := values.moment(fields["reserve_start"], zone)) is None:
             raise KeyError("reserve_start")
@@ -153,7 +155,7 @@ def parse_reservations(
 
 
 def _rest_of_rule(fields: Mapping[str, str]) -> str:
-    """From the occurrence that is listed."""
+    """Returns the rule of repetition as it goes on from the occurrence that is listed."""
     done = max(0, values.amount(fields.get("reserve_index")) - 1)
     rule = clean(fields.get("reserve_rrule", "").strip())
     return re.sub(r"COUNT=(\d{1,9})", lambda count: f"COUNT={max(1, int(count[1]) - done)}", rule)

@@ -10,7 +10,7 @@ from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.units import MIB, clock_duration
-from cluster_tui.schedulers import posix
+from cluster_tui.schedulers.common import POSIX_TIME
 from cluster_tui.schedulers.numbers import IN_UTC, in_utc
 from cluster_tui.schedulers.pbs.phrases import QSUB
 from cluster_tui.schedulers.submitter import (
@@ -86,7 +86,7 @@ class _PbsSubmitter(Submitter):
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
         begin = job.spec.start
-        once = given(a=in_utc(begin, posix.STAMP) if begin else "", W=self.dependency(job))
+        once = given(a=in_utc(begin, POSIX_TIME) if begin else "", W=self.dependency(job))
         argv = ("qsub", *words_of([*options, *once]))
         env = IN_UTC if begin else {}
         return Command(argv, env=env, stdin=script, cwd=job.directory)

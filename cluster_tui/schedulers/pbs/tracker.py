@@ -17,14 +17,15 @@ from cluster_tui.model.user_queries import (
     JobLogPaths,
     QueuedJobs,
 )
-from cluster_tui.schedulers import posix, waits
+from cluster_tui.schedulers import common
 from cluster_tui.schedulers.answering import Connection, answers
-from cluster_tui.schedulers.answers import quoted
+from cluster_tui.schedulers.common import POSIX_ENV, POSIX_PROGRAMS
 from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.pbs import listing, values
 from cluster_tui.schedulers.pbs.jobs import JobReader
-from cluster_tui.schedulers.pbs.listing import Record
+from cluster_tui.schedulers.pbs.listing import PbsObject
 from cluster_tui.schedulers.pbs.submitter import native_path
+from cluster_tui.schedulers.responses import quoted
 from cluster_tui.schedulers.tracker import Tracker, chunks, exit_code, is_same_folder
 
 _NO_HISTORY = "not configured to maintain job history"
@@ -63,7 +64,7 @@ class PbsTracker(Tracker):
         """Compares qsub's arguments and folder. Ours name no script, which comes on stdin."""
         job, sent, run = query.job, query.sent, connection.run
         argv = ("qstat", "-f", *self._history_flags(connection), job.array_id or job.id)
-        text = "".join(await run(Command(argv, env=posix.ENV, lenient=True))).replace("\n\t", "")
+        text = "".join(await run(Command(argv, env=POSIX_ENV, lenient=True))).replace("\n\t", "")
         if _NO_HISTORY in _check(text) and self._history_flags(connection):
             connection.cache["no history"] = True
             return await self.recognises(query, connection)
@@ -108,7 +109,7 @@ class PbsTracker(Tracker):
         return array_id.replace("[]", f"[{task}]")
 
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
-        return [Command((posix.PROGRAMS[verb], *chunk)) for chunk in chunks(ids)]
+        return [Command((POSIX_PROGRAMS[verb], *chunk)) for chunk in chunks(ids)]
 
     def _history_flags(self, connection: Connection) -> tuple[str, ...]:
         """Returns the flag that includes finished jobs. On Torque, -x would mean XML."""
@@ -120,11 +121,11 @@ class PbsTracker(Tracker):
         known_ids.update({job.number: job.array_id or job.id for job in jobs})
         return jobs
 
-    async def _records(self, connection: Connection, ids: Sequence[str]) -> list[Record]:
+    async def _records(self, connection: Connection, ids: Sequence[str]) -> list[PbsObject]:
         """Lists the jobs, ignoring qstat's exit code: one unknown id sets it, but stops nothing."""
         records, history = [], self._history_flags(connection)
         for chunk in chunks(ids):
-            command = Command((*self._listing, *history, *chunk), env=posix.ENV, lenient=True)
+            command = Command((*self._listing, *history, *chunk), env=POSIX_ENV, lenient=True)
             listed, complaints = await run_and_parse(connection.run, command, _read)
             if history and _NO_HISTORY in complaints:
                 connection.cache["no history"] = True
@@ -155,7 +156,7 @@ def _check(text: str) -> str:
     return "\n".join(complaints)
 
 
-def _read(reply: Reply) -> tuple[list[Record], str]:
+def _read(reply: Reply) -> tuple[list[PbsObject], str]:
     """Returns qstat's records, and its complaints about single jobs."""
     lines = list(listing.without_environments(reply))
     complaints = _check("".join(lines))
@@ -163,7 +164,7 @@ def _read(reply: Reply) -> tuple[list[Record], str]:
     return list(listing.records(kept, listing.JOBS)), complaints
 
 
-def parse_tasks(records: Sequence[Record]) -> list[Job]:
+def parse_tasks(records: Sequence[PbsObject]) -> list[Job]:
     """Returns one job for each task.
 
     An array's own record only sums up its tasks, so it is dropped where they are listed. A hold
@@ -180,7 +181,7 @@ def parse_tasks(records: Sequence[Record]) -> list[Job]:
     return tasks + [job for job in arrays.values() if job.id not in listed]
 
 
-def _tracked_jobs(records: Sequence[Record]) -> Iterator[Job]:
+def _tracked_jobs(records: Sequence[PbsObject]) -> Iterator[Job]:
     reader = JobReader({}, UTC)
     for record in records:
         with suppress(*BAD_RECORD):
@@ -193,7 +194,7 @@ def _tracked_jobs(records: Sequence[Record]) -> Iterator[Job]:
             elif state is JobState.FAILED and fields.get("substate") == _DELETED:
                 state = JobState.CANCELLED  # a shell in between turns the signal into a plain code
             if wait and "u" in fields.get("Hold_Types", ""):
-                wait = waits.HELD
+                wait = common.HELD
             ran = job.state not in FINISHED or status is not None
             code = (
                 _reported_code(status) if state in (JobState.COMPLETED, JobState.FAILED) else None

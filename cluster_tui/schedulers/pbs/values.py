@@ -38,7 +38,7 @@ def moment(text: str | None, zone: tzinfo | None) -> int | None:
 
 
 def slot_numbers(text: str) -> Iterator[int]:
-    """Of a list such as 0-3,8."""
+    """Yields the numbers in a list such as 0-3,8."""
     for part in text.split(","):
         first, _, last = part.strip().partition("-")
         most = numbers.MAX_CORES_PER_NODE
@@ -46,7 +46,7 @@ def slot_numbers(text: str) -> Iterator[int]:
 
 
 def vnode_shares(text: str) -> Iterator[tuple[str, dict[str, str]]]:
-    """Of (a[0]:ncpus=8+a[1]:ncpus=2)+(b:ncpus=4): each vnode, with what is taken of it."""
+    """Yields each vnode of (a[0]:ncpus=8+a[1]:ncpus=2)+(b:ncpus=4), with what is taken of it."""
     for part in text.replace("(", "").replace(")", "").split("+"):
         name, *resources = part.strip().split(":")
         if resources:
@@ -54,7 +54,7 @@ def vnode_shares(text: str) -> Iterator[tuple[str, dict[str, str]]]:
 
 
 def host_shares(text: str, hosts: Mapping[str, str]) -> dict[str, Share]:
-    """The same, added up by host."""
+    """Adds up the vnodes' shares by host."""
     found: dict[str, Share] = {}
     for vnode, taken in vnode_shares(text):
         before = found.get(host := host_of(vnode, hosts), Share(0, 0))

@@ -30,13 +30,13 @@ class Gres(NamedTuple):
 class Tres(NamedTuple):
     memory: int | None
     gpus: dict[str, int]
-    """By type; the key "" is all of them, the typed ones included."""
+    """The count of each type. The key "" counts all GPUs, the typed ones included."""
     shards: int
 
 
 @lru_cache(maxsize=4_096)
 def parse_gres(text: str) -> tuple[Gres, ...]:
-    """Also reads requests, which each release spells anew: gpu:2, gres:gpu:2, gres/gpu=2."""
+    """Reads requests too, which each release spells anew: gpu:2, gres:gpu:2, gres/gpu=2."""
     entries = []
     for body, detail in _ENTRY.findall(values.word(text).replace(":(null)", "")):
         body = body.removeprefix("gres:").removeprefix("gres/").replace("=", ":")
@@ -64,7 +64,7 @@ def parse_tres(text: str) -> Tres:
 def node_gpus(
     gres: str, gres_used: str | None, configured_tres: str, allocated_tres: str
 ) -> tuple[tuple[Gpus, ...], bool]:
-    """A node's GPUs by type, and whether the record tells how many are in use."""
+    """Returns a node's GPUs by type, and whether the record reports how many are in use."""
     offered = parse_gres(gres)
     tracked = parse_tres(configured_tres).gpus
     totals = _by_type(offered, "gpu") or Counter(_split_by_type(tracked))
@@ -104,7 +104,7 @@ def _split_by_type(gpus: dict[str, int]) -> dict[str, int]:
 
 
 def _spread(counts: Counter[str], room: Counter[str], last: set[str]) -> Counter[str]:
-    """Fit counts into the room of each type; those of no known type go where room is left."""
+    """Fits the counts into each type's room. Those of no known type go where room is left."""
     placed = counts & room
     rest = counts.total() - placed.total()
     for name in sorted(room, key=last.__contains__):
@@ -125,15 +125,15 @@ def _devices_lending(used: Gres, offered: tuple[Gres, ...], gpus: Counter[str]) 
     return math.ceil(used.number * (gpus[used.type] or gpus.total()) / capacity)
 
 
-class Request(NamedTuple):
+class GpuRequest(NamedTuple):
     gpus: int
     types: tuple[str, ...]
     shards: int
 
 
 @lru_cache(maxsize=4_096)
-def job_gpus(tres: str, requests: tuple[tuple[str, int], ...]) -> Request:
-    """A job's GPUs: from its TRES, or else from its requests, each with the times it applies."""
+def job_gpus(tres: str, requests: tuple[tuple[str, int], ...]) -> GpuRequest:
+    """Reads a job's GPUs from its TRES, or else from its requests, each with its multiplier."""
     counted = parse_tres(tres)
     types = dict.fromkeys(counted.gpus)
     gpus = shards = 0
@@ -145,4 +145,4 @@ def job_gpus(tres: str, requests: tuple[tuple[str, int], ...]) -> Request:
         gpus = max(gpus, asked.total() * times)
         shards = max(shards, _by_type(entries, "shard").total() * times)
     gpus = max(gpus, counted.gpus.get("", 0))
-    return Request(gpus, tuple(filter(None, types)), counted.shards or shards)
+    return GpuRequest(gpus, tuple(filter(None, types)), counted.shards or shards)

@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from cluster_tui.model.about import About
 from cluster_tui.model.access import Identity
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import SchedulerError
-from cluster_tui.model.snapshot import About
 from cluster_tui.schedulers.slurm import values
 
 _FIRST_WITH_SUBACCOUNTS = (23, 2)  # AllowAccounts then admits the accounts below those named
@@ -45,6 +45,6 @@ async def ask_identity(run: Runner, about: About, user: Identity) -> Identity:
 
 
 def _default_qos(association: _Association) -> str:
-    """The one that the controller gives a job that names none."""
+    """Returns the QOS that the controller gives a job which names none."""
     levels = values.words(association.qos)
     return association.default_qos or (levels[0] if len(levels) == 1 else "normal")

@@ -5,10 +5,11 @@ from functools import lru_cache
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.node import Node, NodeState, occupancy
+from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import MIB
 from cluster_tui.schedulers import numbers
-from cluster_tui.schedulers.base import Parsed, parse_each
+from cluster_tui.schedulers.parsing import parse_each
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.gres import node_gpus
 from cluster_tui.schedulers.slurm.records import records
@@ -106,7 +107,7 @@ def _if_gres(tres: str) -> str:
 
 
 def _usable_cores(fields: dict[str, str]) -> int:
-    """CPUs less those set aside for the system, which Slurm subtracts itself from 22.05 on."""
+    """Counts the CPUs less those kept for the system. From 22.05 on, Slurm does that itself."""
     if "CPUEfctv" in fields:
         return numbers.count(fields["CPUEfctv"], numbers.MAX_CORES_PER_NODE)
     threads = numbers.count(fields.get("ThreadsPerCore", "1"))
@@ -147,7 +148,7 @@ def _state(flags: frozenset[str], allocated: int, cores: int) -> NodeState:
 
 @lru_cache(maxsize=64)
 def _notes(text: str) -> tuple[str, str, int | None, str]:
-    """The reason, who gave it and when, and the comment."""
+    """Returns the reason, who gave it and when, and the comment."""
     reason, by, at = "", "", None
     if found := _STAMPED_REASON.search(text):
         reason, by, at = f"{found[1]} {found[4]}", clean(found[2]), values.moment(found[3])

@@ -2,7 +2,7 @@
 
 import re
 
-from cluster_tui.schedulers.answers import Phrases
+from cluster_tui.schedulers.responses import Phrases
 
 # The starts of the errors with which the controller rejects a request. Those of the connection,
 # such as "Connection reset by peer", can come after it has accepted one.

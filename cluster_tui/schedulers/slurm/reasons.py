@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from cluster_tui.model.job import Outlook, Wait
-from cluster_tui.schedulers import waits
+from cluster_tui.schedulers import common
 
 _QUEUED, _DEFERRED, _HELD, _NEVER = Outlook.QUEUED, Outlook.DEFERRED, Outlook.HELD, Outlook.NEVER
 
@@ -41,7 +41,7 @@ _REASONS = {
         "A job that it depends on did not end as required. Cancel it, or change its dependency.",
     ),
     "Dependency": Wait(_DEFERRED, "after another job", "It depends on another job."),
-    "BeginTime": waits.BEGINS_LATER,
+    "BeginTime": common.BEGINS_LATER,
     "JobArrayTaskLimit": Wait(
         _DEFERRED, "throttled", "Its array already runs as many tasks at once as it may."
     ),

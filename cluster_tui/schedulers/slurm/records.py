@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import UnreadableError
-from cluster_tui.schedulers.base import RECOGNISED
+from cluster_tui.schedulers.parsing import RECOGNISED
 
 _EMPTY_LIST = re.compile(r"No \w+ in the system\s*")
 _KEY = re.compile(r"(?:^|\s)([A-Z][\w/:]*)=")
@@ -35,6 +35,6 @@ def records(reply: Reply) -> Iterator[str]:
 
 
 def pairs(text: str) -> dict[str, str]:
-    """Values may hold spaces. Where a key comes again, the first stands."""
+    """Values may hold spaces. Where a key comes again, the first wins."""
     parts = _KEY.split(text)
     return {key: value.strip() for key, value in zip(parts[-2::-2], parts[::-2], strict=False)}

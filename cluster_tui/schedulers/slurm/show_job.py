@@ -10,8 +10,9 @@ from dataclasses import replace
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.job import Job, JobState, Share
+from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import counted
-from cluster_tui.schedulers.base import Parsed, parse_each
+from cluster_tui.schedulers.parsing import parse_each
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.gres import parse_gres
 from cluster_tui.schedulers.slurm.jobs import JobFields, build_job
@@ -83,7 +84,7 @@ def _ends_before(record: str, line: str) -> bool:
 
 
 def _job(record: str) -> tuple[Job, int]:
-    """The job, and for how long it has run."""
+    """Returns the job, and the seconds for which it has run."""
     if not (head := _HEAD.match(record)):
         raise KeyError("JobId")
     if not (owner := _OWNER.search(record, head.end())):

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Mapping
 
+from cluster_tui.model.about import About
+from cluster_tui.model.cluster_queries import POLL
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import UnreadableError
 from cluster_tui.model.job import Share
 from cluster_tui.model.node import DefaultMemory, Partition, Reservation, Rule
-from cluster_tui.model.snapshot import About, Part
+from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import MIB
 from cluster_tui.schedulers import numbers
-from cluster_tui.schedulers.base import Parsed, parse_each
+from cluster_tui.schedulers.parsing import parse_each
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.records import pairs, records
 
@@ -57,7 +59,7 @@ def parse_config(reply: Reply) -> About:
     return About(
         name=values.word(found.get("ClusterName", "")),
         version=values.word(found["SLURM_VERSION"]),
-        hidden=frozenset(part for part in Part if part in private),
+        hidden=frozenset(query.name for query in POLL if query.name in private),
         default_memory=_default_memory(found),
         array_size=values.limit(found.get("MaxArraySize", "")),
     )

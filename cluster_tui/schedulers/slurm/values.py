@@ -10,7 +10,7 @@ from cluster_tui.model.text import clean
 from cluster_tui.schedulers.numbers import count, epoch, quantity, task_count
 
 ENV = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
-"""Under which times are plain and lists of tasks are whole."""
+"""With these variables Slurm prints times as epochs, and does not cut lists of tasks."""
 
 _NOTHING = frozenset({"", "(null)", "N/A", "n/a", "n/s", "None", "NONE", "Unknown", "*"})
 _ENDLESS = _NOTHING | {"UNLIMITED", "INFINITE", "NOT_SET", "INVALID", "Partition_Limit"}
@@ -20,7 +20,7 @@ _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([KMGTP]?)", re.ASCII | re.IGNORECASE
 
 @lru_cache(maxsize=8_192)
 def word(text: str) -> str:
-    """A name that many records share; empty for "no value"."""
+    """Cleans a name that many records share. Slurm's words for "no value" become empty."""
     return "" if text in _NOTHING else sys.intern(clean(text))
 
 
@@ -43,7 +43,7 @@ def load(text: str) -> float | None:
 
 
 def amount(text: str, unit: str = "") -> int:
-    """A number with a binary suffix, such as 62.50G; `unit` is meant where there is none."""
+    """Reads a number with a binary suffix, such as 62.50G. `unit` is the default suffix."""
     if not (match := _AMOUNT.fullmatch(text)):
         raise ValueError(f"{text[:20]!r} is not an amount")
     power = " KMGTP".index((match[2] or unit or " ").upper())
@@ -52,7 +52,7 @@ def amount(text: str, unit: str = "") -> int:
 
 @lru_cache(maxsize=4_096)
 def duration(text: str) -> int | None:
-    """Seconds; None where there is no finite value."""
+    """Returns the seconds, or None where there is no finite value."""
     if text in _ENDLESS:
         return None
     if len(text) > 20 or not (match := _DURATION.fullmatch(text)):
@@ -63,7 +63,7 @@ def duration(text: str) -> int | None:
 
 @lru_cache(maxsize=4_096)
 def moment(text: str) -> int | None:
-    """Epoch seconds, as we ask for them, or Slurm's default: local time with no zone."""
+    """Reads epoch seconds, as we ask for them, or Slurm's default: local time with no zone."""
     if text in _NOTHING:
         return None
     return epoch(int(text) if text.isdigit() else datetime.fromisoformat(text))
@@ -74,5 +74,5 @@ def release(version: str) -> tuple[int, ...]:
 
 
 def index_count(text: str) -> int:
-    """Devices or CPUs in a list such as 0-2,5."""
+    """Counts the devices or CPUs in a list such as 0-2,5."""
     return 0 if text in _NOTHING else task_count(text)

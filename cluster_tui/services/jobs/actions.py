@@ -13,7 +13,7 @@ from cluster_tui.model.errors import ClusterTuiError, RefusedError, UndecidedErr
 from cluster_tui.model.job import FINISHED, Job, JobState, Verb
 from cluster_tui.model.job_ids import Ref, without_cluster
 from cluster_tui.model.tasks import by_number, named, tally
-from cluster_tui.schedulers.answers import Answer
+from cluster_tui.schedulers.responses import Response
 from cluster_tui.services.acting import Change, act
 from cluster_tui.services.jobs import arrivals
 from cluster_tui.services.jobs.attempts import Attempts, Lineage
@@ -132,7 +132,7 @@ class _Changing(Change[ActionResult]):
         listed = (queued[target.id] for target in action.targets if target.id in queued)
         self.targets = [job for job in listed if _applies(action.verb, job)]
 
-    async def send(self) -> Answer:
+    async def send(self) -> Response:
         session, messages = self._statuses.session, []
         if self._verb is Verb.CANCEL:
             _end_retries(session.store, {target.number for target in self.targets})
@@ -144,24 +144,24 @@ class _Changing(Change[ActionResult]):
                     raise
                 messages.append(str(error))
                 break
-        return Answer("; ".join(dict.fromkeys(filter(None, messages))))
+        return Response("; ".join(dict.fromkeys(filter(None, messages))))
 
-    def pauses(self, answer: Answer) -> Sequence[float]:
-        is_patient = self._verb is Verb.CANCEL or not answer.words
+    def pauses(self, response: Response) -> Sequence[float]:
+        is_patient = self._verb is Verb.CANCEL or not response.words
         return _PAUSES if is_patient else _PAUSES[:_LOOKS_AFTER_A_MESSAGE]
 
-    async def look(self, answer: Answer, *, last: bool) -> ActionResult | None:
+    async def look(self, response: Response, *, last: bool) -> ActionResult | None:
         queued = self._queued = await _queue(self._statuses, self.targets)
         if any(job.id in queued and _applies(self._verb, queued[job.id]) for job in self.targets):
             return None
-        return self.result(answer.words)
+        return self.result(response.words)
 
-    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> ActionResult:
+    def unconfirmed(self, response: Response, failure: ClusterTuiError | None) -> ActionResult:
         if failure:
-            message = "; ".join(dict.fromkeys(filter(None, [answer.words, str(failure)])))
+            message = "; ".join(dict.fromkeys(filter(None, [response.words, str(failure)])))
             which = f"{named(self.targets)} was {DONE[self._verb]}"
             raise UndecidedError(f"{message}, so it is not known whether {which}")
-        return self.result(answer.words)
+        return self.result(response.words)
 
     def result(self, words: str) -> ActionResult:
         verb, queued, ended_at = self._verb, self._queued, self._statuses.session.now

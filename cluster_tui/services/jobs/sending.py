@@ -11,7 +11,7 @@ from cluster_tui.model.errors import ClusterTuiError, RefusedError, SchedulerErr
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.job_ids import cluster_of, on_cluster, without_cluster
-from cluster_tui.schedulers.answers import Answer
+from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.submitter import SubmitCommand
 from cluster_tui.services.acting import NEVER_SENT, Change, act
 from cluster_tui.services.jobs import arrivals, finding, senders
@@ -163,44 +163,46 @@ class _Submitting(Change[_Sent]):
             senders.stop_waiting(store, record)
             raise
 
-    async def send(self) -> Answer:
+    async def send(self) -> Response:
         submitter, command = await self._session.submitter(), self._submit_command.command
         submit_command = self._submit_command._replace(
             command=replace(command, inherits=self._lock)
         )
         return await submitter.send(self._session.run, submit_command, self._record.key)
 
-    def pauses(self, answer: Answer) -> Sequence[float]:
+    def pauses(self, response: Response) -> Sequence[float]:
         """A wrapper can print a refusal for a job that went in, so even that gets one look."""
-        if answer.refused and not answer.ids:
+        if response.refused and not response.ids:
             return finding.PAUSES[:1]
         lag = self._session.tracker.lag - sum(finding.PAUSES)
-        has_id = answer.ids and answer.succeeded and not self._session.tracker.lists_finished
+        has_id = response.ids and response.succeeded and not self._session.tracker.lists_finished
         return (*finding.PAUSES, lag) if has_id and lag > 0 else finding.PAUSES
 
-    async def look(self, answer: Answer, *, last: bool) -> _Sent | None:
-        finished = last and not answer.refused
+    async def look(self, response: Response, *, last: bool) -> _Sent | None:
+        finished = last and not response.refused
         try:
-            found = await self._find_by_id(answer, finished=finished)
+            found = await self._find_by_id(response, finished=finished)
             if found is None:
                 found = await self._find_by_name(finished=finished)
             if found is None:
-                found = self._trust_printed_id(answer)
+                found = self._trust_printed_id(response)
         except SchedulerError:
-            if not (found := self._trust_printed_id(answer)):
+            if not (found := self._trust_printed_id(response)):
                 raise
         if found is None:
             return None
-        remark = answer.words if answer.succeeded else f"{answer.words}, but the job is there."
+        remark = (
+            response.words if response.succeeded else f"{response.words}, but the job is there."
+        )
         return found, [remark, self._obstacle]
 
-    async def _find_by_id(self, answer: Answer, *, finished: bool) -> Record | None:
+    async def _find_by_id(self, response: Response, *, finished: bool) -> Record | None:
         session, record = self._session, self._record
-        if answer.certain:
-            return finding.save_job_id(session, record, answer.ids[0], answer.task_ids, None)
-        for job_id in answer.ids:
-            bare = answer.bare and job_id == answer.ids[0]
-            alone = len(answer.ids) == 1
+        if response.certain:
+            return finding.save_job_id(session, record, response.ids[0], response.task_ids, None)
+        for job_id in response.ids:
+            bare = response.bare and job_id == response.ids[0]
+            alone = len(response.ids) == 1
             tasks = await finding.look_up(session, job_id, finished=finished)
             if tasks is None or tasks:
                 self._disputed.add(job_id)
@@ -217,19 +219,19 @@ class _Submitting(Change[_Sent]):
         found, self._doubtful = await finding.search(self._session, self._record, finished=finished)
         return found
 
-    def _trust_printed_id(self, answer: Answer) -> Record | None:
+    def _trust_printed_id(self, response: Response) -> Record | None:
         """Accepts an id that the client printed alone, unless the scheduler's lists dispute it."""
-        if answer.bare and answer.ids[0] not in self._disputed:
-            return finding.save_job_id(self._session, self._record, answer.ids[0], (), None)
+        if response.bare and response.ids[0] not in self._disputed:
+            return finding.save_job_id(self._session, self._record, response.ids[0], (), None)
         return None
 
-    def unconfirmed(self, answer: Answer, failure: ClusterTuiError | None) -> _Sent:
-        if answer.refused and not (answer.ids and failure):
-            raise answer.refusal()
-        printed = answer.words or "no id came"
-        if answer.succeeded and answer.ids:
+    def unconfirmed(self, response: Response, failure: ClusterTuiError | None) -> _Sent:
+        if response.refused and not (response.ids and failure):
+            raise response.refusal()
+        printed = response.words or "no id came"
+        if response.succeeded and response.ids:
             printed = "; ".join(
-                filter(None, [answer.words, f"the id {answer.ids[0]} is not confirmed"])
+                filter(None, [response.words, f"the id {response.ids[0]} is not confirmed"])
             )
         search = "It was not found in the queue"
         if failure:

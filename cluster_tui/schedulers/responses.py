@@ -22,7 +22,7 @@ _LONGEST_LINE, _LONGEST_MESSAGE = 300, 600
 _MOST_IDS = 5
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     """An answer is what a scheduler said to a command that changes something."""
 
     words: str = ""
@@ -67,7 +67,7 @@ async def send(run: Runner, command: Command) -> Printed:
     return reply
 
 
-async def answer_to(run: Runner, command: Command, phrases: Phrases = NO_PHRASES) -> Answer:
+async def response_to(run: Runner, command: Command, phrases: Phrases = NO_PHRASES) -> Response:
     """Sends the command, and reads what it printed."""
     printed, program = await send(run, command), command.argv[0]
     output, errors = _lines(printed.output), _lines(printed.errors)
@@ -84,7 +84,7 @@ async def answer_to(run: Runner, command: Command, phrases: Phrases = NO_PHRASES
     if not printed.failure:  # what a client printed before it was cut short proves nothing
         unreached = not line_by_id and any(map(phrases.unreached.search, lines))
         refused = unreached or any(map(phrases.refused.search, lines))
-    return Answer(
+    return Response(
         message,
         tuple(line_by_id)[:_MOST_IDS],
         succeeded=succeeded,

@@ -21,6 +21,7 @@ class Lane(Enum):
     CLUSTER = auto()
     """The lists of the whole cluster, which can take seconds."""
     OWN_JOBS = auto()
+    """The user's jobs in the queue, and any single job."""
     ACCOUNTING = auto()
     """Finished jobs, which can take a minute."""
     SET_UP = auto()

@@ -124,4 +124,4 @@ class WaitCauses(Query[Causes]):
     job_id: str
 
     name = "why a job waits"
-    lane = Lane.CLUSTER
+    lane = Lane.OWN_JOBS

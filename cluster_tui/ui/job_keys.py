@@ -86,12 +86,15 @@ class JobKeys:
             self._mine[monitor] = MineView(
                 OwnJobs(self._window, monitor), self._dashboard.own_filter
             )
+        self._mine[monitor].own_jobs.is_newly_opened = True
         return self._mine[monitor]
 
     def job_page(self, job_id: str) -> JobPage:
         """Returns a job's page. If opened from My jobs, it shows the job as that view knows it."""
         dashboard = self._dashboard
-        own_jobs = self.mine_view().own_jobs if dashboard.view.scope is Scope.MINE else None
+        own_jobs = (
+            self._mine[self._monitor].own_jobs if dashboard.view.scope is Scope.MINE else None
+        )
         return JobPage(job_id, dashboard.feed, self._window, own_jobs)
 
     def do_show_submit(self) -> None:

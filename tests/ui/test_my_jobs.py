@@ -1,5 +1,6 @@
 """My jobs has the table, the filter and the page of the queue, and asks only while it is open."""
 
+import asyncio
 from dataclasses import replace
 
 import pytest
@@ -58,6 +59,49 @@ async def test_it_recovers_by_itself_if_the_jobs_could_not_be_reached_at_first(m
             await user.press("6")
             await user.wait_for("no route")
         await user.wait_for("long-test")
+
+
+@pytest.fixture
+def slow_sacct(moving, clock):
+    """A Slurm with one running job, whose sacct answers only while the gate is open."""
+    slurm, gate = FakeSlurm(), asyncio.Event()
+    slurm.add("5", state="RUNNING")
+
+    async def run(command):
+        if command.argv[0] == "sacct":
+            await gate.wait()
+        return await slurm(command)
+
+    adapter = SCHEDULERS["slurm"].load(Options())
+    return slurm, gate, replace(moving, run=run, scheduler=adapter, user="maya", clock=clock)
+
+
+async def test_the_queue_stays_current_while_accounting_is_asked_again(slow_sacct, clock):
+    slurm, gate, source = slow_sacct
+    gate.set()
+    async with dashboard(source=source) as user:
+        await user.press("6")
+        await user.wait_for(lambda: "running" in "".join(user.lines[2:]))
+        gate.clear()
+        clock.ahead += 3_600
+        await user.press("1", "6")
+        slurm.tasks["5"].end("FAILED", 3)
+        await user.wait_for(lambda: "failed " in "".join(user.lines[2:5]))
+
+
+async def test_closing_a_page_does_not_ask_accounting_again(slow_sacct):
+    slurm, gate, source = slow_sacct
+    gate.set()
+    async with dashboard(source=source) as user:
+        await user.press("6")
+        await user.settled()
+        for _ in range(3):
+            await user.press("question_mark", "escape")
+            polls = len(slurm.ran("squeue"))
+            await user.wait_for(lambda polls=polls: len(slurm.ran("squeue")) > polls + 2)
+        assert len(slurm.ran("sacct")) == 1
+        await user.press("1", "6")
+        await user.wait_for(lambda: len(slurm.ran("sacct")) == 2)
 
 
 async def test_the_users_jobs_are_asked_for_only_while_they_are_shown(moving):

@@ -195,13 +195,21 @@ class Cluster:
         """Keeps the answer for a view that is opened again, but only one of each kind."""
         poller = self._pollers[query.lane]
         poller.unsubscribe(query, listener)
-        has_failed = isinstance(query, ListQuery) and query in self._store.failures
-        if has_failed and query not in poller.listeners:  # or its notice would stay for good
-            self._store.forget(query)
+        self._forget_unwanted_failure(query)
         older, self._left[type(query)] = self._left.get(type(query), query), query
         if older != query and older not in poller.listeners:
             self._store.forget(older)
             poller.schedule.forget(older)
+
+    def _forget_unwanted_failure(self, query: Query[Any]) -> bool:
+        """Nothing would clear the notice of a failed list that is no longer polled."""
+        is_polled = query in self._pollers[query.lane].listeners
+        is_unwanted = (
+            isinstance(query, ListQuery) and query in self._store.failures and not is_polled
+        )
+        if is_unwanted:
+            self._store.forget(query)
+        return is_unwanted
 
     async def poll(self, publish: Publisher) -> None:
         """Polls what is subscribed to until it is cancelled, and publishes each new snapshot."""
@@ -215,6 +223,10 @@ class Cluster:
         for poller in self._pollers.values():
             poller.refresh()
         return self.seconds_to_next_poll()
+
+    def renew(self, query: Query[Any]) -> None:
+        """Polls one query that is subscribed to as soon as it may be repeated."""
+        self._pollers[query.lane].renew(query)
 
     def seconds_to_next_poll(self) -> float:
         return self._pollers[Lane.CLUSTER].seconds_to_next_poll()
@@ -230,6 +242,8 @@ class Cluster:
         """One snapshot is published while the next query runs."""
         before = self.snapshot
         attempt = await self.poll_now(query, max_age)
+        if self._forget_unwanted_failure(query):
+            await self._store.assemble(self._dispatcher.adapter)
         if isinstance(query, ListQuery) and _is_news(before, self.snapshot, query):
             while self._publishing and not self._publishing.done():
                 await self._publishing

@@ -40,8 +40,6 @@ class Poller:
         self._woken = asyncio.Event()
 
     def subscribe(self, query: Query[Any], listener: Listener) -> None:
-        if query not in self.listeners:
-            self.schedule.resume(query)
         self.listeners.setdefault(query, []).append(listener)
         self._woken.set()
 
@@ -54,6 +52,10 @@ class Poller:
         self.schedule.hurry_server()
         for query in self.listeners:
             self.schedule.hurry(query, time.monotonic())
+        self._woken.set()
+
+    def renew(self, query: Query[Any]) -> None:
+        self.schedule.hurry(query, time.monotonic())
         self._woken.set()
 
     def touch(self) -> None:

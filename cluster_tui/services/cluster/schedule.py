@@ -113,12 +113,6 @@ class Schedule:
     def forget(self, query: Query[Any]) -> None:
         self._timers.pop(query, None)
 
-    def resume(self, query: Query[Any]) -> None:
-        """A view that is opened again gets an answer that is at most one interval old."""
-        timer = self._timers[query]
-        if not timer.failures:
-            timer.due = min(timer.due, max(0, timer.asked_at + self._settings.interval))
-
     def hurry(self, query: Query[Any], now: float) -> None:
         """Makes a query due as soon as it may be repeated."""
         timer = self._timers[query]

@@ -23,6 +23,10 @@ class OwnJobs:
         self.history: History | None = None
         self.failure = ""
         """This says why `history` is missing or stale."""
+        self.is_newly_opened = True
+        """The user has come to My jobs, and not just back from a page, so accounting is asked."""
+        self._accounted: list[Job] | None = None
+        """The last answer of accounting, which serves until the one for a later period comes."""
         self._window = window
         self._monitor = monitor
         self._feed = monitor.feed
@@ -72,14 +76,21 @@ class OwnJobs:
             self.failure = clean(str(error))
             self._failed_with = self._feed.index.snapshot.reading(JOBS)
             return
-        if self._watchers and not self._unsubscribers:
-            queue, finished = self._queries = history_queries(self._feed.cluster)
-            self._unsubscribers = [
-                self._feed.subscribe(queue, self._queue_answered),
-                self._feed.subscribe(finished, self._accounting_answered),
-            ]
-            if self._is_outdated and self._feed.cluster.reading(queue).taken_at is not None:
-                await self._ask_queue()
+        if not self._watchers or self._unsubscribers:
+            return
+        cluster = self._feed.cluster
+        if self.is_newly_opened or not self._queries:
+            self._queries = history_queries(cluster)
+            cluster.renew(self._queries[1])
+        self.is_newly_opened = False
+        queue, finished = self._queries
+        self._unsubscribers = [
+            self._feed.subscribe(queue, self._queue_answered),
+            self._feed.subscribe(finished, self._accounting_answered),
+        ]
+        was_polled = cluster.reading(queue).taken_at is not None
+        if was_polled and (self._is_outdated or self.history is None):
+            await self._ask_queue()
 
     def _outdate(self) -> None:
         """Asks the queue at once, so that a known change need not wait for the next poll."""
@@ -88,9 +99,11 @@ class OwnJobs:
             self._window.start(self._ask_queue())
 
     async def _ask_queue(self) -> None:
-        if self._queries and self._unsubscribers:
+        """After a failure only the poller asks, since it backs off."""
+        cluster = self._feed.cluster
+        if self._queries and self._unsubscribers and not cluster.reading(self._queries[0]).error:
             with suppress(ClusterTuiError):  # the listener is called on a failure too
-                await self._feed.cluster.ask(self._queries[0])
+                await cluster.ask(self._queries[0])
 
     def _queue_answered(self) -> None:
         self._is_outdated = False
@@ -111,6 +124,9 @@ class OwnJobs:
         assert self._reader
         cluster, (queue, finished) = self._feed.cluster, self._queries
         queued, accounted = cluster.last(queue), cluster.last(finished)
+        if accounted is None:
+            accounted = self._accounted
+        self._accounted = accounted
         accounting_error = cluster.reading(finished).error
         self.failure = clean(cluster.reading(queue).error)
         if self.failure or queued is None or (accounted is None and not accounting_error):

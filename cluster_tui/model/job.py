@@ -247,6 +247,10 @@ class Job(NamedTuple):
             return None
         return self.use.peak_memory / self.memory
 
+    def after_the_queue(self, state: JobState) -> "Job":
+        """Returns the job in this state, without what was true of it only while it was queued."""
+        return self._replace(state=state, native_state="", label="", reason="", wait=None)
+
     def predates(self, submit: int) -> bool:
         """Says whether this job was over before another with its id was submitted at that time."""
         return (self.submit or submit) < submit - 1 and (self.end or 0) <= submit

@@ -39,28 +39,30 @@ def with_listed_details(tasks: Iterable[Job], listed: Sequence[Job]) -> list[Job
     """Adds what only the cluster's job list reports, such as partitions and estimated starts."""
     by_id = {job.id: job for job in listed}
     waiting_arrays = {job.array_id: job for job in listed if job.array_id and job.wait}
+    arrays = {job.array_id: job for job in listed if job.array_id}
     detailed = []
     for task in tasks:
         record = by_id.get(task.id) or (waiting_arrays.get(task.array_id) if task.wait else None)
-        is_same_job = record is not None and record.name == task.name
-        detailed.append(_with_details(task, record) if record and is_same_job else task)
+        if record and task.active and _agree(task, record):
+            task = record._replace(
+                id=task.id, array_id=task.array_id, task=task.task, tasks=1, use=task.use
+            )
+        elif alike := record or arrays.get(task.array_id):
+            task = with_request_of(task, alike)
+        detailed.append(task)
     return detailed
 
 
-def _with_details(task: Job, listed: Job) -> Job:
-    """The task is the more recent of the two, so its state and its reason for waiting win."""
-    if task.active and task.state is listed.state:
-        return listed._replace(
-            id=task.id,
-            array_id=task.array_id,
-            task=task.task,
-            tasks=1,
-            wait=task.wait,
-            use=task.use,
-        )
-    if task.partitions:
+def with_request_of(task: Job, other: Job) -> Job:
+    """Fills in the partition, account and so on from another record of the same job or array."""
+    if task.partitions or not other.partitions or task.name != other.name:
         return task
-    return task._replace(**{name: getattr(listed, name) for name in _REQUEST_FIELDS})
+    return task._replace(**{name: getattr(other, name) for name in _REQUEST_FIELDS})
+
+
+def _agree(task: Job, listed: Job) -> bool:
+    """The job list can be older than the task, and its reasons and estimates are then outdated."""
+    return (task.name, task.state, task.wait) == (listed.name, listed.state, listed.wait)
 
 
 def tally(jobs: Iterable[Job]) -> str:

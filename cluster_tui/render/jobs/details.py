@@ -71,7 +71,9 @@ def job_page(
         page.fact("Reservation", reservation_words(reservation, now))
     else:
         page.fact("Reservation", job.reservation)
-    page.fact("Also known as", job.raw_id if job.tasks == 1 and job.raw_id != job.id else "")
+    # A task has its array's number until it gets one of its own.
+    is_alias = job.raw_id != job.id and (job.task is None or job.raw_id != job.number)
+    page.fact("Also known as", job.raw_id if job.tasks == 1 and is_alias else "")
     page.fact("Comment", job.comment)
     _add_nodes(page, job, snapshot)
     return page

@@ -178,8 +178,7 @@ class _Changing(Change[ActionResult]):
                 if job.state is JobState.PENDING and job.id not in queued
             )
             endings = (
-                job._replace(state=JobState.CANCELLED, wait=None, label="", end=ended_at)
-                for job in gone
+                job.after_the_queue(JobState.CANCELLED)._replace(end=ended_at) for job in gone
             )
             self._statuses.remember(endings)
         others = (

@@ -61,7 +61,7 @@ class HistoryReader:
                 number, records.get(number), accounting.get(number, []), queue.get(number, [])
             )
             for job in submitted.values():
-                jobs[job.id] = job._replace(state=JobState.UNKNOWN, wait=None, label="")
+                jobs[job.id] = job.after_the_queue(JobState.UNKNOWN)
             jobs |= known
         for job in await self._look_up_unlisted(jobs.values(), records):
             if job.id in jobs:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from cluster_tui.model.job import FINAL, Job, JobState
+from cluster_tui.model.tasks import with_request_of
 from cluster_tui.schedulers.tracker import Tracker
 from cluster_tui.services.jobs.records import Record
 
@@ -26,7 +27,7 @@ def merged(
         known_job = tasks.get(job.id)
         has_use = known_job and known_job.use and known_job.use.cpu_seconds is not None
         if not (known_job and has_use and known_job.state is job.state):
-            tasks[job.id] = job
+            tasks[job.id] = with_request_of(job, known_job) if known_job else job
         else:  # for some seconds, Slurm's accounting calls a short job "allocation"
             tasks[job.id] = known_job._replace(name=job.name)
     return tasks

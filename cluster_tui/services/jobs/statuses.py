@@ -225,9 +225,7 @@ class StatusReader:
         if not outcome_may_come:
             state, remark = JobState.UNKNOWN, self._why_unknown(behind)
         outcome = Outcome(remark=remark)
-        chosen += (
-            job._replace(state=state, wait=None, label="", outcome=outcome) for job in missing
-        )
+        chosen += (job.after_the_queue(state)._replace(outcome=outcome) for job in missing)
         return sorted(chosen, key=lambda job: natural_key(job.id))
 
     def _why_unknown(self, behind: Sequence[Job]) -> str:

@@ -58,7 +58,8 @@ class _Copier:
         self.replies: dict[str, bytes] = {}
 
     async def __call__(self, command: Command) -> Reply:
-        packed = io.BytesIO()
+        # If `copied` referred to the command, that cycle would keep each poll's jobs in memory.
+        name, packed = _name_of(command), io.BytesIO()
         copy = io.TextIOWrapper(gzip.GzipFile(None, "wb", 1, packed), encoding="utf-8")
 
         def copied(lines: Reply, *, last: bool = False) -> Iterator[str]:
@@ -67,7 +68,7 @@ class _Copier:
                 yield line
             if last:
                 copy.close()
-                self.replies[_name_of(command)] = packed.getvalue()
+                self.replies[name] = packed.getvalue()
 
         if command.censor:  # it needs the reply in one piece
             return copied(command.censor(await self._run(replace(command, early=None))), last=True)

@@ -1,6 +1,7 @@
 """Several windows of one user, and the commands that they run."""
 
 import asyncio
+import gc
 import gzip
 import os
 import stat
@@ -11,6 +12,7 @@ from zipfile import ZipFile
 import pytest
 
 from cluster_tui.model.cluster_queries import CONFIGURATION, NODES, POLL
+from cluster_tui.model.query import Parsed
 from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.places import open_sources
 from cluster_tui.services.settings import Configuration, Place
@@ -100,6 +102,20 @@ async def test_a_folder_that_is_not_ours_alone_is_left_alone(window, tmp_path, f
     assert await poll(first) == await poll(second) == len(POLL)
     assert str(folder()) in second.source.shared.problem
     assert not list(tmp_path.parent.glob(f"{folder().parent.name}/*/*")) + list(elsewhere.iterdir())
+
+
+async def test_lending_a_reply_leaves_no_records_to_the_cycle_collector(window):
+    """The collector runs seldom, so each poll's jobs would pile up until it does."""
+    cluster = window()
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        await poll(cluster, [NODES])
+        gc.collect()
+        assert [each for each in gc.garbage if isinstance(each, Parsed)] == []
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
 
 
 async def test_a_damaged_file_costs_one_question(window):

@@ -284,10 +284,8 @@ class Dashboard:
         else:
             self._plan_on(subject.partition)
 
-    def _plan_on(self, partition: str, node: str = "") -> None:
-        if partition not in self.scene.selection.snapshot.partition_by_name:
-            partition = ""  # the section "any queue" is not a partition
-        self.plan_view.form.aim_at(partition, node)
+    def _plan_on(self, section: str, node: str = "") -> None:
+        self.plan_view.form.aim_at(self.scene.partition_of(section), node)
         self.plan_view.request_changed()
         self.descend(self.plan_view)
 

@@ -108,11 +108,8 @@ class JobKeys:
         self._dashboard.switch(view)
 
     def do_submit_here(self) -> None:
-        scene, subject = self._dashboard.scene, self._dashboard.view.viewport.subject
-        if subject:
-            partition = subject.partition
-            if partition not in scene.selection.snapshot.partition_by_name:
-                partition = ""  # the section "any queue" is not a partition
+        if subject := self._dashboard.view.viewport.subject:
+            partition = self._dashboard.scene.partition_of(subject.partition)
             self._open_form().form.place({"partition": partition, "hosts": subject.name})
             self._window.edit_form()
 

@@ -23,6 +23,10 @@ class Scene(NamedTuple):
     width: int
     tall: bool = False
 
+    def partition_of(self, section: str) -> str:
+        """Returns the partition that a section shows. It is empty for one such as "any queue"."""
+        return section if section in self.selection.snapshot.partition_by_name else ""
+
 
 class View(ABC):
     """Draws a sheet from the scene, and handles the keys of its scope.

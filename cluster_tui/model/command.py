@@ -36,7 +36,9 @@ class Command:
     """The name of the reply in a saved folder."""
     env: Mapping[str, str] = field(default_factory=dict)
     unset: tuple[str, ...] = ()
-    """Prefixes of the user's variables that must not reach the command."""
+    """The user's variables that must not reach the command. A name that ends in _ is a prefix."""
+    as_login: bool = False
+    """The command hands its environment on to a job, so it needs all that a login has."""
     also_saved_as: tuple[str, ...] = ()
     """Other forms of the same facts, which the parser tells apart by their content."""
     lenient: bool = False
@@ -54,6 +56,10 @@ class Command:
     """The command reads or writes a user's file, which keeps its line ends and may not be huge."""
     early: Callable[[Reply], None] | None = field(default=None, compare=False)
     """A runner may call this with the first lines while the command runs. The reply is the rest."""
+
+    def unsets(self, variable: str) -> bool:
+        prefixes = tuple(name for name in self.unset if name.endswith("_"))
+        return variable in self.unset or variable.startswith(prefixes)
 
     def as_typed(self) -> str:
         variables = [f"{key}={shlex.quote(value)}" for key, value in self.env.items()]

@@ -162,7 +162,7 @@ class Submitter(ABC):
 
     async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Response:
         """Sends the command. A scheduler keeps the unique `mark` with the job, if that is safe."""
-        return await response_to(run, submit_command.command, self.phrases)
+        return await response_to(run, replace(submit_command.command, as_login=True), self.phrases)
 
     def shown(self, command: Command) -> str:
         return f"{replace(command, stdin='').as_typed()} < SCRIPT"

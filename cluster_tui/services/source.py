@@ -3,7 +3,7 @@
 import os
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -56,6 +56,12 @@ class Source:
     @property
     def is_saved(self) -> bool:
         return self.origin is Origin.SAVED
+
+    async def environment(self) -> Mapping[str, str]:
+        """Returns the variables that the command which submits a job would have."""
+        if self.ssh:
+            return await self.ssh.environment()
+        return {} if self.origin is Origin.DEMO else os.environ
 
     def check_changeable(self, name: str) -> None:
         """Raises InputError if nothing may be submitted, booked or cancelled here."""

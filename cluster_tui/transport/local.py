@@ -125,7 +125,7 @@ def _start(command: Command) -> Popen[bytes]:
     If asyncio's own way is cancelled while it starts, it leaves a wrapper's children running.
     """
     program = command.argv[0]
-    env = {key: value for key, value in os.environ.items() if not key.startswith(command.unset)}
+    env = {key: value for key, value in os.environ.items() if not command.unsets(key)}
     env.update(command.env)
     if command.cwd:
         env["PWD"] = command.cwd

@@ -20,6 +20,7 @@ from cluster_tui.model.errors import (
     UnreachedError,
 )
 from cluster_tui.model.text import clean
+from cluster_tui.transport import ssh_login
 from cluster_tui.transport.local import FinishedProcess, LocalRunner, last_line
 from cluster_tui.transport.ssh_link import SshLink
 
@@ -48,6 +49,8 @@ class SshRunner:
         self._local = LocalRunner(timeout + _SLACK)
         self._link = SshLink(host)
         self._login_env: dict[str, str] | None = None
+        """Holds only the variables that the scheduler's clients need."""
+        self._environment: dict[str, str] | None = None
 
     def log_in(self) -> None:
         self._link.log_in()
@@ -69,19 +72,48 @@ class SshRunner:
             self.user = clean(text.partition("\n")[0])
             variables = _VARIABLE.findall(text.rpartition(f"{mark}\n")[2])
             self.zone = _zone(dict(variables))
-            self._login_env = {
-                key: value for key, value in variables if key.startswith(self._prefixes)
-            }
+            self._login_env = self._needed(dict(variables))
+
+    async def environment(self) -> Mapping[str, str]:
+        """Returns all variables and exported functions of an interactive login.
+
+        Such a login can be much slower, so it is made only when something needs it.
+        """
+        if self._environment is None:
+            await self.connect()
+            mark = secrets.token_hex(8)
+            process = await self._execute(ssh_login.printing_script(mark), "the login shell")
+            self._environment = ssh_login.printed_variables(process.output.getvalue(), mark)
+        return self._environment or self._login_env or {}
+
+    def _needed(self, variables: Mapping[str, str]) -> dict[str, str]:
+        return {key: value for key, value in variables.items() if key.startswith(self._prefixes)}
 
     async def __call__(self, command: Command) -> Reply:
+        variables = await self._connected(as_login=command.as_login)
+        try:
+            return await self._run(command, variables)
+        except NotInstalledError:
+            # Some users have the scheduler on the PATH of interactive shells only.
+            needed = self._needed(await self.environment())
+            if command.as_login or needed == variables:
+                raise
+            self._login_env = needed
+        return await self._run(command, needed)
+
+    async def _connected(self, *, as_login: bool) -> Mapping[str, str]:
+        """Returns the variables for a command. If that fails, the command was never sent."""
         try:
             await self.connect()
+            return await self.environment() if as_login else self._login_env or {}
         except (LoginError, NotInstalledError):
             raise
         except SchedulerError as error:
             raise UnreachedError(str(error)) from error
+
+    async def _run(self, command: Command, variables: Mapping[str, str]) -> Reply:
         program, mark, began = command.argv[0], secrets.token_hex(8), time.monotonic()
-        script = _script(command, self._login_env or {}, self._timeout, mark)
+        script = _script(command, variables, self._timeout, mark)
         process = await self._execute(script, program)
         # Only we print these words. Any exit code could be that of a wrapper that did its work.
         first_bytes = process.output.getvalue()[:40]
@@ -126,15 +158,18 @@ def _script(command: Command, login_env: Mapping[str, str], timeout: float, mark
 
     Closing the connection would leave the command running.
     """
-    lines = [f"export {key}={shlex.quote(value)}" for key, value in login_env.items()]
+    lines = ssh_login.exports(login_env)
     names = "$(env | sed -n 's/^\\({}[A-Za-z0-9_]*\\)=.*/\\1/p')"
-    lines += [f"for v in {names.format(prefix)}; do unset $v; done" for prefix in command.unset]
-    lines += [f"export {key}={shlex.quote(value)}" for key, value in command.env.items()]
+    for name in command.unset:
+        listed = names.format(name) if name.endswith("_") else name
+        lines.append(f"for v in {listed}; do unset $v; done")
+    lines += ssh_login.exports(command.env)
     if command.cwd:
         lines.append(f"cd -- {shlex.quote(command.cwd)} || {{ echo {mark} nowhere; exit; }}")
     lines += [
         f"command -v {shlex.quote(command.argv[0])} >/dev/null || {{ echo {mark} absent; exit; }}",
         f"set -- {shlex.join(command.argv)}",
+        *ssh_login.function_exports(login_env),
         f'command -v timeout >/dev/null && set -- timeout -s KILL {timeout:g} "$@"',
     ]
     piped = f"printf %s {shlex.quote(command.stdin)} | " if command.stdin else ""

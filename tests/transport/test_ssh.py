@@ -78,6 +78,40 @@ async def test_the_environment_is_that_of_a_login_less_what_must_not_count(far, 
     assert list(await far(command)) == ["a b,,X Y\n"]
 
 
+@pytest.fixture
+def bash_user(far, tmp_path):
+    """As on Debian, the profile reads a .bashrc that does nothing unless there is a prompt."""
+    (tmp_path / "near/ssh").write_text(NOISY.replace("SHELL=/bin/sh", "SHELL=/bin/bash"))
+    (tmp_path / ".profile").write_text(f"PATH={os.defpath}\nexport SITE=here\n. ~/.bashrc\n")
+
+    def write(text):
+        (tmp_path / ".bashrc").write_text(f"case $- in *i*) ;; *) return;; esac\n{text}\n")
+
+    return write
+
+
+async def test_a_job_gets_all_of_a_login(far, bash_user):
+    bash_user(
+        "export SCRATCH=$'/a b\\n\\xe9' SBATCH_WAIT=1 SBATCH_WAIT_ALL_NODES=1\n"
+        'module() { echo "loaded $1"; }; export -f module'
+    )
+    text = 'module gcc; echo "$SITE,$SBATCH_WAIT,$SBATCH_WAIT_ALL_NODES,${SCRATCH@Q},$_FUNCTIONS"'
+    command = Command(("bash", "-s"), stdin=text, as_login=True, unset=("SBATCH_WAIT",))
+    assert list(await far(command)) == ["loaded gcc\n", "here,,1,$'/a b\\n\\351',\n"]
+    assert list(await far(shell('echo "$SITE$SCRATCH"'))) == ["\n"]
+
+
+async def test_a_bashrc_that_starts_another_shell_leaves_the_profile(far, bash_user):
+    bash_user("exec sh")
+    assert (await far.environment())["SITE"] == "here"
+
+
+async def test_a_scheduler_that_only_interactive_shells_have_is_found(far, bash_user, tmp_path):
+    bash_user(f"PATH={tmp_path}/there:$PATH")
+    (tmp_path / "there/site-qstat").symlink_to(shutil.which("echo", path=os.defpath))
+    assert list(await far(Command(("site-qstat", "here")))) == ["here\n"]
+
+
 async def test_failures_are_the_commands_own_or_the_links(far, tmp_path):
     with pytest.raises(SchedulerError, match=r"^sh failed: exit code 255$"):
         await far(shell("exit 255"))

@@ -23,14 +23,18 @@ from cluster_tui.model.errors import (
 from cluster_tui.model.job import Job, JobState, Verb
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.tasks import tally
+from cluster_tui.planning.typed_values import parse_count
 from cluster_tui.services.cluster import cluster as core
-from cluster_tui.services.jobs import actions, rerun
+from cluster_tui.services.jobs import actions, changing, rerun
 from cluster_tui.services.jobs.arrivals import StillActiveError
 from cluster_tui.services.jobs.attempts import Attempts
-from cluster_tui.services.jobs.composing import Draft, checked_draft
+from cluster_tui.services.jobs.composing import checked_draft
+from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.finding import find_unanswered
 from cluster_tui.services.jobs.logs import Log, task_to_show
 from cluster_tui.services.jobs.presets import with_preset
+from cluster_tui.services.jobs.repeating import Changes
+from cluster_tui.services.jobs.requests import raise_first, read_request
 from cluster_tui.services.jobs.sending import Submission, send
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.statuses import StatusReader
@@ -120,9 +124,7 @@ class Cluster:
     def preview(self, request: JobRequest | None = None, /, **fields: object) -> Draft:
         """Returns the script and the commands without submitting. It takes what `submit` takes."""
         force, preset = bool(fields.pop("force", False)), str(fields.pop("preset", ""))
-        if not isinstance(after := fields.get("dependency"), str | None):
-            fields["dependency"] = [_id(job) for job in _listed(after)]
-        values = with_preset(preset, (request.texts() if request else {}) | fields)
+        values = with_preset(preset, (request.texts() if request else {}) | _with_ids(fields))
         return self._run(checked_draft(self._session, values, force=force))
 
     def submit(self, request: JobRequest | None = None, /, **fields: object) -> Submission:
@@ -167,14 +169,39 @@ class Cluster:
     def release(self, jobs: Ids) -> None:
         self._act(Verb.RELEASE, jobs)
 
-    def resubmit(self, job: Id, *, everything: bool = False, copy: bool = False) -> Submission:
-        """Submits a job again.
+    def change(self, job: Id, *, replace: bool = False, **fields: object) -> str:
+        """Changes a waiting job, and returns its id, which is a new one if it was replaced."""
+        statuses, changes = self._statuses, self._changes(fields)
+        self._session.check_changeable()
+        work = changing.waiting_jobs(statuses, _refs(job), follows_reruns=_includes_reruns(job))
+        jobs, skipped = self._run(work)
+        if not jobs:
+            raise RefusedError("; ".join(skipped))
+        changed = _id(job)
+        for waiting in jobs:
+            change = self._run(changing.prepare(statuses, waiting, changes))
+            if change.refusals and not changes.force:
+                raise RefusedError(f"it could then not run: {' '.join(change.refusals.values())}")
+            if change.replacement and not replace:
+                raise RefusedError("it cannot be changed so in place; replace=True submits it anew")
+            result = self._run(changing.carry_out(statuses, change))
+            if result.missed:
+                raise RefusedError("; ".join(result.missed))
+            if change.replacement:
+                changed = result.ids[0]
+        return changed
+
+    def resubmit(
+        self, job: Id, *, everything: bool = False, copy: bool = False, **fields: object
+    ) -> Submission:
+        """Submits a job again, with any fields that are to be different.
 
         Only the tasks of an array that did not complete run again, unless `everything` is set.
         """
-        prepared = rerun.prepare(self._statuses, _refs(job), everything=everything, copy=copy)
+        refs, changes = _refs(job), self._changes(fields)
+        prepared = rerun.prepare(self._statuses, refs, changes, everything=everything, copy=copy)
         try:
-            return self._run(rerun.resubmit(self._session, self._run(prepared).draft))
+            return self._run(rerun.resubmit(self._statuses, self._run(prepared).draft))
         except StillActiveError as error:
             words = f"not resubmitted: {error}; copy=True submits a second copy"
             raise RefusedError(words) from error
@@ -185,6 +212,12 @@ class Cluster:
         log = Log(self._statuses, task_to_show(tasks, str(job)), error=stderr)
         self._run(log.last())
         return log.window.data.decode(errors="replace")
+
+    def _changes(self, fields: dict[str, object]) -> Changes:
+        force, throttle = bool(fields.pop("force", False)), fields.pop("throttle", None)
+        request, problems = self._run(read_request(self._session, _with_ids(fields)))
+        raise_first(problems)
+        return Changes(request, None if throttle is None else parse_count(str(throttle), 0), force)
 
     def _attempts(self, jobs: object) -> Attempts:
         return Attempts(self._statuses, follows_reruns=_includes_reruns(jobs))
@@ -232,6 +265,13 @@ def _reports(jobs: Iterable[Job]) -> list[Report]:
         )
         for job in jobs
     ]
+
+
+def _with_ids(fields: dict[str, object]) -> dict[str, object]:
+    """A dependency can be given as submissions or reports."""
+    if isinstance(after := fields.get("dependency"), str | None):
+        return fields
+    return fields | {"dependency": [_id(job) for job in _listed(after)]}
 
 
 def _refs(jobs: object) -> list[Ref]:

@@ -1,174 +1,184 @@
-"""What the planner says of a job: where it should go, whether it can ever run, and when."""
+"""Whether a job could ever run, and in which partition. Only what is certain is held against it."""
 
-import re
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple
 
-from cluster_tui.batch.request import JobRequest, Problems
-from cluster_tui.model.booking import BookingOptions
+from cluster_tui.batch.effective import Component
+from cluster_tui.batch.layouts import Layouts
+from cluster_tui.batch.request import Problems
+from cluster_tui.batch.size import Size
+from cluster_tui.model.cluster_queries import NODES, PARTITIONS
 from cluster_tui.model.errors import suggestion
 from cluster_tui.model.node import Partition
-from cluster_tui.planning.candidates import Candidates
-from cluster_tui.planning.cluster_calendar import ClusterCalendar
+from cluster_tui.model.units import MIB
 from cluster_tui.planning.diagnosis import objection, serving
 from cluster_tui.planning.offers import Objection
-from cluster_tui.planning.plan import Plan, plans
-from cluster_tui.planning.request import PlanRequest, RequestError
-from cluster_tui.planning.search import SlotSearch
-from cluster_tui.planning.spec import SPEC_FIELDS, JobSpec
-from cluster_tui.planning.typed_values import parse_features
+from cluster_tui.planning.request import RequestError
+from cluster_tui.planning.spec import JobSpec
 
 # A job request has other names for these fields of the planner.
-_JOB_FIELDS = {"features": "constraint", "resources": "hosts", "queue": "qos"}
+_JOB_FIELDS = {"features": "constraint", "resources": "hosts", "blacklist": "", "queue": "qos"}
 _FIELD_TO_BLAME = {
     Objection.FEATURES: "constraint",
     Objection.QUEUE: "qos",
     Objection.BARRED: "partition",
-    Objection.RESTRICTED: "partition",
     Objection.WALLTIME: "walltime",
 }
-_TEMPORARY = (Objection.CLOSED, Objection.OUT_OF_SERVICE)
-SIZING = {*SPEC_FIELDS, "constraint"}
-"""These fields of a job request are passed to the planner."""
-_PLAIN_FEATURES = re.compile(r"[\w.+-]+([,&][\w.+-]+)*|[\w.+-]+(\|[\w.+-]+)*")
-_STAGES_TO_THE_QUEUE = 3  # the third plan that `plans` yields has the answer behind the queue
+_NOT_FINAL = (Objection.CLOSED, Objection.OUT_OF_SERVICE, Objection.RESTRICTED)
+_CHECKED_UNDER = {"account": "associations", "qos": "qos"}
 
 
 class Verdict(NamedTuple):
-    """A verdict says whether a job could ever run, and in which partition."""
-
-    partition: str
+    refusals: Problems
+    """It is certain that the job would never run, for these reasons."""
+    doubts: tuple[str, ...] = ()
+    """The job may not run for these reasons, but only the scheduler can tell."""
+    partition: str = ""
     """The job should name this partition, as the default cannot serve it. It is usually empty."""
-    doubts: Problems
-    """These are the reasons why the job would never run."""
-    remark: str = ""
+    objection: Objection | None = None
+    """This is what speaks against the partition that was named, or else against the default."""
+
+    def as_doubtful(self) -> "Verdict":
+        return Verdict({}, (*self.refusals.values(), *self.doubts))
 
 
 class Admission:
     """Judges jobs against one cluster's calendar before they are submitted."""
 
-    def __init__(self, calendar: ClusterCalendar, *, by_features: bool) -> None:
-        """`by_features` says that a job's constraint names features that the nodes list."""
-        self.calendar = calendar
-        self._by_features = by_features
-        self._verdicts: dict[tuple[tuple[str, object], ...], Verdict] = {}
+    def __init__(self, layouts: Layouts) -> None:
+        self.layouts = layouts
+        self._snapshot = layouts.calendar.snapshot
+        self._verdicts: dict[tuple[Component, bool], Verdict] = {}
 
-    def judge(self, job: JobRequest) -> Verdict:
-        """Returns the verdict on a job.
+    def judge(self, component: Component, *, may_choose: bool) -> Verdict:
+        """Returns the verdict, which can name another partition if `may_choose` is set.
 
         Verdicts are cached: one takes long on a large cluster, and most keystrokes change no size.
         """
-        key = tuple(job.model_dump(include={*SIZING, "reservation", "script"}).items())
+        key = replace(component, start=None), may_choose
         if key not in self._verdicts:
-            self._verdicts[key] = self._judge(job)
+            if self._snapshot.about.rewrites_jobs:
+                self._verdicts[key] = self._judge(key[0], may_choose=False).as_doubtful()
+            else:
+                self._verdicts[key] = self._judge(key[0], may_choose=may_choose)
         return self._verdicts[key]
 
-    def _judge(self, job: JobRequest) -> Verdict:
-        snapshot = self.calendar.snapshot
-        hidden = (partition.node_count > len(snapshot.nodes) for partition in snapshot.partitions)
-        if not snapshot.nodes or any(hidden):  # cloud nodes are not listed while they are off
-            return Verdict("", {})
+    def _judge(self, named: Component, *, may_choose: bool) -> Verdict:
+        component = self.layouts.in_default_partition(named)
+        if unknown := self._unknown_membership(component):
+            return Verdict(unknown)
+        if component.size is None or not self._knows_all_nodes(component):
+            return Verdict({})
         try:
-            chosen = "" if job.partition or job.script else self._other_than_default(job)
-            job = job.but(partition=job.partition or chosen)
-            found = objection(self._search(job.spec, job.constraint))
+            verdict = self._in_its_partitions(component, component.size)
+            if verdict.refusals and not named.partitions and component.partitions:
+                return self._elsewhere(named, component.size, verdict, may_choose=may_choose)
         except RequestError as error:
-            return Verdict("", {_JOB_FIELDS.get(error.field, error.field): str(error)})
-        access_problems = dict(self._access_problems(job))
-        if found is None:
-            return Verdict(chosen, access_problems)
+            return Verdict({_JOB_FIELDS.get(error.field, error.field): str(error)})
+        return verdict
+
+    def _in_its_partitions(self, component: Component, size: Size) -> Verdict:
+        if barred := self._barred(component):
+            return Verdict(barred, objection=Objection.BARRED)
+        if self.layouts.fitting(component):
+            return Verdict({})
+        least = self._least(component, size)
+        if (found := objection(self.layouts.search(component, least))) is None:
+            doubt = self.layouts.why_none_fits(component)
+            return Verdict({}, (doubt,) if doubt else ())
         reason, explanation = found
-        if reason in _TEMPORARY:
-            return Verdict(chosen, access_problems, explanation)
-        if reason is Objection.BARRED and access_problems:
-            return Verdict(chosen, access_problems)
-        field = _FIELD_TO_BLAME.get(reason) or self._too_large_field(job.spec)
-        return Verdict(chosen, {field: explanation})
+        if reason in _NOT_FINAL:
+            return Verdict({}, (explanation,))
+        field = _FIELD_TO_BLAME.get(reason) or self._too_large_field(component, least)
+        if least.memory == MIB:  # the explanation should not name the memory that we put in
+            explanation = explanation.replace(", 1M.", ".").replace(" with 1M.", ".")
+        return Verdict({field: explanation}, objection=reason)
 
-    def estimate(self, job: JobRequest) -> Plan:
-        """Returns the job's plan, worked out as far as its start behind the queue."""
-        job = job.but(partition=job.partition or self._default_name)
-        request = self._request(job.spec, job.constraint)
-        *_, plan = islice(plans([self.calendar], request), _STAGES_TO_THE_QUEUE)
-        return plan
+    def _least(self, component: Component, size: Size) -> JobSpec:
+        """Returns the least with which the job could run: no default, and no even spread."""
+        counts = size.node_counts
+        fewest = min((each.min_nodes for each in self._partitions(component)), default=0)
+        spec = component.placed(size.least_on(min(max(counts[0], fewest), counts[-1])))
+        walltime = component.least_walltime or spec.walltime
+        return replace(spec, memory=spec.memory or MIB, exclusive=False, walltime=walltime)
 
-    @property
-    def _default(self) -> Partition | None:
-        return next(
-            (partition for partition in self.calendar.snapshot.partitions if partition.default),
-            None,
-        )
+    def _elsewhere(
+        self, component: Component, size: Size, in_default: Verdict, *, may_choose: bool
+    ) -> Verdict:
+        """Looks for another partition, since the default certainly cannot serve the job."""
+        spec = self.layouts.fitting(component)
+        names = serving(self.layouts.search(component, spec)) if spec else []
+        usable = [
+            name for name in names if not self._barred(replace(component, partitions=(name,)))
+        ]
+        if not (spec and usable):
+            if in_default.objection in (Objection.SIZE, Objection.FEATURES):
+                anywhere = self._in_its_partitions(component, size)
+                if anywhere.refusals and self._knows_all_nodes(component):
+                    return anywhere
+            return in_default
+        by_name = self._snapshot.partition_by_name
+        plain = tuple(name for name in usable if not by_name[name].only_if_named)
+        if plain and may_choose:
+            slot = self.layouts.search(component, replace(spec, partitions=plain)).first()
+            chosen = next(slot.node_shares).partition.name if slot else plain[0]
+            return Verdict({}, partition=chosen, objection=in_default.objection)
+        advice = f"Name a partition that can run it: {', '.join(usable)}."
+        refusals = {field: f"{words} {advice}" for field, words in in_default.refusals.items()}
+        return in_default._replace(refusals=refusals)
 
-    @property
-    def _default_name(self) -> str:
-        """Returns the name of the default partition.
+    def _partitions(self, component: Component) -> list[Partition]:
+        by_name = self._snapshot.partition_by_name
+        return [by_name[name] for name in component.partitions if name in by_name]
 
-        It is empty where the scheduler finds a place by itself, or the default queue only routes to
-        others.
-        """
-        default, nodes = self._default, self.calendar.snapshot.nodes
-        has_nodes = default and any(default.name in node.partitions for node in nodes)
-        return default.name if default and has_nodes else ""
+    def _knows_all_nodes(self, component: Component) -> bool:
+        """Cloud nodes are not listed while they are off, and a routing queue has no nodes."""
+        snapshot, hidden = self._snapshot, self._snapshot.about.hidden or ()
+        if not snapshot.nodes or NODES.name in hidden or PARTITIONS.name in hidden:
+            return False
+        named = self._partitions(component)
+        for partition in named or snapshot.partitions:
+            listed = sum(partition.name in node.partitions for node in snapshot.nodes)
+            if listed < partition.node_count or (named and not listed):
+                return False
+        return True
 
-    def _other_than_default(self, job: JobRequest) -> str:
-        """Returns a partition that can serve the job if the default cannot, and otherwise ""."""
-        if not (default := self._default_name) or job.reservation:
-            return ""
-        search = self._search(job.spec, job.constraint)
-        names = serving(search)
-        if default in names or not names:
-            return ""
-        slot = search.first()
-        return next(slot.node_shares).partition.name if slot else names[0]
-
-    def _too_large_field(self, spec: JobSpec) -> str:
+    def _too_large_field(self, component: Component, spec: JobSpec) -> str:
         """Returns the field of the first amount that is too large by itself."""
         alone = {
-            "gpus": JobSpec(gpus=spec.gpus, gpu_type=spec.gpu_type),
+            "gpus": JobSpec(gpus=spec.gpus, gpu_type=spec.gpu_type, memory=MIB),
             "memory": JobSpec(memory=spec.memory),
-            "cores": JobSpec(cores=spec.cores),
-            "tasks": JobSpec(tasks=spec.tasks),
-            "nodes": JobSpec(nodes=spec.nodes),
+            "cores": JobSpec(cores=spec.cores, memory=MIB),
+            "nodes": JobSpec(nodes=spec.nodes, memory=MIB),
         }
-        given = [field for field in alone if alone[field].is_sized]
-        for field in given:
-            found = objection(self._search(replace(alone[field], partitions=spec.partitions)))
-            if found and found[0] not in _TEMPORARY:
+        for field, amount in alone.items():
+            search = self.layouts.search(Component(), replace(amount, partitions=spec.partitions))
+            if (found := objection(search)) and found[0] not in _NOT_FINAL:
                 return field
-        if spec.hosts:
-            return "hosts"
-        return given[0] if given else "partition"
+        return "hosts" if component.hosts else "partition"
 
-    def _access_problems(self, job: JobRequest) -> list[tuple[str, str]]:
-        """Checks the one account and QOS that the job would run under.
+    def _unknown_membership(self, component: Component) -> Problems:
+        """Checks that the account and the QOS are the user's, where the site checks that too."""
+        identity = self.layouts.calendar.rules.identity
+        for kind, named in (("account", component.account), ("qos", component.qos)):
+            own = identity.memberships.get(kind, ())
+            is_checked = _CHECKED_UNDER[kind] in self._snapshot.about.enforced
+            # A job may name several QOS, from Slurm 24.11 on.
+            if is_checked and named and own and not {*named.lower().split(",")} & {*own}:
+                what = f"the {'QOS' if kind == 'qos' else kind} {named}"
+                return {kind: f"{what} is not one of yours; {suggestion(named, own)}"}
+        return {}
+
+    def _barred(self, component: Component) -> Problems:
+        """Checks the one account that the job would run under, and the QOS that it names.
 
         The planner does not, as it lets any of the user's accounts give access.
         """
-        identity = self.calendar.rules.identity
-        partition = self.calendar.snapshot.partition_by_name.get(job.partition) or self._default
-        for kind, named in (("account", job.account), ("qos", job.qos)):
-            memberships = identity.memberships.get(kind, ())
-            if named and memberships and named.lower() not in map(str.lower, memberships):
-                what = f"the {'QOS' if kind == 'qos' else kind} {named}"
-                return [(kind, f"{what} is not one of yours; {suggestion(named, memberships)}")]
-            if job.script or not partition:
-                continue
-            default = memberships[0] if memberships and kind == "account" else ""
-            used = named or default
-            if used and identity.under(**{kind: used}).admitted_to(partition) is False:
-                return [(kind, f"{partition.name} is for {partition.access}, not {used}")]
-        return []
-
-    def _search(self, spec: JobSpec, constraint: str = "") -> SlotSearch:
-        """Searches for the spec's slots. A job without a walltime is taken to last one second."""
-        request = self._request(replace(spec, walltime=spec.walltime or 1), constraint)
-        return SlotSearch(Candidates([self.calendar], request), request)
-
-    def _request(self, spec: JobSpec, constraint: str) -> PlanRequest:
-        request = PlanRequest.for_job(spec, self.calendar.now)
-        if self._by_features and _PLAIN_FEATURES.fullmatch(constraint):
-            request = replace(request, features=parse_features(constraint))
-        if self.calendar.timing.mixes_partitions:
-            request = replace(request, details=BookingOptions(queue=spec.qos))
-        return request
+        identity = self.layouts.calendar.rules.identity
+        account = component.account or next(iter(identity.memberships.get("account", ())), "")
+        partitions = self._partitions(component)
+        for kind, used in (("account", account), ("qos", component.qos)):
+            under = identity.under(**{kind: used})
+            if used and partitions and all(under.admitted_to(each) is False for each in partitions):
+                return {kind: f"{partitions[0].name} is for {partitions[0].access}, not {used}"}
+        return {}

@@ -1,20 +1,32 @@
 """Finds the fields of a job request that are each valid, but do not go together."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from cluster_tui.batch.dependency import CONDITIONS
 from cluster_tui.batch.paths import letters_of
 from cluster_tui.batch.request import FOR_A_COMMAND, JobRequest
 
 _COMPOUND = re.compile(r"[;\n]|&&|\|\||^\s*(\w+=|[({])")
 
 
-def conflicts(job: JobRequest, prefix: str) -> Iterator[tuple[str, str]]:
-    """Yields each conflict as a field and a message. `prefix` starts the scheduler's directives."""
+def conflicts(job: JobRequest, prefix: str, conditions: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yields each conflict as a field and a message.
+
+    `prefix` starts the scheduler's directives, and `conditions` are those of its dependencies.
+    """
+    after = job.after
+    if lacking := [condition for condition in after.conditions if condition not in conditions]:
+        yield "dependency", f"only Slurm has {lacking[0]}"
+    has_delay = any(requirement.delay for requirement in after.requirements)
+    if conditions != CONDITIONS and (has_delay or after.any_of or len(after.conditions) > 1):
+        yield "dependency", "this scheduler takes one condition, with no delay"
     if job.script:
         for key in job.texts().keys() & set(FOR_A_COMMAND):
             yield key, "it does not go with a script of your own"
         return
+    if job.arguments:
+        yield "arguments", "they are for a script of your own; write those of a command after it"
     if not job.command:
         yield "command", "give a command, or a script"
     if re.search(rf"^\s*{re.escape(prefix)}", job.command, re.MULTILINE):

@@ -25,9 +25,12 @@ def default_name(job: JobRequest) -> str:
 
 
 def with_patterns_filled(
-    job: JobRequest, name: str, user: str, *, tasks_share_id: bool
+    job: JobRequest, name: str, user: str, *, tasks_share_id: bool, has_output: bool
 ) -> JobRequest:
-    """Fills in the job's paths, except for %j, %A and %a, which are not known before it starts."""
+    """Fills in the job's paths, except for %j, %A and %a, which are not known before it starts.
+
+    Unless something else `has_output` named, a job without an output gets the usual one.
+    """
     values = {"x": _plain(name)[:80], "u": literal(user), "s": _stem(job.input)}
     if job.array and tasks_share_id:
         values["j"] = "%A_%a"
@@ -41,9 +44,9 @@ def with_patterns_filled(
     def log_path(path: str, ending: str) -> str:
         return settled(path + default_log.replace(".out", ending) if path.endswith("/") else path)
 
-    output = log_path(job.output or ("" if job.script else default_log), ".out")
+    output = log_path(job.output or ("" if job.script or has_output else default_log), ".out")
     error = log_path(job.error, ".err")
-    if error == output:
+    if error == output and not job.script:  # a script may name an error file of its own
         error = ""
     return job.but(output=output, error=error, result=settled(job.result))
 

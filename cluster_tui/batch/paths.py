@@ -18,8 +18,13 @@ class LogPaths(NamedTuple):
     """The path is empty if the errors go to the output file."""
 
     def under(self, directory: str) -> "LogPaths":
-        base = literal(directory)
-        return LogPaths(*(posixpath.join(base, path) if path else "" for path in self))
+        """Makes the paths absolute. One that starts with ~/ is in the home already."""
+
+        def joined(path: str) -> str:
+            is_complete = not path or path.startswith("~/")
+            return path if is_complete else posixpath.join(literal(directory), path)
+
+        return LogPaths(joined(self.output), joined(self.error))
 
 
 def literal(text: str) -> str:
@@ -60,6 +65,7 @@ def path_of(pattern: str, job: Job, user: str) -> str:
         "J": raw_id or numeric_id,
         "A": number,
         "a": "4294967294" if job.task is None else str(job.task),  # Slurm's "none"
+        "b": "4" if job.task is None else str(job.task % 10),
         "I": job_id,
         "x": job.name,
         "u": job.user or user,

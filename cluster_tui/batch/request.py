@@ -3,24 +3,25 @@
 import re
 import shlex
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
+from cluster_tui.batch.dependency import Dependency
 from cluster_tui.batch.paths import letters_of
 from cluster_tui.model.errors import FieldError, InputError, suggestion
 from cluster_tui.model.hosts import expand_hosts
 from cluster_tui.model.indexes import parse_indexes
-from cluster_tui.model.job_ids import Ref
 from cluster_tui.planning import typed_values
 from cluster_tui.planning.spec import JobSpec
 
 MAIL_EVENTS = ("begin", "end", "fail")
-CONDITIONS = ("afterany", "afterok", "afternotok")
 FOR_A_COMMAND = ("command", "modules", "input", "result", "scratch", "stage")
 """These fields shape the script that we write, so they do not go with a user's own script."""
+NO_FILE = "-"
+"""This stands in the field `script` for a script that the scheduler kept, and that has no file."""
 _LONGEST_LINE, _LONGEST_COMMAND = 4_000, 100_000
 _ADDRESS = re.compile(r"\w[\w.+=-]*(@\w[\w.-]*)?", re.ASCII)
 _LAUNCHER = re.compile(r"\b(MPIRUN|srun|mpirun|mpiexec|aprun|ibrun|jsrun)\b")
@@ -63,6 +64,14 @@ def _command(value: object) -> str:
     return text
 
 
+def _arguments(value: object) -> str:
+    text = shlex.join(map(str, value)) if isinstance(value, list | tuple) else str(value).strip()
+    if len(text) > _LONGEST_COMMAND:
+        raise InputError(f"they are longer than {_LONGEST_COMMAND:,} characters")
+    typed_values.parse_options(text)
+    return text
+
+
 def _name(text: str) -> None:
     if not re.fullmatch(r"\w[\w.,+@/-]*", text):
         raise InputError(f"{text!r} is not a name: use letters, digits and _ . + - @ /")
@@ -86,16 +95,6 @@ def _not_empty(value: object) -> object:
     if isinstance(value, list | tuple | range) and not value:
         raise InputError("it names no task")
     return value
-
-
-def _dependency(text: str) -> tuple[str, list[Ref]]:
-    words = list(filter(None, re.split(r"[:,\s]+", text)))
-    condition = words.pop(0).lower() if words and words[0].isalpha() else CONDITIONS[0]
-    if condition not in CONDITIONS:
-        raise InputError(f"{condition} is not a condition; {suggestion(condition, CONDITIONS)}")
-    if not words:
-        raise InputError(f"name a job, as in {condition}:812")
-    return condition, list(map(Ref.of, words))
 
 
 def _address(text: str) -> None:
@@ -151,6 +150,7 @@ class JobRequest(BaseModel):
 
     command: Annotated[str, BeforeValidator(_command)] = ""
     script: _Text = ""
+    arguments: Annotated[str, BeforeValidator(_arguments)] = ""
     name: _Text = ""
     partition: _Name = ""
     account: _Name = ""
@@ -167,7 +167,7 @@ class JobRequest(BaseModel):
     start: _Text = ""
     reservation: _Name = ""
     array: Annotated[str, _checked(_array), BeforeValidator(_not_empty)] = ""
-    dependency: Annotated[str, _checked(_dependency)] = ""
+    dependency: Annotated[str, _checked(Dependency.of)] = ""
     mail: Annotated[str, _checked(_address)] = ""
     mail_events: Annotated[str, _checked(_events)] = ""
     directory: _Text = ""
@@ -225,6 +225,10 @@ class JobRequest(BaseModel):
         vars(changed)["spec"] = self.spec.with_texts(new_texts, int(time.time()))
         return changed
 
+    def with_options(self, options: Iterable[Sequence[str]]) -> "JobRequest":
+        """Returns a copy that has just these extra options."""
+        return self.but(extra=shlex.join(word for option in options for word in option))
+
     def with_spec(self, spec: JobSpec) -> "JobRequest":
         """Returns a copy with the spec's values in its fields. The spec is not parsed again."""
         counts = {key: getattr(spec, key) or None for key in ("nodes", "tasks", "cores")}
@@ -242,9 +246,12 @@ class JobRequest(BaseModel):
         return int(self.array.partition("%")[2] or 0)
 
     @property
-    def after(self) -> tuple[str, list[Ref]]:
-        """Returns the condition of the job's dependency, and the jobs that it waits for."""
-        return _dependency(self.dependency) if self.dependency else ("", [])
+    def after(self) -> Dependency:
+        return Dependency.of(self.dependency)
+
+    @property
+    def script_arguments(self) -> list[str]:
+        return shlex.split(self.arguments)
 
     @property
     def events(self) -> list[str]:

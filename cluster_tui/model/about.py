@@ -16,6 +16,10 @@ class About(NamedTuple):
     default_memory: DefaultMemory | None = None
     array_size: int | None = None
     """The index of an array's task must be below this."""
+    enforced: frozenset[str] = frozenset()
+    """Names what is known to be checked of a job: `associations`, `qos` or `limits`."""
+    rewrites_jobs: bool = False
+    """A plugin of the site can change any job as it is submitted."""
 
 
 class Capability(Enum):

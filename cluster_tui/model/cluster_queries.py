@@ -19,9 +19,9 @@ class PartitionList(ListQuery[Partition]):
     kept = (
         "default state time_limit max_nodes max_cores_per_node max_memory max_running restricted "
         "node_count jobs_running jobs_pending min_nodes max_cores max_memory_per_node exclusive "
-        "default_memory"
+        "default_memory default_time only_if_named"
     )
-    aliased: ClassVar = {"name": "part", "access": "text"}
+    aliased: ClassVar = {"name": "part", "access": "text", "qos": "qos"}
 
     def in_order(self, records: Iterable[Partition]) -> tuple[Partition, ...]:
         return _by_name(records)
@@ -63,7 +63,7 @@ class SchedulerConfiguration(ListQuery[About]):
     follows_refresh = False
     optional = True
     record = About
-    kept = "version hidden product default_memory array_size"
+    kept = "version hidden product default_memory array_size enforced rewrites_jobs"
 
 
 class ReservationList(ListQuery[Reservation]):

@@ -53,7 +53,7 @@ class Command:
     """A web service gets this as the body, which is JSON unless `file` is set."""
     cwd: str = ""
     file: bool = False
-    """The command reads or writes a user's file, which keeps its line ends and may not be huge."""
+    """The command reads or writes a user's file, which keeps its bytes and may not be huge."""
     early: Callable[[Reply], None] | None = field(default=None, compare=False)
     """A runner may call this with the first lines while the command runs. The reply is the rest."""
 

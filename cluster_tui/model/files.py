@@ -35,6 +35,9 @@ class Files(Protocol):
 
     async def folder(self, path: str) -> Folder: ...
 
+    async def names(self, folder: str) -> list[str]:
+        """Lists a folder, with a slash after each folder. A fault lists nothing."""
+
     async def places(self) -> tuple[str, str]:
         """Returns the working folder and the home folder, or ~ for each."""
 

@@ -184,6 +184,12 @@ class Partition(NamedTuple):
     exclusive: bool = False
     """Every job gets whole nodes."""
     default_memory: DefaultMemory | None = None
+    default_time: int | None = None
+    """A job that names no walltime gets this, or else `time_limit`."""
+    qos: str = ""
+    """The limits of this QOS override those of a job's own."""
+    only_if_named: bool = False
+    """The partition is hidden, needs a reservation or has preemption, so we never choose it."""
 
 
 class Reservation(NamedTuple):

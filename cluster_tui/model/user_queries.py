@@ -3,7 +3,7 @@
 Where the answer is a list of jobs, it has one `Job` for each task of an array.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -114,6 +114,56 @@ class JobLogPaths(Query[tuple[str, str] | None]):
     job: Job
 
     name = "a job's log paths"
+    lane = Lane.OWN_JOBS
+
+
+@dataclass(frozen=True)
+class JobSettings(Query[Mapping[str, str] | None]):
+    """Asks what a job in the queue requests now. None means that the scheduler does not say.
+
+    The answer has the fields `extra`, with the scheduler's own options, and as far as they are
+    set `dependency`, `start` and `throttle`.
+    """
+
+    job: Job
+
+    name = "a job's settings"
+    lane = Lane.OWN_JOBS
+
+
+class KeptRequest(NamedTuple):
+    """Holds what the scheduler has kept of the way in which a job was submitted."""
+
+    fields: Mapping[str, str]
+    """These are fields of a request. `script` is empty if no file is known."""
+    directory: str = ""
+    """The job was submitted from here."""
+    script: str = ""
+    """This is the script's text, if that was kept."""
+    remarks: tuple[str, ...] = ()
+    doubt: str = ""
+    """Says why the fields may be wrong, so that the job must not be repeated unseen."""
+    is_interactive: bool = False
+
+
+@dataclass(frozen=True)
+class JobOrigin(Query[KeptRequest | None]):
+    """Asks how a job that has no record was submitted."""
+
+    job: Job
+
+    name = "how a job was submitted"
+    lane = Lane.OWN_JOBS
+
+
+@dataclass(frozen=True)
+class Dependents(Query[Mapping[str, str]]):
+    """Asks for the dependency of each job of the user's that waits for one job, by its number."""
+
+    user: str
+    number: str
+
+    name = "dependent jobs"
     lane = Lane.OWN_JOBS
 
 

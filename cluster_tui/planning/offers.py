@@ -99,7 +99,7 @@ class Offers:
             partition_ways = []
             for need in self._fitting_needs(calendar, node_calendar, partition):
                 requested = need._replace(memory=self.request.need.memory)
-                counted = _WHOLE if partition.exclusive else need
+                counted = _WHOLE if partition.exclusive or self.request.exclusive else need
                 partition_ways.append(_Way(partition, requested, counted))
             if node_calendar.quota(partition) >= node_calendar.cores and not partition.exclusive:
                 # This partition restricts nothing, so the others are not needed.

@@ -59,6 +59,8 @@ class PlanRequest:
     If 0, the elements' counts apply.
     """
     need: Need = field(default_factory=Need)
+    exclusive: bool = False
+    """The nodes must have what is needed, and are then taken whole."""
     elements: tuple[Element, ...] = (Element(EVERYTHING[0]),)
     avoided: tuple[str, ...] = ()
     partitions: tuple[str, ...] = ()
@@ -93,6 +95,7 @@ class PlanRequest:
             walltime=walltime,
             nodes=spec.node_count,
             need=spec.need,
+            exclusive=spec.exclusive,
             elements=tuple(Element(name) for name in names),
             partitions=spec.partitions,
             account=spec.account,

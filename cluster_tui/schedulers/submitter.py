@@ -8,10 +8,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
+from cluster_tui.batch.dependency import COMMON_CONDITIONS
+from cluster_tui.batch.effective import Component, EffectiveRequest
 from cluster_tui.batch.paths import LogPaths
-from cluster_tui.batch.request import JobRequest
+from cluster_tui.batch.request import NO_FILE, JobRequest
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.indexes import progressions
+from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.planning.offers import Objection
+from cluster_tui.schedulers import qsub
 from cluster_tui.schedulers.answering import Asker
 from cluster_tui.schedulers.responses import NO_PHRASES, Phrases, Response, response_to
 
@@ -31,6 +36,14 @@ class SubmitCommand(NamedTuple):
     """The script is kept here if it does not travel in the command."""
 
 
+class Overridden(NamedTuple):
+    """A request and a user's script that no longer contradict each other."""
+
+    job: JobRequest
+    script: str
+    remarks: tuple[str, ...] = ()
+
+
 class Submitter(ABC):
     """Turns a job request into directives and commands in one scheduler's dialect."""
 
@@ -41,9 +54,11 @@ class Submitter(ABC):
     phrases: ClassVar[Phrases] = NO_PHRASES
     variables: ClassVar[Mapping[str, str]]
     """Maps each placeholder letter of a path to the shell expression for it inside the job."""
-    flags: ClassVar[Mapping[str, str]]
+    flags: ClassVar[Mapping[str, str]] = {}
     """Maps the options that we must recognise in a script to the field that each sets."""
     fields: frozenset[str] = ALL_FIELDS
+    conditions: ClassVar[Sequence[str]] = COMMON_CONDITIONS
+    """A dependency can have one of these conditions."""
     labels: ClassVar[Mapping[str, str]] = {}
     constraint_hint: ClassVar[str] = "All of a&b; either of a|b"
     by_features: ClassVar[bool] = True
@@ -51,6 +66,11 @@ class Submitter(ABC):
     """The scheduler reads -Jname as -J name."""
     starts_at_home: ClassVar[bool] = False
     """A job starts in the home folder, so the script must change to its directory itself."""
+    takes_arguments: ClassVar[bool] = False
+    """The submit command can give arguments to a script that it reads from its input."""
+    takes_sbatch_options: ClassVar[bool] = False
+    makes_log_folders: bool = False
+    hold_option: ClassVar[Option] = ("-h",)
     slot_options: ClassVar[Option] = ()
     """These options mark a job that holds a slot. Without them, its start time marks it."""
     slot_usage: ClassVar[str] = ""
@@ -65,13 +85,75 @@ class Submitter(ABC):
         """Translates what users may say in another scheduler's terms into this one's."""
         return job
 
+    def native_option(self, field: str, text: str) -> Option:
+        """Returns the option for a value that only this scheduler's users write so, or nothing."""
+        return ()
+
+    def overlaid(self, earlier: JobRequest, later: JobRequest) -> JobRequest:
+        """Puts the later request's fields and options in the place of what they replace."""
+        without_size = later.but(
+            script=NO_FILE, **JobRequest().model_dump(include=qsub.SIZE_FIELDS)
+        )
+        replacing = [*self.options(without_size), *later.extra_options]
+        kept = qsub.without(earlier.extra_options, replacing)
+        merged = earlier.but(**later.model_dump(exclude_defaults=True))
+        return merged.with_options([*kept, *later.extra_options])
+
+    def overridden(self, job: JobRequest, script: str, variables: Mapping[str, str]) -> Overridden:
+        """Lets the request replace the directives that it means, and keeps all the others.
+
+        Raises a FieldError where it is unclear which a field means.
+        """
+        return Overridden(job, script)
+
+    def effective(
+        self, job: JobRequest, script: str, variables: Mapping[str, str]
+    ) -> EffectiveRequest:
+        """Reads the script and the command as the scheduler will. Raises InputError for a fault."""
+        options = self.command_line_options(job)
+        declared = self.declared(script, options)
+        array = f"1-{declared['count']}" if "count" in declared else declared.get("array", "")
+        if array and "throttle" in declared:
+            array += f"%{declared['throttle']}"
+        component = Component.of(job)
+        if job.script:
+            component = self.component([*self.script_options(script), *options])
+        return EffectiveRequest(
+            components=(replace(component, start=job.spec.start),),
+            name=declared.get("name", ""),
+            array=job.array or array,
+            dependency=job.after.spelled() if job.dependency else declared.get("dependency", ""),
+            directory=re.sub(r"^\$HOME\b", "~", declared.get("directory", "")),
+            output=declared.get("output", ""),
+            logs=self.log_paths(job, declared),
+        )
+
+    def component(self, options: Sequence[Option]) -> Component:
+        """Returns what the options of a user's own script, and those after them, ask for."""
+        return Component(size=None)
+
+    def alteration(
+        self, ids: Sequence[str], before: JobRequest, after: JobRequest
+    ) -> list[Command] | None:
+        """Returns the commands that alter a waiting job in place, or None if there are none.
+
+        `before` has the options that describe the job now, and `after` is `overlaid` on it.
+        """
+        return None
+
     def problems(self, job: JobRequest) -> Iterable[Problem]:
         """Lists what the scheduler cannot be asked for, or would silently get wrong."""
         return ()
 
-    async def doubts(self, asker: Asker, job: JobRequest) -> Iterable[Problem]:
+    async def refusals(
+        self, asker: Asker, snapshot: Snapshot, component: Component
+    ) -> Iterable[Problem]:
         """Lists what the scheduler would accept and never run, beyond what the planner knows."""
         return ()
+
+    async def exempts(self, asker: Asker, qos: Iterable[str], objection: Objection) -> bool:
+        """Says whether a job under one of these QOS may exceed that limit of its partition."""
+        return False
 
     def redirects(self, job: JobRequest) -> bool:
         """Says whether the script that we write opens its log files itself."""
@@ -88,9 +170,9 @@ class Submitter(ABC):
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
         """Returns the submit command, adding the start and dependency of this one submission."""
 
-    @abstractmethod
     def log_paths(self, job: JobRequest, declared: Mapping[str, str]) -> LogPaths:
         """Returns the logs' paths as the scheduler will name them, given what `declared` found."""
+        return LogPaths(declared.get("output", ""), declared.get("error", ""))
 
     def batches(self, tasks: Sequence[int]) -> list[tuple[int, ...]]:
         """Splits the tasks into the arrays that it takes to run just these tasks."""
@@ -112,14 +194,15 @@ class Submitter(ABC):
         options = [*self.options(job), *self._array_directives(job), *job.extra_options]
         return [" ".join([self.prefix, *map(self.quote, option)]) for option in options]
 
-    def submit_commands(
-        self, job: JobRequest, script: str, tasks: Sequence[int]
-    ) -> list[SubmitCommand]:
-        """Returns the commands that submit the job, or the given tasks of it.
+    def command_line_options(self, job: JobRequest) -> list[Option]:
+        """A user's own script is left as it is, so its options go on the command line."""
+        return [*self.options(job), *job.extra_options] if job.script else []
 
-        A user's own script is left as it is, so its options go on the command line.
-        """
-        options = [*self.options(job), *job.extra_options] if job.script else []
+    def submit_commands(
+        self, job: JobRequest, script: str, tasks: Sequence[int], once: Sequence[Option] = ()
+    ) -> list[SubmitCommand]:
+        """Returns the commands that submit the job, or the given tasks of it, with more options."""
+        options = [*self.command_line_options(job), *once]
         if not tasks or (not job.script and tasks == job.indexes and self._array_directives(job)):
             return [SubmitCommand(self.command(job, options, script), tuple(tasks))]
         commands = []

@@ -1,8 +1,9 @@
 """What an adapter provides for following jobs, and for cancelling, holding and releasing them."""
 
 import posixpath
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from cluster_tui.batch.paths import LogPaths
@@ -11,10 +12,14 @@ from cluster_tui.model.job import FINISHED, Job, Verb
 from cluster_tui.model.job_ids import Ref, cluster_of, on_cluster, without_cluster
 from cluster_tui.model.user_queries import (
     AccountedJobs,
+    Dependents,
     IsSubmittedJob,
     JobById,
     JobHistory,
     JobLogPaths,
+    JobOrigin,
+    JobSettings,
+    KeptRequest,
     QueuedJobs,
 )
 from cluster_tui.schedulers.answering import Answering, Connection, answers
@@ -64,6 +69,29 @@ class Tracker(Answering, ABC):
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
         return None
 
+    @answers(JobSettings)
+    async def settings(
+        self, query: JobSettings, connection: Connection
+    ) -> Mapping[str, str] | None:
+        return None
+
+    @answers(JobOrigin)
+    async def origin(self, query: JobOrigin, connection: Connection) -> KeptRequest | None:
+        return None
+
+    @answers(Dependents)
+    async def dependents(self, query: Dependents, connection: Connection) -> Mapping[str, str]:
+        jobs = await self.queued(QueuedJobs(query.user), connection)
+        return {
+            job.number: job.dependency
+            for job in jobs
+            if job.wait and waits_for(job.dependency, query.number)
+        }
+
+    def usual_logs(self, job: Job) -> list[LogPaths]:
+        """Returns where a job's logs are if nothing names them, relative to where it ran."""
+        return []
+
     def log_in_folder(self, job: Job, *, error: bool) -> str:
         """Returns the name that the scheduler gives a log whose path is a folder, if it can."""
         return ""
@@ -106,6 +134,11 @@ async def is_same_folder(run: Runner, one: str, other: str) -> bool:
         return True
     script = 'if [ "$1" -ef "$2" ]; then echo same; fi'
     return "same" in "".join(await run(Command(("sh", "-c", script, "sh", one, other))))
+
+
+def waits_for(dependency: str, number: str) -> bool:
+    """Says whether a dependency, as a scheduler prints it, names the job."""
+    return without_cluster(number) in re.findall(r"(?:^|[:,? ])(\d+)", dependency)
 
 
 def chunks(ids: Iterable[str], size: int = _IDS_PER_COMMAND) -> list[list[str]]:

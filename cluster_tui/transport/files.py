@@ -5,6 +5,7 @@ import base64
 import errno
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from cluster_tui.model.command import Command, Runner
@@ -38,6 +39,9 @@ class LocalFiles:
     async def folder(self, path: str) -> Folder:
         return await asyncio.to_thread(_folder, _expanded(path))
 
+    async def names(self, folder: str) -> list[str]:
+        return await asyncio.to_thread(_names, _expanded(folder))
+
     async def places(self) -> tuple[str, str]:
         try:
             return str(Path.cwd()), str(Path.home())
@@ -53,6 +57,9 @@ class NoFiles:
 
     async def folder(self, path: str) -> Folder:
         return Folder.UNKNOWN
+
+    async def names(self, folder: str) -> list[str]:
+        return []
 
     async def places(self) -> tuple[str, str]:
         return "~", "~"
@@ -73,6 +80,12 @@ def _folder(path: Path) -> Folder:
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises)
         return Folder.ABSENT
     return Folder.WRITABLE if os.access(path, os.W_OK) else Folder.READ_ONLY
+
+
+def _names(folder: Path) -> list[str]:
+    with suppress(OSError, ValueError), os.scandir(folder) as entries:
+        return [f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries]
+    return []
 
 
 def _read(path: Path, offset: int, most: int) -> Piece:
@@ -102,6 +115,9 @@ class ShellFiles:
 
     async def folder(self, path: str) -> Folder:
         return Folder[(await self._shell(_FOLDER, path)).strip()]
+
+    async def names(self, folder: str) -> list[str]:
+        return (await self._shell('ls -ALp -- "$f/" 2>/dev/null; true', folder)).splitlines()
 
     async def places(self) -> tuple[str, str]:
         home = await self._shell('printf %s "$f"', "~")

@@ -53,6 +53,8 @@ class FinishedProcess(NamedTuple):
             )
             cause = next(filter(None, complaints), f"exit code {status}")
             raise SchedulerError(f"{program} failed: {cause}")
+        if command.file:
+            return [self.output.getvalue().decode(errors="surrogateescape")]
         return _as_text(self.output)
 
 

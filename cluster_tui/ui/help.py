@@ -16,7 +16,7 @@ _KEY_WIDTH = 8
 _COLUMN_WIDTH = 56
 _NEEDED_BY = {
     **dict.fromkeys((Scope.PLAN, Scope.FORM, Scope.BOOKINGS), Capability.PLAN),
-    **dict.fromkeys((Scope.SUBMIT, Scope.JOB_FORM, Scope.PRESETS), Capability.SUBMIT),
+    **dict.fromkeys((Scope.SUBMIT, Scope.JOB_FORM, Scope.CHANGE, Scope.PRESETS), Capability.SUBMIT),
     **dict.fromkeys((Scope.MINE, Scope.LOG), Capability.FOLLOW),
 }
 _EXAMPLES = {
@@ -37,7 +37,7 @@ class HelpView(View):
         super().__init__()
         hidden = [scope for scope, needed in _NEEDED_BY.items() if needed not in capabilities]
         if read_only:
-            hidden += (Scope.SUBMIT, Scope.JOB_FORM, Scope.PRESETS, Scope.CONFIRM)
+            hidden += (Scope.SUBMIT, Scope.JOB_FORM, Scope.CHANGE, Scope.PRESETS, Scope.CONFIRM)
         self._keys = [
             key
             for key in keymap.keys

@@ -1,6 +1,7 @@
 """The keys that act on jobs. Their views are slow to import, so each is imported on first use."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from cluster_tui.model.job import Verb
@@ -10,7 +11,7 @@ from cluster_tui.ui.feeds.monitor import JobMonitor
 from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.filters.state import FilterState
 from cluster_tui.ui.jobs.page import JobPage
-from cluster_tui.ui.keyboard.table import Scope
+from cluster_tui.ui.keyboard.table import Key, Scope
 from cluster_tui.ui.plan.background import BackgroundPlanner
 from cluster_tui.ui.plan.view import PlanView
 from cluster_tui.ui.views.base import Scene, View
@@ -25,6 +26,7 @@ class Navigation(Protocol):
 
     feeds: Sequence[Feed]
     pages: list[View]
+    tab: View
     background_planner: BackgroundPlanner
     plan_view: PlanView
     scene: Scene
@@ -35,6 +37,8 @@ class Navigation(Protocol):
 
     @property
     def view(self) -> View: ...
+
+    def live_keys(self, scope: Scope | None = None) -> list[Key]: ...
 
     def switch(self, tab: View) -> None: ...
 
@@ -95,7 +99,8 @@ class JobKeys:
         own_jobs = (
             self._mine[self._monitor].own_jobs if dashboard.view.scope is Scope.MINE else None
         )
-        return JobPage(job_id, dashboard.feed, self._window, own_jobs)
+        keys = (key.shown for key in dashboard.live_keys(Scope.PAGE) if key.action == "edit_again")
+        return JobPage(job_id, dashboard.feed, self._window, own_jobs, change_key=next(keys, ""))
 
     def do_show_submit(self) -> None:
         self._dashboard.switch(self.submit_view())
@@ -126,11 +131,19 @@ class JobKeys:
         return view
 
     def do_review(self) -> None:
+        from cluster_tui.ui.submit.change import ChangeQuestion, ChangeView
         from cluster_tui.ui.submit.questions import ReviewView
 
         self._window.leave_form()
-        if (view := self.submit_view()).may_be_reviewed():
+        if isinstance(form := self._dashboard.view, ChangeView):
+            close = partial(self._close_change_form, form)
+            self._dashboard.open_page(ChangeQuestion(self._window, form, close))
+        elif (view := self.submit_view()).may_be_reviewed():
             self._dashboard.open_page(ReviewView(self._window, self._monitor, view))
+
+    def _close_change_form(self, form: View) -> None:
+        self._dashboard.pages.remove(form)
+        self._dashboard.tab.marks.clear()
 
     def do_presets(self) -> None:
         from cluster_tui.ui.submit.presets import PresetsView
@@ -164,7 +177,24 @@ class JobKeys:
 
     def do_edit_again(self) -> None:
         if refs := self._chosen():
-            self._window.start(self.submit_view().take_job(refs, self._open_form))
+            self._window.start(self._edit(refs))
+
+    async def _edit(self, refs: Sequence[Ref]) -> None:
+        """Changes the jobs that wait. If none does, the job goes into the form to be rerun."""
+        from cluster_tui.services.jobs.changing import waiting_jobs
+        from cluster_tui.ui.submit.change import ChangeView
+
+        dashboard, monitor, before = self._dashboard, self._monitor, self._dashboard.view
+        statuses = await monitor.statuses()
+        statuses.session.share_planner(await dashboard.background_planner.planner_of(monitor.feed))
+        jobs, _ = await waiting_jobs(statuses, refs)
+        if not jobs:
+            await self.submit_view().take_job(refs, self._open_form)
+            return
+        view = await ChangeView.of(self._window, monitor, jobs)
+        if dashboard.view is before:  # the user may have gone elsewhere meanwhile
+            dashboard.open_page(view)
+            self._window.edit_form()
 
     def do_log(self) -> None:
         from cluster_tui.ui.jobs.log import LogView

@@ -43,7 +43,7 @@ COMMANDS = {
 FIRST_WORDS = dict.fromkeys(name.split()[0] for name in COMMANDS)
 _OPERANDS = {
     CAPTURE: "DIR",
-    PLAN: "",
+    PLAN: "[SCRIPT]",
     DOCTOR: "",
     COMPLETION: "SHELL",
     **job_arguments.OPERANDS,

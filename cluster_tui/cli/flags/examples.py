@@ -33,18 +33,25 @@ EXAMPLES = {
         "plan -N 2 --gpus 4 -w 8h": "2 nodes with 4 GPUs each",
         "plan -m max -r batch -w 12h -c": "the most nodes, out of hours",
         "plan -r batch:2 -w 2:00:00 -y": "book them without asking",
+        "plan job.sh": "when that script can start",
         "plan --list": "my reservations",
     },
     "submit": {
         "submit --wrap 'python train.py' --gpus 2 --walltime 4h": "",
         "submit job.sh --array 1-100%10 --wait --retries 2": "",
+        "submit --time=45 --ntasks=16 job.sh input.dat": "",
         "submit --preset gaussian --input water.com --dry-run": "",
     },
     "wait": {"wait 812 813": "", "wait 812 --retries 2": "and rerun what fails"},
+    "change": {
+        "change 812 --walltime 2h -p debug": "",
+        "change 812 --throttle 5": "an array: five tasks at once",
+        "change 812 -d none": "without its dependency",
+    },
     "cancel": {"cancel 812": "a job, or a whole array", "cancel 812_3": "one task"},
     "hold": {"hold 812": ""},
     "release": {"release 812": ""},
-    "resubmit": {"resubmit 812 --dry-run": "what would run again", "resubmit 812 --wait": ""},
+    "resubmit": {"resubmit 812 --dry-run": "what would run again", "resubmit 812 --mem 8G": ""},
     "log": {"log -f 812": "until the job has ended", "log -e -n 20 812_3": "a task's last errors"},
     "workload": _WORKLOADS,
     "capture": {"capture today": "then: --replay today", "capture report --anonymize": "to share"},
@@ -72,4 +79,6 @@ def epilog(command: str) -> str:
         f"  cluster-tui {words:<{width}}  {about}".rstrip() for words, about in examples.items()
     )
     extra = [_GNODES] if command == "nodes" else []
+    if command in ("plan", "submit", "resubmit", "change"):
+        extra = ["On Slurm it also takes sbatch's options, such as --time=45 or --mem-per-cpu=2G."]
     return "\n\n".join(["\n".join(["examples:", *lines]), *extra, _EXIT_CODES])

@@ -10,13 +10,20 @@ from cluster_tui.planning.typed_values import parse_count, parse_duration
 COMMANDS = {
     "submit": "submit a job, without asking",
     "wait": "wait for jobs; exit 1 unless all completed",
+    "change": "change waiting jobs",
     "cancel": "cancel jobs, arrays or tasks",
     "hold": "keep waiting jobs from starting",
     "release": "let held jobs start",
     "resubmit": "submit a job again; of an array, its failed tasks",
     "log": "print the end of a job's output, or follow it",
 }
-OPERANDS = dict.fromkeys(COMMANDS, "ID ...") | {"submit": "[SCRIPT]", "resubmit": "ID", "log": "ID"}
+OPERANDS = dict.fromkeys(COMMANDS, "ID ...") | {
+    "submit": "[SCRIPT [--] [ARG ...]]",
+    "resubmit": "ID",
+    "log": "ID",
+}
+WITH_FIELDS = ("submit", "resubmit", "change")
+"""These commands take the fields of a request, and sbatch's options."""
 _FIELDS = {
     "what": (
         ("--wrap", "command", "COMMAND", "run this, in a script that is written for you"),
@@ -45,7 +52,7 @@ _FIELDS = {
         ("--hosts", "hosts", "LIST", "on just these nodes"),
         ("--reservation", "reservation", "NAME", ""),
         ("--start", "start", "DATE", "not before: 19:00, 'tomorrow 9:00' or +2h"),
-        ("-d --dependency", "dependency", "[afterok:]ID", "after those jobs have ended"),
+        ("-d --dependency", "dependency", "[afterok:]ID", "after those jobs have ended; none"),
     ),
     "files and mail": (
         ("-D --chdir", "directory", "DIR", "default: this one; over SSH, your home"),
@@ -67,13 +74,20 @@ FLAGS = {
 def add_job_command(line: CommandLine, command: str) -> None:
     if command == "submit":
         line.add("script", nargs="?", metavar="SCRIPT", help="a job script of your own")
-        _add_request(line)
+        line.add("arguments", nargs="*", metavar="ARG", help="for the script")
     else:
         many = "+" if OPERANDS[command].endswith("...") else 1
         line.add("ids", nargs=many, metavar="ID", help="812; a task: 812_3 or 812.3")
+    if command in WITH_FIELDS:
+        _add_request(line, is_new=command == "submit")
     add = line.group("how")
     if command == "submit":
         add("--preset", default="", metavar="NAME", help="start from its fields")
+    if command == "change":
+        words = "if it cannot be changed in place, submit it anew and cancel it"
+        add("--replace", action="store_true", help=words)
+        add("--dry-run", action="store_true", help="only print what would be done")
+    if command in WITH_FIELDS:
         add("--force", action="store_true", help="even if it seems that it could never run")
     if command == "resubmit":
         add("--all", action="store_true", help="also the tasks that completed")
@@ -100,12 +114,17 @@ def add_job_command(line: CommandLine, command: str) -> None:
         add("--path", action="store_true", help="only print where it is")
 
 
-def _add_request(line: CommandLine) -> None:
+def _add_request(line: CommandLine, *, is_new: bool) -> None:
+    """Unless the job `is_new`, its tasks are named in its id, and its script by a flag."""
     for title, rows in _FIELDS.items():
         add = line.group(title)
         for flags, field, value, words in rows:
             words = words.replace("%", "%%")
-            if value:
+            if field == "array" and not is_new:
+                add("--script", metavar="FILE", help="in the place of the job's own")
+                count = argument_type(lambda text: parse_count(text, 0))
+                add("--throttle", type=count, metavar="N", help="tasks at once; 0 for all")
+            elif value:
                 add(*flags.split(), dest=field, metavar=value, help=words)
             else:
                 add(*flags.split(), dest=field, action="store_true", default=None, help=words)

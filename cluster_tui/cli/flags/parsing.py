@@ -7,6 +7,7 @@ from functools import cache
 from typing import NoReturn
 
 from cluster_tui.cli.flags import examples, job_arguments, plan_arguments, workload_arguments
+from cluster_tui.cli.flags.command_line import CommandLine
 from cluster_tui.cli.flags.commands import (
     COMMANDS,
     DASHBOARD,
@@ -16,6 +17,7 @@ from cluster_tui.cli.flags.commands import (
     command_line_of,
     listing,
 )
+from cluster_tui.cli.flags.sbatch_options import sorted_words
 
 
 def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
@@ -24,11 +26,11 @@ def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
     literal: list[str] = []
     if "--" in words:
         words, literal = words[: words.index("--")], words[words.index("--") + 1 :]
-    parser = command_line_of(command).parser
-    if command == PLAN:
-        arguments = parser.parse_args([*plan_arguments.with_options_attached(words), *literal])
+    line = command_line_of(command)
+    parser = line.parser
+    if command in (PLAN, *job_arguments.WITH_FIELDS):
+        arguments = _with_sbatch_options(command, line, words, literal)
     elif command in job_arguments.COMMANDS:
-        words = list(plan_arguments.with_options_attached(words, ("--extra",)))
         arguments = (
             parser.parse_args([*words, "--", *literal])
             if literal
@@ -40,6 +42,26 @@ def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
     else:
         arguments = parser.parse_args([*words, "--", *literal] if literal else words)
     return command, arguments
+
+
+def _with_sbatch_options(
+    command: str, line: CommandLine, words: Sequence[str], literal: Sequence[str]
+) -> Namespace:
+    if command == PLAN:
+        attached = plan_arguments.with_options_attached(words)
+    else:
+        attached = plan_arguments.with_options_attached(words, ("--extra",))
+    ours, operands, options, typed = sorted_words(
+        line, list(attached), passes_on=command == "submit"
+    )
+    operands += literal
+    script_arguments = []
+    if command == "submit":  # argparse would drop a further -- among them
+        operands, script_arguments = operands[:1], operands[1:]
+    arguments = line.parser.parse_args([*ours, "--", *operands] if operands else ours)
+    arguments.sbatch_options, arguments.typed_flags = options, typed
+    arguments.arguments = script_arguments or None
+    return arguments
 
 
 def _take_command(words: list[str]) -> str:

@@ -9,10 +9,12 @@ _TAKE_OPTIONS = ("-o", "--submission_opts")
 
 
 def add_plan(line: CommandLine) -> None:
+    line.add("script", nargs="?", metavar="SCRIPT", help="find the slot of this job script")
     add = line.group("what (default: whole nodes)")
     add("-N", "--nodes", metavar="N", help="this many, for one job")
     add("-w", "--walltime", metavar="TIME", help="2:00:00, 90m, 1d12h or 1-12:00:00 (default 1h)")
-    add("--cores", metavar="N", help="on each node")
+    add("--tasks", metavar="N", help="MPI processes on each node")
+    add("--cores", metavar="N", help="on each node; with --tasks, for each task")
     add("--mem", dest="memory", metavar="SIZE", help="on each node, such as 64G")
     add("--gpus", metavar="[TYPE:]N", help="on each node")
     add("-m", "--mode", help="date: all that is free first; free: the counts; max: the most")

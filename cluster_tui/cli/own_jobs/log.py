@@ -14,7 +14,8 @@ from cluster_tui.model.units import format_size
 from cluster_tui.render.layout.line import clip, plain
 from cluster_tui.render.logs.text import drawn, raw_lines
 from cluster_tui.services.jobs.attempts import Attempts
-from cluster_tui.services.jobs.logs import WINDOW, ForbiddenLogError, Log, NoLogError, task_to_show
+from cluster_tui.services.jobs.log_places import ForbiddenLogError, NoLogError
+from cluster_tui.services.jobs.logs import WINDOW, Log, task_to_show
 from cluster_tui.services.jobs.outages import is_permanent
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.statuses import StatusReader
@@ -50,7 +51,8 @@ async def _print(arguments: Namespace, log: Log) -> None:
     lines = raw_lines(text) if log.window.data else []
     if arguments.json:
         plain_lines = [plain(drawn(line)) for line in lines]
-        print_document(id=without_cluster(log.job.id), path=log.path, lines=plain_lines)
+        job_id = without_cluster(log.job.id)
+        print_document(id=job_id, path=log.path, guessed=log.is_guess, lines=plain_lines)
     elif arguments.path:
         print(log.path)
     else:
@@ -59,6 +61,8 @@ async def _print(arguments: Namespace, log: Log) -> None:
 
 def _first_output(arguments: Namespace, log: Log) -> bytes:
     """Returns the end of the log that is printed first, cut to --lines if that is given."""
+    if log.is_guess:
+        remark(f"{log.path} is a guess, as the scheduler no longer knows where the log is")
     data = log.whole_lines
     if arguments.lines and len(lines := data.split(b"\n")) > arguments.lines + 1:
         # After a final newline, `split` gives an empty piece that is not a line.

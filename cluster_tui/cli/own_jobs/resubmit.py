@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from cluster_tui.cli.own_jobs.fields import errors_by_flag, given_changes
 from cluster_tui.cli.own_jobs.session import named_jobs, on_the_cluster
 from cluster_tui.cli.own_jobs.submit import carry_out
 from cluster_tui.model.errors import RefusedError
@@ -20,7 +21,11 @@ def run(arguments: Namespace) -> None:
             session.check_changeable()
         statuses = StatusReader(session)
         prepared = await rerun.prepare(
-            statuses, refs, everything=arguments.all, copy=arguments.copy
+            statuses,
+            refs,
+            await given_changes(arguments, session),
+            everything=arguments.all,
+            copy=arguments.copy,
         )
         if prepared.tasks:
             prepared.draft.remarks.insert(
@@ -29,6 +34,7 @@ def run(arguments: Namespace) -> None:
         await carry_out(arguments, session, prepared.draft)
 
     try:
-        on_the_cluster(arguments, resubmit)
+        with errors_by_flag(arguments):
+            on_the_cluster(arguments, resubmit)
     except StillActiveError as error:
         raise RefusedError(f"not resubmitted: {error}; --copy submits a second copy") from error

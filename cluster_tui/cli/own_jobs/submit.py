@@ -3,15 +3,16 @@
 import sys
 from argparse import Namespace
 
-from cluster_tui.cli.flags.job_arguments import FLAGS
 from cluster_tui.cli.own_jobs import wait
+from cluster_tui.cli.own_jobs.fields import check_flags, errors_by_flag, given_fields
 from cluster_tui.cli.own_jobs.session import on_the_cluster, remark_on_records
 from cluster_tui.cli.terminal.output import print_document, remark
 from cluster_tui.cli.terminal.streams import note_result_on_cluster
-from cluster_tui.model.errors import FieldError, InputError
+from cluster_tui.model.errors import InputError
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.text import clean
-from cluster_tui.services.jobs.composing import Draft, checked_draft
+from cluster_tui.services.jobs.composing import checked_draft
+from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.presets import with_preset
 from cluster_tui.services.jobs.rerun import resubmit
 from cluster_tui.services.jobs.sending import send
@@ -20,25 +21,20 @@ from cluster_tui.services.jobs.statuses import StatusReader
 
 
 def run(arguments: Namespace) -> None:
-    values = with_preset(
-        arguments.preset, {field: getattr(arguments, field) for field in (*FLAGS, "script")}
-    )
+    values = with_preset(arguments.preset, given_fields(arguments))
     if not (values.get("command") or values.get("script")):
         raise InputError("give a script, or a command with --wrap")
 
     async def submit(session: JobSession) -> None:
         if not arguments.dry_run:
             session.check_changeable()
-        draft = await checked_draft(session, values, force=arguments.force)
-        if draft.job.partition and not draft.request.partition:
-            draft.remarks.append(f"It goes to {draft.job.partition}: the default cannot run it.")
+        await check_flags(arguments, session)
+        options = arguments.sbatch_options
+        draft = await checked_draft(session, values, options, force=arguments.force)
         await carry_out(arguments, session, draft)
 
-    try:
+    with errors_by_flag(arguments):
         on_the_cluster(arguments, submit)
-    except FieldError as error:
-        flag = FLAGS.get(error.field)
-        raise InputError(f"{flag}: {error.words}" if flag else error.words) from error
 
 
 async def carry_out(arguments: Namespace, session: JobSession, draft: Draft) -> None:
@@ -47,10 +43,10 @@ async def carry_out(arguments: Namespace, session: JobSession, draft: Draft) -> 
         _preview(arguments, draft)
         return
     if draft.turn:
-        submission = await resubmit(session, draft)
+        submission = await resubmit(StatusReader(session), draft)
     else:
         submission = await send(session, draft)
-    for words in submission.remarks:
+    for words in (f"It asks for {draft.totals}.", *submission.remarks):
         remark(words)
     remark_on_records(session)
     document = {
@@ -76,7 +72,7 @@ async def carry_out(arguments: Namespace, session: JobSession, draft: Draft) -> 
 
 def _preview(arguments: Namespace, draft: Draft) -> None:
     """Prints the script, with its commands as comments, so that it can be submitted by hand."""
-    for words in draft.remarks:
+    for words in (f"It asks for {draft.totals}.", *draft.remarks):
         remark(words)
     if arguments.json:
         print_document(id=None, ids=[], script=draft.script, commands=draft.commands)

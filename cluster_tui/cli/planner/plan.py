@@ -14,6 +14,7 @@ from difflib import get_close_matches
 from importlib.util import find_spec
 
 from cluster_tui.cli.planner import reservations
+from cluster_tui.cli.planner.for_job import PlannedJob, describes_a_job, planned_job
 from cluster_tui.cli.polling import poll_all, remark_on
 from cluster_tui.cli.terminal import output, signals
 from cluster_tui.cli.terminal.asking import agreed, can_ask, fact_lines
@@ -54,6 +55,12 @@ _FLAGS = {
     "name": "--job_name",
     "options": "--submission_opts",
 }
+_DIFFERENT_IN_SBATCH = {
+    "walltime": ("-w", "Here -w is the walltime; for sbatch's -w, write --nodelist"),
+    "queue": ("-q", "Here -q is the queue or partition; for sbatch's -q, write --qos"),
+    "partition": ("-q", "Here -q is the queue or partition; for sbatch's -q, write --qos"),
+    "subnet": ("-n", "Here -n is a subnet; for sbatch's -n, write --ntasks"),
+}
 _USUAL_ROWS = 4
 _MOST_GANTT_ROWS = 40
 
@@ -62,7 +69,9 @@ def run(arguments: Namespace) -> None:
     try:
         _PlanCommand(arguments).start()
     except RequestError as error:
-        raise InputError(f"{_FLAGS.get(error.field, f'--{error.field}')}: {error}") from None
+        words = f"{_FLAGS.get(error.field, f'--{error.field}')}: {error}"
+        flag, advice = _DIFFERENT_IN_SBATCH.get(error.field, ("", ""))
+        raise InputError(f"{words}. {advice}" if flag in arguments.typed_flags else words) from None
 
 
 def _typed_request(arguments: Namespace) -> TypedRequest:
@@ -106,11 +115,14 @@ class _PlanCommand:
         self._books_without_asking = arguments.book or (arguments.yes and not self._writes_json)
         self._clusters: list[Cluster] = []
         self._planners: list[Planner] = []
+        self._job: PlannedJob | None = None
 
     def start(self) -> None:
         arguments = self._arguments
         sources = chosen_sources(arguments)
-        if all(source.origin is Origin.LIVE for source in sources):
+        if describes_a_job(arguments):
+            self._check_for_a_job(len(sources))
+        elif all(source.origin is Origin.LIVE for source in sources):
             self._typed_request.request(int(time.time()))  # finds mistakes before any query
         if arguments.book and all(source.settings.read_only for source in sources):
             sources[0].check_changeable(sources[0].name)
@@ -127,8 +139,26 @@ class _PlanCommand:
             snapshots = [planner.cluster.snapshot for planner in self._planners]
             for text in arguments.either:
                 self._typed_request = _with_p_flag(self._typed_request, text, snapshots)
+            if describes_a_job(arguments):
+                self._job = signals.run(
+                    planned_job(arguments, self._typed_request, self._planners[0])
+                )
+                self._typed_request = self._job.typed_request
             while not self._attempt():
                 pass
+
+    def _check_for_a_job(self, clusters: int) -> None:
+        arguments = self._arguments
+        if arguments.charter and (arguments.script or "").isdecimal():
+            raise InputError("here -c means outside working hours; for sbatch's -c, write --cores")
+        if arguments.script and (arguments.yes or arguments.book):
+            raise InputError(
+                f"a script is not booked; `cluster-tui submit {arguments.script}` sends it"
+            )
+        if clusters > 1:
+            raise InputError(
+                "a script or sbatch's options are for one cluster; name it with --cluster"
+            )
 
     async def _open(self, cluster: Cluster) -> None:
         with suppress(SchedulerError):  # the poll hits the same error, and records it
@@ -145,6 +175,12 @@ class _PlanCommand:
         """Plans, shows and books. Returns False if the slot was lost while the user was asked."""
         plan = self._plan()
         self._show(plan)
+        if self._arguments.script:
+            self._save(plan, None, [])
+            self._print_json(plan, None, [])
+            if plan.slot is None:
+                raise RefusedError(f"no slot. {plan.cause}" if self._is_terse else "no slot")
+            return True
         proposal = None
         if plan.slot:
             proposal = signals.run(propose(self._planners, plan.slot, plan.request.details))
@@ -176,6 +212,8 @@ class _PlanCommand:
         request = self._typed_request.request(*now_and_lead(self._planners))
         names = {cluster.snapshot.name for cluster in self._clusters}
         request = without_absent(request, names - {planner.name for planner in self._planners})
+        if self._job:
+            request = self._job.completed(request)
         if self._terms:
             request = replace(request, only=self._matching_nodes())
         stages = plans(calendars_for(self._planners, request), request)
@@ -195,7 +233,7 @@ class _PlanCommand:
     def _show(self, plan: Plan) -> None:
         arguments = self._arguments
         if not arguments.quiet:
-            for words in plan.remarks:
+            for words in (*(self._job.remarks if self._job else ()), *plan.remarks):
                 remark(words)
             most = MOST_SLOTS if arguments.verbose else _USUAL_ROWS
             self._write(list(Summary(plan, output.table_width(), most).lines()))

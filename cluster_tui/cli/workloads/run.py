@@ -18,7 +18,7 @@ from cluster_tui.model.units import format_duration
 from cluster_tui.render import workloads
 from cluster_tui.render.layout import styles
 from cluster_tui.services.jobs import actions
-from cluster_tui.services.jobs.composing import Draft
+from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.statuses import StatusReader
 from cluster_tui.services.jobs.workload_run import MOST_SLEEPERS, WorkloadRun

@@ -35,8 +35,14 @@ def job_line(job: Job, now: float) -> Line:
 
 
 def job_page(
-    job: Job, snapshot: Snapshot, width: int, now: float, causes: Causes = _NO_CAUSES
+    job: Job,
+    snapshot: Snapshot,
+    width: int,
+    now: float,
+    causes: Causes = _NO_CAUSES,
+    change_key: str = "",
 ) -> Page:
+    """`change_key` is the key with which the user can change the job while it waits."""
     page = Page(width)
     page.title(f"Job {job.id}")
     page.fact("Name", job.name)
@@ -45,6 +51,9 @@ def job_page(
     page.fact("State", job.status + native + tasks, styles.of_job(job))
     if job.wait:
         _add_wait(page, job, job.wait, causes, snapshot, now)
+        if change_key:
+            page.fact("To change it", f"{change_key}: its time, partition, size or dependency")
+        page.add([])
     else:
         page.fact("Exit code", "" if job.exit_code is None else str(job.exit_code))
         page.fact("Reason", job.explanation or job.reason)
@@ -98,7 +107,6 @@ def _add_wait(
     else:
         page.fact("Expected", " ".join(_expectation(job, wait, snapshot, now)), styles.WARNING)
     _add_blockers(page, job, snapshot, now)
-    page.add([])
 
 
 def _add_blockers(page: Page, job: Job, snapshot: Snapshot, now: float) -> None:

@@ -5,28 +5,29 @@ from collections.abc import Iterator
 
 from rich.cells import chop_cells
 
+from cluster_tui.batch.layouts import Estimate
 from cluster_tui.model.text import clean
-from cluster_tui.planning.plan import Plan
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import plain, span
 from cluster_tui.render.layout.page import Page
 from cluster_tui.render.plan.words import place_words, start_words
-from cluster_tui.services.jobs.composing import Draft
+from cluster_tui.services.jobs.draft import Draft
 
 _DIRECTIVE = re.compile(r"#(?:[A-Z]+|\$) ")
 _MOST_LINES, _MOST_COMMANDS = 2_000, 5
 
 
-def estimate_words(draft: Draft, plan: Plan | None) -> Iterator[str]:
+def estimate_words(draft: Draft, estimate: Estimate | None) -> Iterator[str]:
     """Yields the lines that say when the job could start, and what that assumes."""
-    job = draft.job
-    if job.script or job.reservation:
-        yield f"No estimate: {'the script' if job.script else 'the reservation'} decides."
-    elif draft.doubts:
+    if draft.refusals:
         yield "Never, as it stands."
-    elif plan is None:
+    elif draft.problems.keys() - {"command"}:
+        yield "Not known until the fields are right."
+    elif why := draft.why_no_estimate:
+        yield f"No estimate: {why}."
+    elif estimate is None:
         yield "…"
-    elif plan.slot is None:
+    elif (plan := estimate.plan).slot is None:
         yield plan.cause
     else:
         first = plain(start_words(plan.slot, plan, distance=plan.slot.start > plan.request.soonest))
@@ -36,14 +37,7 @@ def estimate_words(draft: Draft, plan: Plan | None) -> Iterator[str]:
             later = plain(start_words(behind.slot, plan, distance=True))
             bound = "" if behind.complete else "not before "
             yield f"Behind the queue: {bound}{later}"
-        assumptions = []
-        if job.array:
-            assumptions.append("for one task")
-        if not job.walltime:
-            assumptions.append("if it takes 1h")
-        if job.dependency:
-            assumptions.append("if nothing else must end first")
-        yield ", ".join(assumptions).capitalize()
+        yield " ".join(estimate.assumptions)
 
 
 def add_commands(page: Page, draft: Draft) -> None:

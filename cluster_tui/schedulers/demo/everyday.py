@@ -1,6 +1,7 @@
 """The demo's own users: they keep the queue fed, the same way for the same seed."""
 
 import random
+from collections.abc import Collection
 
 from cluster_tui.model.job import Job, JobState, Outlook, Wait
 from cluster_tui.model.node import Reservation
@@ -25,7 +26,7 @@ class Everyday(Traffic):
 
     def __init__(self, start: int, seed: int = SEED) -> None:
         super().__init__(start - _HISTORY, scenario.FAMILIES)
-        self._start = start
+        self._stuck = {int(job.id): job for job in _stuck_jobs(start - DAY)}
         self._random = random.Random(seed)
         self.last_number = 48_200
         self._next_refill = start - _HISTORY
@@ -51,28 +52,25 @@ class Everyday(Traffic):
         return (Reservation("firmware", start, start + 8 * HOUR, names, True),)
 
     def stuck_jobs(self) -> list[Job]:
-        return [
-            Job(
-                id=number,
-                name=name,
-                user=user,
-                state=JobState.PENDING,
-                native_state=JobState.PENDING,
-                group=scenario.ACCOUNTS[user],
-                account=scenario.ACCOUNTS[user],
-                partitions=(partition,),
-                cores=8,
-                memory=16 * GIB,
-                time_limit=4 * HOUR,
-                submit=self._start - DAY,
-                wait=wait,
-            )
-            for number, name, user, partition, wait in (
-                ("48101", "postprocess", "wei", "batch", HELD),
-                ("48144", "long-test", scenario.USER, "debug", _TOO_LONG),
-            )
-            if int(number) not in self.withdrawn
-        ]
+        return [job for number, job in self._stuck.items() if number not in self.withdrawn]
+
+    def alter(self, number: int, indexes: Collection[int], name: str, limit: int) -> None:
+        """A job that was too long joins the simulation once it is short enough."""
+        super().alter(number, indexes, name, limit)
+        if not (job := self._stuck.get(number)):
+            return
+        job = job._replace(name=name or job.name, time_limit=limit or job.time_limit)
+        self._stuck[number] = job
+        partition = next(each for each in self.partitions if each.name == job.partition)
+        if 0 < limit <= (partition.time_limit or limit):
+            del self._stuck[number]
+            family = next(each for each in scenario.FAMILIES if each.partition == job.partition)
+            kind = JobKind(job.name, job.user, family, (), (), 0, (), 0)
+            need, last = Resources(job.cores, job.memory or 0), self.last_number
+            self.last_number = number
+            self.add_task(kind, 1, 1, need, limit, limit // 2)
+            self.last_number = last
+            self.advance(self.simulator.now)
 
     def _refill(self) -> None:
         """Tops up the queue. Large jobs wait and small ones overtake, which leaves some gaps."""
@@ -93,3 +91,27 @@ class Everyday(Traffic):
         for index in range(1, kind.tasks + 1):
             runtime = int(limit * self._random.uniform(0.35, 0.95))
             self.add_task(kind, index, nodes, need, limit, runtime)
+
+
+def _stuck_jobs(submit: int) -> list[Job]:
+    return [
+        Job(
+            id=number,
+            name=name,
+            user=user,
+            state=JobState.PENDING,
+            native_state=JobState.PENDING,
+            group=scenario.ACCOUNTS[user],
+            account=scenario.ACCOUNTS[user],
+            partitions=(partition,),
+            cores=8,
+            memory=16 * GIB,
+            time_limit=4 * HOUR,
+            submit=submit,
+            wait=wait,
+        )
+        for number, name, user, partition, wait in (
+            ("48101", "postprocess", "wei", "batch", HELD),
+            ("48144", "long-test", scenario.USER, "debug", _TOO_LONG),
+        )
+    ]

@@ -3,17 +3,26 @@
 import errno
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.files import Folder, Piece, piece_of
 from cluster_tui.model.job import Job, Outcome, Use, Verb
 from cluster_tui.model.job_ids import Ref
-from cluster_tui.model.user_queries import JobLogPaths, QueuedJobs
+from cluster_tui.model.units import MIB, clock_duration
+from cluster_tui.model.user_queries import (
+    JobLogPaths,
+    JobOrigin,
+    JobSettings,
+    KeptRequest,
+    QueuedJobs,
+)
 from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.traffic import Ending, Traffic
+from cluster_tui.schedulers.numbers import clock_seconds
 from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.tracker import Tracker
 
@@ -38,10 +47,30 @@ class DemoTracker(Tracker):
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
         return LogPaths(f"{_HOME}/%x-%j.out")
 
+    @answers(JobSettings)
+    async def settings(
+        self, query: JobSettings, connection: Connection
+    ) -> Mapping[str, str] | None:
+        jobs = (job for job in self._own_tasks() if job.id == query.job.id)
+        return next(({"extra": _options(job)} for job in jobs), None)
+
+    @answers(JobOrigin)
+    async def origin(self, query: JobOrigin, connection: Connection) -> KeptRequest | None:
+        script = (
+            "#!/bin/bash\n# The demo made this job up, and so it does with its script.\nsleep 60\n"
+        )
+        return KeptRequest({"extra": _options(query.job)}, _HOME, script)
+
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
         return [Command((f"demo-{verb}", *ids))]
 
     async def send(self, run: Runner, command: Command) -> Response:
+        if command.argv[0] == "demo-scontrol":
+            updates = dict(word.split("=", 1) for word in command.argv[2:])
+            number, tasks, *_ = Ref.of(updates["JobId"])
+            limit = clock_seconds(updates.get("TimeLimit", "0"))
+            self._traffic.alter(int(number), tasks, updates.get("JobName", ""), limit)
+            return Response(succeeded=True)
         verb = Verb(command.argv[0].removeprefix("demo-"))
         for number, tasks, *_ in map(Ref.of, command.argv[1:]):
             self._traffic.act(verb, int(number), tasks)
@@ -92,8 +121,25 @@ class DemoTracker(Tracker):
     async def folder(self, path: str) -> Folder:
         return Folder.UNKNOWN
 
+    async def names(self, folder: str) -> list[str]:
+        return []
+
     async def places(self) -> tuple[str, str]:
         return _HOME, _HOME
+
+
+def _options(job: Job) -> str:
+    nodes = job.node_count
+    options = {
+        "job-name": job.name,
+        "partition": job.partition,
+        "nodes": nodes,
+        "cpus-per-task": job.cores // nodes,
+        "mem": (job.memory or 0) // nodes // MIB,
+        "gres": f"gpu:{job.gpus // nodes}" if job.gpus else "",
+        "time": clock_duration(job.time_limit or 0),
+    }
+    return shlex.join(f"--{name}={value}" for name, value in options.items() if value)
 
 
 def _log(job: Job, seconds: int) -> Iterator[str]:

@@ -119,6 +119,15 @@ class Traffic:
         self.tickets[task] = Ticket(kind, self.last_number, index)
         self.simulator.submit(task)
 
+    def alter(self, number: int, indexes: Collection[int], name: str, limit: int) -> None:
+        """Changes the name and the time limit of waiting tasks, each unless it is empty or 0."""
+        for task, ticket in self.tickets.items():
+            is_named = ticket.number == number and (not indexes or ticket.array_index in indexes)
+            if is_named and task.start is None:
+                task.limit = limit or task.limit
+                kind = ticket.kind._replace(name=name or ticket.kind.name)
+                self.tickets[task] = ticket._replace(kind=kind)
+
     def act(self, verb: Verb, number: int, indexes: Collection[int]) -> None:
         if verb is Verb.CANCEL:
             self.withdrawn.add(number)

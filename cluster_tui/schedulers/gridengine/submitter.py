@@ -5,18 +5,23 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
+from cluster_tui.batch.effective import Component
 from cluster_tui.batch.paths import LogPaths, filled, from_native
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.units import clock_duration
+from cluster_tui.schedulers import qsub
 from cluster_tui.schedulers.common import POSIX_TIME
 from cluster_tui.schedulers.gridengine.cell import Cell
+from cluster_tui.schedulers.gridengine.options import component, with_slots_kept
 from cluster_tui.schedulers.gridengine.phrases import QSUB
 from cluster_tui.schedulers.numbers import IN_UTC, in_utc
 from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
     Option,
+    Overridden,
     Problem,
     SubmitCommand,
     Submitter,
@@ -34,6 +39,7 @@ _LETTERS = {"$JOB_ID": "%A", "$TASK_ID": "%a", "$JOB_NAME": "%x", "$USER": "%u",
 _NOT_IN_A_PATH = r"""['"#,:$\\]"""
 """A directive drops quotes and ends at #. The other characters are qsub's own syntax."""
 _KEYWORDS = ("none", "all", "template")
+_ALTERABLE = {"-N", "-q", "-P", "-pe", "-hold_jid"}
 _SPREADING = ("$round_robin", "$fill_up")
 
 
@@ -51,10 +57,12 @@ class GridEngineSubmitter(Submitter):
         "-t": "array",
         "-tc": "throttle",
         "-S": "shell",
+        "-hold_jid": "dependency",
     }
     labels: ClassVar = {"partition": "Queue", "account": "Project"}
     constraint_hint = "Resources of the site, as in arch=lx-amd64,ib=true"
     by_features = attaches_values = False
+    takes_arguments = True
 
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
@@ -78,9 +86,9 @@ class GridEngineSubmitter(Submitter):
             yield "extra", "Grid Engine drops quotes from a directive, and ends it at #"
         if job.spec.gpu_type:
             yield "gpus", "Grid Engine knows no types of GPU; name the resource as a constraint"
-        if job.after[0] not in ("", "afterany"):
+        if job.after.conditions not in ([], ["afterany"]):
             yield "dependency", "Grid Engine starts a job however the other ends; give only the id"
-        if any(ref.tasks for ref in job.after[1]):
+        if any(ref.tasks for ref in job.after.refs):
             yield "dependency", "Grid Engine waits for whole arrays, not for tasks"
         if job.indexes[:1] == (0,):
             yield "array", "Grid Engine counts tasks from 1"
@@ -92,6 +100,37 @@ class GridEngineSubmitter(Submitter):
                 yield "nodes", f"{message} on each of {job.spec.node_count} nodes"
             else:
                 yield "cores" if job.cores else "tasks", message
+
+    def overridden(self, job: JobRequest, script: str, variables: Mapping[str, str]) -> Overridden:
+        if job.script:
+            job = with_slots_kept(self._cell, job, list(self.script_options(script)))
+        return Overridden(job, script)
+
+    def component(self, options: Sequence[Option]) -> Component:
+        return component(self._cell, options)
+
+    def alteration(
+        self, ids: Sequence[str], before: JobRequest, after: JobRequest
+    ) -> list[Command] | None:
+        """qalter replaces the whole list of resources, so it gets those that stay as well."""
+        options = self.command_line_options(after)
+        if after.dependency:
+            options.append(
+                ("-hold_jid", ",".join(ref.number for ref in after.after.refs) or "NONE")
+            )
+        old, new = qsub.last_values(before.extra_options), qsub.last_values(options)
+        changed = {
+            flag for flag in (old.keys() | new.keys()) - {"-l"} if old.get(flag) != new.get(flag)
+        }
+        if not changed <= _ALTERABLE & new.keys():
+            return None
+        altered = [option for option in qsub.one_by_one(options) if option[0] in changed]
+        if (resources := qsub.resources(options)) != qsub.resources(before.extra_options):
+            altered.append(qsub.resource_option(resources.items()))
+        if after.throttle != before.throttle:
+            altered.append(("-tc", str(after.throttle)))
+        number = Ref.of(ids[0]).number
+        return [Command(("qalter", *words_of(altered), number))] if altered else []
 
     def options(self, job: JobRequest) -> list[Option]:
         options = given(N=job.name, q=job.partition, P=job.account, ar=job.reservation)
@@ -156,16 +195,20 @@ class GridEngineSubmitter(Submitter):
                 more += given(S=interpreter(script)[0])
             if "directory" not in declared:
                 more.append(("-cwd",))
-        after = ",".join(ref.number for ref in job.after[1])
+        after = ",".join(ref.number for ref in job.after.refs)
         more += given(a=in_utc(begin, POSIX_TIME) if begin else "", hold_jid=after)
         argv = ("qsub", "-terse", *words_of([*options, *more]), "-ac", f"{MARK_KEY}=MARK")
+        if job.arguments:
+            argv += ("--", *job.script_arguments)
         env = IN_UTC if begin else {}
         return Command(argv, env=env, stdin=script, cwd=job.directory)
 
     async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Response:
         """Puts the mark into the job's context, which only adds to what the user puts there."""
         command = submit_command.command
-        marked = replace(command, argv=(*command.argv[:-1], f"{MARK_KEY}={mark}"))
+        argv = list(command.argv)
+        argv[argv.index(f"{MARK_KEY}=MARK")] = f"{MARK_KEY}={mark}"
+        marked = replace(command, argv=tuple(argv))
         return await super().send(run, submit_command._replace(command=marked), mark)
 
     def log_paths(self, job: JobRequest, declared: Mapping[str, str]) -> LogPaths:
@@ -180,5 +223,5 @@ class GridEngineSubmitter(Submitter):
 def log_paths(output: str, error: str, join: str) -> LogPaths:
     """Converts qsub's paths. An empty one means the job's folder, and the log's usual name."""
     both = [from_native(re.sub(r"^.*:", "", path), _LETTERS) or "." for path in (output, error)]
-    both = [re.sub(r"^\$HOME", "~", path) for path in both]
+    both = [re.sub(r"^(\$HOME|~)(/|$)", "~/", path) for path in both]
     return LogPaths(both[0], "" if join.lower().startswith("y") else both[1])

@@ -17,13 +17,16 @@ from cluster_tui.model.user_queries import (
     IsSubmittedJob,
     JobHistory,
     JobLogPaths,
+    JobOrigin,
+    JobSettings,
+    KeptRequest,
     QueuedJobs,
 )
 from cluster_tui.schedulers import common, numbers
 from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.common import POSIX_ENV, POSIX_PROGRAMS
 from cluster_tui.schedulers.documents import read_xml
-from cluster_tui.schedulers.gridengine import values
+from cluster_tui.schedulers.gridengine import origin, values
 from cluster_tui.schedulers.gridengine.assembly import consumables
 from cluster_tui.schedulers.gridengine.jobs import parse_jobs
 from cluster_tui.schedulers.gridengine.submitter import MARK_KEY, log_paths
@@ -34,6 +37,7 @@ from cluster_tui.schedulers.tracker import Tracker, chunks
 
 # Two or more spaces follow a key, or only one if the key fills its column.
 _FIELD = re.compile(r"^(\w[\w -]*?):? {2,}(.*?) *$|^(\w+) (.*?) *$", re.MULTILINE)
+_RECORD_START = re.compile(r"^={10,}$", re.MULTILINE)
 _USUAL_FLUSH_TIME, _SLACK = 15, 10
 _OVER_A_LIMIT, _SIGNALLED, _KILLED = 37, 100, 137
 
@@ -58,9 +62,7 @@ class GridEngineTracker(Tracker):
     @answers(IsSubmittedJob)
     async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
         """Looks for the mark in the queue. Accounting does not keep it."""
-        command = Command(("qstat", "-j", query.job.number), env=POSIX_ENV, lenient=True)
-        fields = _fields("".join(await connection.run(command)))
-        if "job_number" not in fields:
+        if not (fields := await _shown(connection, query.job)):
             return None
         return f"{MARK_KEY}={query.sent.mark}" in fields.get("context", "")
 
@@ -80,13 +82,33 @@ class GridEngineTracker(Tracker):
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
         """Reads the paths from the queue. Accounting does not keep them."""
-        if not query.job.active:
+        if not (query.job.active and (fields := await _shown(connection, query.job))):
             return None
-        command = Command(("qstat", "-j", query.job.number), env=POSIX_ENV)
-        fields = _fields("".join(await connection.run(command)))
         keys = ("stdout_path_list", "stderr_path_list", "merge")
         paths = log_paths(*(fields.get(key, "") for key in keys))
         return paths.under(fields.get("cwd") or fields.get("sge_o_home", "~"))
+
+    @answers(JobSettings)
+    async def settings(
+        self, query: JobSettings, connection: Connection
+    ) -> Mapping[str, str] | None:
+        fields = await _shown(connection, query.job)
+        return origin.settings_of(fields) if fields else None
+
+    @answers(JobOrigin)
+    async def origin(self, query: JobOrigin, connection: Connection) -> KeptRequest | None:
+        if fields := await _shown(connection, query.job):
+            return origin.of_queued(fields)
+        command = Command(("qacct", "-j", query.job.number), env=POSIX_ENV, lenient=True)
+        with suppress(NotInstalledError):
+            latest = _RECORD_START.split("".join(await connection.run(command)))[-1]
+            if "jobnumber" in (fields := _fields(latest)):
+                return origin.of_accounted(fields)
+        return None
+
+    def usual_logs(self, job: Job) -> list[LogPaths]:
+        """A job runs in the home unless it was submitted with -cwd."""
+        return [LogPaths(".", "."), LogPaths("~/", "~/")]
 
     async def _qstat(self, connection: Connection, *options: str) -> list[Job]:
         names = await consumables(connection, self._names)
@@ -117,6 +139,13 @@ class GridEngineTracker(Tracker):
         return [Command((POSIX_PROGRAMS[verb], ",".join(chunk))) for chunk in chunks(ids)]
 
 
+async def _shown(connection: Connection, job: Job) -> dict[str, str]:
+    """Returns the fields of `qstat -j`, or none if the job has left the queue."""
+    command = Command(("qstat", "-j", job.number), env=POSIX_ENV, lenient=True)
+    fields = _fields("".join(await connection.run(command)))
+    return fields if "job_number" in fields else {}
+
+
 def _begun_since(since: int | None) -> tuple[str, ...]:
     return () if since is None else ("-b", in_utc(since - HOUR, "%Y%m%d%H%M"))
 
@@ -137,7 +166,7 @@ def parse_accounting(reply: Reply, names: Consumables) -> list[Job]:
 
 
 def _accounted_jobs(text: str, names: Consumables) -> Iterator[Job]:
-    for fields in map(_fields, re.split(r"^={10,}$", text, flags=re.MULTILINE)):
+    for fields in map(_fields, _RECORD_START.split(text)):
         if fields.get("pe_taskid", "NONE") == "NONE":  # others are a parallel job's processes
             with suppress(*BAD_RECORD):
                 yield _accounted_job(fields, names)

@@ -49,5 +49,8 @@ class OarFiles:
     async def folder(self, path: str) -> Folder:
         return Folder.UNKNOWN
 
+    async def names(self, folder: str) -> list[str]:
+        return []
+
     async def places(self) -> tuple[str, str]:
         return "~", "~"

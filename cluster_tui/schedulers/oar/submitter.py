@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
+from cluster_tui.batch.effective import Component
 from cluster_tui.batch.paths import LogPaths, filled, from_native, letters_of
 from cluster_tui.batch.request import JobRequest
+from cluster_tui.batch.size import Size
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.snapshot import Snapshot
@@ -15,11 +17,13 @@ from cluster_tui.schedulers.answering import Asker
 from cluster_tui.schedulers.oar import web
 from cluster_tui.schedulers.oar.clock import Clock
 from cluster_tui.schedulers.oar.options import JOB_OPTIONS, parse_options
+from cluster_tui.schedulers.oar.requested import component, merged, with_size_kept
 from cluster_tui.schedulers.oar.scripts import Scripts, launcher
 from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
     Option,
+    Overridden,
     Problem,
     SubmitCommand,
     Submitter,
@@ -33,7 +37,6 @@ _WARNING_SECONDS = 60
 _USUAL_QUEUES = {"default", "besteffort", "production", "abaca", "testing"}
 _DIRECTIVE = re.compile(r"#OAR\s+(--[\w-]+|-\w)[\s=]*(.*?)\s*")
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./% -]*")
-_BEFORE_WALLTIME = re.compile(r",?(?=walltime=)|$")
 _EVENTS = {"begin": "RUNNING", "end": "END", "fail": "ERROR"}
 _LETTERS = {"%jobid%": "%j", "%jobname%": "%x"}
 _TASKS = "--tasks"  # our own option for the indexes, since OAR's arrays count from 1
@@ -55,6 +58,7 @@ class OarSubmitter(Submitter):
     labels: ClassVar = {"partition": "Cluster", "qos": "Queue", "account": "Project"}
     constraint_hint = "SQL on the nodes' properties, as in memnode > 100000"
     by_features = False
+    hold_option = ("--hold",)
 
     def __init__(
         self, interface: web.Web, clock: Clock, scripts: Scripts, snapshot: Snapshot
@@ -86,9 +90,9 @@ class OarSubmitter(Submitter):
                 yield field, "for your own script, OAR takes A-Z, 0-9, _ . / - and %j only"
         if job.throttle:
             yield "array", "OAR cannot limit how many tasks run at once"
-        if job.after[0] not in ("", "afterany"):
+        if job.after.conditions not in ([], ["afterany"]):
             yield "dependency", "OAR takes no condition; give only the id"
-        if any(ref.array for ref in job.after[1]):
+        if any(ref.array for ref in job.after.refs):
             yield "dependency", "on OAR each task is a job; name their ids"
         if job.dependency and len(job.indexes) > 1:
             yield "dependency", "OAR would drop it from an array, and start the tasks at once"
@@ -103,12 +107,23 @@ class OarSubmitter(Submitter):
         except InputError as error:
             yield "extra", str(error)
 
-    async def doubts(self, asker: Asker, job: JobRequest) -> list[Problem]:
-        most = job.spec.gpus * self._cores_per_gpu
-        if job.spec.cores_per_node > most > 0 and not job.exclusive:
+    async def refusals(
+        self, asker: Asker, snapshot: Snapshot, component: Component
+    ) -> list[Problem]:
+        size = component.size or Size()
+        most = size.gpus_per_node * self._cores_per_gpu
+        if size.cores(1) > most > 0 and not size.exclusive:
             message = f"On OAR cores come with their GPU: it would get {most} at most."
-            return [("cores" if job.cores else "tasks", message)]
+            return [("cores" if size.cores_per_task else "tasks", message)]
         return []
+
+    def overridden(self, job: JobRequest, script: str, variables: Mapping[str, str]) -> Overridden:
+        if job.script:
+            job = with_size_kept(job, list(self.script_options(script)))
+        return Overridden(job, script)
+
+    def component(self, options: Sequence[Option]) -> Component:
+        return component(options)
 
     def options(self, job: JobRequest) -> list[Option]:
         paths = ("/dev/null", "") if self.redirects(job) else (job.output, job.error)
@@ -164,9 +179,9 @@ class OarSubmitter(Submitter):
         return [("--array", str(len(tasks)))]
 
     def submit_commands(
-        self, job: JobRequest, script: str, tasks: Sequence[int]
+        self, job: JobRequest, script: str, tasks: Sequence[int], once: Sequence[Option] = ()
     ) -> list[SubmitCommand]:
-        options = [*self.options(job), *job.extra_options] if job.script else []
+        options = [*self.command_line_options(job), *once]
         if tasks:
             options += [*self.array_options(tasks, 0), (_TASKS, " ".join(map(str, tasks)))]
         return [SubmitCommand(self.command(job, options, script), tuple(tasks), script)]
@@ -180,12 +195,12 @@ class OarSubmitter(Submitter):
         body: dict[str, Any] = in_script | requested
         if "resource" in in_script and "resource" in requested:
             body["resource"] = [
-                _merged(resource, requested["resource"][0]) for resource in in_script["resource"]
+                merged(resource, requested["resource"][0]) for resource in in_script["resource"]
             ]
         if begin := job.spec.start:
             body["reservation"] = self._clock.spell(begin)
         if job.dependency:
-            body["anterior"] = [ref.number for ref in job.after[1]]
+            body["anterior"] = [ref.number for ref in job.after.refs]
         tasks = next((option[1].split() for option in options if option[0] == _TASKS), [])
         return self._web.post(body, launcher(interpreter(script), _SCRIPT, tasks))
 
@@ -219,10 +234,3 @@ class OarSubmitter(Submitter):
 
 def _is_plain(path: str) -> bool:
     return bool(_PLAIN_PATH.fullmatch(path)) and letters_of(path) <= {"j"} and "%%" not in path
-
-
-def _merged(in_script: str, requested: str) -> str:
-    """Overrides the script's resources and its walltime, each only if the request has one."""
-    script_nodes, script_walltime = _BEFORE_WALLTIME.split(in_script, maxsplit=1)
-    nodes, walltime = _BEFORE_WALLTIME.split(requested, maxsplit=1)
-    return ",".join(filter(None, [nodes or script_nodes, walltime or script_walltime]))

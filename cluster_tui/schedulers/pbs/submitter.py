@@ -5,17 +5,21 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
+from cluster_tui.batch.effective import Component
 from cluster_tui.batch.paths import LogPaths, filled, from_native, letters_of
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.command import Command
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.units import MIB, clock_duration
+from cluster_tui.schedulers import qsub
 from cluster_tui.schedulers.common import POSIX_TIME
 from cluster_tui.schedulers.numbers import IN_UTC, in_utc
+from cluster_tui.schedulers.pbs.options import component, with_chunks_kept
 from cluster_tui.schedulers.pbs.phrases import QSUB
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
     Option,
+    Overridden,
     Problem,
     Submitter,
     forbidden,
@@ -65,6 +69,33 @@ class _PbsSubmitter(Submitter):
                 if rest := letters_of(getattr(job, field)) - {"x", "u", *self.placeholders}:
                     yield field, f"PBS cannot fill in %{min(rest)} for a script of your own"
 
+    def overridden(self, job: JobRequest, script: str, variables: Mapping[str, str]) -> Overridden:
+        if job.script:
+            job = with_chunks_kept(job, list(self.script_options(script)))
+        return Overridden(job, script)
+
+    def component(self, options: Sequence[Option]) -> Component:
+        return component(options)
+
+    def alteration(
+        self, ids: Sequence[str], before: JobRequest, after: JobRequest
+    ) -> list[Command] | None:
+        """qalter only adds to a dependency, and cannot take a resource away."""
+        options = self.command_line_options(after)
+        old, new = qsub.last_values(before.extra_options), qsub.last_values(options)
+        changed = {
+            flag for flag in (old.keys() | new.keys()) - {"-l"} if old.get(flag) != new.get(flag)
+        }
+        had, has = qsub.resources(before.extra_options), qsub.resources(options)
+        if after.dependency or after.array != before.array or had.keys() - has.keys():
+            return None
+        if not changed <= {"-N", "-A", "-q"} or (before.array and "[]" not in ids[0]):
+            return None
+        altered = [(flag, new[flag]) for flag in sorted(changed - {"-q"})]
+        altered += (("-l", f"{name}={has[name]}") for name in has if has[name] != had.get(name))
+        commands = [Command(("qalter", *words_of(altered), *ids))] if altered else []
+        return [*commands, Command(("qmove", new["-q"], *ids))] if "-q" in changed else commands
+
     def options(self, job: JobRequest) -> list[Option]:
         if job.script:
             output = filled(job.output, self.placeholders)
@@ -92,9 +123,9 @@ class _PbsSubmitter(Submitter):
         return Command(argv, env=env, stdin=script, cwd=job.directory)
 
     def dependency(self, job: JobRequest) -> str:
-        if not job.dependency:
+        if not job.after.refs:
             return ""
-        return f"depend={':'.join([job.after[0], *_dependency_ids(job)])}"
+        return f"depend={':'.join([*job.after.conditions, *_dependency_ids(job)])}"
 
     def log_paths(self, job: JobRequest, declared: Mapping[str, str]) -> LogPaths:
         def path(field: str) -> str:
@@ -109,7 +140,7 @@ class _PbsSubmitter(Submitter):
 
 
 def _dependency_ids(job: JobRequest) -> Iterator[str]:
-    for number, tasks, array, server, _ in job.after[1]:
+    for number, tasks, array, server, _ in job.after.refs:
         indexes = [f"[{task}]" for task in tasks]
         if not indexes:
             indexes = ["[]" if array else ""]
@@ -232,9 +263,9 @@ class TorqueSubmitter(_PbsSubmitter):
         return given(t=listed)
 
     def dependency(self, job: JobRequest) -> str:
-        if not job.dependency:
+        if not job.after.refs:
             return ""
-        condition, parts = job.after[0], []
+        condition, parts = job.after.conditions[0], []
         for job_id in _dependency_ids(job):
             keyword = f"{condition}array" if "[]" in job_id else condition
             parts.append(f"{keyword}:{job_id}")

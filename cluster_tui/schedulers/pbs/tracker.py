@@ -1,6 +1,7 @@
 """Following jobs through qstat. Finished ones are known only while the server keeps them."""
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC
@@ -15,9 +16,12 @@ from cluster_tui.model.user_queries import (
     IsSubmittedJob,
     JobHistory,
     JobLogPaths,
+    JobOrigin,
+    JobSettings,
+    KeptRequest,
     QueuedJobs,
 )
-from cluster_tui.schedulers import common
+from cluster_tui.schedulers import common, qsub
 from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.common import POSIX_ENV, POSIX_PROGRAMS
 from cluster_tui.schedulers.parsing import run_and_parse
@@ -33,6 +37,7 @@ _GONE = re.compile(rf"Unknown Job Id|Job has finished|{_NO_HISTORY}", re.IGNOREC
 _COMPLAINT = re.compile(r"^(?:qstat:|qselect:|Connection refused|PBS is not).*", re.MULTILINE)
 _WORKDIR = re.compile(r"PBS_O_WORKDIR=((?:\\.|[^,\n\\])*)")
 _ARGUMENTS = re.compile(r"^ +(?:Submit_arguments|submit_args) = (.*)", re.MULTILINE)
+_SETTINGS = {"Job_Name": "-N", "queue": "-q", "Account_Name": "-A"}
 _DELETED = "91"  # a substate
 _MOST_IN_HISTORY = 200
 
@@ -62,13 +67,8 @@ class PbsTracker(Tracker):
     @answers(IsSubmittedJob)
     async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
         """Compares qsub's arguments and folder. Ours name no script, which comes on stdin."""
-        job, sent, run = query.job, query.sent, connection.run
-        argv = ("qstat", "-f", *self._history_flags(connection), job.array_id or job.id)
-        text = "".join(await run(Command(argv, env=POSIX_ENV, lenient=True))).replace("\n\t", "")
-        if _NO_HISTORY in _check(text) and self._history_flags(connection):
-            connection.cache["no history"] = True
-            return await self.recognises(query, connection)
-        if "Job Id:" not in text:
+        sent, run = query.sent, connection.run
+        if not (text := await self._in_full(connection, query.job)):
             return None
         directory, arguments = _WORKDIR.search(text), _ARGUMENTS.search(text)
         if directory and not await is_same_folder(run, _unescaped(directory[1]), sent.directory):
@@ -79,6 +79,45 @@ class PbsTracker(Tracker):
             _without_quoting("".join(sent.arguments)),
         )
         return not theirs or bool(ours and theirs.endswith(ours))
+
+    async def _in_full(self, connection: Connection, job: Job) -> str:
+        """Returns the job's record with its environment, or nothing if the server has none."""
+        argv = ("qstat", "-f", *self._history_flags(connection), job.array_id or job.id)
+        reply = await connection.run(Command(argv, env=POSIX_ENV, lenient=True))
+        text = "".join(reply).replace("\n\t", "")
+        if _NO_HISTORY in _check(text) and self._history_flags(connection):
+            connection.cache["no history"] = True
+            return await self._in_full(connection, job)
+        return text if "Job Id:" in text else ""
+
+    @answers(JobSettings)
+    async def settings(
+        self, query: JobSettings, connection: Connection
+    ) -> Mapping[str, str] | None:
+        if not (records := await self._records(connection, [query.job.array_id or query.job.id])):
+            return None
+        fields = records[0].attributes
+        words = [
+            word for key, flag in _SETTINGS.items() if key in fields for word in (flag, fields[key])
+        ]
+        # With `select`, the server adds totals of its own, which no request may repeat.
+        names = ("select", "place") if "Resource_List.select" in fields else ("nodes", "mem")
+        for name in (*names, "walltime"):
+            if value := fields.get(f"Resource_List.{name}"):
+                words += ["-l", f"{name}={value}"]
+        return {"extra": shlex.join(words)}
+
+    @answers(JobOrigin)
+    async def origin(self, query: JobOrigin, connection: Connection) -> KeptRequest | None:
+        text = await self._in_full(connection, query.job)
+        directory, arguments = _WORKDIR.search(text), _ARGUMENTS.search(text)
+        if not (directory and arguments):
+            return None
+        try:
+            words = shlex.split(arguments[1])
+        except ValueError:  # a lone quote in a value
+            words = arguments[1].split()
+        return qsub.kept_request(words, _unescaped(directory[1]), _arity)
 
     @answers(JobHistory)
     async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
@@ -132,6 +171,11 @@ class PbsTracker(Tracker):
                 return await self._records(connection, ids)
             records += listed
         return records
+
+
+def _arity(flag: str) -> int:
+    is_attached = len(flag) > 2
+    return 0 if is_attached or flag[1] in "fGhInVXxz" else 1
 
 
 async def _select(run: Runner, *options: str) -> list[str]:

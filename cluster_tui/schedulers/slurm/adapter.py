@@ -31,7 +31,7 @@ from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.schedulers.slurm import nodes, show_job, site, squeue, values
 from cluster_tui.schedulers.slurm.identity import ask_identity
-from cluster_tui.schedulers.slurm.qos import QosTimeLimits, parse_time_limits
+from cluster_tui.schedulers.slurm.qos import FIELDS, Qos, QosLimits, parse_qos
 from cluster_tui.schedulers.slurm.reserver import SlurmReserver
 from cluster_tui.schedulers.tracker import Tracker
 
@@ -97,20 +97,18 @@ class Slurm(Scheduler):
     async def identity(self, query: SchedulerIdentity, connection: Connection) -> Identity:
         return await ask_identity(connection.run, await _about(connection), query.user)
 
-    @answers(QosTimeLimits)
-    async def qos_time_limits(
-        self, query: QosTimeLimits, connection: Connection
-    ) -> Mapping[str, int | None]:
-        command = Command(("sacctmgr", "-nP", "show", "qos", "format=name,maxwall"))
+    @answers(QosLimits)
+    async def qos_limits(self, query: QosLimits, connection: Connection) -> Mapping[str, Qos]:
+        command = Command(("sacctmgr", "-nP", "show", "qos", f"format={FIELDS}"))
         try:
-            return await run_and_parse(connection.run, command, parse_time_limits)
+            return await run_and_parse(connection.run, command, parse_qos)
         except SchedulerError:  # a site may have no accounting
             return {}
 
     async def submitter(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
         from cluster_tui.schedulers.slurm.submitter import SlurmSubmitter
 
-        return SlurmSubmitter()
+        return SlurmSubmitter(values.release(snapshot.about.version), zone)
 
     async def reserver(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
         return SlurmReserver()

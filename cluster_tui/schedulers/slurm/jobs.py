@@ -69,10 +69,13 @@ class JobFields(NamedTuple):
 
 
 @lru_cache(maxsize=1_024)
-def state_and_wait(native_state: str, reason: str) -> tuple[JobState, Wait | None]:
+def state_and_wait(
+    native_state: str, reason: str, *, in_several_partitions: bool = False
+) -> tuple[JobState, Wait | None]:
     if (state := _STATES.get(native_state, JobState.UNKNOWN)) is not JobState.PENDING:
         return state, None
-    return state, explain(native_state if native_state in _HELD_STATES else reason)
+    reason = native_state if native_state in _HELD_STATES else reason
+    return state, explain(reason, in_several_partitions=in_several_partitions)
 
 
 def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
@@ -80,7 +83,9 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
     array_id, _, tasks = job_id.partition("_")
     native_state = values.word(fields.state)
     reason = values.word(fields.reason)
-    state, wait = state_and_wait(native_state, reason)
+    state, wait = state_and_wait(
+        native_state, reason, in_several_partitions="," in fields.partition
+    )
     node_count = _minimum(fields.node_count)
     gpus = job_gpus(
         fields.tres,

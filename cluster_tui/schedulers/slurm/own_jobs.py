@@ -1,17 +1,21 @@
 """The user's own jobs, one for each task, from the replies of squeue and sacct."""
 
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from math import inf
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import BAD_RECORD
+from cluster_tui.model.indexes import MOST_TASKS
 from cluster_tui.model.job import FINISHED, Job, JobState, Outcome, Outlook, Use, Wait
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.tasks import by_number
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import DAY
+from cluster_tui.schedulers.numbers import task_count
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.gres import job_gpus, parse_tres
 from cluster_tui.schedulers.slurm.jobs import state_and_wait
@@ -21,7 +25,7 @@ from cluster_tui.schedulers.tracker import exit_code
 _NARROW_FIELDS = "JobArrayID JobID State exit_code SubmitTime StartTime EndTime NumCPUs RestartCnt"
 _NARROW, _WIDE = 24, 100
 QUEUE_FORMAT = "".join(f"{name}:{_NARROW}," for name in _NARROW_FIELDS.split()) + (
-    f"UserName:{_WIDE},Reason:{_WIDE},Name:200"
+    f"UserName:{_WIDE},Reason:{_WIDE},Partition:{_WIDE},Name:200"
 )
 SACCT_FIELDS = (
     *("JobID", "JobIDRaw", "State", "ExitCode", "Submit", "Start", "End", "AllocCPUS", "TotalCPU"),
@@ -35,6 +39,7 @@ ELSEWHERE = Wait(
 _WITH_A_CODE = (JobState.COMPLETED, JobState.FAILED)
 _NEVER_LAUNCHED = "1"  # the controller's own code, which reads as a SIGHUP
 _NO_LOG = 53  # the low bits of slurmd's error number, which read as a signal
+_SKEW = 30  # seconds by which the cluster's clock may be ahead; a time limit is at least 60
 _RUNS_AGAIN = ("REQUEUED", "RESIZING", "NODE_FAIL", "PREEMPTED", "REVOKED")
 
 
@@ -50,8 +55,11 @@ def _queued_job(line: str) -> Job:
     edge = _NARROW * len(_NARROW_FIELDS.split())
     job_id, raw_id, native, status, submit, start, end, cores, restarts = line[:edge].split()
     rest = line[edge:]
-    user, reason, name = rest[:_WIDE], rest[_WIDE : 2 * _WIDE], rest[2 * _WIDE :]
-    state, wait = _state(native, values.word(reason.strip()))
+    user, reason, partitions = (rest[n * _WIDE : (n + 1) * _WIDE] for n in range(3))
+    name, is_requeued = rest[3 * _WIDE :], restarts.isdecimal() and int(restarts) > 0
+    if native == "COMPLETING" and is_requeued and (values.moment(end) or inf) > time.time() + _SKEW:
+        native = "PENDING"  # its last run is being cleaned up, and the end is that of its next
+    state, wait = _state(native, values.word(reason.strip()), partitions)
     # A revoked job's times fall together once the sibling has reported its end.
     has_ended = state in FINISHED or (wait is ELSEWHERE and start == end)
     job = Job.sparse(
@@ -67,7 +75,7 @@ def _queued_job(line: str) -> Job:
         outcome=_outcome(native, status, state),
         wait=wait,
         raw_id=raw_id,
-        requeued=restarts.isdecimal() and int(restarts) > 0,
+        requeued=is_requeued,
     )
     return _without_nodes(job) if reason.strip() == "BadConstraints" else job
 
@@ -171,14 +179,22 @@ def _outcome(native: str, status: str, state: JobState) -> Outcome | None:
     return outcome if state in FINISHED else None
 
 
-def _state(native: str, reason: str) -> tuple[JobState, Wait | None]:
-    return (JobState.PENDING, ELSEWHERE) if native == "REVOKED" else state_and_wait(native, reason)
+def _state(native: str, reason: str, partitions: str = "") -> tuple[JobState, Wait | None]:
+    if native == "REVOKED":
+        return JobState.PENDING, ELSEWHERE
+    return state_and_wait(native, reason, in_several_partitions="," in partitions)
 
 
 def _tasks(job: Job) -> Iterator[Job]:
     """Yields each task of an array's record, or else the job itself."""
     if not re.fullmatch(r"\d+(\+\d+|_\d+|_\[[\d,:%-]+\])?", job.id):
         raise ValueError(job.id)
+    number, _, listed = job.id.partition("_[")
+    if listed and (count := task_count(listed.rstrip("]").partition("%")[0])) > MOST_TASKS:
+        # The queue lists waiting tasks one by one. So many that never ran stay one record.
+        if not job.active:
+            yield job._replace(id=f"{number}_[]", array_id=number, tasks=count)
+        return
     number, tasks, *_ = Ref.of(job.id)
     for task in tasks:
         yield job._replace(id=f"{number}_{task}", array_id=number, task=task)

@@ -49,7 +49,7 @@ _REASONS = {
     "JobHeldAdmin": Wait(
         _HELD, "held by admin", "An administrator put it on hold; only they can release it."
     ),
-    "JobHoldMaxRequeue|launch.failed|job requeued in held|REQUEUE_HOLD|SPECIAL_EXIT": Wait(
+    "JobHoldMaxRequeue|launch.failed|.*requeued.(in.)?held|REQUEUE_HOLD|SPECIAL_EXIT": Wait(
         _HELD, "held on requeue", "It was put back in the queue on hold, and must be released."
     ),
     "ReservationDeleted|Reservation .* was deleted|RESV_DEL_HOLD": Wait(
@@ -67,20 +67,28 @@ _REASONS = {
         "It asks for more time than its partition allows. Shorten it, or change partition.",
     ),
     "PartitionNodeLimit": Wait(
-        _NEVER,
+        Outlook.UNKNOWN,  # it passes if nodes that are down come back
         "node limit",
         "It asks for more, or fewer, nodes than its partition allows or has in service.",
     ),
-    "PartitionConfig|BadConstraints|Constraints|MaxMemPerLimit": Wait(
+    "Constraints": Wait(
+        _DEFERRED, "no fit for now", "No nodes with the features that it asks for can be had now."
+    ),
+    "PartitionConfig|BadConstraints|MaxMemPerLimit": Wait(
         _NEVER,
         "no fit",
-        "Its partition cannot supply the cores, memory, GPUs or features that it asks for.",
+        "Its partition cannot supply the time, nodes, memory, GPUs or features that it asks for.",
     ),
     "Partition(Down|Inactive)": Wait(
         _DEFERRED, "partition closed", "Its partition starts no jobs until it is opened again."
     ),
-    "InvalidAccount|AccountNotAllowed|Job's account not permitted": Wait(
-        _NEVER, "account", "Its account is unknown, or may not use this partition."
+    "InvalidAccount": Wait(
+        Outlook.UNKNOWN,  # without accounting, some releases say so of any job for a while
+        "account",
+        "Its account is not known to the scheduler, or not yet.",
+    ),
+    "AccountNotAllowed|Job's account not permitted": Wait(
+        _NEVER, "account", "Its account may not use this partition."
     ),
     "InvalidQOS|QOSNotAllowed|Job's QOS not permitted": Wait(
         _NEVER, "wrong QOS", "Its QOS is unknown, or not allowed here."
@@ -96,6 +104,7 @@ _REASONS = {
         _DEFERRED, "usage limit", "A limit of its account or QOS has been reached."
     ),
 }
+_OF_THE_JOB = re.compile("Dependency|Reservation|DeadLine|InvalidQOS")
 # Some two hundred more are spelt from parts: QOS + Max + Cpu + PerUser + Limit.
 _LIMIT = re.compile(
     r"(QOS|Assoc)?(Grp|Max|Min)([A-Za-z]+?)(RunMin(?:ute)?s|Minutes)?"
@@ -121,7 +130,16 @@ _RESOURCES = {
 
 
 @lru_cache(maxsize=1_024)
-def explain(reason: str) -> Wait:
+def explain(reason: str, *, in_several_partitions: bool = False) -> Wait:
+    """A job in several partitions has the reason of just one, and may start in another."""
+    wait = _explain(reason)
+    if in_several_partitions and wait.outlook is _NEVER and not _OF_THE_JOB.match(reason):
+        words = f"{wait.explanation} That may hold for only one of its partitions."
+        return Wait(Outlook.UNKNOWN, wait.summary, words)
+    return wait
+
+
+def _explain(reason: str) -> Wait:
     if (parts := _LIMIT.fullmatch(reason)) and parts[3].lower() in _RESOURCES:
         return _explain_limit(*parts.groups())
     for start, wait in _REASONS.items():

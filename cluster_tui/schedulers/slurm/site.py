@@ -1,7 +1,7 @@
 """What changes seldom: `scontrol show partition`, `reservation` and `config`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from cluster_tui.model.about import About
 from cluster_tui.model.cluster_queries import POLL
@@ -17,7 +17,11 @@ from cluster_tui.schedulers.parsing import parse_each
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.records import pairs, records
 
-_SETTING = re.compile(r"(ClusterName|PrivateData|SLURM_VERSION|MaxArraySize|DefMemPer\w+)\s*=(.*)")
+_SETTING = re.compile(
+    r"(ClusterName|PrivateData|SLURM_VERSION|MaxArraySize|DefMemPer\w+|AccountingStorageEnforce"
+    r"|JobSubmitPlugins|CliFilterPlugins)\s*=(.*)"
+)
+_PLUGINS_THAT_CHANGE_NOTHING = {"none", "log", "logging", "syslog", "throttle", "require_timelimit"}
 _RESERVED_CORES = re.compile(r"NodeName=(\S+) CoreIDs=([\d,-]+)")
 _REPEATS = {
     "HOURLY": ("hourly", "FREQ=HOURLY"),
@@ -44,7 +48,9 @@ _RESERVATION_ACCESS = {"Users": "users", "Groups": "groups", "Accounts": "accoun
 
 
 def parse_partitions(reply: Reply) -> Parsed[Partition]:
-    return parse_each(records(reply), _partition, "partition")
+    listed = list(records(reply))
+    tiers = [_tier(fields) for fields in map(pairs, listed) if _is_preemptable(fields)]
+    return parse_each(listed, lambda record: _partition(record, tiers), "partition")
 
 
 def parse_reservations(reply: Reply) -> Parsed[Reservation]:
@@ -56,17 +62,36 @@ def parse_config(reply: Reply) -> About:
     if "SLURM_VERSION" not in found:
         raise UnreadableError("not a Slurm configuration: no SLURM_VERSION")
     private = values.words(found.get("PrivateData", "").lower())
+    plugins = values.words(
+        f"{found.get('JobSubmitPlugins', '')},{found.get('CliFilterPlugins', '')}"
+    )
     return About(
         name=values.word(found.get("ClusterName", "")),
         version=values.word(found["SLURM_VERSION"]),
         hidden=frozenset(query.name for query in POLL if query.name in private),
         default_memory=_default_memory(found),
         array_size=values.limit(found.get("MaxArraySize", "")),
+        enforced=frozenset(values.words(found.get("AccountingStorageEnforce", ""))) - {"none"},
+        rewrites_jobs=any(
+            plugin.rpartition("/")[2] not in _PLUGINS_THAT_CHANGE_NOTHING for plugin in plugins
+        ),
     )
 
 
-def _partition(record: str) -> Partition:
+def _is_preemptable(fields: Mapping[str, str]) -> bool:
+    return fields.get("PreemptMode", "OFF") not in ("OFF", "GANG")
+
+
+def _tier(fields: Mapping[str, str]) -> int:
+    tier = fields.get("PriorityTier", "")
+    return int(tier[:9]) if tier.isdecimal() else 1
+
+
+def _partition(record: str, preemptable_tiers: Sequence[int]) -> Partition:
     fields = pairs(record)
+    preempts = any(tier < _tier(fields) for tier in preemptable_tiers)
+    is_special = "YES" in (fields.get("Hidden"), fields.get("ReqResv"))
+    is_for_some_hosts = fields.get("AllocNodes", "ALL") != "ALL"
     return Partition(
         name=clean(fields["PartitionName"]),
         default=fields.get("Default") == "YES",
@@ -82,6 +107,9 @@ def _partition(record: str) -> Partition:
         max_memory_per_node=_megabytes(fields, "MaxMemPerNode") or None,
         exclusive=fields.get("OverSubscribe") == "EXCLUSIVE",
         default_memory=_default_memory(fields),
+        default_time=values.duration(fields.get("DefaultTime", "")),
+        qos=values.word(fields.get("QoS", "")),
+        only_if_named=is_special or is_for_some_hosts or preempts or _is_preemptable(fields),
     )
 
 

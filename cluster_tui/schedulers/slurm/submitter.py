@@ -1,49 +1,84 @@
 """A request as sbatch takes it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from datetime import tzinfo
 from typing import ClassVar
 
-from cluster_tui.batch.paths import LogPaths
-from cluster_tui.batch.request import JobRequest
+from cluster_tui.batch.dependency import CONDITIONS, Requirement
+from cluster_tui.batch.effective import Component, EffectiveRequest
+from cluster_tui.batch.request import NO_FILE, JobRequest
 from cluster_tui.model.booking import NEW_ID
 from cluster_tui.model.command import Command
-from cluster_tui.model.errors import MissingError
+from cluster_tui.model.errors import FieldError, InputError, MissingError
 from cluster_tui.model.indexes import spell_indexes
+from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import MIB, clock_duration, format_duration
+from cluster_tui.planning.offers import Objection
 from cluster_tui.schedulers.answering import Asker
+from cluster_tui.schedulers.slurm import altering
 from cluster_tui.schedulers.slurm.jobs import SLOT_COMMENT
 from cluster_tui.schedulers.slurm.phrases import SBATCH
-from cluster_tui.schedulers.slurm.qos import QosTimeLimits
+from cluster_tui.schedulers.slurm.qos import Qos, QosLimits
+from cluster_tui.schedulers.slurm.sbatch import layers, replacing, values
+from cluster_tui.schedulers.slurm.sbatch.options import Setting, flag_settings
+from cluster_tui.schedulers.slurm.sbatch.reading import effective_request
+from cluster_tui.schedulers.slurm.sbatch.script import ignored_lines
 from cluster_tui.schedulers.submitter import (
     Option,
+    Overridden,
     Problem,
     Submitter,
     forbidden,
     words_of,
 )
 
-_OVERRIDING_VARIABLES = {
-    "--job-name": "SBATCH_JOB_NAME",
-    "--partition": "SBATCH_PARTITION",
-    "--account": "SBATCH_ACCOUNT",
-    "--qos": "SBATCH_QOS",
-    "--mem": "SBATCH_MEM_PER_",
-    "--gres": "SBATCH_GRES",
-    "--constraint": "SBATCH_CONSTRAINT",
-    "--time": "SBATCH_TIMELIMIT",
-    "--reservation": "SBATCH_RESERVATION",
-    "--output": "SBATCH_OUTPUT",
+_FIRST_TO_MAKE_FOLDERS = (23, 2)
+_FIELDS = {
+    "job-name": "name",
+    "partition": "partition",
+    "account": "account",
+    "qos": "qos",
+    "nodes": "nodes",
+    "nodelist": "hosts",
+    "ntasks-per-node": "tasks",
+    "cpus-per-task": "cores",
+    "mem": "memory",
+    "gres": "gpus",
+    "constraint": "constraint",
+    "time": "walltime",
+    "reservation": "reservation",
+    "mail-user": "mail",
+    "mail-type": "mail_events",
+    "chdir": "directory",
+    "output": "output",
+    "error": "error",
+    "exclusive": "exclusive",
 }
-"""Each of these environment variables would override the directive beside it."""
-_NEVER_PASSED = ("SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_ERROR")
+"""Maps each option that we write to the field that it comes from."""
+_NATIVE_VALUES: dict[str, tuple[str, Callable[[str], object]]] = {
+    "walltime": ("time", values.walltime),
+    "memory": ("mem", values.memory),
+    "nodes": ("nodes", values.node_range),
+    "output": ("output", str),
+    "error": ("error", str),
+}
+_LEAVE_THE_NODES_OPEN = {"nodes", "nodelist", "nodefile", "ntasks", "gpus"}
+_EXEMPTING_FLAGS = {
+    Objection.WALLTIME: {"PartitionTimeLimit"},
+    Objection.NODE_COUNT: {"PartitionMaxNodes", "PartitionMinNodes"},
+}
 
 
 class SlurmSubmitter(Submitter):
     dialect = "slurm"
     prefix = "#SBATCH"
     phrases = SBATCH
+    conditions = CONDITIONS
+    takes_arguments = takes_sbatch_options = True
+    hold_option = ("--hold",)
     slot_options = (f"--comment={SLOT_COMMENT}",)
     slot_usage = f"srun --jobid={NEW_ID} --overlap --pty bash"
     variables: ClassVar = {
@@ -51,58 +86,127 @@ class SlurmSubmitter(Submitter):
         "A": "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}",
         "a": "$SLURM_ARRAY_TASK_ID",
     }
-    flags: ClassVar = {
-        **dict.fromkeys(("-J", "--job-name"), "name"),
-        **dict.fromkeys(("-o", "--output", "--out"), "output"),
-        **dict.fromkeys(("-e", "--error", "--err"), "error"),
-        **dict.fromkeys(("-D", "--chdir", "--workdir"), "directory"),
-        **dict.fromkeys(("-a", "--array"), "array"),
-        **dict.fromkeys(("-M", "--clusters", "--cluster"), "clusters"),
-    }
+
+    def __init__(self, release: tuple[int, ...] = (), zone: tzinfo | None = None) -> None:
+        """The release is empty if it is not known. Nothing is then held against a job for it."""
+        self._release, self._zone = release, zone
+        self.makes_log_folders = not release or release >= _FIRST_TO_MAKE_FOLDERS
+
+    def native_option(self, field: str, text: str) -> Option:
+        if field in _NATIVE_VALUES and text.isprintable():
+            name, parse = _NATIVE_VALUES[field]
+            with suppress(ValueError):
+                if parse(text) != (0, 0):
+                    return (f"--{name}={text}",)
+        return ()
 
     def problems(self, job: JobRequest) -> Iterator[Problem]:
         yield from forbidden(job, "output error", r"\\", "Slurm would drop the {} and all patterns")
         why = "Slurm would read the {} as part of the output's pattern"
         yield from forbidden(job, "directory", r"[\\%]", why)
 
-    async def doubts(self, asker: Asker, job: JobRequest) -> list[Problem]:
-        limit = None
-        if job.qos:
-            with suppress(MissingError):
-                limit = (await asker.need(QosTimeLimits())).get(job.qos.lower())
-        if limit and job.spec.walltime > limit:
-            message = f"Over the limit: the QOS {job.qos} allows {format_duration(limit)}."
-            return [("walltime", message)]
+    async def refusals(
+        self, asker: Asker, snapshot: Snapshot, component: Component
+    ) -> list[Problem]:
+        """Checks the time limit of a QOS that is named, unless that of a partition overrides it."""
+        if not component.qos or "limits" not in snapshot.about.enforced:
+            return []
+        qos = (await _known_qos(asker)).get(component.qos.lower(), Qos())
+        partitions = map(snapshot.partition_by_name.get, component.partitions)
+        if any(each and each.qos for each in partitions) and "OverPartQOS" not in qos.flags:
+            return []
+        if qos.time_limit and (component.least_walltime or component.walltime) > qos.time_limit:
+            allowed = format_duration(qos.time_limit)
+            return [("walltime", f"Over the limit: the QOS {component.qos} allows {allowed}.")]
         return []
+
+    async def exempts(self, asker: Asker, qos: Iterable[str], objection: Objection) -> bool:
+        if not (flags := _EXEMPTING_FLAGS.get(objection)):
+            return False
+        known = await _known_qos(asker)
+        return any(flags.intersection(known.get(name.lower(), Qos()).flags) for name in qos)
 
     def options(self, job: JobRequest) -> list[Option]:
         spec = job.spec
         gres = f"gpu:{spec.gpu_type}" if spec.gpu_type else "gpu"
-        sets_nodes = job.nodes or job.hosts or not job.script
-        options = {
-            "job-name": job.name,
-            "partition": job.partition,
-            "account": job.account,
-            "qos": job.qos,
+        extra = {setting.name for setting in flag_settings(job.extra_options)}
+        sets_nodes = job.nodes or job.hosts or not (job.script or extra & _LEAVE_THE_NODES_OPEN)
+        special = {
             "nodes": spec.node_count if sets_nodes else None,
-            "nodelist": job.hosts,
-            "ntasks-per-node": job.tasks,
-            "cpus-per-task": job.cores,
             "mem": f"{spec.memory // MIB}M" if job.memory else None,
             "gres": f"{gres}:{spec.gpus}" if spec.gpus else None,
-            "constraint": job.constraint,
             "time": clock_duration(spec.walltime) if job.walltime else None,
-            "reservation": job.reservation,
-            "mail-user": job.mail,
-            "mail-type": ",".join(job.events).upper(),
+            "mail-type": None if "mail-type" in extra else ",".join(job.events).upper(),
             "chdir": None if job.script else job.directory,
-            "output": job.output,
-            "error": job.error,
         }
-        named: list[Option] = [(f"--{key}={value}",) for key, value in options.items() if value]
-        if job.exclusive:
-            named.append(("--exclusive",))
-        return named
+        options = {name: getattr(job, field) for name, field in _FIELDS.items()} | special
+        return [
+            (f"--{name}" if value is True else f"--{name}={value}",)
+            for name, value in options.items()
+            if value
+        ]
+
+    def _flags(self, job: JobRequest) -> list[Setting]:
+        """Returns the settings of the request itself, without our defaults for a command."""
+        return flag_settings(self.command_line_options(job.but(script=NO_FILE)))
+
+    def overlaid(self, earlier: JobRequest, later: JobRequest) -> JobRequest:
+        flags, extra = self._flags(later), flag_settings(earlier.extra_options)
+        from_fields = self._flags(earlier.but(extra=""))
+        names = {flag.name for flag in flags} - {""}
+        asking = later.but(tasks=later.tasks or earlier.tasks)
+        conflicting = replacing.in_conflict(asking, flags, [*from_fields, *extra])
+        gone = {
+            each for each in (*from_fields, *extra) if each in conflicting or each.name in names
+        }
+        cleared = {_FIELDS[setting.name] for setting in from_fields if setting in gone}
+        if later.nodes and len(earlier.spec.hosts) != later.nodes:
+            cleared.add("hosts")
+        if later.dependency:
+            gone.update(setting for setting in extra if setting.name == "dependency")
+        elif "dependency" in names:
+            cleared.add("dependency")
+        merged = earlier.but(**JobRequest().model_dump(include=cleared))
+        merged = merged.but(**later.model_dump(exclude_defaults=True))
+        kept = [setting.option for setting in extra if setting not in gone]
+        return merged.with_options([*kept, *_with_other_gres(later, extra), *later.extra_options])
+
+    def overridden(self, job: JobRequest, script: str, variables: Mapping[str, str]) -> Overridden:
+        flags = self._flags(job)
+        try:
+            replacing.check_flags(flags)
+        except InputError as error:
+            raise FieldError("", str(error)) from None
+        components = layers.below_flags(script, variables, flags)
+        if len(components) > 1:
+            replacing.check_heterogeneous(flags, len(components))
+        earlier = list(dict.fromkeys(setting for each in components for setting in each))
+        conflicting = replacing.in_conflict(job, flags, components[0] if job.script else [])
+        script, options = layers.without(script, conflicting, earlier, flags)
+        options += _with_other_gres(job, earlier)
+        remarks = [f"Your flags replace {setting}." for setting in conflicting]
+        if lines := ignored_lines(script):
+            why = "a directive must start its line, and come before the first command"
+            remarks.append(f"sbatch ignores line {', '.join(map(str, lines[:5]))}: {why}.")
+        job = job.with_options([*options, *job.extra_options]) if options else job
+        return Overridden(job, script, tuple(dict.fromkeys(remarks)))
+
+    def effective(
+        self, job: JobRequest, script: str, variables: Mapping[str, str]
+    ) -> EffectiveRequest:
+        flags = [*flag_settings(self.command_line_options(job)), *self._for_one_submission(job)]
+        below = layers.below_flags(script, variables, self._flags(job))
+        request = effective_request([[*each, *flags] for each in below], self._zone)
+        if job.spec.start is None:
+            return request
+        components = (replace(each, start=job.spec.start) for each in request.components)
+        return replace(request, components=tuple(components))
+
+    def alteration(
+        self, ids: Sequence[str], before: JobRequest, after: JobRequest
+    ) -> list[Command] | None:
+        old, new = ([*self._flags(job), *self._for_one_submission(job)] for job in (before, after))
+        return altering.commands(ids, old, new, self._release)
 
     def directory_option(self, path: str) -> Option:
         return (f"--chdir={path}",)
@@ -116,19 +220,22 @@ class SlurmSubmitter(Submitter):
         if begin := job.spec.start:  # as an epoch: a TZ of ours would be handed on to the job
             argv.append(f"--begin=uts{begin}")
         if job.dependency:
-            condition, refs = job.after
-            ids = []
-            for ref in refs:
-                ids += [f"{ref.number}_{task}" for task in ref.tasks] or [ref.number]
-            argv.append(f"--dependency={':'.join([condition, *ids])}")
-        flags = {option[0].partition("=")[0] for option in self.options(job)}
-        overriding = (name for flag, name in _OVERRIDING_VARIABLES.items() if flag in flags)
-        unset = (*_NEVER_PASSED, *overriding)
+            argv.append(f"--dependency={self._dependency(job)}")
+        if job.arguments:
+            argv += ["/dev/stdin", *job.script_arguments]
+        unset = ("SBATCH_WAIT", "SBATCH_ARRAY_INX", *layers.overridden_variables(self._flags(job)))
         return Command(tuple(argv), unset=unset, stdin=script, cwd=job.directory)
 
-    def log_paths(self, job: JobRequest, declared: Mapping[str, str]) -> LogPaths:
-        usual = "slurm-%A_%a.out" if job.array else "slurm-%j.out"
-        return LogPaths(declared.get("output") or usual, declared.get("error", ""))
+    def _for_one_submission(self, job: JobRequest) -> list[Setting]:
+        array = [Setting("array", job.array)] if job.array else []
+        return [*array, Setting("dependency", self._dependency(job))] if job.dependency else array
+
+    def _dependency(self, job: JobRequest) -> str:
+        def ids(requirement: Requirement) -> list[str]:
+            ref = requirement.ref
+            return [f"{ref.number}_{task}" for task in ref.tasks] or [ref.number]
+
+        return job.after.spelled(ids)
 
     def quote(self, word: str) -> str:
         """Quotes by sbatch's own rules: double quotes, with a backslash before each inner one."""
@@ -136,3 +243,18 @@ class SlurmSubmitter(Submitter):
         if re.search(r"""[\s"'#\\]""", value):
             value = '"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"'
         return flag + equals + value
+
+
+async def _known_qos(asker: Asker) -> Mapping[str, Qos]:
+    with suppress(MissingError):
+        return await asker.need(QosLimits())
+    return {}
+
+
+def _with_other_gres(job: JobRequest, earlier: Sequence[Setting]) -> list[Option]:
+    """Returns a --gres with the job's GPUs and whatever else an earlier one has, if it has any."""
+    if not (job.gpus and (others := replacing.other_gres(earlier))):
+        return []
+    spec = job.spec
+    gpus = [":".join(filter(None, ["gpu", spec.gpu_type, str(spec.gpus)]))] if spec.gpus else []
+    return [(f"--gres={','.join([*others, *gpus])}",)]

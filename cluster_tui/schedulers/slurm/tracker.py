@@ -3,26 +3,39 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from cluster_tui.batch.paths import LogPaths
-from cluster_tui.model.cluster_queries import CONFIGURATION
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import InputError, NotInstalledError, SchedulerError
 from cluster_tui.model.job import Job, Verb
 from cluster_tui.model.job_ids import cluster_of, on_cluster, without_cluster
 from cluster_tui.model.user_queries import (
     AccountedJobs,
+    Dependents,
     IsSubmittedJob,
     JobById,
     JobHistory,
     JobLogPaths,
+    JobOrigin,
+    JobSettings,
+    KeptRequest,
     QueuedJobs,
 )
 from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.slurm import values
+from cluster_tui.schedulers.slurm.clients import (
+    NO_SUCH_JOB,
+    UNSET,
+    batch_script,
+    command_for,
+    polled_cluster,
+    sacct_fields,
+    show_job,
+)
+from cluster_tui.schedulers.slurm.origin import ask_origin, dependency_text, settings_of
 from cluster_tui.schedulers.slurm.own_jobs import (
     ELSEWHERE,
     QUEUE_FORMAT,
@@ -30,14 +43,12 @@ from cluster_tui.schedulers.slurm.own_jobs import (
     parse_accounting,
     parse_own_queue,
 )
-from cluster_tui.schedulers.tracker import Tracker, chunks, is_same_folder
+from cluster_tui.schedulers.tracker import Tracker, chunks, is_same_folder, waits_for
 
-_UNSET = ("SQUEUE_", "SACCT_", "SCONTROL_", "SCANCEL_")
 _SQUEUE = ("squeue", "-a", "-h", "-r", "-t", "all", "-O", QUEUE_FORMAT)
 _NO_ACCOUNTING = re.compile("accounting storage is disabled|accounting_storage/none", re.IGNORECASE)
-_NO_SUCH_JOB = "Invalid job id"
+_STREAMS = ("StdOut", "StdErr")
 _NO_SUCH_CLUSTER = "invalid entry for --cluster"
-_FIELD = re.compile(r"^ *(Command|StdOut|StdErr|WorkDir)=(.*)$", re.MULTILINE)
 
 
 class SlurmTracker(Tracker):
@@ -61,7 +72,7 @@ class SlurmTracker(Tracker):
         try:
             jobs = await _queue(connection.run, cluster_of(number), selection)
         except SchedulerError as error:
-            if _NO_SUCH_JOB in str(error):
+            if NO_SUCH_JOB in str(error):
                 return None
             raise
         return [job for job in jobs if job.number == number]
@@ -87,8 +98,8 @@ class SlurmTracker(Tracker):
     async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
         """Compares the script and folder while the controller has them, and later the command."""
         job, sent, run = query.job, query.sent, connection.run
-        if not (fields := await _show_job(run, job)):
-            directory, line = await _sacct_fields(connection, job, "WorkDir", "SubmitLine")
+        if not (fields := await show_job(run, job)):
+            directory, line = await sacct_fields(connection, job, "WorkDir", "SubmitLine")
             if not line.endswith(" ".join(["", *sent.arguments])):
                 return None
             return await is_same_folder(run, directory, sent.working_directory)
@@ -97,27 +108,48 @@ class SlurmTracker(Tracker):
             return False
         if directory and not await is_same_folder(run, directory, sent.working_directory):
             return False
-        lines: list[str] = []
-        with suppress(SchedulerError):
-            argv = ("scontrol", "write", "batch_script", without_cluster(job.number), "-")
-            lines = [line.strip() for line in await run(_command(cluster_of(job.id), *argv))]
-        if not any(line.startswith("#!") for line in lines):
-            return file == "(null)"
-        return _contains_script(lines, sent.script)
+        if not (script := await batch_script(run, job)):
+            return file == "(null)" or file.startswith("/dev/stdin")
+        return _contains_script(map(str.strip, script.splitlines()), sent.script)
 
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
         job = query.job
         with suppress(SchedulerError):
-            if (shown := await _show_job(connection.run, job)).get("StdOut"):
-                error = shown.get("StdErr", "")
-                return LogPaths(shown["StdOut"], "" if error == shown["StdOut"] else error)
-        # sacct knows the paths from 24.05 on. Before that, it knows where the default would be.
-        fields = await _sacct_fields(connection, job, "WorkDir", "StdOut", "StdErr")
-        directory, output, error = fields
-        directory = directory or (await _sacct_fields(connection, job, "WorkDir"))[0]
-        usual = "slurm-%j.out" if job.task is None else "slurm-%A_%a.out"
-        return LogPaths(output or usual, error).under(directory) if directory else None
+            if (shown := await show_job(connection.run, job)).get("StdOut"):
+                host = values.word(shown.get("BatchHost", "")) or "%N"
+                output, error = (shown.get(key, "").replace("%N", host) for key in _STREAMS)
+                return LogPaths(output, "" if error == output else error)
+        # sacct knows the paths from 24.05 on.
+        directory, output, error = await sacct_fields(connection, job, "WorkDir", *_STREAMS)
+        return (
+            LogPaths(output, "" if error == output else error).under(directory) if output else None
+        )
+
+    @answers(JobSettings)
+    async def settings(
+        self, query: JobSettings, connection: Connection
+    ) -> Mapping[str, str] | None:
+        shown = await show_job(connection.run, query.job)
+        return settings_of(shown) if shown else None
+
+    @answers(JobOrigin)
+    async def origin(self, query: JobOrigin, connection: Connection) -> KeptRequest | None:
+        return await ask_origin(connection, query.job)
+
+    @answers(Dependents)
+    async def dependents(self, query: Dependents, connection: Connection) -> Mapping[str, str]:
+        cluster = cluster_of(query.number)
+        argv = ("squeue", "-a", "-h", "-t", "PD", f"--user={query.user}", "-o", "%F %E")
+        rows = (line.split() for line in await connection.run(command_for(cluster, *argv)))
+        return {
+            on_cluster(row[0], cluster): dependency_text(row[1])
+            for row in rows
+            if len(row) == 2 and row[0].isdecimal() and waits_for(row[1], query.number)
+        }
+
+    def usual_logs(self, job: Job) -> list[LogPaths]:
+        return [LogPaths("slurm-%j.out" if job.task is None else "slurm-%A_%a.out")]
 
     def commands(self, verb: Verb, ids: Sequence[str]) -> list[Command]:
         # The owner could not release an operator's plain `hold`.
@@ -129,39 +161,23 @@ class SlurmTracker(Tracker):
                     argv = ["scancel", *chunk]
                 else:
                     argv = ["scontrol", subcommand, ",".join(chunk)]
-                commands.append(Command(_command(cluster, *argv).argv, unset=_UNSET))
+                commands.append(Command(command_for(cluster, *argv).argv, unset=UNSET))
         return commands
-
-
-def _command(cluster: str, program: str, *arguments: str) -> Command:
-    """Builds a command for the given cluster, or for the default one if that is empty.
-
-    Callers name the cluster to sacct whenever they know it: unlike the other clients, sacct does
-    not read SLURM_CLUSTERS.
-    """
-    cluster_option = [f"--clusters={cluster}"] if cluster else []
-    return Command((program, *cluster_option, *arguments), env=values.ENV, unset=_UNSET)
-
-
-def _polled_cluster(connection: Connection) -> str:
-    """Returns the name of the cluster that is polled, if its configuration has been read."""
-    configuration = connection.last(CONFIGURATION)
-    return str(configuration.records[0].name) if configuration else ""
 
 
 def _other_cluster(cluster: str, connection: Connection) -> str:
     """Returns the cluster's name, or an empty one if that is the cluster that is polled."""
-    return "" if cluster == _polled_cluster(connection) else cluster
+    return "" if cluster == polled_cluster(connection) else cluster
 
 
 async def _sacct(connection: Connection, cluster: str, *selection: str) -> list[Job] | None:
     """Returns None where the site has no accounting."""
     argv = ("sacct", "-nP", "--duplicates", *selection, "-o", ",".join(SACCT_FIELDS))
     try:
-        command = _command(cluster or _polled_cluster(connection), *argv)
+        command = command_for(cluster or polled_cluster(connection), *argv)
         jobs = await run_and_parse(connection.run, command, parse_accounting)
         if any(job.wait is ELSEWHERE for job in jobs):
-            command = _command("", *argv, "--federation")
+            command = command_for("", *argv, "--federation")
             jobs = await run_and_parse(connection.run, command, parse_accounting)
     except SchedulerError as error:
         if isinstance(error, NotInstalledError) or _NO_ACCOUNTING.search(str(error)):
@@ -170,23 +186,9 @@ async def _sacct(connection: Connection, cluster: str, *selection: str) -> list[
     return _with_cluster(cluster, (job for job in jobs if job.wait is not ELSEWHERE))
 
 
-async def _sacct_fields(connection: Connection, job: Job, *names: str) -> list[str]:
-    """Returns empty fields if sacct cannot be asked, or is too old to know one of them."""
-    selection = f"--jobs={without_cluster(job.id)}"
-    argv = ("sacct", "-nPX", "--delimiter=\x1f", selection, "-o", ",".join(names))
-    with suppress(SchedulerError):
-        reply = await connection.run(
-            _command(cluster_of(job.id) or _polled_cluster(connection), *argv)
-        )
-        fields = next(iter(reply), "").rstrip("\n").split("\x1f")
-        if len(fields) == len(names):
-            return fields
-    return [""] * len(names)
-
-
 async def _queue(run: Runner, cluster: str, selection: str) -> list[Job]:
     try:
-        jobs = await run_and_parse(run, _command(cluster, *_SQUEUE, selection), parse_own_queue)
+        jobs = await run_and_parse(run, command_for(cluster, *_SQUEUE, selection), parse_own_queue)
     except SchedulerError as error:
         if cluster and _NO_SUCH_CLUSTER in str(error):  # also said of a cluster that is down
             argv = ("sacctmgr", "-nP", "show", "cluster", cluster, "format=cluster")
@@ -196,7 +198,7 @@ async def _queue(run: Runner, cluster: str, selection: str) -> list[Job]:
     if revoked := {job.id for job in jobs if job.wait is ELSEWHERE}:
         # With --federation, squeue would keep the revoked record and leave out the sibling's.
         siblings = await run_and_parse(
-            run, _command("", *_SQUEUE, selection, "--sibling"), parse_own_queue
+            run, command_for("", *_SQUEUE, selection, "--sibling"), parse_own_queue
         )
         on_siblings = {
             job.id: job._replace(requeued=True)  # a sibling has a submit time of its own
@@ -205,17 +207,6 @@ async def _queue(run: Runner, cluster: str, selection: str) -> list[Job]:
         }
         jobs = [on_siblings.get(job.id, job) for job in jobs]
     return _with_cluster(cluster, (job for job in jobs if not (job.wait is ELSEWHERE and job.end)))
-
-
-async def _show_job(run: Runner, job: Job) -> dict[str, str]:
-    """Returns some fields of `scontrol show job`, or none if the controller has forgotten it."""
-    argv = ("scontrol", "show", "job", without_cluster(job.id))
-    try:
-        return dict(_FIELD.findall("".join(await run(_command(cluster_of(job.id), *argv)))))
-    except SchedulerError as error:
-        if _NO_SUCH_JOB in str(error):
-            return {}
-        raise
 
 
 def _contains_script(lines: Iterable[str], script: str) -> bool:

@@ -39,6 +39,8 @@ class Action(NamedTuple):
     skipped: Sequence[str]
     """Says why each of the other named jobs is left alone."""
     looked_at: float
+    ends_retries: bool = True
+    """A cancellation also stops any `wait --retries` for the job."""
 
 
 class ActionResult(NamedTuple):
@@ -134,7 +136,7 @@ class _Changing(Change[ActionResult]):
 
     async def send(self) -> Response:
         session, messages = self._statuses.session, []
-        if self._verb is Verb.CANCEL:
+        if self._verb is Verb.CANCEL and self._action.ends_retries:
             _end_retries(session.store, {target.number for target in self.targets})
         for position, command in enumerate(self._action.commands):
             try:

@@ -1,60 +1,45 @@
 """From a request to the very script and commands that would be sent, and what is wrong with it."""
 
-import asyncio
 import posixpath
-import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from cluster_tui.batch.admission import Verdict
 from cluster_tui.batch.conflicts import conflicts
 from cluster_tui.batch.defaults import default_name, with_patterns_filled
-from cluster_tui.batch.paths import LogPaths, filled
-from cluster_tui.batch.request import JobRequest, Problems
+from cluster_tui.batch.dependency import NONE
+from cluster_tui.batch.paths import LogPaths, literal
+from cluster_tui.batch.request import NO_FILE, JobRequest, Problems
 from cluster_tui.model.errors import FieldError, InputError, RefusedError
 from cluster_tui.model.files import Folder
 from cluster_tui.model.text import clean, counted
 from cluster_tui.model.units import MINUTE
-from cluster_tui.schedulers.submitter import SubmitCommand, Submitter, noted_paths
-from cluster_tui.services.jobs import templates
-from cluster_tui.services.jobs.own_script import adapted, read_script
+from cluster_tui.schedulers.submitter import Option, Submitter, noted_paths
+from cluster_tui.services.jobs import judging, templates
+from cluster_tui.services.jobs.draft import Draft
+from cluster_tui.services.jobs.own_script import OwnScript, adapted, digest, read_script
+from cluster_tui.services.jobs.requests import raise_first, read_request
 from cluster_tui.services.jobs.session import JobSession
-from cluster_tui.services.jobs.targets import dependency_ids
+from cluster_tui.services.jobs.targets import with_last_attempts
 
 _MOST_ARRAYS = 200
 _EXISTING = (Folder.READ_ONLY, Folder.WRITABLE)
 
 
-@dataclass
-class Draft:
-    """A request with the script and the commands that would submit it."""
+class Earlier(NamedTuple):
+    """Holds what a rerun takes from the submission that it repeats, and not from here and now."""
 
-    request: JobRequest
-    job: JobRequest
-    """This is the request together with what we chose for the user."""
-    problems: Problems
-    """The draft cannot be sent while it has any of these."""
-    doubts: Problems = field(default_factory=dict)
-    """With any of these, the job would be accepted, but would never run or would fail at once."""
-    remarks: list[str] = field(default_factory=list)
-    script: str = ""
-    submit_commands: Sequence[SubmitCommand] = ()
-    commands: Sequence[str] = ()
-    name: str = ""
-    paths: LogPaths = LogPaths("")  # noqa: RUF009 (immutable)
-    array_in_script: bool = True
-    working_directory: str = ""
-    clusters: tuple[str, ...] = ()
-    """The script asks for these other clusters."""
-    family: str = ""
-    """A rerun has the family of the submission that it repeats."""
-    turn: int = 0
-    """A rerun must claim this turn in its family."""
+    directory: str = ""
+    script: OwnScript | None = None
 
 
 async def compose(
-    session: JobSession, request: JobRequest, problems: Problems, *, judged: bool = True
+    session: JobSession,
+    request: JobRequest,
+    problems: Problems,
+    *,
+    judged: bool = True,
+    earlier: Earlier = Earlier(),  # noqa: B008 (immutable)
 ) -> Draft:
     """Makes a draft. It goes on after a problem, so that a form can show all of them at once.
 
@@ -64,73 +49,133 @@ async def compose(
     lacking = request.texts().keys() - submitter.fields
     problems |= dict.fromkeys(lacking, f"{session.cluster.title} has no such thing")
     usable = request.but(**JobRequest().model_dump(include=lacking))
-    job = await _with_cluster_paths(session, usable, problems)
-    job = submitter.settle(with_last_attempts(session, job))
-    draft = Draft(request, job, problems)
-    own_script = ""
-    if job.script:
-        try:
-            path, own_script = await read_script(session, job.script)
-            moved = submitter.directory_option(job.directory) if request.directory else ()
-            job = job.but(script=path, extra=f"{job.extra} {shlex.join(moved)}".strip())
-        except InputError as error:
-            problems["script"] = str(error)
-    job = draft.job = _filled_in(job, submitter, own_script, session.user)
-    for key, words in (*conflicts(job, submitter.prefix), *submitter.problems(job)):
-        problems.setdefault(key, words)
-
-    verdict = Verdict("", {})
-    # What we know of this cluster says nothing of another.
-    is_elsewhere = bool(_other_clusters(session, submitter.declared(own_script, job.extra_options)))
-    if judged and not is_elsewhere:
-        verdict = await asyncio.to_thread((await session.admission()).judge, job)
-    job = draft.job = job.but(partition=job.partition or verdict.partition)
-    draft.doubts = dict(await submitter.doubts(session.cluster, job)) | verdict.doubts
-    size = session.cluster.snapshot.about.array_size
-    if job.indexes and size is not None and job.indexes[-1] >= size and not is_elsewhere:
-        allowed = f"indexes up to {size - 1:,}" if size else "no arrays"
-        draft.doubts["array"] = f"Over the limit: this site allows {allowed} (MaxArraySize)."
-    if verdict.remark:
-        draft.remarks.append(verdict.remark)
-    if (job.spec.start or session.now) < session.now - MINUTE:
-        draft.remarks.append(f"{job.start} is past, so nothing holds the job back.")
+    usable = usable.but(directory=usable.directory or earlier.directory)
+    draft = Draft(request, await _with_cluster_paths(session, usable, problems), problems)
     try:
-        if job.script:
-            draft.script = adapted(own_script, job, submitter, moved=bool(request.directory))
-        else:
-            draft.script = templates.render(job, submitter)
-        if draft.script:
-            await add_commands(session, draft, job.indexes)
-            if judged:
-                draft.doubts |= await _folder_doubts(session, draft)
+        await _write_script(session, draft, earlier.script)
+        if judged and not _other_clusters(session, draft):  # we know nothing of another cluster
+            await _judge(session, draft)
+        await add_commands(session, draft, draft.job.indexes)
+        if judged:
+            await judging.check_folders(session, draft)
+    except FieldError as error:
+        problems.setdefault(error.field, error.words)
     except InputError as error:
-        problems.setdefault("script" if job.script else "", str(error))
+        problems.setdefault("script" if request.script else "", str(error))
+    if (draft.job.spec.start or session.now) < session.now - MINUTE:
+        draft.remarks.append(f"{draft.job.start} is past, so nothing holds the job back.")
     return draft
 
 
 async def checked_draft(
-    session: JobSession, values: Mapping[str, object], *, force: bool, judged: bool = True
+    session: JobSession,
+    values: Mapping[str, object],
+    options: Sequence[str] = (),
+    *,
+    force: bool,
+    judged: bool = True,
 ) -> Draft:
-    """Makes a draft, or raises its first problem. With `force`, doubts become remarks."""
-    request, problems = JobRequest.read(values)
-    _raise_first(problems)
-    draft = await compose(session, request, {}, judged=judged)
-    _raise_first(draft.problems)
-    if draft.doubts and not force:
-        words = " ".join(draft.doubts.values())
+    """Makes a draft, or raises its first problem. `options` are as `read_request` takes them."""
+    request, problems = await read_request(session, values, options)
+    raise_first(problems)
+    return checked(await compose(session, request, {}, judged=judged), force=force)
+
+
+def checked(draft: Draft, *, force: bool) -> Draft:
+    """Raises the draft's first problem, or its refusals. With `force`, those become remarks."""
+    raise_first(draft.problems)
+    if draft.refusals and not force:
+        words = " ".join(draft.refusals.values())
         raise RefusedError(f"not submitted, as it could not run (--force sends it anyway): {words}")
-    draft.remarks += draft.doubts.values()
+    draft.remarks += draft.refusals.values()
     return draft
 
 
-def _raise_first(problems: Problems) -> None:
-    if problems:
-        key, words = next(iter(problems.items()))
-        raise FieldError(key, words)
+async def _write_script(session: JobSession, draft: Draft, kept: OwnScript | None) -> None:
+    """Settles the draft's job, and gives it its script and the scheduler's reading of both."""
+    submitter, variables = await session.submitter(), await session.cluster.source.environment()
+    job, text, is_moved = submitter.settle(draft.job), "", bool(draft.request.directory)
+    if job.script:
+        path, text = kept or await read_script(session, job.script)
+        draft.script_digest = digest(text)
+        moved = submitter.directory_option(job.directory) if is_moved else ()
+        job = job.but(script=path, extra=f"{job.extra} {shlex.join(moved)}".strip())
+    try:
+        job, text, remarks = submitter.overridden(job, text, variables)
+        job = _filled_in(job, submitter, text, variables, session.user)
+    except FieldError:
+        raise
+    except InputError as error:
+        is_of_script = draft.request.script not in ("", NO_FILE)
+        raise InputError(
+            f"{draft.request.script}: {error}" if is_of_script else str(error)
+        ) from None
+    source = session.cluster.source
+    if job.dependency and not (source.is_saved or source.anonymizer):  # those have no records
+        job = job.but(dependency=with_last_attempts(session.store, job.after) or job.dependency)
+    draft.job = job
+    for key, words in (
+        *conflicts(job, submitter.prefix, submitter.conditions),
+        *submitter.problems(job),
+    ):
+        draft.problems.setdefault(key, words)
+    if job.script:
+        draft.script = adapted(text, job, submitter, moved=is_moved)
+    else:
+        draft.script = text = templates.render(job, submitter)
+    draft.effective = submitter.effective(job, text, variables)
+    draft.remarks += map(clean, (*remarks, *draft.effective.notes))
 
 
-async def add_commands(session: JobSession, draft: Draft, tasks: Sequence[int]) -> None:
-    """Gives a draft that has its script the commands for these tasks, and its logs' paths."""
+def _filled_in(
+    job: JobRequest, submitter: Submitter, script: str, variables: Mapping[str, str], user: str
+) -> JobRequest:
+    """Fills in the name and the patterns, and takes over the array and the dependency.
+
+    It heeds what the script, the extra options and the environment say.
+    """
+    said = submitter.effective(
+        job.but(script=job.script or NO_FILE, dependency=""), script, variables
+    )
+    readable, _ = JobRequest.read({"array": said.array, "dependency": said.dependency})
+    dependency = job.dependency or (readable.dependency if submitter.takes_sbatch_options else "")
+    if dependency.lower() == NONE and not said.dependency:
+        dependency = ""
+    job = job.but(array=job.array or readable.array, dependency=dependency)
+    name = job.name or said.name or _default_name(job, submitter)
+    one_id = submitter.variables["j"] == submitter.variables["A"]
+    job = with_patterns_filled(job, name, user, tasks_share_id=one_id, has_output=bool(said.output))
+    return job.but(name=job.name or ("" if said.name else name))
+
+
+def _default_name(job: JobRequest, submitter: Submitter) -> str:
+    """A script's job is named after its file, as the scheduler's own client would do."""
+    named = job.but(name=clean(posixpath.basename(job.script)))
+    is_usable = named.name not in ("", NO_FILE) and "name" not in dict(submitter.problems(named))
+    return named.name if is_usable else default_name(job)
+
+
+async def _judge(session: JobSession, draft: Draft) -> None:
+    verdict = await judging.judge(session, draft.effective, draft.job.indexes)
+    draft.refusals = dict(verdict.refusals)
+    draft.remarks += map(judging.doubtful, verdict.doubts)
+    if verdict.partition:
+        submitter = await session.submitter()
+        draft.job = draft.job.but(partition=verdict.partition)
+        if not draft.job.script:
+            draft.script = templates.render(draft.job, submitter)
+        variables = await session.cluster.source.environment()
+        draft.effective = submitter.effective(draft.job, draft.script, variables)
+        draft.remarks.append(f"It goes to {verdict.partition}: the default cannot run it.")
+
+
+async def add_commands(
+    session: JobSession, draft: Draft, tasks: Sequence[int], once: Sequence[Option] = ()
+) -> None:
+    """Gives a draft that has its script the commands for these tasks, and its logs' paths.
+
+    The options in `once` are for this submission only, and not for its reruns.
+    """
     job, submitter = draft.job, await session.submitter()
     if tasks and (count := len(submitter.batches(tasks))) > 1:
         if count > _MOST_ARRAYS:
@@ -140,23 +185,26 @@ async def add_commands(session: JobSession, draft: Draft, tasks: Sequence[int]) 
         throttled = ", each with the throttle" if job.throttle else ""
         draft.remarks.append(f"These tasks take {counted(count, 'array')} here{throttled}.")
     draft.array_in_script = not tasks or submitter.fits_a_script(tasks)
-    draft.submit_commands = submitter.submit_commands(job, draft.script, tasks)
+    draft.submit_commands = submitter.submit_commands(job, draft.script, tasks, once)
     draft.commands = [submitter.shown(command.command) for command in draft.submit_commands]
-    options = [*submitter.options(job), *job.extra_options]
-    declared = submitter.declared(draft.script, options if job.script else [])
-    draft.name = declared.get("name", "")
-    paths = noted_paths(draft.script) or submitter.log_paths(job, declared)
-    directory = re.sub(r"^\$HOME\b", "~", declared.get("directory", ""))
+    _, home = await session.places()
+    directory = _from_home(draft.effective.directory, home)
     if not directory.startswith("~"):
         directory = posixpath.join(job.directory, directory)
-    draft.working_directory, draft.paths = directory, paths.under(directory)
-    draft.clusters = _other_clusters(session, declared)
+    paths = (noted_paths(draft.script) or draft.effective.logs).under(directory)
+    draft.working_directory = directory
+    draft.paths = LogPaths(*(_from_home(path, literal(home)) for path in paths))
+    draft.clusters = _other_clusters(session, draft)
 
 
-def _other_clusters(session: JobSession, declared: Mapping[str, str]) -> tuple[str, ...]:
+def _other_clusters(session: JobSession, draft: Draft) -> tuple[str, ...]:
     """Returns the clusters that a script names, unless that is just the one that is polled."""
-    names = tuple(filter(None, declared.get("clusters", "").split(",")))
+    names = draft.effective.clusters
     return () if names == (session.cluster.snapshot.about.name,) else names
+
+
+def _from_home(path: str, home: str) -> str:
+    return home + path[1:] if path == "~" or path.startswith("~/") else path
 
 
 async def _with_cluster_paths(
@@ -164,12 +212,11 @@ async def _with_cluster_paths(
 ) -> JobRequest:
     """Expands ~ and makes the folder absolute. A path that cannot be shown adds a problem."""
     here, home = await session.places()
-
-    def from_home(path: str) -> str:
-        return home + path[1:] if path == "~" or path.startswith("~/") else path
-
-    paths = {key: from_home(getattr(job, key)) for key in ("output", "error", "input", "result")}
-    directory = posixpath.join(here, from_home(job.directory)) if job.directory != "~" else home
+    keys = ("output", "error", "input", "result")
+    paths = {key: _from_home(getattr(job, key), home) for key in keys}
+    directory = posixpath.join(here, _from_home(job.directory, home))
+    if job.directory == "~":
+        directory = home
     paths["directory"] = directory.removesuffix("/.").rstrip("/") or "/"
     for key in ("output", "error"):
         if not paths[key] or "%" in paths[key]:
@@ -180,48 +227,3 @@ async def _with_cluster_paths(
         if not path.isprintable():
             problems[key] = f"{clean(path)} holds a line break, or a letter that cannot be shown"
     return job.but(**{key: clean(path) for key, path in paths.items()})
-
-
-def with_last_attempts(session: JobSession, job: JobRequest) -> JobRequest:
-    """Makes the job's dependency name the last attempts of the jobs that it waits for.
-
-    An id that `submit` gave may stand for several, and may not say that it is an array's.
-    """
-    if not job.dependency or session.cluster.source.is_saved:
-        return job
-    condition, refs = job.after
-    ids = dependency_ids(session.store, refs, by_task=condition != "afterany")
-    return job.but(dependency=":".join([condition, *ids])) if ids else job
-
-
-def _filled_in(job: JobRequest, submitter: Submitter, own_script: str, user: str) -> JobRequest:
-    """Fills in the array, the name and the patterns, heeding the script's own directives."""
-    declared = submitter.declared(own_script, job.extra_options)
-    if not job.array:
-        throttle = f"%{declared['throttle']}" if "throttle" in declared else ""
-        array = f"1-{declared['count']}" if "count" in declared else declared.get("array", "")
-        if array:
-            array += throttle
-        job = job.but(array=JobRequest.read({"array": array})[0].array)
-    name = job.name or declared.get("name") or default_name(job)
-    one_id = submitter.variables["j"] == submitter.variables["A"]
-    job = with_patterns_filled(job, name, user, tasks_share_id=one_id)
-    return job.but(name=job.name or ("" if "name" in declared else name))
-
-
-async def _folder_doubts(session: JobSession, draft: Draft) -> Problems:
-    """Checks the job's folders. A scheduler finds out only at the start, with no log to say so."""
-    output, error = (filled(posixpath.dirname(path), {}) for path in draft.paths)
-    folders = {"directory": draft.job.directory, "output": output, "error": error}
-    states = dict.fromkeys([(await session.places())[1], "", "/dev"], Folder.WRITABLE)
-    for key, path in folders.items():
-        folder = posixpath.normpath(path) if path else ""
-        if "%" in folder:
-            continue
-        if folder not in states:
-            states[folder] = await session.files.folder(folder)
-        if states[folder] is Folder.ABSENT:
-            return {key: f"There is no folder {folder}."}
-        if states[folder] is Folder.READ_ONLY and key != "directory":
-            return {key: f"You cannot write its log in {folder}."}
-    return {}

@@ -38,7 +38,7 @@ def save_script(name: str, script: str) -> Path:
     """Writes the script to a new file. It never overwrites another."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises)
     try:
-        with path.open("x", encoding="utf-8") as file:
+        with path.open("x", encoding="utf-8", errors="surrogateescape") as file:
             file.write(script)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error

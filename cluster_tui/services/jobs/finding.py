@@ -135,7 +135,7 @@ async def adopt_among(session: JobSession, record: Record, jobs: Sequence[Job]) 
         first, submit = adopted[0], first_submitted(adopted)
         if store.claims.take(f"job-{first.number}-{submit}", record.key):
             task_ids = list(dict.fromkeys(task.id for task in adopted if task.id.isdecimal()))
-            return SearchResult(save_job_id(session, record, _id_of(first), task_ids, submit))
+            return SearchResult(save_job_id(session, record, id_of(first), task_ids, submit))
     return SearchResult(None, [*doubtful, *(tasks[0].number for tasks in matching)])
 
 
@@ -158,7 +158,7 @@ async def find_unanswered(session: JobSession) -> None:
             store.save(record.model_copy(update={"closed": True}))
 
 
-def _id_of(job: Job) -> str:
+def id_of(job: Job) -> str:
     """Returns the id that the scheduler's client would have printed for the whole job."""
     if job.id.isdecimal() or "+" in job.id:  # a task on OAR, or a part of a Slurm job
         return job.number

@@ -1,28 +1,26 @@
 """Finding a job's log, and keeping a bounded window on it."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
 from cluster_tui.batch.paths import LogPaths, path_of
-from cluster_tui.model.errors import RefusedError, SchedulerError
+from cluster_tui.model.errors import SchedulerError
 from cluster_tui.model.files import Files, Piece
 from cluster_tui.model.job import FAILURES, Job, JobState
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.text import clean
-from cluster_tui.model.user_queries import JobLogPaths
+from cluster_tui.services.jobs.log_places import (
+    ForbiddenLogError,
+    LogPlace,
+    NoLogError,
+    listed_path,
+    log_places,
+)
 from cluster_tui.services.jobs.outages import is_permanent
 from cluster_tui.services.jobs.statuses import StatusReader
 
 WINDOW = 2**20
 _STEP = WINDOW // 2
 _OVERLAP = 256  # bytes that are read again, to see that the file has only grown
-
-
-class NoLogError(RefusedError):
-    """The log cannot be shown, now or ever. The message says why."""
-
-
-class ForbiddenLogError(NoLogError):
-    """The log will not be readable later either."""
 
 
 def task_to_show(tasks: Sequence[Job], typed: str = "") -> Job:
@@ -50,7 +48,12 @@ class Log:
         self._statuses = statuses
         self.error = error
         self._pacer = statuses.session.cluster.pacer()
-        self._paths: LogPaths | None = None
+        self.is_guess = False
+        """Nothing has told us the path, so the file could be another job's."""
+        self._places: list[LogPlace] = []
+        self._has_all_places = False
+        self._found = ""
+        """Once the file has been found, this is its path."""
 
     @property
     def _files(self) -> Files:
@@ -123,15 +126,10 @@ class Log:
         return new
 
     async def _read(self, offset: int, most: int) -> Piece:
-        pattern = await self._pattern()
         try:
-            try:
-                return await self._files.read(self._resolve(pattern), offset, most)
-            except IsADirectoryError:
-                tracker = self._statuses.session.tracker
-                if not (name := tracker.log_in_folder(self.job, error=self._reads_error_file)):
-                    raise
-                return await self._files.read(self._resolve(f"{pattern}/{name}"), offset, most)
+            if self._found:
+                return await self._files.read(self._found, offset, most)
+            return await self._find(offset, most)
         except FileNotFoundError:
             raise NoLogError(self._why_absent()) from None
         except PermissionError as error:
@@ -139,41 +137,72 @@ class Log:
         except OSError as error:
             raise NoLogError(f"Cannot read {self.path}: {error.strerror}.") from None
 
-    @property
-    def _reads_error_file(self) -> bool:
-        return self.error and not self.joined
-
-    async def _pattern(self) -> str:
-        session, job = self._statuses.session, self.job
-        if self._paths is None:
-            if record := self._statuses.record_of(job):
-                self._paths = LogPaths(record.output, record.error)
-            elif job.state is not JobState.UNKNOWN:
-                paths = await session.cluster.ask(JobLogPaths(job))
-                self._paths = LogPaths(*paths) if paths else None
-        if self._paths is None:
+    async def _find(self, offset: int, most: int) -> Piece:
+        """Reads from the first place that has the log. If none has, `path` is the likeliest."""
+        tried = []
+        async for place in self._each_place():
+            self.joined, self.is_guess = not place.paths.error, place.is_guess
+            try:
+                return await self._read_at(place.paths, offset, most)
+            except FileNotFoundError:
+                tried.append((self.path, self.joined, self.is_guess))
+        if not tried:
             raise NoLogError(
-                f"Where the log of {job.id} lies is not known: the scheduler does not tell, "
+                f"Where the log of {self.job.id} lies is not known: the scheduler does not tell, "
                 "and there is no record of the job."
             )
-        self.joined = not self._paths.error
-        pattern = self._paths.error if self._reads_error_file else self._paths.output
+        self.path, self.joined, self.is_guess = tried[0]
+        raise FileNotFoundError
+
+    async def _each_place(self) -> AsyncIterator[LogPlace]:
+        """The scheduler is asked for more places only once, and not while the job waits."""
+        is_waiting = self.job.state is JobState.PENDING
+        if self._has_all_places or (is_waiting and self._places):
+            for place in self._places:
+                yield place
+            return
+        self._places = []
+        async for place in log_places(self._statuses, self.job):
+            self._places.append(place)
+            yield place
+            if is_waiting:
+                return
+        self._has_all_places = True
+
+    async def _read_at(self, paths: LogPaths, offset: int, most: int) -> Piece:
+        session, is_error_file = self._statuses.session, self.error and not self.joined
+        pattern = paths.error if is_error_file else paths.output
         if pattern == "/dev/null":
             raise ForbiddenLogError("Its output is thrown away (/dev/null).")
-        return pattern
+        try:
+            return await self._open(path_of(pattern, self.job, session.user), offset, most)
+        except IsADirectoryError:
+            if not (name := session.tracker.log_in_folder(self.job, error=is_error_file)):
+                raise
+            path = path_of(f"{pattern}/{name}", self.job, session.user)
+        except FileNotFoundError:
+            if not (path := await listed_path(session, pattern, self.job)):
+                raise
+        return await self._open(path, offset, most)
 
-    def _resolve(self, pattern: str) -> str:
-        path = path_of(pattern, self.job, self._statuses.session.user)
+    async def _open(self, path: str, offset: int, most: int) -> Piece:
         self.path = clean(path)
-        return path
+        piece = await self._files.read(path, offset, most)
+        self._found = path
+        return piece
 
     def _why_absent(self) -> str:
         job = self.job
         if job.state is JobState.PENDING:
             return f"The log does not exist yet: the job is {job.state_word}."
+        if job.start is None and job.state is JobState.CANCELLED:
+            return "There is no log: the job never ran."
+        if self.is_guess:
+            return (
+                "The log was not found. The scheduler no longer knows its path, "
+                f"and our best guess, {self.path}, does not exist."
+            )
         if job.active:
             node = f"the node {job.host}" if job.host else "its node"
             return f"{self.path} does not exist yet; it may stay on {node} until the job ends."
-        if job.start is None and job.state is JobState.CANCELLED:
-            return "There is no log: the job never ran."
         return f"{self.path} does not exist: it was removed, left on the node, or never written."

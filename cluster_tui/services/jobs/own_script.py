@@ -1,8 +1,12 @@
 """A job script that the user wrote."""
 
+import codecs
+import hashlib
 import os
 import re
 import shlex
+from contextlib import suppress
+from typing import NamedTuple
 
 from cluster_tui.batch.request import JobRequest
 from cluster_tui.model.errors import InputError
@@ -12,24 +16,67 @@ from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.transport.files import LocalFiles
 
 _MAX_BYTES = 2**20
+_ANY_DIRECTIVE = re.compile(r"^#(SBATCH|PBS|BSUB|OAR|\$) +-", re.MULTILINE)
+_SHELL_SYNTAX = re.compile(r"[\n$`;|&<>*?(){}]")
 
 
-async def read_script(session: JobSession, path: str) -> tuple[str, str]:
-    """Returns a path that finds the script again from any folder, and the script's text."""
+class OwnScript(NamedTuple):
+    path: str
+    """This path finds the script again from any folder."""
+    text: str
+    """Bytes that are not UTF-8 are kept as surrogates, so they are sent as they came."""
+
+
+async def read_script(session: JobSession, path: str) -> OwnScript:
     try:
         where, piece = await _read(session, path)
-        if piece.size > _MAX_BYTES or b"\0" in piece.data:
-            raise InputError(
-                f"{path} is not a UTF-8 script of up to 1M; run a program as a command"
-            )
-        text = piece.data.decode("utf-8-sig").replace("\r\n", "\n").strip()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    if not text:
+    return OwnScript(where, script_text(path, piece))
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.strip().encode(errors="surrogateescape")).hexdigest()[:16]
+
+
+def script_text(path: str, piece: Piece) -> str:
+    if piece.size > _MAX_BYTES:
+        raise InputError(f"{path} is larger than 1M; run a program as a command")
+    if piece.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{path} is saved as UTF-16, which no shell reads; save it as UTF-8")
+    if b"\0" in piece.data:
+        raise InputError(
+            f"{path} is not a script, as it holds NUL bytes; run a program as a command"
+        )
+    text = piece.data.decode("utf-8-sig", errors="surrogateescape").replace("\r\n", "\n")
+    if not text.strip():
         raise InputError(f"{path} is empty")
-    return where, f"{text}\n" if re.match(r"#! *\S", text) else f"#!/bin/bash\n{text}\n"
+    return text
+
+
+async def read_cluster_script(session: JobSession, path: str) -> str:
+    """Reads a script that a job on the cluster came from. Raises OSError if it is not there."""
+    return script_text(path, await session.files.read(path, 0, _MAX_BYTES))
+
+
+def script_words(text: str) -> tuple[str, str]:
+    """Splits a text without shell syntax into what may be a script's path, and its arguments."""
+    with suppress(ValueError):
+        path, *arguments = shlex.split(text)
+        if not _SHELL_SYNTAX.search(re.sub(r"'[^']*'", "", text)):
+            return path, shlex.join(arguments)
+    return "", ""
+
+
+async def is_job_script(session: JobSession, path: str) -> bool:
+    """A file with directives is one. So is any other script that a shell would not find so."""
+    if session.cluster.source.ssh and not re.search("[./]", path):  # spares a command for each key
+        return False
+    with suppress(InputError):
+        script = (await read_script(session, path)).text
+        is_a_program = path.startswith(("/", "./", "../", "~"))
+        return bool(_ANY_DIRECTIVE.search(script)) or (script.startswith("#!") and not is_a_program)
+    return False
 
 
 async def _read(session: JobSession, path: str) -> tuple[str, Piece]:
@@ -46,11 +93,19 @@ async def _read(session: JobSession, path: str) -> tuple[str, Piece]:
 
 def adapted(script: str, job: JobRequest, submitter: Submitter, *, moved: bool) -> str:
     """Adds to a user's own script only the lines that it cannot do without."""
+    if first_line := re.match(r"\s*(?=#! *\S)", script):
+        script = script[first_line.end() :]
+    else:
+        script = f"#!/bin/bash\n{script}"
     lines = []
     if moved and submitter.starts_at_home:
         lines.append(f"cd {shlex.quote(job.directory)} || exit")
     if job.array and re.search(r"\$\{?TASK_ID\b", re.sub("(?m)^#.*", "", script)):
         lines.append(f'export TASK_ID="{submitter.variables["a"]}"')
+    if job.arguments and not submitter.takes_arguments:
+        if not is_shell(script):
+            raise InputError("this scheduler gives a script no arguments, and it is not a shell's")
+        lines.append(f"set -- {shlex.join(job.script_arguments)}")
     if not is_shell(script) or all(line in script for line in lines):
         return script
     head = leading_comments(script)

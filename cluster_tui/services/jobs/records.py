@@ -1,10 +1,11 @@
 """The record of one submission. docs/tracking.md describes its format."""
 
+import json
 import secrets
 from bisect import bisect_left
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, field_serializer, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_serializer, field_validator
 
 from cluster_tui.model.job import Job, JobState, Outcome, Use, Wait
 from cluster_tui.model.job_ids import number_of
@@ -16,8 +17,17 @@ FORMAT = 1
 UNANSWERED = "unanswered"
 _Key = Annotated[str, Field(pattern="^[0-9a-f]+$")]
 _Time = Annotated[int, Field(ge=0, le=LATEST_TIME)]
-_Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 _Id = Annotated[str, Field(pattern=r"^(\d[^\x00-\x20/]*)?$")]
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("a text holds a NUL")
+    return text
+
+
+# A pattern would do, but pydantic cannot match one against a script's bytes that are not UTF-8.
+_Text = Annotated[str, AfterValidator(_without_nul)]
 
 
 def new_key() -> str:
@@ -106,6 +116,8 @@ class Record(BaseModel):
     settled: dict[str, _Text]
     """Holds the fields together with what we chose for the user."""
     script: str
+    script_digest: str = ""
+    """Identifies the text of a user's own file, before we changed anything in it."""
     command: str
     arguments: tuple[str, ...] = ()
     working_directory: _Text = ""
@@ -113,6 +125,12 @@ class Record(BaseModel):
     """The script asks for these other clusters."""
     output: _Text
     error: _Text = ""
+    start: _Time | None = None
+    """The job was not to start before this time."""
+    changes: dict[str, str] = {}
+    """These fields were changed while the job waited."""
+    adopted: bool = False
+    """We did not submit the job. The record was made from what the scheduler had kept."""
     sender: Sender | None = None
     closed: bool = False
     """The submission got no answer, and no job turned up for it in time."""
@@ -155,6 +173,10 @@ class Record(BaseModel):
             outcome.as_job(partitions=partitions, account=account, qos=qos)
             for outcome in self.outcomes
         ]
+
+    def as_json(self) -> str:
+        """Writes a byte of a script that is not UTF-8 as the escape of its surrogate."""
+        return json.dumps(self.model_dump(), indent=1)
 
     @property
     def number(self) -> str:

@@ -1,22 +1,23 @@
-"""Submitting a job again as it was. No task ever has two attempts that are active at once."""
+"""Submitting a job again. No task ever has two attempts that are active at once."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from cluster_tui.batch.request import JobRequest
-from cluster_tui.model.errors import InputError, RefusedError
+from cluster_tui.model.errors import FieldError, InputError, RefusedError, SchedulerError
 from cluster_tui.model.job import FAILURES, Job, JobState
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.tasks import named, tally
 from cluster_tui.services.jobs import arrivals
+from cluster_tui.services.jobs.adoption import record_for
 from cluster_tui.services.jobs.arrivals import StillActiveError
 from cluster_tui.services.jobs.attempts import Attempts, Lineage
-from cluster_tui.services.jobs.composing import Draft, add_commands, with_last_attempts
+from cluster_tui.services.jobs.dependents import dependents_of, follow_rerun
+from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.records import Record
+from cluster_tui.services.jobs.repeating import NO_CHANGES, Changes, repeated
 from cluster_tui.services.jobs.sending import OvertakenError, Submission, send
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.statuses import StatusReader
@@ -33,7 +34,12 @@ class Rerun(NamedTuple):
 
 
 async def prepare(
-    statuses: StatusReader, refs: Sequence[Ref], *, everything: bool = False, copy: bool = False
+    statuses: StatusReader,
+    refs: Sequence[Ref],
+    changes: Changes = NO_CHANGES,
+    *,
+    everything: bool = False,
+    copy: bool = False,
 ) -> Rerun:
     """Prepares a rerun of one job, or of some tasks of one array.
 
@@ -41,25 +47,38 @@ async def prepare(
     run beside the other attempts.
     """
     session = statuses.session
+    if changes.fields.array:
+        raise FieldError("array", "name the tasks to run again in the id, as in 812_3-5")
     jobs = await statuses.settled(refs)
-    record = record_for(statuses, jobs)
-    remarks = []
+    record, remarks = await sure_record(statuses, jobs, changes.fields)
     turn = last_turn(session.store, record.family)
-    chosen = await _last_attempts(statuses, refs)
-    if record.tasks and _names_whole_job(statuses, refs, jobs) and not (everything or copy):
+    chosen = await last_attempts(statuses, refs)
+    if record.tasks and names_whole_job(statuses, refs, jobs) and not (everything or copy):
         last = chosen
         chosen = [job for job in last if job.state in UNFINISHED]
         if not chosen:
             raise RefusedError(f"no task of {record.id} is left to rerun: {tally(last)}")
         if unsure := [job for job in last if job.state in (JobState.UNKNOWN, JobState.ENDED)]:
-            remarks = [f"Left out, as the outcome is not known: {named(unsure)}."]
+            remarks.append(f"Left out, as the outcome is not known: {named(unsure)}.")
     if not copy:
         await check_none_active(session, record, chosen, turn)
-    rerun = await of_tasks(session, record, chosen, turn)
-    rerun.draft.remarks += remarks
+    rerun = await of_tasks(statuses, record, chosen, turn, changes)
+    rerun.draft.remarks = list(dict.fromkeys([*remarks, *rerun.draft.remarks]))
     if copy:
         return rerun._replace(draft=replace(rerun.draft, family="", turn=0))
     return rerun
+
+
+async def sure_record(
+    statuses: StatusReader, jobs: Sequence[Job], changes: JobRequest = NO_CHANGES.fields
+) -> tuple[Record, list[str]]:
+    """Returns the job's record with remarks, unless it is in doubt how the job was submitted."""
+    record, remarks, doubt = await record_for(statuses, jobs, changes.script)
+    if doubt and not (changes.script or changes.command):
+        raise InputError(
+            f"{record.id} is not submitted again, as {doubt}. The form (E) can take it"
+        )
+    return record, list(remarks)
 
 
 async def prepare_each(
@@ -82,7 +101,14 @@ async def prepare_each(
     return reruns, refusals
 
 
-async def resubmit(session: JobSession, draft: Draft) -> Submission:
+async def resubmit(statuses: StatusReader, draft: Draft) -> Submission:
+    """Sends a draft. The user's jobs that wait for the one that it repeats then wait for it."""
+    submission = await send_in_turn(statuses.session, draft)
+    remarks = await move_dependents(statuses, draft, submission)
+    return submission._replace(remarks=(*submission.remarks, *remarks))
+
+
+async def send_in_turn(session: JobSession, draft: Draft) -> Submission:
     """Sends a rerun, unless some of its tasks have been resubmitted since it was prepared."""
     tasks = [task for command in draft.submit_commands for task in command.tasks or [None]]
     while True:
@@ -94,27 +120,16 @@ async def resubmit(session: JobSession, draft: Draft) -> Submission:
             draft = replace(draft, turn=turn + 1)
 
 
-async def to_edit(statuses: StatusReader, refs: Sequence[Ref]) -> tuple[Record, list[Job]]:
-    """Returns the record of a job that is to be edited, and the tasks to run again.
-
-    These are the tasks of an array that did not complete or, failing those, all that are named.
-    """
-    jobs = await statuses.look(refs, thorough=True)
-    if len({job.number for job in jobs}) > 1:
-        raise InputError("only one job can be edited at a time")
-    record = record_for(statuses, jobs)
-    whole = record.tasks and _names_whole_job(statuses, refs, jobs)
-    last = await _last_attempts(statuses, refs) if whole else []
-    return record, [job for job in last if job.state in UNFINISHED] or jobs
-
-
-async def as_rerun(statuses: StatusReader, record: Record, draft: Draft) -> Draft:
-    """Makes an edited draft a rerun of that array's tasks. Raises if any of them is active."""
-    session, turn = statuses.session, last_turn(statuses.session.store, record.family)
-    last = await _last_attempts(statuses, [Ref(record.number)])
-    tasks = set(draft.job.indexes)
-    await check_none_active(session, record, [job for job in last if job.task in tasks], turn)
-    return replace(draft, family=record.family, turn=turn + 1)
+async def move_dependents(statuses: StatusReader, draft: Draft, rerun: Submission) -> list[str]:
+    """Lets the jobs that wait for the repeated one follow its rerun, and returns remarks."""
+    if not (draft.repeats and draft.turn):
+        return []
+    try:
+        moved, failures = await follow_rerun(statuses, await dependents_of(statuses, draft.repeats))
+    except SchedulerError as error:
+        return [f"Any job that waits for {draft.repeats.id} still does: {error}."]
+    remarks = [f"{job} still waits for {draft.repeats.id}: {why}." for job, why in failures.items()]
+    return [f"Now waiting for {rerun.id}: {', '.join(moved)}.", *remarks] if moved else remarks
 
 
 async def check_none_active(
@@ -140,42 +155,31 @@ async def check_none_active(
     await arrivals.check_no_copy(session, record, tasks)
 
 
-async def of_tasks(session: JobSession, record: Record, last: Collection[Job], turn: int) -> Rerun:
+async def of_tasks(
+    statuses: StatusReader,
+    record: Record,
+    last: Collection[Job],
+    turn: int,
+    changes: Changes = NO_CHANGES,
+) -> Rerun:
     """Makes the rerun of these attempts. `turn` is the family's last from before they were seen."""
-    request, job = (JobRequest.read(texts)[0] for texts in (record.request, record.settled))
-    started = any(attempt.start for attempt in last)  # so what it waited for has happened
-    job = job.but(start="", dependency="" if started else job.dependency)
-    job = with_last_attempts(session, job)
-    draft = Draft(request, job, {}, script=record.script, family=record.family, turn=turn + 1)
     tasks = tuple(sorted({attempt.task for attempt in last if attempt.task is not None}))
-    await add_commands(session, draft, tasks)
-    with suppress(OSError):
-        if job.script and Path(job.script).stat().st_mtime > record.time + 1:  # noqa: ASYNC240
-            draft.remarks.append(f"{job.script} has changed; this is the script as it was then.")
-    return Rerun(record, draft, tasks)
-
-
-def record_for(statuses: StatusReader, tasks: Sequence[Job]) -> Record:
-    """Returns the job's record, or raises an InputError that says why there is none."""
-    store, first, job = statuses.session.store, tasks[0], named(tasks)
-    if record := statuses.record_of(first):
-        return record
-    if store.is_damaged(first.number):
-        raise InputError(f"the record of {job} cannot be read, so its options are not known")
-    if first.state is JobState.UNKNOWN:
-        raise InputError(f"there is no job {job}, and no record of one")
-    if any(pending.name == first.name and not pending.closed for pending in store.unanswered()):
-        raise InputError(
-            f"{job} has no record: a submission of that name got no answer, but is not known to "
-            "be this job"
-        )
-    raise InputError(
-        f"{job} has no record, so its options are not known: it came neither from the form nor "
-        "from submit on this machine, or its record was not kept"
+    repeats = latest_record(statuses.session, record, last)
+    has_started = any(attempt.start for attempt in last)
+    draft = await repeated(statuses, repeats, tasks, changes, has_started=has_started)
+    return Rerun(
+        record, replace(draft, family=record.family, turn=turn + 1, repeats=repeats), tasks
     )
 
 
-async def _last_attempts(statuses: StatusReader, refs: Sequence[Ref]) -> list[Job]:
+def latest_record(session: JobSession, record: Record, last: Collection[Job]) -> Record:
+    """Returns the record of the latest of these attempts, whose fields a rerun keeps."""
+    numbers = {attempt.number for attempt in last}
+    family = reversed(session.store.family(record.family))
+    return next((each for each in family if each.number in numbers), record)
+
+
+async def last_attempts(statuses: StatusReader, refs: Sequence[Ref]) -> list[Job]:
     lineages = (await Attempts(statuses).of(refs, thorough=True)).values()
     if lagging := [ref for lineage in lineages for ref in _lagging(lineage)]:
         await statuses.settled(lagging)
@@ -193,5 +197,5 @@ def _part_numbers(session: JobSession, record: Record) -> set[str]:
     return {part.number for part in session.store.parts(record)}
 
 
-def _names_whole_job(statuses: StatusReader, refs: Sequence[Ref], jobs: Sequence[Job]) -> bool:
+def names_whole_job(statuses: StatusReader, refs: Sequence[Ref], jobs: Sequence[Job]) -> bool:
     return any(is_whole(ref, jobs[0]) for ref in statuses.resolved(refs))

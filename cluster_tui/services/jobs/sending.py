@@ -9,13 +9,14 @@ from typing import NamedTuple
 from cluster_tui.batch.paths import path_of
 from cluster_tui.model.errors import ClusterTuiError, RefusedError, SchedulerError, UndecidedError
 from cluster_tui.model.indexes import spell_indexes
-from cluster_tui.model.job import Job, JobState
+from cluster_tui.model.job import Job, JobState, Outlook
 from cluster_tui.model.job_ids import cluster_of, on_cluster, without_cluster
+from cluster_tui.model.text import clean
 from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.submitter import SubmitCommand
 from cluster_tui.services.acting import NEVER_SENT, Change, act
 from cluster_tui.services.jobs import arrivals, finding, senders
-from cluster_tui.services.jobs.composing import Draft
+from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.merging import first_submitted
 from cluster_tui.services.jobs.records import Record, new_key
 from cluster_tui.services.jobs.session import JobSession
@@ -60,22 +61,32 @@ async def send(session: JobSession, draft: Draft) -> Submission:
         raise
 
 
-async def _send_all(session: JobSession, draft: Draft) -> Submission:
-    first = Record(
+def new_record(draft: Draft, now: int) -> Record:
+    return Record(
         family=draft.family or new_key(),
         turn=draft.turn,
         batch=new_key(),
-        time=session.now,
-        name=draft.name,
+        time=now,
+        name=draft.name.encode(errors="surrogateescape").decode(
+            errors="replace"
+        ),  # as it is listed
         request=draft.request.texts(),
         settled=draft.job.texts(),
         script=draft.script,
+        script_digest=draft.script_digest,
         command="",
         working_directory=draft.working_directory,
         clusters=draft.clusters,
+        start=draft.job.spec.start,
         output=draft.paths.output,
         error=draft.paths.error,
     )
+
+
+async def _send_all(session: JobSession, draft: Draft) -> Submission:
+    if draft.repeats and draft.turn:
+        session.store.keep(draft.repeats)
+    first = new_record(draft, session.now)
     records: list[Record] = []
     remarks = list(draft.remarks)
     commands = zip(draft.submit_commands, draft.commands, strict=True)
@@ -97,6 +108,8 @@ async def _send_all(session: JobSession, draft: Draft) -> Submission:
             else:
                 record, new_remarks = await act(_Submitting(session, record, command))
         except ClusterTuiError as error:
+            if type(error) is RefusedError and not records and draft.effective.notes:
+                raise RefusedError(clean(". ".join([str(error), *draft.effective.notes]))) from None
             if not records:
                 raise
             done = ", ".join(f"{spell_indexes(record.tasks)} as {record.id}" for record in records)
@@ -132,6 +145,15 @@ def _submission(session: JobSession, records: Sequence[Record], remarks: list[st
         remarks.append(f"It is on the cluster {cluster}.")
     remarks = list(dict.fromkeys(remarks))
     return Submission(without_cluster(first.id), ids, tasks, tuple(remarks), output, cluster)
+
+
+def obstacle_of(job: Job) -> str:
+    """Says why a job that was just submitted or changed will not start, or may not."""
+    if job.stuck:
+        return f"It cannot start, and never will unless it is changed. {job.explanation}"
+    if job.wait and job.wait.outlook is Outlook.UNKNOWN:
+        return f"It may not start ({job.wait.summary}). {job.explanation}"
+    return ""
 
 
 class _Submitting(Change[_Sent]):
@@ -207,9 +229,7 @@ class _Submitting(Change[_Sent]):
             if tasks is None or tasks:
                 self._disputed.add(job_id)
             if tasks and await finding.is_the_job(session, record, tasks, bare=bare, alone=alone):
-                self._obstacle = (
-                    f"It cannot start. {tasks[0].explanation}" if tasks[0].stuck else ""
-                )
+                self._obstacle = obstacle_of(tasks[0])
                 return finding.save_job_id(session, record, job_id, (), first_submitted(tasks))
         return None
 

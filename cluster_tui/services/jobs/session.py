@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cluster_tui.batch.admission import Admission
+from cluster_tui.batch.layouts import Layouts
 from cluster_tui.model.about import Capability
 from cluster_tui.model.access import Identity
 from cluster_tui.model.cluster_queries import CONFIGURATION, NODES, PARTITIONS
@@ -73,6 +74,13 @@ class JobSession:
         session.tracker = await cluster.tracker()
         session.store = Store(session._folders(), cluster.snapshot.about.name)
         return session
+
+    @classmethod
+    async def for_planner(cls, planner: Planner) -> "JobSession":
+        """Makes a session that can act on jobs, or only compose them under --anonymize."""
+        if planner.cluster.source.anonymizer:
+            return cls(planner.cluster, planner)
+        return await cls.open(planner.cluster, planner)
 
     def _folders(self) -> Folders:
         """One home can serve several clusters, and one cluster several login nodes."""
@@ -156,8 +164,8 @@ class JobSession:
     async def admission(self) -> Admission:
         submitter, planner = await self.submitter(), await self._opened_planner()
         calendar = await asyncio.to_thread(planner.calendar, planner.now)
-        if not (self._admission and self._admission.calendar is calendar):
-            self._admission = Admission(calendar, by_features=submitter.by_features)
+        if not (self._admission and self._admission.layouts.calendar is calendar):
+            self._admission = Admission(Layouts(calendar, by_features=submitter.by_features))
         return self._admission
 
     async def _opened_planner(self) -> Planner:

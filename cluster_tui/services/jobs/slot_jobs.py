@@ -11,7 +11,8 @@ from cluster_tui.batch.request import JobRequest
 from cluster_tui.batch.slots import spec_for
 from cluster_tui.model.booking import NEW_ID, NodeShare, ReservationCommand, ReservationRequest
 from cluster_tui.model.errors import InputError
-from cluster_tui.services.jobs.composing import Draft, compose
+from cluster_tui.services.jobs.composing import compose
+from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.sending import send
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.planner import Planner
@@ -32,7 +33,7 @@ class SlotJob:
 
         Without a program it just holds them.
         """
-        session = await _session_for(planner)
+        session = await JobSession.for_planner(planner)
         submitter, program = await session.submitter(), slot_request.details.program
         needs_a_start = not (slot_request.at_once and submitter.slot_options)
         fields = {
@@ -48,7 +49,7 @@ class SlotJob:
         cls, planner: Planner, slot_request: ReservationRequest, command: ReservationCommand
     ) -> "SlotJob":
         """Makes the job that runs the user's program in a reservation."""
-        session = await _session_for(planner)
+        session = await JobSession.for_planner(planner)
         fields = {
             "command": slot_request.details.program,
             "reservation": NEW_ID,
@@ -70,12 +71,6 @@ class SlotJob:
         submission = await send(session, draft)
         remarks = [remark for remark in submission.remarks if remark not in draft.remarks]
         return submission.full_id, [*remarks, *session.store.take_notices()]
-
-
-async def _session_for(planner: Planner) -> JobSession:
-    if planner.cluster.source.anonymizer:
-        return JobSession(planner.cluster, planner)
-    return await JobSession.open(planner.cluster, planner)
 
 
 async def _request(

@@ -51,7 +51,7 @@ class Store:
         return new
 
     def save(self, record: Record) -> None:
-        name, text = record.file_name, record.model_dump_json(indent=1)
+        name, text = record.file_name, record.as_json()
         try:
             write_privately(self.folder / name, text)
         except OSError as error:
@@ -65,6 +65,11 @@ class Store:
                 _remove(spare)
             if name not in self._listing.texts:
                 self.refresh()
+
+    def keep(self, record: Record) -> None:
+        """Saves the record unless it is stored already, maybe with more in it."""
+        if not self.current(record):
+            self.save(record)
 
     def _save_elsewhere(self, record: Record, text: str) -> str:
         """Saves the record in the spare folder or in memory, and returns words that say where."""
@@ -98,9 +103,7 @@ class Store:
         for record in filter(None, map(self._load, list(self._in_spare))):
             if record.id:
                 with suppress(OSError):
-                    write_privately(
-                        self.folder / record.file_name, record.model_dump_json(indent=1)
-                    )
+                    write_privately(self.folder / record.file_name, record.as_json())
                     self.save_answer(record)
 
     def add_outcomes(self, record: Record, jobs: Collection[Job]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Container, Iterator, Sequence
 
+from cluster_tui.batch.dependency import Dependency, Requirement
 from cluster_tui.model.job import Job
 from cluster_tui.model.job_ids import Ref, cluster_of, without_cluster
 from cluster_tui.services.jobs.records import Record
@@ -48,6 +49,22 @@ def in_rerun(rerun: Record, tasks: Collection[int | None]) -> Ref | None:
         return None
     shared = tuple(task for task in rerun.tasks if task in tasks)
     return Ref(rerun.number, () if shared == rerun.tasks else shared, bool(rerun.tasks), exact=True)
+
+
+def with_last_attempts(store: Store, dependency: Dependency) -> str:
+    """Spells the dependency so that it names the last attempts of the jobs that it waits for.
+
+    An id that `submit` gave may stand for several, and may not say that it is an array's.
+    """
+
+    def ids(requirement: Requirement) -> list[str]:
+        by_task = requirement.condition != "afterany"
+        found = dependency_ids(store, [requirement.ref], by_task=by_task)
+        # Several ids in the place of one would mean something else under these conditions.
+        needs_one = dependency.any_of or requirement.condition == "aftercorr"
+        return [requirement.job_id] if not found or (needs_one and found[1:]) else found
+
+    return dependency.spelled(ids)
 
 
 def dependency_ids(store: Store, refs: Sequence[Ref], *, by_task: bool) -> list[str]:

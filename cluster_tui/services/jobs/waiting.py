@@ -191,11 +191,13 @@ class Waiter:
         if not (failures := self._to_retry(job)):
             return  # another process has rerun them; the next poll will show that
         try:
-            record = job.record or rerun.record_for(self._statuses, failures)
+            record = job.record or await self._adopt(job, failures)
             await rerun.check_none_active(session, record, failures, job.turn)
-            prepared = await rerun.of_tasks(session, record, failures, job.turn)
-            submission = await send(session, prepared.draft)
+            draft = (await rerun.of_tasks(self._statuses, record, failures, job.turn)).draft
+            submission = await send(session, draft)
             self._notify(f"{named(failures)} failed; submitted again as {submission.full_id}")
+            for remark in await rerun.move_dependents(self._statuses, draft, submission):
+                self._notify(remark)
         except UndecidedError as error:
             self._notify(str(error))
         except SchedulerError:
@@ -206,6 +208,15 @@ class Waiter:
             self._give_up(job, failures, str(error))
             return
         job.due, job.expects_a_rerun = None, True
+
+    async def _adopt(self, job: _WaitedJob, failures: Sequence[Job]) -> Record:
+        """Gives a job that we did not submit its record, from which its retries are counted."""
+        record, remarks = await rerun.sure_record(self._statuses, failures)
+        for remark in remarks:
+            self._notify(remark)
+        self._session.store.keep(record)
+        self._set_record(job, record)
+        return record
 
     def _give_up(self, job: _WaitedJob, failures: Sequence[Job], cause: str) -> None:
         self._notify(f"{named(failures)} is not tried again: {cause}")

@@ -10,7 +10,8 @@ from cluster_tui.model.errors import ClusterTuiError, InputError, LoginError, Re
 from cluster_tui.model.job import FINAL, Job, JobState
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.units import MIB, spell_duration
-from cluster_tui.services.jobs.composing import Draft, checked_draft
+from cluster_tui.services.jobs.composing import checked_draft
+from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.sending import send
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.statuses import StatusReader

@@ -166,6 +166,8 @@ class LogView(View):
         if self._problem and self._lines.starts:
             return [span(f" {clean(self._problem)}", styles.BAD)]
         path, width = self._log.path if self._log else "", self.scene.width
+        if self._log and self._log.is_guess:
+            path += " (a guess)"
         return [span(f" {path}" if len(path) < width else f" …{path[2 - width :]}", styles.FAINT)]
 
     def offers(self, action: str) -> bool:

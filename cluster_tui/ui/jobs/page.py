@@ -24,11 +24,17 @@ class JobPage(View):
     scope = Scope.PAGE
 
     def __init__(
-        self, job_id: str, feed: Feed, window: Window, own_jobs: "OwnJobs | None" = None
+        self,
+        job_id: str,
+        feed: Feed,
+        window: Window,
+        own_jobs: "OwnJobs | None" = None,
+        *,
+        change_key: str = "",
     ) -> None:
         """Looks the job up in `own_jobs`, if given, so that a job that ended has a page too."""
         super().__init__()
-        self._id = job_id
+        self._id, self._change_key = job_id, change_key
         self._feed, self._window, self._own_jobs = feed, window, own_jobs
         self._job: Job | None = None
         self._waiting_array = ""
@@ -69,7 +75,8 @@ class JobPage(View):
             return message(words, width)
         if job.tasks > 1:
             self._waiting_array = job.array_id
-        return job_page(job, selection.snapshot, width, now, self._known_causes())
+        change_key = self._change_key if self.is_own() else ""
+        return job_page(job, selection.snapshot, width, now, self._known_causes(), change_key)
 
     def _find(self, snapshot: Snapshot) -> Job | None:
         if self._own_jobs:

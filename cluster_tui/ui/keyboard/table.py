@@ -18,6 +18,7 @@ class Scope(Enum):
     FORM = "While editing the request"
     SUBMIT = "Submit"
     JOB_FORM = "While editing the job"
+    CHANGE = "Changing a waiting job"
     PRESETS = "Presets"
     MINE = "My jobs"
     JOB = "On a job, or the marked ones"
@@ -80,7 +81,15 @@ KEYS = (
     Key(Scope.JOB, "R", "R", "resubmit", "Resubmit it; of an array, what failed", "rerun", True),
     Key(Scope.JOB, "H", "H", "hold", "Hold it", "hold", changes=True),
     Key(Scope.JOB, "U", "U", "release", "Release it from its hold", "release", changes=True),
-    Key(Scope.JOB, "E", "E", "edit_again", "Edit it in the form, to resubmit", "edit", True),
+    Key(
+        Scope.JOB,
+        "E",
+        "E",
+        "edit_again",
+        "Change it while it waits; else edit and rerun",
+        "edit",
+        True,
+    ),
     Key(Scope.JOB, "v", "v", "mark", "Mark it, or unmark it; esc unmarks all", "mark"),
     Key(Scope.JOB, "y", "y", "copy_id", "Copy its id"),
     Key(Scope.JOBS, "s", "s", "sort", "Sort by the next column (or click its title)", "sort"),
@@ -108,7 +117,9 @@ KEYS = (
     Key(Scope.SUBMIT, "a", "a", "fold", "Show all fields, or only the common ones", "all fields"),
     Key(Scope.SUBMIT, "P", "P", "save_preset", "Save the fields as a preset", "save preset"),
     Key(Scope.SUBMIT, "u", "u", "undo", "Undo a clearing, preset, slot or edit", "undo"),
-    Key(Scope.JOB_FORM, "enter", "enter", "review", "Look it over, and submit it", "submit", True),
+    Key(Scope.CHANGE, "tab e", "tab", "edit_request", "Edit the changes (also e)", "edit"),
+    Key(Scope.CHANGE, "enter", "enter", "review", "Look them over, and make them", "change", True),
+    Key(Scope.JOB_FORM, "enter", "enter", "review", "Look it over, and send it", "review", True),
     Key(Scope.JOB_FORM, "tab down", "tab ↓", "next_field", "Next field", "next"),
     Key(Scope.JOB_FORM, "shift+tab up", "↑", "previous_field", "Previous field", "previous"),
     Key(Scope.JOB_FORM, "ctrl+n", "ctrl+n", "next_choice", "Next choice; → completes", "choose"),

@@ -1,21 +1,23 @@
 """The submit view's request, field by field."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import clean
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, span
-from cluster_tui.services.jobs.composing import Draft
+from cluster_tui.services.jobs.draft import Draft
+from cluster_tui.services.jobs.own_script import script_words
 from cluster_tui.services.jobs.session import FormRules
 from cluster_tui.ui.views.form import NEWLINE, Form, FormField
 
 _COMMON = (
     FormField(
         "command",
-        "Command",
-        "",
-        "As in a shell; it is expanded in the job, and its last part gives the exit code",
+        "Run",
+        "script or command",
+        "A job script with its arguments, or a command as in a shell. → completes a path",
     ),
     FormField("walltime", "Walltime", "default", "90m, 4h, 1d12h or 2:00:00"),
     FormField("gpus", "GPUs", "none", "On each node: 2, or TYPE:2"),
@@ -28,7 +30,6 @@ _COMMON = (
     FormField("account", "Account", "default", "What it is charged to"),
     FormField("name", "Name", "", "Of the job"),
     FormField("modules", "Modules", "none", "To load first"),
-    FormField("script", "Script", "none", "A file of your own, in place of a command"),
 )
 _FOLDED = (
     FormField("qos", "QOS", "default", "The class of service"),
@@ -55,10 +56,14 @@ _FOLDED = (
     FormField("stage", "Copy in", "the input", "More files to copy to scratch"),
     FormField("mail", "Mail to", "nobody", "An address"),
     FormField("mail_events", "Mail on", "end,fail", "begin, end, fail or all"),
+    FormField("script", "Script", "none", "A file to submit that Run would take for a command"),
     FormField("extra", "Extra", "none", "More directives, as the scheduler takes them"),
 )
+FIELDS = {field.key: field for field in (*_COMMON, *_FOLDED)}
 _PLACEMENT_FIELDS = ("partition", "hosts", "nodes", "exclusive", "start")
 _MOST_CHOICES = 50
+_PATH_FIELDS = ("command", "script", "directory", "output", "error", "input", "result", "stage")
+_CHOSEN_BY_US = ("partition", "name", "directory", "output")
 
 
 class JobForm(Form):
@@ -70,16 +75,26 @@ class JobForm(Form):
         self.draft: Draft | None = None
         self._undo_texts = self.texts
         self._hidden = 0
+        self._scripts: set[str] = set()
+        """These paths were put into the first field as scripts, so they are not commands."""
         self._choices: dict[str, list[str]] = {}
         self._cluster: tuple[Snapshot, FormRules] | None = None
         self.fit_to(None)
 
     @property
     def values(self) -> dict[str, str]:
-        return {key: text.replace(NEWLINE, "\n") for key, text in self.texts.items() if text}
+        values = {key: text.replace(NEWLINE, "\n") for key, text in self.texts.items() if text}
+        path, arguments = script_words(values.get("command", ""))
+        if path in self._scripts and "script" not in values:
+            values |= {"command": "", "script": path, "arguments": arguments}
+        return {key: text for key, text in values.items() if text}
 
     def replace(self, values: Mapping[str, str]) -> None:
         """Replaces the text of all fields, in one step that can be undone."""
+        if (script := values.get("script")) and not values.get("command"):
+            self._scripts.add(script)
+            command = f"{shlex.quote(script)} {values.get('arguments', '')}".strip()
+            values = {**values, "command": command, "script": ""}
         texts = {
             key: clean(values.get(key, "").replace("\n", NEWLINE).expandtabs(4))
             for key in self.texts
@@ -95,13 +110,16 @@ class JobForm(Form):
 
     def fit_to(self, rules: FormRules | None, snapshot: Snapshot | None = None) -> None:
         """Hides the fields that are folded or that the scheduler lacks, unless they hold text."""
-        faults = self.draft.problems.keys() | self.draft.doubts.keys() if self.draft else set()
+        faults = self.draft.problems.keys() | self.draft.refusals.keys() if self.draft else set()
+        faults.discard("script")  # it is shown at the first field
         offered = [
             field._replace(label=rules.labels.get(field.key, field.label)) if rules else field
             for field in (*_COMMON, *_FOLDED)
             if not rules or field.key in rules.fields or self.texts[field.key]
         ]
         in_sight = {self.field.key, *faults, *(field.key for field in _COMMON)}
+        if self.draft and self.draft.job.script:
+            in_sight.update(self._said)
         self.fields = [
             field
             for field in offered
@@ -120,18 +138,28 @@ class JobForm(Form):
         super().step(fields)
 
     def default(self, field: FormField) -> str:
-        """Returns the placeholder, which is the value that we chose if we chose one."""
-        chosen = getattr(self.draft.job, field.key) if self.draft else ""
-        if chosen and field.key in ("partition", "name", "directory", "output"):
-            return clean(chosen)
-        is_up_to_script = self.texts["script"] and field.key not in ("command", "modules")
-        return "as the script says" if is_up_to_script else field.default
+        """Returns the placeholder: what the script or the environment says, or what we chose."""
+        if not self.draft:
+            return field.default
+        chosen = getattr(self.draft.job, field.key) if field.key in _CHOSEN_BY_US else ""
+        said = self._said.get(field.key)
+        if field.key == "nodes" and not said and (size := self.draft.effective.components[0].size):
+            said = "as needed" if len(size.node_counts) > 1 else str(size.node_counts[0])
+        return said or clean(chosen) or field.default
+
+    @property
+    def _said(self) -> dict[str, str]:
+        return self.draft.effective.texts() if self.draft else {}
+
+    @property
+    def takes_a_path(self) -> bool:
+        return self.field.key in _PATH_FIELDS
 
     def choices(self) -> Sequence[str]:
         key = self.field.key
         if key not in self._choices and self._cluster:
             snapshot, rules = self._cluster
-            self._choices[key] = _choices(key, snapshot, rules)[:_MOST_CHOICES]
+            self._choices[key] = field_choices(key, snapshot, rules)[:_MOST_CHOICES]
         return self._choices.get(key, ())
 
     def hint(self) -> str:
@@ -149,7 +177,7 @@ class JobForm(Form):
         return lines
 
 
-def _choices(key: str, snapshot: Snapshot, rules: FormRules) -> list[str]:
+def field_choices(key: str, snapshot: Snapshot, rules: FormRules) -> list[str]:
     identity = rules.identity
     nodes, memberships = snapshot.nodes, identity.memberships.get(key)
     match key:

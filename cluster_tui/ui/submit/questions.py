@@ -12,9 +12,9 @@ from cluster_tui.render.jobs.drafts import add_script, estimate_words
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.page import Page
 from cluster_tui.render.plan.bookings import Fact
-from cluster_tui.services.jobs import actions, rerun
+from cluster_tui.services.jobs import actions, editing, rerun
 from cluster_tui.services.jobs.arrivals import StillActiveError
-from cluster_tui.services.jobs.composing import Draft
+from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.sending import Submission
 from cluster_tui.ui.feeds.monitor import JobMonitor
@@ -65,6 +65,7 @@ def _task_suffix(tasks: Sequence[int]) -> str:
 
 
 def _draft_facts(draft: Draft) -> Iterator[Fact]:
+    yield "Asks for", draft.totals, styles.BOLD
     yield from (("", remark, styles.WARNING) for remark in draft.remarks)
     yield from (("Runs", command, styles.ACCENT) for command in draft.commands[:_MOST_LISTED])
 
@@ -84,13 +85,13 @@ class ReviewView(_SubmittingView):
         if draft.problems:
             key, words = next(iter(draft.problems.items()))
             raise InputError(f"{key}: {words}".removeprefix(": "))
-        if (record := self._submit_view.rerun_of) and draft.job.array:
+        if (record := self._submit_view.rerun_of) and bool(draft.job.array) == bool(record.tasks):
             draft = await self._as_rerun(record, draft)
         self._draft, self._script = draft, draft.script
-        if draft.doubts:
+        if draft.refusals:
             self.question = "This job could not run. y submits it anyway, esc goes back"
         self._fixed_facts: list[Fact] = [
-            *(("Problem", words, styles.BAD) for words in draft.doubts.values()),
+            *(("Problem", words, styles.BAD) for words in draft.refusals.values()),
             ("On", self._monitor.feed.index.snapshot.name, styles.PLAIN),
             ("Log", draft.paths.output, styles.PLAIN),
             *_draft_facts(draft),
@@ -100,15 +101,15 @@ class ReviewView(_SubmittingView):
 
     async def _as_rerun(self, record: Record, draft: Draft) -> Draft:
         try:
-            draft = await rerun.as_rerun(await self._monitor.statuses(), record, draft)
-            remark = f"It counts as a rerun of tasks of {record.id}."
+            draft = await editing.as_rerun(await self._monitor.statuses(), record, draft)
+            remark = f"It counts as a rerun of {record.id}."
         except StillActiveError as error:
             self.question = "Submit a second copy? y submits it, esc goes back"
             remark = f"This is a second copy: {error}."
         return replace(draft, remarks=[*draft.remarks, remark])
 
     def draw(self) -> Page:
-        if self.stage is Stage.ASKING and not self._draft.doubts:
+        if self.stage is Stage.ASKING and not self._draft.refusals:
             lines = estimate_words(self._draft, self._submit_view.composer.estimate)
             estimate = [
                 ("Could start" if position == 0 else "", words, styles.PLAIN)
@@ -118,7 +119,7 @@ class ReviewView(_SubmittingView):
         return super().draw()
 
     async def carry_out(self) -> Stage:
-        submission = await rerun.resubmit(await self._monitor.session(), self._draft)
+        submission = await rerun.resubmit(await self._monitor.statuses(), self._draft)
         self._submit_view.rerun_of = None
         self._submit_view.form.go_to("command")
         self._add_outcome(submission, self._draft)
@@ -151,10 +152,10 @@ class RerunView(_SubmittingView):
         self._script = self._reruns[0].draft.script if len(self._reruns) == 1 else ""
 
     async def carry_out(self) -> Stage:
-        session = await self._monitor.session()
+        statuses = await self._monitor.statuses()
         self._on_done()
         for _, draft, _ in self._reruns:
-            self._add_outcome(await rerun.resubmit(session, draft), draft)
+            self._add_outcome(await rerun.resubmit(statuses, draft), draft)
         return Stage.OVER
 
 

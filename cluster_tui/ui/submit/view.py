@@ -9,7 +9,6 @@ from pathlib import Path
 from cluster_tui.batch.slots import spec_for_the_form
 from cluster_tui.model.cluster_queries import NODES
 from cluster_tui.model.errors import ClusterTuiError, InputError, RefusedError
-from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.text import clean
 from cluster_tui.render.cluster.absence import why_empty
@@ -18,10 +17,11 @@ from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, span
 from cluster_tui.render.layout.page import Page, message
 from cluster_tui.render.layout.sheet import Sheet
-from cluster_tui.services.jobs import drafts, presets, rerun
-from cluster_tui.services.jobs.composing import Draft
+from cluster_tui.services.jobs import drafts, editing, presets
+from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.source import Origin
+from cluster_tui.transport.files import LocalFiles
 from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.feeds.monitor import JobMonitor
 from cluster_tui.ui.feeds.window import Window
@@ -29,6 +29,7 @@ from cluster_tui.ui.keyboard.table import Scope
 from cluster_tui.ui.plan.background import BackgroundPlanner
 from cluster_tui.ui.submit.background import BackgroundComposer
 from cluster_tui.ui.submit.form import JobForm
+from cluster_tui.ui.submit.paths import PathCompleter
 from cluster_tui.ui.views.base import FormView, Scene
 
 _WIDE = 120
@@ -49,12 +50,13 @@ class SubmitView(FormView):
         super().__init__(JobForm())
         self.composer = BackgroundComposer(window, background_planner)
         self.rerun_of: Record | None = None
-        """The form was filled with the failed tasks of this array."""
+        """The form was filled from this job, or from its failed tasks."""
         self._window, self._background_planner, self._monitor = window, background_planner, monitor
         self._file = drafts.draft_file(demo=monitor().feed.cluster.source.origin is Origin.DEMO)
         self.form.replace(drafts.load_draft(self._file))
         self._saved, self._saving = self.form.values, False
         self._review_tried = False
+        self._paths, self._local_files = PathCompleter(), LocalFiles()
 
     @property
     def form_width(self) -> int:
@@ -80,9 +82,12 @@ class SubmitView(FormView):
         page = Page(width)
         if "" in draft.problems:
             page.text(clean(draft.problems[""]), styles.BAD)
+        if draft.submit_commands:
+            page.title("Asks for")
+            page.text(draft.totals)
         page.title("Could start")
         for words in estimate_words(draft, self.composer.estimate):
-            page.text(words, styles.BAD if draft.doubts else styles.PLAIN)
+            page.text(words, styles.BAD if draft.refusals else styles.PLAIN)
         for remark in draft.remarks:
             page.text(remark, styles.WARNING)
         page.title("Script")
@@ -94,7 +99,10 @@ class SubmitView(FormView):
     def faults(self) -> dict[str, str]:
         """Returns the message for each field that is wrong or doubtful."""
         draft = self.composer.draft
-        faults = draft.doubts | draft.problems if draft else {}
+        faults = draft.refusals | draft.problems if draft else {}
+        of_script = faults.get("script") or faults.get("arguments")
+        if of_script and not self.form.texts["script"]:  # they were typed in the first field
+            faults["command"] = of_script
         if not (self._review_tried or self.form.texts["command"]):  # not a mistake yet
             faults.pop("command", None)
         return faults
@@ -105,6 +113,18 @@ class SubmitView(FormView):
     def below(self) -> list[Line]:
         hint = textwrap.shorten(self.form.hint(), max(20, self.scene.width), placeholder="…")
         return [span(f" {hint}" if self.editing else "", styles.FAINT)]
+
+    async def completed(self, text: str) -> str | None:
+        """A script is sought on this machine first, and any other file on the cluster."""
+        if not self.form.takes_a_path:
+            return await super().completed(text)
+        is_script = self.form.field.key in ("command", "script") and " " not in text
+        with suppress(ClusterTuiError):
+            files = (await self._monitor().session()).files
+            return await self._paths.completed(
+                text, [self._local_files, files] if is_script else [files]
+            )
+        return None
 
     def offers(self, action: str) -> bool:
         return action not in ("mine", "edit_filter")
@@ -119,7 +139,11 @@ class SubmitView(FormView):
         self.composer.ask(self.form.values, self._monitor())
         draft = self.composer.draft
         if self.composer.is_current and draft and draft.problems:
-            wrong = (field.key for field in self.form.fields if field.key in draft.problems)
+            wrong = (
+                field.key
+                for field in self.form.fields
+                if field.key in self.faults().keys() - draft.refusals.keys()
+            )
             self.form.go_to(next(wrong, ""))
             self._window.edit_form()
             return False
@@ -151,7 +175,9 @@ class SubmitView(FormView):
         edited = self._window.edit_text(draft.script)
         if edited == draft.script:
             return
-        if "script" not in values:
+        if draft.request.script:
+            values |= {"command": "", "arguments": draft.request.arguments}
+        else:
             kept = list(_OUTSIDE_THE_SCRIPT)
             if not draft.array_in_script:
                 kept.append("array")
@@ -184,7 +210,7 @@ class SubmitView(FormView):
         def named(name: str) -> None:
             def save(answer: str = "y") -> None:
                 if answer.lower() in ("y", "yes"):
-                    presets.save_preset(path, self.form.values)
+                    presets.save_preset(path, self._values_as_read())
                     self._window.show_message(f"Saved as {path}")
 
             if (path := presets.own_preset_file(name)).exists():
@@ -193,6 +219,12 @@ class SubmitView(FormView):
                 save()
 
         self._window.ask("Save the fields as the preset", "", named)
+
+    def _values_as_read(self) -> Mapping[str, str]:
+        """A preset serves any scheduler, so it has no value in one scheduler's own units."""
+        draft = self.composer.draft
+        is_read = draft and self.composer.is_current and draft.problems.keys() <= {"command"}
+        return draft.request.texts() if draft and is_read else self.form.values
 
     async def take_slot(self, name: str, typed: Mapping[str, str]) -> None:
         """Fills the form from a slot of the plan. `typed` holds the fields of the plan's form."""
@@ -224,17 +256,12 @@ class SubmitView(FormView):
     async def take_job(self, refs: Sequence[Ref], show: Callable[[], object]) -> None:
         """Fills the form from an earlier job. Of an array with failures it takes those tasks."""
         statuses = await self._monitor().statuses()
-        record, jobs = await rerun.to_edit(statuses, refs)
-        paths = {key: record.settled.get(key, "") for key in ("directory", "script")}
-        values = record.request | paths | {"start": ""}
-        if tasks := [job.task for job in jobs if job.task is not None]:
-            _, percent, throttle = record.settled.get("array", "").partition("%")
-            values["array"] = spell_indexes(tasks) + percent + throttle
-        if any(job.start for job in jobs):  # its dependency has been met
-            values["dependency"] = ""
+        values, record, remarks = await editing.form_values(statuses, refs)
         self.fill(values)
-        self.rerun_of = record if tasks else None
+        self.rerun_of = record
         show()
+        for remark in remarks:
+            self._window.show_message(remark, "warning")
 
     async def _save_soon(self) -> None:
         await asyncio.sleep(_SAVE_AFTER)

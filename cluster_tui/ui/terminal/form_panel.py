@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from textual import events
 from textual.app import ComposeResult
 from textual.message import Message
-from textual.suggester import SuggestFromList
+from textual.suggester import Suggester
 from textual.widget import Widget
 
 from cluster_tui.ui.terminal.widgets import Lines, TextInput
@@ -13,6 +13,15 @@ from cluster_tui.ui.views.base import FormView
 from cluster_tui.ui.views.form import LABEL_WIDTH
 
 _LONGEST = 100_000
+
+
+class _Completions(Suggester):
+    def __init__(self, view: FormView) -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+        self._view = view
+
+    async def get_suggestion(self, value: str) -> str | None:
+        return await self._view.completed(value)
 
 
 class FormPanel(Widget):
@@ -54,7 +63,7 @@ class FormPanel(Widget):
         """Loads the current field into the input, selected so that typing replaces it."""
         form, self._view = view.form, view
         self.display = self.input.display = True
-        self.input.suggester = SuggestFromList(form.choices()) if form.choices() else None
+        self.input.suggester = _Completions(view)
         self.input.value = form.texts[form.field.key]
         self.input.select_all()
 

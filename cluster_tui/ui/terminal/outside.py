@@ -38,10 +38,10 @@ def edit(app: App[None], text: str) -> str:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     try:
         with tempfile.TemporaryDirectory(prefix="cluster-tui-") as folder:
-            (path := Path(folder, "job.sh")).write_text(text, encoding="utf-8")
+            (path := Path(folder, "job.sh")).write_text(text, "utf-8", "surrogateescape")
             with app.suspend(), _ctrl_c_left_to_child():
                 status = subprocess.call(["/bin/sh", "-c", f'{editor} "$1"', "sh", path])
-            edited = path.read_text(encoding="utf-8-sig", errors="replace")
+            edited = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     except (OSError, SuspendNotSupported) as error:
         raise InputError(f"cannot open an editor: {error}") from error
     if status and edited == text:

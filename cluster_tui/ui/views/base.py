@@ -163,6 +163,11 @@ class FormView(View):
     @abstractmethod
     def form_lines(self) -> list[Line]: ...
 
+    async def completed(self, text: str) -> str | None:
+        """Returns what the text in the current field may be the start of."""
+        choices = self.form.choices()
+        return next((each for each in choices if each.lower().startswith(text.lower())), None)
+
     def request_changed(self) -> None:
         """Reacts to an edit of the form."""
 

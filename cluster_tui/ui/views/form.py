@@ -8,7 +8,7 @@ from cluster_tui.model.text import clean
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, clip, fit, span
 
-LABEL_WIDTH = 11
+LABEL_WIDTH = 12
 NEWLINE = "⏎"
 """This symbol stands for a line break in a field."""
 

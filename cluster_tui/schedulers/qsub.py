@@ -1,0 +1,76 @@
+"""Options in the style that PBS and Grid Engine share: a flag, and lists of resources after -l."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+from cluster_tui.model.user_queries import KeptRequest
+
+SIZE_FIELDS = {"nodes", "tasks", "cores", "memory", "gpus", "hosts", "exclusive", "constraint"}
+Option = tuple[str, ...]
+_FOR_ONE_SUBMISSION = ("-a", "-b", "-h", "-sync", "-terse", "-z")
+
+
+def one_by_one(options: Iterable[Option]) -> list[Option]:
+    """Splits the lines of a script, which can hold several options, into one for each."""
+    split: list[Option] = []
+    for word in (word for option in options for word in option):
+        if re.match(r"-l\w+=", word):
+            split.append(("-l", word[2:]))
+        elif re.match(r"--?[A-Za-z]", word) or not split:
+            split.append((word,))
+        else:
+            split[-1] += (word,)
+    return split
+
+
+def last_values(options: Iterable[Option]) -> dict[str, str]:
+    """Returns the values of each flag, where it stands last."""
+    return {flag: " ".join(values) for flag, *values in one_by_one(options)}
+
+
+def resources(options: Iterable[Option]) -> dict[str, str]:
+    """Returns the last value of each resource. A resource that is only named has an empty one."""
+    lists = (option[1] for option in one_by_one(options) if option[0] == "-l" and option[1:])
+    items = (item.strip().partition("=") for text in lists for item in text.split(","))
+    return {name: value for name, _, value in items if name}
+
+
+def resource_option(wanted: Iterable[tuple[str, str]]) -> Option:
+    items = ",".join(f"{name}={value}" if value else name for name, value in wanted)
+    return ("-l", items) if items else ()
+
+
+def without(options: Iterable[Option], replacing: Sequence[Option]) -> list[Option]:
+    """Leaves out the flags and the resources that `replacing` has too."""
+    flags = last_values(replacing).keys() - {"-l"}
+    kept = [option for option in one_by_one(options) if option[0] not in flags]
+    return without_resources(kept, resources(replacing).keys())
+
+
+def without_resources(options: Iterable[Option], names: Collection[str | None]) -> list[Option]:
+    kept = []
+    for option in one_by_one(options):
+        if option[0] == "-l" and any(name in names for name in resources([option])):
+            others = (item for item in resources([option]).items() if item[0] not in names)
+            option = resource_option(others)
+        kept.append(option)
+    return list(filter(None, kept))
+
+
+def kept_request(words: Sequence[str], folder: str, arity: Callable[[str], int]) -> KeptRequest:
+    """Reads the arguments of qsub that a scheduler has kept. `arity` counts a flag's values."""
+    options, rest = [], list(words)
+    while rest and rest[0].startswith("-") and rest[0] not in ("-", "--"):
+        end = 1 + arity(rest[0])
+        options.append(tuple(rest[:end]))
+        del rest[:end]
+    repeated = (option for option in options if option[0] not in _FOR_ONE_SUBMISSION)
+    fields = {"extra": shlex.join(word for option in repeated for word in option)}
+    if ("-b", "y") in options or rest[:1] == ["--"]:
+        command = " ".join(word for word in rest if word != "--")
+        return KeptRequest(fields, folder, f"#!/bin/sh\n{command}\n")
+    if rest and rest[0] != "-":
+        fields |= {"script": posixpath.join(folder, rest[0]), "arguments": shlex.join(rest[1:])}
+    return KeptRequest(fields, folder, is_interactive=("-I",) in options)

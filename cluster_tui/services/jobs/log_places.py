@@ -1,0 +1,87 @@
+"""Where a job's logs may be: as our record says, as the scheduler says, or by a guess."""
+
+import posixpath
+import re
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from cluster_tui.batch.paths import LogPaths, letters_of, path_of
+from cluster_tui.model.errors import InputError, RefusedError, SchedulerError
+from cluster_tui.model.job import Job, JobState
+from cluster_tui.model.text import natural_key
+from cluster_tui.model.user_queries import JobLogPaths, JobOrigin
+from cluster_tui.services.jobs.adoption import adopt
+from cluster_tui.services.jobs.session import JobSession
+from cluster_tui.services.jobs.statuses import StatusReader
+
+_UNKNOWN_LETTER = re.compile(r"%\d{0,2}[NrS]")
+"""These stand for the first node's host name, the count of restarts, and a second kind of id."""
+
+
+class NoLogError(RefusedError):
+    """The log cannot be shown, now or ever. The message says why."""
+
+
+class ForbiddenLogError(NoLogError):
+    """The log will not be readable later either."""
+
+
+class LogPlace(NamedTuple):
+    paths: LogPaths
+    is_guess: bool = False
+
+
+async def log_places(statuses: StatusReader, job: Job) -> AsyncIterator[LogPlace]:
+    """Yields the places, the surest first. Each costs queries, so stop at one that has the log."""
+    session, record = statuses.session, statuses.record_of(job)
+    is_ours = record is not None and not record.adopted
+    if record and is_ours:
+        yield LogPlace(LogPaths(record.output, record.error))
+    if job.state is not JobState.UNKNOWN:
+        try:
+            if paths := await session.cluster.ask(JobLogPaths(job)):
+                yield LogPlace(LogPaths(*paths))
+                return
+        except SchedulerError:
+            if not is_ours:
+                raise
+    if record and not is_ours:
+        yield LogPlace(LogPaths(record.output, record.error), is_guess=True)
+    elif not record and job.state is not JobState.UNKNOWN:
+        async for paths in _guesses(session, job):
+            yield LogPlace(paths, is_guess=True)
+
+
+async def _guesses(session: JobSession, job: Job) -> AsyncIterator[LogPaths]:
+    """Reads the submit line and the script again. A variable or an edit may have said otherwise."""
+    if not (kept := await session.cluster.ask(JobOrigin(job))):
+        return
+    if kept.is_interactive:
+        raise ForbiddenLogError(
+            "There is no log: it is an interactive job, which writes to its terminal."
+        )
+    with suppress(InputError):
+        try:
+            record = (await adopt(session, [job], kept)).record
+        except InputError:  # the script is gone, but the submit line may name the log
+            record = (await adopt(session, [job], kept._replace(script="#!/bin/sh\n"))).record
+        yield LogPaths(record.output, record.error)
+    for paths in session.tracker.usual_logs(job):
+        yield paths.under(kept.directory or (await session.places())[0])
+
+
+async def listed_path(session: JobSession, pattern: str, job: Job) -> str:
+    """Looks in the folder for the one file that fits a pattern which we cannot fill in ourselves.
+
+    The pattern must have the job's id, without which the file could be any job's.
+    """
+    letters = {letter.lstrip("0123456789") for letter in letters_of(pattern)}
+    if letters.isdisjoint("jJA") or not _UNKNOWN_LETTER.search(pattern):
+        return ""
+    folder, name = posixpath.split(path_of(_UNKNOWN_LETTER.sub("\0", pattern), job, session.user))
+    if "\0" in folder:
+        return ""
+    fitting = re.compile(re.escape(name).replace("\0", r"[\w.-]+"))
+    names = sorted(filter(fitting.fullmatch, await session.files.names(folder)), key=natural_key)
+    return posixpath.join(folder, names[-1]) if names else ""

@@ -21,7 +21,7 @@ from tests.support.pilot import dashboard
 
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 ELSEWHERE = {"--ssh", "--url", "--cluster"}
-ABOUT_JOBS = {"submit", "wait", "cancel", "hold", "release", "resubmit", "log"}
+ABOUT_JOBS = {"submit", "wait", "cancel", "hold", "release", "resubmit", "log", "change"}
 # What the examples of a command print. Any other command must at least print a word.
 PRINTS = {
     "status": r"nodes +\d+ ",
@@ -32,6 +32,7 @@ PRINTS = {
     "submit": r"\A(\d+$|#!.*\n#SBATCH)",
     "resubmit": r"\A(\d+$|#!.*\n#SBATCH)",
     "wait": r"\d+_3 .* completed",
+    "change": r"^(changed|replaced) \d+",
     "cancel": r"^cancelled \d+",
     "hold": r"^held \d+",
     "release": r"^released \d+",

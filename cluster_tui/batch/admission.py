@@ -7,10 +7,10 @@ from cluster_tui.batch.effective import Component
 from cluster_tui.batch.layouts import Layouts
 from cluster_tui.batch.request import Problems
 from cluster_tui.batch.size import Size
+from cluster_tui.model.booking import ANY_MEMORY
 from cluster_tui.model.cluster_queries import NODES, PARTITIONS
 from cluster_tui.model.errors import suggestion
 from cluster_tui.model.node import Partition
-from cluster_tui.model.units import MIB
 from cluster_tui.planning.diagnosis import objection, serving
 from cluster_tui.planning.offers import Objection
 from cluster_tui.planning.request import RequestError
@@ -90,8 +90,6 @@ class Admission:
         if reason in _NOT_FINAL:
             return Verdict({}, (explanation,))
         field = _FIELD_TO_BLAME.get(reason) or self._too_large_field(component, least)
-        if least.memory == MIB:  # the explanation should not name the memory that we put in
-            explanation = explanation.replace(", 1M.", ".").replace(" with 1M.", ".")
         return Verdict({field: explanation}, objection=reason)
 
     def _least(self, component: Component, size: Size) -> JobSpec:
@@ -100,7 +98,7 @@ class Admission:
         fewest = min((each.min_nodes for each in self._partitions(component)), default=0)
         spec = component.placed(size.least_on(min(max(counts[0], fewest), counts[-1])))
         walltime = component.least_walltime or spec.walltime
-        return replace(spec, memory=spec.memory or MIB, exclusive=False, walltime=walltime)
+        return replace(spec, memory=spec.memory or ANY_MEMORY, exclusive=False, walltime=walltime)
 
     def _elsewhere(
         self, component: Component, size: Size, in_default: Verdict, *, may_choose: bool
@@ -146,10 +144,10 @@ class Admission:
     def _too_large_field(self, component: Component, spec: JobSpec) -> str:
         """Returns the field of the first amount that is too large by itself."""
         alone = {
-            "gpus": JobSpec(gpus=spec.gpus, gpu_type=spec.gpu_type, memory=MIB),
+            "gpus": JobSpec(gpus=spec.gpus, gpu_type=spec.gpu_type, memory=ANY_MEMORY),
             "memory": JobSpec(memory=spec.memory),
-            "cores": JobSpec(cores=spec.cores, memory=MIB),
-            "nodes": JobSpec(nodes=spec.nodes, memory=MIB),
+            "cores": JobSpec(cores=spec.cores, memory=ANY_MEMORY),
+            "nodes": JobSpec(nodes=spec.nodes, memory=ANY_MEMORY),
         }
         for field, amount in alone.items():
             search = self.layouts.search(Component(), replace(amount, partitions=spec.partitions))

@@ -96,7 +96,7 @@ class EffectiveRequest:
         )
         walltime = self.components[0].walltime_text.replace("unlimited", "unlimited time")
         words = f"{' + '.join(sizes)}, for {walltime or 'the default time'}"
-        return clean(f"{counted(tasks, 'task')}, each {words}" if tasks > 1 else words)
+        return clean(f"{counted(tasks, 'array task')}, each {words}" if tasks > 1 else words)
 
     def texts(self) -> dict[str, str]:
         """Returns the value of each field that is set. Components are joined by a plus sign."""

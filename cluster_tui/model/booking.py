@@ -14,6 +14,8 @@ from cluster_tui.model.text import counted
 from cluster_tui.model.units import format_size
 
 K = TypeVar("K", bound=Hashable)
+ANY_MEMORY = 1
+"""A need with this much memory fits wherever any memory is left."""
 NEW_ID = "NEW-ID"
 """Stands for the id of a reservation or job that is still to be made."""
 
@@ -57,7 +59,7 @@ class Need(NamedTuple):
             amounts.append(counted(self.gpus, f"{self.gpu_type} GPU".lstrip()))
         if self.cores > implied_cores:
             amounts.append(counted(self.cores, "core"))
-        if self.memory:
+        if self.memory > ANY_MEMORY:
             amounts.append(format_size(self.memory))
         return ", ".join(amounts)
 

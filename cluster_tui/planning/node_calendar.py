@@ -5,15 +5,13 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
 
-from cluster_tui.model.booking import Need
+from cluster_tui.model.booking import ANY_MEMORY, Need
 from cluster_tui.model.job import Job
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.planning.spans import FOREVER, PAST, Opening, Spans, between
 
 ALL = 2**40
 """A claim with this many cores takes the whole node."""
-ANY_MEMORY = 1
-"""A need with this much memory fits wherever any memory is left."""
 _EVERY_PLACE = -1  # all bits are set
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from cluster_tui.model.booking import Need, NodeShare
+from cluster_tui.model.booking import ANY_MEMORY, Need, NodeShare
 from cluster_tui.model.node import Partition
 from cluster_tui.planning.candidates import Candidates, Member
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
-from cluster_tui.planning.node_calendar import ANY_MEMORY, NodeCalendar
+from cluster_tui.planning.node_calendar import NodeCalendar
 from cluster_tui.planning.request import PlanRequest
 from cluster_tui.planning.spans import FOREVER, Opening
 

@@ -59,9 +59,9 @@ class PlanRequest:
     If 0, the elements' counts apply.
     """
     need: Need = field(default_factory=Need)
+    elements: tuple[Element, ...] = (Element(EVERYTHING[0]),)
     exclusive: bool = False
     """The nodes must have what is needed, and are then taken whole."""
-    elements: tuple[Element, ...] = (Element(EVERYTHING[0]),)
     avoided: tuple[str, ...] = ()
     partitions: tuple[str, ...] = ()
     account: str = ""

@@ -99,6 +99,11 @@ class Submitter(ABC):
         merged = earlier.but(**later.model_dump(exclude_defaults=True))
         return merged.with_options([*kept, *later.extra_options])
 
+    def for_a_rerun(self, job: JobRequest) -> JobRequest:
+        """Leaves out the extra options that say when to start, as those were for one submission."""
+        kept = qsub.without(job.extra_options, [("-a",), self.hold_option])
+        return job if kept == qsub.one_by_one(job.extra_options) else job.with_options(kept)
+
     def overridden(self, job: JobRequest, script: str, variables: Mapping[str, str]) -> Overridden:
         """Lets the request replace the directives that it means, and keeps all the others.
 

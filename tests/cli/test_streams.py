@@ -50,7 +50,7 @@ def test_wait_exits_by_its_jobs(
 @pytest.mark.parametrize("flags", [(), ("--json",)])
 def test_an_id_that_cannot_be_printed_goes_to_stderr(fake_slurm, run, broken, kind, flags):
     broken(kind, "stdout")
-    assert run(*SUBMIT, *flags).err == "cluster-tui: submitted 901\n"
+    assert run(*SUBMIT, *flags).err.endswith("\ncluster-tui: submitted 901\n")
 
 
 @pytest.mark.parametrize(("kind", "cause"), [("full", "No space left"), ("closed", "it is closed")])

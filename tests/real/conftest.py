@@ -20,6 +20,7 @@ from tests.support.testbeds import SLURM_RELEASES, Debian, GridEngine, Oar, Slur
 # The Makefile starts a process for each lane. Any further lanes would wait their turn.
 JOINS = {
     "test_ssh": "test_slurm",
+    "test_as_sbatch": "test_slurm_defaults",
     "test_submissions_are_neither_lost_nor_doubled": "test_slurm_defaults",
 }
 

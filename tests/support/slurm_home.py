@@ -67,6 +67,8 @@ class Home:
     def active(self):
         return self.jobs("PD,R")
 
+    def records(self):
+        return [json.loads(path.read_text()) for path in self.state.rglob("jobs/*/*.json")]
+
     def recorded(self):
-        records = (json.loads(path.read_text()) for path in self.state.rglob("jobs/*/*.json"))
-        return sorted(record["id"] for record in records if record["id"])
+        return sorted(record["id"] for record in self.records() if record["id"])

@@ -40,7 +40,7 @@ async def test_a_mistake_is_shown_at_its_field_and_cannot_be_booked():
         await user.settled()
         await user.press("e", "down", "8", "enter")
         await user.wait_for("write 8h")
-        assert user.line_with("!Walltime  8")
+        assert user.line_with("!Walltime   8")
         await user.press("enter", "y")
         assert "Book this" not in user.text
         await user.press("e", *"[/]")
@@ -54,7 +54,7 @@ async def test_an_alternative_fills_the_form():
         assert "No slot. Too large" in user.text
         await user.press("enter")
         await user.wait_for("38 whole nodes for 1h")
-        assert user.line_with("Nodes     38")
+        assert user.line_with("Nodes      38")
 
 
 async def test_p_opens_it_for_the_node_or_its_partition():
@@ -64,7 +64,7 @@ async def test_p_opens_it_for_the_node_or_its_partition():
         assert "cpu02 in batch" in user.line_with("Earliest")
         await user.press("escape", "end", "P")
         await user.settled()
-        assert user.line_with("Partition gpu")
+        assert user.line_with("Partition  gpu")
         assert user.line_with("Only on   anywhere")
 
 

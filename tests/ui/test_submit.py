@@ -35,14 +35,14 @@ async def test_two_gpus_for_four_hours_take_nine_keys(snapshot):
 
 async def test_mistakes_show_at_their_fields_and_block_the_review():
     async with dashboard(*DEMO, size=SMALL) as user:
-        await user.press("5", "tab", "tab", "4", "tab", "9")
+        await user.press("5", "tab", "tab", *"4x", "tab", "9")
         await user.wait_for("with 9 GPUs")
-        assert "write" in user.lines[user.lines.index(user.line_with("!Walltime  4")) + 2]
-        assert "!Command" not in user.text
+        assert "duration" in user.lines[user.lines.index(user.line_with("!Walltime   4x")) + 1]
+        assert "!Run" not in user.text
         await user.press("enter")
         await user.wait_for("give a command")
         await user.press(*"[/]")
-        await user.wait_for("Command   [/]")
+        await user.wait_for("Run        [/]")
 
 
 async def test_fields_and_choices_are_the_clusters():
@@ -64,7 +64,7 @@ async def test_a_node_or_a_slot_fills_the_form():
         await user.press("escape", "4", "tab", "2", "tab", *"8h", "tab", "tab", "tab", "4", "enter")
         await user.press("s")
         await user.wait_for("--gres=gpu:4")
-        assert all(each in user.text for each in ("--nodes=2", "--time=8:00:00", "Command   ./a"))
+        assert all(each in user.text for each in ("--nodes=2", "--time=8:00:00", "Run        ./a"))
         assert "--nodelist" not in user.text
 
 
@@ -74,7 +74,7 @@ async def test_the_draft_and_presets_outlast_the_program(tmp_path):
         await user.press("tab", "tab", *"4x", "escape")
     async with dashboard(*DEMO) as user:
         await user.press("5")
-        await user.wait_for("!Walltime  4x")
+        await user.wait_for("!Walltime   4x")
         await user.press("tab", "tab", *"4h", "escape", "P", *"Mine", "enter", "x", "p")
         await user.wait_for("yours")
         await user.press("enter")
@@ -138,10 +138,9 @@ async def test_an_array_is_held_released_cancelled_and_resubmitted(moving, clock
         assert user.line_with(f"*  {job}_2")
         await do("x", f"demo-cancel {job}_2 {job}_3", f"{job} (tasks 2-3)")
         await user.wait_for("2 cancelled")
-        await user.press("up", "left")
-        await user.press("E")
-        await user.wait_for("Array     2-3")
-        await user.press("escape")
+        await user.press("up", "v", "v", "E")
+        await user.wait_for("Array      2-3")
+        await user.press("escape", "6", "escape", "left")
         await do("R", f"{job} sweep, tasks 2-3", "Submitted     job")
         await user.wait_for(lambda: "rerun as" in user.line_with(f"{job} ▸"))
         user.app.clear_notifications()

@@ -88,6 +88,8 @@ def _check_wanted(arguments: Namespace, change: JobChange) -> None:
     if change.replacement and not arguments.replace:
         words = f"{job} cannot be changed so in place"
         question = f"{words}. Submit it anew, at the end of the queue, and cancel it?"
+        for caveat in change.remarks:
+            remark(caveat)
         if arguments.json or not (can_ask() and agreed(question)):
             raise RefusedError(f"{words}; --replace submits it anew, and cancels it")
 
@@ -95,6 +97,8 @@ def _check_wanted(arguments: Namespace, change: JobChange) -> None:
 def _report(arguments: Namespace, change: JobChange, result: Changed) -> None:
     job = named(change.waiting.tasks)
     done = f"replaced {job} with {result.ids[0]}" if change.replacement else f"changed {job}"
+    if not (result.made or change.replacement):
+        done = f"{job} is so already"
     if not arguments.json:
         print(f"{done}: {', '.join(map(str, result.made))}".removesuffix(": "))
     note_result_on_cluster(done)

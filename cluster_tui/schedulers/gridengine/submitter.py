@@ -114,10 +114,8 @@ class GridEngineSubmitter(Submitter):
     ) -> list[Command] | None:
         """qalter replaces the whole list of resources, so it gets those that stay as well."""
         options = self.command_line_options(after)
-        if after.dependency:
-            options.append(
-                ("-hold_jid", ",".join(ref.number for ref in after.after.refs) or "NONE")
-            )
+        if after.dependency:  # qalter ignores NONE, but takes job 0 for one that has ended
+            options.append(("-hold_jid", ",".join(ref.number for ref in after.after.refs) or "0"))
         old, new = qsub.last_values(before.extra_options), qsub.last_values(options)
         changed = {
             flag for flag in (old.keys() | new.keys()) - {"-l"} if old.get(flag) != new.get(flag)

@@ -6,12 +6,13 @@ import shlex
 from collections.abc import Mapping
 from itertools import islice
 
+from cluster_tui.batch.dependency import NONE
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.job import Job
 from cluster_tui.model.user_queries import KeptRequest
 from cluster_tui.schedulers.answering import Connection
 from cluster_tui.schedulers.slurm import clients, values
-from cluster_tui.schedulers.slurm.sbatch.options import Setting
+from cluster_tui.schedulers.slurm.sbatch.options import FOR_ONE_SUBMISSION, Setting
 from cluster_tui.schedulers.slurm.sbatch.submit_line import WRAP_HEADER, SubmitLine, readings
 
 _AS_SHOWN = {
@@ -26,7 +27,6 @@ _AS_SHOWN = {
     "exclude": "ExcNodeList",
     "licenses": "Licenses",
 }
-_FOR_ONE_SUBMISSION = ("begin", "deadline", "hold", "parsable", "quiet", "verbose", "wait")
 _MOST_READINGS = 30
 
 
@@ -59,7 +59,11 @@ def _settings(shown: Mapping[str, str]) -> list[Setting]:
     least, _, most = text("NumNodes").partition("-")
     tasks, cores = text("NumTasks"), text("CPUs/Task")
     per_node = text("NtasksPerN:B:S:C").partition(":")[0].lstrip("0*")
-    has_tasks = tasks.isdecimal() and least.isdecimal() and not per_node and int(tasks) > int(least)
+    # A waiting job that named its nodes shows a range. One number is the controller's estimate.
+    is_estimate = least == "1" or shown.get("JobState") == "PENDING"
+    is_open = is_estimate and not (most or per_node)
+    usual_tasks = "1" if is_open else least
+    has_tasks = not per_node and tasks.isdecimal() and tasks not in ("0", usual_tasks)
     memory_per_gpu = gpus("MemPerTres")
     options = {name: text(key) for name, key in _AS_SHOWN.items()} | {
         "nodes": f"{least}-{most}" if most not in ("", least) else least,
@@ -74,7 +78,7 @@ def _settings(shown: Mapping[str, str]) -> list[Setting]:
         "gpus": gpus("TresPerJob"),
         "gpus-per-task": gpus("TresPerTask"),
     }
-    if options["nodes"] == "1" and (has_tasks or options["gpus"]):  # shown if no number was named
+    if is_open and (has_tasks or options["gpus"]):
         del options["nodes"]
     is_exclusive = (
         text("Exclusive") == "NODE" if "Exclusive" in shown else text("OverSubscribe") == "NO"
@@ -91,6 +95,9 @@ def _whole(memory: str) -> str:
 async def ask_origin(connection: Connection, job: Job) -> KeptRequest | None:
     shown = await clients.show_job(connection.run, job)
     directory, line = await clients.sacct_fields(connection, job, "WorkDir", "SubmitLine")
+    if job.array_id and not line:  # tasks that never started share the record of their array
+        array = job._replace(id=job.number)
+        directory, line = await clients.sacct_fields(connection, array, "WorkDir", "SubmitLine")
     line = line or shown.get("SubmitLine", "")
     directory = directory or shown.get("WorkDir", "")
     directory = directory or (await clients.sacct_fields(connection, job, "WorkDir"))[0]
@@ -156,12 +163,15 @@ async def _from_line(
 
 
 def _request(reading: SubmitLine, line: str, kept: KeptRequest) -> KeptRequest:
-    settings = [each for each in reading.settings if each.name not in _FOR_ONE_SUBMISSION]
+    settings = [each for each in reading.settings if each.name not in FOR_ONE_SUBMISSION]
+    dependencies = [each for each in settings if each.name == "dependency"]
+    settings = [each for each in settings if each not in dependencies]
     folder = _submit_folder(reading, kept.directory)
     is_file = reading.file not in ("", "/dev/stdin")
     fields = {
         "script": posixpath.normpath(posixpath.join(folder, reading.file)) if is_file else "",
         "arguments": shlex.join(reading.arguments),
+        "dependency": (dependencies[-1].value or NONE) if dependencies else "",
         "extra": shlex.join(word for setting in settings for word in setting.option),
     }
     remarks, doubt, script = [], "", kept.script

@@ -40,11 +40,9 @@ _REASONS = {
         "dependency",
         "A job that it depends on did not end as required. Cancel it, or change its dependency.",
     ),
-    "Dependency": Wait(_DEFERRED, "after another job", "It depends on another job."),
+    "Dependency": common.DEPENDENT,
     "BeginTime": common.BEGINS_LATER,
-    "JobArrayTaskLimit": Wait(
-        _DEFERRED, "throttled", "Its array already runs as many tasks at once as it may."
-    ),
+    "JobArrayTaskLimit": common.THROTTLED,
     "JobHeldUser": Wait(_HELD, "held by owner", "Its owner put it on hold, and can release it."),
     "JobHeldAdmin": Wait(
         _HELD, "held by admin", "An administrator put it on hold; only they can release it."

@@ -23,7 +23,7 @@ from cluster_tui.schedulers.slurm.jobs import SLOT_COMMENT
 from cluster_tui.schedulers.slurm.phrases import SBATCH
 from cluster_tui.schedulers.slurm.qos import Qos, QosLimits
 from cluster_tui.schedulers.slurm.sbatch import layers, replacing, values
-from cluster_tui.schedulers.slurm.sbatch.options import Setting, flag_settings
+from cluster_tui.schedulers.slurm.sbatch.options import FOR_ONE_SUBMISSION, Setting, flag_settings
 from cluster_tui.schedulers.slurm.sbatch.reading import effective_request
 from cluster_tui.schedulers.slurm.sbatch.script import ignored_lines
 from cluster_tui.schedulers.submitter import (
@@ -171,6 +171,11 @@ class SlurmSubmitter(Submitter):
         kept = [setting.option for setting in extra if setting not in gone]
         return merged.with_options([*kept, *_with_other_gres(later, extra), *later.extra_options])
 
+    def for_a_rerun(self, job: JobRequest) -> JobRequest:
+        settings = flag_settings(job.extra_options)
+        kept = [setting for setting in settings if setting.name not in FOR_ONE_SUBMISSION]
+        return job if kept == settings else job.with_options([setting.option for setting in kept])
+
     def overridden(self, job: JobRequest, script: str, variables: Mapping[str, str]) -> Overridden:
         flags = self._flags(job)
         try:
@@ -197,6 +202,8 @@ class SlurmSubmitter(Submitter):
         flags = [*flag_settings(self.command_line_options(job)), *self._for_one_submission(job)]
         below = layers.below_flags(script, variables, self._flags(job))
         request = effective_request([[*each, *flags] for each in below], self._zone)
+        if not job.script:  # a line of the script that we wrote would mean nothing to the user
+            request = replace(request, notes=effective_request([self._flags(job)]).notes)
         if job.spec.start is None:
             return request
         components = (replace(each, start=job.spec.start) for each in request.components)

@@ -39,7 +39,7 @@ async def record_for(statuses: StatusReader, tasks: Sequence[Job], script: str =
     """
     session, first = statuses.session, tasks[0]
     if record := statuses.record_of(first):
-        return Adoption(record)
+        return Adoption(record, [clean(words) for words in record.caveats])
     _check_may_adopt(session, tasks)
     kept = await session.cluster.ask(JobOrigin(first))
     if kept is None:
@@ -101,11 +101,10 @@ async def adopt(
         "id": id_of(first),
         "submitted": submitted,
     }
-    known |= {"name": first.name, "tasks": indexes, "adopted": True}
+    caveats = (*map(clean, kept.remarks), _ENVIRONMENT)
+    known |= {"name": first.name, "tasks": indexes, "adopted": True, "caveats": caveats}
     record = new_record(draft, submitted or first.start or session.now).model_copy(update=known)
-    return Adoption(
-        record, [*map(clean, (*remarks, *kept.remarks)), _ENVIRONMENT], clean(kept.doubt)
-    )
+    return Adoption(record, [*map(clean, remarks), *caveats], clean(kept.doubt))
 
 
 def _check_repeatable(job: Job, problems: Problems) -> None:

@@ -1,5 +1,6 @@
 """Altering a waiting job in place, and reading back what the scheduler made of it."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from cluster_tui.services.jobs.targets import with_last_attempts
 
 _ONLY_AT_SUBMISSION = {*FOR_A_COMMAND, "script", "arguments", "directory", "start"}
 _PAUSES = (0, 1, 2)
-_NOT_SET = "none"
+_WITHOUT_A_DEFAULT = ("dependency", "gpus", "constraint", "reservation", "hosts")
 
 
 class Difference(NamedTuple):
@@ -28,7 +29,11 @@ class Difference(NamedTuple):
     after: str
 
     def __str__(self) -> str:
-        return f"{self.field} {self.before or _NOT_SET} → {self.after or _NOT_SET}"
+        return f"{self.field} {self.before or self.unset} → {self.after or self.unset}"
+
+    @property
+    def unset(self) -> str:
+        return "none" if self.field in _WITHOUT_A_DEFAULT else "default"
 
 
 class Waiting(NamedTuple):
@@ -39,6 +44,8 @@ class Waiting(NamedTuple):
     """No other task of the job is active."""
     request: JobRequest | None
     """This describes the job as it is now, if the scheduler says that much."""
+    others_wait: bool = False
+    """The job has further waiting tasks."""
 
     @property
     def refs(self) -> list[Ref]:
@@ -70,10 +77,11 @@ class Altered(NamedTuple):
 async def waiting(session: JobSession, tasks: Sequence[Job]) -> Waiting:
     first = tasks[0]
     listed = await session.queued([Ref(first.number, array=True)]) if first.array_id else []
-    active = {job.id for job in listed if job.active and job.number == first.number}
-    return Waiting(
-        tasks, active <= {job.id for job in tasks}, await _current_request(session, tasks)
-    )
+    ids = {job.id for job in tasks}
+    active = (job for job in listed if job.active and job.number == first.number)
+    others = [job for job in active if job.id not in ids]
+    request = await _current_request(session, tasks)
+    return Waiting(tasks, not others, request, any(job.wait for job in others))
 
 
 async def _current_request(session: JobSession, tasks: Sequence[Job]) -> JobRequest | None:
@@ -92,7 +100,7 @@ async def described(session: JobSession, request: JobRequest) -> EffectiveReques
 
 
 async def prepare(session: JobSession, job: Waiting, changes: JobRequest) -> Alteration:
-    tasks, whole, before = job
+    tasks, whole, before, _ = job
     assert before, "only a job whose settings are known can be altered"
     submitter = await session.submitter()
     in_place = changes.but(**JobRequest().model_dump(include=_ONLY_AT_SUBMISSION))
@@ -155,16 +163,23 @@ class _Altering(Change[Altered]):
         made, missed = [], []
         for wanted in self._alteration.differences:
             found = wanted._replace(after=seen.get(wanted.field, ""))
-            # A scheduler drops what is met of a dependency, and has its own spelling for the rest.
             is_taken = wanted.field == "dependency" and response.succeeded and self._seen
-            if is_taken or found.after.lower() == wanted.after.lower():
+            if (
+                is_taken and _is_part_of(found.after, wanted.after)
+            ) or found.after.lower() == wanted.after.lower():
                 made.append(found)
             elif found.after != wanted.before and self._seen:
                 made.append(found)
                 missed.append(f"its {wanted.field} became {found.after}, not {wanted.after}")
             else:
-                missed.append(f"its {wanted.field} is still {wanted.before or _NOT_SET}")
+                missed.append(f"its {wanted.field} is still {wanted.before or wanted.unset}")
         return Altered(made, missed)
+
+
+def _is_part_of(shown: str, wanted: str) -> bool:
+    """A scheduler drops what is met of a dependency, and has its own spelling for the rest."""
+    numbers = [set(re.findall(r"(?:^|[:,?])(\d+)", text)) for text in (shown, wanted)]
+    return numbers[0] <= numbers[1]
 
 
 def _differences(before: EffectiveRequest, after: EffectiveRequest) -> list[Difference]:

@@ -15,7 +15,7 @@ from cluster_tui.services.jobs import altering, judging, replacing, rerun, templ
 from cluster_tui.services.jobs.altering import Alteration, Difference, Waiting
 from cluster_tui.services.jobs.attempts import Attempts
 from cluster_tui.services.jobs.draft import Draft
-from cluster_tui.services.jobs.records import Record
+from cluster_tui.services.jobs.records import Record, StoredChange
 from cluster_tui.services.jobs.repeating import Changes
 from cluster_tui.services.jobs.requests import overlaid, raise_first
 from cluster_tui.services.jobs.sending import obstacle_of
@@ -147,25 +147,26 @@ async def carry_out(statuses: StatusReader, change: JobChange) -> Changed:
     assert change.alteration, "a job that is not replaced is altered"
     ids = [task.id for task in tasks]
     if not change.alteration.commands:
-        return Changed(ids, (), ["It is so already."])
+        return Changed(ids, (), ())
+    record = None
+    with suppress(ClusterTuiError):  # a job that cannot be repeated can still be changed
+        record, _ = await rerun.sure_record(statuses, tasks)
     made, missed = await altering.carry_out(session, change.alteration)
     remarks = [*change.refusals.values(), *change.remarks]
     with suppress(ClusterTuiError):  # the change is made, whatever fails now
-        if not missed:
-            await _note_for_reruns(statuses, tasks, change.fields)
+        if record and not missed:
+            _note_for_reruns(session, record, change)
         listed = await session.queued([Ref.of(tasks[0].array_id or tasks[0].id)])
         remarks += (obstacle_of(job) for job in listed if job.id == tasks[0].id)
     return Changed(ids, made, list(filter(None, remarks)), missed)
 
 
-async def _note_for_reruns(
-    statuses: StatusReader, tasks: Sequence[Job], fields: JobRequest
-) -> None:
-    """Stores the changes, since a scheduler's submit line does not show them."""
-    session = statuses.session
-    record, _ = await rerun.sure_record(statuses, tasks)
-    before = JobRequest.read(record.changes)[0]
-    changes = overlaid(await session.submitter(), before, fields).texts()
-    session.store.save(
-        record.model_copy(update={"changes": changes, "name": fields.name or record.name})
-    )
+def _note_for_reruns(session: JobSession, record: Record, change: JobChange) -> None:
+    """Stores the change, since a scheduler's submit line does not show it."""
+    record, fields, waiting = session.store.current(record) or record, change.fields, change.waiting
+    tasks = [task.task for task in waiting.tasks if task.task is not None and waiting.others_wait]
+    stored = StoredChange(fields=fields.texts(), tasks=tuple(tasks))
+    update: dict[str, object] = {"changes": (*record.changes, stored)}
+    if fields.name:
+        update |= {"name": fields.name, "first_name": record.first_name or record.name}
+    session.store.save(record.model_copy(update=update))

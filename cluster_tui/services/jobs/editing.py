@@ -36,15 +36,16 @@ async def form_values(
     if record.tasks and rerun.names_whole_job(statuses, refs, jobs):
         last = [job for job in last if job.state in rerun.UNFINISHED] or last
     latest = rerun.latest_record(session, record, last)
-    values = request_of(await session.submitter(), latest).texts()
+    tasks = [job.task for job in last if job.task is not None]
+    values = request_of(await session.submitter(), latest, tasks).texts()
     if latest.working_directory != (await session.places())[0]:
         values["directory"] = latest.working_directory or latest.settled.get("directory", "")
     if "script" in values:
         values["script"] = await _file_of(session, values["script"], latest)
-    if tasks := [job.task for job in last if job.task is not None]:
-        array = latest.changes.get("array") or latest.settled.get("array", "")
+    if tasks:
+        array = latest.field("array", tasks)
         values["array"] = spell_indexes(tasks) + "".join(array.partition("%")[1:])
-    if dependency := latest.changes.get("dependency") or latest.settled.get("dependency"):
+    if dependency := latest.field("dependency", tasks):
         has_started = any(job.start for job in last)
         with suppress(RefusedError):  # the scheduler will say that it cannot be met
             dependency = await remaining(

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from cluster_tui.batch.paths import LogPaths, letters_of, path_of
+from cluster_tui.batch.paths import LogPaths, letters_of, literal, path_of
 from cluster_tui.model.errors import InputError, RefusedError, SchedulerError
 from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.text import natural_key
@@ -38,19 +38,27 @@ async def log_places(statuses: StatusReader, job: Job) -> AsyncIterator[LogPlace
     is_ours = record is not None and not record.adopted
     if record and is_ours:
         yield LogPlace(LogPaths(record.output, record.error))
+    told = None
     if job.state is not JobState.UNKNOWN:
         try:
-            if paths := await session.cluster.ask(JobLogPaths(job)):
-                yield LogPlace(LogPaths(*paths))
-                return
+            told = await session.cluster.ask(JobLogPaths(job))
         except SchedulerError:
             if not is_ours:
                 raise
+    if told:
+        yield LogPlace(LogPaths(*told))
+    if record and record.first_name:  # Slurm 22.05 shows the new name, and writes to the old
+        paths = (record.output, record.error)
+        yield LogPlace(
+            LogPaths(*(each.replace("%x", literal(record.first_name)) for each in paths))
+        )
+    if told:
+        return
     if record and not is_ours:
         yield LogPlace(LogPaths(record.output, record.error), is_guess=True)
     elif not record and job.state is not JobState.UNKNOWN:
-        async for paths in _guesses(session, job):
-            yield LogPlace(paths, is_guess=True)
+        async for guess in _guesses(session, job):
+            yield LogPlace(guess, is_guess=True)
 
 
 async def _guesses(session: JobSession, job: Job) -> AsyncIterator[LogPaths]:

@@ -3,6 +3,7 @@
 import json
 import secrets
 from bisect import bisect_left
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_serializer, field_validator
@@ -92,6 +93,14 @@ class StoredOutcome(NamedTuple):
 _JOB_FIELDS = [name for name in StoredOutcome._fields if name in Job._fields]
 
 
+class StoredChange(BaseModel):
+    """These fields were changed while the job waited."""
+
+    fields: dict[str, str]
+    tasks: tuple[int, ...] = ()
+    """The change was for just these tasks. Without any, it was for all that waited."""
+
+
 class Record(BaseModel):
     model_config = ConfigDict(extra="allow")  # a later release's keys outlive our updates
 
@@ -127,10 +136,13 @@ class Record(BaseModel):
     error: _Text = ""
     start: _Time | None = None
     """The job was not to start before this time."""
-    changes: dict[str, str] = {}
-    """These fields were changed while the job waited."""
+    changes: tuple[StoredChange, ...] = ()
+    first_name: _Text = ""
+    """The job was submitted under this name, and has been renamed."""
     adopted: bool = False
     """We did not submit the job. The record was made from what the scheduler had kept."""
+    caveats: tuple[str, ...] = ()
+    """These sentences say in what a rerun of an adopted job may differ from it."""
     sender: Sender | None = None
     closed: bool = False
     """The submission got no answer, and no job turned up for it in time."""
@@ -173,6 +185,19 @@ class Record(BaseModel):
             outcome.as_job(partitions=partitions, account=account, qos=qos)
             for outcome in self.outcomes
         ]
+
+    def changes_to(self, tasks: Collection[int]) -> list[dict[str, str]]:
+        """Returns the fields of each change that holds for all these tasks, the earliest first."""
+        return [
+            change.fields
+            for change in self.changes
+            if not change.tasks or set(change.tasks).issuperset(tasks)
+        ]
+
+    def field(self, name: str, tasks: Collection[int]) -> str:
+        """Returns the text that a field last had for these tasks."""
+        changed = (fields[name] for fields in reversed(self.changes_to(tasks)) if name in fields)
+        return next(changed, self.settled.get(name, ""))
 
     def as_json(self) -> str:
         """Writes a byte of a script that is not UTF-8 as the escape of its surrogate."""

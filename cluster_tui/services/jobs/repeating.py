@@ -42,13 +42,15 @@ class Changes(NamedTuple):
 NO_CHANGES = Changes(JobRequest())
 
 
-def request_of(submitter: Submitter, record: Record) -> JobRequest:
+def request_of(submitter: Submitter, record: Record, tasks: Sequence[int]) -> JobRequest:
     """Returns the record's request with its later changes, fit to be composed from any folder."""
     paths = {
         key: record.settled.get(key, "") for key in ("script", "directory") if key in record.request
     }
-    request = JobRequest.read(record.request | paths | {"start": ""})[0]
-    return overlaid(submitter, request, JobRequest.read(record.changes)[0])
+    request = submitter.for_a_rerun(JobRequest.read(record.request | paths | {"start": ""})[0])
+    for fields in record.changes_to(tasks):
+        request = overlaid(submitter, request, JobRequest.read(fields)[0])
+    return request
 
 
 async def repeated(
@@ -63,19 +65,19 @@ async def repeated(
     session = statuses.session
     submitter, variables = await session.submitter(), await session.cluster.source.environment()
     job, fields = JobRequest.read(record.settled)[0], changes.for_tasks(tasks)
-    dependency = fields.dependency or record.changes.get("dependency") or job.dependency
+    dependency = fields.dependency or record.field("dependency", tasks)
     if dependency and not fields.dependency:
         try:
             after = job.but(dependency=dependency).after
             dependency = await remaining(statuses, after, tasks, was_met=has_started)
         except RefusedError as error:
             raise RefusedError(f"{record.id} is not submitted again, as {error}") from None
-    if fields.texts() or record.changes:
-        request = request_of(submitter, record).but(dependency=dependency)
+    if fields.texts() or record.changes_to(tasks) or submitter.for_a_rerun(job) != job:
+        request = request_of(submitter, record, tasks).but(dependency=dependency)
         request = overlaid(submitter, request, fields)
         own = None if fields.script else OwnScript(job.script, record.script)
         draft = await compose(session, request, {}, earlier=Earlier(job.directory, own))
-        checked(draft, force=changes.force)
+        checked(draft, force=changes.force or not fields.texts())
     else:
         in_script = submitter.effective(job.but(dependency=""), record.script, variables).dependency
         if dependency == NONE and not in_script:
@@ -85,6 +87,10 @@ async def repeated(
         draft.effective = submitter.effective(job, record.script, variables)
     if not fields.script:
         draft.script_digest = record.script_digest
+    for change in record.changes:
+        if 0 < len(set(change.tasks).intersection(tasks)) < len(tasks):
+            changed, some = ", ".join(change.fields), spell_indexes(change.tasks)
+            draft.remarks.append(f"The {changed} that only tasks {some} were given is not kept.")
     await add_commands(session, draft, tasks)
     if not (fields.script or fields.command) and await _has_changed(session, job.script, record):
         draft.remarks.append(changed_since(job.script))

@@ -20,7 +20,8 @@ async def read_request(
     submitter = await session.submitter()
     request, problems = JobRequest.read(values)
     for field in list(problems):
-        if option := submitter.native_option(field, str(values[field]).strip()):
+        typed = values[field]  # a number from a program could as well count seconds or bytes
+        if isinstance(typed, str) and (option := submitter.native_option(field, typed.strip())):
             request = request.but(extra=f"{shlex.join(option)} {request.extra}".strip())
             del problems[field]
     if not options:

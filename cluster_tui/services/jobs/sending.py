@@ -12,6 +12,7 @@ from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.job import Job, JobState, Outlook
 from cluster_tui.model.job_ids import cluster_of, on_cluster, without_cluster
 from cluster_tui.model.text import clean
+from cluster_tui.schedulers.common import ASKED_FOR
 from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.submitter import SubmitCommand
 from cluster_tui.services.acting import NEVER_SENT, Change, act
@@ -62,14 +63,13 @@ async def send(session: JobSession, draft: Draft) -> Submission:
 
 
 def new_record(draft: Draft, now: int) -> Record:
+    as_listed = draft.name.encode(errors="surrogateescape").decode(errors="replace")
     return Record(
         family=draft.family or new_key(),
         turn=draft.turn,
         batch=new_key(),
         time=now,
-        name=draft.name.encode(errors="surrogateescape").decode(
-            errors="replace"
-        ),  # as it is listed
+        name=as_listed,
         request=draft.request.texts(),
         settled=draft.job.texts(),
         script=draft.script,
@@ -148,11 +148,13 @@ def _submission(session: JobSession, records: Sequence[Record], remarks: list[st
 
 
 def obstacle_of(job: Job) -> str:
-    """Says why a job that was just submitted or changed will not start, or may not."""
+    """Says why a job that was just submitted or changed will not start soon, or at all."""
     if job.stuck:
         return f"It cannot start, and never will unless it is changed. {job.explanation}"
     if job.wait and job.wait.outlook is Outlook.UNKNOWN:
         return f"It may not start ({job.wait.summary}). {job.explanation}"
+    if job.wait and job.wait.outlook is Outlook.DEFERRED and job.wait not in ASKED_FOR:
+        return f"It has to wait ({job.wait.summary}). {job.explanation}"
     return ""
 
 

@@ -41,7 +41,8 @@ def test_an_old_array_does_not_hide_todays_job(slurm, run, waited, name, queued)
     slurm.add("901", name, submit=come_round(slurm), state="FAILED", queued=queued)
     slurm.tasks["902_2"] = rerun
     assert waited("901") == {"901": "failed"}
-    assert "has no record" in run("resubmit", "901", "--dry-run", exit_code=2).err
+    rerun = run("resubmit", "901", "--dry-run", exit_code=0 if queued else 2)
+    assert "another" in rerun.out if queued else "has not kept the script of 901" in rerun.err
     assert "fit-901_" not in run("log", "901", "--path").out
     run("cancel", "901", exit_code=1)
     assert slurm.active() == ["902"]

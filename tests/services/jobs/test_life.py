@@ -191,11 +191,6 @@ def test_what_cannot_be_cancelled_is_said(slurm, run):
     assert slurm.ran("scancel") == [("scancel", "7")]
 
 
-def test_a_job_without_a_record_cannot_be_resubmitted(slurm, run):
-    slurm.add("5", state="FAILED")
-    assert "neither from the form nor from submit" in run("resubmit", "5", exit_code=2).err
-
-
 @pytest.mark.parametrize(
     "argv",
     [ARRAY, ("cancel", "5"), ("hold", "5"), ("resubmit", "5"), ("wait", "5", "--retries", "1")],

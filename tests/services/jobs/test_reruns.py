@@ -221,7 +221,7 @@ def test_retries_go_on_from_memory_and_the_cause_is_told_at_once(slurm, run, ful
     slurm.on_poll = lambda: slurm.finish_all("901", "902")
     printed = run(*SUBMIT, "--retries", "2", "--json")
     assert [job["id"] for job in json.loads(printed.out)["jobs"]] == ["903"]
-    assert "No space left on device" in printed.err.splitlines()[0]
+    assert "No space left on device" in printed.err.partition("submitted 901")[0]
 
 
 def test_a_spare_folder_that_is_open_to_others_is_not_used(failed, run, full, tmp_path):

@@ -166,7 +166,7 @@ def test_an_own_script_is_sent_as_it_is_but_for_its_line_ends(draft):
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [(b"", "is empty"), (b"\x7fELF\0", "is not a UTF-8 script"), (b"\xff\xfe#", "not UTF-8")],
+    [(b"", "is empty"), (b"\x7fELF\0", "holds NUL bytes"), (b"\xff\xfe#", "save it as UTF-8")],
 )
 def test_what_is_no_script(run, content, words):
     Path("job.sh").write_bytes(content)

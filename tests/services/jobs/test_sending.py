@@ -135,7 +135,10 @@ def test_a_job_that_will_never_start_is_remarked_on(slurm, run):
 
     slurm.answers["sbatch"] = over_a_limit
     printed = run(*SUBMIT)
-    assert (printed.out, "It cannot start. It is over its" in printed.err) == ("901\n", True)
+    assert (printed.out, "never will unless it is changed. It is over" in printed.err) == (
+        "901\n",
+        True,
+    )
 
 
 def test_the_queues_name_counts_while_accounting_has_a_placeholder(slurm, run, document):
@@ -164,7 +167,7 @@ def test_a_namesake_from_plain_sbatch_is_not_the_job(slurm, run, other, queued):
     }
 
     def meanwhile(_):
-        slurm.add("85", "run", **same | different[other])
+        slurm.add("85", "run.sh", **same | different[other])
         return TIMED_OUT
 
     slurm.ignored, slurm.answers = {"sbatch"}, {"sbatch": meanwhile}

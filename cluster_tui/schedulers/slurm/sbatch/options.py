@@ -30,6 +30,8 @@ _LETTERS = """
     s:oversubscribe t:time V:version v:verbose W:wait w:nodelist x:exclude
 """
 _SYNONYMS = {"cluster": "clusters", "tasks-per-node": "ntasks-per-node"}
+FOR_ONE_SUBMISSION = ("begin", "deadline", "hold", "parsable", "quiet", "verbose", "wait")
+"""A rerun does not repeat these options."""
 
 
 class Syntax(NamedTuple):

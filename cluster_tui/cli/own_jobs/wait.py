@@ -65,7 +65,7 @@ def _explanation(jobs: Sequence[Job]) -> str:
     """Returns a sentence on the first job that cannot start, or else whose state is unknown."""
     for job in jobs:
         if job.stuck:
-            return f". It cannot start: {job.explanation}"
+            return f". It cannot start. {job.explanation}"
     for job in jobs:
         if job.state is JobState.UNKNOWN and job.explanation:
             return f". {job.explanation}"

@@ -93,6 +93,10 @@ class SlurmSubmitter(Submitter):
         self.makes_log_folders = not release or release >= _FIRST_TO_MAKE_FOLDERS
 
     def native_option(self, field: str, text: str) -> Option:
+        if field in ("cores", "gpus") and text.startswith("-") and text.isprintable():
+            settings = flag_settings([text.split()])  # where these are unclear, we ask for that
+            if len(settings) == 1 and settings[0].name and settings[0].value:
+                return settings[0].option
         if field in _NATIVE_VALUES and text.isprintable():
             name, parse = _NATIVE_VALUES[field]
             with suppress(ValueError):

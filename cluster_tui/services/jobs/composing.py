@@ -3,6 +3,7 @@
 import posixpath
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from cluster_tui.batch.conflicts import conflicts
@@ -104,6 +105,9 @@ async def _write_script(session: JobSession, draft: Draft, kept: OwnScript | Non
         job, text, remarks = submitter.overridden(job, text, variables)
         job = _filled_in(job, submitter, text, variables, session.user)
     except FieldError:
+        with suppress(InputError):  # a form still shows what the script says
+            draft.script = text
+            draft.effective = submitter.effective(JobRequest(script=NO_FILE), text, variables)
         raise
     except InputError as error:
         is_of_script = draft.request.script not in ("", NO_FILE)

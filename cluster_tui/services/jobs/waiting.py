@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from cluster_tui.model import clock
-from cluster_tui.model.errors import ClusterTuiError, SchedulerError, UndecidedError
+from cluster_tui.model.errors import ClusterTuiError, InputError, SchedulerError, UndecidedError
 from cluster_tui.model.job import FAILURES, Job, JobState
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.tasks import named
@@ -35,6 +36,7 @@ class _WaitedJob:
     turn: int = 0
     """This was the family's last turn before the latest poll."""
     expects_a_rerun: bool = False
+    adoption_tried: bool = False
     stuck_for: int = 0
     """Counts the polls in a row in which none of the active tasks could ever start."""
     due: float | None = None
@@ -134,6 +136,10 @@ class Waiter:
             job.tasks = list(last.values())
             self._set_record(job, job_lineages[0].record)
             active = [task for task in job.tasks if task.active]
+            if active and job.retries and not (job.record or job.adoption_tried):
+                job.adoption_tried = True  # now, since a scheduler forgets much at a job's end
+                with suppress(InputError):  # it is tried again, and reported, after a failure
+                    await self._adopt(job, active)
             stuck = active and all(task.stuck for task in active)
             job.stuck_for = job.stuck_for + 1 if stuck else 0
             if not (job.over and self._to_retry(job)):
@@ -209,9 +215,9 @@ class Waiter:
             return
         job.due, job.expects_a_rerun = None, True
 
-    async def _adopt(self, job: _WaitedJob, failures: Sequence[Job]) -> Record:
+    async def _adopt(self, job: _WaitedJob, tasks: Sequence[Job]) -> Record:
         """Gives a job that we did not submit its record, from which its retries are counted."""
-        record, remarks = await rerun.sure_record(self._statuses, failures)
+        record, remarks = await rerun.sure_record(self._statuses, tasks)
         for remark in remarks:
             self._notify(remark)
         self._session.store.keep(record)

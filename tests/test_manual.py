@@ -107,7 +107,7 @@ def with_a_job(command, words, run, slurm):
         run("hold", number)
     if command == "resubmit":
         slurm.finish_all(f"{number}_2")
-    if command not in ("cancel", "hold", "release"):
+    if command not in ("cancel", "hold", "release", "change"):
         slurm.on_poll = slurm.finish_all
     if command == "log":
         for task in "123":

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cluster_tui.cli.flags.command_line import CommandLine
-from cluster_tui.schedulers.slurm.sbatch.options import Word, is_option, read_options
+from cluster_tui.schedulers.slurm.sbatch.options import (
+    SBATCH,
+    Setting,
+    Word,
+    is_option,
+    read_options,
+)
 
 _AS_OURS = {"wait": "--wait", "array": "--array", "wrap": "--wrap", "help": "--help"}
 """In any spelling, these options of sbatch stand for flags of ours, where the command has those."""
@@ -37,20 +43,27 @@ def sorted_words(line: CommandLine, words: Sequence[str], *, passes_on: bool) ->
             following = [Word(text, start=at) for at, text in enumerate(words[position:][:2])]
             settings = [each for each in read_options(following)[0] if each.words[0].start == 0]
             count, first = len(settings[-1].words), settings[0]
-            if (ours := _AS_OURS.get(first.name)) and ours in takes_a_value:
+            if passes_on and result.operands and not _is_plainly_for_sbatch(flag, first):
+                line.parser.error(
+                    f"{word} is none of our flags; if it is for the script, put -- before it, "
+                    "and if it is for sbatch, put it before the script"
+                )
+            elif (ours := _AS_OURS.get(first.name)) and ours in takes_a_value:
                 result.ours.append(f"{ours}={first.value}" if first.value else ours)
-            elif (first.name and not ours) or (passes_on and not result.operands):
+            elif (first.name and not ours) or passes_on:
                 if settings[-1].value is None:
                     line.parser.error(f"{word} needs a value")
                 result.options.extend(text for each in settings for text in each.option)
-            elif passes_on:
-                line.parser.error(
-                    f"{word} is none of our flags or sbatch's; for the script, put -- before it"
-                )
             else:
                 result.ours.append(word)  # argparse will complain of it
         position += count
     return result
+
+
+def _is_plainly_for_sbatch(flag: str, setting: Setting) -> bool:
+    """After the script, --out or -v is more likely the script's than an option of sbatch."""
+    is_abbreviated = flag.startswith("--") and flag[2:] not in SBATCH.names | SBATCH.newer_names
+    return not is_abbreviated and setting.name not in ("", "verbose", "version", "quiet")
 
 
 def _awaits_a_value(word: str, takes_a_value: dict[str, bool]) -> bool:

@@ -55,7 +55,8 @@ class Admission:
 
         Verdicts are cached: one takes long on a large cluster, and most keystrokes change no size.
         """
-        key = replace(component, start=None), may_choose
+        walltime = component.least_walltime or component.walltime
+        key = replace(component, start=None, walltime=walltime), may_choose
         if key not in self._verdicts:
             if self._snapshot.about.rewrites_jobs:
                 self._verdicts[key] = self._judge(key[0], may_choose=False).as_doubtful()
@@ -85,6 +86,8 @@ class Admission:
         least = self._least(component, size)
         if (found := objection(self.layouts.search(component, least))) is None:
             doubt = self.layouts.why_none_fits(component)
+            if doubt and len(size.node_counts) > 1:
+                doubt = f"It does not fit if it is spread evenly. {doubt}"
             return Verdict({}, (doubt,) if doubt else ())
         reason, explanation = found
         if reason in _NOT_FINAL:
@@ -97,8 +100,7 @@ class Admission:
         counts = size.node_counts
         fewest = min((each.min_nodes for each in self._partitions(component)), default=0)
         spec = component.placed(size.least_on(min(max(counts[0], fewest), counts[-1])))
-        walltime = component.least_walltime or spec.walltime
-        return replace(spec, memory=spec.memory or ANY_MEMORY, exclusive=False, walltime=walltime)
+        return replace(spec, memory=spec.memory or ANY_MEMORY, exclusive=False)
 
     def _elsewhere(
         self, component: Component, size: Size, in_default: Verdict, *, may_choose: bool

@@ -21,6 +21,7 @@ from tests.support.testbeds import SLURM_RELEASES, Debian, GridEngine, Oar, Slur
 JOINS = {
     "test_ssh": "test_slurm",
     "test_as_sbatch": "test_slurm_defaults",
+    "test_any_job": "test_planner",
     "test_submissions_are_neither_lost_nor_doubled": "test_slurm_defaults",
 }
 

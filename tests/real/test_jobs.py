@@ -41,7 +41,7 @@ def test_from_the_grid_to_a_slot_the_form_the_log_and_a_rerun(client):
         terminal.send("4\t\t1m\t1\r")
         terminal.wait_for(" now ")
         terminal.send("s")
-        terminal.wait_for(lambda text: re.search(r"Command.*Walltime +1m", text, re.DOTALL))
+        terminal.wait_for(lambda text: re.search(r"Run .*Walltime +1m", text, re.DOTALL))
         terminal.send(f"{command}\r")
         terminal.wait_for("Submit this job?")
         terminal.send("yy")

@@ -98,9 +98,27 @@ def test_a_job_is_submitted_followed_and_rerun(slurm, sshd, scratch):
     start = slurm.command("maya", "env", "-u", "SLURM_CONF", *env, slurm.program, "--ssh", "hopper")
     client = Client(start, folder)
     assert client.output_of('printf "a\\r%s é\\n" "$(id -un)"') == "tomas é\n"
-    assert "There is no folder" in client.try_to_submit("true", "-o", "none/log").stderr
+    assert "There is no folder" in client.try_to_submit("true", "-D", "none").stderr
     job = client.submit("exit 3", "--array", "4")
     assert client.outcomes(job) == [(4, "failed", 3)]
     (folder / f"exit-{job}_4.out").chmod(0)
     assert "Permission denied" in client.run("log", job).stderr
     assert client.json("resubmit", job, "--wait", exit_code=1)["jobs"][0]["task"] == 4
+
+
+def test_a_job_gets_the_environment_of_a_login(home, sshd):
+    profile = sshd.folder / ".profile"
+    usual = profile.read_text()
+    additions = (
+        "export SCRATCH=/scratch/tomas SBATCH_PARTITION=debug\n"
+        'case $- in *i*) module() { echo "loaded $2"; }; export -f module;; esac\n'
+    )
+    script = home.folder / "job.sh"
+    script.write_text('#!/bin/bash\nmodule load gcc\necho "$SCRATCH $SLURM_JOB_PARTITION $HERE"\n')
+    client = home.remote_client(sshd, "HERE=laptop")
+    profile.write_text(usual + additions)
+    try:
+        job = client.json("submit", script, "-t", "1", "-D", home.folder, "--wait")["id"]
+    finally:
+        profile.write_text(usual)
+    assert client.run("log", job).stdout == "loaded gcc\n/scratch/tomas debug \n"

@@ -33,6 +33,8 @@ class Task:
     """The script's file, unless it came on stdin."""
     directory: str = "/elsewhere"
     arguments: tuple = ()
+    shown: dict = field(default_factory=dict)
+    """More fields of `scontrol show job`."""
 
     @property
     def number(self):

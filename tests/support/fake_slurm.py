@@ -10,7 +10,8 @@ from cluster_tui.transport.saved import SavedFolder
 from tests.support.fake_scheduler import FakeScheduler, option, options_of
 from tests.support.paths import SLURM
 
-CONFIGURATION = "ClusterName = testbed\nMaxArraySize = 1001\nSLURM_VERSION = 22.05.8\n"
+CONFIGURATION = {"ClusterName": "testbed", "MaxArraySize": 1001, "SLURM_VERSION": "22.05.8"}
+SHOWN_OPTIONS = {"--partition": "Partition", "--time": "TimeLimit", "--dependency": "Dependency"}
 IDLE = {
     "node": "NodeName=n1 CPUAlloc=0 CPUTot=8 RealMemory=8000 AllocMem=0 State=IDLE Partitions=p\n",
     "partition": "PartitionName=p Default=YES MaxTime=UNLIMITED Nodes=n1 State=UP TotalNodes=1\n",
@@ -22,6 +23,9 @@ class FakeSlurm(FakeScheduler):
     def __init__(self, *, idle=False):
         """An `idle` one has one node, and only the jobs that it is given."""
         super().__init__()
+        self.configuration = dict(CONFIGURATION)
+        self.partitions = ""
+        """Printed in the place of the saved partitions."""
         self.has_accounts = True
         self.earlier = []
         """Runs that only the accounts remember: before a requeue, or of an id that came round."""
@@ -32,7 +36,9 @@ class FakeSlurm(FakeScheduler):
     async def __call__(self, command):
         if command.saved_as == "scontrol-config.txt":
             self.commands.append(command)
-            return CONFIGURATION.splitlines(keepends=True)
+            return [f"{key} = {value}\n" for key, value in self.configuration.items()]
+        if self.partitions and command.argv[-1] == "partition":
+            return self.partitions.splitlines(keepends=True)
         if command.saved_as and self._saved:
             self.commands.append(command)
             return await self._saved(command)
@@ -47,11 +53,20 @@ class FakeSlurm(FakeScheduler):
 
     def _sbatch(self, command):
         words = options_of(command, "#SBATCH")
-        array = option(words, "--array").partition("%")[0]
+        array, _, throttle = option(words, "--array").partition("%")
         indexes = parse_indexes(array) if array else ()
-        return f"{self.enter(command, option(words, '--job-name', '-J'), indexes)}\n"
+        number = self.enter(command, option(words, "--job-name", "-J"), indexes)
+        for task in self.named([str(number)]):
+            task.shown = {key: option(words, flag) for flag, key in SHOWN_OPTIONS.items()}
+            task.shown["ArrayTaskThrottle"] = throttle
+            if "--hold" in words:
+                task.reason = "JobHeldUser"
+        return f"{number}\n"
 
     def _squeue(self, command):
+        if option(command.argv, "-o") == "%F %E":
+            waiting = (task for task in self.tasks.values() if task.state == "PENDING")
+            return "".join(f"{t.number} {t.shown.get('Dependency') or '(null)'}\n" for t in waiting)
         if number := option(command.argv, "--jobs"):
             if not (tasks := [task for task in self.named([number]) if task.queued]):
                 raise SchedulerError(
@@ -95,13 +110,28 @@ class FakeSlurm(FakeScheduler):
             for task in self.named(words[1].split(",")):
                 task.reason = {"uhold": "JobHeldUser", "release": "Priority"}[words[0]]
             return ""
+        if words[0] == "update":
+            return self._update(dict(word.split("=", 1) for word in words[1:]))
         if words[1] in IDLE:
             return IDLE[words[1]]
         if not (task := next((each for each in self.named(words[2:3]) if each.queued), None)):
             raise SchedulerError("scontrol failed: slurm_load_jobs error: Invalid job id specified")
         if words[0] == "write":
             return task.script
-        return f"JobId={task.id}\n   Command={task.file or '(null)'}\n   WorkDir={task.directory}\n"
+        shown = {"JobState": task.state, "Command": task.file or "(null)", **task.shown}
+        shown["WorkDir"] = task.directory
+        lines = (f"   {key}={value}\n" for key, value in shown.items() if value)
+        return f"JobId={task.id} JobName={task.name}\n{''.join(lines)}"
+
+    def _update(self, fields):
+        number, _, listed = fields.pop("JobId").partition("_")
+        ids = [f"{number}_{index}" for index in parse_indexes(listed.strip("[]"))] if listed else []
+        if memory := fields.get("MinMemoryNode"):
+            fields["MinMemoryNode"] = f"{memory}M"
+        for task in self.named(ids or [number]):
+            task.name = fields.get("JobName", task.name)
+            task.shown |= {key: value for key, value in fields.items() if key != "JobName"}
+        return ""
 
 
 def _fields(task):
@@ -122,6 +152,7 @@ def _fields(task):
         "UserName": task.user,
         "Reason": task.reason,
         "Name": task.name,
+        "Partition": task.shown.get("Partition", ""),
         "Comment": option(words, "--comment"),
         "ReqNodes": option(words, "--nodelist"),
     } | (refusal if task.refused else {})

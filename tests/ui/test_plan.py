@@ -65,7 +65,7 @@ async def test_p_opens_it_for_the_node_or_its_partition():
         await user.press("escape", "end", "P")
         await user.settled()
         assert user.line_with("Partition  gpu")
-        assert user.line_with("Only on   anywhere")
+        assert user.line_with("Only on    anywhere")
 
 
 async def test_the_charts_pan_and_zoom():

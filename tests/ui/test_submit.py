@@ -138,9 +138,9 @@ async def test_an_array_is_held_released_cancelled_and_resubmitted(moving, clock
         assert user.line_with(f"*  {job}_2")
         await do("x", f"demo-cancel {job}_2 {job}_3", f"{job} (tasks 2-3)")
         await user.wait_for("2 cancelled")
-        await user.press("up", "v", "v", "E")
+        await user.press("up", "up", "v", "v", "E")
         await user.wait_for("Array      2-3")
-        await user.press("escape", "6", "escape", "left")
+        await user.press("escape", "6", "escape", "up", "left")
         await do("R", f"{job} sweep, tasks 2-3", "Submitted     job")
         await user.wait_for(lambda: "rerun as" in user.line_with(f"{job} ▸"))
         user.app.clear_notifications()
@@ -243,3 +243,36 @@ async def test_the_question_before_a_cancellation_warns_of_scratch(moving, scrat
         await user.press("x")
         await user.wait_for(f"demo-cancel {job}")
         assert ("stay on the node" in user.text) == bool(scratch)
+
+
+async def test_the_first_field_completes_a_script_and_the_others_show_its_values(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "reef.sh").write_text("#!/bin/sh\n#SBATCH -n 16 -t 45\n./reef\n")
+    async with dashboard(*DEMO, size=SMALL) as user:
+        await user.press("5", "tab", *"re")
+        await user.wait_for("reef.sh")
+        await user.press("right", *" in.dat")
+        await user.wait_for("Walltime   45m")
+        await user.press("tab", "tab", "tab", "8")
+        await user.wait_for("mean two things")
+        assert "Tasks      16 in all" in user.text
+        await user.press("backspace", *"--ntasks=8")
+        await user.wait_for("8 nodes, 8 cores")
+
+
+async def test_the_key_on_a_waiting_job_changes_it_and_makes_no_copy(moving):
+    async with dashboard(source=moving, size=SMALL) as user:
+        await user.press("6", "slash", *"long-test", "enter")
+        await user.wait_for("never: time limit")
+        await user.press("enter")
+        await user.wait_for("To change it  E")
+        await user.press("E")
+        await user.wait_for("Type what is to change")
+        await user.press(*"20m", "enter")
+        await user.wait_for("Change this?")
+        await user.press("y")
+        await user.wait_for("Changed ")
+        await user.wait_for(lambda: own_jobs(user, "long-test")[0].time_limit == 1_200)
+        assert len(own_jobs(user, "long-test")) == 1

@@ -44,7 +44,7 @@ EXAMPLES = {
     },
     "wait": {"wait 812 813": "", "wait 812 --retries 2": "and rerun what fails"},
     "change": {
-        "change 812 --walltime 2h -p debug": "",
+        "change 812 --walltime 20m -p debug": "",
         "change 812 --throttle 5": "an array: five tasks at once",
         "change 812 -d none": "without its dependency",
     },

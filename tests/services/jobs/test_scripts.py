@@ -104,7 +104,6 @@ def test_what_cannot_arrive_intact_is_refused(run, cluster, flags, words):
         ("slurm", "-p debug -N 3", "debug allows 2 nodes"),
         ("slurm", "--cores 999", "the cluster has no node with 999 cores"),
         ("slurm", "-p gpus", "did you mean gpu?"),
-        ("slurm", "-o logs/out", "There is no folder"),
         ("pbs", "--cores 512", "Too large"),
         ("gridengine", "--gpus 9", "Too large"),
     ],

@@ -183,7 +183,7 @@ class Cluster:
             if change.refusals and not changes.force:
                 raise RefusedError(f"it could then not run: {' '.join(change.refusals.values())}")
             if change.replacement and not replace:
-                raise RefusedError("it cannot be changed so in place; replace=True submits it anew")
+                raise RefusedError("this change needs a new job; replace=True submits it")
             result = self._run(changing.carry_out(statuses, change))
             if result.missed:
                 raise RefusedError("; ".join(result.missed))

@@ -32,7 +32,7 @@ PRINTS = {
     "submit": r"\A(\d+$|#!.*\n#SBATCH)",
     "resubmit": r"\A(\d+$|#!.*\n#SBATCH)",
     "wait": r"\d+_3 .* completed",
-    "change": r"^changed \d+| is so already",
+    "change": r"^changed \d+| already has",
     "cancel": r"^cancelled \d+",
     "hold": r"^held \d+",
     "release": r"^released \d+",

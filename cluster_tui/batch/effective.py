@@ -96,7 +96,11 @@ class EffectiveRequest:
         )
         walltime = self.components[0].walltime_text.replace("unlimited", "unlimited time")
         words = f"{' + '.join(sizes)}, for {walltime or 'the default time'}"
-        return clean(f"{counted(tasks, 'array task')}, each {words}" if tasks > 1 else words)
+        if tasks > 1:
+            words = f"{counted(tasks, 'array task')}, each {words}"
+        elif self.array and not tasks:  # it is too large for us to count
+            words = f"the array {self.array}, each task {words}"
+        return clean(words)
 
     def texts(self) -> dict[str, str]:
         """Returns the value of each field that is set. Components are joined by a plus sign."""

@@ -56,10 +56,14 @@ class Layouts:
     def with_default_walltime(self, component: Component) -> Component:
         """Gives a job without a walltime its partition's default, or else an hour."""
         by_name = self.calendar.snapshot.partition_by_name
-        partitions = (by_name[name] for name in component.partitions if name in by_name)
+        partitions = [by_name[name] for name in component.partitions if name in by_name]
         defaults = (partition.default_time or partition.time_limit for partition in partitions)
         default = min(filter(None, defaults), default=HOUR)
-        return replace(component, walltime=component.walltime or min(default, UNLIMITED))
+        walltime = component.walltime or min(default, UNLIMITED)
+        if component.least_walltime:  # the scheduler shortens it to the limit
+            longest = max((each.time_limit or UNLIMITED for each in partitions), default=UNLIMITED)
+            walltime = max(min(walltime, longest), component.least_walltime)
+        return replace(component, walltime=walltime)
 
     def fitting(self, component: Component) -> JobSpec | None:
         """Returns the layout with the fewest nodes that could ever run."""
@@ -117,7 +121,7 @@ class Layouts:
         if request.dependency:
             words.append("If nothing else must end first.")
         if len(components) > 1:
-            words.append("Not before then: this is for the last of its components.")
+            words.append("This is for the component that waits longest; the job may start later.")
         elif len((components[0].size or Size()).node_counts) > 1:
             words.append("If spread evenly; the scheduler may find room sooner.")
         uncounted = [option for each in components for option in each.uncounted]

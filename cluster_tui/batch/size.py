@@ -148,9 +148,12 @@ class Size:
             (spell_memory(self.memory_per_core), "{} a core"),
             (spell_memory(self.memory_per_gpu), "{} a GPU"),
         )
+        tasks = _first((self.tasks_per_node, "{}"), (self.total_tasks, "{} in all"))
+        if self.tasks_per_node and self.total_tasks not in (0, self.nodes * self.tasks_per_node):
+            tasks += f", {self.total_tasks} in all"
         return {
             "nodes": str(nodes or ""),
-            "tasks": _first((self.tasks_per_node, "{}"), (self.total_tasks, "{} in all")),
+            "tasks": tasks,
             "cores": _first((self.cores_per_gpu, "{} a GPU"), (self.cores_per_task, "{}")),
             "memory": memory,
             "gpus": f"{self.gpu_type}:{gpus}" if gpus and self.gpu_type else gpus,

@@ -1,7 +1,7 @@
 """The indexes of an array's tasks, as in 1-9:2,20."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 MOST_TASKS = 100_000
 _HIGHEST_INDEX = 999_999_999
@@ -50,3 +50,8 @@ def _spell(run: range) -> str:
         return ",".join(map(str, run))
     step = f":{run.step}" if run.step > 1 else ""
     return f"{run[0]}-{run[-1]}{step}"
+
+
+def spell_array(indexes: Sequence[int], throttle: int | str) -> str:
+    """Spells the field `array`, with its throttle unless that is empty or 0."""
+    return f"{spell_indexes(indexes)}%{throttle}" if throttle else spell_indexes(indexes)

@@ -144,6 +144,8 @@ class KeptRequest(NamedTuple):
     doubt: str = ""
     """Says why the fields may be wrong, so that the job must not be repeated unseen."""
     is_interactive: bool = False
+    may_grow: bool = False
+    """Accounting, which lags by some seconds, may soon know more."""
 
 
 @dataclass(frozen=True)
@@ -158,10 +160,13 @@ class JobOrigin(Query[KeptRequest | None]):
 
 @dataclass(frozen=True)
 class Dependents(Query[Mapping[str, str]]):
-    """Asks for the dependency of each job of the user's that waits for one job, by its number."""
+    """Asks for the dependency of each job of the user's that waits for any of these jobs.
+
+    The answer has them by their numbers. All are on one cluster.
+    """
 
     user: str
-    number: str
+    numbers: frozenset[str]
 
     name = "dependent jobs"
     lane = Lane.OWN_JOBS

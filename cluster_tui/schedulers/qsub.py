@@ -3,13 +3,13 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from cluster_tui.model.user_queries import KeptRequest
 
 SIZE_FIELDS = {"nodes", "tasks", "cores", "memory", "gpus", "hosts", "exclusive", "constraint"}
 Option = tuple[str, ...]
-_FOR_ONE_SUBMISSION = ("-a", "-b", "-h", "-sync", "-terse", "-z")
+_FOR_ONE_SUBMISSION = ("-a", "-b", "-h", "-sync", "-terse", "-W block", "-W depend", "-z")
 
 
 def one_by_one(options: Iterable[Option]) -> list[Option]:
@@ -44,9 +44,14 @@ def resource_option(wanted: Iterable[tuple[str, str]]) -> Option:
 
 def without(options: Iterable[Option], replacing: Sequence[Option]) -> list[Option]:
     """Leaves out the flags and the resources that `replacing` has too."""
-    flags = last_values(replacing).keys() - {"-l"}
-    kept = [option for option in one_by_one(options) if option[0] not in flags]
+    subjects = set(map(_subject, one_by_one(replacing))) - {"-l"}
+    kept = [option for option in one_by_one(options) if _subject(option) not in subjects]
     return without_resources(kept, resources(replacing).keys())
+
+
+def _subject(option: Option) -> str:
+    """Each attribute after PBS's -W is an option of its own."""
+    return " ".join(option).partition("=")[0] if option[0] == "-W" else option[0]
 
 
 def without_resources(options: Iterable[Option], names: Collection[str | None]) -> list[Option]:
@@ -61,16 +66,35 @@ def without_resources(options: Iterable[Option], names: Collection[str | None]) 
 
 def kept_request(words: Sequence[str], folder: str, arity: Callable[[str], int]) -> KeptRequest:
     """Reads the arguments of qsub that a scheduler has kept. `arity` counts a flag's values."""
-    options, rest = [], list(words)
+    options: list[Option] = []
+    rest = list(words)
     while rest and rest[0].startswith("-") and rest[0] not in ("-", "--"):
         end = 1 + arity(rest[0])
-        options.append(tuple(rest[:end]))
+        option = tuple(rest[:end])
         del rest[:end]
-    repeated = (option for option in options if option[0] not in _FOR_ONE_SUBMISSION)
+        if option[0].startswith("-W"):
+            attributes = re.split(r",(?=\w+=)", "".join(option).removeprefix("-W"))
+            options += (("-W", attribute) for attribute in attributes)
+        else:
+            options.append(option)
+    repeated = (option for option in options if _subject(option) not in _FOR_ONE_SUBMISSION)
     fields = {"extra": shlex.join(word for option in repeated for word in option)}
+    for option in options:
+        if _subject(option) == "-W depend":
+            fields["dependency"] = option[1].removeprefix("depend=")
     if ("-b", "y") in options or rest[:1] == ["--"]:
-        command = " ".join(word for word in rest if word != "--")
-        return KeptRequest(fields, folder, f"#!/bin/sh\n{command}\n")
+        return of_a_program(fields, folder, rest[1:] if rest[:1] == ["--"] else rest)
     if rest and rest[0] != "-":
         fields |= {"script": posixpath.join(folder, rest[0]), "arguments": shlex.join(rest[1:])}
     return KeptRequest(fields, folder, is_interactive=("-I",) in options)
+
+
+def of_a_program(fields: Mapping[str, str], folder: str, words: Sequence[str]) -> KeptRequest:
+    """Makes a script for a job that named a program. Its words are quoted, so none is shell text.
+
+    Grid Engine gives them to a shell unless it is told not to, and does not show which it did.
+    """
+    command, doubt = shlex.join(words), ""
+    if command != " ".join(words):
+        doubt = f"it is unclear whether a shell has read its command: {' '.join(words)}"
+    return KeptRequest(fields, folder, f"#!/bin/sh\n{command}\n", doubt=doubt)

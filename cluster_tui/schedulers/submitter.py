@@ -20,7 +20,7 @@ from cluster_tui.schedulers import qsub
 from cluster_tui.schedulers.answering import Asker
 from cluster_tui.schedulers.responses import NO_PHRASES, Phrases, Response, response_to
 
-Option = tuple[str, ...]
+Option = qsub.Option
 Problem = tuple[str, str]
 """A problem is the name of a field, and a message about it."""
 ALL_FIELDS = frozenset(JobRequest.model_fields)
@@ -69,6 +69,7 @@ class Submitter(ABC):
     takes_arguments: ClassVar[bool] = False
     """The submit command can give arguments to a script that it reads from its input."""
     takes_sbatch_options: ClassVar[bool] = False
+    alters_dependencies: ClassVar[bool] = False
     makes_log_folders: bool = False
     hold_option: ClassVar[Option] = ("-h",)
     slot_options: ClassVar[Option] = ()

@@ -85,7 +85,7 @@ class Tracker(Answering, ABC):
         return {
             job.number: job.dependency
             for job in jobs
-            if job.wait and waits_for(job.dependency, query.number)
+            if job.wait and waits_for(job.dependency, query.numbers)
         }
 
     def usual_logs(self, job: Job) -> list[LogPaths]:
@@ -136,9 +136,10 @@ async def is_same_folder(run: Runner, one: str, other: str) -> bool:
     return "same" in "".join(await run(Command(("sh", "-c", script, "sh", one, other))))
 
 
-def waits_for(dependency: str, number: str) -> bool:
-    """Says whether a dependency, as a scheduler prints it, names the job."""
-    return without_cluster(number) in re.findall(r"(?:^|[:,? ])(\d+)", dependency)
+def waits_for(dependency: str, numbers: Iterable[str]) -> bool:
+    """Says whether a dependency, as a scheduler prints it, names any of the jobs."""
+    named = re.findall(r"(?:^|[:,? ])(\d+)", dependency)
+    return any(without_cluster(number) in named for number in numbers)
 
 
 def chunks(ids: Iterable[str], size: int = _IDS_PER_COMMAND) -> list[list[str]]:

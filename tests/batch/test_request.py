@@ -54,7 +54,7 @@ def test_only_the_command_takes_a_line_break(field):
         ("array", "1-999999999", "100,000 tasks at most"),
         ("array", "5-1", "names no task"),
         ("array", "1-5%0", "from 1 on"),
-        ("dependency", "afterami:1", "did you mean afterany"),
+        ("dependency", "afteranny:1", "did you mean afterany"),
         ("dependency", "afterok", "name a job"),
         ("modules", "gcc; rm", "is not a name"),
         ("hosts", "cpu[1-", "bad host list"),

@@ -23,7 +23,7 @@ def queue(home, job, columns):
 def test_a_job_that_could_never_start_runs_once_it_is_shortened(home):
     client = home.client()
     lines = f"#SBATCH -n 3 -J old -o %x-%j.%N.out|{REPORT}"
-    job = sbatch(home, lines, "-p", "debug", "-t", "60", "job.sh", "one")
+    job = sbatch(home, lines, "-t", "9-0", "job.sh", "one")
     assert "It cannot start" in client.run("wait", job).stderr
     done = client.run("change", job, "-t", "2", "-N", "2", "--mem", "50", "--name", "new")
     assert (done.returncode, "cannot start" in done.stderr) == (0, False), done.stderr
@@ -76,3 +76,12 @@ def test_a_job_is_rerun_and_its_log_found_after_the_controller_has_forgotten_it(
     done = client.run("resubmit", job, "--wait")
     assert "may have changed" in done.stderr
     assert client.run("log", job).stdout.startswith("$(id) ")
+
+
+def test_each_component_of_a_heterogeneous_job_is_changed(home):
+    job = sbatch(home, "#SBATCH -c 2 -t 10|#SBATCH hetjob|#SBATCH -n 2|true", "--hold", "job.sh")
+    try:
+        home.client().json("change", job, "--time=5")
+        assert home.run("squeue", "-hj", job, "-o", "%l").split() == ["5:00", "5:00"]
+    finally:
+        home.run("scancel", job)

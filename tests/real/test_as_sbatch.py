@@ -60,7 +60,7 @@ SAME = {
 }
 # Our flags on a script, and then the script that sbatch needs for the job that they mean.
 REPLACING = {
-    "threads": ("#SBATCH -n 2 -c 2", "--cores 4", "#SBATCH -n 2 -c 4"),
+    "threads": ("#SBATCH -N 2 -c 2", "--cores 4", "#SBATCH -N 2 -c 4"),
     "ranks": ("#SBATCH -N 2 -n 16", "--tasks 2", "#SBATCH -N 2 --ntasks-per-node=2"),
     "memory": ("#SBATCH -p gpu -G 1 --mem-per-gpu=8G", "--mem 2G", "#SBATCH -p gpu -G 1 --mem=2G"),
     "memory a core": ("#SBATCH --mem=8G", "--mem-per-cpu=1G", "#SBATCH --mem-per-cpu=1G"),

@@ -110,15 +110,15 @@ def test_a_job_gets_the_environment_of_a_login(home, sshd):
     profile = sshd.folder / ".profile"
     usual = profile.read_text()
     additions = (
-        "export SCRATCH=/scratch/tomas SBATCH_PARTITION=debug\n"
+        "export SCRATCH=/scratch/tomas SBATCH_JOB_NAME=usual\n"
         'case $- in *i*) module() { echo "loaded $2"; }; export -f module;; esac\n'
     )
     script = home.folder / "job.sh"
-    script.write_text('#!/bin/bash\nmodule load gcc\necho "$SCRATCH $SLURM_JOB_PARTITION $HERE"\n')
+    script.write_text('#!/bin/bash\nmodule load gcc\necho "$SCRATCH $HERE $SLURM_JOB_NAME"\n')
     client = home.remote_client(sshd, "HERE=laptop")
     profile.write_text(usual + additions)
     try:
         job = client.json("submit", script, "-t", "1", "-D", home.folder, "--wait")["id"]
     finally:
         profile.write_text(usual)
-    assert client.run("log", job).stdout == "loaded gcc\n/scratch/tomas debug \n"
+    assert client.run("log", job).stdout == "loaded gcc\n/scratch/tomas  usual\n"

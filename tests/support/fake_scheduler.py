@@ -3,6 +3,7 @@
 They do on demand what a real one does not: lag, forget, and lose a reply.
 """
 
+import re
 import time
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -38,7 +39,7 @@ class Task:
 
     @property
     def number(self):
-        return self.id.partition("_")[0]
+        return re.split("[_+]", self.id)[0]
 
     @property
     def active(self):

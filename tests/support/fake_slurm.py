@@ -174,6 +174,8 @@ def _accounted(task):
         "NodeList": "cpu01" if task.started else "None assigned",
         "User": task.user,
         "JobName": task.name,
+        "Partition": task.shown.get("Partition", ""),
+        "Timelimit": task.shown.get("TimeLimit", ""),
         "WorkDir": task.directory,
         "SubmitLine": " ".join(["sbatch", *task.arguments, task.file]).strip(),
     } | (refusal if task.refused else {})

@@ -12,7 +12,13 @@ from cluster_tui.schedulers.slurm.sbatch.options import (
     read_options,
 )
 
-_AS_OURS = {"wait": "--wait", "array": "--array", "wrap": "--wrap", "help": "--help"}
+_AS_OURS = {
+    "wait": "--wait",
+    "array": "--array",
+    "wrap": "--wrap",
+    "help": "--help",
+    "test-only": "--dry-run",
+}
 """In any spelling, these options of sbatch stand for flags of ours, where the command has those."""
 
 

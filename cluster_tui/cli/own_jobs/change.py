@@ -86,19 +86,20 @@ def _check_wanted(arguments: Namespace, change: JobChange) -> None:
         words = " ".join(change.refusals.values())
         raise RefusedError(f"{job} could then not run (--force changes it anyway): {words}")
     if change.replacement and not arguments.replace:
-        words = f"{job} cannot be changed so in place"
-        question = f"{words}. Submit it anew, at the end of the queue, and cancel it?"
+        question = f"This change needs a new job, at the end of the queue. Replace {job}?"
         for caveat in change.remarks:
             remark(caveat)
         if arguments.json or not (can_ask() and agreed(question)):
-            raise RefusedError(f"{words}; --replace submits it anew, and cancels it")
+            raise RefusedError(
+                f"this change needs a new job; --replace submits it and cancels {job}"
+            )
 
 
 def _report(arguments: Namespace, change: JobChange, result: Changed) -> None:
     job = named(change.waiting.tasks)
     done = f"replaced {job} with {result.ids[0]}" if change.replacement else f"changed {job}"
     if not (result.made or change.replacement):
-        done = f"{job} is so already"
+        done = f"{job} already has those values"
     if not arguments.json:
         print(f"{done}: {', '.join(map(str, result.made))}".removesuffix(": "))
     note_result_on_cluster(done)

@@ -32,13 +32,12 @@ async def check_flags(arguments: Namespace, session: JobSession) -> None:
             f"for sbatch's -q, write --qos {named}"
         )
     fields = given_fields(arguments)
-    request, problems = await read_request(session, fields, arguments.sbatch_options)
     alone, _ = await read_request(session, fields)
-    for field in sorted(
-        alone.texts().keys() - request.texts().keys() - problems.keys() - {"extra"}
-    ):
-        options = " ".join(arguments.sbatch_options)
-        raise InputError(f"{FLAGS[field]} does not go with {options}; keep one of the two")
+    for option in arguments.sbatch_options:
+        if option.startswith("--"):
+            request, _ = await read_request(session, fields, [option])
+            for field in sorted(alone.texts().keys() - request.texts().keys() - {"extra"}):
+                raise InputError(f"{FLAGS[field]} does not go with {option}; keep one of the two")
 
 
 async def given_changes(arguments: Namespace, session: JobSession) -> Changes:
@@ -55,7 +54,7 @@ def errors_by_flag(arguments: Namespace) -> Iterator[None]:
     try:
         yield
     except FieldError as error:
-        flag = FLAGS.get(error.field)
+        flag = "the script's arguments" if error.field == "arguments" else FLAGS.get(error.field)
         words = f"{flag}: {error.words}" if flag else error.words
         for typed, (field, advice) in _DIFFERENT_IN_SBATCH.items():
             if field == error.field and typed in arguments.typed_flags:

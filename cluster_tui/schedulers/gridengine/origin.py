@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from cluster_tui.model.user_queries import KeptRequest
 from cluster_tui.schedulers import qsub
+from cluster_tui.schedulers.gridengine import values
 
 _SETTINGS = {"job_name": "-N", "hard_queue_list": "-q", "project": "-P", "hard resource_list": "-l"}
 _AT_SUBMISSION = {
@@ -27,8 +28,10 @@ def settings_of(shown: Mapping[str, str]) -> dict[str, str]:
     words = _words(shown, _SETTINGS)
     if environment := re.fullmatch(r"(\S+) range: (\S+)", shown.get("parallel environment", "")):
         words += ["-pe", *environment.groups()]
+    start = values.printed_time(shown["execution_time"]) if shown.get("execution_time") else None
     return {
         "extra": shlex.join(words),
+        "start": str(start or ""),
         "dependency": shown.get("jid_predecessor_list", ""),
         "throttle": shown.get("maximum concurrency", ""),
     }
@@ -43,7 +46,7 @@ def of_queued(shown: Mapping[str, str]) -> KeptRequest:
     variables = re.sub(r"^TERM=NONE,?", "", shown.get("env_list", ""))
     words = [*_words(shown, _AT_SUBMISSION), "-wd", shown.get("cwd") or home]
     words += ["-v", variables] if variables else []
-    fields = settings_of(shown)
+    fields = settings_of(shown) | {"start": ""}
     fields["extra"] += f" {shlex.join(words)}"
     remarks: tuple[str, ...] = ()
     if len(arguments) > 1:
@@ -51,8 +54,7 @@ def of_queued(shown: Mapping[str, str]) -> KeptRequest:
             f"Grid Engine lists arguments with commas; they are read as {shlex.join(arguments)}",
         )
     if "exec_file" not in shown and "script_file" in shown:  # submitted with -b y
-        script = f"#!/bin/sh\n{' '.join([file, *arguments])}\n"
-        return KeptRequest(fields, folder, script, remarks)
+        return qsub.of_a_program(fields, folder, [file, *arguments])._replace(remarks=remarks)
     fields["script"] = "" if file == "STDIN" else posixpath.join(folder, file)
     return KeptRequest(fields | {"arguments": shlex.join(arguments)}, folder, remarks=remarks)
 

@@ -62,7 +62,7 @@ class GridEngineSubmitter(Submitter):
     labels: ClassVar = {"partition": "Queue", "account": "Project"}
     constraint_hint = "Resources of the site, as in arch=lx-amd64,ib=true"
     by_features = attaches_values = False
-    takes_arguments = True
+    takes_arguments = alters_dependencies = True
 
     def __init__(self, cell: Cell) -> None:
         self._cell = cell

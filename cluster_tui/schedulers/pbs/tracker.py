@@ -105,7 +105,8 @@ class PbsTracker(Tracker):
         for name in (*names, "walltime"):
             if value := fields.get(f"Resource_List.{name}"):
                 words += ["-l", f"{name}={value}"]
-        return {"extra": shlex.join(words)}
+        start = values.moment(fields.get("Execution_Time"), UTC)
+        return {"extra": shlex.join(words), "start": str(start or "")}
 
     @answers(JobOrigin)
     async def origin(self, query: JobOrigin, connection: Connection) -> KeptRequest | None:

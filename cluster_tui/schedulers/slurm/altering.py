@@ -50,9 +50,10 @@ def commands(
         if name in changed and name in new:
             updates[key] = str(new.read(name, values.memory, 0) // MIB)
     if "gres" in changed:
-        updates["Gres"] = new.text("gres") or "gpu:0"
+        updates["Gres"] = "gpu:0" if new.text("gres").lower() in ("", "none") else new.text("gres")
     if changed & _CORES:
-        if "tres-per-task" in new or "gpus-per-task" in new:
+        is_recounted = "ntasks" in changed and "ntasks-per-node" in new  # at the next update
+        if is_recounted or "tres-per-task" in new or "gpus-per-task" in new:
             return None
         updates |= _core_updates(old.size(), new.size(), release)
     found = [_update(_joined(ids), updates)] if updates else []
@@ -87,6 +88,8 @@ def _core_updates(old: Size, new: Size, release: tuple[int, ...]) -> dict[str, s
 
 def _joined(ids: Sequence[str]) -> str:
     """Joins the ids of one array's tasks into one id. scontrol takes no steps in a range."""
+    if "+" in ids[0]:  # one component of a heterogeneous job
+        return ids[0]
     number = Ref.of(ids[0]).number
     if not (indexes := sorted(task for job_id in ids for task in Ref.of(job_id).tasks)):
         return number

@@ -1,4 +1,4 @@
-"""How a job was submitted and what it asks for now, as far as Slurm has kept that."""
+"""How a job was submitted, as far as Slurm has kept that."""
 
 import posixpath
 import re
@@ -11,85 +11,12 @@ from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.job import Job
 from cluster_tui.model.user_queries import KeptRequest
 from cluster_tui.schedulers.answering import Connection
-from cluster_tui.schedulers.slurm import clients, values
-from cluster_tui.schedulers.slurm.sbatch.options import FOR_ONE_SUBMISSION, Setting
+from cluster_tui.schedulers.slurm import clients
+from cluster_tui.schedulers.slurm.sbatch.options import FOR_ONE_SUBMISSION
 from cluster_tui.schedulers.slurm.sbatch.submit_line import WRAP_HEADER, SubmitLine, readings
+from cluster_tui.schedulers.slurm.settings import settings_of
 
-_AS_SHOWN = {
-    "job-name": "JobName",
-    "partition": "Partition",
-    "account": "Account",
-    "qos": "QOS",
-    "time": "TimeLimit",
-    "constraint": "Features",
-    "reservation": "Reservation",
-    "nodelist": "ReqNodeList",
-    "exclude": "ExcNodeList",
-    "licenses": "Licenses",
-}
 _MOST_READINGS = 30
-
-
-def settings_of(shown: Mapping[str, str]) -> dict[str, str]:
-    """Returns the answer to `JobSettings`, given the fields of `scontrol show job`."""
-    throttle, eligible = shown.get("ArrayTaskThrottle", "0"), shown.get("EligibleTime", "")
-    return {
-        "extra": shlex.join(word for setting in _settings(shown) for word in setting.option),
-        "dependency": dependency_text(shown.get("Dependency", "")),
-        "throttle": "" if throttle == "0" else throttle,
-        "start": eligible if shown.get("Reason") == "BeginTime" else "",
-    }
-
-
-def dependency_text(shown: str) -> str:
-    """Drops the states, as in afterok:812_*(unfulfilled)."""
-    return re.sub(r"_\*|\(\w+\)", "", values.word(shown))
-
-
-def _settings(shown: Mapping[str, str]) -> list[Setting]:
-    """The controller fills in defaults. A count that only follows from another is left out."""
-
-    def text(key: str) -> str:
-        return "" if shown.get(key) == "Partition_Limit" else values.word(shown.get(key, ""))
-
-    def gpus(key: str) -> str:
-        match = re.search(r"(?:^|[,:/])gpu[:=]([^,]+)", text(key))
-        return match[1].replace("=", ":") if match else ""
-
-    least, _, most = text("NumNodes").partition("-")
-    tasks, cores = text("NumTasks"), text("CPUs/Task")
-    per_node = text("NtasksPerN:B:S:C").partition(":")[0].lstrip("0*")
-    # A waiting job that named its nodes shows a range. One number is the controller's estimate.
-    is_estimate = least == "1" or shown.get("JobState") == "PENDING"
-    is_open = is_estimate and not (most or per_node)
-    usual_tasks = "1" if is_open else least
-    has_tasks = not per_node and tasks.isdecimal() and tasks not in ("0", usual_tasks)
-    memory_per_gpu = gpus("MemPerTres")
-    options = {name: text(key) for name, key in _AS_SHOWN.items()} | {
-        "nodes": f"{least}-{most}" if most not in ("", least) else least,
-        "ntasks": tasks if has_tasks else "",
-        "ntasks-per-node": per_node,
-        "cpus-per-task": "" if cores == "1" else cores,
-        "cpus-per-gpu": gpus("CpusPerTres"),
-        "mem": "" if memory_per_gpu else _whole(text("MinMemoryNode")),
-        "mem-per-cpu": "" if memory_per_gpu else _whole(text("MinMemoryCPU")),
-        "mem-per-gpu": memory_per_gpu,
-        "gres": re.sub(r"(^|,)gres[:/]", r"\1", text("TresPerNode")),
-        "gpus": gpus("TresPerJob"),
-        "gpus-per-task": gpus("TresPerTask"),
-    }
-    if is_open and (has_tasks or options["gpus"]):
-        del options["nodes"]
-    is_exclusive = (
-        text("Exclusive") == "NODE" if "Exclusive" in shown else text("OverSubscribe") == "NO"
-    )
-    named = [Setting(name, value) for name, value in options.items() if value]
-    return [*named, Setting("exclusive")] if is_exclusive else named
-
-
-def _whole(memory: str) -> str:
-    """scontrol shows 62.50G, which sbatch does not take."""
-    return f"{values.amount(memory, 'M') // 2**20}M" if memory else ""
 
 
 async def ask_origin(connection: Connection, job: Job) -> KeptRequest | None:
@@ -141,7 +68,7 @@ def _without_a_line(
         "Slurm has not kept its submit line, so the options are those that it shows. "
         "Arguments and --export may be missing."
     )
-    return KeptRequest(fields, directory, script, (remark,))
+    return KeptRequest(fields, directory, script, (remark,), may_grow=True)
 
 
 async def _from_line(
@@ -159,7 +86,10 @@ async def _from_line(
         *(each for each in found if each.command),
         found[0],
     )
-    return _request(likeliest[0], line, kept)
+    reading = likeliest[0]
+    if reading.command and with_files and not kept.script and job.name != "wrap":
+        reading = reading._replace(unclear="--wrap, which may be an argument of a script,")
+    return _request(reading, line, kept)
 
 
 def _request(reading: SubmitLine, line: str, kept: KeptRequest) -> KeptRequest:

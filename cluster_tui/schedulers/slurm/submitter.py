@@ -13,7 +13,7 @@ from cluster_tui.batch.request import NO_FILE, JobRequest
 from cluster_tui.model.booking import NEW_ID
 from cluster_tui.model.command import Command
 from cluster_tui.model.errors import FieldError, InputError, MissingError
-from cluster_tui.model.indexes import spell_indexes
+from cluster_tui.model.indexes import spell_array
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import MIB, clock_duration, format_duration
 from cluster_tui.planning.offers import Objection
@@ -22,7 +22,7 @@ from cluster_tui.schedulers.slurm import altering
 from cluster_tui.schedulers.slurm.jobs import SLOT_COMMENT
 from cluster_tui.schedulers.slurm.phrases import SBATCH
 from cluster_tui.schedulers.slurm.qos import Qos, QosLimits
-from cluster_tui.schedulers.slurm.sbatch import layers, replacing, values
+from cluster_tui.schedulers.slurm.sbatch import layers, overriding, values
 from cluster_tui.schedulers.slurm.sbatch.options import FOR_ONE_SUBMISSION, Setting, flag_settings
 from cluster_tui.schedulers.slurm.sbatch.reading import effective_request
 from cluster_tui.schedulers.slurm.sbatch.script import ignored_lines
@@ -77,7 +77,7 @@ class SlurmSubmitter(Submitter):
     prefix = "#SBATCH"
     phrases = SBATCH
     conditions = CONDITIONS
-    takes_arguments = takes_sbatch_options = True
+    takes_arguments = takes_sbatch_options = alters_dependencies = True
     hold_option = ("--hold",)
     slot_options = (f"--comment={SLOT_COMMENT}",)
     slot_usage = f"srun --jobid={NEW_ID} --overlap --pty bash"
@@ -93,7 +93,7 @@ class SlurmSubmitter(Submitter):
         self.makes_log_folders = not release or release >= _FIRST_TO_MAKE_FOLDERS
 
     def native_option(self, field: str, text: str) -> Option:
-        if field in ("cores", "gpus") and text.startswith("-") and text.isprintable():
+        if field in ("cores", "tasks", "gpus") and text.startswith("-") and text.isprintable():
             settings = flag_settings([text.split()])  # where these are unclear, we ask for that
             if len(settings) == 1 and settings[0].name and settings[0].value:
                 return settings[0].option
@@ -159,7 +159,7 @@ class SlurmSubmitter(Submitter):
         from_fields = self._flags(earlier.but(extra=""))
         names = {flag.name for flag in flags} - {""}
         asking = later.but(tasks=later.tasks or earlier.tasks)
-        conflicting = replacing.in_conflict(asking, flags, [*from_fields, *extra])
+        conflicting = overriding.in_conflict(asking, flags, [*from_fields, *extra])
         gone = {
             each for each in (*from_fields, *extra) if each in conflicting or each.name in names
         }
@@ -183,14 +183,14 @@ class SlurmSubmitter(Submitter):
     def overridden(self, job: JobRequest, script: str, variables: Mapping[str, str]) -> Overridden:
         flags = self._flags(job)
         try:
-            replacing.check_flags(flags)
+            overriding.check_flags(flags)
         except InputError as error:
             raise FieldError("", str(error)) from None
         components = layers.below_flags(script, variables, flags)
         if len(components) > 1:
-            replacing.check_heterogeneous(flags, len(components))
+            overriding.check_heterogeneous(flags, len(components))
         earlier = list(dict.fromkeys(setting for each in components for setting in each))
-        conflicting = replacing.in_conflict(job, flags, components[0] if job.script else [])
+        conflicting = overriding.in_conflict(job, flags, components[0] if job.script else [])
         script, options = layers.without(script, conflicting, earlier, flags)
         options += _with_other_gres(job, earlier)
         remarks = [f"Your flags replace {setting}." for setting in conflicting]
@@ -223,8 +223,7 @@ class SlurmSubmitter(Submitter):
         return (f"--chdir={path}",)
 
     def array_options(self, tasks: Sequence[int], throttle: int) -> list[Option]:
-        limit = f"%{throttle}" if throttle else ""
-        return [(f"--array={spell_indexes(tasks)}{limit}",)]
+        return [(f"--array={spell_array(tasks, throttle)}",)]
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
         argv = ["sbatch", "--parsable", *words_of(options)]
@@ -264,7 +263,7 @@ async def _known_qos(asker: Asker) -> Mapping[str, Qos]:
 
 def _with_other_gres(job: JobRequest, earlier: Sequence[Setting]) -> list[Option]:
     """Returns a --gres with the job's GPUs and whatever else an earlier one has, if it has any."""
-    if not (job.gpus and (others := replacing.other_gres(earlier))):
+    if not (job.gpus and (others := overriding.other_gres(earlier))):
         return []
     spec = job.spec
     gpus = [":".join(filter(None, ["gpu", spec.gpu_type, str(spec.gpus)]))] if spec.gpus else []

@@ -35,7 +35,7 @@ from cluster_tui.schedulers.slurm.clients import (
     sacct_fields,
     show_job,
 )
-from cluster_tui.schedulers.slurm.origin import ask_origin, dependency_text, settings_of
+from cluster_tui.schedulers.slurm.origin import ask_origin
 from cluster_tui.schedulers.slurm.own_jobs import (
     ELSEWHERE,
     QUEUE_FORMAT,
@@ -43,6 +43,7 @@ from cluster_tui.schedulers.slurm.own_jobs import (
     parse_accounting,
     parse_own_queue,
 )
+from cluster_tui.schedulers.slurm.settings import dependency_text, settings_of
 from cluster_tui.schedulers.tracker import Tracker, chunks, is_same_folder, waits_for
 
 _SQUEUE = ("squeue", "-a", "-h", "-r", "-t", "all", "-O", QUEUE_FORMAT)
@@ -117,8 +118,7 @@ class SlurmTracker(Tracker):
         job = query.job
         with suppress(SchedulerError):
             if (shown := await show_job(connection.run, job)).get("StdOut"):
-                host = values.word(shown.get("BatchHost", "")) or "%N"
-                output, error = (shown.get(key, "").replace("%N", host) for key in _STREAMS)
+                output, error = (_log_pattern(shown.get(key, ""), shown) for key in _STREAMS)
                 return LogPaths(output, "" if error == output else error)
         # sacct knows the paths from 24.05 on.
         directory, output, error = await sacct_fields(connection, job, "WorkDir", *_STREAMS)
@@ -139,13 +139,13 @@ class SlurmTracker(Tracker):
 
     @answers(Dependents)
     async def dependents(self, query: Dependents, connection: Connection) -> Mapping[str, str]:
-        cluster = cluster_of(query.number)
+        cluster = cluster_of(max(query.numbers))
         argv = ("squeue", "-a", "-h", "-t", "PD", f"--user={query.user}", "-o", "%F %E")
         rows = (line.split() for line in await connection.run(command_for(cluster, *argv)))
         return {
             on_cluster(row[0], cluster): dependency_text(row[1])
             for row in rows
-            if len(row) == 2 and row[0].isdecimal() and waits_for(row[1], query.number)
+            if len(row) == 2 and row[0].isdecimal() and waits_for(row[1], query.numbers)
         }
 
     def usual_logs(self, job: Job) -> list[LogPaths]:
@@ -163,6 +163,20 @@ class SlurmTracker(Tracker):
                     argv = ["scontrol", subcommand, ",".join(chunk)]
                 commands.append(Command(command_for(cluster, *argv).argv, unset=UNSET))
         return commands
+
+
+def _log_pattern(path: str, shown: Mapping[str, str]) -> str:
+    """Leaves the node open where the job's id identifies the file.
+
+    The file has the node's host name, which need not be the name that Slurm shows.
+    """
+    folder, name = posixpath.split(path)
+    host, number = values.word(shown.get("BatchHost", "")), shown.get("ArrayJobId", "")
+    ids = "|".join(filter(str.isdecimal, (shown.get("JobId", ""), number)))
+    if not (host and ids and re.search(rf"(?<!\d)({ids})(?!\d)", name)):
+        return path.replace("%N", host or "%N")
+    name = re.sub(rf"(?<![^\W_]){re.escape(host)}(?![^\W_])", "%N", name)
+    return posixpath.join(folder.replace("%N", host), name)
 
 
 def _other_cluster(cluster: str, connection: Connection) -> str:

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cluster_tui.batch.request import NO_FILE, JobRequest, Problems
+from cluster_tui.model import clock
 from cluster_tui.model.errors import InputError
-from cluster_tui.model.indexes import spell_indexes
+from cluster_tui.model.indexes import spell_array
 from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.tasks import named
 from cluster_tui.model.text import clean
 from cluster_tui.model.user_queries import JobOrigin, KeptRequest
+from cluster_tui.services.jobs.actual_values import accounted_values, lacking_fields
 from cluster_tui.services.jobs.composing import Earlier, compose
 from cluster_tui.services.jobs.finding import id_of
 from cluster_tui.services.jobs.merging import first_submitted
@@ -22,6 +24,7 @@ from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.statuses import StatusReader
 
 _ENVIRONMENT = "It gets today's environment, as that of its first submission is not known."
+_ACCOUNTING_LAG, _PAUSE = 8, 2  # seconds
 
 
 class Adoption(NamedTuple):
@@ -41,7 +44,7 @@ async def record_for(statuses: StatusReader, tasks: Sequence[Job], script: str =
     if record := statuses.record_of(first):
         return Adoption(record, [clean(words) for words in record.caveats])
     _check_may_adopt(session, tasks)
-    kept = await session.cluster.ask(JobOrigin(first))
+    kept = await _origin(session, first)
     if kept is None:
         raise InputError(
             f"{named(tasks)} came neither from the form nor from submit on this machine, and "
@@ -50,6 +53,18 @@ async def record_for(statuses: StatusReader, tasks: Sequence[Job], script: str =
     if first.array_id:
         tasks = await statuses.look([Ref(first.number, array=True, exact=True)], thorough=True)
     return await adopt(session, tasks, kept, script)
+
+
+async def _origin(session: JobSession, job: Job) -> KeptRequest | None:
+    """Waits for the accounting of a job that has only just been submitted."""
+    kept = await session.cluster.ask(JobOrigin(job))
+    age = max(0, session.now - (job.submit or 0))
+    for _ in range(age, _ACCOUNTING_LAG, _PAUSE):
+        if not (kept and kept.may_grow):
+            break
+        await clock.sleep(_PAUSE)
+        kept = await session.cluster.ask(JobOrigin(job))
+    return kept
 
 
 def _check_may_adopt(session: JobSession, tasks: Sequence[Job]) -> None:
@@ -85,11 +100,15 @@ async def adopt(
     indexes = tuple(sorted({task.task for task in tasks if task.task is not None}))
     earlier = Earlier(kept.directory, own)
     draft = await compose(session, request, {}, judged=False, earlier=earlier)
-    as_it_ran: dict[str, object] = {"name": first.name} if draft.name != first.name else {}
+    submitter, as_it_ran = await session.submitter(), JobRequest()
+    if submitter.takes_sbatch_options and not draft.problems:  # only sbatch reads variables
+        actual = accounted_values(first, draft.effective)
+        as_it_ran = await lacking_fields(session, draft.effective, actual)
+    shown = {"name": first.name} if draft.name != first.name else {}
     if indexes and not draft.job.array:
-        as_it_ran["array"] = f"{spell_indexes(indexes)}%{throttle}".removesuffix("%")
-    if as_it_ran:
-        request = (await session.submitter()).overlaid(request, JobRequest.read(as_it_ran)[0])
+        shown["array"] = spell_array(indexes, throttle)
+    if (as_it_ran := JobRequest.read(as_it_ran.texts() | shown)[0]).texts():
+        request = submitter.overlaid(request, as_it_ran)
         draft = await compose(session, request, {}, judged=False, earlier=earlier)
     _check_repeatable(first, draft.problems)
     submitted = first_submitted(tasks)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from cluster_tui.batch.effective import EffectiveRequest
 from cluster_tui.batch.request import FOR_A_COMMAND, NO_FILE, JobRequest
 from cluster_tui.model.command import Command
 from cluster_tui.model.errors import ClusterTuiError, FieldError, RefusedError, UndecidedError
-from cluster_tui.model.indexes import spell_indexes
+from cluster_tui.model.indexes import spell_array
 from cluster_tui.model.job import Job
 from cluster_tui.model.job_ids import Ref, joined
 from cluster_tui.model.tasks import named
@@ -42,8 +43,8 @@ class Waiting(NamedTuple):
     tasks: Sequence[Job]
     whole: bool
     """No other task of the job is active."""
-    request: JobRequest | None
-    """This describes the job as it is now, if the scheduler says that much."""
+    requests: Sequence[JobRequest]
+    """These describe each component as it is now. There are none if the scheduler does not say."""
     others_wait: bool = False
     """The job has further waiting tasks."""
 
@@ -80,40 +81,57 @@ async def waiting(session: JobSession, tasks: Sequence[Job]) -> Waiting:
     ids = {job.id for job in tasks}
     active = (job for job in listed if job.active and job.number == first.number)
     others = [job for job in active if job.id not in ids]
-    request = await _current_request(session, tasks)
-    return Waiting(tasks, not others, request, any(job.wait for job in others))
+    requests = await _current_requests(session, tasks)
+    return Waiting(tasks, not others, requests, any(job.wait for job in others))
 
 
-async def _current_request(session: JobSession, tasks: Sequence[Job]) -> JobRequest | None:
-    """Returns a request that describes the job as it is now, if the scheduler says that much."""
-    if (settings := await session.cluster.ask(JobSettings(tasks[0]))) is None:
-        return None
-    fields = dict(settings)
-    throttle = fields.pop("throttle", "")
-    if indexes := [task.task for task in tasks if task.task is not None]:
-        fields["array"] = f"{spell_indexes(indexes)}%{throttle}".removesuffix("%")
-    return JobRequest.read(fields | {"script": NO_FILE})[0]
+def _by_component(tasks: Sequence[Job]) -> list[Sequence[Job]]:
+    """Each component of a heterogeneous job has settings of its own."""
+    return [[task] for task in tasks] if "+" in tasks[0].id else [tasks]
 
 
-async def described(session: JobSession, request: JobRequest) -> EffectiveRequest:
-    return (await session.submitter()).effective(request, "", {})
+async def _current_requests(session: JobSession, tasks: Sequence[Job]) -> list[JobRequest]:
+    requests = []
+    for component in _by_component(tasks):
+        if (settings := await session.cluster.ask(JobSettings(component[0]))) is None:
+            return []
+        fields = dict(settings) | {"script": NO_FILE}
+        throttle = fields.pop("throttle", "")
+        if indexes := [task.task for task in component if task.task is not None]:
+            fields["array"] = spell_array(indexes, throttle)
+        requests.append(JobRequest.read(fields)[0])
+    return requests
+
+
+async def described(session: JobSession, requests: Sequence[JobRequest]) -> EffectiveRequest:
+    submitter = await session.submitter()
+    each = [submitter.effective(request, "", {}) for request in requests]
+    return replace(each[0], components=tuple(part.components[0] for part in each))
 
 
 async def prepare(session: JobSession, job: Waiting, changes: JobRequest) -> Alteration:
-    tasks, whole, before, _ = job
-    assert before, "only a job whose settings are known can be altered"
-    submitter = await session.submitter()
+    assert job.requests, "only a job whose settings are known can be altered"
+    tasks, submitter = job.tasks, await session.submitter()
     in_place = changes.but(**JobRequest().model_dump(include=_ONLY_AT_SUBMISSION))
     if changes.after.refs:
         in_place = in_place.but(dependency=with_last_attempts(session.store, changes.after))
-    after, *_ = submitter.overridden(submitter.overlaid(before, in_place), "", {})
-    old, new = await described(session, before), await described(session, after)
-    if "+" in tasks[0].id and new.components[0].size != old.components[0].size:
+    changed = [
+        submitter.overridden(submitter.overlaid(request, in_place), "", {}).job
+        for request in job.requests
+    ]
+    old, new = await described(session, job.requests), await described(session, changed)
+    sizes = [[component.size for component in each.components] for each in (old, new)]
+    if len(changed) > 1 and sizes[0] != sizes[1]:
         raise FieldError("", f"{tasks[0].number} has several components; a size does not say which")
-    ids = [tasks[0].array_id] if whole and tasks[0].array_id else [task.id for task in tasks]
-    commands = None
-    if changes.texts().keys().isdisjoint(_ONLY_AT_SUBMISSION) and after.indexes == before.indexes:
-        commands = submitter.alteration(ids, before, after)
+    if not changes.texts().keys().isdisjoint(_ONLY_AT_SUBMISSION):
+        return Alteration(tasks, old, new, None)
+    commands: list[Command] = []
+    for component, before, after in zip(_by_component(tasks), job.requests, changed, strict=True):
+        array = tasks[0].array_id if job.whole else ""
+        ids = [array] if array else [task.id for task in component]
+        if (more := submitter.alteration(ids, before, after)) is None:
+            return Alteration(tasks, old, new, None)
+        commands += more
     return Alteration(tasks, old, new, commands)
 
 
@@ -139,7 +157,7 @@ class _Altering(Change[Altered]):
         return _PAUSES if response.succeeded else _PAUSES[:2]
 
     async def look(self, response: Response, *, last: bool) -> Altered | None:
-        now = await _current_request(self._session, self._alteration.tasks)
+        now = await _current_requests(self._session, self._alteration.tasks)
         self._seen = await described(self._session, now) if now else None
         result = self._result(response)
         return None if result.missed else result
@@ -159,7 +177,7 @@ class _Altering(Change[Altered]):
         return result._replace(missed=[*result.missed, *filter(None, [response.words])])
 
     def _result(self, response: Response) -> Altered:
-        seen = self._seen.texts() if self._seen else {}
+        seen = _texts(self._seen) if self._seen else {}
         made, missed = [], []
         for wanted in self._alteration.differences:
             found = wanted._replace(after=seen.get(wanted.field, ""))
@@ -170,7 +188,7 @@ class _Altering(Change[Altered]):
                 made.append(found)
             elif found.after != wanted.before and self._seen:
                 made.append(found)
-                missed.append(f"its {wanted.field} became {found.after}, not {wanted.after}")
+                missed.append(f"its {wanted.field} became {found.after or found.unset}")
             else:
                 missed.append(f"its {wanted.field} is still {wanted.before or wanted.unset}")
         return Altered(made, missed)
@@ -182,7 +200,13 @@ def _is_part_of(shown: str, wanted: str) -> bool:
     return numbers[0] <= numbers[1]
 
 
+def _texts(request: EffectiveRequest) -> dict[str, str]:
+    """A scheduler shows one core and one task whether or not the job named them."""
+    texts = {"cores": "1", **request.texts()}
+    return {key: text for key, text in texts.items() if (key, text) != ("tasks", "1 in all")}
+
+
 def _differences(before: EffectiveRequest, after: EffectiveRequest) -> list[Difference]:
-    old, new = before.texts(), after.texts()
+    old, new = _texts(before), _texts(after)
     pairs = (Difference(key, old.get(key, ""), new.get(key, "")) for key in {**old, **new})
     return [pair for pair in pairs if pair.before != pair.after]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cluster_tui.batch.effective import EffectiveRequest
 from cluster_tui.batch.request import JobRequest, Problems
-from cluster_tui.model.errors import ClusterTuiError
+from cluster_tui.model.errors import ClusterTuiError, FieldError
 from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.tasks import by_number, named, tally
@@ -17,7 +17,7 @@ from cluster_tui.services.jobs.attempts import Attempts
 from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.records import Record, StoredChange
 from cluster_tui.services.jobs.repeating import Changes
-from cluster_tui.services.jobs.requests import overlaid, raise_first
+from cluster_tui.services.jobs.requests import overlaid, raise_first, unknown_fields
 from cluster_tui.services.jobs.sending import obstacle_of
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.statuses import StatusReader
@@ -90,26 +90,26 @@ def _why_not_waiting(jobs: Sequence[Job]) -> str:
 
 async def prepare(statuses: StatusReader, waiting: Waiting, changes: Changes) -> JobChange:
     """Works out the change, and the job that replaces this one if need be. Nothing is sent."""
-    change = await weigh(statuses, waiting, changes)
+    change = await check(statuses, waiting, changes)
     if not change.in_place:
         draft = change.replacement = await replacing.prepare(statuses, waiting, change.fields)
         change.commands = draft.commands
+        refusals = {key: why for key, why in draft.refusals.items() if why not in change.remarks}
+        change.refusals = refusals | change.refusals
         remarks = [words for words in draft.remarks if words not in draft.refusals.values()]
         change.remarks = list(dict.fromkeys([*change.remarks, *remarks]))
-        if change.alteration is None:
-            change.refusals = draft.refusals
     return change
 
 
-async def weigh(statuses: StatusReader, waiting: Waiting, changes: Changes) -> JobChange:
-    """Says what would change and whether the job could then run, without asking about the job."""
+async def check(statuses: StatusReader, waiting: Waiting, changes: Changes) -> JobChange:
+    """Says what would change and whether the job could then run. It is quick enough for a form."""
     session, tasks = statuses.session, waiting.tasks
     submitter = await session.submitter()
+    if changes.fields.array:
+        raise FieldError("array", "the tasks of a job cannot be changed, only its throttle")
     fields = changes.for_tasks([task.task for task in tasks if task.task is not None])
-    lacking = fields.texts().keys() - submitter.fields
-    problems = dict.fromkeys(lacking, f"{session.cluster.title} has no such thing")
-    raise_first(problems | dict(submitter.problems(fields)))
-    if waiting.request is None:
+    raise_first(await unknown_fields(session, fields) | dict(submitter.problems(fields)))
+    if not waiting.requests:
         return JobChange(waiting, fields, None)
     alteration = await altering.prepare(session, waiting, fields)
     verdict = await judging.judge(session, alteration.after, ())
@@ -150,7 +150,7 @@ async def carry_out(statuses: StatusReader, change: JobChange) -> Changed:
         return Changed(ids, (), ())
     record = None
     with suppress(ClusterTuiError):  # a job that cannot be repeated can still be changed
-        record, _ = await rerun.sure_record(statuses, tasks)
+        record, _ = await rerun.certain_record(statuses, tasks)
     made, missed = await altering.carry_out(session, change.alteration)
     remarks = [*change.refusals.values(), *change.remarks]
     with suppress(ClusterTuiError):  # the change is made, whatever fails now

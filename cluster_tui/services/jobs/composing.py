@@ -19,7 +19,7 @@ from cluster_tui.schedulers.submitter import Option, Submitter, noted_paths
 from cluster_tui.services.jobs import judging, templates
 from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.own_script import OwnScript, adapted, digest, read_script
-from cluster_tui.services.jobs.requests import raise_first, read_request
+from cluster_tui.services.jobs.requests import raise_first, read_request, unknown_fields
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.targets import with_last_attempts
 
@@ -46,10 +46,9 @@ async def compose(
 
     Unless `judged` is set, neither the planner nor the folders are checked, which is the slow part.
     """
-    submitter = await session.submitter()
-    lacking = request.texts().keys() - submitter.fields
-    problems |= dict.fromkeys(lacking, f"{session.cluster.title} has no such thing")
-    usable = request.but(**JobRequest().model_dump(include=lacking))
+    unknown = await unknown_fields(session, request)
+    problems |= unknown
+    usable = request.but(**JobRequest().model_dump(include=set(unknown)))
     usable = usable.but(directory=usable.directory or earlier.directory)
     draft = Draft(request, await _with_cluster_paths(session, usable, problems), problems)
     try:

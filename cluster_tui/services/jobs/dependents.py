@@ -14,9 +14,11 @@ from cluster_tui.services.jobs.statuses import StatusReader
 
 
 async def dependents_of(statuses: StatusReader, record: Record) -> Mapping[str, str]:
-    """Returns the dependency of each job that waits for the record's job, by its number."""
+    """Returns the dependency of each job that waits for any attempt at the job, by its number."""
     session = statuses.session
-    return await session.cluster.ask(Dependents(session.user, record.number))
+    attempts = (record, *session.store.family(record.family))
+    numbers = frozenset(attempt.number for attempt in attempts if attempt.id)
+    return await session.cluster.ask(Dependents(session.user, numbers))
 
 
 async def follow_rerun(
@@ -40,7 +42,7 @@ async def _follow(statuses: StatusReader, number: str, dependency: Dependency) -
         return
     tasks = [job.task for job in waiting if job.task is not None]
     changes = JobRequest(dependency=await remaining(statuses, dependency, tasks, was_met=False))
-    if (job := await altering.waiting(session, waiting)).request:
+    if (job := await altering.waiting(session, waiting)).requests:
         alteration = await altering.prepare(session, job, changes)
         if alteration.commands is not None:
             await altering.carry_out(session, alteration)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from cluster_tui.batch.dependency import NONE, Dependency
 from cluster_tui.batch.request import NO_FILE
 from cluster_tui.model.errors import InputError, RefusedError
-from cluster_tui.model.indexes import spell_indexes
+from cluster_tui.model.indexes import spell_array
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.services.jobs import drafts, rerun
 from cluster_tui.services.jobs.adoption import record_for
@@ -43,8 +43,7 @@ async def form_values(
     if "script" in values:
         values["script"] = await _file_of(session, values["script"], latest)
     if tasks:
-        array = latest.field("array", tasks)
-        values["array"] = spell_indexes(tasks) + "".join(array.partition("%")[1:])
+        values["array"] = spell_array(tasks, latest.field("array", tasks).partition("%")[2])
     if dependency := latest.field("dependency", tasks):
         has_started = any(job.start for job in last)
         with suppress(RefusedError):  # the scheduler will say that it cannot be met

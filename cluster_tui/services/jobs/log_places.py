@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cluster_tui.batch.paths import LogPaths, letters_of, literal, path_of
 from cluster_tui.model.errors import InputError, RefusedError, SchedulerError
 from cluster_tui.model.job import Job, JobState
+from cluster_tui.model.job_ids import without_cluster
 from cluster_tui.model.text import natural_key
 from cluster_tui.model.user_queries import JobLogPaths, JobOrigin
 from cluster_tui.services.jobs.adoption import adopt
@@ -85,7 +86,9 @@ async def listed_path(session: JobSession, pattern: str, job: Job) -> str:
     The pattern must have the job's id, without which the file could be any job's.
     """
     letters = {letter.lstrip("0123456789") for letter in letters_of(pattern)}
-    if letters.isdisjoint("jJA") or not _UNKNOWN_LETTER.search(pattern):
+    numbers = {without_cluster(each) for each in (job.number, job.raw_id)}
+    has_id = letters.intersection("jJA") or numbers.intersection(re.findall(r"\d+", pattern))
+    if not (has_id and _UNKNOWN_LETTER.search(pattern)):
         return ""
     folder, name = posixpath.split(path_of(_UNKNOWN_LETTER.sub("\0", pattern), job, session.user))
     if "\0" in folder:

@@ -69,7 +69,7 @@ def script_words(text: str) -> tuple[str, str]:
 
 
 async def is_job_script(session: JobSession, path: str) -> bool:
-    """A file with directives is one. So is any other script that a shell would not find so."""
+    """A file with directives is one. So is a file with #!, unless it is typed like ./program."""
     if session.cluster.source.ssh and not re.search("[./]", path):  # spares a command for each key
         return False
     with suppress(InputError):

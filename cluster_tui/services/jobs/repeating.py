@@ -7,13 +7,13 @@ from typing import NamedTuple
 from cluster_tui.batch.dependency import NONE
 from cluster_tui.batch.request import NO_FILE, JobRequest
 from cluster_tui.model.errors import InputError, RefusedError
-from cluster_tui.model.indexes import spell_indexes
+from cluster_tui.model.indexes import spell_array, spell_indexes
 from cluster_tui.schedulers.submitter import Submitter
 from cluster_tui.services.jobs.adoption import changed_since
 from cluster_tui.services.jobs.composing import Earlier, add_commands, checked, compose
 from cluster_tui.services.jobs.dependencies import remaining
 from cluster_tui.services.jobs.draft import Draft
-from cluster_tui.services.jobs.own_script import OwnScript, digest, read_script
+from cluster_tui.services.jobs.own_script import OwnScript, adapted, digest, read_script
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.requests import overlaid
 from cluster_tui.services.jobs.session import JobSession
@@ -25,7 +25,7 @@ class Changes(NamedTuple):
 
     fields: JobRequest
     throttle: int | None = None
-    """So many tasks of an array may run at once; 0 lets all."""
+    """This is the most tasks of an array that may run at once; 0 means no limit."""
     force: bool = False
     """The change is made even if the job could then not run."""
 
@@ -35,8 +35,7 @@ class Changes(NamedTuple):
             return self.fields
         if not tasks:
             raise InputError("a throttle is for an array, and this job is none")
-        throttle = f"%{self.throttle}" if self.throttle else ""
-        return self.fields.but(array=f"{spell_indexes(tasks)}{throttle}")
+        return self.fields.but(array=spell_array(tasks, self.throttle))
 
 
 NO_CHANGES = Changes(JobRequest())
@@ -105,5 +104,6 @@ async def _has_changed(session: JobSession, path: str, record: Record) -> bool:
         text = (await read_script(session, path)).text
         if record.script_digest:
             return digest(text) != record.script_digest
-        return text.strip() != record.script.strip()
+        job, is_moved = JobRequest.read(record.settled)[0], "directory" in record.request
+        return adapted(text, job, await session.submitter(), moved=is_moved) != record.script
     return False

@@ -37,6 +37,11 @@ async def read_request(
     return submitter.overlaid(request, flags), problems
 
 
+async def unknown_fields(session: JobSession, request: JobRequest) -> Problems:
+    unknown = request.texts().keys() - (await session.submitter()).fields
+    return dict.fromkeys(unknown, f"{session.cluster.title} has no such thing")
+
+
 def overlaid(submitter: Submitter, earlier: JobRequest, later: JobRequest) -> JobRequest:
     """Changes a request. A command and a script each take the place of the other."""
     dropped: set[str] = set()

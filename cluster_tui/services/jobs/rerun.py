@@ -50,7 +50,7 @@ async def prepare(
     if changes.fields.array:
         raise FieldError("array", "name the tasks to run again in the id, as in 812_3-5")
     jobs = await statuses.settled(refs)
-    record, remarks = await sure_record(statuses, jobs, changes.fields)
+    record, remarks = await certain_record(statuses, jobs, changes.fields)
     turn = last_turn(session.store, record.family)
     chosen = await last_attempts(statuses, refs)
     if record.tasks and names_whole_job(statuses, refs, jobs) and not (everything or copy):
@@ -69,7 +69,7 @@ async def prepare(
     return rerun
 
 
-async def sure_record(
+async def certain_record(
     statuses: StatusReader, jobs: Sequence[Job], changes: JobRequest = NO_CHANGES.fields
 ) -> tuple[Record, list[str]]:
     """Returns the job's record with remarks, unless it is in doubt how the job was submitted."""
@@ -128,7 +128,7 @@ async def move_dependents(statuses: StatusReader, draft: Draft, rerun: Submissio
         moved, failures = await follow_rerun(statuses, await dependents_of(statuses, draft.repeats))
     except SchedulerError as error:
         return [f"Any job that waits for {draft.repeats.id} still does: {error}."]
-    remarks = [f"{job} still waits for {draft.repeats.id}: {why}." for job, why in failures.items()]
+    remarks = [f"{job} does not wait for the rerun: {why}." for job, why in failures.items()]
     return [f"Now waiting for {rerun.id}: {', '.join(moved)}.", *remarks] if moved else remarks
 
 

@@ -217,7 +217,7 @@ class Waiter:
 
     async def _adopt(self, job: _WaitedJob, tasks: Sequence[Job]) -> Record:
         """Gives a job that we did not submit its record, from which its retries are counted."""
-        record, remarks = await rerun.sure_record(self._statuses, tasks)
+        record, remarks = await rerun.certain_record(self._statuses, tasks)
         for remark in remarks:
             self._notify(remark)
         self._session.store.keep(record)

@@ -13,7 +13,7 @@ from cluster_tui.render.layout.page import Page
 from cluster_tui.render.layout.sheet import Sheet
 from cluster_tui.render.plan.bookings import Fact
 from cluster_tui.services.jobs import changing
-from cluster_tui.services.jobs.altering import Waiting
+from cluster_tui.services.jobs.altering import Waiting, described
 from cluster_tui.services.jobs.changing import JobChange
 from cluster_tui.services.jobs.repeating import Changes
 from cluster_tui.services.jobs.requests import raise_first, read_request
@@ -74,7 +74,7 @@ class ChangeView(FormView):
     ) -> None:
         super().__init__(form)
         self.monitor, self.jobs = monitor, jobs
-        self._weighing: Latest[Mapping[str, str]] = Latest(window, self._weigh)
+        self._checking: Latest[Mapping[str, str]] = Latest(window, self._check)
         self._changes: list[JobChange] = []
         self._faults: dict[str, str] = {}
 
@@ -83,9 +83,9 @@ class ChangeView(FormView):
         session = await monitor.session()
         session.check_changeable()
         now: dict[str, str] = {}
-        if len(jobs) == 1 and (request := jobs[0].request):
-            now = (await session.submitter()).effective(request, "", {}).texts()
-            now |= {"throttle": str(request.throttle)} if request.throttle else {}
+        if len(jobs) == 1 and (requests := jobs[0].requests):
+            now = (await described(session, requests)).texts()
+            now |= {"throttle": str(requests[0].throttle)} if requests[0].throttle else {}
         form = ChangeForm(jobs, now, await session.form_rules(), monitor.feed)
         return cls(window, monitor, jobs, form)
 
@@ -94,20 +94,20 @@ class ChangeView(FormView):
         return min(44, self.scene.width // 2)
 
     def start_work(self, feed: Feed) -> None:
-        if self.form.values != self._weighing.request:
-            self._weighing.ask(self.form.values)
+        if self.form.values != self._checking.request:
+            self._checking.ask(self.form.values)
 
-    async def _weigh(self, values: Mapping[str, str]) -> None:
+    async def _check(self, values: Mapping[str, str]) -> None:
         changes, faults = [], {}
         try:
             statuses = await self.monitor.statuses()
             wanted = await read_changes(statuses.session, values)
-            changes = [await changing.weigh(statuses, job, wanted) for job in self.jobs]
+            changes = [await changing.check(statuses, job, wanted) for job in self.jobs]
         except FieldError as error:
             faults = {error.field: error.words}
         except ClusterTuiError as error:
             faults = {"": str(error)}
-        if self._weighing.accept(values):
+        if self._checking.accept(values):
             self._changes, self._faults = changes, faults
             for change in changes:
                 self._faults |= change.refusals
@@ -157,7 +157,7 @@ def _facts(change: JobChange) -> Iterator[Fact]:
     if change.alteration or change.replacement:
         yield "Asks for", change.totals, styles.PLAIN
     if not change.in_place:
-        words = "It cannot be changed so in place: a new job replaces it, at the end of the queue."
+        words = "This change needs a new job, which replaces this one at the end of the queue."
         yield "Replaced", words, styles.WARNING
     yield from (("", remark, styles.WARNING) for remark in change.remarks)
     yield from (("Runs", command, styles.ACCENT) for command in change.commands[:_MOST_LISTED])

@@ -61,7 +61,8 @@ class Form:
             text = self.texts[field.key]
             value = span(text, styles.MATCH) if text else span(self.default(field), styles.FAINT)
             lines.append(clip(fit(label, LABEL_WIDTH) + value, width - 1))
-            for part in textwrap.wrap(clean(faults.get(field.key, "")), max(1, width - 4)):
+            fault = clean(faults.get(field.key, ""))
+            for part in textwrap.wrap(fault, max(1, width - 4), break_on_hyphens=False):
                 lines.append(span(f"   {part}", styles.BAD))
             self.rows += [field] * (len(lines) - len(self.rows))
         return lines

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cluster_tui.api import Cluster, RefusedError
+from cluster_tui.api import Cluster, FieldError, RefusedError
 from cluster_tui.model.command import Printed
 
 SUBMIT = ("submit", "--wrap", "./fit", "-t", "1h")
@@ -103,3 +103,31 @@ def test_read_only_changes_nothing(slurm, run):
     slurm.add("5")
     run("change", "5", "-t", "5m", "--read-only", exit_code=2)
     assert not updates(slurm)
+
+
+def test_the_tasks_of_a_job_cannot_be_changed(slurm):
+    with Cluster() as cluster:
+        job = cluster.submit(command="./fit", array="1-4")
+        with pytest.raises(FieldError, match="only its throttle"):
+            cluster.change(job, array="1-2", replace=True)
+    assert slurm.active() == ["901"]
+
+
+def test_a_job_is_not_replaced_by_one_that_could_not_run(slurm, run):
+    run(*SUBMIT)
+    assert "There is no folder" in run("change", 901, "-D", "none", "--replace", exit_code=1).err
+    assert slurm.active() == ["901"]
+
+
+def test_a_replacement_keeps_what_was_changed_by_hand(slurm, run):
+    run(*SUBMIT)
+    slurm.tasks["901"].shown |= {"Partition": "debug", "TimeLimit": "00:20:00"}
+    run("change", 901, "--exclusive", "--replace")
+    assert {"debug", "0:20:00"} <= set(slurm.tasks["902"].shown.values())
+
+
+def test_each_component_is_changed(slurm, run):
+    slurm.add("5+0", shown={"TimeLimit": "00:05:00"})
+    slurm.add("5+1", shown={"TimeLimit": "00:10:00"})
+    assert "walltime 5m + 10m → 5m" in run("change", 5, "-t", 5).out
+    assert ("JobId=5+1", "TimeLimit=0:05:00") in updates(slurm)

@@ -88,3 +88,21 @@ def test_the_log_of_a_running_job_with_the_node_in_its_name(slurm, run, failed):
     Path("logs/reef.901.n7.out").write_text("step 1 of 9\n")
     Path("logs/reef.9011.n7.out").write_text("another job\n")
     assert run("log", "901").out == "step 1 of 9\n"
+
+
+def test_the_arguments_of_a_script_that_is_gone_are_not_run_as_a_command(slurm, run, failed):
+    failed("gone.sh --wrap 80 in.txt")
+    assert "may be an argument of a script" in run("resubmit", "5", exit_code=2).err
+
+
+def test_a_rerun_keeps_what_a_variable_gave_the_job(slurm, run, failed):
+    failed("reef.sh", shown={"Partition": "debug", "TimeLimit": "00:09:00"})
+    run("resubmit", "5")
+    assert {"debug", "0:09:00"} <= set(slurm.tasks["901"].shown.values())
+
+
+def test_a_log_has_the_host_name_where_slurm_shows_that_of_the_node(run, failed):
+    shown = {"BatchHost": "smt01", "StdOut": f"{Path.cwd()}/logs/reef-smt01-5.out"}
+    failed("reef.sh", queued=True, shown=shown)
+    Path("logs/reef-vm-5.out").write_text("found\n")
+    assert run("log", "5").out == "found\n"

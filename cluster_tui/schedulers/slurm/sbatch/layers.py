@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from cluster_tui.schedulers.slurm.sbatch import script as scripts
 from cluster_tui.schedulers.slurm.sbatch.options import Setting
+from cluster_tui.schedulers.slurm.sbatch.overriding import EXCLUSIVE_GROUPS, gpus_of
 from cluster_tui.schedulers.slurm.sbatch.reading import GPU_COUNTS
-from cluster_tui.schedulers.slurm.sbatch.replacing import EXCLUSIVE_GROUPS, gpus_of
 
 
 def below_flags(

@@ -26,7 +26,7 @@ _PATHS = ("chdir", "output", "error")
 _UNCOUNTED = """
     batch bb bbf contiguous core-spec cores-per-socket deadline extra-node-info gpus-per-socket hint
     hold licenses nodefile ntasks-per-core ntasks-per-socket resources segment sockets-per-node
-    spread-job switches thread-spec threads-per-core tmp tres-per-task
+    spread-job switches thread-spec threads-per-core time-min tmp tres-per-task
 """.split()  # noqa: SIM905
 
 

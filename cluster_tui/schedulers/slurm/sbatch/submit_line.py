@@ -61,7 +61,7 @@ def readings(line: str, job: Job, script: str, file_name: str) -> Iterator[Submi
 
 
 def _with_spaces_in_values(words: Sequence[Word]) -> Iterator[tuple[list[Setting], Sequence[Word]]]:
-    """Yields the options up to each word that is none, and then takes it for more of a value."""
+    """A word that is no option may be the script, or more of the last value. Yields both ways."""
     settings, rest = read_options(words)
     yield settings, rest
     while rest and settings and settings[-1].name in _FREE_TEXT:

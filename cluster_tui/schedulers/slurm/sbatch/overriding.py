@@ -40,6 +40,8 @@ def in_conflict(
     size = together.size()
     if job.tasks and size.nodes and size.total_tasks not in (0, size.nodes * job.tasks):
         conflicting += (setting for setting in standing if setting.name == "ntasks")
+    if job.tasks and "ntasks-per-node" in names and not size.nodes:
+        _check_tasks(job.tasks, standing)
     nodes = size.node_counts
     if job.cores and names.isdisjoint(_TASK_COUNTS) and size.tasks(nodes[0]) > nodes[0]:
         _check_cores(job.cores, earlier)
@@ -99,15 +101,23 @@ def gpus_of(setting: Setting) -> tuple[str, int] | None:
 
 
 def _check_cores(cores: int, earlier: Sequence[Setting]) -> None:
-    """Where each task has several cores already, it is clear that the cores replace those."""
-    tasks = [setting for setting in earlier if setting.name in _TASK_COUNTS]
-    if tasks and Settings(earlier).read("cpus-per-task", values.count, 1) == 1:
+    if tasks := [setting for setting in earlier if setting.name in _TASK_COUNTS]:
         in_all = "--ntasks" if tasks[-1].name == "ntasks" else "--ntasks-per-node"
         raise FieldError(
             "cores",
             f"with {tasks[-1]}, {cores} cores can mean two things; write "
             f"--cpus-per-task={cores} for each task, or {in_all}={cores} for that many tasks",
         )
+
+
+def _check_tasks(tasks: int, earlier: Sequence[Setting]) -> None:
+    for setting in earlier:
+        if setting.name == "ntasks" and setting.value != str(tasks):
+            raise FieldError(
+                "tasks",
+                f"it counts the tasks on each node, and {setting} those in all; give the nodes "
+                f"too, or write --ntasks={tasks} or --ntasks-per-node={tasks}",
+            )
 
 
 def _check_gpus(gpus: str, earlier: Sequence[Setting]) -> None:

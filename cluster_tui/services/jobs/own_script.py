@@ -49,6 +49,8 @@ def script_text(path: str, piece: Piece) -> str:
             f"{path} is not a script, as it holds NUL bytes; run a program as a command"
         )
     text = piece.data.decode("utf-8-sig", errors="surrogateescape").replace("\r\n", "\n")
+    if "\n" not in text:  # elsewhere a lone CR may be meant, as in a progress bar
+        text = text.replace("\r", "\n")
     if not text.strip():
         raise InputError(f"{path} is empty")
     return text

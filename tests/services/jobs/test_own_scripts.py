@@ -158,3 +158,10 @@ def test_plan_finds_the_slot_of_a_script_and_books_nothing(run):
     of_script = json.loads(run("plan", *demo, "job.sh").out)["slot"]
     assert (of_script["start"], of_script["end"]) == (of_flags["start"], of_flags["end"])
     assert "is not booked" in run("plan", "--demo", "job.sh", "-y", exit_code=2).err
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_other_line_ends_give_the_same_job(slurm, run, end):
+    Path("job.sh").write_text(end.join(["#!/bin/sh", "#SBATCH -c 2", "./run", ""]), newline="")
+    assert "2 cores" in run("submit", "job.sh").err
+    assert slurm.scripts == ["#!/bin/sh\n#SBATCH -c 2\n./run\n"]

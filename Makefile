@@ -5,7 +5,7 @@ ARGS ?=
 LANES ?= 15
 
 .PHONY: run test test-stress testbeds test-real test-install test-install-gate lint bench screenshots clean
-.PHONY: testbeds-bookworm testbeds-trixie
+.PHONY: accuracy testbeds-bookworm testbeds-trixie
 
 run: $(VENV)/.run  ## open the dashboard; make run ARGS=--demo
 	@$(BIN)/cluster-tui $(ARGS)
@@ -33,6 +33,10 @@ testbeds-trixie:
 test-real: $(VENV)/.test  ## starts real schedulers; needs root on Debian 12
 	unshare --pid --fork --kill-child --mount-proc bash -c '"$$@"; exit' bash \
 		$(BIN)/pytest -m real -o testpaths=tests/real --numprocesses $(LANES) --dist loadgroup $(ARGS)
+
+accuracy: $(VENV)/.test  ## the planner against real Slurm with limits; ARGS are the first and last seed
+	unshare --pid --fork --kill-child --mount-proc bash -c '"$$@"; exit' bash \
+		$(BIN)/python -m tests.accuracy $(ARGS)
 
 test-install: $(VENV)/.test  ## needs micromamba and the network
 	$(BIN)/pytest -m install tests/install $(ARGS)

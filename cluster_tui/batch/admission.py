@@ -12,7 +12,7 @@ from cluster_tui.model.cluster_queries import NODES, PARTITIONS
 from cluster_tui.model.errors import suggestion
 from cluster_tui.model.node import Partition
 from cluster_tui.planning.diagnosis import objection, serving
-from cluster_tui.planning.offers import Objection
+from cluster_tui.planning.offers import MAY_PASS, Objection
 from cluster_tui.planning.request import RequestError
 from cluster_tui.planning.spec import JobSpec
 
@@ -24,7 +24,7 @@ _FIELD_TO_BLAME = {
     Objection.BARRED: "partition",
     Objection.WALLTIME: "walltime",
 }
-_NOT_FINAL = (Objection.CLOSED, Objection.OUT_OF_SERVICE, Objection.RESTRICTED)
+_FIELD_OF_RESOURCE = {name: name for name in ("cores", "memory", "gpus", "nodes", "walltime")}
 _CHECKED_UNDER = {"account": "associations", "qos": "qos"}
 
 
@@ -89,10 +89,13 @@ class Admission:
             if doubt and len(size.node_counts) > 1:
                 doubt = f"It does not fit if it is spread evenly. {doubt}"
             return Verdict({}, (doubt,) if doubt else ())
-        reason, explanation = found
-        if reason in _NOT_FINAL:
+        reason, explanation, breach = found
+        if reason in MAY_PASS:
             return Verdict({}, (explanation,))
-        field = _FIELD_TO_BLAME.get(reason) or self._too_large_field(component, least)
+        if breach:
+            field = _FIELD_OF_RESOURCE.get(breach.limit.resource.partition(":")[0], "qos")
+        else:
+            field = _FIELD_TO_BLAME.get(reason) or self._too_large_field(component, least)
         return Verdict({field: explanation}, objection=reason)
 
     def _least(self, component: Component, size: Size) -> JobSpec:
@@ -153,7 +156,7 @@ class Admission:
         }
         for field, amount in alone.items():
             search = self.layouts.search(Component(), replace(amount, partitions=spec.partitions))
-            if (found := objection(search)) and found[0] not in _NOT_FINAL:
+            if (found := objection(search)) and found.objection not in (*MAY_PASS, Objection.LIMIT):
                 return field
         return "hosts" if component.hosts else "partition"
 

@@ -34,6 +34,7 @@ class Component:
     start: int | None = None
     uncounted: tuple[str, ...] = ()
     """These options can delay the job, and the planner does not count them."""
+    licences: tuple[tuple[str, int], ...] = ()
 
     @classmethod
     def of(cls, job: JobRequest) -> "Component":

@@ -3,27 +3,26 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from math import ceil
 from typing import NamedTuple
 
 from cluster_tui.batch.effective import UNLIMITED, Component, EffectiveRequest
 from cluster_tui.batch.size import Size
 from cluster_tui.model.booking import BookingOptions
+from cluster_tui.model.limits import WALLTIME
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import HOUR, format_duration
 from cluster_tui.planning.candidates import Candidates
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.diagnosis import objection
 from cluster_tui.planning.plan import Plan, plans
-from cluster_tui.planning.request import PlanRequest
+from cluster_tui.planning.request import PlanRequest, Totals
 from cluster_tui.planning.search import SlotSearch
 from cluster_tui.planning.spans import FOREVER
 from cluster_tui.planning.spec import JobSpec
 from cluster_tui.planning.typed_values import parse_features
 
 _PLAIN_FEATURES = re.compile(r"[\w.+-]+([,&][\w.+-]+)*|[\w.+-]+(\|[\w.+-]+)*")
-_STAGES_TO_THE_QUEUE = 3  # the third plan that `plans` yields has the answer behind the queue
 _MOST_LAYOUTS = 8
 
 
@@ -59,6 +58,10 @@ class Layouts:
         partitions = [by_name[name] for name in component.partitions if name in by_name]
         defaults = (partition.default_time or partition.time_limit for partition in partitions)
         default = min(filter(None, defaults), default=HOUR)
+        for each in (each for each in partitions if not each.default_time):
+            holder = self.calendar.holder(each.name, component.account, component.qos)
+            binding = self.calendar.limit_use.book.binding(holder)
+            default = min([default, *(it.amount for it in binding if it.resource == WALLTIME)])
         walltime = component.walltime or min(default, UNLIMITED)
         if component.least_walltime:  # the scheduler shortens it to the limit
             longest = max((each.time_limit or UNLIMITED for each in partitions), default=UNLIMITED)
@@ -72,7 +75,7 @@ class Layouts:
 
     def why_none_fits(self, component: Component) -> str:
         found = objection(self.search(component, next(self._specs(component))))
-        return found[1] if found else ""
+        return found.words if found else ""
 
     def soonest(self, component: Component) -> JobSpec:
         """Returns the layout that can start first. Of those that tie, it has the fewest nodes."""
@@ -101,14 +104,15 @@ class Layouts:
         return layouts[starts.index(max(starts))]
 
     def estimate(self, job: EffectiveRequest) -> Estimate:
-        """Returns the job's plan, worked out as far as its start behind the queue."""
+        """Returns the job's plan, worked out as far as its answer."""
         request = self.request(*self.deciding(job.components))
-        *_, plan = islice(plans([self.calendar], request), _STAGES_TO_THE_QUEUE)
+        plan = next(plan for plan in plans([self.calendar], request) if plan.answer)
         return Estimate(plan, self.assumptions(job, request.walltime))
 
     def search(self, component: Component, spec: JobSpec) -> SlotSearch:
         """Searches for the spec's slots. A job without a walltime is taken to last one second."""
         request = self.request(component, replace(spec, walltime=spec.walltime or 1))
+        request = replace(request, as_job=True, takes_slices=True)  # as the scheduler would
         return SlotSearch(Candidates([self.calendar], request), request)
 
     def assumptions(self, request: EffectiveRequest, walltime: int) -> list[str]:
@@ -133,7 +137,17 @@ class Layouts:
     def request(self, component: Component, spec: JobSpec) -> PlanRequest:
         request = PlanRequest.for_job(spec, self.calendar.now)
         known = self.calendar.snapshot.node_by_name
-        request = replace(request, avoided=tuple(filter(known.get, component.excluded)))
+        size, nodes = component.size or Size(), spec.node_count
+        totals = Totals(
+            size.cores(nodes), size.gpus(nodes), size.memory(nodes), size.node_counts[-1]
+        )
+        request = replace(
+            request,
+            avoided=tuple(filter(known.get, component.excluded)),
+            totals=totals if component.size != Size() else Totals(),
+            licences=component.licences,
+            reservation=component.reservation,
+        )
         if self.counts_constraint(component):
             request = replace(request, features=parse_features(component.constraint))
         if self.calendar.timing.mixes_partitions:

@@ -18,6 +18,8 @@ _ENTRY_POINTS = {
     "nodes": "printouts.nodes:run",
     "jobs": "printouts.jobs:run",
     "usage": "printouts.usage:run",
+    "limits": "printouts.limits:run",
+    "why": "printouts.why:run",
     "plan": "planner.plan:run",
     "submit": "own_jobs.submit:run",
     "wait": "own_jobs.wait:run",

@@ -3,7 +3,8 @@
 from enum import Enum
 from typing import NamedTuple
 
-from cluster_tui.model.node import DefaultMemory
+from cluster_tui.model.limits import PriorityWeights
+from cluster_tui.model.node import DefaultMemory, GpuDefaults
 
 
 class About(NamedTuple):
@@ -20,6 +21,16 @@ class About(NamedTuple):
     """Names what is known to be checked of a job: `associations`, `qos` or `limits`."""
     rewrites_jobs: bool = False
     """A plugin of the site can change any job as it is submitted."""
+    max_memory_per_core: int = 0
+    """A job that asks for more than this is given more cores."""
+    gpu_defaults: GpuDefaults | None = None
+    priority: PriorityWeights | None = None
+    """This is None where jobs go in the order of their submission, or that is not known."""
+    preemption: str = ""
+    """A job may preempt others by its `qos`, or by the tier of its `partition`."""
+    preempt_mode: str = ""
+    hides_usage: bool = False
+    """Users are not shown the limits of their accounts."""
 
 
 class Capability(Enum):
@@ -27,6 +38,7 @@ class Capability(Enum):
 
     PLAN = "planning"
     SUBMIT = "submitting"
+    LIMITS = "showing limits"
     FOLLOW = "following or changing jobs"
 
 

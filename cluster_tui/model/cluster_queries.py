@@ -19,7 +19,8 @@ class PartitionList(ListQuery[Partition]):
     kept = (
         "default state time_limit max_nodes max_cores_per_node max_memory max_running restricted "
         "node_count jobs_running jobs_pending min_nodes max_cores max_memory_per_node exclusive "
-        "default_memory default_time only_if_named"
+        "default_memory default_time only_if_named max_memory_per_core gpu_defaults tier "
+        "job_factor preempt_mode"
     )
     aliased: ClassVar = {"name": "part", "access": "text", "qos": "qos"}
 
@@ -63,7 +64,10 @@ class SchedulerConfiguration(ListQuery[About]):
     follows_refresh = False
     optional = True
     record = About
-    kept = "version hidden product default_memory array_size enforced rewrites_jobs"
+    kept = (
+        "version hidden product default_memory array_size enforced rewrites_jobs "
+        "max_memory_per_core gpu_defaults priority preemption preempt_mode hides_usage"
+    )
 
 
 class ReservationList(ListQuery[Reservation]):
@@ -83,7 +87,7 @@ class JobList(ListQuery[Job]):
     kept = (
         "id state native_state label raw_id tasks node_count cores memory gpus gpu_types shards "
         "shares time_limit limit_known submit start end priority planned_shares booked gives_way "
-        "partition_shares"
+        "partition_shares shares_nodes"
     )
     aliased: ClassVar = {
         "name": "job",
@@ -111,7 +115,8 @@ class JobList(ListQuery[Job]):
             wait = wait._replace(summary=aliases.alias("text", wait.summary))
         job = super().anonymized(record, aliases)
         array_id = record.array_id.removesuffix(record.server)
-        return job._replace(id=record.short_id, array_id=array_id, wait=wait)
+        licences = tuple((aliases.alias("licence", name), count) for name, count in record.licences)
+        return job._replace(id=record.short_id, array_id=array_id, wait=wait, licences=licences)
 
 
 class Membership(NamedTuple):

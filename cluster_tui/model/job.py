@@ -57,6 +57,8 @@ class Wait(NamedTuple):
     outlook: Outlook
     summary: str
     explanation: str
+    at_limit: bool = False
+    """A limit that it shares with other jobs holds it, or one that it exceeds by itself."""
 
 
 class Causes(NamedTuple):
@@ -64,6 +66,8 @@ class Causes(NamedTuple):
 
     words: tuple[str, ...] = ()
     not_before: int | None = None
+    priority: tuple[tuple[str, int], ...] = ()
+    """Pairs each factor of its priority with what that adds."""
 
 
 class Share(NamedTuple):
@@ -167,6 +171,9 @@ class Job(NamedTuple):
     """The job was requeued, so `submit` is not the time at which it was first submitted."""
     outcome: Outcome | None = None
     use: Use | None = None
+    licences: tuple[tuple[str, int], ...] = ()
+    shares_nodes: bool = False
+    """It is known that the job does not ask for whole nodes."""
 
     @classmethod
     def sparse(cls, id: str, state: JobState, **known: Any) -> "Job":

@@ -1,5 +1,6 @@
 """Nodes, and the partitions and reservations that group them."""
 
+import re
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -28,6 +29,11 @@ def occupancy(allocated: int, total: int) -> NodeState:
     if not allocated:
         return NodeState.IDLE
     return NodeState.MIXED if allocated < total else NodeState.ALLOCATED
+
+
+def is_mig_slice(gpu_type: str) -> bool:
+    """Recognises the name of a MIG profile, as in 1g.10gb or nvidia_a100_3g.40gb."""
+    return bool(re.search(r"\dg[._]\d+gb", gpu_type, re.IGNORECASE))
 
 
 class Gpus(NamedTuple):
@@ -145,6 +151,15 @@ class DefaultMemory(NamedTuple):
 
     per_core: int = 0
     per_node: int = 0
+    whole: bool = False
+    """The job gets all the memory of its nodes."""
+
+
+class GpuDefaults(NamedTuple):
+    """What a job gets for each of its GPUs, if it names no cores or no memory."""
+
+    cores: int = 0
+    memory: int = 0
 
 
 class Rule(NamedTuple):
@@ -190,6 +205,14 @@ class Partition(NamedTuple):
     """The limits of this QOS override those of a job's own."""
     only_if_named: bool = False
     """The partition is hidden, needs a reservation or has preemption, so we never choose it."""
+    max_memory_per_core: int = 0
+    """A job that asks for more than this is given more cores."""
+    gpu_defaults: GpuDefaults | None = None
+    tier: int = 1
+    """The jobs of a higher tier go first, whatever their priority."""
+    job_factor: int = 0
+    preempt_mode: str = ""
+    """Says what happens to its jobs if they are preempted. It is empty if they cannot be."""
 
 
 class Reservation(NamedTuple):
@@ -212,6 +235,8 @@ class Reservation(NamedTuple):
     """The rule follows this time zone, or the cluster's if it is empty."""
     floating: bool = False
     """The reservation stays the same distance ahead of the present."""
+    rules: tuple[Rule, ...] = ()
+    """These say who may run jobs in it. There are none if that is not known."""
     of_job: bool = False
     """The reservation is also in the job list."""
 

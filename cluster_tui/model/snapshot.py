@@ -17,6 +17,7 @@ from cluster_tui.model.cluster_queries import (
     RESERVATIONS,
 )
 from cluster_tui.model.job import ON_NODES, Job, JobState, cores_held
+from cluster_tui.model.limits import LIMITS, Limit, LimitList
 from cluster_tui.model.node import Free, Network, Node, Partition, Reservation
 from cluster_tui.model.placement import Placement
 from cluster_tui.model.query import ListQuery
@@ -117,6 +118,16 @@ class Snapshot:
     def groups(self) -> Mapping[str, tuple[str, ...]]:
         """Maps each user who has been looked up to their Unix groups."""
         return dict(self.records(GROUPS))
+
+    @cached_property
+    def limits(self) -> tuple[Limit, ...]:
+        """Joins the limits of all the users that have been asked for, the user's own first."""
+        found: dict[Limit, Limit] = {}
+        for query in (LIMITS, *self.other_lists):
+            if isinstance(query, LimitList):
+                for limit in self.records(query):
+                    found.setdefault(limit._replace(reported=()), limit)
+        return tuple(found.values())
 
     @cached_property
     def cores_unlisted(self) -> int:

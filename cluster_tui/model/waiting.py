@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cluster_tui.model.free import free_on, sum_known
 from cluster_tui.model.job import Job, Outlook
-from cluster_tui.model.node import Partition, Reservation
+from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import format_duration, format_time
@@ -103,9 +103,14 @@ def _shortages(job: Job, snapshot: Snapshot) -> Iterator[str]:
     if job.partitions and not nodes:
         return
     free = [free_on(snapshot, node, job.partitions) for node in nodes or snapshot.nodes]
+    gpu_type, gpus = "", [on_node.gpus for on_node in free]
+    if len(job.gpu_types) == 1:
+        gpu_type = job.gpu_types[0]
+        of_type = (_idle_gpus(node, gpu_type) for node in nodes or snapshot.nodes)
+        gpus = [count and min(count, idle) for count, idle in zip(gpus, of_type, strict=True)]
     for noun, asked, amounts in (
         ("core", job.cores, [on_node.cores for on_node in free]),
-        ("GPU", job.gpus, [on_node.gpus for on_node in free]),
+        (f"{gpu_type} GPU".lstrip(), job.gpus, gpus),
     ):
         if (total := sum_known(amounts)) is None:
             continue
@@ -113,6 +118,10 @@ def _shortages(job: Job, snapshot: Snapshot) -> Iterator[str]:
         if asked > total or (asked > most and job.node_count <= 1):
             spread = f", at most {most:,} on one node" if most < total else ""
             yield f"It asks for {counted(asked, noun)}; free for it now: {total:,}{spread}."
+
+
+def _idle_gpus(node: Node, gpu_type: str) -> int:
+    return sum(gpus.idle for gpus in node.gpus if gpus.type == gpu_type)
 
 
 def _is_crowded(name: str, job: Job, snapshot: Snapshot) -> bool:

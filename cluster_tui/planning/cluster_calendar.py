@@ -1,6 +1,6 @@
 """One cluster, ready to be searched."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import cached_property
@@ -10,6 +10,9 @@ from cluster_tui.model.booking import TimingRules
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.ledger import Ledger
+from cluster_tui.planning.limits.book import Holder
+from cluster_tui.planning.limits.use import LimitUse
+from cluster_tui.planning.limits.waiting import Held
 from cluster_tui.planning.node_calendar import Cause, NodeCalendar
 from cluster_tui.planning.policy import Policy
 from cluster_tui.planning.spans import Opening, Spans
@@ -24,6 +27,7 @@ class PlanningRules:
     policy: Policy = field(default_factory=Policy)
     zone: tzinfo | None = None
     """Repeating reservations follow the clocks of this zone; None means this machine's zone."""
+    can_reserve: bool = True
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,8 +42,11 @@ class ClusterCalendar:
     node_calendars: Sequence[NodeCalendar]
     networks: Mapping[str, Sequence[Spans]]
     """Each kind of network maps to the free spans of each network of that kind."""
-    queued: dict[frozenset[str], tuple["ClusterCalendar", bool]] = field(default_factory=dict)
-    """`behind_queue` takes long, so it caches its results here, by the set of partitions."""
+    limit_use: LimitUse
+    queued: dict[Hashable, tuple["ClusterCalendar", bool, Sequence[Held]]] = field(
+        default_factory=dict
+    )
+    """`behind_queue` takes long, so it caches its results here."""
 
     @classmethod
     def of(
@@ -49,7 +56,8 @@ class ClusterCalendar:
         if rules.timing.holds_last_second:
             cooldown += 1
         ledger = Ledger(snapshot, now, horizon, rules.zone, cooldown)
-        return cls(snapshot, rules, now, horizon, ledger.node_calendars(), ledger.networks())
+        claims = ledger.node_calendars(), ledger.networks()
+        return cls(snapshot, rules, now, horizon, *claims, LimitUse(snapshot, now))
 
     @property
     def name(self) -> str:
@@ -64,6 +72,12 @@ class ClusterCalendar:
         """Returns the length of the longest short node name."""
         return max((len(short_name(each.node.name)) for each in self.node_calendars), default=0)
 
+    def holder(self, partition: str, account: str = "", qos: str = "") -> Holder:
+        """Says whose a job of the user's would be, with the defaults for what it does not name."""
+        user = self.rules.identity.for_job(account, qos)
+        account, qos, group = map(user.first, ("account", "qos", "group"))
+        return Holder(user.user, account, qos, partition, group)
+
     def network_starts(self, kind: str, number: int, walltime: int) -> Spans:
         """Returns the starts at which that many networks of a kind are free for the walltime."""
         return Opening(self.networks.get(kind, ()), number).starts(walltime + self.timing.gap)
@@ -74,4 +88,6 @@ class ClusterCalendar:
             each.with_claims([claim for claim in each.claims if claim.cause is not without])
             for each in self.node_calendars
         ]
-        return replace(self, node_calendars=node_calendars, queued={})
+        return replace(
+            self, node_calendars=node_calendars, limit_use=self.limit_use.copy(), queued={}
+        )

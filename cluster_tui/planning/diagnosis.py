@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from cluster_tui.model.booking import Need
 from cluster_tui.model.hosts import compress_hosts
-from cluster_tui.model.node import GLOBAL_VLAN, VLAN, Partition
+from cluster_tui.model.node import GLOBAL_VLAN, VLAN, Partition, is_mig_slice
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import format_duration, format_size, format_zoned
 from cluster_tui.planning.candidates import Candidates
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
+from cluster_tui.planning.limits.check import Breach
+from cluster_tui.planning.limits.words import rule_words
 from cluster_tui.planning.node_calendar import Cause, Claim, NodeCalendar
 from cluster_tui.planning.offers import Objection
 from cluster_tui.planning.request import EVERYTHING, PlanRequest
@@ -28,7 +30,16 @@ class _Verdict(NamedTuple):
     """The stage is the node's Objection, or _NO_OBJECTION."""
     max_walltime: int
     partition: Partition
+    breach: Breach | None
     node_calendar: NodeCalendar
+
+
+class Obstacle(NamedTuple):
+    """An obstacle keeps a request from running however long it waits."""
+
+    objection: Objection
+    words: str
+    breach: Breach | None = None
 
 
 class _Shortfall(NamedTuple):
@@ -42,6 +53,7 @@ class _Shortfall(NamedTuple):
     left: int
     words: str
     """The explanation is empty if enough nodes are left."""
+    breach: Breach | None = None
 
 
 def why_not(search: SlotSearch) -> str:
@@ -50,28 +62,35 @@ def why_not(search: SlotSearch) -> str:
     if (window := request.end - request.start) < request.walltime:
         return f"The window of {format_duration(window)} is shorter than the walltime."
     if found := objection(search):
-        _, explanation = found
-        return explanation
+        return found.words
     return _why_never_free(search)
 
 
-def objection(search: SlotSearch) -> tuple[Objection, str] | None:
+def objection(search: SlotSearch) -> Obstacle | None:
     """Returns what keeps the request from running however long it waits, with an explanation."""
     request, options = search.request, search.options
     if not options:
-        return Objection.SIZE, "No node is in a partition, or none is left by the other choices."
+        words = "No node is in a partition, or none is left by the other choices."
+        return Obstacle(Objection.SIZE, words)
     # An option is as near as its worst demand, and the nearest option is the one to explain.
     shortfalls = [
-        min(_shortfall(search, demand) for demand in option.demands) for option in options
+        min((_shortfall(search, demand) for demand in option.demands), key=_nearness)
+        for option in options
     ]
-    nearest = max(shortfalls)
+    nearest = max(shortfalls, key=_nearness)
     if len(options) > 1 and nearest.stage <= Objection.SIZE and not nearest.left:
         # No partition has such a node, so blame the cluster, unless the user said where to look.
         names_a_place = request.partitions or request.elements[0].name not in EVERYTHING
         if not names_a_place:
             demand = options[shortfalls.index(nearest)].demands[0]
             nearest = _shortfall(search, demand, "the cluster")
-    return (Objection(nearest.stage), nearest.words) if nearest.words else None
+    return (
+        Obstacle(Objection(nearest.stage), nearest.words, nearest.breach) if nearest.words else None
+    )
+
+
+def _nearness(shortfall: _Shortfall) -> tuple[int, int, int, str]:
+    return shortfall[:4]
 
 
 def serving(search: SlotSearch) -> list[str]:
@@ -82,7 +101,7 @@ def serving(search: SlotSearch) -> list[str]:
 
 def _verdicts(search: SlotSearch, demand: Demand) -> list[_Verdict]:
     nodes_per_job = demand.nodes_per_job
-    by_kind: dict[tuple[ClusterCalendar, int, int], tuple[int, int, Partition]] = {}
+    by_kind: dict[tuple[ClusterCalendar, int, int], tuple[int, int, Partition, Breach | None]] = {}
     verdicts = []
     for calendar, node_calendar, partitions in demand.group.members:
         key = calendar, node_calendar.kind, id(partitions)  # as in Offers.of
@@ -91,7 +110,13 @@ def _verdicts(search: SlotSearch, demand: Demand) -> list[_Verdict]:
             for partition in partitions:
                 stage = search.offers.objection(calendar, node_calendar, partition, nodes_per_job)
                 max_walltime = min(node_calendar.max_walltime, partition.time_limit or FOREVER)
-                outcomes.append((stage or _NO_OBJECTION, max_walltime, partition))
+                breach = None
+                if stage is Objection.LIMIT:
+                    limits = search.offers.limit_check(
+                        calendar, node_calendar, partition, nodes_per_job
+                    )
+                    breach = limits.final
+                outcomes.append((stage or _NO_OBJECTION, max_walltime, partition, breach))
             by_kind[key] = max(outcomes, key=lambda outcome: outcome[:2])
         verdicts.append(_Verdict(*by_kind[key], node_calendar))
     return verdicts
@@ -113,7 +138,7 @@ def _shortfall(search: SlotSearch, demand: Demand, name: str = "") -> _Shortfall
             best = max(refused, key=lambda verdict: verdict.max_walltime)
             words = _objection_words(stage, refused, best, f"{name} has {_only(left)}", request)
             max_walltime = best.max_walltime if stage is Objection.WALLTIME else 0
-            return _Shortfall(stage, max_walltime, left, words)
+            return _Shortfall(stage, max_walltime, left, words, best.breach)
     return _Shortfall(_NO_OBJECTION, 0, left, "")
 
 
@@ -124,6 +149,9 @@ def _only(count: int) -> str:
 def _too_large(verdicts: Sequence[_Verdict], left: int, name: str, need: Need) -> str:
     if need.gpus and verdicts and not any(verdict.node_calendar.gpus for verdict in verdicts):
         return f"There are no GPUs in {name}."
+    types = {each for verdict in verdicts for each in verdict.node_calendar.gpus}
+    if need.gpus and not need.gpu_type and types and all(map(is_mig_slice, types)):
+        return f"The GPUs in {name} are MIG slices; name one, as in {min(types)}:1."
     size = f" with {need.words}" if need.words else ""
     return f"Too large: {name} has {_only(left)}{size}."
 
@@ -134,6 +162,8 @@ def _objection_words(
     partition = best.partition
     where = partition.name or best.node_calendar.node.name
     match stage:
+        case Objection.LIMIT if best.breach:
+            return f"Over the limit: {rule_words(best.breach.limit, best.breach.holder)}."
         case Objection.FEATURES:
             features = " and ".join(" or ".join(group) for group in request.features)
             return f"Missing feature: {left} with {features}."

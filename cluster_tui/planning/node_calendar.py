@@ -71,7 +71,7 @@ class NodeCalendar:
         Most nodes share their signature with many others, so that is decided once for all of them.
         """
         node = self.node
-        size = self.cores, self.memory, *self.gpus.items(), node.gpu_places
+        size = self.cores, self.memory, *self.gpus.items(), node.gpu_places, node.threads
         limits = node.quotas, self.max_walltime, self.in_service
         return size, node.features, node.partitions, limits
 

@@ -2,17 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from cluster_tui.model.booking import ANY_MEMORY, Need, NodeShare
-from cluster_tui.model.node import Partition
+from cluster_tui.model.booking import Need, NodeShare
+from cluster_tui.model.node import Partition, is_mig_slice
+from cluster_tui.planning.allocation import amounts_of, with_defaults
 from cluster_tui.planning.candidates import Candidates, Member
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
+from cluster_tui.planning.limits.amounts import Amounts
+from cluster_tui.planning.limits.book import Holder
+from cluster_tui.planning.limits.check import LimitCheck, check
 from cluster_tui.planning.node_calendar import NodeCalendar
 from cluster_tui.planning.request import PlanRequest
 from cluster_tui.planning.spans import FOREVER, Opening
 
 _WHOLE = Need()
+_NO_LIMITS = LimitCheck()
+LIFTING_FLAGS: dict[str, dict[str, Any]] = {
+    "PartitionTimeLimit": {"time_limit": None},
+    "PartitionMaxNodes": {"max_nodes": None},
+    "PartitionMinNodes": {"min_nodes": 0},
+}
 
 
 class Objection(IntEnum):
@@ -30,7 +40,12 @@ class Objection(IntEnum):
     SHARE = auto()  # over the partition's limit for one node
     NODE_COUNT = auto()  # outside the partition's limits for one job
     WALLTIME = auto()
+    LIMIT = auto()  # the job by itself exceeds a limit of its user, account, QOS or queue
     OUT_OF_SERVICE = auto()
+
+
+MAY_PASS = (Objection.CLOSED, Objection.OUT_OF_SERVICE, Objection.RESTRICTED)
+"""These objections do not prove that a request will never run."""
 
 
 class Offer(NamedTuple):
@@ -43,6 +58,7 @@ class Offer(NamedTuple):
     counted: Need
     """The scheduler takes this much for the need: with its default memory, or the whole node."""
     opening: Opening
+    limits: LimitCheck
 
     @property
     def node_share(self) -> NodeShare:
@@ -55,6 +71,7 @@ class _Way(NamedTuple):
     partition: Partition
     need: Need
     counted: Need
+    limits: LimitCheck
 
 
 class Offers:
@@ -63,6 +80,7 @@ class Offers:
     def __init__(self, candidates: Candidates, request: PlanRequest) -> None:
         self.candidates = candidates
         self.request = request
+        self._checks: dict[tuple[ClusterCalendar, Holder, Amounts], LimitCheck] = {}
         self._queue_features = {
             calendar: _queue_features(calendar, request) for calendar in candidates.calendars
         }
@@ -80,9 +98,10 @@ class Offers:
             key = calendar, node_calendar.kind, id(partitions)
             if key not in ways:
                 ways[key] = self._ways(calendar, node_calendar, partitions, nodes_per_job)
-            for partition, need, counted in ways[key]:
+            for partition, need, counted, limits in ways[key]:
                 opening = node_calendar.opening(counted, partition)
-                offers.append(Offer(calendar, node_calendar, partition, need, counted, opening))
+                offer = Offer(calendar, node_calendar, partition, need, counted, opening, limits)
+                offers.append(offer)
         return offers
 
     def _ways(
@@ -98,10 +117,13 @@ class Offers:
                 continue
             partition_ways = []
             for need in self._fitting_needs(calendar, node_calendar, partition):
-                requested = need._replace(memory=self.request.need.memory)
+                asked = self.request.need
+                requested = need._replace(cores=asked.cores, memory=asked.memory)
                 counted = _WHOLE if partition.exclusive or self.request.exclusive else need
-                partition_ways.append(_Way(partition, requested, counted))
-            if node_calendar.quota(partition) >= node_calendar.cores and not partition.exclusive:
+                limits = self.limit_check(calendar, node_calendar, partition, nodes_per_job)
+                partition_ways.append(_Way(partition, requested, counted, limits))
+            is_whole = node_calendar.quota(partition) >= node_calendar.cores
+            if is_whole and not (partition.exclusive or partition_ways[0].limits.breaches):
                 # This partition restricts nothing, so the others are not needed.
                 return partition_ways
             ways += partition_ways
@@ -110,15 +132,44 @@ class Offers:
     def _fitting_needs(
         self, calendar: ClusterCalendar, node_calendar: NodeCalendar, partition: Partition
     ) -> list[Need]:
-        """Returns a need for each fitting GPU type, with the default memory if it has none."""
-        need = self.request.need
-        default = partition.default_memory or calendar.snapshot.about.default_memory
-        if not (need.whole or need.memory):
-            memory = (default.per_node or default.per_core * need.cores) if default else 0
-            need = need._replace(memory=memory or ANY_MEMORY)
+        """Returns a need for each fitting GPU type, with the site's defaults."""
+        need = with_defaults(self.request.need, calendar.snapshot.about, partition, node_calendar)
         gpu_types = sorted(self.candidates.gpu_types) or [""]
+        avoids_slices = need.gpus and not (need.gpu_type or self.request.takes_slices)
+        if avoids_slices and any(map(is_mig_slice, node_calendar.gpus)):
+            gpu_types = [name for name in node_calendar.gpus if not is_mig_slice(name)]
         needs = (node_calendar.fit(need._replace(gpu_type=gpu_type)) for gpu_type in gpu_types)
         return [fitting for fitting in needs if fitting is not None]
+
+    def limit_check(
+        self,
+        calendar: ClusterCalendar,
+        node_calendar: NodeCalendar,
+        partition: Partition,
+        nodes_per_job: int,
+    ) -> LimitCheck:
+        """Checks a job on so many nodes like this one, which must be large enough for it."""
+        request = self.request
+        if not request.as_job or calendar.limit_use.book.is_empty:
+            return _NO_LIMITS
+        need = self._fitting_needs(calendar, node_calendar, partition)[0]
+        exclusive = partition.exclusive or request.exclusive
+        amounts = amounts_of(request, nodes_per_job or 1, need, node_calendar, exclusive=exclusive)
+        holder = calendar.holder(partition.name, request.account, request.qos)
+        if (key := (calendar, holder, amounts)) not in self._checks:
+            self._checks[key] = check(calendar.limit_use, holder, amounts)
+        return self._checks[key]
+
+    def _as_it_binds(self, calendar: ClusterCalendar, partition: Partition) -> Partition:
+        """A QOS can lift the partition's limits on time and on nodes."""
+        book, request = calendar.limit_use.book, self.request
+        if not book.qos:
+            return partition
+        names = book.qos_of(calendar.holder(partition.name, request.account, request.qos))
+        for flag, lifted in LIFTING_FLAGS.items():
+            if any(book.has_flag(name, flag) for name in names):
+                partition = partition._replace(**lifted)
+        return partition
 
     def objection(
         self,
@@ -131,33 +182,39 @@ class Offers:
         features, need = node_calendar.node.features, self.request.need
         if any(group.isdisjoint(features) for group in self.candidates.features):
             return Objection.FEATURES
-        if not self._fitting_needs(calendar, node_calendar, partition):
+        if not (fitting := self._fitting_needs(calendar, node_calendar, partition)):
             return Objection.SIZE
         queue_features = self._queue_features[calendar]
         if any((feature in features) != wanted for feature, wanted in queue_features):
             return Objection.QUEUE
         if objection := self._access_objection(calendar, partition):
             return objection
-        cores = node_calendar.cores if need.whole or partition.exclusive else need.cores
+        binding = self._as_it_binds(calendar, partition)
+        cores = node_calendar.cores if need.whole or partition.exclusive else fitting[0].cores
         quota, nodes = node_calendar.quota(partition), nodes_per_job or 1
         if cores > quota > 0 or need.memory > (partition.max_memory_per_node or FOREVER):
             return Objection.SHARE
         limits = (
-            (nodes, partition.max_nodes),
+            (nodes, binding.max_nodes),
             (nodes * cores, partition.max_cores),
             (nodes * need.memory, partition.max_memory),
         )
         too_much = any(most is not None and asked > most for asked, most in limits)
-        if too_much or 0 < nodes_per_job < partition.min_nodes:
+        if too_much or 0 < nodes_per_job < binding.min_nodes:
             return Objection.NODE_COUNT
-        if self.request.walltime > min(node_calendar.max_walltime, partition.time_limit or FOREVER):
+        if self.request.walltime > min(node_calendar.max_walltime, binding.time_limit or FOREVER):
             return Objection.WALLTIME
+        if self.limit_check(calendar, node_calendar, partition, nodes_per_job).final:
+            return Objection.LIMIT
         return None if node_calendar.in_service and quota else Objection.OUT_OF_SERVICE
 
     def _access_objection(
         self, calendar: ClusterCalendar, partition: Partition
     ) -> Objection | None:
-        identity = calendar.rules.identity.under(self.request.account, self.request.qos)
+        request, identity = self.request, calendar.rules.identity
+        if request.as_job:
+            identity = identity.for_job(request.account, request.qos)
+        identity = identity.under(request.account, request.qos)
         admitted = identity.admitted_to(partition)
         if admitted is False:
             return Objection.BARRED

@@ -1,38 +1,30 @@
 """The plan, which is everything that the planner has to say about one request."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
 
-from cluster_tui.model.cluster_queries import JOBS, RESERVATIONS
+from cluster_tui.model.cluster_queries import RESERVATIONS
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.text import counted
 from cluster_tui.planning.alternatives import Alternative, nearest, trade_offs
+from cluster_tui.planning.answer import Answer, Verdict, answer_for
 from cluster_tui.planning.at_once import Room, rooms
 from cluster_tui.planning.candidates import Candidates
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.diagnosis import why_not
+from cluster_tui.planning.in_reservation import calendar_in
 from cluster_tui.planning.node_calendar import Cause
-from cluster_tui.planning.queue import behind_queue
+from cluster_tui.planning.other_ways import other_ways
 from cluster_tui.planning.request import EVERYTHING, Mode, PlanRequest
 from cluster_tui.planning.search import Option, SlotSearch
 from cluster_tui.planning.slot import Slot
 from cluster_tui.planning.spans import covers
 
 MOST_SLOTS = 10
-BEHIND = "behind"
+BEHIND, FIRST = "behind", "first"
 _MOST_LETTERS = 40
-
-
-class Behind(NamedTuple):
-    """This is the answer once the waiting jobs have had their turn."""
-
-    slot: Slot | None
-    complete: bool
-    """If false, some jobs were hidden or not placed, and the true start may be later."""
-    option: Option | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,8 +36,8 @@ class Plan:
     remarks: Sequence[str]
     rooms: Sequence[Room] = ()
     cause: str = ""
-    behind: Behind | None = None
-    """The answer behind the queue is None until it is worked out."""
+    answer: Answer | None = None
+    """The answer for a job is None until it is worked out."""
     alternatives: Sequence[Alternative] = ()
     finished: bool = False
 
@@ -61,53 +53,63 @@ class Plan:
     def slot(self) -> Slot | None:
         return self.ranked[0][0] if self.ranked else None
 
+    @property
+    def can_reserve(self) -> bool:
+        return all(calendar.rules.can_reserve for calendar in self.calendars)
+
+    @property
+    def is_for_a_job(self) -> bool:
+        """Says whether the answer for a job matters more than the slots that could be reserved."""
+        is_limited = self.answer is not None and self.answer.breach is not None
+        return bool(self.request.nodes) and (is_limited or not self.can_reserve)
+
     def slot_named(self, name: str) -> Slot | None:
-        """Returns the slot with this name, which is its rank or BEHIND."""
+        """Returns the slot with this name, which is its rank, BEHIND, FIRST, or its words."""
         if name == BEHIND:
-            return self.behind.slot if self.behind else None
-        return {str(rank): slot for rank, (slot, _) in enumerate(self.ranked)}.get(name)
+            return self.answer.slot if self.answer else None
+        if name == FIRST:
+            return self.slot_named(BEHIND if self.is_for_a_job else "0")
+        ranked = {str(rank): slot for rank, (slot, _) in enumerate(self.ranked)}
+        return (ranked | {each.words: each.slot for each in self.alternatives}).get(name)
+
+    def changes_of(self, name: str) -> Mapping[str, str]:
+        """Returns what the slot of this name changes in the request, if it is an alternative's."""
+        return next((each.changes for each in self.alternatives if each.words == name), {})
 
 
 def plans(calendars: Sequence[ClusterCalendar], request: PlanRequest) -> Iterator[Plan]:
     """Yields the plan several times, each time with more in it. The quick parts come first."""
+    if request.reservation:
+        calendars = [calendar_in(calendar, request.reservation) for calendar in calendars]
     candidates = Candidates(calendars, request)
     search = SlotSearch(candidates, request)
     plan = Plan(search, list(islice(search.ranked(), MOST_SLOTS)), list(_remarks(search)))
     if not plan.slot:
         plan = replace(plan, cause=why_not(search))
     yield plan
-    plan = replace(plan, rooms=rooms(candidates, request))
+    answer = answer_for(calendars, request)
+    plan = replace(plan, answer=answer)
     yield plan
-    if slot := plan.slot:
-        plan = replace(plan, behind=_behind(search))
-        yield plan
-        tries = iter(()) if request.mode is Mode.MAX else trade_offs(candidates, request, slot)
-    else:
-        tries = nearest(candidates, request)
-    for alternative in tries:
+    plan = replace(plan, rooms=rooms(candidates, replace(request, as_job=plan.is_for_a_job)))
+    yield plan
+    for alternative in _alternatives(plan, answer):
         if alternative:
             plan = replace(plan, alternatives=[*plan.alternatives, alternative])
         yield plan
     yield replace(plan, finished=True)
 
 
-def _behind(search: SlotSearch) -> Behind:
-    """Searches again, after placing the waiting jobs that compete for the same nodes."""
-    used: dict[ClusterCalendar, set[str]] = {}
-    for offer, _ in search.openings():
-        used.setdefault(offer.calendar, set()).add(offer.partition.name)
-    placed = {calendar: behind_queue(calendar, partitions) for calendar, partitions in used.items()}
-    seen = all(
-        calendar.snapshot.has(JOBS) and not calendar.snapshot.jobs_hidden for calendar in used
-    )
-    calendars = [
-        placed[calendar][0] if calendar in placed else calendar
-        for calendar in search.candidates.calendars
-    ]
-    second_search = SlotSearch(Candidates(calendars, search.request), search.request)
-    slot, option = next(second_search.ranked(), (None, None))
-    all_placed = all(complete for _, complete in placed.values())
-    return Behind(slot, seen and all_placed, option)
+def _alternatives(plan: Plan, answer: Answer) -> Iterator[Alternative | None]:
+    """Those for a job start sooner behind the queue. Those for a reservation need not wait."""
+    search, slot = plan.search, plan.slot
+    if plan.is_for_a_job:
+        if answer.verdict is not Verdict.NOW and len(plan.calendars) == 1:
+            yield from other_ways(plan.calendars[0], plan.request, answer)
+        search, slot = answer.search, answer.slot
+    if not slot:
+        yield from nearest(search.candidates, search.request)
+    elif plan.request.mode is not Mode.MAX:
+        yield from trade_offs(search.candidates, search.request, slot)
 
 
 def _remarks(search: SlotSearch) -> Iterator[str]:

@@ -10,37 +10,85 @@ from cluster_tui.model.job import Job, Outlook
 from cluster_tui.model.node import Partition
 from cluster_tui.planning.candidates import NO_PARTITION
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
+from cluster_tui.planning.limits.amounts import Amounts
+from cluster_tui.planning.limits.book import Holder
+from cluster_tui.planning.limits.check import final_breaches, has_room
+from cluster_tui.planning.limits.waiting import Held
 from cluster_tui.planning.node_calendar import ALL, Cause, Claim, NodeCalendar
+from cluster_tui.planning.priority import Standing, tier_of
 from cluster_tui.planning.spans import FOREVER
 
 BUDGET = 250_000
 """Placing stops after this many looks at a node: about two seconds, on a cluster of any size."""
+_LOOKS_AT_JOBS = 20  # so many looks at a job take as long as one at a node
 _ENDLESS = FOREVER // 2
 _Pool = tuple[str, str, tuple[str, ...]]  # a partition, features, and required nodes
 _PLAIN_FEATURES = re.compile(r"[\w.|&,-]*")
 
 
 def behind_queue(
-    calendar: ClusterCalendar, partitions: Iterable[str], budget: int = BUDGET
-) -> tuple[ClusterCalendar, bool]:
-    """Places the waiting jobs that compete for these partitions.
+    calendar: ClusterCalendar,
+    partitions: Iterable[str],
+    budget: int = BUDGET,
+    standing: Standing = Standing(),  # noqa: B008 (immutable)
+) -> tuple[ClusterCalendar, bool, Sequence[Held]]:
+    """Places the waiting jobs that compete for these partitions, and precede that standing.
 
-    Returns a calendar with their claims, and whether all of them were placed within the budget.
+    Returns a calendar with their claims, whether all of them were placed within the budget, and
+    those that their limits would hold when their turn came.
     """
-    jobs = [job for job in calendar.snapshot.jobs if _eligible(job)]
-    rivals = _connected(calendar, partitions, {job.partitions for job in jobs})
-    if rivals not in calendar.queued:
-        jobs = [job for job in jobs if not (job.partitions and rivals.isdisjoint(job.partitions))]
-        if not jobs:
-            return calendar, True
+    snapshot = calendar.snapshot
+    ready = [job for job in snapshot.jobs if _eligible(job)]
+    rivals = _connected(calendar, partitions, {job.partitions for job in ready})
+    ready = [job for job in ready if not (job.partitions and rivals.isdisjoint(job.partitions))]
+    planned = [job for job in snapshot.jobs if job.wait and job.planned_nodes and job.start]
+    jobs, ahead = (
+        [job for job in each if standing.follows(job, snapshot)] for each in (ready, planned)
+    )
+    if not (jobs or planned or standing.victims):
+        return calendar, True, ()
+    if (key := (rivals, len(jobs), len(ahead), standing.victims)) not in calendar.queued:
         copy = calendar.copy()
-        calendar.queued[rivals] = copy, _Placer(copy, budget).place(jobs)
-    return calendar.queued[rivals]
+        if standing.victims or planned:
+            _make_way(copy, standing)
+        for job in ahead:
+            copy.limit_use.expect(job, Holder.of(job), max(job.start or 0, calendar.now))
+        placer = Placer(copy, budget)
+        jobs.sort(key=lambda job: -tier_of(job, snapshot))
+        calendar.queued[key] = copy, placer.place(jobs), placer.held
+    return calendar.queued[key]
+
+
+def _make_way(calendar: ClusterCalendar, standing: Standing) -> None:
+    """Removes the plans of jobs that come later, and the jobs that would be preempted."""
+    for node_calendar in calendar.node_calendars:
+        kept = []
+        for claim in node_calendar.claims:
+            job = claim.holder
+            if not isinstance(job, Job) or claim.cause is Cause.RESERVED:
+                kept.append(claim)
+            elif job.wait:
+                kept += _as_started(claim, job) if standing.follows(job, calendar.snapshot) else []
+            elif "suspend" in (mode := standing.preempts(job)):
+                kept.append(claim._replace(cores=0))  # it keeps its memory and its GPUs
+            elif not mode:
+                kept.append(claim)
+        node_calendar.claims = kept
+
+
+def _as_started(claim: Claim, job: Job) -> list[Claim]:
+    """Whole nodes are kept for a planned job. Once it has started, others may join it there."""
+    if claim.cores != ALL or not job.shares_nodes:
+        return [claim]
+    count = len(job.planned_nodes) or 1
+    cores, memory, gpus = (-(-total // count) for total in (job.cores, job.memory or 0, job.gpus))
+    before = claim._replace(start=claim.start - 1, end=claim.start)
+    return [before, claim._replace(cores=cores, memory=memory, gpus=gpus)]
 
 
 def _eligible(job: Job) -> bool:
     """Returns whether the job is ready to start, and has tasks that still need a place."""
-    ready = job.wait is not None and job.wait.outlook is Outlook.QUEUED
+    ready = job.wait is not None and job.wait.outlook is Outlook.QUEUED and not job.wait.at_limit
     return ready and not (job.reservation or job.gives_way) and _unplanned_tasks(job) > 0
 
 
@@ -118,11 +166,12 @@ class _ShapeSearch:
         self._later: list[tuple[int, int]] = []
         self._chosen: list[tuple[int, int]] = []
 
-    def seek(self, horizon: int) -> int:
+    def seek(self, horizon: int, not_before: int = 0) -> int:
         """Moves `start` to the next job's earliest start, and returns how many looks that took."""
         for _, index in self._chosen:
             heapq.heappush(self._later, (self.start, index))
         self._chosen = []
+        self._advance(not_before)
         looks = 1
         while len(self._chosen) < self.shape.nodes and self.start < horizon:
             unseen_bound = FOREVER
@@ -161,12 +210,14 @@ class _ShapeSearch:
         return (self._nodes[index] for _, index in self._chosen)
 
 
-class _Placer:
+class Placer:
     """Adds the claims of waiting jobs to a calendar, until the budget is spent."""
 
-    def __init__(self, calendar: ClusterCalendar, budget: int) -> None:
+    def __init__(self, calendar: ClusterCalendar, budget: int = BUDGET) -> None:
         self._calendar = calendar
         self._budget = budget
+        self.held: list[Held] = []
+        self._found: _ShapeSearch
         self._searches: dict[_Shape, _ShapeSearch] = {}
         self._pools: dict[_Pool, tuple[list[NodeCalendar], int]] = {}
         self._fitting: dict[tuple[_Pool, Need], list[_FittingNode]] = {}
@@ -180,15 +231,43 @@ class _Placer:
             searches = [self._search_for(job, partition) for partition in self._partitions(job)]
             if not searches:
                 continue
-            for _ in range(_unplanned_tasks(job)):
+            for left in range(_unplanned_tasks(job), 0, -1):
                 if self._budget <= 0:
                     return False
                 self._budget -= sum(search.seek(horizon) for search in searches)
                 best = min(searches, key=lambda search: search.start)
                 if best.start >= horizon:
                     break
+                if not self._enter_in_limits(job, best):
+                    self.held.append(Held(job, left, best.start))
+                    break
                 self._claim(job, best)
         return True
+
+    def first_start(self, job: Job, moment: int) -> int:
+        """Returns the job's first start from that moment on. The moments must not go back."""
+        horizon = self._calendar.horizon
+        searches = [self._search_for(job, partition) for partition in self._partitions(job)]
+        if not searches or job.reservation or self._budget <= 0:
+            return FOREVER
+        self._budget -= sum(search.seek(horizon, moment) for search in searches)
+        self._found = min(searches, key=lambda search: search.start)
+        return self._found.start if self._found.start < horizon else FOREVER
+
+    def claim(self, job: Job) -> None:
+        self._claim(job, self._found)
+
+    def _enter_in_limits(self, job: Job, search: _ShapeSearch) -> bool:
+        """Counts a task against its limits, or returns False if they have no room at its start."""
+        use, holder = self._calendar.limit_use, Holder.of(job, search.shape.partition)
+        if use.book.is_empty:
+            return True
+        amounts, looks_before = Amounts.of(job), use.looks
+        fits = not any(final_breaches(use, holder, amounts))
+        if fits := fits and has_room(use, holder, amounts, search.start):
+            use.expect(job, holder, search.start)
+        self._budget -= (use.looks - looks_before) // _LOOKS_AT_JOBS
+        return fits
 
     def _partitions(self, job: Job) -> list[Partition]:
         """Returns the partitions in which the job could start."""

@@ -45,6 +45,15 @@ class Element(NamedTuple):
     """This many nodes are wanted; 0 takes all that are free."""
 
 
+class Totals(NamedTuple):
+    """A job that need not be spread evenly asks for exactly this much in all. 0 is not named."""
+
+    cores: int = 0
+    gpus: int = 0
+    memory: int = 0
+    most_nodes: int = 0
+
+
 @dataclass(frozen=True)
 class PlanRequest:
     """A request asks for a slot of `walltime` seconds between `start` and `end`."""
@@ -80,6 +89,13 @@ class PlanRequest:
     details: BookingOptions = field(default_factory=BookingOptions)
     soonest: int = 0
     """A start up to this moment counts as "now"."""
+    as_job: bool = False
+    """The slot is for a job, which has just one account and QOS, and must keep to their limits."""
+    totals: Totals = Totals()  # noqa: RUF009 (immutable)
+    licences: tuple[tuple[str, int], ...] = ()
+    reservation: str = ""
+    takes_slices: bool = False
+    """MIG slices count as GPUs although the request does not name them."""
 
     @classmethod
     def for_job(cls, spec: JobSpec, now: int, lead: int = 0) -> "PlanRequest":

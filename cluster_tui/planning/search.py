@@ -71,7 +71,13 @@ class Option:
             calendar: (self._request.walltime + calendar.timing.gap, allowed)
             for calendar, allowed in self._allowed_starts.items()
         }
-        return [offer.opening.starts_in(*length_and_allowed[offer.calendar]) for offer in offers]
+        starts = [offer.opening.starts_in(*length_and_allowed[offer.calendar]) for offer in offers]
+        if not self._request.as_job:
+            return starts
+        return [
+            common(spans, offer.limits.starts_on(offer.node_calendar.node.name))
+            for offer, spans in zip(offers, starts, strict=True)
+        ]
 
     @cached_property
     def _allowed_starts(self) -> dict[ClusterCalendar, Spans]:

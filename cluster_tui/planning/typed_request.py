@@ -43,6 +43,9 @@ class TypedRequest:
     memory: str = ""
     gpus: str = ""
     partition: str = ""
+    qos: str = ""
+    account: str = ""
+    reservation: str = ""
     features: str = ""
     resources: str = ""
     blacklist: str = ""
@@ -80,6 +83,9 @@ class TypedRequest:
             job_request,
             end=end,
             mode=mode,
+            qos=self._read("qos", one_line, ""),
+            account=self._read("account", one_line, ""),
+            reservation=self._read("reservation", one_line, ""),
             nodes=nodes,
             elements=tuple(Element(name, count or 0) for name, count in elements.items()),
             avoided=self._read("blacklist", parse_names, ()),

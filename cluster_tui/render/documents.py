@@ -7,6 +7,7 @@ from cluster_tui.model.cluster_queries import JOBS, NODES, PARTITIONS, RESERVATI
 from cluster_tui.model.free import free_on
 from cluster_tui.model.job import Job, Outlook
 from cluster_tui.model.node import Free, Node
+from cluster_tui.model.outages import coming_reservations, outages
 from cluster_tui.model.query import ListQuery
 from cluster_tui.model.selection import Selection
 from cluster_tui.model.snapshot import Snapshot
@@ -14,6 +15,7 @@ from cluster_tui.model.usage import Usage
 
 FORMAT = 1
 Document = dict[str, Any]
+_RESERVATION_KEYS = ("name", "start", "end", "nodes", "maintenance", "repeats", "access")
 
 
 def status_document(selections: Sequence[Selection]) -> Document:
@@ -24,6 +26,13 @@ def status_document(selections: Sequence[Selection]) -> Document:
             "version": selection.snapshot.about.version or None,
             **_freshness([selection.snapshot]),
             "totals": selection.totals._asdict(),
+            "out_of_service": [outage._asdict() for outage in outages(selection.nodes)],
+            "reservations": [
+                {key: getattr(reservation, key) for key in _RESERVATION_KEYS}
+                for reservation in coming_reservations(
+                    selection.snapshot, selection.snapshot.taken_at or 0
+                )
+            ],
         }
         for selection in selections
     ]

@@ -23,6 +23,10 @@ class Connection(Asker, Protocol):
     def run(self) -> Runner: ...
 
     @property
+    def user(self) -> str:
+        """Returns the user's real name on the cluster."""
+
+    @property
     def cache(self) -> dict[str, Any]:
         """Holds what only saves work. An answer must be the same if this is emptied."""
 
@@ -66,7 +70,7 @@ class DirectConnection:
     """Answers a few queries outside any `Cluster`, as when a scheduler is detected."""
 
     def __init__(self, run: Runner, *adapters: Answering) -> None:
-        self.run = run
+        self.run, self.user = run, ""
         self.cache: dict[str, Any] = {}
         self._adapters = adapters
         self._answers: dict[Query[Any], Any] = {}

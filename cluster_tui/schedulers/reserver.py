@@ -21,6 +21,10 @@ class Reserver(ABC):
     lists_as_jobs: ClassVar[bool] = False
     """The scheduler's reservations appear in the job list."""
 
+    def is_open_to(self, user: Identity) -> bool:
+        """Says whether the user can make reservations at all."""
+        return True
+
     def obstacle(self, request: ReservationRequest, user: Identity) -> str:
         """Says why the user cannot make this reservation. The text is empty if they can."""
         return ""

@@ -15,7 +15,6 @@ from cluster_tui.batch.request import NO_FILE, JobRequest
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.indexes import progressions
 from cluster_tui.model.snapshot import Snapshot
-from cluster_tui.planning.offers import Objection
 from cluster_tui.schedulers import qsub
 from cluster_tui.schedulers.answering import Asker
 from cluster_tui.schedulers.responses import NO_PHRASES, Phrases, Response, response_to
@@ -156,10 +155,6 @@ class Submitter(ABC):
     ) -> Iterable[Problem]:
         """Lists what the scheduler would accept and never run, beyond what the planner knows."""
         return ()
-
-    async def exempts(self, asker: Asker, qos: Iterable[str], objection: Objection) -> bool:
-        """Says whether a job under one of these QOS may exceed that limit of its partition."""
-        return False
 
     def redirects(self, job: JobRequest) -> bool:
         """Says whether the script that we write opens its log files itself."""

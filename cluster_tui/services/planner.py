@@ -9,6 +9,7 @@ from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import Booking
 from cluster_tui.model.cluster_queries import JOBS, RESERVATIONS
 from cluster_tui.model.errors import MissingError, SchedulerError
+from cluster_tui.model.limits import ASSOCIATIONS, LIMIT_LISTS
 from cluster_tui.model.query import ListQuery
 from cluster_tui.model.units import DAY
 from cluster_tui.model.user_queries import SchedulerIdentity, UnixGroups
@@ -44,12 +45,17 @@ class Planner:
         identity = Identity(user, memberships)
         if not source.anonymizer:
             identity = await cluster.need(SchedulerIdentity(identity))
+        elif cluster.can_answer(ASSOCIATIONS):
+            listed = (await cluster.collect([ASSOCIATIONS], needed=())).records(ASSOCIATIONS)
+            identity = identity.with_associations(listed)
         timing = await scheduler.timing_rules(cluster, snapshot, zone)
         if source.settings.gap is not None:
             timing = replace(timing, gap=source.settings.gap)
         policy = working_hours(source, snapshot, zone or timing.clock_zone)
         reserver = await scheduler.reserver(cluster, snapshot, zone)
-        return cls(cluster, reserver, PlanningRules(timing, identity, policy, zone))
+        await cluster.collect(list(filter(cluster.can_answer, LIMIT_LISTS)), needed=())
+        can_reserve = reserver is not None and reserver.is_open_to(identity)
+        return cls(cluster, reserver, PlanningRules(timing, identity, policy, zone, can_reserve))
 
     @property
     def name(self) -> str:

@@ -10,6 +10,7 @@ from cluster_tui.model.text import clean
 from cluster_tui.render.cluster.overview import ClusterRow
 from cluster_tui.render.layout.sheet import Spot, Subject, SubjectKind
 from cluster_tui.ui.chrome import age_words
+from cluster_tui.ui.cluster.limits import LimitsView
 from cluster_tui.ui.cluster.nodes import NodesView
 from cluster_tui.ui.cluster.overview import OverviewView
 from cluster_tui.ui.cluster.pages import NodePage, NoticesView
@@ -30,7 +31,16 @@ from cluster_tui.ui.views.base import Scene, View
 from cluster_tui.ui.views.confirm import ConfirmView, Stage
 
 _CLOCK_STEP = 5  # seconds between two updates of the times on a page
-_TABS = (Scope.CLUSTERS, Scope.NODES, Scope.JOBS, Scope.USAGE, Scope.PLAN, Scope.SUBMIT, Scope.MINE)
+_TABS = (
+    Scope.CLUSTERS,
+    Scope.NODES,
+    Scope.JOBS,
+    Scope.USAGE,
+    Scope.PLAN,
+    Scope.SUBMIT,
+    Scope.MINE,
+    Scope.LIMITS,
+)
 _TALL = 36  # a screen with this many lines has room for blank ones
 
 
@@ -84,6 +94,7 @@ class Dashboard:
         self.window: Window
         self.background_planner: BackgroundPlanner
         self.plan_view: PlanView
+        self._limits_view: LimitsView
         self.job_keys: JobKeys
         self.tab: View = self._overview if len(feeds) > 1 else self._current.nodes
         self.pages: list[View] = []
@@ -97,6 +108,7 @@ class Dashboard:
         self.window = window
         self.background_planner = BackgroundPlanner(window, self.feeds)
         self.plan_view = PlanView(self.background_planner)
+        self._limits_view = LimitsView(window, self.background_planner)
         self.job_keys = JobKeys(self, window)
 
     @property
@@ -230,7 +242,7 @@ class Dashboard:
     def _offers(self, action: str) -> bool:
         if action == "back":
             return self._can_go_back()
-        if action == "open":  # in Plan it books the slot
+        if action == "open":  # in Plan it takes the slot
             return not (self.read_only and self.view is self.plan_view)
         if action == "next_cluster":
             return len(self.feeds) > 1
@@ -269,6 +281,14 @@ class Dashboard:
 
     def do_show_plan(self) -> None:
         self.switch(self.plan_view)
+
+    def do_show_limits(self) -> None:
+        self.switch(self._limits_view)
+
+    def do_book_slot(self) -> None:
+        if name := self.plan_view.slot_name():
+            slot = Subject(SubjectKind.SLOT, name)
+            self.open_page(BookView(self.background_planner, self.window, slot))
 
     def do_plan_here(self) -> None:
         if subject := self.view.viewport.subject:
@@ -310,7 +330,7 @@ class Dashboard:
         """Switches to the same tab of another cluster, or to Nodes if it lacks that tab."""
         views = self._current = self._clusters[position]
         scope = self.tab.scope if self.tab.scope in self.tab_keys() else Scope.NODES
-        if scope in (Scope.PLAN, Scope.SUBMIT):  # their forms serve all clusters
+        if scope in (Scope.PLAN, Scope.SUBMIT, Scope.LIMITS):  # these serve all clusters
             tab = self.tab
         elif scope is Scope.MINE:
             tab = self.job_keys.mine_view()
@@ -399,7 +419,7 @@ class Dashboard:
         elif subject.kind is SubjectKind.JOB:
             self.open_page(self.job_keys.job_page(subject.name))
         elif subject.kind is SubjectKind.SLOT:
-            self.open_page(BookView(self.background_planner, self.window, subject))
+            self.window.start(self._take_slot())
         elif isinstance(self.view, BookingsView):
             feed, booking = self.view.bookings[subject]
             monitor = self.job_keys.monitors[feed]
@@ -412,6 +432,16 @@ class Dashboard:
             self._current.usage = usage
         elif subject.kind in (SubjectKind.USER, SubjectKind.ACCOUNT) and subject.name:
             self._show_jobs_of(subject)
+
+    async def _take_slot(self) -> None:
+        """Leads to the form if the user cannot reserve, as a booking would then only sleep."""
+        view, planner = self.view, await self.background_planner.planner_of(self.feed)
+        can_submit = any(key.action == "submit_slot" for key in self.live_keys(Scope.PLAN))
+        if self.view is view and can_submit and not planner.rules.can_reserve:
+            self.job_keys.do_submit_slot()
+        elif self.view is view:
+            self.do_book_slot()
+        self.window.work_done()
 
     def _show_jobs_of(self, owner: Subject) -> None:
         """Goes to the Jobs tab, and adds terms for a user or an account to the filter."""

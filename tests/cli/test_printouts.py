@@ -111,7 +111,7 @@ def test_any_one_saved_file_works_and_the_rest_is_reported_missing(run, document
     (cluster,) = document("status", "--replay", tmp_path)["clusters"]
     assert cluster["totals"]["nodes"] == (12 if kind == "node" else None)
     assert cluster["totals"]["jobs_running"] == (27 if kind == "job" else None)
-    assert set(cluster["missing"]) == {"nodes", "partitions", "jobs"} - {f"{kind}s"}
+    assert set(cluster["missing"]) == {"nodes", "partitions", "reservations", "jobs"} - {f"{kind}s"}
     for command in commands.PRINTOUTS:
         assert ("has no scontrol-" in run(command, "--replay", tmp_path).err) != (
             (command, kind) == ("jobs", "job")

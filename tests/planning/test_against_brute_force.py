@@ -290,7 +290,7 @@ def test_each_waiting_job_is_placed_at_its_earliest_start(numbered):
             job(f"q{i}", partitions=(p,), node_count=n, cores=n * c, memory=n, time_limit=limit)
             for i, (p, n, c, limit) in enumerate(queue)
         ]
-        after, complete = behind_queue(world.calendar(), "abc")
+        after, complete, _ = behind_queue(world.calendar(), "abc")
         assert complete
         for i, (partition, nodes, cores, limit) in enumerate(queue):
             request = PlanRequest(NOW, NOW, limit, need=Need(cores, 1))

@@ -221,20 +221,20 @@ def test_behind_the_queue_come_the_jobs_that_are_ready():
         queued("5", 50, partitions=("other",)),
     ]
     found = plan(snapshot([node(allocated=8)], jobs), nodes=1)
-    assert (found.slot.start, found.behind.slot.start) == (NOW + 3 * HOUR, NOW + 8 * HOUR)
-    assert found.behind.complete
+    assert (found.slot.start, found.answer.slot.start) == (NOW + 3 * HOUR, NOW + 8 * HOUR)
+    assert found.answer.complete
 
 
 def test_a_long_queue_is_placed_only_in_part():
     cluster = calendar(snapshot(nodes(1), [queued("1", 1, tasks=500)]))
-    after, complete = behind_queue(cluster, ["main"], budget=100)
+    after, complete, _ = behind_queue(cluster, ["main"], budget=100)
     assert not complete
     assert 0 < len(after.node_calendars[0].claims) < 100
     assert cluster.node_calendars[0].claims == []
 
 
 def test_a_hidden_queue_gives_only_a_bound():
-    assert not plan(snapshot(nodes(1), about=About(hidden=frozenset({"jobs"})))).behind.complete
+    assert not plan(snapshot(nodes(1), about=About(hidden=frozenset({"jobs"})))).answer.complete
 
 
 PRIVATE = Partition("main", restricted=True, access="accounts a", rules=(Rule("account", ("a",)),))

@@ -1,7 +1,7 @@
 import pytest
 
 from cluster_tui.model.cluster_queries import GROUPS, NODES, POLL
-from cluster_tui.model.job import Outlook, Share
+from cluster_tui.model.job import Causes, Outlook, Share
 from cluster_tui.model.units import GIB
 from cluster_tui.schedulers.documents import read_xml
 from cluster_tui.schedulers.gridengine import values
@@ -142,7 +142,7 @@ def test_the_causes_in_a_large_cell_stay_few():
 
 @pytest.mark.parametrize("date", ["Fri Jan 15 08:00:00 2027", "01/15/2027 08:00:00.000"])
 def test_a_later_start(date):
-    assert parse_causes(reply(f"execution_time:   {date}\n")) == ((), 1_800_000_000)
+    assert parse_causes(reply(f"execution_time:   {date}\n")) == Causes((), 1_800_000_000)
 
 
 def test_a_parallel_job_has_its_slots_in_each_queue():

@@ -123,6 +123,7 @@ class FakeGridEngine(FakeScheduler):
             "-sc": (FIXTURES / "gridengine/8.1.9/qconf-sc.txt").read_text(),
             "-sq": "qname all.q\nhostlist n1\npe_list smp\nslots 8\nh_rt INFINITY\n",
             "-sp": "pe_name smp\nallocation_rule $pe_slots\n",
+            "-srqs": "",
             "-sconf": "reporting_params flush_time=00:00:00\n",
         }[command.argv[1]]
 

@@ -23,6 +23,7 @@ from cluster_tui.services.preferences import THEMES
 DASHBOARD = "dashboard"
 CAPTURE = "capture"
 PLAN = "plan"
+LIMITS, WHY = "limits", "why"
 DOCTOR = "doctor"
 COMPLETION = "completion"
 PRINTOUTS = {
@@ -34,6 +35,8 @@ PRINTOUTS = {
 COMMANDS = {
     **PRINTOUTS,
     PLAN: "find a slot, and book it; takes funk's arguments",
+    LIMITS: "print what you may have, how much of it is in use, and your fair share",
+    WHY: "explain why a job waits; without an id, each of yours",
     **job_arguments.COMMANDS,
     **workload_arguments.COMMANDS,
     CAPTURE: "save one poll in a folder, for --replay or a bug report",
@@ -44,6 +47,8 @@ FIRST_WORDS = dict.fromkeys(name.split()[0] for name in COMMANDS)
 _OPERANDS = {
     CAPTURE: "DIR",
     PLAN: "[SCRIPT]",
+    LIMITS: "",
+    WHY: "[ID]",
     DOCTOR: "",
     COMPLETION: "SHELL",
     **job_arguments.OPERANDS,
@@ -71,11 +76,13 @@ def command_line_of(command: str, *, operands: bool = True) -> CommandLine:
         line.add("shell", choices=shells, type=str.lower, metavar="SHELL")
     elif command == PLAN:
         plan_arguments.add_plan(line)
+    elif command == WHY:
+        line.add("id", nargs="?", metavar="ID", help="anyone's job; a task: 812_3")
     elif command in job_arguments.COMMANDS:
         job_arguments.add_job_command(line, command)
     elif command in workload_arguments.COMMANDS:
         workload_arguments.add_workload_command(line, command)
-    else:
+    elif command != LIMITS:
         _add_selection(line.group("what to show"), search=operands)
     themes = ", ".join(THEMES) if is_dashboard else SUPPRESS  # an alias may give it to all
     line.add("--theme", metavar="NAME", help=themes)

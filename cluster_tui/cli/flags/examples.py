@@ -36,6 +36,8 @@ EXAMPLES = {
         "plan job.sh": "when that script can start",
         "plan --list": "my reservations",
     },
+    "limits": {"limits": "", "limits --json": ""},
+    "why": {"why": "each of my waiting jobs", "why 812": "to paste into a ticket"},
     "submit": {
         "submit --wrap 'python train.py' --gpus 2 --walltime 4h": "",
         "submit job.sh --array 1-100%10 --wait --retries 2": "",

@@ -32,6 +32,9 @@ def add_plan(line: CommandLine) -> None:
     ):
         add(*flags, action="append", default=[], metavar="NAME,...", help=words)
     add("--filter", default="", metavar="EXPR", help="only nodes that match, as with /")
+    add("--qos", metavar="NAME", help="under this QOS, with its limits and its priority")
+    add("-A", "--account", metavar="NAME", help="under this account")
+    add("--reservation", metavar="NAME", help="inside this reservation")
     add("-q", "--queue", help="OAR's queue; elsewhere the partition")
     add("--virtual", action="store_true", help="nodes with hardware virtualisation")
     add("--infiniband", action="store_true", help="nodes with InfiniBand")

@@ -11,7 +11,6 @@ from cluster_tui.model.errors import FieldError, InputError
 from cluster_tui.model.hosts import host_list
 from cluster_tui.model.units import HOUR
 from cluster_tui.planning.request import PlanRequest, RequestError
-from cluster_tui.planning.spec import JobSpec
 from cluster_tui.planning.typed_request import TypedRequest
 from cluster_tui.services.jobs.composing import Earlier, compose
 from cluster_tui.services.jobs.own_script import OwnScript
@@ -19,19 +18,19 @@ from cluster_tui.services.jobs.requests import raise_first, read_request
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.planner import Planner
 
-_FIELDS = ("nodes", "cores", "memory", "gpus", "walltime", "partition", "start")
+_FIELDS = ("nodes", "cores", "memory", "gpus", "walltime", "partition", "start", "qos", "account")
 
 
 class PlannedJob(NamedTuple):
     typed_request: TypedRequest
-    spec: JobSpec
+    request: PlanRequest
     remarks: list[str]
 
     def completed(self, request: PlanRequest) -> PlanRequest:
         """Adds what the planner's own fields cannot say."""
-        spec = self.spec
-        is_exclusive = request.exclusive or spec.exclusive
-        return replace(request, account=spec.account, qos=spec.qos, exclusive=is_exclusive)
+        is_exclusive = request.exclusive or self.request.exclusive
+        totals, licences = self.request.totals, self.request.licences
+        return replace(request, exclusive=is_exclusive, totals=totals, licences=licences)
 
 
 def describes_a_job(arguments: Namespace) -> bool:
@@ -45,7 +44,7 @@ def describes_a_job(arguments: Namespace) -> bool:
 
 async def planned_job(arguments: Namespace, typed: TypedRequest, planner: Planner) -> PlannedJob:
     session = await JobSession.for_planner(planner)
-    values = {key: getattr(typed, key) for key in _FIELDS}
+    values = {key: getattr(typed, key) for key in (*_FIELDS, "reservation")}
     values |= {"tasks": arguments.tasks, "script": arguments.script or NO_FILE}
     if arguments.queue and not (typed.partition or planner.rules.timing.mixes_partitions):
         values["partition"] = arguments.queue
@@ -62,7 +61,7 @@ async def planned_job(arguments: Namespace, typed: TypedRequest, planner: Planne
         raise RequestError(error.field, error.words) from None
     layouts, effective = (await session.admission()).layouts, draft.effective
     first = effective.components[0]
-    if why := draft.why_no_estimate:
+    if (why := draft.why_no_estimate) and not first.reservation:
         raise InputError(f"the planner cannot place this job: {why}")
     if arguments.script:
         component, spec = layouts.deciding(effective.components)
@@ -75,11 +74,13 @@ async def planned_job(arguments: Namespace, typed: TypedRequest, planner: Planne
     if not (is_sized or first.size != Size()):  # plan's own default holds: all whole nodes
         texts["nodes"] = ""
     constraint = component.constraint if layouts.counts_constraint(component) else ""
-    excluded = layouts.request(component, spec).avoided
+    planned = layouts.request(component, spec)
+    excluded = planned.avoided
     typed = replace(
         typed,
         **{key: texts[key] for key in _FIELDS},
         features=",".join(filter(None, [typed.features, constraint])),
+        reservation=component.reservation,
         resources=texts["hosts"] or typed.resources,
         blacklist=",".join(
             filter(None, [typed.blacklist, host_list(excluded) if excluded else ""])
@@ -89,4 +90,4 @@ async def planned_job(arguments: Namespace, typed: TypedRequest, planner: Planne
     if arguments.script:
         refusals = (f"It could not run: {words}" for words in draft.refusals.values())
         remarks = [f"It asks for {draft.totals}.", *draft.remarks, *refusals, *remarks]
-    return PlannedJob(typed, spec, remarks)
+    return PlannedJob(typed, planned, remarks)

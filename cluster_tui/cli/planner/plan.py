@@ -29,7 +29,7 @@ from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import select
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import format_full
-from cluster_tui.planning.plan import MOST_SLOTS, Plan, plans
+from cluster_tui.planning.plan import FIRST, MOST_SLOTS, Plan, plans
 from cluster_tui.planning.request import CAPABILITIES, RequestError
 from cluster_tui.planning.typed_request import TypedRequest
 from cluster_tui.render.documents import list_document
@@ -38,7 +38,7 @@ from cluster_tui.render.plan.bookings import booked_facts, proposal_facts
 from cluster_tui.render.plan.document import plan_content
 from cluster_tui.render.plan.summary import Summary
 from cluster_tui.render.plan.timeline import Timeline, first_axis, gantt_nodes, name_width
-from cluster_tui.render.plan.words import place_words
+from cluster_tui.render.plan.words import place_words, why_no_start
 from cluster_tui.services.booking import Booked, book
 from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.logins import logged_in
@@ -175,9 +175,14 @@ class _PlanCommand:
         """Plans, shows and books. Returns False if the slot was lost while the user was asked."""
         plan = self._plan()
         self._show(plan)
-        if self._arguments.script:
+        breach = plan.answer.breach if plan.answer else None
+        is_hopeless = breach and breach.is_final and not plan.can_reserve
+        if self._arguments.script or plan.request.reservation or is_hopeless:
             self._save(plan, None, [])
             self._print_json(plan, None, [])
+            if plan.slot and self._books_without_asking:
+                cause = plan.answer.cause if plan.answer else ""
+                raise RefusedError(f"nothing is booked. {cause or 'It is reserved already.'}")
             if plan.slot is None:
                 raise RefusedError(f"no slot. {plan.cause}" if self._is_terse else "no slot")
             return True
@@ -189,7 +194,7 @@ class _PlanCommand:
         try:
             if proposal is None:
                 raise RefusedError(f"no slot. {plan.cause}" if self._is_terse else "no slot")
-            if self._confirmed(proposal):
+            if self._confirmed(proposal, plan):
                 booked = signals.run(_book_to_the_end(proposal))
         except ClusterTuiError as error:
             if isinstance(error, SlotLostError) and not self._books_without_asking:
@@ -237,8 +242,10 @@ class _PlanCommand:
                 remark(words)
             most = MOST_SLOTS if arguments.verbose else _USUAL_ROWS
             self._write(list(Summary(plan, output.table_width(), most).lines()))
-        elif plan.slot:
-            self._write([span(f"{format_full(plan.slot.start)} {place_words(plan.slot, plan)}")])
+        elif slot := plan.slot_named(FIRST):
+            self._write([span(f"{format_full(slot.start)} {place_words(slot, plan)}")])
+        elif plan.slot and plan.answer:
+            remark(why_no_start(plan.answer))
         if arguments.verbose:
             self._write([[], *_charts(plan)])
         if arguments.plots:
@@ -249,13 +256,19 @@ class _PlanCommand:
             except OSError as error:
                 raise InputError(f"cannot write {error.filename}: {error.strerror}") from error
 
-    def _confirmed(self, proposal: Proposal) -> bool:
+    def _confirmed(self, proposal: Proposal, plan: Plan) -> bool:
         """Shows the proposal and says whether to book it, asking the user where that is due."""
         sources = [step.planner.cluster.source for step in proposal.steps]
         can_book = all(
             source.origin is not Origin.SAVED and not source.anonymizer for source in sources
         )
         asks = can_book and can_ask() and not (self._books_without_asking or self._writes_json)
+        if plan.is_for_a_job and not (plan.can_reserve or self._books_without_asking):
+            if can_book and not (self._is_terse or self._writes_json):
+                remark(
+                    "`cluster-tui submit` sends such a job; -y books the nodes for one that sleeps"
+                )
+            return False
         if asks or not self._arguments.quiet:
             self._write([[], *fact_lines(proposal_facts(proposal))])
         if self._books_without_asking:

@@ -45,11 +45,12 @@ class Printout:
         self,
         needed: Collection[ListQuery[Any]],
         wants_jobs: Callable[[Snapshot], bool] = lambda _: False,
+        also: Collection[ListQuery[Any]] = (),
     ) -> list[PolledCluster]:
         """Polls only the lists that are needed: in Slurm, one job list costs 30 node lists."""
 
         async def collect(cluster: Cluster) -> None:
-            snapshot = await cluster.collect({*needed, CONFIGURATION}, needed)
+            snapshot = await cluster.collect({*needed, *also, CONFIGURATION}, needed)
             if JOBS in needed or wants_jobs(snapshot):
                 groups = [GROUPS] if self.combined.needs_memberships else []
                 await cluster.collect([JOBS, *groups], [JOBS])

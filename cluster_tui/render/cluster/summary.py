@@ -6,16 +6,21 @@ from collections.abc import Iterator
 
 from cluster_tui.model.cluster_queries import NODES
 from cluster_tui.model.free import free_total
+from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.node import NodeState
+from cluster_tui.model.outages import coming_reservations, maintenance_ahead, outages
 from cluster_tui.model.selection import Selection, Totals
 from cluster_tui.model.snapshot import Snapshot
-from cluster_tui.model.units import format_duration
+from cluster_tui.model.text import counted
+from cluster_tui.model.units import format_duration, format_time
 from cluster_tui.model.usage import Grouping, usage
 from cluster_tui.render.grid.sections import partition_marks
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, bar, first_fitting, fit, join, number, span
 from cluster_tui.render.layout.sheet import SubjectKind
 from cluster_tui.render.layout.table import text_table
+
+_MOST_ROWS, _LONGEST_HOST_LIST = 12, 24
 
 
 def scheduler_words(snapshot: Snapshot, scheduler_title: str) -> str:
@@ -35,6 +40,10 @@ def top_line(selection: Selection, scheduler_title: str, width: int) -> Line:
     is_filtered = selection.filtered or selection.filter.partitions
     mark = span("matching:", styles.MATCH) if is_filtered else []
     long, short = _figures(totals, terse=False), _figures(totals, terse=True)
+    if maintenance := maintenance_ahead(snapshot, now := snapshot.taken_at or 0):
+        away = format_duration(maintenance.start - now)
+        long.append(span(f"maintenance in {away}", styles.WARNING))
+        short.append(span(f"maint. in {away}", styles.WARNING))
     choices = [
         [product, name_and_scheduler, mark, *long],
         [name_and_scheduler, mark, *long],
@@ -91,6 +100,48 @@ def status_lines(selection: Selection, scheduler_title: str, width: int) -> Iter
         yield []
         titles = ("PARTITION", "MAX TIME", "NODES", "FREE CORES", "FREE GPUS", "RUNNING", "PENDING")
         yield from text_table(titles, rows, SubjectKind.PARTITION, width, right=titles[1:]).lines()
+    now = snapshot.taken_at or 0
+    for headings, listed in (
+        (("OUT OF SERVICE", "STATE", "SINCE", "REASON"), _outage_rows(selection, now)),
+        (("RESERVATION", "FROM", "UNTIL", "NODES", "FOR"), _reservation_rows(snapshot, now)),
+    ):
+        if listed:
+            yield []
+            yield from text_table(headings, listed[:_MOST_ROWS], SubjectKind.OTHER, width).lines()
+        if len(listed) > _MOST_ROWS:
+            yield span(f" and {len(listed) - _MOST_ROWS:,} more; --json has all", styles.FAINT)
+
+
+def _outage_rows(selection: Selection, now: float) -> list[tuple[str, ...]]:
+    return [
+        (
+            _hosts(outage.nodes),
+            outage.state.value,
+            format_time(outage.since, now) if outage.since else "?",
+            outage.reason + (f" ({outage.by})" if outage.by else ""),
+        )
+        for outage in outages(selection.nodes)
+    ]
+
+
+def _reservation_rows(snapshot: Snapshot, now: float) -> list[tuple[str, ...]]:
+    return [
+        (
+            each.name,
+            "now" if each.start <= now else format_time(each.start, now),
+            format_time(each.end, now) if each.end else "",
+            _hosts(each.nodes),
+            ", ".join(
+                filter(None, ["maintenance" if each.maintenance else each.access, each.repeats])
+            ),
+        )
+        for each in coming_reservations(snapshot, now)
+    ]
+
+
+def _hosts(names: tuple[str, ...]) -> str:
+    listed = compress_hosts(names)
+    return listed if len(listed) <= _LONGEST_HOST_LIST else counted(len(names), "node")
 
 
 def _labelled(label: str, value: Line) -> Line:

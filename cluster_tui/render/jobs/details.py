@@ -1,21 +1,20 @@
 """All about one job: a line for under the list, and a page."""
 
-from collections.abc import Iterator
-
 from cluster_tui.model.hosts import compress_hosts
-from cluster_tui.model.job import FINISHED, ON_NODES, Causes, Job, JobState, Outlook, Use, Wait
+from cluster_tui.model.job import FINISHED, ON_NODES, Causes, Job, JobState, Use
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import counted
-from cluster_tui.model.units import format_distance, format_duration, format_size, format_time
-from cluster_tui.model.waiting import in_the_way, jobs_ahead, obstacles
+from cluster_tui.model.units import format_duration, format_size, format_time
+from cluster_tui.planning.limits.use import LimitUse
+from cluster_tui.planning.why import Why, why_it_waits
 from cluster_tui.render.cluster.node_details import reservation_words, share_words
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, join, span
 from cluster_tui.render.layout.page import Page
 from cluster_tui.render.layout.sheet import Subject, SubjectKind
+from cluster_tui.render.limits.why import add_why, when
 
 _MOST_NODES_LISTED = 256
-_MOST_BLOCKERS = 4
 _NO_CAUSES = Causes()
 
 
@@ -41,6 +40,7 @@ def job_page(
     now: float,
     causes: Causes = _NO_CAUSES,
     change_key: str = "",
+    why: Why | None = None,
 ) -> Page:
     """`change_key` is the key with which the user can change the job while it waits."""
     page = Page(width)
@@ -50,7 +50,8 @@ def job_page(
     tasks = f", {job.tasks:,} tasks" if job.tasks > 1 else ""
     page.fact("State", job.status + native + tasks, styles.of_job(job))
     if job.wait:
-        _add_wait(page, job, job.wait, causes, snapshot, now)
+        why = why or why_it_waits(job, LimitUse(snapshot, int(now)))
+        add_why(page, why, causes, snapshot, now)
         if change_key:
             page.fact("To change it", f"{change_key}: its time, partition, size or dependency")
         page.add([])
@@ -69,11 +70,11 @@ def job_page(
     page.fact("Features", job.features)
     page.fact("Time", _time(job, now))
     page.fact("Used", ", ".join(_use(job)))
-    page.fact("Submitted", _when(job.submit, now))
+    page.fact("Submitted", when(job.submit, now))
     if not job.wait:
-        page.fact("Started", _when(job.start, now))
+        page.fact("Started", when(job.start, now))
         if job.state is not JobState.SUSPENDED:
-            page.fact("Ended" if job.state in FINISHED else "Ends by", _when(job.end, now))
+            page.fact("Ended" if job.state in FINISHED else "Ends by", when(job.end, now))
     page.fact("Depends on", job.dependency)
     reservations = {reservation.name: reservation for reservation in snapshot.reservations}
     if reservation := reservations.get(job.reservation):
@@ -86,59 +87,6 @@ def job_page(
     page.fact("Comment", job.comment)
     _add_nodes(page, job, snapshot)
     return page
-
-
-def _add_wait(
-    page: Page, job: Job, wait: Wait, causes: Causes, snapshot: Snapshot, now: float
-) -> None:
-    job_obstacles = obstacles(job, snapshot, now)
-    native_reason = f" [{job.reason}]" if job.reason else ""
-    page.fact("Why it waits", wait.explanation + native_reason)
-    for obstacle in job_obstacles:
-        page.fact("", obstacle.words, styles.BAD if obstacle.lasting else styles.PLAIN)
-    for position, words in enumerate(causes.words):
-        page.fact("" if position else "Reasons given", words)
-    if wait.outlook is Outlook.NEVER:
-        page.fact("Expected", "Never, as things stand.", styles.BAD)
-    elif any(obstacle.lasting for obstacle in job_obstacles):
-        page.fact("Expected", "Probably never, as it was submitted.", styles.BAD)
-    elif not job.held and causes.not_before and causes.not_before > now:
-        page.fact("Expected", f"Not before {_when(causes.not_before, now)}.", styles.WARNING)
-    else:
-        page.fact("Expected", " ".join(_expectation(job, wait, snapshot, now)), styles.WARNING)
-    _add_blockers(page, job, snapshot, now)
-
-
-def _add_blockers(page: Page, job: Job, snapshot: Snapshot, now: float) -> None:
-    jobs, reservations = in_the_way(job, snapshot, now)
-    label = "In its way"
-    for other in jobs[:_MOST_BLOCKERS]:
-        end = "no end known" if other.end is None else f"until {format_time(other.end, now)}"
-        words = f"job {other.short_id} of {other.user} on {compress_hosts(other.nodes)}, {end}"
-        page.link(label, words, Subject(SubjectKind.JOB, other.id))
-        label = ""
-    if len(jobs) > _MOST_BLOCKERS:
-        page.fact("", f"and {len(jobs) - _MOST_BLOCKERS:,} more, ending sooner")
-    for reservation in reservations[:_MOST_BLOCKERS]:
-        page.fact(label, f"reservation {reservation_words(reservation, now)}")
-        label = ""
-
-
-def _expectation(job: Job, wait: Wait, snapshot: Snapshot, now: float) -> Iterator[str]:
-    if wait.outlook is Outlook.HELD:
-        yield "Not until it is released."
-    elif job.start is None or job.start < now:
-        yield "The scheduler has no estimate."
-    elif job.has_reserved_start:
-        yield f"At {_when(job.start, now)}, as reserved."
-    elif wait.outlook is Outlook.DEFERRED and not job.planned_nodes:
-        yield f"Not before {_when(job.start, now)}."
-    else:
-        yield f"About {_when(job.start, now)}, by the scheduler's estimate,"
-        yield "which assumes that running jobs use their whole time limit."
-    is_queued = wait.outlook is Outlook.QUEUED and not snapshot.jobs_hidden
-    if is_queued and (ahead := jobs_ahead(job, snapshot)):
-        yield f"Ahead of it in {job.partition}: {counted(ahead, 'job')}."
 
 
 def _add_nodes(page: Page, job: Job, snapshot: Snapshot) -> None:
@@ -201,10 +149,6 @@ def _time(job: Job, now: float) -> str:
         limit = f"limit {format_duration(job.time_limit)}"
     used = job.time_used(now)
     return limit if used is None else f"{format_duration(used)} used, {limit}"
-
-
-def _when(moment: int | None, now: float) -> str:
-    return "" if moment is None else f"{format_time(moment, now)} ({format_distance(moment, now)})"
 
 
 def _labelled(**values: str) -> str:

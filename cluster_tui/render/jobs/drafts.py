@@ -7,10 +7,11 @@ from rich.cells import chop_cells
 
 from cluster_tui.batch.layouts import Estimate
 from cluster_tui.model.text import clean
+from cluster_tui.planning.answer import Verdict
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import plain, span
 from cluster_tui.render.layout.page import Page
-from cluster_tui.render.plan.words import place_words, start_words
+from cluster_tui.render.plan.words import place_words, start_words, why_no_start, why_then
 from cluster_tui.services.jobs.draft import Draft
 
 _DIRECTIVE = re.compile(r"#(?:[A-Z]+|\$) ")
@@ -27,17 +28,16 @@ def estimate_words(draft: Draft, estimate: Estimate | None) -> Iterator[str]:
         yield f"No estimate: {why}."
     elif estimate is None:
         yield "…"
-    elif (plan := estimate.plan).slot is None:
-        yield plan.cause
-    else:
-        first = plain(start_words(plan.slot, plan, distance=plan.slot.start > plan.request.soonest))
-        yield f"{first}, on {place_words(plan.slot, plan)}"
-        behind = plan.behind
-        if behind and behind.slot and behind.slot.start > plan.slot.start:
-            later = plain(start_words(behind.slot, plan, distance=True))
-            bound = "" if behind.complete else "not before "
-            yield f"Behind the queue: {bound}{later}"
-        yield " ".join(estimate.assumptions)
+    elif answer := (plan := estimate.plan).answer:
+        if slot := answer.slot:
+            is_later = answer.verdict is Verdict.LATER
+            lead = "not before " if is_later and not answer.complete else ""
+            start = plain(start_words(slot, plan, distance=is_later))
+            yield f"{lead}{start}, on {place_words(slot, plan)}"
+            yield why_then(answer, plan)
+        else:
+            yield why_no_start(answer)
+        yield " ".join([*answer.unknowns, *estimate.assumptions])
 
 
 def add_commands(page: Page, draft: Draft) -> None:

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 from cluster_tui.model.booking import Booking
+from cluster_tui.planning.answer import Answer
 from cluster_tui.planning.plan import Plan, funk_slots
 from cluster_tui.planning.request import CAPABILITIES
 from cluster_tui.planning.slot import Slot
 from cluster_tui.planning.typed_request import TypedRequest
 from cluster_tui.render.documents import Document
+from cluster_tui.render.limits.document import limit_record
+from cluster_tui.render.plan.words import why_no_start, why_then
 from cluster_tui.services.booking import Booked
 from cluster_tui.services.proposal import Proposal
 
@@ -15,7 +18,7 @@ from cluster_tui.services.proposal import Proposal
 def plan_content(
     plan: Plan, typed_request: TypedRequest, proposal: Proposal | None, booked: Sequence[Booked]
 ) -> Document:
-    behind, walltime = plan.behind, plan.request.walltime
+    behind, walltime = plan.answer, plan.request.walltime
     steps = proposal.steps if proposal else ()
     behind_queue = None
     if behind and behind.slot:
@@ -24,6 +27,7 @@ def plan_content(
     return {
         "slot": _slot(slot) if slot else None,
         "behind_queue": behind_queue,
+        **(_verdict(behind, plan) if behind else {}),
         "cause": plan.cause or None,
         "alternatives": [
             {"words": each.words, "changes": each.changes, "slot": _slot(each.slot)}
@@ -39,7 +43,7 @@ def plan_content(
             for room in plan.rooms
             for nodes, seconds in room.job_sizes
         ],
-        "remarks": plan.remarks,
+        "remarks": [*plan.remarks, *(behind.unknowns if behind else ())],
         "guaranteed": not any(step.caveat for step in steps) if steps else None,
         "booked": [each.booking.id for each in booked],
         "cmd": [
@@ -49,6 +53,18 @@ def plan_content(
         ],
         "options": _options(plan, typed_request),
         "slots": [[start, start + walltime, counts] for start, counts in funk_slots(plan.search)],
+    }
+
+
+def _verdict(answer: Answer, plan: Plan) -> Document:
+    breach, slot = answer.breach, answer.slot
+    cluster = slot.cluster_slots[0].cluster if slot else plan.calendars[0].name
+    frees = breach is not None and breach.frees_at is not None
+    return {
+        "verdict": answer.verdict,
+        "explanation": (why_then(answer, plan) if slot else why_no_start(answer)) or None,
+        "limit": limit_record(cluster, breach.limit, breach.used) if breach else None,
+        "waits_for": [job.id for job in breach.jobs] if breach and frees else [],
     }
 
 

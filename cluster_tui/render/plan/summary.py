@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from cluster_tui.planning.alternatives import Alternative
+from cluster_tui.planning.answer import Answer, Verdict
 from cluster_tui.planning.at_once import Room
-from cluster_tui.planning.plan import BEHIND, Behind, Plan
+from cluster_tui.planning.plan import BEHIND, FIRST, Plan
 from cluster_tui.planning.request import Mode
 from cluster_tui.planning.search import Option
 from cluster_tui.planning.slot import Slot
@@ -18,9 +19,11 @@ from cluster_tui.render.plan.words import (
     room_words,
     slot_lines,
     start_words,
+    why_no_start,
+    why_then,
 )
 
-FIRST_SLOT = Subject(SubjectKind.SLOT, "0")
+FIRST_SLOT = Subject(SubjectKind.SLOT, FIRST)
 _LABEL_WIDTH = 14
 _BEHIND = "Behind queue"
 
@@ -33,11 +36,15 @@ class Summary(Page):
         self.slots: dict[Subject, tuple[Slot, Option | None]] = {}
         self.alternatives: dict[Subject, Alternative] = {}
         self.text(request_words(plan.request), styles.TITLE)
-        if plan.slot:
+        has_slot = bool(plan.slot)
+        if plan.answer and plan.is_for_a_job:
+            has_slot = bool(plan.answer.slot)
+            self._add_answer(plan.answer)
+        elif plan.slot:
             self._add_slots(most)
         else:
             self.text(f"No slot. {plan.cause}", styles.BAD)
-        label = "Sooner" if plan.slot else "Nearest"
+        label = "Sooner" if has_slot else "Nearest"
         for position, alternative in enumerate(plan.alternatives[:most]):
             self._add_alternative(alternative, label if position == 0 else "")
         if most:
@@ -54,11 +61,26 @@ class Summary(Page):
         self.slots[subject] = slot, option
         self._row(label, [span(lead) + line for line in slot_lines(slot, self.plan)], subject)
 
+    def _add_answer(self, answer: Answer) -> None:
+        """Gives the start of a job first, and that of the bare nodes only if it is sooner."""
+        plan = self.plan
+        if answer.slot:
+            lead = "" if answer.complete or answer.verdict is Verdict.NOW else "not before "
+            self._add_slot("Starts", BEHIND, answer.slot, answer.option, lead)
+            self.fact("", why_then(answer, plan))
+        else:
+            style = styles.BAD if answer.verdict is Verdict.NEVER else styles.WARNING
+            self.fact("Starts", why_no_start(answer), style)
+        for words in answer.unknowns:
+            self.fact("", words, styles.WARNING)
+        if plan.slot and plan.slot.start < answer.start:
+            self._add_slot("Reservable" if plan.can_reserve else "Nodes free", "0", *plan.ranked[0])
+
     def _add_slots(self, most: int) -> None:
         plan = self.plan
         first = "Most nodes" if plan.request.mode is Mode.MAX else "Earliest"
-        self._add_slot(first, FIRST_SLOT.name, *plan.ranked[0])
-        self._add_behind(plan.behind)
+        self._add_slot(first, "0", *plan.ranked[0])
+        self._add_behind(plan.answer)
         shown = [(slot.start, slot.nodes) for slot, _ in self.slots.values()]
         ranks = [
             rank
@@ -68,11 +90,11 @@ class Summary(Page):
         for rank in ranks[: max(0, most - 1)]:
             self._add_slot("Also" if rank == ranks[0] else "", str(rank), *plan.ranked[rank])
 
-    def _add_behind(self, behind: Behind | None) -> None:
+    def _add_behind(self, behind: Answer | None) -> None:
         if behind is None:
             self._row(_BEHIND, [span("working it out…", styles.FAINT)])
         elif behind.slot is None:
-            self._row(_BEHIND, [span("no slot in this window", styles.WARNING)])
+            self._row(_BEHIND, [span(why_no_start(behind), styles.WARNING)])
         elif not behind.complete and self.plan.request.mode is not Mode.MAX:
             lines = (
                 start_words(behind.slot, self.plan, distance=distance) for distance in (True, False)
@@ -87,7 +109,7 @@ class Summary(Page):
             self._add_slot(_BEHIND, BEHIND, behind.slot, behind.option, lead)
 
     def _add_alternative(self, alternative: Alternative, label: str) -> None:
-        subject = Subject(SubjectKind.SLOT, " ".join(alternative.changes))
+        subject = Subject(SubjectKind.SLOT, alternative.words)
         self.slots[subject] = alternative.slot, None
         self.alternatives[subject] = alternative
         start = start_words(alternative.slot, self.plan, distance=False)
@@ -97,6 +119,8 @@ class Summary(Page):
 
     def _add_rooms(self, most: int) -> None:
         rooms = self.plan.rooms
+        if all(room.at_limit for room in rooms):
+            return
         if len(rooms) > most + 1:  # a single extra room takes no more space than "and 1 more"
             rooms = rooms[:most]
         names = [self._room_name(room) for room in rooms]

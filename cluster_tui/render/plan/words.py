@@ -8,7 +8,9 @@ from cluster_tui.model.units import (
     format_zoned,
     spell_duration,
 )
+from cluster_tui.planning.answer import Answer, Verdict
 from cluster_tui.planning.at_once import Room
+from cluster_tui.planning.limits.words import freeing_words, rule_words, use_words
 from cluster_tui.planning.plan import Plan
 from cluster_tui.planning.request import Mode, PlanRequest
 from cluster_tui.planning.slot import Slot
@@ -42,6 +44,24 @@ def start_words(slot: Slot, plan: Plan, *, distance: bool) -> Line:
     return span(when, styles.BOLD) + span(away, styles.FAINT)
 
 
+def why_then(answer: Answer, plan: Plan) -> str:
+    """Says what a job with a slot waits for. It is empty if that is just busy nodes."""
+    if breach := answer.breach:
+        freeing = freeing_words(breach, breach.holder.user)
+        if freeing and breach.frees_at == answer.start:
+            return f"when {freeing} ({use_words(breach)})"
+        return f"held by a limit for now ({use_words(breach)})"
+    is_behind = plan.slot is not None and plan.slot.start < answer.start
+    return "behind the jobs that go first" if is_behind else ""
+
+
+def why_no_start(answer: Answer) -> str:
+    if answer.verdict is Verdict.NEVER and answer.breach:
+        return f"never: {rule_words(answer.breach.limit, answer.breach.holder)}"
+    lead = {Verdict.NEVER: "never", Verdict.LATER: "later, at no known time"}
+    return f"{lead.get(answer.verdict, 'not known')}. {answer.cause}"
+
+
 def place_words(slot: Slot, plan: Plan) -> str:
     """Says where the slot is, and how many nodes it has unless the request gives that number."""
     parts = []
@@ -67,6 +87,8 @@ def slot_lines(slot: Slot, plan: Plan) -> list[Line]:
 
 
 def room_words(room: Room) -> str:
+    if room.at_limit:
+        return "none within your limits"
     job_sizes = room.job_sizes
     if len(job_sizes) > _MOST_JOB_SIZES:
         job_sizes = (*job_sizes[: _MOST_JOB_SIZES - 1], job_sizes[-1])

@@ -20,10 +20,22 @@ from cluster_tui.model.command import Runner
 from cluster_tui.model.files import Files
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
+from cluster_tui.model.limits import (
+    CORES,
+    GPUS,
+    JOBS,
+    WALLTIME,
+    FairShare,
+    FairShareList,
+    Limit,
+    LimitList,
+    Measure,
+    Scope,
+)
 from cluster_tui.model.node import Gpus, Node, Partition, Reservation, occupancy
 from cluster_tui.model.query import Parsed
 from cluster_tui.model.snapshot import Snapshot
-from cluster_tui.model.units import GIB
+from cluster_tui.model.units import DAY, GIB, HOUR
 from cluster_tui.model.user_queries import SchedulerIdentity
 from cluster_tui.schedulers.answering import Asker, Connection, answers
 from cluster_tui.schedulers.base import Options, Scheduler
@@ -63,6 +75,28 @@ class Demo(Scheduler):
         self, query: SchedulerConfiguration, connection: Connection
     ) -> Parsed[About]:
         return Parsed((About("demo", hidden=frozenset()),))
+
+    @answers(LimitList)
+    async def limits(self, query: LimitList, connection: Connection) -> Parsed[Limit]:
+        """They are wide, since the simulation holds no job for them."""
+        account = scenario.ACCOUNTS[scenario.USER]
+        own = Limit(Scope.USER, scenario.USER, "", 0, accounts=(account,), users=(scenario.USER,))
+        shared = Limit(Scope.ACCOUNT, account, CORES, 2_000, accounts=(account,))
+        spent = (("", 61_400 * HOUR),)
+        return Parsed(
+            (
+                own._replace(resource=GPUS, amount=16),
+                own._replace(resource=JOBS, amount=200, each="user"),
+                own._replace(resource=WALLTIME, amount=14 * DAY, measure=Measure.JOB),
+                shared,
+                shared._replace(amount=250_000 * HOUR, measure=Measure.BUDGET, reported=spent),
+            )
+        )
+
+    @answers(FairShareList)
+    async def fair_shares(self, query: FairShareList, connection: Connection) -> Parsed[FairShare]:
+        account = scenario.ACCOUNTS[scenario.USER]
+        return Parsed((FairShare(scenario.USER, account, 0.62, 0.25, 0.17),))
 
     @answers(SchedulerIdentity)
     async def identity(self, query: SchedulerIdentity, connection: Connection) -> Identity:

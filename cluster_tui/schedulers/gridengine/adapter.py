@@ -26,6 +26,7 @@ from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
 from cluster_tui.model.job import Causes
 from cluster_tui.model.job_ids import number_of
+from cluster_tui.model.limits import Limit, LimitList
 from cluster_tui.model.node import Partition
 from cluster_tui.model.query import Parsed, Query
 from cluster_tui.model.snapshot import Snapshot
@@ -36,7 +37,7 @@ from cluster_tui.schedulers.answering import Asker, Connection, answers
 from cluster_tui.schedulers.base import Answers, Options, Scheduler
 from cluster_tui.schedulers.common import POSIX_ENV
 from cluster_tui.schedulers.documents import read_xml
-from cluster_tui.schedulers.gridengine import assembly, hosts, jobs, site
+from cluster_tui.schedulers.gridengine import assembly, hosts, jobs, quotas, site
 from cluster_tui.schedulers.gridengine.assembly import (
     ConfigurationAnswer,
     QstatAnswer,
@@ -190,6 +191,17 @@ class GridEngine(Scheduler):
             with suppress(MissingError):
                 return await run_and_parse(connection.run, _DETAILS, parse_details)
             raise
+
+    @answers(LimitList)
+    async def limits(self, query: LimitList, connection: Connection) -> Parsed[Limit]:
+        """qquota is of no use here, since it leaves out the rules of which nothing is in use."""
+        command = replace(_command("qconf -srqs", "qconf-srqs.txt"), lenient=True)
+        text, lists = "".join(await connection.run(command)), {}
+        for name in sorted(quotas.access_lists(text)):
+            with suppress(SchedulerError):
+                reply = await connection.run(_command(f"qconf -su {name}", f"qconf-su-{name}.txt"))
+                lists[name] = re.findall(r"[^\s,\\]+", "".join(reply).partition("\nentries")[2])
+        return Parsed(tuple(quotas.parse_quotas(text, self._names, lists)))
 
     @answers(WaitCauses)
     async def causes(self, query: WaitCauses, connection: Connection) -> Causes:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import tzinfo
 from typing import TYPE_CHECKING
 
-from cluster_tui.model.about import ALL_CAPABILITIES, About
+from cluster_tui.model.about import ALL_CAPABILITIES, About, Capability
 from cluster_tui.model.booking import TimingRules
 from cluster_tui.model.cluster_queries import JOBS, NODES, JobList, NodeList, SchedulerConfiguration
 from cluster_tui.model.command import Command, Runner
@@ -56,7 +56,7 @@ class OarVersion(Query[str]):
 class Oar(Scheduler):
     name = "oar"
     title = "OAR"
-    capabilities = ALL_CAPABILITIES
+    capabilities = ALL_CAPABILITIES - {Capability.LIMITS}
     assembled_from = frozenset({NODES, JOBS})
     has_shell = False
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from cluster_tui.model.about import ALL_CAPABILITIES
 from cluster_tui.model.booking import TimingRules
 from cluster_tui.model.cluster_queries import (
+    CONFIGURATION,
     NODES,
     PARTITIONS,
     JobList,
@@ -21,6 +22,7 @@ from cluster_tui.model.cluster_queries import (
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
 from cluster_tui.model.job import Job
+from cluster_tui.model.limits import Limit, LimitList
 from cluster_tui.model.node import Reservation
 from cluster_tui.model.query import Parsed, Query
 from cluster_tui.model.snapshot import Snapshot
@@ -87,8 +89,12 @@ class Pbs(Scheduler):
     ) -> ServerAnswer:
         product = await connection.need(WhichProduct())
         command = _command("qstat -Bf", "qstat-Bf.txt")
-        about, default_queue = await run_and_parse(connection.run, command, site.parse_server)
-        return ServerAnswer((about._replace(product=product.name),), default_queue=default_queue)
+        about, default_queue, limits = await run_and_parse(
+            connection.run, command, site.parse_server
+        )
+        return ServerAnswer(
+            (about._replace(product=product.name),), default_queue=default_queue, limits=limits
+        )
 
     @answers(PartitionList)
     async def partitions(self, query: PartitionList, connection: Connection) -> QueueAnswer:
@@ -99,7 +105,15 @@ class Pbs(Scheduler):
         queues = await run_and_parse(connection.run, command, site.parse_queues)
         partitions = tuple(queue.partition for queue in queues.records)
         pooled = tuple(queue.partition.name for queue in queues.records if queue.pooled)
-        return QueueAnswer(partitions, queues.notices, pooled=pooled)
+        limits = tuple(limit for queue in queues.records for limit in queue.limits)
+        return QueueAnswer(partitions, queues.notices, pooled=pooled, limits=limits)
+
+    @answers(LimitList)
+    async def limits(self, query: LimitList, connection: Connection) -> Parsed[Limit]:
+        """They come with the server and the queues, which are polled anyway."""
+        answers = await connection.need(CONFIGURATION), await connection.need(PARTITIONS)
+        known = (each for each in answers if isinstance(each, ServerAnswer | QueueAnswer))
+        return Parsed(tuple(limit for answer in known for limit in answer.limits))
 
     @answers(NodeList)
     async def nodes(self, query: NodeList, connection: Connection) -> NodeAnswer:

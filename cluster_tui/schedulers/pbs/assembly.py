@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from cluster_tui.model.about import About
 from cluster_tui.model.cluster_queries import CONFIGURATION, PARTITIONS
 from cluster_tui.model.job import Job, JobState, Share
+from cluster_tui.model.limits import Limit
 from cluster_tui.model.node import Node, Partition
 from cluster_tui.model.query import Parsed
 from cluster_tui.model.snapshot import Snapshot
@@ -16,12 +17,14 @@ from cluster_tui.schedulers.base import Answers, as_answered
 @dataclass(frozen=True)
 class ServerAnswer(Parsed[About]):
     default_queue: str = ""
+    limits: tuple[Limit, ...] = ()
 
 
 @dataclass(frozen=True)
 class QueueAnswer(Parsed[Partition]):
     pooled: tuple[str, ...] = ()
     """These queues run their jobs on the nodes that are tied to no queue."""
+    limits: tuple[Limit, ...] = ()
 
 
 @dataclass(frozen=True)

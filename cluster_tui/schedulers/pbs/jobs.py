@@ -39,7 +39,10 @@ _WAITS_BY_COMMENT = {
         Outlook.QUEUED, "nodes are busy", "What it asks for is still in use."
     ),
     "limit": Wait(
-        Outlook.DEFERRED, "limit reached", "A limit of its user, group or queue is reached."
+        Outlook.DEFERRED,
+        "limit reached",
+        "A limit of its user, group or queue is reached.",
+        at_limit=True,
     ),
     "Queue not started": Wait(
         Outlook.DEFERRED, "queue stopped", "Its queue starts no jobs at present."

@@ -9,11 +9,13 @@ from cluster_tui.model.about import About
 from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import UnreadableError
+from cluster_tui.model.limits import Limit
 from cluster_tui.model.node import Partition, Reservation, Rule
 from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean, word
 from cluster_tui.schedulers.parsing import parse_each
 from cluster_tui.schedulers.pbs import listing, values
+from cluster_tui.schedulers.pbs.limits import limits_of
 
 _RESERVATION_QUEUE = re.compile(r"[RSM]\d+")
 _STATE_COUNT = re.compile(r"(\w+):(\d+)")
@@ -26,6 +28,7 @@ class Queue(NamedTuple):
     pooled: bool
     """The queue runs its jobs on the nodes that are tied to no queue."""
     of_reservation: bool
+    limits: tuple[Limit, ...] = ()
 
 
 def parse_queues(reply: Reply) -> Parsed[Queue]:
@@ -68,7 +71,8 @@ def _queue(record: listing.PbsObject) -> Queue:
     executes = fields["queue_type"].lower().startswith("e")
     # A site may have a queue M40 for its GPUs; that of a reservation is also for listed users.
     booked = bool(_RESERVATION_QUEUE.fullmatch(record.name)) and "acl_users" in fields
-    return Queue(partition, executes and fields.get("hasnodes") != "True", booked)
+    pooled = executes and fields.get("hasnodes") != "True"
+    return Queue(partition, pooled, booked, tuple(limits_of(fields, partition.name)))
 
 
 def _rules(kind: str, fields: Mapping[str, str]) -> Iterator[Rule]:
@@ -108,8 +112,8 @@ def _state(enabled: bool, started: bool) -> str:
     return "disabled" if not enabled else "up" if started else "stopped"
 
 
-def parse_server(reply: Reply) -> tuple[About, str]:
-    """Returns the server's facts, and its default queue."""
+def parse_server(reply: Reply) -> tuple[About, str, tuple[Limit, ...]]:
+    """Returns the server's facts, its default queue and its limits."""
     record = next(iter(listing.records(reply, listing.SERVER)), None)
     if record is None or "server_state" not in record.attributes:
         raise UnreadableError("not the status of a PBS server")
@@ -120,7 +124,7 @@ def parse_server(reply: Reply) -> tuple[About, str]:
         version=word(fields.get("pbs_version", "")),
         hidden=privacy.get(fields.get("query_other_jobs", "")),
     )
-    return about, fields.get("default_queue", "")
+    return about, fields.get("default_queue", ""), tuple(limits_of(fields))
 
 
 def parse_reservations(

@@ -1,7 +1,7 @@
 """Which commands to run, and which parser reads each."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
@@ -20,18 +20,29 @@ from cluster_tui.model.cluster_queries import (
 )
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import MissingError, NotInstalledError, SchedulerError
-from cluster_tui.model.job import Job
+from cluster_tui.model.job import Causes, Job
+from cluster_tui.model.job_ids import number_of
+from cluster_tui.model.limits import (
+    ASSOCIATIONS,
+    QOS,
+    Association,
+    AssociationList,
+    FairShare,
+    FairShareList,
+    Limit,
+    LimitList,
+    Qos,
+    QosList,
+)
 from cluster_tui.model.node import Node, Partition, Reservation
 from cluster_tui.model.query import Parsed
 from cluster_tui.model.snapshot import Snapshot
-from cluster_tui.model.user_queries import SchedulerIdentity
+from cluster_tui.model.user_queries import SchedulerIdentity, WaitCauses
 from cluster_tui.schedulers.answering import Asker, Connection, answers
 from cluster_tui.schedulers.base import Scheduler
 from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.reserver import Reserver
-from cluster_tui.schedulers.slurm import nodes, show_job, site, squeue, values
-from cluster_tui.schedulers.slurm.identity import ask_identity
-from cluster_tui.schedulers.slurm.qos import FIELDS, Qos, QosLimits, parse_qos
+from cluster_tui.schedulers.slurm import identity, limits, nodes, show_job, site, squeue, values
 from cluster_tui.schedulers.slurm.reserver import SlurmReserver
 from cluster_tui.schedulers.tracker import Tracker
 
@@ -41,7 +52,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # The user's variables can drop or add rows, and reword times.
-_UNSET = ("SQUEUE_", "SCONTROL_")
+_UNSET = ("SQUEUE_", "SCONTROL_", "SACCTMGR_")
+_ASSOC_MGR = "scontrol-assoc_mgr.txt"
+_FACTORS = {"age": "A", "fair share": "F", "size": "J", "partition": "P", "QOS": "Q"}
+_SPRIO_FORMAT = " ".join(f"%{letter}" for letter in _FACTORS.values())
 _FIRST_WITH_DELIMITERS = (20, 11)  # in `squeue --Format`
 # This prefix of an error would push the cause off a narrow screen.
 _API_CALL = re.compile(r"slurm_load_\w+(?: error)?: ")
@@ -94,16 +108,64 @@ class Slurm(Scheduler):
         return await _read(connection.run, censored, show_job.parse_jobs)
 
     @answers(SchedulerIdentity)
-    async def identity(self, query: SchedulerIdentity, connection: Connection) -> Identity:
-        return await ask_identity(connection.run, await _about(connection), query.user)
+    async def who(self, query: SchedulerIdentity, connection: Connection) -> Identity:
+        associations: Sequence[Association] = ()
+        with suppress(SchedulerError):  # a site may keep no accounts
+            associations = (await connection.need(ASSOCIATIONS)).records
+        return identity.identity_of(query.user, associations, await _about(connection))
 
-    @answers(QosLimits)
-    async def qos_limits(self, query: QosLimits, connection: Connection) -> Mapping[str, Qos]:
-        command = Command(("sacctmgr", "-nP", "show", "qos", f"format={FIELDS}"))
-        try:
-            return await run_and_parse(connection.run, command, parse_qos)
-        except SchedulerError:  # a site may have no accounting
-            return {}
+    @answers(AssociationList)
+    async def associations(
+        self, query: AssociationList, connection: Connection
+    ) -> Parsed[Association]:
+        about = await _about(connection)
+        fields = f"format={','.join(identity.association_fields(about))}"
+        argv = ("sacctmgr", "-nP", "show", "user", f"names={connection.user}", "withassoc", fields)
+        parse = partial(identity.parse_associations, about=about)
+        return await _if_shown(connection.run, _command("sacctmgr-user.txt", *argv), parse)
+
+    @answers(QosList)
+    async def qos(self, query: QosList, connection: Connection) -> Parsed[Qos]:
+        about = await _about(connection)
+        if not (about.enforced or about.priority or about.preemption):
+            return Parsed(())
+        names = limits.qos_fields(values.release(about.version))
+        argv = ("sacctmgr", "-nP", "show", "qos", f"format={','.join(names)}")
+        parse = partial(limits.parse_qos, names=names)
+        return await _if_shown(connection.run, _command("sacctmgr-qos.txt", *argv), parse)
+
+    @answers(LimitList)
+    async def limit_list(self, query: LimitList, connection: Connection) -> Parsed[Limit]:
+        found: list[Limit] = []
+        if "limits" in (await _about(connection)).enforced:
+            known_qos: Sequence[Qos] = ()
+            with suppress(SchedulerError):
+                known_qos = (await connection.need(QOS)).records
+            selection = f"users={query.user or connection.user}", "flags=assoc,qos"
+            command = _command(_ASSOC_MGR, "scontrol", "-o", "show", "assoc_mgr", *selection)
+            command = replace(command, censor=limits.without_others)
+            parse = partial(limits.parse_limits, known_qos=known_qos)
+            found += (await _if_shown(connection.run, command, parse)).records
+        with suppress(MissingError):
+            command = _command("scontrol-licenses.txt", "scontrol", "-o", "show", "licenses")
+            found += await _if_shown(connection.run, command, limits.parse_licences)
+        return Parsed(tuple(found))
+
+    @answers(FairShareList)
+    async def fair_shares(self, query: FairShareList, connection: Connection) -> Parsed[FairShare]:
+        weights = (await _about(connection)).priority
+        if not (weights and weights.fair_share):
+            return Parsed(())
+        argv = ("sshare", "-nP", f"--users={connection.user}", "-o", limits.SHARE_FIELDS)
+        return await _if_shown(connection.run, _command("sshare.txt", *argv), limits.parse_shares)
+
+    @answers(WaitCauses)
+    async def causes(self, query: WaitCauses, connection: Connection) -> Causes:
+        if not (await _about(connection)).priority:
+            return Causes()
+        selection = f"--jobs={number_of(query.job_id)}"
+        command = Command(("sprio", "-h", selection, "-o", _SPRIO_FORMAT), unset=("SPRIO_",))
+        return await _read(connection.run, command, _parse_priority)
 
     async def submitter(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
         from cluster_tui.schedulers.slurm.submitter import SlurmSubmitter
@@ -111,7 +173,7 @@ class Slurm(Scheduler):
         return SlurmSubmitter(values.release(snapshot.about.version), zone)
 
     async def reserver(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
-        return SlurmReserver()
+        return SlurmReserver(values.release(snapshot.about.version))
 
     async def tracker(self, asker: Asker) -> Tracker:
         from cluster_tui.schedulers.slurm.tracker import SlurmTracker
@@ -141,6 +203,22 @@ async def _read(run: Runner, command: Command, parse: Callable[[Reply], T]) -> T
         if "Access/permission denied" in str(error):
             raise MissingError("this site hides them from users (PrivateData)") from error
         raise type(error)(_API_CALL.sub("", str(error))) from error
+
+
+async def _if_shown(run: Runner, command: Command, parse: Callable[[Reply], T]) -> T:
+    """A site may keep its accounting from users. What needs it then says that it is unknown."""
+    try:
+        return await _read(run, command, parse)
+    except SchedulerError as error:
+        raise MissingError(str(error)) from error
+
+
+def _parse_priority(reply: Reply) -> Causes:
+    """A job has a line for each of its partitions, and none while it is held."""
+    for words in (line.split() for line in reply):
+        if len(words) == len(_FACTORS) and all(map(str.isdecimal, words)):
+            return Causes(priority=tuple(zip(_FACTORS, map(int, words), strict=True)))
+    return Causes()
 
 
 def _command(saved_as: str, *argv: str) -> Command:

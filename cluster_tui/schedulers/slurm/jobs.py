@@ -1,5 +1,6 @@
 """A job from its fields, whichever command printed them."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -66,6 +67,8 @@ class JobFields(NamedTuple):
     reason: str = "Reason"
     comment: str = "Comment"
     name: str = "Name"
+    licences: str = "Licenses"
+    oversubscribe: str = "OverSubscribe"
 
 
 @lru_cache(maxsize=1_024)
@@ -138,7 +141,18 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
         features=values.word(fields.features),
         comment=values.word(fields.comment),
         booked=fields.comment == SLOT_COMMENT,
+        licences=parse_licences(fields.licences),
+        shares_nodes=fields.oversubscribe in ("OK", "YES"),
     )
+
+
+@lru_cache(maxsize=1_024)
+def parse_licences(text: str) -> tuple[tuple[str, int], ...]:
+    """Reads matlab:2,ansys@db*4. Of alternatives, joined by |, it is open which are taken."""
+    if "|" in text:
+        return ()
+    items = re.findall(r"([^,;:*]+)(?:[:*](\d{1,9}))?", values.word(text))
+    return tuple((name, int(count or 1)) for name, count in items)
 
 
 @lru_cache(maxsize=4_096)

@@ -1,6 +1,7 @@
 """`scontrol show node`."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
 from cluster_tui.model.command import Reply
@@ -93,7 +94,7 @@ def _node(record: str) -> Node:
         gpus=gpus,
         gpu_use_known=not allocated or (use_known and ("AllocTRES" in fields or not gpus)),
         planned="PLANNED" in flags,
-        threads=max(1, numbers.count(fields.get("ThreadsPerCore", "1"))),
+        threads=_threads(fields),
         features=values.words(fields.get("AvailableFeatures", "")),
         reason=reason,
         reason_by=reason_by,
@@ -161,3 +162,12 @@ def _notes(text: str) -> tuple[str, str, int | None, str]:
 
 def _one_line(text: str) -> str:
     return values.word(" ".join(text.split()))
+
+
+def _threads(fields: Mapping[str, str]) -> int:
+    """Counts the CPUs of one core. A site can count just the cores, despite their threads."""
+    sockets, cores, threads = (
+        numbers.count(fields.get(key, "1"))
+        for key in ("Sockets", "CoresPerSocket", "ThreadsPerCore")
+    )
+    return 1 if numbers.count(fields["CPUTot"]) == sockets * cores else max(1, threads)

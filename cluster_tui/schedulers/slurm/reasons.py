@@ -15,7 +15,9 @@ _REASONS = {
     "Resources": Wait(
         _QUEUED, "nodes are busy", "It is its turn, but what it asks for is still in use."
     ),
-    "Licenses": Wait(_QUEUED, "licences in use", "A software licence that it asks for is in use."),
+    "Licenses": Wait(
+        _QUEUED, "licences in use", "A software licence that it asks for is in use.", at_limit=True
+    ),
     "Nodes required for job are": Wait(
         _QUEUED,
         "nodes unavailable",
@@ -99,7 +101,7 @@ _REASONS = {
     "BurstBuffer": Wait(_DEFERRED, "burst buffer", "It waits for burst buffer space or staging."),
     "MaxPoweredUpNodes": Wait(_DEFERRED, "power limit", "No more nodes may be powered up now."),
     "AccountingPolicy|Association(Job|Resource|Time)|QOS(Job|Resource|Time|Usage)": Wait(
-        _DEFERRED, "usage limit", "A limit of its account or QOS has been reached."
+        _DEFERRED, "usage limit", "A limit of its account or QOS has been reached.", at_limit=True
     ),
 }
 _OF_THE_JOB = re.compile("Dependency|Reservation|DeadLine|InvalidQOS")
@@ -170,4 +172,4 @@ def _explain_limit(
         f"Starting it would exceed its {setter}'s limit on {resource}{scope}. "
         "It can start when other jobs end, unless it exceeds the limit by itself."
     )
-    return Wait(_DEFERRED, f"{setter} limit reached", words)
+    return Wait(_DEFERRED, f"{setter} limit reached", words, at_limit=True)

@@ -23,14 +23,21 @@ from cluster_tui.schedulers.reserver import Reserver, plain_name
 from cluster_tui.schedulers.slurm.phrases import CREATE_RESERVATION
 
 _FOR_WHOM = re.compile("(users?|groups?|accounts?)=", re.IGNORECASE)
+_FIRST_WITH_ONE_CORE_COUNT = (23, 11)  # it would spread a total over the nodes in its own way
 _ISO = "%Y-%m-%dT%H:%M:%S"
 
 
 class SlurmReserver(Reserver):
     phrases = CREATE_RESERVATION
 
+    def __init__(self, release: tuple[int, ...] = ()) -> None:
+        self._release = release
+
+    def is_open_to(self, user: Identity) -> bool:
+        return user.is_operator
+
     def obstacle(self, request: ReservationRequest, user: Identity) -> str:
-        if not user.is_operator:
+        if not self.is_open_to(user):
             return "only operators can reserve"
         partial = (share for share in request.node_shares if not share.counted.whole)
         if any(share.need.memory or share.need.gpus for share in partial):
@@ -40,7 +47,12 @@ class SlurmReserver(Reserver):
     def commands_to_reserve(
         self, request: ReservationRequest, user: Identity
     ) -> list[ReservationCommand]:
-        parts = as_jobs(request.node_shares)
+        parts: list[Sequence[NodeShare]] = []
+        for shares in as_jobs(request.node_shares):
+            if shares[0].counted.cores and self._release >= _FIRST_WITH_ONE_CORE_COUNT:
+                parts += ([share] for share in shares)
+            else:
+                parts.append(shares)
         return [_create_command(request, shares, user, several=len(parts) > 1) for shares in parts]
 
     def commands_to_release(self, booking: Booking, user: Identity) -> Sequence[Command]:

@@ -111,6 +111,8 @@ def _job(record: str) -> tuple[Job, int]:
         user=owner[1],
         group=owner[2],
         account=found.get("Account", ""),
+        licences=found.get("Licenses", ""),
+        oversubscribe=found.get("OverSubscribe", ""),
         partition=found["Partition"],
         qos=found.get("QOS", ""),
         node_count=found["NumNodes"],

@@ -1,14 +1,15 @@
 """What changes seldom: `scontrol show partition`, `reservation` and `config`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from cluster_tui.model.about import About
 from cluster_tui.model.cluster_queries import POLL
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import UnreadableError
 from cluster_tui.model.job import Share
-from cluster_tui.model.node import DefaultMemory, Partition, Reservation, Rule
+from cluster_tui.model.limits import PriorityWeights
+from cluster_tui.model.node import DefaultMemory, GpuDefaults, Partition, Reservation, Rule
 from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import MIB
@@ -19,9 +20,11 @@ from cluster_tui.schedulers.slurm.records import pairs, records
 
 _SETTING = re.compile(
     r"(ClusterName|PrivateData|SLURM_VERSION|MaxArraySize|DefMemPer\w+|AccountingStorageEnforce"
-    r"|JobSubmitPlugins|CliFilterPlugins)\s*=(.*)"
+    r"|JobSubmitPlugins|CliFilterPlugins|MaxMemPerCPU|JobDefaults|SelectTypeParameters"
+    r"|Priority\w+|PreemptType|PreemptMode)\s*=(.*)"
 )
 _PLUGINS_THAT_CHANGE_NOTHING = {"none", "log", "logging", "syslog", "throttle", "require_timelimit"}
+_PREEMPTION = {"qos": "qos", "partition_prio": "partition"}
 _RESERVED_CORES = re.compile(r"NodeName=(\S+) CoreIDs=([\d,-]+)")
 _REPEATS = {
     "HOURLY": ("hourly", "FREQ=HOURLY"),
@@ -69,7 +72,13 @@ def parse_config(reply: Reply) -> About:
         name=values.word(found.get("ClusterName", "")),
         version=values.word(found["SLURM_VERSION"]),
         hidden=frozenset(query.name for query in POLL if query.name in private),
-        default_memory=_default_memory(found),
+        default_memory=_default_memory(found) or _all_memory(found),
+        max_memory_per_core=_megabytes(found, "MaxMemPerCPU"),
+        gpu_defaults=_gpu_defaults(found),
+        priority=_weights(found),
+        preemption=_PREEMPTION.get(found.get("PreemptType", "").removeprefix("preempt/"), ""),
+        preempt_mode=_preempt_mode(found),
+        hides_usage="usage" in private,
         array_size=values.limit(found.get("MaxArraySize", "")),
         enforced=frozenset(values.words(found.get("AccountingStorageEnforce", ""))) - {"none"},
         rewrites_jobs=any(
@@ -78,8 +87,39 @@ def parse_config(reply: Reply) -> About:
     )
 
 
+def _all_memory(settings: Mapping[str, str]) -> DefaultMemory | None:
+    """Where memory is allocated and has no default, a job that names none gets all."""
+    is_allocated = "MEMORY" in settings.get("SelectTypeParameters", "").upper()
+    return DefaultMemory(whole=True) if is_allocated else None
+
+
+def _gpu_defaults(fields: Mapping[str, str]) -> GpuDefaults | None:
+    given = dict(re.findall(r"(\w+)=(\d{1,12})", fields.get("JobDefaults", "")))
+    found = GpuDefaults(int(given.get("DefCpuPerGPU", 0)), _megabytes(given, "DefMemPerGPU"))
+    return found if any(found) else None
+
+
+def _weights(settings: Mapping[str, str]) -> PriorityWeights | None:
+    if "multifactor" not in settings.get("PriorityType", ""):
+        return None
+    by_name = {key.lower(): text for key, text in settings.items()}
+    names = ("fairshare", "qos", "partition", "jobsize")
+    weights = (numbers.count(by_name.get(f"priorityweight{name}", "0"), 2**32) for name in names)
+    flags = values.words(settings.get("PriorityFlags", ""))
+    if settings.get("PriorityFavorSmall", "").lower() == "yes":
+        flags += ("FAVOR_SMALL",)
+    fair_share, qos, partition, size = weights
+    period = values.duration(settings.get("PriorityCalcPeriod", "")) or 0
+    return PriorityWeights(fair_share, qos, partition, size, flags, period)
+
+
+def _preempt_mode(fields: Mapping[str, str]) -> str:
+    modes = values.words(fields.get("PreemptMode", "").lower())
+    return next((mode for mode in modes if mode in ("cancel", "requeue", "suspend")), "")
+
+
 def _is_preemptable(fields: Mapping[str, str]) -> bool:
-    return fields.get("PreemptMode", "OFF") not in ("OFF", "GANG")
+    return bool(_preempt_mode(fields))
 
 
 def _tier(fields: Mapping[str, str]) -> int:
@@ -105,7 +145,14 @@ def _partition(record: str, preemptable_tiers: Sequence[int]) -> Partition:
         rules=_rules(fields),
         min_nodes=numbers.count(fields.get("MinNodes", "0")),
         max_memory_per_node=_megabytes(fields, "MaxMemPerNode") or None,
-        exclusive=fields.get("OverSubscribe") == "EXCLUSIVE",
+        # The second spelling is that of 26.05.
+        exclusive=fields.get("OverSubscribe") == "EXCLUSIVE"
+        or fields.get("Exclusive") in ("NODE", "TOPO"),
+        max_memory_per_core=_megabytes(fields, "MaxMemPerCPU"),
+        gpu_defaults=_gpu_defaults(fields),
+        tier=_tier(fields),
+        job_factor=numbers.count(fields.get("PriorityJobFactor", "0")),
+        preempt_mode=_preempt_mode(fields),
         default_memory=_default_memory(fields),
         default_time=values.duration(fields.get("DefaultTime", "")),
         qos=values.word(fields.get("QoS", "")),
@@ -153,7 +200,15 @@ def _reservation(record: str) -> Reservation:
         whole_nodes="CoreIDs" not in fields,
         repeats=repeats,
         access=_access(fields, _RESERVATION_ACCESS),
+        rules=tuple(_reservation_rules(fields)),
     )
+
+
+def _reservation_rules(fields: Mapping[str, str]) -> Iterator[Rule]:
+    for key, kind in _RESERVATION_ACCESS.items():
+        if names := values.words(fields.get(key, "")):
+            bare = tuple(name.removeprefix("-") for name in names)
+            yield Rule(kind.removesuffix("s"), bare, deny=names != bare)
 
 
 def _access(fields: Mapping[str, str], labels: Mapping[str, str]) -> str:

@@ -11,6 +11,8 @@ from cluster_tui.schedulers.parsing import RECOGNISED, parse_each
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.jobs import JobFields, build_job
 
+_FIELDS_AT_FIRST = JobFields._fields.index("name") + 1
+"""The first captures have only so many fields."""
 _FIRST_DELIMITER = re.compile(r"\d+(~[0-9a-f]{8}~)")
 
 
@@ -41,6 +43,8 @@ def parse_queue(reply: Reply, cache: dict[int, Job]) -> Parsed[Job]:
 
 def _job(record: str) -> Job:
     *fields, end = record.split("\0")
+    if len(fields) == _FIELDS_AT_FIRST:
+        fields += [""] * (len(JobFields._fields) - _FIELDS_AT_FIRST)
     if len(fields) != len(JobFields._fields) or end:
         raise ValueError(f"{len(fields)} fields instead of {len(JobFields._fields)}")
     return build_job(JobFields(*fields))
@@ -61,7 +65,7 @@ def _records(reply: Reply) -> Iterator[str]:
                 yield line  # a wrapper script's chatter
             continue
         line = line.replace(delimiter, "\0")
-        if record and line.count("\0") == len(JobFields._fields):
+        if record and line.count("\0") >= _FIELDS_AT_FIRST:
             yield record  # it lost its end, and must not take this whole record with it
             record = ""
         record += line

@@ -1,27 +1,23 @@
 """A request as sbatch takes it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
 from typing import ClassVar
 
 from cluster_tui.batch.dependency import CONDITIONS, Requirement
-from cluster_tui.batch.effective import Component, EffectiveRequest
+from cluster_tui.batch.effective import EffectiveRequest
 from cluster_tui.batch.request import NO_FILE, JobRequest
 from cluster_tui.model.booking import NEW_ID
 from cluster_tui.model.command import Command
-from cluster_tui.model.errors import FieldError, InputError, MissingError
+from cluster_tui.model.errors import FieldError, InputError
 from cluster_tui.model.indexes import spell_array
-from cluster_tui.model.snapshot import Snapshot
-from cluster_tui.model.units import MIB, clock_duration, format_duration
-from cluster_tui.planning.offers import Objection
-from cluster_tui.schedulers.answering import Asker
+from cluster_tui.model.units import MIB, clock_duration
 from cluster_tui.schedulers.slurm import altering
 from cluster_tui.schedulers.slurm.jobs import SLOT_COMMENT
 from cluster_tui.schedulers.slurm.phrases import SBATCH
-from cluster_tui.schedulers.slurm.qos import Qos, QosLimits
 from cluster_tui.schedulers.slurm.sbatch import layers, overriding, values
 from cluster_tui.schedulers.slurm.sbatch.options import FOR_ONE_SUBMISSION, Setting, flag_settings
 from cluster_tui.schedulers.slurm.sbatch.reading import effective_request
@@ -66,10 +62,6 @@ _NATIVE_VALUES: dict[str, tuple[str, Callable[[str], object]]] = {
     "error": ("error", str),
 }
 _LEAVE_THE_NODES_OPEN = {"nodes", "nodelist", "nodefile", "ntasks", "gpus"}
-_EXEMPTING_FLAGS = {
-    Objection.WALLTIME: {"PartitionTimeLimit"},
-    Objection.NODE_COUNT: {"PartitionMaxNodes", "PartitionMinNodes"},
-}
 
 
 class SlurmSubmitter(Submitter):
@@ -108,27 +100,6 @@ class SlurmSubmitter(Submitter):
         yield from forbidden(job, "output error", r"\\", "Slurm would drop the {} and all patterns")
         why = "Slurm would read the {} as part of the output's pattern"
         yield from forbidden(job, "directory", r"[\\%]", why)
-
-    async def refusals(
-        self, asker: Asker, snapshot: Snapshot, component: Component
-    ) -> list[Problem]:
-        """Checks the time limit of a QOS that is named, unless that of a partition overrides it."""
-        if not component.qos or "limits" not in snapshot.about.enforced:
-            return []
-        qos = (await _known_qos(asker)).get(component.qos.lower(), Qos())
-        partitions = map(snapshot.partition_by_name.get, component.partitions)
-        if any(each and each.qos for each in partitions) and "OverPartQOS" not in qos.flags:
-            return []
-        if qos.time_limit and (component.least_walltime or component.walltime) > qos.time_limit:
-            allowed = format_duration(qos.time_limit)
-            return [("walltime", f"Over the limit: the QOS {component.qos} allows {allowed}.")]
-        return []
-
-    async def exempts(self, asker: Asker, qos: Iterable[str], objection: Objection) -> bool:
-        if not (flags := _EXEMPTING_FLAGS.get(objection)):
-            return False
-        known = await _known_qos(asker)
-        return any(flags.intersection(known.get(name.lower(), Qos()).flags) for name in qos)
 
     def options(self, job: JobRequest) -> list[Option]:
         spec = job.spec
@@ -253,12 +224,6 @@ class SlurmSubmitter(Submitter):
         if re.search(r"""[\s"'#\\]""", value):
             value = '"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"'
         return flag + equals + value
-
-
-async def _known_qos(asker: Asker) -> Mapping[str, Qos]:
-    with suppress(MissingError):
-        return await asker.need(QosLimits())
-    return {}
 
 
 def _with_other_gres(job: JobRequest, earlier: Sequence[Setting]) -> list[Option]:

@@ -61,8 +61,7 @@ class Cluster:
 
     @property
     def user(self) -> str:
-        source = self.source
-        user = source.ssh.user if source.ssh else source.user
+        source, user = self.source, self._dispatcher.user
         return source.anonymizer.alias("user", user) if source.anonymizer else user
 
     def now(self) -> float:
@@ -73,7 +72,7 @@ class Cluster:
         adapter = self._dispatcher.adapter
         if adapter and capability not in adapter.capabilities:
             return f"{capability.value} is not possible on {self.title}"
-        if self.source.anonymizer and capability is not Capability.PLAN:
+        if self.source.anonymizer and capability not in (Capability.PLAN, Capability.LIMITS):
             return "this does not work under --anonymize, whose names are not real"
         if self.source.is_saved and capability is Capability.FOLLOW:
             return "a saved picture does not tell how its jobs went on"

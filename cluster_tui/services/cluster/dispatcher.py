@@ -32,6 +32,10 @@ class Dispatcher:
         self._tracker: Tracker | None = None
         self._detecting = asyncio.Lock()
 
+    @property
+    def user(self) -> str:
+        return self._source.ssh.user if self._source.ssh else self._source.user
+
     async def scheduler(self) -> Scheduler:
         source = self._source
         async with self._detecting:
@@ -112,7 +116,7 @@ class _Connection:
 
     def __init__(self, dispatcher: Dispatcher, run: Runner, asked_at: float) -> None:
         self.run = run
-        self.cache = dispatcher.cache
+        self.cache, self.user = dispatcher.cache, dispatcher.user
         self._dispatcher = dispatcher
         self._asked_at = asked_at
 

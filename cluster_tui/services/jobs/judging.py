@@ -22,24 +22,14 @@ async def judge(session: JobSession, request: EffectiveRequest, tasks: tuple[int
         allowed = f"indexes up to {size - 1:,}" if size else "no arrays"
         refusals["array"] = f"Over the limit: this site allows {allowed} (MaxArraySize)."
     doubts = tuple(doubt for verdict in verdicts for doubt in verdict.doubts)
-    return Verdict(refusals, doubts, verdicts[0].partition)
+    return Verdict(refusals, doubts, verdicts[0].partition, verdicts[0].objection)
 
 
 async def _judge(session: JobSession, component: Component, *, may_choose: bool) -> Verdict:
     submitter, admission = await session.submitter(), await session.admission()
-    cluster, calendar = session.cluster, admission.layouts.calendar
+    cluster = session.cluster
     verdict = await asyncio.to_thread(admission.judge, component, may_choose=may_choose)
     placed = admission.layouts.in_default_partition(component)
-    if verdict.objection:
-        named = (
-            [component.qos]
-            if component.qos
-            else calendar.rules.identity.memberships.get("qos", ())[:1]
-        )
-        partitions = map(cluster.snapshot.partition_by_name.get, placed.partitions)
-        qos = [*named, *(partition.qos for partition in partitions if partition)]
-        if await submitter.exempts(cluster, qos, verdict.objection):
-            verdict = Verdict({})
     if verdict.partition:
         placed = replace(component, partitions=(verdict.partition,))
     more = Verdict(dict(await submitter.refusals(cluster, cluster.snapshot, placed)))

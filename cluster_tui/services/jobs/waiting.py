@@ -13,6 +13,7 @@ from cluster_tui.model.tasks import named
 from cluster_tui.services.jobs import arrivals, rerun
 from cluster_tui.services.jobs.attempts import Attempts
 from cluster_tui.services.jobs.outages import is_permanent
+from cluster_tui.services.jobs.outlook import with_final_limits
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.sending import OvertakenError, send
 from cluster_tui.services.jobs.statuses import StatusReader
@@ -37,6 +38,8 @@ class _WaitedJob:
     """This was the family's last turn before the latest poll."""
     expects_a_rerun: bool = False
     adoption_tried: bool = False
+    within_limits: str = ""
+    """This task waits for a limit, and was found not to exceed it by itself."""
     stuck_for: int = 0
     """Counts the polls in a row in which none of the active tasks could ever start."""
     due: float | None = None
@@ -140,6 +143,14 @@ class Waiter:
                 job.adoption_tried = True  # now, since a scheduler forgets much at a job's end
                 with suppress(InputError):  # it is tried again, and reported, after a failure
                     await self._adopt(job, active)
+            is_limited = active and all(task.wait and task.wait.at_limit for task in active)
+            if is_limited and active[0].id != job.within_limits:
+                ended = [task for task in job.tasks if not task.active]
+                active = await with_final_limits(self._session, active)
+                job.tasks, job.within_limits = (
+                    [*ended, *active],
+                    "" if active[0].stuck else active[0].id,
+                )
             stuck = active and all(task.stuck for task in active)
             job.stuck_for = job.stuck_for + 1 if stuck else 0
             if not (job.over and self._to_retry(job)):

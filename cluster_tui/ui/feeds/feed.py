@@ -11,6 +11,7 @@ from cluster_tui.model.errors import NotInstalledError
 from cluster_tui.model.filter import BARE_FIELDS
 from cluster_tui.model.free import free_total
 from cluster_tui.model.job import Job
+from cluster_tui.model.limits import LIMIT_LISTS, LIMITS
 from cluster_tui.model.query import Query
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.snapshot import Snapshot
@@ -38,6 +39,7 @@ class Feed:
         for query in POLL:  # the totals at the top of every view need these
             self.cluster.subscribe(query)
         self._stop_groups: Callable[[], None] | None = None
+        self._polls_limits = False
         self.index = SearchIndex(self.cluster.snapshot)
 
     def subscribe(self, query: Query[Any], listener: Callable[[], None]) -> Callable[[], None]:
@@ -51,6 +53,13 @@ class Feed:
         elif self._stop_groups and not wanted:
             self._stop_groups()
             self._stop_groups = None
+
+    def want_limits(self) -> None:
+        """Polls the limits from the first time that a view needs them. They are asked seldom."""
+        if not self._polls_limits and self.cluster.can_answer(LIMITS):
+            self._polls_limits = True
+            for query in filter(self.cluster.can_answer, LIMIT_LISTS):
+                self.cluster.subscribe(query)
 
     def start(self) -> asyncio.Task[None]:
         """Starts polling, unless it has started. This can be done before the screen exists."""

@@ -1,12 +1,16 @@
 """The page of one job, opened from the queue, from My jobs or from another page."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from cluster_tui.model.job import Causes, Job
+from cluster_tui.model.limits import LimitList
+from cluster_tui.model.query import Query
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import clean
 from cluster_tui.model.user_queries import WaitCauses
+from cluster_tui.planning.limits.use import LimitUse
+from cluster_tui.planning.why import Why, why_it_waits
 from cluster_tui.render.jobs.details import job_page
 from cluster_tui.render.layout.page import message
 from cluster_tui.render.layout.sheet import Sheet
@@ -38,15 +42,15 @@ class JobPage(View):
         self._feed, self._window, self._own_jobs = feed, window, own_jobs
         self._job: Job | None = None
         self._waiting_array = ""
-        self._causes_query: WaitCauses | None = None
-        self._unsubscribe: Callable[[], None] = lambda: None
+        self._subscriptions: dict[Query[Any], Callable[[], None]] = {}
+        self._why: tuple[Snapshot, Job, Why] | None = None
 
     def opened(self) -> None:
         if self._own_jobs:
             self._own_jobs.watch()
 
     def closed(self) -> None:
-        self._watch_causes(None)
+        self._watch([])
         if self._own_jobs:
             self._own_jobs.unwatch()
 
@@ -54,7 +58,13 @@ class JobPage(View):
         if self._own_jobs:
             self._own_jobs.retry()
         job = self._find(self._feed.index.snapshot)
-        self._watch_causes(WaitCauses(job.id) if job and job.wait else None)
+        queries: list[Query[Any]] = []
+        if job and job.wait:
+            feed.want_limits()
+            queries.append(WaitCauses(job.id))
+            if job.wait.at_limit and job.user != self.user and not feed.cluster.source.anonymizer:
+                queries.append(LimitList(job.user))
+        self._watch(queries)
 
     def job_id(self) -> str:
         return self._id
@@ -76,7 +86,15 @@ class JobPage(View):
         if job.tasks > 1:
             self._waiting_array = job.array_id
         change_key = self._change_key if self.is_own() else ""
-        return job_page(job, selection.snapshot, width, now, self._known_causes(), change_key)
+        why = self._explained(job, selection.snapshot, int(now))
+        causes = self._known_causes(job)
+        return job_page(job, selection.snapshot, width, now, causes, change_key, why)
+
+    def _explained(self, job: Job, snapshot: Snapshot, now: int) -> Why:
+        """That can take a while, so it is done once for each poll."""
+        if not self._why or self._why[:2] != (snapshot, job):
+            self._why = snapshot, job, why_it_waits(job, LimitUse(snapshot, now))
+        return self._why[2]
 
     def _find(self, snapshot: Snapshot) -> Job | None:
         if self._own_jobs:
@@ -87,20 +105,18 @@ class JobPage(View):
         rest = (job for job in snapshot.jobs if job.wait and job.array_id == self._waiting_array)
         return next(rest, None)
 
-    def _watch_causes(self, query: WaitCauses | None) -> None:
-        """Moves the subscription to this query. None ends it."""
-        if query and not self._feed.cluster.can_answer(query):
-            query = None
-        if query != self._causes_query:
-            self._unsubscribe()
-            self._causes_query, self._unsubscribe = query, lambda: None
-            if query:
-                self._unsubscribe = self._feed.subscribe(query, self._window.work_done)
+    def _watch(self, queries: Sequence[Query[Any]]) -> None:
+        """Moves the page's subscriptions to these queries."""
+        for query in self._subscriptions.keys() - set(queries):
+            self._subscriptions.pop(query)()
+        for query in filter(self._feed.cluster.can_answer, queries):
+            if query not in self._subscriptions:
+                self._subscriptions[query] = self._feed.subscribe(query, self._window.work_done)
 
-    def _known_causes(self) -> Causes:
-        cluster = self._feed.cluster
-        if self._causes_query is None:
+    def _known_causes(self, job: Job) -> Causes:
+        cluster, query = self._feed.cluster, WaitCauses(job.id)
+        if query not in self._subscriptions:
             return Causes()
-        if error := cluster.reading(self._causes_query).error:
+        if error := cluster.reading(query).error:
             return Causes((clean(f"not known: {error}"),))
-        return cluster.last(self._causes_query) or Causes()
+        return cluster.last(query) or Causes()

@@ -21,6 +21,7 @@ class Scope(Enum):
     CHANGE = "Changing a waiting job"
     PRESETS = "Presets"
     MINE = "My jobs"
+    LIMITS = "Limits"
     JOB = "On a job, or the marked ones"
     LOG = "Log"
     CONFIRM = "Before anything is changed"
@@ -98,8 +99,9 @@ KEYS = (
     Key(Scope.USAGE, "b", "b", "group", "Group by user, account or partition", "group by"),
     Key(Scope.USAGE, "p", "p", "plan_partition", "Plan in this partition", "plan"),
     Key(Scope.PLAN, "tab e /", "tab", "edit_request", "Edit the request (also e)", "edit"),
-    Key(Scope.PLAN, "enter", "enter", "open", "Book the slot; take an alternative", "book"),
+    Key(Scope.PLAN, "enter", "enter", "open", "Submit a job, or reserve if you may", "take it"),
     Key(Scope.PLAN, "s", "s", "submit_slot", "Submit a job of this size", "submit", changes=True),
+    Key(Scope.PLAN, "B", "B", "book_slot", "Book the slot", "book", changes=True),
     Key(Scope.PLAN, "b", "b", "bookings", "My reservations", "booked"),
     Key(Scope.PLAN, "t", "t", "charts", "Give the charts the whole screen", "charts"),
     Key(Scope.PLAN, "right l", "←→", "right", "Pan the time axis; home returns to the slot", "pan"),
@@ -152,6 +154,7 @@ KEYS = (
     Key(Scope.EVERYWHERE, "4", "4", "show_plan", "Plan: when can I run"),
     Key(Scope.EVERYWHERE, "5", "5", "show_submit", "Submit: run it", changes=True),
     Key(Scope.EVERYWHERE, "6", "6", "show_mine", "My jobs: how did it go"),
+    Key(Scope.EVERYWHERE, "7", "7", "show_limits", "Limits: how much may I have"),
     Key(Scope.EVERYWHERE, "0", "0", "show_clusters", "All clusters side by side"),
     Key(Scope.EVERYWHERE, "c", "c", "next_cluster", "Next cluster", "cluster"),
     Key(Scope.EVERYWHERE, "C", "C", "previous_cluster", "Previous cluster"),
@@ -175,10 +178,11 @@ KEYS = (
     Key(Scope.MOVING, "end G", "end G", "last", "The end"),
 )
 JOB_ACTIONS = frozenset(key.action for key in KEYS if key.scope is Scope.JOB)
-UNFILTERED = (Scope.PLAN, Scope.SUBMIT)
+UNFILTERED = (Scope.PLAN, Scope.SUBMIT, Scope.LIMITS)
 TYPING = (Scope.FILTER, Scope.FORM, Scope.JOB_FORM, Scope.PROMPT)
 _NEEDS = {
-    Capability.PLAN: "show_plan plan_here plan_partition bookings",
+    Capability.PLAN: "show_plan plan_here plan_partition bookings book_slot",
+    Capability.LIMITS: "show_limits",
     Capability.SUBMIT: "show_submit submit_here submit_slot resubmit edit_again",
     Capability.FOLLOW: "show_mine log cancel hold release resubmit edit_again",
 }

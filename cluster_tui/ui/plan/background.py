@@ -78,6 +78,7 @@ class BackgroundPlanner:
     async def planner_of(self, feed: Feed) -> Planner:
         if feed not in self._planner_by_feed:
             self._planner_by_feed.setdefault(feed, await Planner.open(feed.cluster))
+            feed.want_limits()
         return self._planner_by_feed[feed]
 
     async def publish(self) -> None:

@@ -15,6 +15,8 @@ _FIELDS = (
     FormField("memory", "Memory", "any", "On each node, such as 64G"),
     FormField("gpus", "GPUs", "any", "On each node: 2, or TYPE:2"),
     FormField("partition", "Partition", "any", "One or several"),
+    FormField("qos", "QOS", "default", "Its limits and its priority count"),
+    FormField("account", "Account", "default", "Its limits and your fair share in it count"),
     FormField("features", "Features", "any", "All of a,b; either of a|b"),
     FormField(
         "resources",
@@ -23,6 +25,7 @@ _FIELDS = (
         "Clusters, partitions, host lists or all; with counts: a:4,b:2",
     ),
     FormField("blacklist", "Not on", "", "Clusters, partitions or host lists"),
+    FormField("reservation", "Within", "none", "The name of a reservation that you may use"),
     FormField("start", "From", "now", "19:00, tomorrow 9:00, +2h or 2027-01-04 19:00"),
     FormField("end", "Until", "3 weeks on", "The latest end: fri 18:00, +3d or 2027-01-04"),
     FormField("charter", "Off hours", "no", "yes keeps it out of the site's working hours"),
@@ -55,11 +58,12 @@ class PlanForm(Form):
 
     def fit_to(self, snapshot: Snapshot) -> None:
         """Hides the fields that the cluster has no use for, unless something is typed in them."""
-        self.fields = [
-            field
-            for field in _FIELDS
-            if snapshot.networks or field.key not in _NETWORK_FIELDS or self.texts[field.key]
-        ]
+        unused = set() if snapshot.networks else set(_NETWORK_FIELDS)
+        if not snapshot.about.enforced:
+            unused.update(("qos", "account"))
+        if not any(reservation.rules for reservation in snapshot.reservations):
+            unused.add("reservation")
+        self.fields = [each for each in _FIELDS if each.key not in unused or self.texts[each.key]]
         if self.field not in self.fields:
             self.field = self.fields[0]
 

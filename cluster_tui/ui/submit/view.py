@@ -248,6 +248,8 @@ class SubmitView(FormView):
         if not values["account"]:  # an account that the user has typed is kept
             del values["account"]
         details = {"command": plan.request.details.program, "name": plan.request.details.name}
+        chosen = {**typed, **plan.changes_of(name)}
+        details |= {key: chosen[key].strip() for key in ("qos", "account", "reservation")}
         values |= {key: text for key, text in details.items() if text}
         self.form.place({key: text for key, text in values.items() if key in offered})
         if self.editing and self.form.field.key in values:

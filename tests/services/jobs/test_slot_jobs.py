@@ -30,13 +30,13 @@ async def at_a_slot_of_four_cores():
 
 async def test_booking_and_the_form_ask_for_the_same(slurm):
     async with at_a_slot_of_four_cores() as user:
-        await user.press("enter")
+        await user.press("B")
         await user.wait_for("Book this slot?")
         await user.press("y")
         await user.wait_for("with no guarantee")
     slurm.finish_all()
     async with at_a_slot_of_four_cores() as user:
-        await user.press("s")
+        await user.press("enter")
         await user.wait_for(lambda: "4" in user.line_with("Cores"))
         await user.press(*"./fit", "enter")
         await user.wait_for("Submit this job?")

@@ -14,6 +14,7 @@ from cluster_tui.batch.size import Size
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.hosts import expand_hosts
 from cluster_tui.planning.typed_values import parse_moment
+from cluster_tui.schedulers.slurm.jobs import parse_licences
 from cluster_tui.schedulers.slurm.sbatch import values
 from cluster_tui.schedulers.slurm.sbatch.options import SBATCH, Setting
 
@@ -25,7 +26,7 @@ _INHERITED = ("account", "begin", "qos", "reservation", "time", "time-min")
 _PATHS = ("chdir", "output", "error")
 _UNCOUNTED = """
     batch bb bbf contiguous core-spec cores-per-socket deadline extra-node-info gpus-per-socket hint
-    hold licenses nodefile ntasks-per-core ntasks-per-socket resources segment sockets-per-node
+    hold nodefile ntasks-per-core ntasks-per-socket resources segment sockets-per-node
     spread-job switches thread-spec threads-per-core time-min tmp tres-per-task
 """.split()  # noqa: SIM905
 
@@ -124,6 +125,7 @@ class Settings:
             least_walltime=self.read("time-min", values.walltime, 0),
             start=start,
             uncounted=tuple(uncounted),
+            licences=parse_licences(self.text("licenses")),
         )
 
 

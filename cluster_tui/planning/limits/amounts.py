@@ -1,0 +1,59 @@
+"""How much of each limited resource a job has or asks for."""
+
+from typing import NamedTuple
+
+from cluster_tui.model import limits
+from cluster_tui.model.job import Job
+from cluster_tui.model.limits import Limit, Measure
+from cluster_tui.planning.spans import FOREVER
+
+ENDLESS = FOREVER // 2**22
+"""A job without a time limit has this walltime."""
+TIMED = (Measure.JOB_TIME, Measure.RUNNING_TIME, Measure.BUDGET)
+
+
+class Amounts(NamedTuple):
+    """The totals of one job, or of one task of an array."""
+
+    nodes: int
+    cores: int
+    memory: int | None
+    gpus: int
+    gpu_type: str
+    walltime: int
+    licences: tuple[tuple[str, int], ...] = ()
+    most_nodes: int = 0
+    """The scheduler may spread the job over this many nodes, if that is more than `nodes`."""
+
+    @classmethod
+    def of(cls, job: Job) -> "Amounts":
+        gpu_type = job.gpu_types[0] if len(job.gpu_types) == 1 else ""
+        walltime = job.time_limit or ENDLESS
+        nodes = job.node_count or 1
+        return cls(nodes, job.cores, job.memory, job.gpus, gpu_type, walltime, job.licences)
+
+    def of_resource(self, resource: str) -> int | None:
+        """Returns None for a resource that we do not count, such as billing units."""
+        match resource.partition(":"):
+            case limits.GPUS, _, gpu_type:
+                return self.gpus if gpu_type in ("", self.gpu_type) else 0
+            case limits.LICENCE, _, name:
+                return dict(self.licences).get(name, 0)
+            case limits.JOBS | limits.SUBMITTED, _, _:
+                return 1
+            case limits.CORES | limits.MEMORY | limits.NODES | limits.WALLTIME, _, _:
+                amount: int | None = getattr(self, resource)
+                return amount
+        return None
+
+    def against(self, limit: Limit) -> int | None:
+        """Returns what the job holds against the limit, in its measure."""
+        if (amount := self.of_resource(limit.resource)) is None:
+            return None
+        if limit.measure is Measure.NODE:
+            return amount // max(self.nodes, self.most_nodes)
+        return amount * self.walltime if limit.measure in TIMED else amount
+
+
+def is_counted(limit: Limit) -> bool:
+    return Amounts(1, 1, 1, 1, "", 1).of_resource(limit.resource) is not None

@@ -1,0 +1,78 @@
+"""Why a job waits: its limits, the jobs that it waits for, and whether it ever starts."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cluster_tui.model import limits
+from cluster_tui.model.job import Job, Outlook
+from cluster_tui.model.waiting import Obstacle, in_the_way, jobs_ahead, obstacles
+from cluster_tui.planning.limits.amounts import Amounts
+from cluster_tui.planning.limits.book import Holder
+from cluster_tui.planning.limits.check import Breach, LimitCheck, check
+from cluster_tui.planning.limits.use import LimitUse
+from cluster_tui.planning.limits.waiting import Turns, held_by_limits, sharing_limits
+from cluster_tui.planning.offers import LIFTING_FLAGS
+from cluster_tui.planning.spans import FOREVER
+
+
+class Why(NamedTuple):
+    job: Job
+    breaches: Sequence[Breach] = ()
+    """These limits have no room for it. The scheduler names only the first that it meets."""
+    obstacles: Sequence[Obstacle] = ()
+    never_starts: bool = False
+    waits_for: Sequence[str] = ()
+    start: int | None = None
+    """Its limits have room from then on, if jobs use all of their time."""
+    rank: int | None = None
+    """This is its place among the jobs that are ready to start in its partitions, from 1."""
+
+
+def why_it_waits(job: Job, use: LimitUse) -> Why:
+    """The job must be one of the snapshot's, since the user's own lists lack its size."""
+    snapshot = use.snapshot
+    if not job.wait:
+        return Why(job)
+    found = min((_check(job, name, use) for name in job.partitions or [""]), key=_first_start)
+    hindrances = obstacles(job, snapshot, use.now)
+    is_exempt = any(use.book.has_flag(job.qos, flag) for flag in LIFTING_FLAGS)
+    if is_exempt:
+        hindrances = [each for each in hindrances if not each.lasting]
+    if job.stuck or found.final:
+        return Why(job, found.breaches, hindrances, never_starts=True)
+    start = _first_start(found) if found.breaches and found.starts else None
+    is_ranked = job.wait.outlook is Outlook.QUEUED and not snapshot.jobs_hidden
+    rank = jobs_ahead(job, snapshot) + 1 if is_ranked else None
+    return Why(job, found.breaches, hindrances, False, _waits_for(job, found, use), start, rank)
+
+
+def _check(job: Job, partition: str, use: LimitUse) -> LimitCheck:
+    """Counts the jobs that wait for the same limits, as far as they start before this one."""
+    holder, amounts, use = Holder.of(job, partition), Amounts.of(job), use.copy()
+    waiting = [each for each in held_by_limits(use) if each.job.id != job.id]
+    ids = [each.job.id for each in held_by_limits(use)]
+    earlier = set(ids[: ids.index(job.id)] if job.id in ids else ids)
+    rivals = sharing_limits(use, waiting, [holder])
+    Turns(use, rivals, job.user, lambda other: other.id in earlier).play()
+    found = check(use, holder, amounts, is_new=False)
+    # An administrator's own change of a job is not held to its limits.
+    has_passed = job.wait is not None and job.wait.outlook is Outlook.QUEUED and job.reason
+    if has_passed and found.final and found.final.limit.resource == limits.WALLTIME:
+        return LimitCheck()
+    return found
+
+
+def _first_start(found: LimitCheck) -> int:
+    if found.final:
+        return FOREVER + 1
+    return found.starts[0][0] if found.starts else FOREVER
+
+
+def _waits_for(job: Job, found: LimitCheck, use: LimitUse) -> list[str]:
+    numbers = set(re.findall(r"(?:^|[:, ])(\d+)", job.dependency))
+    jobs = [each for each in use.snapshot.jobs if each.number in numbers and each.active]
+    jobs += (other for breach in found.breaches for other in breach.jobs)
+    if not found.breaches:
+        jobs += in_the_way(job, use.snapshot, use.now)[0]
+    return list(dict.fromkeys(other.id for other in jobs))

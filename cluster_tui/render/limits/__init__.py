@@ -1,0 +1,1 @@
+"""Limits with their use, and why a job waits."""

@@ -1,0 +1,48 @@
+"""What the site lets the user have, and how much of that is in use."""
+
+from cluster_tui.model.access import Identity
+from cluster_tui.model.cluster_queries import JOBS
+from cluster_tui.model.limits import LIMITS
+from cluster_tui.planning.limits.own import own_limits
+from cluster_tui.planning.limits.use import LimitUse
+from cluster_tui.render.layout.page import message
+from cluster_tui.render.layout.sheet import Sheet
+from cluster_tui.render.limits.page import limits_page
+from cluster_tui.ui.feeds.feed import Feed
+from cluster_tui.ui.feeds.window import Window
+from cluster_tui.ui.keyboard.table import Scope
+from cluster_tui.ui.plan.background import BackgroundPlanner, is_ready
+from cluster_tui.ui.views.base import View
+
+
+class LimitsView(View):
+    scope = Scope.LIMITS
+
+    def __init__(self, window: Window, background_planner: BackgroundPlanner) -> None:
+        super().__init__()
+        self._window, self._background_planner = window, background_planner
+        self._feed: Feed | None = None
+        self._identities: dict[Feed, Identity | None] = {}
+
+    def start_work(self, feed: Feed) -> None:
+        self._feed = feed
+        if feed not in self._identities and is_ready(feed):
+            self._identities[feed] = None
+            self._window.start(self._open(feed))
+
+    async def _open(self, feed: Feed) -> None:
+        self._identities[feed] = (await self._background_planner.planner_of(feed)).rules.identity
+        await self._background_planner.publish()
+        self.outdate()
+        self._window.work_done()
+
+    def draw(self) -> Sheet:
+        snapshot, width = self.scene.selection.snapshot, self.scene.width
+        identity = self._identities.get(self._feed) if self._feed else None
+        if not (identity and LIMITS in snapshot.readings and JOBS in snapshot.readings):
+            return message("Reading the limits…", width)
+        found = own_limits(LimitUse(snapshot, int(self.scene.now)), identity)
+        return limits_page(snapshot, found, width)
+
+    def offers(self, action: str) -> bool:
+        return action not in ("mine", "edit_filter", "open")

@@ -29,6 +29,8 @@ PRINTS = {
     "jobs": r"\d+ .* (running|pending) ",
     "usage": r"CORES.*\n \w+ +[\d,]+ ",
     "plan": r"(Earliest|Most nodes) .*(cpu|gpu|mpi)",
+    "limits": r"GPUs .* \d+ in use",
+    "why": r"Why it waits",
     "submit": r"\A(\d+$|#!.*\n#SBATCH)",
     "resubmit": r"\A(\d+$|#!.*\n#SBATCH)",
     "wait": r"\d+_3 .* completed",

@@ -35,6 +35,8 @@ class Component:
     uncounted: tuple[str, ...] = ()
     """These options can delay the job, and the planner does not count them."""
     licences: tuple[tuple[str, int], ...] = ()
+    generic: tuple[tuple[str, int], ...] = ()
+    """It needs these further resources on each node. They count only against limits."""
 
     @classmethod
     def of(cls, job: JobRequest) -> "Component":

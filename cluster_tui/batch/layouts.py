@@ -146,6 +146,7 @@ class Layouts:
             avoided=tuple(filter(known.get, component.excluded)),
             totals=totals if component.size != Size() else Totals(),
             licences=component.licences,
+            generic=component.generic,
             reservation=component.reservation,
         )
         if self.counts_constraint(component):

@@ -20,7 +20,7 @@ class PartitionList(ListQuery[Partition]):
         "default state time_limit max_nodes max_cores_per_node max_memory max_running restricted "
         "node_count jobs_running jobs_pending min_nodes max_cores max_memory_per_node exclusive "
         "default_memory default_time only_if_named max_memory_per_core gpu_defaults tier "
-        "job_factor preempt_mode"
+        "job_factor preempt_mode billing"
     )
     aliased: ClassVar = {"name": "part", "access": "text", "qos": "qos"}
 
@@ -87,7 +87,7 @@ class JobList(ListQuery[Job]):
     kept = (
         "id state native_state label raw_id tasks node_count cores memory gpus gpu_types shards "
         "shares time_limit limit_known submit start end priority planned_shares booked gives_way "
-        "partition_shares shares_nodes"
+        "partition_shares shares_nodes billing"
     )
     aliased: ClassVar = {
         "name": "job",

@@ -172,6 +172,9 @@ class Job(NamedTuple):
     outcome: Outcome | None = None
     use: Use | None = None
     licences: tuple[tuple[str, int], ...] = ()
+    billing: int = 0
+    generic: tuple[tuple[str, int], ...] = ()
+    """Pairs each further resource that the site counts, such as gres/shard, with its total."""
     shares_nodes: bool = False
     """It is known that the job does not ask for whole nodes."""
 

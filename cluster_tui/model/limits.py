@@ -8,8 +8,10 @@ from cluster_tui.model.query import Aliases, ListQuery
 
 CORES, MEMORY, GPUS, NODES = "cores", "memory", "gpus", "nodes"
 JOBS, SUBMITTED, WALLTIME = "jobs", "submitted_jobs", "walltime"
-LICENCE = "licence"
+BILLING, LICENCE = "billing", "licence"
 """These are the usual resources. Others are gpus:TYPE and licence:NAME, or keep their own name."""
+GENERIC = "gres/"
+"""The names of the other resources that a job can ask for start with this."""
 
 
 class Scope(StrEnum):
@@ -179,4 +181,4 @@ class FairShareList(ListQuery[FairShare]):
 QOS, LIMITS, FAIR_SHARES = QosList(), LimitList(), FairShareList()
 ASSOCIATIONS = AssociationList()
 LIMIT_LISTS: tuple[ListQuery[Any], ...] = (QOS, LIMITS, FAIR_SHARES)
-_USUAL = (CORES, MEMORY, GPUS, NODES, JOBS, SUBMITTED, WALLTIME, "billing")
+_USUAL = (CORES, MEMORY, GPUS, NODES, JOBS, SUBMITTED, WALLTIME, BILLING)

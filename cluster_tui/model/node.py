@@ -211,6 +211,8 @@ class Partition(NamedTuple):
     tier: int = 1
     """The jobs of a higher tier go first, whatever their priority."""
     job_factor: int = 0
+    billing: tuple[tuple[str, float], ...] | None = None
+    """Pairs resources with the billing units that one of each costs. Without it, a core costs 1."""
     preempt_mode: str = ""
     """Says what happens to its jobs if they are preempted. It is empty if they cannot be."""
 

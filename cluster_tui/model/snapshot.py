@@ -119,6 +119,10 @@ class Snapshot:
         """Maps each user who has been looked up to their Unix groups."""
         return dict(self.records(GROUPS))
 
+    def is_at_a_limit(self, user: str) -> bool:
+        """Says whether a limit holds one of the user's jobs."""
+        return any(job.wait and job.wait.at_limit for job in self.jobs if job.user == user)
+
     @cached_property
     def limits(self) -> tuple[Limit, ...]:
         """Joins the limits of all the users that have been asked for, the user's own first."""

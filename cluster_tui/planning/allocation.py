@@ -4,6 +4,7 @@ from math import ceil
 
 from cluster_tui.model.about import About
 from cluster_tui.model.booking import ANY_MEMORY, Need
+from cluster_tui.model.limits import GPUS
 from cluster_tui.model.node import DefaultMemory, GpuDefaults, Partition
 from cluster_tui.planning.limits.amounts import Amounts
 from cluster_tui.planning.node_calendar import NodeCalendar
@@ -41,8 +42,23 @@ def amounts_of(
         cores, gpus = _whole_cores(totals.cores, node), totals.gpus
         memory = totals.memory or memory
     gpu_type = need.gpu_type if request.need.gpu_type else ""
-    more = request.walltime, request.licences, totals.most_nodes
-    return Amounts(nodes, cores, memory, gpus, gpu_type, *more)
+    amounts = Amounts(nodes, cores, memory, gpus, gpu_type, request.walltime, request.licences)
+    generic = tuple((name, count * nodes) for name, count in request.generic)
+    return amounts._replace(most_nodes=totals.most_nodes, generic=generic)
+
+
+def with_billing(amounts: Amounts, about: About, partition: Partition) -> Amounts:
+    """A site bills the sum of the weighted resources, or only the dearest of them."""
+    if partition.billing is None:
+        return amounts._replace(billing=amounts.cores)
+    costs = {name: (amounts.of_resource(name) or 0) * weight for name, weight in partition.billing}
+    flags = about.priority.flags if about.priority else ()
+    added = 0.0
+    if "MAX_TRES_GRES" in flags:
+        added = sum(costs.pop(name) for name in list(costs) if name.startswith(GPUS))
+    bills_the_dearest = "MAX_TRES" in flags or "MAX_TRES_GRES" in flags
+    total = max(costs.values(), default=0) if bills_the_dearest else sum(costs.values())
+    return amounts._replace(billing=int(total + added))
 
 
 def _whole_cores(cores: int, node: NodeCalendar) -> int:

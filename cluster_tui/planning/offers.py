@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cluster_tui.model.booking import Need, NodeShare
 from cluster_tui.model.node import Partition, is_mig_slice
-from cluster_tui.planning.allocation import amounts_of, with_defaults
+from cluster_tui.planning.allocation import amounts_of, with_billing, with_defaults
 from cluster_tui.planning.candidates import Candidates, Member
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.limits.amounts import Amounts
@@ -155,6 +155,7 @@ class Offers:
         need = self._fitting_needs(calendar, node_calendar, partition)[0]
         exclusive = partition.exclusive or request.exclusive
         amounts = amounts_of(request, nodes_per_job or 1, need, node_calendar, exclusive=exclusive)
+        amounts = with_billing(amounts, calendar.snapshot.about, partition)
         holder = calendar.holder(partition.name, request.account, request.qos)
         if (key := (calendar, holder, amounts)) not in self._checks:
             self._checks[key] = check(calendar.limit_use, holder, amounts)

@@ -90,7 +90,8 @@ def plans(calendars: Sequence[ClusterCalendar], request: PlanRequest) -> Iterato
     answer = answer_for(calendars, request)
     plan = replace(plan, answer=answer)
     yield plan
-    plan = replace(plan, rooms=rooms(candidates, replace(request, as_job=plan.is_for_a_job)))
+    as_job = plan.is_for_a_job or any(calendar.snapshot.limits for calendar in calendars)
+    plan = replace(plan, rooms=rooms(candidates, replace(request, as_job=as_job)))
     yield plan
     for alternative in _alternatives(plan, answer):
         if alternative:

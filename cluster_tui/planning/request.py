@@ -93,6 +93,8 @@ class PlanRequest:
     """The slot is for a job, which has just one account and QOS, and must keep to their limits."""
     totals: Totals = Totals()  # noqa: RUF009 (immutable)
     licences: tuple[tuple[str, int], ...] = ()
+    generic: tuple[tuple[str, int], ...] = ()
+    """It needs these further resources on each node. They count only against limits."""
     reservation: str = ""
     takes_slices: bool = False
     """MIG slices count as GPUs although the request does not name them."""

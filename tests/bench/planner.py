@@ -5,11 +5,14 @@ import random
 import statistics
 import time
 from bisect import bisect_right
+from collections import Counter
 from dataclasses import replace
 from unittest.mock import patch
 
 from execo_g5k import planning as execo
 
+from cluster_tui.model.access import Identity
+from cluster_tui.model.limits import LIMITS, Association, Limit, Scope
 from cluster_tui.model.node import Partition
 from cluster_tui.model.units import HOUR
 from cluster_tui.planning.candidates import Candidates
@@ -107,6 +110,38 @@ def on_the_big_cluster():
     report("10,000 nodes: the whole plan, with the queue", f"{seconds:.2f} s")
 
 
+def with_limits(cluster):
+    """The user with the most running jobs is at the limit. Each account has a limit too."""
+    held = Counter()
+    for each in cluster.jobs:
+        held[each.user, each.account, each.qos] += 0 if each.wait else each.cores
+    (user, account, qos), cores = held.most_common(1)[0]
+    limits = [Limit(Scope.QOS, qos, "cores", cores, each="user")]
+    limits += (
+        Limit(Scope.ACCOUNT, name, resource, amount, accounts=(name,))
+        for name in {each.account for each in cluster.jobs}
+        for resource, amount in (("cores", 200_000), ("gpus", 2_000), ("jobs", 5_000))
+    )
+    identity = Identity(user).with_associations([Association(user, account, (qos,))])
+    return replace(cluster, other_lists={LIMITS: tuple(limits)}), identity
+
+
+def limited_on_the_big_cluster():
+    cluster, identity = with_limits(saved("big"))
+    now = int(cluster.taken_at)
+    for what, typed_request in list(BIG_REQUESTS.items())[:3]:
+
+        def answer(request=typed_request.request(now)):  # noqa: B008
+            calendars = [calendar(replace(cluster), now, identity)]
+            return next(plan.answer for plan in plans(calendars, request) if plan.answer)
+
+        seconds, found = timed(answer)
+        assert found.breach
+        report(
+            f"10,000 nodes, with limits and the queue: the answer for {what}", f"{seconds:.2f} s"
+        )
+
+
 def typing():
     """Each letter starts a new search, and comes while the last one runs."""
     with Terminal([PROGRAM, "--replay", SLURM / "big"]) as terminal:
@@ -135,4 +170,5 @@ def main():
     heading("Planner", "Measured")
     beside_execo()
     on_the_big_cluster()
+    limited_on_the_big_cluster()
     typing()

@@ -152,13 +152,10 @@ def test_slurm_reserves_for_operators(slurm):
         assert re.search(rf"StartTime={cores['start']} .*TRES=cpu=4 ", told)
 
 
-def test_slurm_reserves_cores_on_several_nodes(slurm, request):
-    if slurm.release != "22.05":
-        reason = "from 23.11, scontrol takes no list for CoreCnt"
-        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
+def test_slurm_reserves_cores_on_several_nodes(slurm):
     with Client(slurm, "root").tidily() as root:
-        slot = root.book("-r cpu03:1,cpu04:1 --cores 2 -s +50h")
-        told = slurm.run("root", "scontrol", "-o", "show", "res", slot["id"])
+        root.book("-r cpu03:1,cpu04:1 --cores 2 -s +50h")
+        told = slurm.run("root", "scontrol", "-o", "show", "res")  # from 23.11, one for each node
         assert re.findall(r"NodeName=(\w+) CoreIDs=\d+[-,]\d+ ", told) == ["cpu03", "cpu04"]
 
 

@@ -73,7 +73,6 @@ def test_slurm_keeps_a_job_that_names_no_memory_off_a_node_in_use(home):
     assert (listed[job]["state"], listed[job]["never_starts"]) == ("pending", False)
 
 
-@pytest.mark.xfail(strict=True, reason="the planner takes any free memory to be enough")
 def test_a_request_that_names_no_memory_waits_for_all_of_it(home):
     _, end = start(home, "-wcpu02", "--mem=1G", "-t60")
     assert earliest(home, "cpu02") == end

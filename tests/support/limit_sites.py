@@ -19,7 +19,14 @@ ALL_QOS = ("normal", "high", "low", "forpart")
 REQUESTS_A_SITE = 8
 _LOOKS = 3.5  # seconds in which both of Slurm's schedulers have had their turn
 _OF_A_QOS = {
-    "MaxTRESPerUser": ("cpu=24", "cpu=48,gres/gpu=2", "gres/gpu:a100=1", "mem=60G", "node=2"),
+    "MaxTRESPerUser": (
+        "cpu=24",
+        "cpu=48,gres/gpu=2",
+        "gres/gpu:a100=1",
+        "mem=60G",
+        "node=2",
+        "billing=30",
+    ),
     "MaxTRESPerAccount": ("cpu=40", "gres/gpu=3"),
     "MaxTRESPerJob": ("cpu=20", "node=1", "gres/gpu=1", "mem=40G"),
     "MaxTRESPerNode": ("cpu=12",),
@@ -31,7 +38,7 @@ _OF_A_QOS = {
     "MaxWall": (120, 240),
 }
 _OF_AN_ACCOUNT = {
-    "GrpTRES": ("cpu=32", "cpu=56", "gres/gpu=2", "mem=80G"),
+    "GrpTRES": ("cpu=32", "cpu=56", "gres/gpu=2", "mem=80G", "billing=40"),
     "GrpJobs": (2, 4),
     "MaxWall": (180,),
     "MaxJobs": (2,),
@@ -46,8 +53,9 @@ _MEMORY_RULES = (
     "",
 )
 _MULTIFACTOR = "PriorityType=priority/multifactor\nPriorityWeightQOS=10000\nPriorityWeightAge=10"
+_OF_A_PARTITION = " QOS=forpart TRESBillingWeights=CPU=0.5,Mem=0.25G,GRES/gpu=8"
 _REPLACED = re.compile(r"(?m)^(DefMem|MaxMem|DefCpu|Priority|SchedulerParameters).*\n")
-_NO_TRES = "cpu=-1,mem=-1,node=-1,gres/gpu=-1,gres/gpu:a100=-1"
+_NO_TRES = "cpu=-1,mem=-1,node=-1,gres/gpu=-1,gres/gpu:a100=-1,billing=-1"
 
 
 @dataclass
@@ -122,11 +130,11 @@ class Site:
             chance.choice(_MEMORY_RULES),
             chance.choice([_MULTIFACTOR, "PriorityType=priority/basic"]),
         ]
-        text = _REPLACED.sub("", conf.read_text()).replace(" QOS=forpart", "")
+        text = _REPLACED.sub("", conf.read_text()).replace(_OF_A_PARTITION, "")
         partition = f"PartitionName={chance.choice(['batch', 'gpu', 'long'])}"
-        text = text.replace(f"{partition} ", f"{partition} QOS=forpart ")
+        text = text.replace(f"{partition} ", f"{partition}{_OF_A_PARTITION} ")
         quick = "SchedulerParameters=bf_interval=1,sched_interval=1,batch_sched_delay=0"
-        self.settings += [*rules, f"{partition} QOS=forpart"]
+        self.settings += [*rules, partition + _OF_A_PARTITION]
         slurm.control("controller", "stop")
         conf.write_text("\n".join([text.rstrip(), *filter(None, rules), quick, ""]))
         slurm.control("controller", "start")

@@ -109,7 +109,7 @@ async def test_typing_does_not_wait_for_the_planner(monkeypatch):
 
 async def test_a_saved_cluster_shows_the_command_but_books_nothing():
     async with dashboard("--replay", SLURM / "22.05") as user:
-        await user.press("4", "enter")
+        await user.press("4", "B")
         await user.wait_for("is a saved picture")
         assert "sbatch --parsable" in user.text
         assert "No guarantee" in user.text

@@ -19,7 +19,7 @@ all_fields cancel charts clear copy_id copy_path down edit_again editor filter f
 hold last left log mark mine next_cluster next_match only_matches owners page_down page_up plan
 plan_partition presets previous_cluster previous_match quit refresh release reservations resubmit
 reverse right save_script saved_filters show_clusters show_jobs show_my_jobs show_nodes show_plan
-show_submit show_usage sort stream submit up who zoom zoom_in
+show_submit show_usage sort stream submit up who zoom zoom_in book_slot show_limits
 """
 # Machado, Oliveira and Fernandes (2009), at full severity, for linear RGB.
 VISIONS = {
@@ -79,6 +79,13 @@ async def test_a_moved_key_acts_and_is_shown_everywhere(settings):
 def test_a_bad_key_names_the_file_and_the_way_out(settings, line, words):
     with pytest.raises(InputError, match=f"own.toml: .*{words}"):
         Keymap.of(load_configuration(settings(f"[keys]\n{line}")[1], {}))
+
+
+def test_older_settings_keep_the_keys_that_newer_actions_have(settings):
+    path = settings("[keys]\nquit = '7'\ncharts = 'B'")[1]
+    keys = Keymap.of(load_configuration(path, {})).movable()
+    assert [keys[name].keys for name in ("quit", "charts")] == ["7", "B"]
+    assert [keys[name].keys for name in ("show_limits", "book_slot")] == ["", ""]
 
 
 async def test_chosen_columns_are_shown_and_sorted_by(settings):

@@ -37,7 +37,7 @@ EXAMPLES = {
         "plan --list": "my reservations",
     },
     "limits": {"limits": "", "limits --json": ""},
-    "why": {"why": "each of my waiting jobs", "why 812": "to paste into a ticket"},
+    "why": {"why": "each of my waiting jobs", "why 48144": "to paste into a ticket"},
     "submit": {
         "submit --wrap 'python train.py' --gpus 2 --walltime 4h": "",
         "submit job.sh --array 1-100%10 --wait --retries 2": "",

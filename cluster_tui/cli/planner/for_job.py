@@ -28,9 +28,13 @@ class PlannedJob(NamedTuple):
 
     def completed(self, request: PlanRequest) -> PlanRequest:
         """Adds what the planner's own fields cannot say."""
-        is_exclusive = request.exclusive or self.request.exclusive
-        totals, licences = self.request.totals, self.request.licences
-        return replace(request, exclusive=is_exclusive, totals=totals, licences=licences)
+        return replace(
+            request,
+            exclusive=request.exclusive or self.request.exclusive,
+            totals=self.request.totals,
+            licences=self.request.licences,
+            generic=self.request.generic,
+        )
 
 
 def describes_a_job(arguments: Namespace) -> bool:

@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> None:
         needed.add(PARTITIONS)
     if printout.filter.terms:  # state:draining is about a job's nodes
         needed.add(NODES)
-    results = printout.poll(needed)
+    results = printout.poll(needed, tells_why=True)
     sorting = Sorting(SortKey(arguments.sort))
     if arguments.json:
         lists = (

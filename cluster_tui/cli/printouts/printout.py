@@ -10,8 +10,9 @@ from cluster_tui.cli.polling import poll_once, remark_on
 from cluster_tui.cli.terminal import output
 from cluster_tui.cli.terminal.output import remark
 from cluster_tui.cli.wiring import chosen_filter, chosen_sources, gnodes_filter
-from cluster_tui.model.cluster_queries import CONFIGURATION, GROUPS, JOBS
+from cluster_tui.model.cluster_queries import CONFIGURATION, GROUPS, JOBS, PARTITIONS
 from cluster_tui.model.errors import InputError, suggestion
+from cluster_tui.model.limits import LIMITS, QOS
 from cluster_tui.model.query import ListQuery
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import Selection, select
@@ -22,6 +23,8 @@ from cluster_tui.render.documents import Document, list_document
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, span
 from cluster_tui.services.cluster.cluster import Cluster
+
+_FOR_LIMITS: tuple[ListQuery[Any], ...] = (PARTITIONS, QOS, LIMITS)
 
 
 class PolledCluster(NamedTuple):
@@ -46,6 +49,8 @@ class Printout:
         needed: Collection[ListQuery[Any]],
         wants_jobs: Callable[[Snapshot], bool] = lambda _: False,
         also: Collection[ListQuery[Any]] = (),
+        *,
+        tells_why: bool = False,
     ) -> list[PolledCluster]:
         """Polls only the lists that are needed: in Slurm, one job list costs 30 node lists."""
 
@@ -53,7 +58,9 @@ class Printout:
             snapshot = await cluster.collect({*needed, *also, CONFIGURATION}, needed)
             if JOBS in needed or wants_jobs(snapshot):
                 groups = [GROUPS] if self.combined.needs_memberships else []
-                await cluster.collect([JOBS, *groups], [JOBS])
+                snapshot = await cluster.collect([JOBS, *groups], [JOBS])
+            if tells_why and (cluster.source.is_saved or snapshot.is_at_a_limit(cluster.user)):
+                await cluster.collect(list(filter(cluster.can_answer, _FOR_LIMITS)), ())
 
         clusters = poll_once(chosen_sources(self._arguments), collect)
         snapshots = [cluster.snapshot for cluster in clusters]

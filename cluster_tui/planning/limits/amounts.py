@@ -24,16 +24,22 @@ class Amounts(NamedTuple):
     licences: tuple[tuple[str, int], ...] = ()
     most_nodes: int = 0
     """The scheduler may spread the job over this many nodes, if that is more than `nodes`."""
+    billing: int = 0
+    generic: tuple[tuple[str, int], ...] = ()
 
     @classmethod
     def of(cls, job: Job) -> "Amounts":
         gpu_type = job.gpu_types[0] if len(job.gpu_types) == 1 else ""
         walltime = job.time_limit or ENDLESS
         nodes = job.node_count or 1
-        return cls(nodes, job.cores, job.memory, job.gpus, gpu_type, walltime, job.licences)
+        most_nodes = job.cores if job.wait and not job.stuck else 0  # the list has the minimum
+        more = job.licences, most_nodes, job.billing, job.generic
+        return cls(nodes, job.cores, job.memory, job.gpus, gpu_type, walltime, *more)
 
     def of_resource(self, resource: str) -> int | None:
-        """Returns None for a resource that we do not count, such as billing units."""
+        """Returns None for a resource that we do not count, such as energy."""
+        if resource.startswith(limits.GENERIC):
+            return dict(self.generic).get(resource, 0)
         match resource.partition(":"):
             case limits.GPUS, _, gpu_type:
                 return self.gpus if gpu_type in ("", self.gpu_type) else 0
@@ -41,7 +47,11 @@ class Amounts(NamedTuple):
                 return dict(self.licences).get(name, 0)
             case limits.JOBS | limits.SUBMITTED, _, _:
                 return 1
-            case limits.CORES | limits.MEMORY | limits.NODES | limits.WALLTIME, _, _:
+            case (
+                limits.CORES | limits.MEMORY | limits.NODES | limits.WALLTIME | limits.BILLING,
+                _,
+                _,
+            ):
                 amount: int | None = getattr(self, resource)
                 return amount
         return None

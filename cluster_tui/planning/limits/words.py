@@ -15,7 +15,7 @@ _NOUNS = {
     limits.LICENCE: "licence",
     limits.JOBS: "running job",
     limits.SUBMITTED: "submitted job",
-    "billing": "billing unit",
+    limits.BILLING: "billing unit",
 }
 _FOR_EACH = {
     "user": " a user",
@@ -60,6 +60,8 @@ def amount_words(limit: Limit, amount: int, *, bare: bool = False) -> str:
         amount, noun = round(amount / unit), f"{noun.removeprefix('running ')}-{span}"
     elif kind == limits.MEMORY:
         return format_size(amount) + ("" if bare else " of memory")
+    elif kind not in _NOUNS:
+        return f"{amount:,}" + ("" if bare else f" of {noun}")
     return f"{amount:,}" if bare else counted(amount, noun)
 
 

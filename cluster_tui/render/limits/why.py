@@ -23,7 +23,9 @@ def explanation(why: Why) -> str:
     job, sentences = why.job, list(map(breach_sentence, why.breaches))
     if not job.wait:
         return f"It does not wait: it is {job.state_word}."
-    if not (sentences and (job.wait.at_limit or job.wait.summary.startswith(("QOS", "account")))):
+    is_about_limits = job.wait.at_limit or job.wait.summary.startswith(("QOS", "account"))
+    says_nothing = job.wait.outlook is Outlook.QUEUED and not job.reason
+    if not (sentences and (is_about_limits or says_nothing)):
         sentences.insert(0, job.wait.explanation)
     return " ".join(sentences)
 

@@ -10,6 +10,7 @@ from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
+from cluster_tui.model.limits import GENERIC
 from cluster_tui.model.node import Gpus
 from cluster_tui.schedulers.numbers import MAX_GPUS_PER_NODE
 from cluster_tui.schedulers.slurm import values
@@ -32,6 +33,8 @@ class Tres(NamedTuple):
     gpus: dict[str, int]
     """The count of each type. The key "" counts all GPUs, the typed ones included."""
     shards: int
+    billing: int
+    generic: tuple[tuple[str, int], ...]
 
 
 @lru_cache(maxsize=4_096)
@@ -57,7 +60,22 @@ def parse_tres(text: str) -> Tres:
     if gpus:
         gpus.setdefault("", sum(gpus.values()))
     memory = values.amount(amounts["mem"], unit="M") if "mem" in amounts else None
-    return Tres(memory, gpus, values.amount(amounts.get("gres/shard", "0")))
+    shards, billing = (values.amount(amounts.get(key, "0")) for key in ("gres/shard", "billing"))
+    generic = tuple(
+        (key, values.amount(value))
+        for key, value in amounts.items()
+        if key.startswith(GENERIC) and key.partition(":")[0] != "gres/gpu"
+    )
+    return Tres(memory, gpus, shards, billing, generic)
+
+
+def generic_resources(text: str) -> tuple[tuple[str, int], ...]:
+    """Returns what a --gres asks for besides GPUs, under the names that limits have for it."""
+    found: Counter[str] = Counter()
+    for entry in (entry for entry in parse_gres(text) if entry.kind not in ("gpu", "none")):
+        for name in {entry.kind, f"{entry.kind}:{entry.type}".removesuffix(":")}:
+            found[GENERIC + name] += entry.number
+    return tuple(sorted(found.items()))
 
 
 @lru_cache(maxsize=4_096)

@@ -104,7 +104,7 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
         start = end = None  # an earlier plan, or a --begin, outlives the hold
     elif state in FINISHED and not values.word(fields.nodes):
         start = None  # it never ran; Slurm gives the time of its end
-    time_limit = values.duration(fields.time_limit)
+    time_limit, tres = values.duration(fields.time_limit), parse_tres(fields.tres)
     return Job(
         id=job_id,
         raw_id="" if fields.raw_id == job_id else clean(fields.raw_id),
@@ -121,7 +121,9 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
         nodes=() if wait else values.hosts(fields.nodes),
         node_count=node_count,
         cores=_minimum(fields.cores),
-        memory=parse_tres(fields.tres).memory,
+        memory=tres.memory,
+        billing=tres.billing,
+        generic=tres.generic,
         gpus=gpus.gpus,
         gpu_types=gpus.types,
         shards=gpus.shards,

@@ -49,6 +49,7 @@ _KEYS = {
 _IN_MINUTES = (Measure.JOB_TIME, Measure.RUNNING_TIME, Measure.BUDGET)
 _FIELD = re.compile(r"(?:^| )(\w+)=(\S*)")
 _ENTRY = re.compile(r"(\S+)=\{([^}]*)\}")
+_WEIGHT = re.compile(r"(?:^|,)(cpu|mem|node|gres/gpu(?::[^=,]+)?)=(\d*\.?\d+)([kmgtp]?)")
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?[KMGTP]?)(?:\((\d+)[\d.]*\))?")
 
 
@@ -108,6 +109,15 @@ def parse_licences(reply: Reply) -> list[Limit]:
             limit = Limit(Scope.LICENCE, name, f"{limits.LICENCE}:{name}", total)
             found.append(limit._replace(reported=(("", int(fields["Used"])),)))
     return found
+
+
+def parse_billing_weights(text: str) -> tuple[tuple[str, float], ...] | None:
+    """Reads CPU=1.0,Mem=0.25G,GRES/gpu=2. A rarer resource is left out, and so costs nothing."""
+    weights = []
+    for name, number, unit in _WEIGHT.findall(text.lower()):
+        size = values.amount("1", unit or "M") if name == "mem" else 1
+        weights.append((_resource(name), float(number) / size))
+    return tuple(weights) if "=" in text else None
 
 
 def without_others(lines: Iterable[str]) -> Iterator[str]:

@@ -16,6 +16,7 @@ from cluster_tui.model.units import MIB
 from cluster_tui.schedulers import numbers
 from cluster_tui.schedulers.parsing import parse_each
 from cluster_tui.schedulers.slurm import values
+from cluster_tui.schedulers.slurm.limits import parse_billing_weights
 from cluster_tui.schedulers.slurm.records import pairs, records
 
 _SETTING = re.compile(
@@ -153,6 +154,7 @@ def _partition(record: str, preemptable_tiers: Sequence[int]) -> Partition:
         tier=_tier(fields),
         job_factor=numbers.count(fields.get("PriorityJobFactor", "0")),
         preempt_mode=_preempt_mode(fields),
+        billing=parse_billing_weights(fields.get("TRESBillingWeights", "")),
         default_memory=_default_memory(fields),
         default_time=values.duration(fields.get("DefaultTime", "")),
         qos=values.word(fields.get("QoS", "")),

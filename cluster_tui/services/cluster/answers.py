@@ -104,7 +104,13 @@ class AnswerStore:
         )
         if source.is_saved:
             snapshot = _as_saved(snapshot, self.now())
-        return source.anonymizer(snapshot) if source.anonymizer else snapshot
+        if source.anonymizer:
+            snapshot = source.anonymizer(snapshot)
+        if snapshot.limits:
+            from cluster_tui.planning.limits.never import with_final_limits
+
+            snapshot = with_final_limits(snapshot, int(self.now()))
+        return snapshot
 
 
 def _of_lists(table: Mapping[Query[Any], T]) -> dict[ListQuery[Any], T]:

@@ -13,7 +13,7 @@ from cluster_tui.model.tasks import named
 from cluster_tui.services.jobs import arrivals, rerun
 from cluster_tui.services.jobs.attempts import Attempts
 from cluster_tui.services.jobs.outages import is_permanent
-from cluster_tui.services.jobs.outlook import with_final_limits
+from cluster_tui.services.jobs.outlook import judged_by_limits
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.sending import OvertakenError, send
 from cluster_tui.services.jobs.statuses import StatusReader
@@ -146,7 +146,7 @@ class Waiter:
             is_limited = active and all(task.wait and task.wait.at_limit for task in active)
             if is_limited and active[0].id != job.within_limits:
                 ended = [task for task in job.tasks if not task.active]
-                active = await with_final_limits(self._session, active)
+                active = await judged_by_limits(self._session, active)
                 job.tasks, job.within_limits = (
                     [*ended, *active],
                     "" if active[0].stuck else active[0].id,

@@ -91,6 +91,8 @@ class Feed:
         """Prepares a snapshot in a thread, so that keys do not wait, and then shows it."""
         before = self.index
         index = await asyncio.to_thread(_prepare, snapshot, before)
+        if not self._polls_limits and snapshot.is_at_a_limit(self.cluster.user):
+            self.want_limits()  # only they tell whether it will ever start
         is_first = not before.snapshot.jobs  # the user is waiting for the jobs, not yet typing
         if is_first:
             self._show(index)

@@ -1,7 +1,7 @@
 """The table of keys with the user's changes, which of them act where, and their handlers."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from string import ascii_lowercase
@@ -14,6 +14,8 @@ from cluster_tui.ui.keyboard.table import KEYS, TYPING, Key, Scope
 
 _WITH_JOBS = (Scope.JOBS, Scope.MINE, Scope.PAGE)
 _COMMON = (Scope.EVERYWHERE, Scope.MOVING)
+# Settings that are older than these actions may use their keys, and must keep working.
+_GIVING_WAY = ("book_slot", "show_limits")
 _SHOWN = {
     "up": "↑",
     "down": "↓",
@@ -48,7 +50,8 @@ class Keymap:
                 if name not in (names := cls().movable()):
                     raise InputError(f"there is no such action; {suggestion(name, names)}")
                 chosen[name] = tuple(dict.fromkeys(map(_key_name, words)))
-            keymap = cls([_rebound(key, chosen.get(key.name)) for key in KEYS])
+            words_by_name = _without_taken_keys(chosen) | chosen
+            keymap = cls([_rebound(key, words_by_name.get(key.name)) for key in KEYS])
             for name in chosen:
                 if clash := next(keymap._clashes(name), None):
                     raise InputError(clash)
@@ -110,6 +113,11 @@ class DashboardOptions(NamedTuple):
     short_headers: bool
     file: Path
     """The user would change the options in this settings file."""
+
+
+def _without_taken_keys(chosen: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
+    taken = {word for words in chosen.values() for word in words}
+    return {key.name: () for key in KEYS if key.name in _GIVING_WAY and key.keys in taken}
 
 
 def _rebound(key: Key, words: Sequence[str] | None) -> Key:

@@ -14,6 +14,7 @@ from cluster_tui.batch.size import Size
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.hosts import expand_hosts
 from cluster_tui.planning.typed_values import parse_moment
+from cluster_tui.schedulers.slurm.gres import generic_resources
 from cluster_tui.schedulers.slurm.jobs import parse_licences
 from cluster_tui.schedulers.slurm.sbatch import values
 from cluster_tui.schedulers.slurm.sbatch.options import SBATCH, Setting
@@ -126,6 +127,7 @@ class Settings:
             start=start,
             uncounted=tuple(uncounted),
             licences=parse_licences(self.text("licenses")),
+            generic=self.read("gres", generic_resources, ()),
         )
 
 

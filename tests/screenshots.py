@@ -21,6 +21,7 @@ SHOTS = {
         ["5", "tab", *"python train.py", "tab", *"4h", "tab", *"a100:2", "tab", "8"],
     ),
     "my-jobs": ((120, 18), ["6", "down", "down", "down"]),
+    "limits": ((80, 24), ["7"]),
     "usage": ((120, 18), ["3"]),
 }
 

@@ -144,7 +144,8 @@ def _behind(search: SlotSearch) -> Answer:
     slot, option = next(search.ranked(), (None, None))
     answer = Answer(Verdict.LATER, search, slot, option, complete, unknowns=unknowns)
     if slot and slot.start <= request.soonest:
-        return answer._replace(verdict=Verdict.NOW)
+        is_sure = all(queue.is_all_placed for queue in queues.values())
+        return answer._replace(verdict=Verdict.NOW if is_sure else Verdict.UNKNOWN)
     breach = _holding_limit(search, slot)
     if slot or not breach or breach.frees_at is not None:
         return answer._replace(breach=breach, cause="" if slot else why_not(search))
@@ -162,10 +163,11 @@ class _Queue:
         standings = {_standing(calendar, request, name) for name in partitions}
         standing = standings.pop() if len(standings) == 1 else Standing()
         self.holders = [calendar.holder(name, request.account, request.qos) for name in partitions]
-        self._placed, all_placed, held = behind_queue(calendar, partitions, standing=standing)
+        placing = behind_queue(calendar, partitions, standing=standing)
+        self._placed, self.is_all_placed, held = placing
         self.held = [*held_by_limits(calendar.limit_use), *held]
         self._is_ahead = partial(standing.follows, snapshot=snapshot)
-        self.is_complete = all_placed and snapshot.has(JOBS) and not snapshot.jobs_hidden
+        self.is_complete = self.is_all_placed and snapshot.has(JOBS) and not snapshot.jobs_hidden
         self.played = self._placed
         """This calendar has the held jobs on their nodes, as far as `play` has come."""
         self._turns: Turns | None = None

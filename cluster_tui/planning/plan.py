@@ -7,6 +7,7 @@ from itertools import islice
 
 from cluster_tui.model.cluster_queries import RESERVATIONS
 from cluster_tui.model.hosts import compress_hosts
+from cluster_tui.model.node import is_mig_slice
 from cluster_tui.model.text import counted
 from cluster_tui.planning.alternatives import Alternative, nearest, trade_offs
 from cluster_tui.planning.answer import Answer, Verdict, answer_for
@@ -132,6 +133,9 @@ def _remarks(search: SlotSearch) -> Iterator[str]:
     ):
         yield "Other users' reservations are hidden, and may be in the way."
     candidates = search.candidates
+    need, nodes = search.request.need, (each.node_calendar for each in candidates.groups[0].members)
+    if need.gpus and not need.gpu_type and any(any(map(is_mig_slice, each.gpus)) for each in nodes):
+        yield "MIG slices are left out, but a job that names no type of GPU may be given one."
     if search.request.charter:
         yield from _working_hours(candidates.calendars)
     skipped = [

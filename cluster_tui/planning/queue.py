@@ -20,7 +20,7 @@ from cluster_tui.planning.spans import FOREVER
 
 BUDGET = 250_000
 """Placing stops after this many looks at a node: about two seconds, on a cluster of any size."""
-_LOOKS_AT_JOBS = 20  # so many looks at a job take as long as one at a node
+_LOOKS_AT_JOBS = 5  # so many looks at a job take as long as one at a node
 _ENDLESS = FOREVER // 2
 _Pool = tuple[str, str, tuple[str, ...]]  # a partition, features, and required nodes
 _PLAIN_FEATURES = re.compile(r"[\w.|&,-]*")

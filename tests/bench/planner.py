@@ -7,6 +7,7 @@ import time
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 from execo_g5k import planning as execo
@@ -110,36 +111,39 @@ def on_the_big_cluster():
     report("10,000 nodes: the whole plan, with the queue", f"{seconds:.2f} s")
 
 
-def with_limits(cluster):
-    """The user with the most running jobs is at the limit. Each account has a limit too."""
+def with_limits(cluster, *, queue):
+    """The user with the most cores is at their limit, and each account has three limits."""
     held = Counter()
     for each in cluster.jobs:
-        held[each.user, each.account, each.qos] += 0 if each.wait else each.cores
-    (user, account, qos), cores = held.most_common(1)[0]
-    limits = [Limit(Scope.QOS, qos, "cores", cores, each="user")]
+        held[each.user, each.account] += 0 if each.wait else each.cores
+    (user, account), cores = held.most_common(1)[0]
+    own = sum(each.cores for each in cluster.jobs if each.user == user and not each.wait)
+    limits = [Limit(Scope.QOS, "normal", "cores", own, each="user")]
     limits += (
         Limit(Scope.ACCOUNT, name, resource, amount, accounts=(name,))
         for name in {each.account for each in cluster.jobs}
-        for resource, amount in (("cores", 200_000), ("gpus", 2_000), ("jobs", 5_000))
+        for resource, amount in (("cores", 20 * cores), ("gpus", 2_000), ("jobs", 5_000))
     )
-    identity = Identity(user).with_associations([Association(user, account, (qos,))])
-    return replace(cluster, other_lists={LIMITS: tuple(limits)}), identity
+    jobs = tuple(each._replace(qos="normal") for each in cluster.jobs if queue or not each.wait)
+    identity = Identity(user).with_associations([Association(user, account, ("normal",))])
+    return replace(cluster, jobs=jobs, other_lists={LIMITS: tuple(limits)}), identity
+
+
+def answer(cluster, identity, typed_request):
+    now = int(cluster.taken_at)
+    calendars = [calendar(replace(cluster), now, identity)]
+    return next(plan.answer for plan in plans(calendars, typed_request.request(now)) if plan.answer)
 
 
 def limited_on_the_big_cluster():
-    cluster, identity = with_limits(saved("big"))
-    now = int(cluster.taken_at)
-    for what, typed_request in list(BIG_REQUESTS.items())[:3]:
-
-        def answer(request=typed_request.request(now)):  # noqa: B008
-            calendars = [calendar(replace(cluster), now, identity)]
-            return next(plan.answer for plan in plans(calendars, request) if plan.answer)
-
-        seconds, found = timed(answer)
-        assert found.breach
-        report(
-            f"10,000 nodes, with limits and the queue: the answer for {what}", f"{seconds:.2f} s"
-        )
+    big = saved("big")
+    for queue in (False, True):
+        cluster, identity = with_limits(big, queue=queue)
+        for what, typed_request in list(BIG_REQUESTS.items())[:3]:
+            seconds, found = timed(partial(answer, cluster, identity, typed_request))
+            assert found.breach
+            where = ", behind 30,000 waiting jobs" if queue else ""
+            report(f"10,000 nodes: the answer at a limit for {what}{where}", f"{seconds:.2f} s")
 
 
 def typing():

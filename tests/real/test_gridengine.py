@@ -1,8 +1,9 @@
 import re
+import subprocess
 
 import pytest
 
-from tests.support.testbeds import Terminal
+from tests.support.testbeds import Terminal, wait_until
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
 
@@ -64,3 +65,28 @@ def test_the_details_tell_why_another_users_job_waits(gridengine, options, words
             terminal.wait_for(words)
     finally:
         gridengine.run("alice", "qdel", number)
+
+
+def test_a_resource_quota_holds_a_job_until_the_one_named_has_ended(gridengine, scratch):
+    rules = "{\nname small\nenabled TRUE\nlimit users carol to slots=3\n}\n"
+    (path := scratch / "quota").write_text(rules)
+    gridengine.run("root", "qconf", "-Arqs", path)
+    first, second = (gridengine.submit("carol", "-pe", "smp", "2", "-q", "gpu.q") for _ in "12")
+
+    def state(number):
+        return gridengine.json("carol", "why", number)["state"]
+
+    def verdict(cores):
+        return gridengine.json("carol", "plan", "--cores", cores, "-q", "gpu.q")["verdict"]
+
+    try:
+        wait_until(lambda: state(first) == "running")
+        (limit,) = gridengine.json("carol", "limits")["limits"]
+        assert (limit["name"], limit["limit"], limit["used"]) == ("small/1", 3, 2)
+        assert gridengine.json("alice", "why", second)["waits_for"] == [first]
+        assert [verdict(cores) for cores in "124"] == ["now", "later", "never"]
+        gridengine.run("carol", "qdel", first)
+        wait_until(lambda: state(second) == "running")
+    finally:
+        subprocess.run(gridengine.command("carol", "qdel", first, second), capture_output=True)
+        gridengine.run("root", "qconf", "-drqs", "small")

@@ -182,11 +182,8 @@ def test_slurm_gives_others_a_job_with_a_start_time(slurm):
 
 def test_a_partition_for_other_accounts_is_not_offered(slurm):
     tomas = Client(slurm, "tomas")
-    if slurm.release == "22.05":
-        barred = tomas.run("-N 1 --partition long", exit_codes=(1,))
-        assert barred["cause"] == "No access: long is for accounts astro."
-    else:  # it also admits the accounts below astro, and which those are is not asked
-        assert "as your access is not known: long." in tomas.run("-N 1")["stderr"]
+    barred = tomas.run("-N 1 --partition long", exit_codes=(1,))
+    assert barred["cause"] == "No access: long is for accounts astro."
 
 
 # Partition, nodes, walltime, and of each node: cores (0 for all), gigabytes, GPUs.
@@ -205,7 +202,7 @@ REQUESTS = [
     ("gpu", 1, "2:00:00", 4, 0, "a100:2"),
     ("gpu", 1, "23:00:00", 2, 0, "3g.40gb:1"),
     ("gpu", 1, "1:00:00", 2, 0, "1g.10gb:3"),
-    ("gpu", 3, "1:00:00", 2, 0, "1"),
+    ("gpu", 2, "1:00:00", 2, 0, "1"),
     ("gpu", 3, "23:00:00", 2, 0, ""),
     ("debug", 2, "0:20:00", 3, 0, ""),
     ("debug", 2, "0:20:00", 4, 0, ""),

@@ -10,7 +10,7 @@ from cluster_tui.model.job import Job
 from cluster_tui.model.limits import Limit, Measure
 from cluster_tui.planning.limits.amounts import Amounts
 from cluster_tui.planning.limits.book import Holder
-from cluster_tui.planning.limits.use import LimitUse
+from cluster_tui.planning.limits.use import LimitUse, is_a_sum
 from cluster_tui.planning.spans import FOREVER, PAST, Spans, between, common
 
 ALWAYS: Spans = ((PAST, FOREVER),)
@@ -108,7 +108,7 @@ def _room(use: LimitUse, limit: Limit, holder: Holder, asked: int) -> Spans:
     spare = limit.amount - asked
     if limit.measure is Measure.BUDGET:  # what running jobs leave of their time is then spent
         return ALWAYS if use.at(limit, holder, use.now) <= spare else ()
-    if limit.measure is Measure.AT_ONCE and limit.resource not in (limits.NODES, limits.SUBMITTED):
+    if is_a_sum(limit):
         return _room_for_a_sum(use, limit, holder, spare)
     holdings = use.holdings(limit, holder)
     changes = {moment for each in holdings for moment in (each.start, each.end)}

@@ -1,8 +1,10 @@
 """Who holds how much of each limit, and until when."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from cluster_tui.model import limits
@@ -37,6 +39,7 @@ class LimitUse:
         self._counters: dict[Holder, list[Hashable]] = {}
         self._running: dict[Hashable, list[Holding]] = {}
         self._expected: dict[Hashable, list[Holding]] = {}
+        self._sums: dict[tuple[Hashable, str], tuple[list[int], list[int]]] = {}
 
     def copy(self) -> "LimitUse":
         other = LimitUse.__new__(LimitUse)
@@ -72,11 +75,17 @@ class LimitUse:
         return (job for jobs in self._listed.get(counter(limit, holder), ()) for job in jobs)
 
     def holdings(self, limit: Limit, holder: Holder) -> Sequence[Holding]:
-        key = counter(limit, holder)
-        if key not in self._running:
+        return [*self._of_running_jobs(limit, holder), *self._of_expected_jobs(limit, holder)]
+
+    def _of_running_jobs(self, limit: Limit, holder: Holder) -> Sequence[Holding]:
+        """Those that end first come first."""
+        if (key := counter(limit, holder)) not in self._running:
             running = (job for job in self.jobs(limit, holder) if not job.wait)
-            self._running[key] = [self._of_running(job) for job in running]
-        return [*self._running[key], *self._expected.get(key, ())]
+            self._running[key] = sorted(map(self._of_running, running), key=lambda each: each.end)
+        return self._running[key]
+
+    def _of_expected_jobs(self, limit: Limit, holder: Holder) -> Sequence[Holding]:
+        return self._expected.get(counter(limit, holder), ())
 
     def _of_running(self, job: Job) -> Holding:
         """A job that is past its limit is about to be ended."""
@@ -94,8 +103,21 @@ class LimitUse:
 
     def at(self, limit: Limit, holder: Holder, moment: int) -> int:
         """Returns the use of the limit at a moment from now on."""
-        listed = self._of_listed(limit, holder, self.holdings(limit, holder), moment)
+        if is_a_sum(limit):
+            listed = self._of_listed(limit, holder, self._of_expected_jobs(limit, holder), moment)
+            listed += self._running_sum(limit, holder, moment)
+        else:
+            listed = self._of_listed(limit, holder, self.holdings(limit, holder), moment)
         return listed + self.unlisted(limit, holder)
+
+    def _running_sum(self, limit: Limit, holder: Holder, moment: int) -> int:
+        """An account can have thousands of running jobs, so they are added up only once."""
+        if (key := (counter(limit, holder), limit.resource)) not in self._sums:
+            running = self._of_running_jobs(limit, holder)
+            amounts = (each.amounts.of_resource(limit.resource) or 0 for each in running)
+            self._sums[key] = [each.end for each in running], [0, *accumulate(amounts)]
+        ends, freed = self._sums[key]
+        return freed[-1] - freed[bisect_right(ends, moment)]
 
     def unlisted(self, limit: Limit, holder: Holder) -> int:
         """Returns the use that no listed job accounts for. When that ends is not known."""
@@ -105,7 +127,7 @@ class LimitUse:
         is_own = limit.each == "user" or bool(limit.users)
         if self.sees_all_jobs or (is_own and self.snapshot.has(JOBS)):
             return 0
-        running = [each for each in self.holdings(limit, holder) if not each.job.wait]
+        running = self._of_running_jobs(limit, holder)
         return max(0, reported - self._of_listed(limit, holder, running, self.now))
 
     def _of_listed(
@@ -132,6 +154,12 @@ class LimitUse:
         if not weights:
             return holding.amounts.walltime
         return min(holding.amounts.walltime, holding.end - moment + weights.period)
+
+
+def is_a_sum(limit: Limit) -> bool:
+    """Says whether the use is just what the running jobs hold together."""
+    is_special = limit.resource in (limits.NODES, limits.SUBMITTED)
+    return limit.measure is Measure.AT_ONCE and not is_special
 
 
 def _has_begun(holding: Holding, moment: int) -> bool:

@@ -51,6 +51,8 @@ def why_then(answer: Answer, plan: Plan) -> str:
         if freeing and breach.frees_at == answer.start:
             return f"when {freeing} ({use_words(breach)})"
         return f"held by a limit for now ({use_words(breach)})"
+    if answer.verdict is Verdict.UNKNOWN:
+        return "the queue is too long to tell whether it leaves room"
     is_behind = plan.slot is not None and plan.slot.start < answer.start
     return "behind the jobs that go first" if is_behind else ""
 

@@ -24,8 +24,6 @@ from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, span
 from cluster_tui.services.cluster.cluster import Cluster
 
-_FOR_LIMITS: tuple[ListQuery[Any], ...] = (PARTITIONS, QOS, LIMITS)
-
 
 class PolledCluster(NamedTuple):
     """Holds the result of polling one cluster."""
@@ -60,7 +58,7 @@ class Printout:
                 groups = [GROUPS] if self.combined.needs_memberships else []
                 snapshot = await cluster.collect([JOBS, *groups], [JOBS])
             if tells_why and (cluster.source.is_saved or snapshot.is_at_a_limit(cluster.user)):
-                await cluster.collect(list(filter(cluster.can_answer, _FOR_LIMITS)), ())
+                await _collect_limits(cluster)
 
         clusters = poll_once(chosen_sources(self._arguments), collect)
         snapshots = [cluster.snapshot for cluster in clusters]
@@ -99,3 +97,9 @@ class Printout:
 
     def write(self, lines: Iterable[Line]) -> None:
         output.write(lines, self._arguments.color)
+
+
+async def _collect_limits(cluster: Cluster) -> None:
+    queries: list[ListQuery[Any]] = [QOS, LIMITS]
+    if (await cluster.collect(list(filter(cluster.can_answer, queries)), ())).limits:
+        await cluster.collect([PARTITIONS], ())  # a partition's QOS overrides the job's

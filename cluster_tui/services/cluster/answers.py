@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from cluster_tui.model.cluster_queries import NODES
+from cluster_tui.model.cluster_queries import NODES, PARTITIONS
 from cluster_tui.model.errors import ClusterTuiError, MissingError
 from cluster_tui.model.query import ListQuery, Parsed, Query
 from cluster_tui.model.snapshot import Reading, Snapshot
@@ -106,7 +106,7 @@ class AnswerStore:
             snapshot = _as_saved(snapshot, self.now())
         if source.anonymizer:
             snapshot = source.anonymizer(snapshot)
-        if snapshot.limits:
+        if snapshot.limits and snapshot.has(PARTITIONS):
             from cluster_tui.planning.limits.never import with_final_limits
 
             snapshot = with_final_limits(snapshot, int(self.now()))

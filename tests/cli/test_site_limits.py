@@ -71,7 +71,7 @@ def test_the_plan_waits_for_the_job_that_frees_the_limit(site, jobs, document, r
 def test_plan_and_submit_agree_on_never(site, run, flags, words):
     assert f"never: {words}" in run("plan", *site, *flags.split()).out
     flags = flags.replace("-w", "-t").split()
-    assert words in run("submit", *site, "--wrap=true", "--dry-run", *flags, exit_code=2).err
+    assert words in run("submit", *site, "--wrap=true", "--dry-run", *flags, exit_code=1).err
 
 
 def test_why_tells_later_from_never_under_one_reason(site, jobs, document):

@@ -9,11 +9,11 @@ from cluster_tui.batch.request import Problems
 from cluster_tui.batch.size import Size
 from cluster_tui.model.booking import ANY_MEMORY
 from cluster_tui.model.cluster_queries import NODES, PARTITIONS
-from cluster_tui.model.errors import suggestion
 from cluster_tui.model.node import Partition
 from cluster_tui.planning.diagnosis import objection, serving
 from cluster_tui.planning.offers import MAY_PASS, Objection
-from cluster_tui.planning.request import RequestError
+from cluster_tui.planning.request import Particulars, RequestError
+from cluster_tui.planning.rights import wrong_names
 from cluster_tui.planning.spec import JobSpec
 
 # A job request has other names for these fields of the planner.
@@ -22,10 +22,10 @@ _FIELD_TO_BLAME = {
     Objection.FEATURES: "constraint",
     Objection.QUEUE: "qos",
     Objection.BARRED: "partition",
+    Objection.GENERIC: "extra",
     Objection.WALLTIME: "walltime",
 }
 _FIELD_OF_RESOURCE = {name: name for name in ("cores", "memory", "gpus", "nodes", "walltime")}
-_CHECKED_UNDER = {"account": "associations", "qos": "qos"}
 
 
 class Verdict(NamedTuple):
@@ -66,8 +66,9 @@ class Admission:
 
     def _judge(self, named: Component, *, may_choose: bool) -> Verdict:
         component = self.layouts.in_default_partition(named)
-        if unknown := self._unknown_membership(component):
-            return Verdict(unknown)
+        names = component.account, component.qos, Particulars(component.licences)
+        if wrong := dict(wrong_names(self.layouts.calendar, *names)):
+            return Verdict(wrong)
         if component.size is None or not self._knows_all_nodes(component):
             return Verdict({})
         try:
@@ -84,7 +85,11 @@ class Admission:
         if self.layouts.fitting(component):
             return Verdict({})
         least = self._least(component, size)
-        if (found := objection(self.layouts.search(component, least))) is None:
+        found = objection(self.layouts.search(component, least))
+        if found is None and size.exclusive:
+            whole = objection(self.layouts.search(component, replace(least, exclusive=True)))
+            found = whole if whole and whole.objection is Objection.LIMIT else None
+        if found is None:
             doubt = self.layouts.why_none_fits(component)
             if doubt and len(size.node_counts) > 1:
                 doubt = f"It does not fit if it is spread evenly. {doubt}"
@@ -159,18 +164,6 @@ class Admission:
             if (found := objection(search)) and found.objection not in (*MAY_PASS, Objection.LIMIT):
                 return field
         return "hosts" if component.hosts else "partition"
-
-    def _unknown_membership(self, component: Component) -> Problems:
-        """Checks that the account and the QOS are the user's, where the site checks that too."""
-        identity = self.layouts.calendar.rules.identity
-        for kind, named in (("account", component.account), ("qos", component.qos)):
-            own = identity.memberships.get(kind, ())
-            is_checked = _CHECKED_UNDER[kind] in self._snapshot.about.enforced
-            # A job may name several QOS, from Slurm 24.11 on.
-            if is_checked and named and own and not {*named.lower().split(",")} & {*own}:
-                what = f"the {'QOS' if kind == 'qos' else kind} {named}"
-                return {kind: f"{what} is not one of yours; {suggestion(named, own)}"}
-        return {}
 
     def _barred(self, component: Component) -> Problems:
         """Checks the one account that the job would run under, and the QOS that it names.

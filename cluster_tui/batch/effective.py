@@ -36,7 +36,11 @@ class Component:
     """These options can delay the job, and the planner does not count them."""
     licences: tuple[tuple[str, int], ...] = ()
     generic: tuple[tuple[str, int], ...] = ()
-    """It needs these further resources on each node. They count only against limits."""
+    """It needs these further resources on each node. How much is free is not known."""
+    tasks: int = 1
+    """It is submitted as an array of so many."""
+    is_held_back: bool = False
+    """A hold or a dependency keeps it waiting for an unknown time."""
 
     @classmethod
     def of(cls, job: JobRequest) -> "Component":

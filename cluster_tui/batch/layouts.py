@@ -16,7 +16,7 @@ from cluster_tui.planning.candidates import Candidates
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.diagnosis import objection
 from cluster_tui.planning.plan import Plan, plans
-from cluster_tui.planning.request import PlanRequest, Totals
+from cluster_tui.planning.request import Particulars, PlanRequest, Totals
 from cluster_tui.planning.search import SlotSearch
 from cluster_tui.planning.spans import FOREVER
 from cluster_tui.planning.spec import JobSpec
@@ -145,8 +145,7 @@ class Layouts:
             request,
             avoided=tuple(filter(known.get, component.excluded)),
             totals=totals if component.size != Size() else Totals(),
-            licences=component.licences,
-            generic=component.generic,
+            particulars=Particulars(*(getattr(component, name) for name in Particulars._fields)),
             reservation=component.reservation,
         )
         if self.counts_constraint(component):

@@ -29,6 +29,9 @@ class About(NamedTuple):
     preemption: str = ""
     """A job may preempt others by its `qos`, or by the tier of its `partition`."""
     preempt_mode: str = ""
+    preempt_exempt: int = 0
+    """A job is not preempted before it has run for so many seconds, unless its QOS says so."""
+    max_memory_per_node: int = 0
     hides_usage: bool = False
     """Users are not shown the limits of their accounts."""
 

@@ -25,11 +25,14 @@ class Identity:
     accounts_above: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
     """A rule that names one of these covers the account below it too."""
 
+    associations: Sequence[Association] = field(default=(), hash=False)
+
     def with_associations(self, associations: Sequence[Association]) -> "Identity":
         """The user is the one that they name, who in a capture is not the one who asks."""
         if not associations:
             return self
-        by_account = {each.account: each for each in reversed(associations)}
+        general_last = sorted(associations, key=lambda each: not each.partition)
+        by_account = {each.account: each for each in general_last}
         accounts = list(dict.fromkeys(each.account for each in associations))
         memberships = {**self.memberships, "account": accounts}
         if levels := list(dict.fromkeys(name for each in associations for name in each.qos)):
@@ -37,6 +40,7 @@ class Identity:
         return replace(
             self,
             user=associations[0].user,
+            associations=associations,
             memberships=memberships,
             is_operator=self.is_operator or associations[0].is_operator,
             qos_by_account={name: by_account[name].qos for name in accounts},
@@ -47,10 +51,17 @@ class Identity:
         """Returns the default account, QOS or group, or "" if that is not known."""
         return next(iter(self.memberships.get(kind, ())), "")
 
-    def for_job(self, account: str = "", qos: str = "") -> "Identity":
+    def association(self, account: str, partition: str) -> Association | None:
+        """Returns the one under which a job would run, or None if the user has none for it."""
+        own = {each.partition: each for each in self.associations if each.account == account}
+        return own.get(partition) or own.get("")
+
+    def for_job(self, account: str = "", qos: str = "", partition: str = "") -> "Identity":
         """Returns the identity of a job, which has the default of whatever it does not name."""
         account = account.lower() or self.first("account")
-        usual_qos = next(iter(self.qos_by_account.get(account, ())), self.first("qos"))
+        association = self.association(account, partition)
+        levels = association.qos if association else self.qos_by_account.get(account, ())
+        usual_qos = next(iter(levels), self.first("qos"))
         return self.under(account, qos or usual_qos)
 
     def may_use(self, reservation: Reservation) -> bool:

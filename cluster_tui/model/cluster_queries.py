@@ -20,7 +20,7 @@ class PartitionList(ListQuery[Partition]):
         "default state time_limit max_nodes max_cores_per_node max_memory max_running restricted "
         "node_count jobs_running jobs_pending min_nodes max_cores max_memory_per_node exclusive "
         "default_memory default_time only_if_named max_memory_per_core gpu_defaults tier "
-        "job_factor preempt_mode billing"
+        "job_factor preempt_mode billing grace"
     )
     aliased: ClassVar = {"name": "part", "access": "text", "qos": "qos"}
 
@@ -66,7 +66,8 @@ class SchedulerConfiguration(ListQuery[About]):
     record = About
     kept = (
         "version hidden product default_memory array_size enforced rewrites_jobs "
-        "max_memory_per_core gpu_defaults priority preemption preempt_mode hides_usage"
+        "max_memory_per_core gpu_defaults priority preemption preempt_mode hides_usage "
+        "preempt_exempt max_memory_per_node"
     )
 
 
@@ -74,7 +75,10 @@ class ReservationList(ListQuery[Reservation]):
     name = "reservations"
     every = 4
     record = Reservation
-    kept = "start end maintenance whole_nodes repeats shares rule zone floating of_job"
+    kept = (
+        "start end maintenance whole_nodes repeats shares rule zone floating of_job magnetic "
+        "flexible"
+    )
     aliased: ClassVar = {"name": "booking", "nodes": "host", "access": "text"}
 
     def in_order(self, records: Iterable[Reservation]) -> tuple[Reservation, ...]:
@@ -87,7 +91,7 @@ class JobList(ListQuery[Job]):
     kept = (
         "id state native_state label raw_id tasks node_count cores memory gpus gpu_types shards "
         "shares time_limit limit_known submit start end priority planned_shares booked gives_way "
-        "partition_shares shares_nodes billing"
+        "partition_shares exclusive billing"
     )
     aliased: ClassVar = {
         "name": "job",

@@ -175,8 +175,8 @@ class Job(NamedTuple):
     billing: int = 0
     generic: tuple[tuple[str, int], ...] = ()
     """Pairs each further resource that the site counts, such as gres/shard, with its total."""
-    shares_nodes: bool = False
-    """It is known that the job does not ask for whole nodes."""
+    exclusive: bool | None = None
+    """The job asks for whole nodes. It is None where the list does not say."""
 
     @classmethod
     def sparse(cls, id: str, state: JobState, **known: Any) -> "Job":

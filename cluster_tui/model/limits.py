@@ -59,6 +59,12 @@ class Limit(NamedTuple):
     """Each pair is a word as in `each`, and a name that the limit is not for."""
     reported: tuple[tuple[str, int], ...] = ()
     """Pairs a holder, or "" for all, with the use that the scheduler reported."""
+    elsewhere: int = 0
+    """This much is held by no job, such as a licence that is reserved or used outside."""
+    is_countable: bool = True
+    """The job list tells which jobs the limit is for, and how much they hold of it."""
+    scaled_by: str = ""
+    """The amount is as it binds the jobs of this QOS, and not as it was set."""
 
 
 class Qos(NamedTuple):
@@ -71,6 +77,12 @@ class Qos(NamedTuple):
     preempt_mode: str = ""
     limits: tuple[Limit, ...] = ()
     """These limits for each user and account are also in the limit list, which is fresher."""
+    usage_factor: float = 1
+    """The time of its jobs is charged at this rate."""
+    grace: int = 0
+    """A job of it that is preempted may go on for so many seconds."""
+    exempt: int | None = None
+    """Its jobs are not preempted before they have run for so many seconds."""
 
 
 class Association(NamedTuple):
@@ -83,6 +95,8 @@ class Association(NamedTuple):
     accounts_above: tuple[str, ...] = ()
     """There are none if that is not known."""
     is_operator: bool = False
+    partition: str = ""
+    """It is for this partition only, where it replaces the one that names none."""
 
 
 class FairShare(NamedTuple):
@@ -118,7 +132,7 @@ class LimitList(ListQuery[Limit]):
     every = 10
     optional = True
     record = Limit
-    kept = "scope name resource amount measure each except_for reported"  # aliased below
+    kept = "scope name resource amount measure each except_for reported elsewhere is_countable"
     aliased: ClassVar = {
         "accounts": "account",
         "users": "user",
@@ -147,7 +161,7 @@ class QosList(ListQuery[Qos]):
     every = 120
     optional = True
     record = Qos
-    kept = "priority flags limit_factor preempt_mode"
+    kept = "priority flags limit_factor preempt_mode usage_factor grace exempt"
     aliased: ClassVar = {"name": "qos", "preempts": "qos"}
 
 
@@ -164,6 +178,7 @@ class AssociationList(ListQuery[Association]):
         "account": "account",
         "qos": "qos",
         "accounts_above": "account",
+        "partition": "part",
     }
 
 

@@ -96,6 +96,8 @@ class Node(NamedTuple):
     gpu_places: tuple[tuple[str, int], ...] = ()
     """Pairs the type of each GPU in service with the mask of its cores, as in `places`."""
     time_limit: int | None = None
+    generic: tuple[tuple[str, int], ...] = ()
+    """Pairs each further resource that jobs can ask for, such as gres/shard, with its total."""
 
     @property
     def cores_busy(self) -> int:
@@ -210,6 +212,8 @@ class Partition(NamedTuple):
     gpu_defaults: GpuDefaults | None = None
     tier: int = 1
     """The jobs of a higher tier go first, whatever their priority."""
+    grace: int = 0
+    """A job of it that is preempted may go on for so many seconds."""
     job_factor: int = 0
     billing: tuple[tuple[str, float], ...] | None = None
     """Pairs resources with the billing units that one of each costs. Without it, a core costs 1."""
@@ -239,6 +243,10 @@ class Reservation(NamedTuple):
     """The reservation stays the same distance ahead of the present."""
     rules: tuple[Rule, ...] = ()
     """These say who may run jobs in it. There are none if that is not known."""
+    magnetic: bool = False
+    """A job that may use it does so without naming it."""
+    flexible: bool = False
+    """A job that names it can also run outside of it."""
     of_job: bool = False
     """The reservation is also in the job list."""
 

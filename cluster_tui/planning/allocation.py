@@ -42,9 +42,19 @@ def amounts_of(
         cores, gpus = _whole_cores(totals.cores, node), totals.gpus
         memory = totals.memory or memory
     gpu_type = need.gpu_type if request.need.gpu_type else ""
-    amounts = Amounts(nodes, cores, memory, gpus, gpu_type, request.walltime, request.licences)
-    generic = tuple((name, count * nodes) for name, count in request.generic)
-    return amounts._replace(most_nodes=totals.most_nodes, generic=generic)
+    particulars = request.particulars
+    return Amounts(
+        nodes,
+        cores,
+        memory,
+        gpus,
+        gpu_type,
+        walltime=min(request.walltime, particulars.least_walltime or request.walltime),
+        licences=particulars.licences,
+        most_nodes=totals.most_nodes,
+        generic=tuple((name, count * nodes) for name, count in particulars.generic),
+        submitted=particulars.tasks,
+    )
 
 
 def with_billing(amounts: Amounts, about: About, partition: Partition) -> Amounts:

@@ -2,25 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from typing import NamedTuple
 
 from cluster_tui.model.cluster_queries import JOBS
-from cluster_tui.model.limits import LIMITS, QOS, Measure
+from cluster_tui.model.limits import Measure
+from cluster_tui.model.node import Reservation
 from cluster_tui.planning.candidates import Candidates
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.diagnosis import Obstacle, objection, why_not
-from cluster_tui.planning.limits.amounts import is_counted
+from cluster_tui.planning.in_reservation import calendar_in, request_in, usable_reservations
 from cluster_tui.planning.limits.book import Holder
 from cluster_tui.planning.limits.check import Breach
+from cluster_tui.planning.limits.unknowns import unknowns_of
 from cluster_tui.planning.limits.waiting import Turns, held_by_limits, sharing_limits
-from cluster_tui.planning.limits.words import breach_sentence, rule_words
+from cluster_tui.planning.limits.words import breach_sentence
 from cluster_tui.planning.offers import MAY_PASS, Objection
 from cluster_tui.planning.priority import Standing
 from cluster_tui.planning.queue import Placer, behind_queue
-from cluster_tui.planning.request import PlanRequest
+from cluster_tui.planning.request import PlanRequest, RequestError
+from cluster_tui.planning.rights import wrong_names
 from cluster_tui.planning.search import Option, SlotSearch
 from cluster_tui.planning.slot import Slot
 from cluster_tui.planning.spans import FOREVER
@@ -56,14 +60,41 @@ class Answer(NamedTuple):
 
 
 def answer_for(calendars: Sequence[ClusterCalendar], request: PlanRequest) -> Answer:
-    """A job that names no partition goes where `submit` would send it."""
     request = replace(request, as_job=True)
-    if request.nodes and len(calendars) == 1 and not (request.partitions or request.details.queue):
-        for partitions in _usual_partitions(calendars[0], request):
-            search = _search(calendars, replace(request, partitions=partitions))
+    if len(calendars) > 1:
+        return answer_in(_search(calendars, request))
+    calendar = calendars[0]
+    for _, words in wrong_names(calendar, request.account, request.qos, request.particulars):
+        cause = words[0].upper() + words[1:] + ("" if words.endswith("?") else ".")
+        return _hopeless(_search(calendars, request), Obstacle(Objection.BARRED, cause))
+    answers = [answer_in(search := _in_usual_partitions(calendar, request))]
+    holder = calendar.holder("", request.account, request.qos)
+    for reservation in usable_reservations(calendar, holder):
+        if reservation.magnetic and (
+            inside := answer_inside(calendar, search.request, reservation)
+        ):
+            answers.append(inside)
+    return min(answers, key=lambda answer: answer.start)
+
+
+def _in_usual_partitions(calendar: ClusterCalendar, request: PlanRequest) -> SlotSearch:
+    """A job that names no partition goes where `submit` would send it."""
+    if request.nodes and not (request.partitions or request.details.queue):
+        for partitions in _usual_partitions(calendar, request):
+            search = _search([calendar], replace(request, partitions=partitions))
             if not (found := objection(search)) or found.objection is Objection.OUT_OF_SERVICE:
-                return answer_in(search)
-    return answer_in(_search(calendars, request))
+                return search
+    return _search([calendar], request)
+
+
+def answer_inside(
+    calendar: ClusterCalendar, request: PlanRequest, reservation: Reservation
+) -> Answer | None:
+    """Returns None if the reservation lacks the nodes, features or GPUs that the request names."""
+    request = request_in(request, reservation, must_fit=True)
+    with suppress(RequestError):
+        return answer_in(_search([calendar_in(calendar, reservation)], request))
+    return None
 
 
 def answer_in(search: SlotSearch) -> Answer:
@@ -73,7 +104,7 @@ def answer_in(search: SlotSearch) -> Answer:
     calendars, request = search.candidates.calendars, search.request
     by_standing: dict[Standing, list[str]] = defaultdict(list)
     if request.nodes and len(calendars) == 1:
-        for name in _used(search)[calendars[0]]:
+        for name in _usable_partitions(search)[calendars[0]]:
             by_standing[_standing(calendars[0], request, name)].append(name)
     if len(by_standing) < 2:
         return _behind(search)
@@ -97,16 +128,18 @@ def _usual_partitions(calendar: ClusterCalendar, request: PlanRequest) -> list[t
 
 
 def _hopeless(search: SlotSearch, obstacle: Obstacle) -> Answer:
-    calendars = search.candidates.calendars
+    calendars, breach = search.candidates.calendars, obstacle.breach
     verdict, unknowns = Verdict.NEVER, []
     if obstacle.objection in MAY_PASS:
         verdict = Verdict.UNKNOWN
     elif any(calendar.snapshot.about.rewrites_jobs for calendar in calendars):
         unknowns.append("A plugin of this site may change the job so that it can run.")
-    return Answer(verdict, search, breach=obstacle.breach, cause=obstacle.words, unknowns=unknowns)
+    if breach:
+        unknowns += unknowns_of(calendars[0].limit_use, [breach.holder])
+    return Answer(verdict, search, breach=breach, cause=obstacle.words, unknowns=unknowns)
 
 
-def _used(search: SlotSearch) -> dict[ClusterCalendar, list[str]]:
+def _usable_partitions(search: SlotSearch) -> dict[ClusterCalendar, list[str]]:
     used: dict[ClusterCalendar, dict[str, None]] = defaultdict(dict)
     for offer, _ in search.openings():
         used[offer.calendar][offer.partition.name] = None
@@ -118,10 +151,11 @@ def _standing(calendar: ClusterCalendar, request: PlanRequest, partition: str) -
     return Standing.of_new(calendar.snapshot, holder, nodes, nodes * request.need.cores)
 
 
-def _behind(search: SlotSearch) -> Answer:
-    """Searches again, after placing the waiting jobs that compete for its nodes or its limits."""
+def _search_behind(
+    search: SlotSearch, queues: Mapping[ClusterCalendar, "_Queue"]
+) -> tuple[SlotSearch, bool]:
+    """Searches again, behind the waiting jobs. Also says whether the start has stopped moving."""
     request, calendars = search.request, search.candidates.calendars
-    queues = {each: _Queue(each, request, names) for each, names in _used(search).items()}
 
     def among(placed: Mapping[ClusterCalendar, ClusterCalendar]) -> SlotSearch:
         if all(before is after for before, after in placed.items()):
@@ -129,22 +163,32 @@ def _behind(search: SlotSearch) -> Answer:
         return _search([placed.get(each, each) for each in calendars], request)
 
     search = among({each: queue.with_limits_played() for each, queue in queues.items()})
-    first, complete = search.first(), True
-    if first and first.start > request.soonest and any(queue.held for queue in queues.values()):
-        # The held jobs that start before ours take nodes too, which can delay it again.
-        for _ in range(_MOST_ROUNDS):
-            if not (first and sum(queue.play(first.start) for queue in queues.values())):
-                break
-            search = among({each: queue.played for each, queue in queues.items()})
-            first = search.first()
-        else:
-            complete = False
-    complete = complete and all(queue.is_complete for queue in queues.values())
+    if not any(queue.held for queue in queues.values()):
+        return search, True
+    # The held jobs that start before ours take nodes too, which can delay it again.
+    for _ in range(_MOST_ROUNDS):
+        first = search.first()
+        if not first or first.start <= request.soonest:
+            return search, True
+        if not sum(queue.play(first.start) for queue in queues.values()):
+            return search, True
+        search = among({each: queue.played for each, queue in queues.items()})
+    return search, False
+
+
+def _behind(search: SlotSearch) -> Answer:
+    request = search.request
+    queues = {
+        each: _Queue(each, request, names) for each, names in _usable_partitions(search).items()
+    }
+    search, is_settled = _search_behind(search, queues)
+    is_held_back = request.particulars.is_held_back
+    complete = is_settled and not is_held_back and all(each.is_complete for each in queues.values())
     unknowns = [words for each, queue in queues.items() for words in _unknowns(each, queue.holders)]
     slot, option = next(search.ranked(), (None, None))
     answer = Answer(Verdict.LATER, search, slot, option, complete, unknowns=unknowns)
     if slot and slot.start <= request.soonest:
-        is_sure = all(queue.is_all_placed for queue in queues.values())
+        is_sure = not is_held_back and all(queue.is_all_placed for queue in queues.values())
         return answer._replace(verdict=Verdict.NOW if is_sure else Verdict.UNKNOWN)
     breach = _holding_limit(search, slot)
     if slot or not breach or breach.frees_at is not None:
@@ -166,7 +210,7 @@ class _Queue:
         placing = behind_queue(calendar, partitions, standing=standing)
         self._placed, self.is_all_placed, held = placing
         self.held = [*held_by_limits(calendar.limit_use), *held]
-        self._is_ahead = partial(standing.follows, snapshot=snapshot)
+        self._is_ahead = partial(standing.is_behind, snapshot=snapshot)
         self.is_complete = self.is_all_placed and snapshot.has(JOBS) and not snapshot.jobs_hidden
         self.played = self._placed
         """This calendar has the held jobs on their nodes, as far as `play` has come."""
@@ -203,23 +247,6 @@ def _holding_limit(search: SlotSearch, slot: Slot | None) -> Breach | None:
 
 
 def _unknowns(calendar: ClusterCalendar, holders: Sequence[Holder]) -> Iterator[str]:
-    snapshot, book = calendar.snapshot, calendar.limit_use.book
-    is_enforced = "limits" in snapshot.about.enforced
-    if not snapshot.has(LIMITS) and (LIMITS in snapshot.readings or is_enforced):
-        yield "Limits of users and accounts could not be read, and are not counted."
-    elif is_enforced and not (holders[0].account and holders[0].qos):
-        yield "Your account or QOS is not known, so their limits are not counted; name them."
-    elif is_enforced and not snapshot.has(QOS):
-        yield "The QOS could not be read, so some limits may be missing."
-    if is_enforced and snapshot.about.hides_usage:
-        yield "This site hides the limits of accounts."
-    if snapshot.jobs_hidden:
+    yield from unknowns_of(calendar.limit_use, holders)
+    if calendar.snapshot.jobs_hidden:
         yield "Other users' jobs are hidden, so the start may be later."
-    uncounted = {
-        rule_words(limit, holder): None
-        for holder in holders
-        for limit in book.binding(holder)
-        if not is_counted(limit)
-    }
-    if uncounted:
-        yield f"Not counted: {'; '.join(uncounted)}."

@@ -72,9 +72,13 @@ class ClusterCalendar:
         """Returns the length of the longest short node name."""
         return max((len(short_name(each.node.name)) for each in self.node_calendars), default=0)
 
+    @cached_property
+    def generic_resources(self) -> frozenset[str]:
+        return frozenset(name for node in self.snapshot.nodes for name, _ in node.generic)
+
     def holder(self, partition: str, account: str = "", qos: str = "") -> Holder:
         """Says whose a job of the user's would be, with the defaults for what it does not name."""
-        user = self.rules.identity.for_job(account, qos)
+        user = self.rules.identity.for_job(account, qos, partition)
         account, qos, group = map(user.first, ("account", "qos", "group"))
         return Holder(user.user, account, qos, partition, group)
 

@@ -116,7 +116,8 @@ def _verdicts(search: SlotSearch, demand: Demand) -> list[_Verdict]:
                         calendar, node_calendar, partition, nodes_per_job
                     )
                     breach = limits.final
-                outcomes.append((stage or _NO_OBJECTION, max_walltime, partition, breach))
+                binding = search.offers.as_it_binds(calendar, partition)
+                outcomes.append((stage or _NO_OBJECTION, max_walltime, binding, breach))
             by_kind[key] = max(outcomes, key=lambda outcome: outcome[:2])
         verdicts.append(_Verdict(*by_kind[key], node_calendar))
     return verdicts
@@ -167,8 +168,13 @@ def _objection_words(
         case Objection.FEATURES:
             features = " and ".join(" or ".join(group) for group in request.features)
             return f"Missing feature: {left} with {features}."
+        case Objection.GENERIC:
+            asked = " and ".join(f"{count:,} {name}" for name, count in request.particulars.generic)
+            return f"Missing resource: {left} with {asked}."
         case Objection.QUEUE:
             return f"Wrong queue: {left} for {request.details.queue or 'the default one'}."
+        case Objection.BARRED if not partition.rules:
+            return f"No access: you have no such account or QOS in {where}."
         case Objection.BARRED:
             return f"No access: {where} is for {partition.access or 'others'}."
         case Objection.RESTRICTED:

@@ -73,7 +73,7 @@ class NodeCalendar:
         node = self.node
         size = self.cores, self.memory, *self.gpus.items(), node.gpu_places, node.threads
         limits = node.quotas, self.max_walltime, self.in_service
-        return size, node.features, node.partitions, limits
+        return size, node.generic, node.features, node.partitions, limits
 
     def fit(self, need: Need) -> Need | None:
         """Returns what the need amounts to on this node, or None if the node is too small."""

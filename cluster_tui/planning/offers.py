@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cluster_tui.model.booking import Need, NodeShare
 from cluster_tui.model.node import Partition, is_mig_slice
@@ -14,15 +14,11 @@ from cluster_tui.planning.limits.book import Holder
 from cluster_tui.planning.limits.check import LimitCheck, check
 from cluster_tui.planning.node_calendar import NodeCalendar
 from cluster_tui.planning.request import PlanRequest
+from cluster_tui.planning.rights import has_association
 from cluster_tui.planning.spans import FOREVER, Opening
 
 _WHOLE = Need()
 _NO_LIMITS = LimitCheck()
-LIFTING_FLAGS: dict[str, dict[str, Any]] = {
-    "PartitionTimeLimit": {"time_limit": None},
-    "PartitionMaxNodes": {"max_nodes": None},
-    "PartitionMinNodes": {"min_nodes": 0},
-}
 
 
 class Objection(IntEnum):
@@ -33,6 +29,7 @@ class Objection(IntEnum):
 
     FEATURES = auto()
     SIZE = auto()
+    GENERIC = auto()  # the node lacks a further resource, such as shards
     QUEUE = auto()  # the node does not serve the request's queue
     BARRED = auto()  # the user has no access to the partition
     RESTRICTED = auto()  # the user's access is not known
@@ -161,16 +158,13 @@ class Offers:
             self._checks[key] = check(calendar.limit_use, holder, amounts)
         return self._checks[key]
 
-    def _as_it_binds(self, calendar: ClusterCalendar, partition: Partition) -> Partition:
-        """A QOS can lift the partition's limits on time and on nodes."""
-        book, request = calendar.limit_use.book, self.request
-        if not book.qos:
-            return partition
-        names = book.qos_of(calendar.holder(partition.name, request.account, request.qos))
-        for flag, lifted in LIFTING_FLAGS.items():
-            if any(book.has_flag(name, flag) for name in names):
-                partition = partition._replace(**lifted)
-        return partition
+    def as_it_binds(self, calendar: ClusterCalendar, partition: Partition) -> Partition:
+        """Applies the cluster's limit on memory, and takes off those that the job's QOS lifts."""
+        if not (partition.max_memory_per_node or partition.max_memory_per_core):
+            most = calendar.snapshot.about.max_memory_per_node or None
+            partition = partition._replace(max_memory_per_node=most)
+        holder = calendar.holder(partition.name, self.request.account, self.request.qos)
+        return calendar.limit_use.book.as_it_binds(partition, holder.qos)
 
     def objection(
         self,
@@ -185,15 +179,17 @@ class Offers:
             return Objection.FEATURES
         if not (fitting := self._fitting_needs(calendar, node_calendar, partition)):
             return Objection.SIZE
+        if self._lacks_generic(calendar, node_calendar):
+            return Objection.GENERIC
         queue_features = self._queue_features[calendar]
         if any((feature in features) != wanted for feature, wanted in queue_features):
             return Objection.QUEUE
         if objection := self._access_objection(calendar, partition):
             return objection
-        binding = self._as_it_binds(calendar, partition)
+        binding = self.as_it_binds(calendar, partition)
         cores = node_calendar.cores if need.whole or partition.exclusive else fitting[0].cores
         quota, nodes = node_calendar.quota(partition), nodes_per_job or 1
-        if cores > quota > 0 or need.memory > (partition.max_memory_per_node or FOREVER):
+        if cores > quota > 0 or need.memory > (binding.max_memory_per_node or FOREVER):
             return Objection.SHARE
         limits = (
             (nodes, binding.max_nodes),
@@ -209,12 +205,22 @@ class Offers:
             return Objection.LIMIT
         return None if node_calendar.in_service and quota else Objection.OUT_OF_SERVICE
 
+    def _lacks_generic(self, calendar: ClusterCalendar, node_calendar: NodeCalendar) -> bool:
+        """A resource that no node reports is left to the scheduler."""
+        own = dict(node_calendar.node.generic)
+        return any(
+            count > own.get(name, 0) and name in calendar.generic_resources
+            for name, count in self.request.particulars.generic
+        )
+
     def _access_objection(
         self, calendar: ClusterCalendar, partition: Partition
     ) -> Objection | None:
         request, identity = self.request, calendar.rules.identity
         if request.as_job:
-            identity = identity.for_job(request.account, request.qos)
+            identity = identity.for_job(request.account, request.qos, partition.name)
+            if not has_association(calendar, request.account, request.qos, partition.name):
+                return Objection.BARRED
         identity = identity.under(request.account, request.qos)
         admitted = identity.admitted_to(partition)
         if admitted is False:

@@ -6,14 +6,14 @@ from itertools import islice
 
 from cluster_tui.model.units import MINUTE
 from cluster_tui.planning.alternatives import Alternative
-from cluster_tui.planning.answer import Answer, answer_in
+from cluster_tui.planning.answer import Answer, answer_in, answer_inside
 from cluster_tui.planning.candidates import Candidates
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
-from cluster_tui.planning.in_reservation import calendar_in, usable_reservations
-from cluster_tui.planning.request import PlanRequest, RequestError
+from cluster_tui.planning.in_reservation import named_reservation, usable_reservations
+from cluster_tui.planning.request import PlanRequest
 from cluster_tui.planning.search import SlotSearch
 
-_MOST_TRIES = 12
+_FEWEST_TRIES, _NODES_IN_ALL_TRIES = 12, 60_000  # a try takes longer on a larger cluster
 _LABELS = {"qos": "QOS"}
 
 
@@ -29,15 +29,14 @@ def other_ways(
     usual = ",".join(request.partitions or default)
     if answer.slot:
         usual = next(answer.slot.node_shares).partition.name
-    for changes in islice(_choices(calendar, request), _MOST_TRIES):
+    tries = max(_FEWEST_TRIES, _NODES_IN_ALL_TRIES // max(1, len(calendar.node_calendars)))
+    for changes in islice(_choices(calendar, request), tries):
         other = replace(request, as_job=True, partitions=(), **changes)  # type: ignore[arg-type]
-        try:
-            inside = (
-                calendar_in(calendar, other.reservation) if "reservation" in changes else calendar
-            )
-            slot = answer_in(SlotSearch(Candidates([inside], other), other)).slot
-        except RequestError:  # a reservation can lack the nodes, features or GPUs that are named
-            slot = None
+        if "reservation" in changes:
+            inside = answer_inside(calendar, other, named_reservation(calendar, other))
+            slot = inside.slot if inside else None
+        else:
+            slot = answer_in(SlotSearch(Candidates([calendar], other), other)).slot
         simpler = (start for fewer, start in found if fewer.items() <= changes.items())
         if not (slot and slot.start + MINUTE <= min(simpler)):
             yield None

@@ -15,7 +15,7 @@ from cluster_tui.planning.at_once import Room, rooms
 from cluster_tui.planning.candidates import Candidates
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.diagnosis import why_not
-from cluster_tui.planning.in_reservation import calendar_in
+from cluster_tui.planning.in_reservation import calendar_in, named_reservation, request_in
 from cluster_tui.planning.node_calendar import Cause
 from cluster_tui.planning.other_ways import other_ways
 from cluster_tui.planning.request import EVERYTHING, Mode, PlanRequest
@@ -80,11 +80,16 @@ class Plan:
 
 def plans(calendars: Sequence[ClusterCalendar], request: PlanRequest) -> Iterator[Plan]:
     """Yields the plan several times, each time with more in it. The quick parts come first."""
+    remarks = []
     if request.reservation:
-        calendars = [calendar_in(calendar, request.reservation) for calendar in calendars]
+        inside = named_reservation(calendars[0], request)
+        calendars = [calendar_in(calendars[0], inside)]
+        request = request_in(request, inside, must_fit=False)
+        if inside.end and max(request.start, inside.start) + request.walltime > inside.end:
+            remarks.append(f"The job would be ended early, with the reservation {inside.name}.")
     candidates = Candidates(calendars, request)
     search = SlotSearch(candidates, request)
-    plan = Plan(search, list(islice(search.ranked(), MOST_SLOTS)), list(_remarks(search)))
+    plan = Plan(search, list(islice(search.ranked(), MOST_SLOTS)), [*remarks, *_remarks(search)])
     if not plan.slot:
         plan = replace(plan, cause=why_not(search))
     yield plan

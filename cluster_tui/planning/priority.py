@@ -14,13 +14,23 @@ def tier_of(job: Job, snapshot: Snapshot) -> int:
     return max((snapshot.partition_by_name[name].tier for name in job.partitions), default=1)
 
 
+class Victim(NamedTuple):
+    """The jobs of this QOS or partition can be preempted."""
+
+    kind: str
+    name: str
+    mode: str
+    """This is cancel, requeue or suspend."""
+    grace: int
+
+
 class Standing(NamedTuple):
     """Says how a job ranks among the others. The default is last in the queue."""
 
     tier: int = -1
     priority: int | None = None
     """Without a priority, the job is the last of its tier."""
-    victims: frozenset[tuple[str, str, str]] = frozenset()
+    victims: frozenset[Victim] = frozenset()
 
     @classmethod
     def of_new(cls, snapshot: Snapshot, holder: Holder, nodes: int, cores: int) -> "Standing":
@@ -28,18 +38,16 @@ class Standing(NamedTuple):
         priority = priority_of_new(snapshot, holder, nodes, cores)
         return cls(partition.tier, priority, victims_of(snapshot, holder))
 
-    def follows(self, job: Job, snapshot: Snapshot) -> bool:
-        """Says whether that waiting job goes first."""
+    def is_behind(self, job: Job, snapshot: Snapshot) -> bool:
         if self.victims and self.preempts(job):
             return False
         if (tier := tier_of(job, snapshot)) != self.tier:
             return tier > self.tier
         return self.priority is None or job.priority is None or job.priority >= self.priority
 
-    def preempts(self, job: Job) -> str:
-        """Returns what is done to the job to make room, or "" if it is left alone."""
+    def preempts(self, job: Job) -> Victim | None:
         names = {"qos": job.qos, "partition": job.partition}
-        return next((mode for kind, name, mode in self.victims if names[kind] == name), "")
+        return next((victim for victim in self.victims if names[victim.kind] == victim.name), None)
 
 
 def priority_of_new(snapshot: Snapshot, holder: Holder, nodes: int, cores: int) -> int | None:
@@ -80,19 +88,29 @@ def _size_factor(snapshot: Snapshot, nodes: int, cores: int) -> float:
     return 1 - share if weights and "FAVOR_SMALL" in weights.flags else share
 
 
-def victims_of(snapshot: Snapshot, holder: Holder) -> frozenset[tuple[str, str, str]]:
-    """Returns the kind and name of each QOS or partition whose jobs this one may preempt.
-
-    With each comes what is done to those jobs: cancel, requeue or suspend.
-    """
+def victims_of(snapshot: Snapshot, holder: Holder) -> frozenset[Victim]:
     about = snapshot.about
     if about.preemption == "partition" and holder.partition in snapshot.partition_by_name:
         tier = snapshot.partition_by_name[holder.partition].tier
-        lower = (each for each in snapshot.partitions if each.tier < tier and each.preempt_mode)
-        return frozenset(("partition", each.name, each.preempt_mode) for each in lower)
+        return frozenset(
+            Victim("partition", each.name, each.preempt_mode, each.grace)
+            for each in snapshot.partitions
+            if each.tier < tier and each.preempt_mode
+        )
     by_name = {qos.name: qos for qos in snapshot.records(QOS)}
     if about.preemption != "qos" or holder.qos not in by_name:
         return frozenset()
     named = (by_name[name] for name in by_name[holder.qos].preempts if name in by_name)
-    modes = ((qos.name, qos.preempt_mode.replace("cluster", about.preempt_mode)) for qos in named)
-    return frozenset(("qos", name, mode) for name, mode in modes if mode not in ("", "off"))
+    victims = (
+        Victim("qos", qos.name, qos.preempt_mode.replace("cluster", about.preempt_mode), qos.grace)
+        for qos in named
+    )
+    return frozenset(victim for victim in victims if victim.mode not in ("", "off"))
+
+
+def exempt_until(job: Job, snapshot: Snapshot) -> int:
+    """Returns the moment before which a running job cannot be cancelled or requeued for another."""
+    exempt = {qos.name: qos.exempt for qos in snapshot.records(QOS) if qos.exempt is not None}
+    partition = snapshot.partition_by_name.get(job.partition, Partition(""))
+    seconds = exempt.get(partition.qos, exempt.get(job.qos, snapshot.about.preempt_exempt))
+    return (job.start or 0) + seconds

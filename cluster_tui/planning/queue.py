@@ -10,12 +10,11 @@ from cluster_tui.model.job import Job, Outlook
 from cluster_tui.model.node import Partition
 from cluster_tui.planning.candidates import NO_PARTITION
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
-from cluster_tui.planning.limits.amounts import Amounts
 from cluster_tui.planning.limits.book import Holder
 from cluster_tui.planning.limits.check import final_breaches, has_room
 from cluster_tui.planning.limits.waiting import Held
 from cluster_tui.planning.node_calendar import ALL, Cause, Claim, NodeCalendar
-from cluster_tui.planning.priority import Standing, tier_of
+from cluster_tui.planning.priority import Standing, exempt_until, tier_of
 from cluster_tui.planning.spans import FOREVER
 
 BUDGET = 250_000
@@ -43,7 +42,7 @@ def behind_queue(
     ready = [job for job in ready if not (job.partitions and rivals.isdisjoint(job.partitions))]
     planned = [job for job in snapshot.jobs if job.wait and job.planned_nodes and job.start]
     jobs, ahead = (
-        [job for job in each if standing.follows(job, snapshot)] for each in (ready, planned)
+        [job for job in each if standing.is_behind(job, snapshot)] for each in (ready, planned)
     )
     if not (jobs or planned or standing.victims):
         return calendar, True, ()
@@ -68,17 +67,22 @@ def _make_way(calendar: ClusterCalendar, standing: Standing) -> None:
             if not isinstance(job, Job) or claim.cause is Cause.RESERVED:
                 kept.append(claim)
             elif job.wait:
-                kept += _as_started(claim, job) if standing.follows(job, calendar.snapshot) else []
-            elif "suspend" in (mode := standing.preempts(job)):
-                kept.append(claim._replace(cores=0))  # it keeps its memory and its GPUs
-            elif not mode:
+                kept += (
+                    _as_started(claim, job) if standing.is_behind(job, calendar.snapshot) else []
+                )
+            elif not (victim := standing.preempts(job)):
                 kept.append(claim)
+            elif "suspend" in victim.mode:
+                kept.append(claim._replace(cores=0))  # it keeps its memory and its GPUs
+            else:
+                end = max(calendar.now, exempt_until(job, calendar.snapshot)) + victim.grace
+                kept.append(claim._replace(end=min(claim.end, end)))
         node_calendar.claims = kept
 
 
 def _as_started(claim: Claim, job: Job) -> list[Claim]:
     """Whole nodes are kept for a planned job. Once it has started, others may join it there."""
-    if claim.cores != ALL or not job.shares_nodes:
+    if claim.cores != ALL or job.exclusive is not False:
         return [claim]
     count = len(job.planned_nodes) or 1
     cores, memory, gpus = (-(-total // count) for total in (job.cores, job.memory or 0, job.gpus))
@@ -262,7 +266,7 @@ class Placer:
         use, holder = self._calendar.limit_use, Holder.of(job, search.shape.partition)
         if use.book.is_empty:
             return True
-        amounts, looks_before = Amounts.of(job), use.looks
+        amounts, looks_before = use.amounts(job, holder), use.looks
         fits = not any(final_breaches(use, holder, amounts))
         if fits := fits and has_room(use, holder, amounts, search.start):
             use.expect(job, holder, search.start)
@@ -297,7 +301,7 @@ class Placer:
         totals = job.cores, job.memory or 0, job.gpus
         cores, memory, gpus = (-(-total // nodes) for total in totals)  # rounded up
         gpu_type = job.gpu_types[0] if gpus and len(job.gpu_types) == 1 else ""
-        whole = partition.exclusive or not (cores or gpus)
+        whole = partition.exclusive or job.exclusive or not (cores or gpus)
         need = Need() if whole else Need(cores or 1, memory, gpus, gpu_type)
         length = (job.time_limit or partition.time_limit or _ENDLESS) + self._calendar.timing.gap
         shape = _Shape(partition.name, nodes, need, length, job.features, required)

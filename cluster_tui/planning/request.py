@@ -45,6 +45,16 @@ class Element(NamedTuple):
     """This many nodes are wanted; 0 takes all that are free."""
 
 
+class Particulars(NamedTuple):
+    """Holds what only a job's script or options can say. `Component` describes the fields."""
+
+    licences: tuple[tuple[str, int], ...] = ()
+    generic: tuple[tuple[str, int], ...] = ()
+    tasks: int = 1
+    least_walltime: int = 0
+    is_held_back: bool = False
+
+
 class Totals(NamedTuple):
     """A job that need not be spread evenly asks for exactly this much in all. 0 is not named."""
 
@@ -92,9 +102,7 @@ class PlanRequest:
     as_job: bool = False
     """The slot is for a job, which has just one account and QOS, and must keep to their limits."""
     totals: Totals = Totals()  # noqa: RUF009 (immutable)
-    licences: tuple[tuple[str, int], ...] = ()
-    generic: tuple[tuple[str, int], ...] = ()
-    """It needs these further resources on each node. They count only against limits."""
+    particulars: Particulars = Particulars()  # noqa: RUF009 (immutable)
     reservation: str = ""
     takes_slices: bool = False
     """MIG slices count as GPUs although the request does not name them."""

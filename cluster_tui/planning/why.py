@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from cluster_tui.model import limits
 from cluster_tui.model.job import Job, Outlook
+from cluster_tui.model.limits import Measure
 from cluster_tui.model.waiting import Obstacle, in_the_way, jobs_ahead, obstacles
-from cluster_tui.planning.limits.amounts import Amounts
 from cluster_tui.planning.limits.book import Holder
 from cluster_tui.planning.limits.check import Breach, LimitCheck, check
+from cluster_tui.planning.limits.unknowns import unknowns_of
 from cluster_tui.planning.limits.use import LimitUse
 from cluster_tui.planning.limits.waiting import Turns, held_by_limits, sharing_limits
-from cluster_tui.planning.offers import LIFTING_FLAGS
 from cluster_tui.planning.spans import FOREVER
 
 
@@ -34,11 +34,14 @@ def why_it_waits(job: Job, use: LimitUse) -> Why:
     snapshot = use.snapshot
     if not job.wait:
         return Why(job)
-    found = min((_check(job, name, use) for name in job.partitions or [""]), key=_first_start)
+    holders = Holder.choices(job)
+    found = min((_check(job, holder, use) for holder in holders), key=_first_start)
+    binding = tuple(use.book.as_it_binds(each, holders[0].qos) for each in snapshot.partitions)
+    if binding != snapshot.partitions:
+        snapshot = replace(snapshot, partitions=binding)
     hindrances = obstacles(job, snapshot, use.now)
-    is_exempt = any(use.book.has_flag(job.qos, flag) for flag in LIFTING_FLAGS)
-    if is_exempt:
-        hindrances = [each for each in hindrances if not each.lasting]
+    if job.wait.at_limit:
+        hindrances += (Obstacle(words, False) for words in unknowns_of(use, holders))
     if job.stuck or found.final:
         return Why(job, found.breaches, hindrances, never_starts=True)
     start = _first_start(found) if found.breaches and found.starts else None
@@ -47,20 +50,21 @@ def why_it_waits(job: Job, use: LimitUse) -> Why:
     return Why(job, found.breaches, hindrances, False, _waits_for(job, found, use), start, rank)
 
 
-def _check(job: Job, partition: str, use: LimitUse) -> LimitCheck:
+def _check(job: Job, holder: Holder, use: LimitUse) -> LimitCheck:
     """Counts the jobs that wait for the same limits, as far as they start before this one."""
-    holder, amounts, use = Holder.of(job, partition), Amounts.of(job), use.copy()
+    amounts, use = use.amounts(job, holder), use.copy()
     waiting = [each for each in held_by_limits(use) if each.job.id != job.id]
     ids = [each.job.id for each in held_by_limits(use)]
     earlier = set(ids[: ids.index(job.id)] if job.id in ids else ids)
     rivals = sharing_limits(use, waiting, [holder])
     Turns(use, rivals, job.user, lambda other: other.id in earlier).play()
     found = check(use, holder, amounts, is_new=False)
-    # An administrator's own change of a job is not held to its limits.
-    has_passed = job.wait is not None and job.wait.outlook is Outlook.QUEUED and job.reason
-    if has_passed and found.final and found.final.limit.resource == limits.WALLTIME:
-        return LimitCheck()
-    return found
+    if not found.final or job.stuck:
+        return found
+    # If the scheduler waits only for nodes, it has accepted the job: an operator has raised it.
+    is_accepted = job.wait and job.wait.outlook is Outlook.QUEUED and not job.wait.at_limit
+    may_get_more = found.final.limit.measure is Measure.MINIMUM  # the list has the least
+    return LimitCheck() if (is_accepted and job.reason) or may_get_more else found
 
 
 def _first_start(found: LimitCheck) -> int:

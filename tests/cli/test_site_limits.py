@@ -22,7 +22,8 @@ def site(request, monkeypatch):
 
 @pytest.fixture
 def jobs(site, document):
-    return {job["name"]: job for job in document("jobs", *site)["jobs"]}
+    listed = document("jobs", *site, "--filter", "state:running|pending")["jobs"]
+    return {job["name"]: job for job in listed}
 
 
 def short(limit):
@@ -44,7 +45,7 @@ def test_limits_lists_each_with_its_use(site, document):
     assert limits["account", "science", "cores", 64, 56]["held_by"] == {"maya": 40, "ingrid": 16}
     assert {each["account"]: each["factor"] for each in found["fair_share"]} == {
         "astro": 0.2,
-        "biolab": 1,
+        "biolab": 0.6,
     }
 
 

@@ -1,5 +1,8 @@
 """Which limit binds a job, and when it has room. The order is that of Slurm's acct_policy.c."""
 
+from dataclasses import replace
+from functools import partial
+
 import pytest
 
 from cluster_tui.model.about import About
@@ -18,9 +21,13 @@ from cluster_tui.model.limits import (
 from cluster_tui.model.node import DefaultMemory, GpuDefaults, Gpus, Partition, Reservation, Rule
 from cluster_tui.model.snapshot import Reading
 from cluster_tui.model.units import GIB, HOUR, MINUTE
+from cluster_tui.planning.answer import answer_for
 from cluster_tui.planning.limits.never import with_final_limits
 from cluster_tui.planning.limits.use import LimitUse
+from cluster_tui.planning.request import Particulars, PlanRequest, RequestError
+from cluster_tui.planning.spec import JobSpec
 from cluster_tui.planning.why import why_it_waits
+from cluster_tui.render.plan.words import why_then
 from tests.support.clusters import NOW, job, node, snapshot
 from tests.support.planning import calendar, plan, running
 
@@ -29,6 +36,7 @@ MAYA = Identity("maya").with_associations(
 )
 MINE = {"account": "astro", "qos": "normal"}
 AT_LIMIT = Wait(Outlook.QUEUED, "QOS limit reached", "A limit is reached.", at_limit=True)
+ENFORCED = frozenset(["associations", "qos", "limits"])
 MAIN = Partition("main", default=True)
 
 
@@ -67,7 +75,9 @@ def waiting(id, cores, seconds, **fields):
 
 
 def planned(found, **fields):
-    return plan(calendar(found, identity=MAYA), **{"nodes": 1, "walltime": "1h"} | fields)
+    own = calendar(found, identity=MAYA)
+    own = replace(own, rules=replace(own.rules, can_reserve=False))
+    return plan(own, **{"nodes": 1, "walltime": "1h"} | fields)
 
 
 def told(found, **fields):
@@ -216,7 +226,11 @@ def test_a_reservation_that_i_may_use_is_offered():
     course = Reservation("course", NOW - 9, NOW + 4 * HOUR, ("n1",), rules=rules)
     found = site([of_qos("normal", "cores", 99)], nodes=1, reservations=[course])
     assert (told(found)[1], told(found, reservation="course")) == (4 * HOUR, STARTS_NOW)
-    assert told(found, reservation="course", walltime="5h")[1] is None
+    assert "ended early" in planned(found, reservation="course", walltime="5h").remarks[0]
+    offered = [
+        [each.words for each in planned(found, walltime=w).alternatives] for w in ("1h", "5h")
+    ]
+    assert ["reservation course" in words for words in offered] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -250,7 +264,7 @@ def test_what_the_site_hides_is_said_beside_the_answer():
     hiding = planned(site([of_account("astro", "energy", 5)], hides_usage=True), cores=2).answer
     assert hiding.unknowns == [
         "This site hides the limits of accounts.",
-        "Not counted: account astro may have 5 of energy.",
+        "Not counted: account astro may have 5 energy.",
     ]
 
 
@@ -277,3 +291,98 @@ def test_never_is_said_only_of_a_job_that_no_partition_and_no_spread_can_serve()
     assert [each.stuck for each in found.jobs] == [True, False]
     assert [why(found, id).never_starts for id in "12"] == [True, False]
     assert why(found, "1").waits_for == ()
+
+
+def for_a_script(found, user=MAYA, partitions=(), **particulars):
+    request = PlanRequest.for_job(JobSpec(cores=2, walltime=HOUR, partitions=partitions), NOW)
+    request = replace(request, particulars=Particulars(**particulars))
+    return answer_for([calendar(found, identity=user)], request)
+
+
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [
+        ({"qos": "hihg"}, "The QOS hihg is not one of yours; did you mean high?"),
+        ({"qos": "high", "account": "bio"}, "not one of yours in account bio"),
+        ({"account": "chem"}, "The account chem is not one of yours"),
+    ],
+)
+def test_a_qos_or_account_that_is_not_mine_never_starts(names, words):
+    answer = planned(site(enforced=ENFORCED), **names).answer
+    assert (answer.verdict, words in answer.cause) == ("never", True)
+
+
+def test_an_association_can_be_for_one_partition_only():
+    user = Identity().with_associations([Association("maya", "astro", ("normal",), partition="a")])
+    partitions = [Partition("a"), Partition("b")]
+    found = site(nodes=[node(partitions=("a", "b"))], partitions=partitions, enforced=ENFORCED)
+    assert [for_a_script(found, user, (name,)).verdict for name in "ab"] == ["now", "never"]
+
+
+def test_each_task_of_an_array_is_a_submitted_job():
+    found = site([of_qos("normal", "submitted_jobs", 4)], [mine("1", "n1", HOUR)])
+    assert [for_a_script(found, tasks=n).verdict for n in (3, 4, 5)] == ["now", "later", "never"]
+    full = planned(site([of_qos("normal", "submitted_jobs", 1)], [mine("1", "n1", HOUR)]))
+    assert why_then(full.answer, full).startswith("it cannot be submitted until your job 1 ends")
+
+
+def test_what_only_a_script_can_say():
+    nodes = [node("plain"), node("shards", generic=(("gres/shard", 4),))]
+    licence = Limit(Scope.LICENCE, "matlab", "licence:matlab", 2, elsewhere=1)
+    found = site([licence, of_qos("normal", "cores", HOUR, Measure.JOB_TIME)], nodes=nodes)
+    assert for_a_script(found).verdict == "never"
+    short = partial(for_a_script, found, least_walltime=MINUTE)
+    assert (short().verdict, short(is_held_back=True).verdict) == ("now", "unknown")
+    assert short(generic=(("gres/shard", 4),)).slot.nodes == ("shards",)
+    assert short(generic=(("gres/shard", 5),)).verdict == "never"
+    verdicts = [
+        short(licences=(each,)).verdict for each in (("matlab", 1), ("matlab", 2), ("x", 1))
+    ]
+    assert verdicts == ["now", "later", "never"]
+
+
+@pytest.mark.parametrize(
+    ("factor", "flags", "verdict"),
+    [(0.5, (), "never"), (0.5, ("UsageFactorSafe",), "now"), (0, (), "now")],
+)
+def test_a_qos_can_charge_less_for_its_time(factor, flags, verdict):
+    limit = of_account("astro", "cores", 5 * HOUR, Measure.RUNNING_TIME)
+    found = site([limit], qos=[Qos("normal", flags=flags, usage_factor=factor)])
+    assert told(found, cores=8)[0] == verdict
+
+
+@pytest.mark.parametrize(
+    ("delays", "start"), [({"grace": 600}, 600), ({"exempt": 1_000}, 900), ({"exempt": 50}, 0)]
+)
+def test_preemption_waits_for_the_grace_and_the_exempt_time(delays, start):
+    qos = Qos("normal", preempt_mode="cancel", **delays), Qos("high", preempts=("normal",))
+    found = site([], [mine("1", "n1", HOUR, 16, user="tomas")], 1, qos, preemption="qos")
+    assert told(found, qos="high")[1] == start  # it has run for 100 seconds
+
+
+def test_a_magnetic_reservation_draws_a_job_and_another_accounts_is_refused():
+    rules = (Rule("account", ("astro",)),)
+    course = Reservation("course", NOW - 9, NOW + 4 * HOUR, ("n1",), rules=rules, magnetic=True)
+    found = site(nodes=1, reservations=[course])
+    assert (told(found), told(found, account="bio")[1]) == (STARTS_NOW, 4 * HOUR)
+    with pytest.raises(RequestError, match="course is for"):
+        told(found, reservation="course", account="bio")
+
+
+def test_a_job_that_waits_for_whole_nodes_counts_with_all_their_cores():
+    jobs = [waiting("1", 1, HOUR, wait=AT_LIMIT, exclusive=True)]
+    assert why(site([of_qos("normal", "cores", 8)], jobs), "1").never_starts
+
+
+@pytest.mark.parametrize(
+    ("limit", "fields"),
+    [
+        (of_qos("normal", "submitted_jobs", 0), {"wait": AT_LIMIT}),
+        (of_qos("normal", "cores", 32, Measure.MINIMUM), {"wait": AT_LIMIT}),
+        (of_qos("normal", "cores", 1), {"reason": "Resources"}),
+        (of_qos("normal", "cores", 1), {"wait": AT_LIMIT, "qos": "normal,high"}),
+    ],
+)
+def test_a_job_that_the_scheduler_may_yet_start_is_not_called_never(limit, fields):
+    found = with_final_limits(site([limit], [waiting("1", 2, HOUR, **fields)]), NOW)
+    assert not why(found, "1").never_starts

@@ -9,7 +9,11 @@ from cluster_tui.schedulers.gridengine.quotas import access_lists, parse_quotas
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.pbs.limits import limits_of
 from cluster_tui.schedulers.slurm.gres import generic_resources, parse_tres
-from cluster_tui.schedulers.slurm.limits import parse_billing_weights, without_others
+from cluster_tui.schedulers.slurm.limits import (
+    parse_billing_weights,
+    parse_licences,
+    without_others,
+)
 from tests.support.clusters import snapshot
 
 QUOTAS = """\
@@ -32,8 +36,8 @@ QUOTAS = """\
    name         hosts
    description  NONE
    enabled      TRUE
-   limit        hosts {*} to slots=$num_proc
    limit        projects physics to slots=100
+   limit        hosts {*} to slots=$num_proc
 }
 """
 
@@ -95,3 +99,18 @@ def test_a_capture_of_slurms_limits_names_no_other_user():
     saved = "".join(without_others(lines))
     assert "maya(1001)={" in saved
     assert not any(word in saved for word in ("tomas", "1002", "private"))
+
+
+def test_a_rule_that_cannot_be_counted_keeps_later_ones_from_refusing_a_job():
+    text = "{\nname a\nenabled TRUE\nlimit pes mpi to slots=64\nlimit users {*} to slots=4\n}\n"
+    book = LimitBook(snapshot(other_lists={LIMITS: parse_quotas(text, Consumables("", ""), {})}))
+    assert [(each.amount, each.is_countable) for each in book.binding(Holder("bob"))] == [
+        (64, False)
+    ]
+
+
+def test_licences_that_are_reserved_or_used_outside_are_not_free():
+    line = (
+        "LicenseName=a@db Total=10 Used=1 Free=4 Reserved=2 Remote=yes LastConsumed=4 LastDeficit=3"
+    )
+    assert [(each.amount, each.elsewhere) for each in parse_licences([line])] == [(10, 5)]

@@ -32,8 +32,7 @@ class PlannedJob(NamedTuple):
             request,
             exclusive=request.exclusive or self.request.exclusive,
             totals=self.request.totals,
-            licences=self.request.licences,
-            generic=self.request.generic,
+            particulars=self.request.particulars,
         )
 
 

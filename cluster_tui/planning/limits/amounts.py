@@ -26,6 +26,8 @@ class Amounts(NamedTuple):
     """The scheduler may spread the job over this many nodes, if that is more than `nodes`."""
     billing: int = 0
     generic: tuple[tuple[str, int], ...] = ()
+    submitted: int = 1
+    """Counts the tasks that are submitted together."""
 
     @classmethod
     def of(cls, job: Job) -> "Amounts":
@@ -45,8 +47,10 @@ class Amounts(NamedTuple):
                 return self.gpus if gpu_type in ("", self.gpu_type) else 0
             case limits.LICENCE, _, name:
                 return dict(self.licences).get(name, 0)
-            case limits.JOBS | limits.SUBMITTED, _, _:
+            case limits.JOBS, _, _:
                 return 1
+            case limits.SUBMITTED, _, _:
+                return self.submitted
             case (
                 limits.CORES | limits.MEMORY | limits.NODES | limits.WALLTIME | limits.BILLING,
                 _,
@@ -58,7 +62,7 @@ class Amounts(NamedTuple):
 
     def against(self, limit: Limit) -> int | None:
         """Returns what the job holds against the limit, in its measure."""
-        if (amount := self.of_resource(limit.resource)) is None:
+        if not limit.is_countable or (amount := self.of_resource(limit.resource)) is None:
             return None
         if limit.measure is Measure.NODE:
             return amount // max(self.nodes, self.most_nodes)
@@ -66,4 +70,4 @@ class Amounts(NamedTuple):
 
 
 def is_counted(limit: Limit) -> bool:
-    return Amounts(1, 1, 1, 1, "", 1).of_resource(limit.resource) is not None
+    return Amounts(1, 1, 1, 1, "", 1).against(limit) is not None

@@ -2,15 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cluster_tui.model import limits
 from cluster_tui.model.job import Job
 from cluster_tui.model.limits import QOS, Limit, Measure, Qos, Scope
+from cluster_tui.model.node import Partition
 from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.planning.limits.amounts import TIMED
 
 _COUNTS_OF_JOBS = (limits.JOBS, limits.SUBMITTED)
 _OF_ASSOCIATIONS = (Scope.USER, Scope.ACCOUNT)
+_SCALED = (Measure.AT_ONCE, Measure.JOB)
+_LIFTING_FLAGS: dict[str, dict[str, Any]] = {
+    "PartitionTimeLimit": {"time_limit": None},
+    "PartitionMaxNodes": {"max_nodes": None},
+    "PartitionMinNodes": {"min_nodes": 0},
+}
 
 
 class Holder(NamedTuple):
@@ -25,14 +33,23 @@ class Holder(NamedTuple):
     @classmethod
     def of(cls, job: Job, partition: str = "") -> "Holder":
         partition = partition or next(iter(job.partitions), "")
-        return cls(job.user, job.account, job.qos, partition, job.group)
+        return cls(job.user, job.account, job.qos.partition(",")[0], partition, job.group)
+
+    @classmethod
+    def choices(cls, job: Job) -> tuple["Holder", ...]:
+        """A waiting job can name several partitions and QOS, and may run with any of them."""
+        return tuple(
+            cls(job.user, job.account, qos, partition, job.group)
+            for partition in job.partitions or [""]
+            for qos in job.qos.split(",")
+        )
 
     def under(self, limit: Limit) -> str:
         """Returns the name under which the limit counts this holder, or "" if all share it."""
         return " ".join(getattr(self, kind) for kind in limit.each.split())
 
 
-def counter(limit: Limit, holder: Holder) -> Hashable:
+def usage_key(limit: Limit, holder: Holder) -> Hashable:
     """Returns a key that is the same for all the jobs that the limit counts together."""
     account = () if limit.scope is Scope.ACCOUNT else limit.accounts  # its name says as much
     chosen = account, limit.users, limit.groups, limit.partitions, limit.except_for
@@ -85,7 +102,7 @@ class LimitBook:
         The first QOS that sets a kind of limit decides, even if a later level's is smaller.
         """
         if holder not in self._binding:
-            found = []
+            found, is_free = [], self.qos.get(holder.qos, Qos("")).usage_factor == 0
             set_by_qos: set[tuple[str, Measure, str]] = set()
             for limit in self.counting(holder):
                 kind = limit.resource, limit.measure, limit.each
@@ -93,20 +110,30 @@ class LimitBook:
                     continue
                 if limit.scope is Scope.QOS:
                     set_by_qos.add(kind)
-                found.append(self._scaled(limit, holder))
+                if not (is_free and limit.measure in TIMED):
+                    found.append(self._scaled(limit, holder))
             self._binding[holder] = found
         return self._binding[holder]
 
     def _scaled(self, limit: Limit, holder: Holder) -> Limit:
-        is_scaled = limit.scope in _OF_ASSOCIATIONS and limit.measure in (
-            Measure.AT_ONCE,
-            Measure.JOB,
-        )
-        if not is_scaled or limit.resource in (*_COUNTS_OF_JOBS, limits.WALLTIME):
-            return limit
-        factors = (self.qos[name].limit_factor for name in self.qos_of(holder) if name in self.qos)
-        factor = next((factor for factor in factors if factor != 1 and factor > 0), 1)
-        return limit._replace(amount=int(limit.amount * factor))
+        """A QOS can multiply the limits of associations, and charge less or more for its time."""
+        own = self.qos.get(holder.qos, Qos(""))
+        if limit.measure in TIMED and "UsageFactorSafe" in own.flags and own.usage_factor != 1:
+            return limit._replace(amount=int(limit.amount / own.usage_factor), scaled_by=own.name)
+        is_of_a_resource = limit.resource not in (*_COUNTS_OF_JOBS, limits.WALLTIME)
+        if limit.scope in _OF_ASSOCIATIONS and limit.measure in _SCALED and is_of_a_resource:
+            for qos in (self.qos[name] for name in self.qos_of(holder) if name in self.qos):
+                if qos.limit_factor != 1 and qos.limit_factor > 0:
+                    amount = int(limit.amount * qos.limit_factor)
+                    return limit._replace(amount=amount, scaled_by=qos.name)
+        return limit
+
+    def as_it_binds(self, partition: Partition, qos: str) -> Partition:
+        """A job's own QOS can lift the partition's limits on time and on nodes."""
+        for flag, lifted in _LIFTING_FLAGS.items():
+            if self.has_flag(qos, flag):
+                partition = partition._replace(**lifted)
+        return partition
 
 
 def _selects(limit: Limit, holder: Holder) -> bool:

@@ -11,7 +11,15 @@ from cluster_tui.model.limits import Limit, Measure
 from cluster_tui.planning.limits.amounts import Amounts
 from cluster_tui.planning.limits.book import Holder
 from cluster_tui.planning.limits.use import LimitUse, is_a_sum
-from cluster_tui.planning.spans import FOREVER, PAST, Spans, between, common
+from cluster_tui.planning.spans import (
+    FOREVER,
+    PAST,
+    Spans,
+    at_least,
+    between,
+    common,
+    count_over_time,
+)
 
 ALWAYS: Spans = ((PAST, FOREVER),)
 SHARED = (Measure.AT_ONCE, Measure.RUNNING_TIME, Measure.BUDGET)
@@ -36,7 +44,7 @@ class Breach(NamedTuple):
 
 class LimitCheck(NamedTuple):
     breaches: Sequence[Breach] = ()
-    """These limits have no room now. The one that holds the job longest comes first."""
+    """These limits have no room now. The gravest comes first."""
     starts: Spans = ALWAYS
     """At these moments all limits have room. A scheduler checks them only at a job's start."""
     on_nodes: Mapping[str, Spans] = {}
@@ -52,9 +60,10 @@ class LimitCheck(NamedTuple):
 
 def check(use: LimitUse, holder: Holder, amounts: Amounts, *, is_new: bool = True) -> LimitCheck:
     """A job that `is_new` has yet to be submitted, which has limits of its own."""
-    breaches = list(final_breaches(use, holder, amounts))
+    breaches = list(final_breaches(use, holder, amounts, is_new=is_new))
     final = {breach.limit for breach in breaches}
-    starts = but_for_nodes = () if breaches else ALWAYS
+    starts: Spans = () if breaches else ALWAYS
+    but_for_nodes = starts  # these starts heed all limits except those on nodes
     node_limits = []
     for limit, asked in _shared(use, holder, amounts, is_new=is_new):
         if limit in final:
@@ -66,19 +75,28 @@ def check(use: LimitUse, holder: Holder, amounts: Amounts, *, is_new: bool = Tru
         else:
             but_for_nodes = common(but_for_nodes, room)
         if not room or room[0][0] > use.now:
-            breaches.append(_breach(use, limit, holder, asked, room))
-    breaches.sort(key=lambda breach: (not breach.is_final, -(breach.frees_at or FOREVER)))
+            breaches.append(_breach(use, limit, holder, amounts.against(limit) or 0, room))
+    breaches.sort(key=_precedence)
     on_nodes = _on_used_nodes(use, holder, node_limits, but_for_nodes) if amounts.nodes == 1 else {}
     return LimitCheck(breaches, starts, on_nodes)
 
 
-def final_breaches(use: LimitUse, holder: Holder, amounts: Amounts) -> Iterator[Breach]:
+def _precedence(breach: Breach) -> tuple[bool, bool, int]:
+    can_be_submitted = breach.limit.resource != limits.SUBMITTED
+    return not breach.is_final, can_be_submitted, -(breach.frees_at or FOREVER)
+
+
+def final_breaches(
+    use: LimitUse, holder: Holder, amounts: Amounts, *, is_new: bool = False
+) -> Iterator[Breach]:
     """Yields the limits that the job exceeds by itself."""
     is_safe = "safe" in use.snapshot.about.enforced
     for limit in use.book.binding(holder):
         if (asked := amounts.against(limit)) is None:
             continue
         if limit.measure is Measure.BUDGET and not is_safe:  # the job runs until that is spent
+            continue
+        if limit.resource == limits.SUBMITTED and not is_new:
             continue
         is_minimum = limit.measure is Measure.MINIMUM
         if (asked < limit.amount) if is_minimum else (asked > limit.amount):
@@ -167,6 +185,7 @@ def _on_used_nodes(
     for name in {name for ends in used_until for name in ends}:
         starts = otherwise
         for (_, room), ends in zip(node_limits, used_until, strict=True):
-            starts = common(starts, between(between([*room, (PAST, ends.get(name, PAST))])))
+            while_counted = PAST, ends.get(name, PAST)
+            starts = common(starts, at_least(1, count_over_time([*room, while_counted])))
         on_nodes[name] = starts
     return on_nodes

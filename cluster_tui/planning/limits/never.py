@@ -7,10 +7,11 @@ from dataclasses import replace
 from functools import cache
 
 from cluster_tui.model.job import Job, Outlook, Wait
+from cluster_tui.model.limits import Measure
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.limits.amounts import Amounts
 from cluster_tui.planning.limits.book import Holder
-from cluster_tui.planning.limits.check import final_breaches
+from cluster_tui.planning.limits.check import Breach, final_breaches
 from cluster_tui.planning.limits.use import LimitUse
 from cluster_tui.planning.limits.words import breach_sentence
 
@@ -23,15 +24,17 @@ def with_final_limits(snapshot: Snapshot, now: int) -> Snapshot:
     use = LimitUse(snapshot, now)
 
     @cache
-    def wait_of(holders: tuple[Holder, ...], amounts: Amounts) -> Wait | None:
-        found = [next(final_breaches(use, holder, amounts), None) for holder in holders]
-        return over_a_limit(breach_sentence(found[0])) if found[0] and all(found) else None
+    def first_breach(holder: Holder, amounts: Amounts) -> Breach | None:
+        found = final_breaches(use, holder, amounts)
+        # The list has the least that a job asks for, so it may yet meet a minimum.
+        return next((each for each in found if each.limit.measure is not Measure.MINIMUM), None)
 
     def marked(job: Job) -> Job:
         if not (job.wait and job.wait.at_limit) or job.stuck:
             return job
-        holders = tuple(Holder.of(job, name) for name in job.partitions or [""])
-        wait = wait_of(holders, Amounts.of(job))
-        return job._replace(wait=wait, start=None, end=None) if wait else job
+        found = [first_breach(holder, use.amounts(job, holder)) for holder in Holder.choices(job)]
+        if not (found[0] and all(found)):
+            return job
+        return job._replace(wait=over_a_limit(breach_sentence(found[0])), start=None, end=None)
 
     return replace(snapshot, jobs=tuple(map(marked, snapshot.jobs)))

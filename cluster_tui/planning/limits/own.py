@@ -8,7 +8,7 @@ from cluster_tui.model import limits
 from cluster_tui.model.access import Identity
 from cluster_tui.model.limits import Limit, Measure, Scope
 from cluster_tui.planning.limits.amounts import Amounts, is_counted
-from cluster_tui.planning.limits.book import Holder, counter
+from cluster_tui.planning.limits.book import Holder, usage_key
 from cluster_tui.planning.limits.check import SHARED
 from cluster_tui.planning.limits.use import LimitUse
 
@@ -28,7 +28,7 @@ def own_limits(use: LimitUse, user: Identity) -> list[OwnLimit]:
     found: dict[Hashable, OwnLimit] = {}
     for holder in _holders(use, user):
         for limit in use.book.binding(holder):
-            key = counter(limit, holder), limit.resource, limit.measure
+            key = usage_key(limit, holder), limit.resource, limit.measure
             if key not in found:
                 found[key] = _with_use(use, limit, holder)
     order = list(Scope)

@@ -13,7 +13,7 @@ from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.limits import Limit, Measure
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.limits.amounts import Amounts
-from cluster_tui.planning.limits.book import Holder, LimitBook, counter
+from cluster_tui.planning.limits.book import Holder, LimitBook, usage_key
 from cluster_tui.planning.spans import FOREVER, PAST
 
 _HOLDING_STATES = (JobState.RUNNING, JobState.SUSPENDED)
@@ -36,9 +36,10 @@ class LimitUse:
         self.book = LimitBook(snapshot)
         self.looks = 0
         """Counts the jobs that have been looked at, so that a caller can bound its work."""
-        self._counters: dict[Holder, list[Hashable]] = {}
+        self._usage_keys: dict[Holder, list[Hashable]] = {}
         self._running: dict[Hashable, list[Holding]] = {}
         self._expected: dict[Hashable, list[Holding]] = {}
+        self._smallest: dict[Hashable, int] = {}
         self._sums: dict[tuple[Hashable, str], tuple[list[int], list[int]]] = {}
 
     def copy(self) -> "LimitUse":
@@ -51,41 +52,58 @@ class LimitUse:
     def sees_all_jobs(self) -> bool:
         return self.snapshot.has(JOBS) and not self.snapshot.jobs_hidden
 
-    def counters(self, holder: Holder) -> list[Hashable]:
-        if holder not in self._counters:
-            keys = (counter(limit, holder) for limit in self.book.counting(holder))
-            self._counters[holder] = list(dict.fromkeys(keys))
-        return self._counters[holder]
+    def usage_keys(self, holder: Holder) -> list[Hashable]:
+        if holder not in self._usage_keys:
+            keys = (usage_key(limit, holder) for limit in self.book.counting(holder))
+            self._usage_keys[holder] = list(dict.fromkeys(keys))
+        return self._usage_keys[holder]
 
     @cached_property
     def _listed(self) -> dict[Hashable, list[list[Job]]]:
-        """Has the active jobs of each counter, in one list for each holder."""
+        """Has the active jobs of each usage key, in one list for each holder."""
         by_holder = defaultdict(list)
         for job in () if self.book.is_empty else self.snapshot.jobs:
             if job.wait or job.state in _HOLDING_STATES:
                 by_holder[job.user, job.account, job.qos, job.partitions[:1], job.group].append(job)
         listed = defaultdict(list)
         for jobs in by_holder.values():
-            for key in self.counters(Holder.of(jobs[0])):
+            for key in self.usage_keys(Holder.of(jobs[0])):
                 listed[key].append(jobs)
         return dict(listed)
 
     def jobs(self, limit: Limit, holder: Holder) -> Iterable[Job]:
         """Returns the running and waiting jobs that the limit counts together with the holder's."""
-        return (job for jobs in self._listed.get(counter(limit, holder), ()) for job in jobs)
+        return (job for jobs in self._listed.get(usage_key(limit, holder), ()) for job in jobs)
 
     def holdings(self, limit: Limit, holder: Holder) -> Sequence[Holding]:
         return [*self._of_running_jobs(limit, holder), *self._of_expected_jobs(limit, holder)]
 
     def _of_running_jobs(self, limit: Limit, holder: Holder) -> Sequence[Holding]:
         """Those that end first come first."""
-        if (key := counter(limit, holder)) not in self._running:
+        if (key := usage_key(limit, holder)) not in self._running:
             running = (job for job in self.jobs(limit, holder) if not job.wait)
             self._running[key] = sorted(map(self._of_running, running), key=lambda each: each.end)
         return self._running[key]
 
     def _of_expected_jobs(self, limit: Limit, holder: Holder) -> Sequence[Holding]:
-        return self._expected.get(counter(limit, holder), ())
+        return self._expected.get(usage_key(limit, holder), ())
+
+    def amounts(self, job: Job, holder: Holder) -> Amounts:
+        """A job that waits for whole nodes is listed with less than the smallest of them have."""
+        amounts = Amounts.of(job)
+        partition = self.snapshot.partition_by_name.get(holder.partition)
+        if not (job.wait and partition and (job.exclusive or partition.exclusive)):
+            return amounts
+        required = job.required_nodes if len(job.required_nodes) >= amounts.nodes else ()
+        if (key := (partition.name, required, bool(job.gpus))) not in self._smallest:
+            nodes = [
+                node
+                for node in self.snapshot.nodes
+                if partition.name in node.partitions and (not required or node.name in required)
+                if node.gpus or not job.gpus
+            ]
+            self._smallest[key] = min((node.cores_total for node in nodes), default=0)
+        return amounts._replace(cores=max(job.cores, amounts.nodes * self._smallest[key]))
 
     def _of_running(self, job: Job) -> Holding:
         """A job that is past its limit is about to be ended."""
@@ -95,9 +113,9 @@ class LimitUse:
 
     def expect(self, job: Job, holder: Holder, start: int) -> int:
         """Counts one more task of a waiting job from that start on, and returns its end."""
-        amounts = Amounts.of(job)
+        amounts = self.amounts(job, holder)
         holding = Holding(start, start + amounts.walltime, job, amounts)
-        for key in self.counters(holder):
+        for key in self.usage_keys(holder):
             self._expected.setdefault(key, []).append(holding)
         return holding.end
 
@@ -112,7 +130,7 @@ class LimitUse:
 
     def _running_sum(self, limit: Limit, holder: Holder, moment: int) -> int:
         """An account can have thousands of running jobs, so they are added up only once."""
-        if (key := (counter(limit, holder), limit.resource)) not in self._sums:
+        if (key := (usage_key(limit, holder), limit.resource)) not in self._sums:
             running = self._of_running_jobs(limit, holder)
             amounts = (each.amounts.of_resource(limit.resource) or 0 for each in running)
             self._sums[key] = [each.end for each in running], [0, *accumulate(amounts)]
@@ -126,9 +144,11 @@ class LimitUse:
             return reported
         is_own = limit.each == "user" or bool(limit.users)
         if self.sees_all_jobs or (is_own and self.snapshot.has(JOBS)):
-            return 0
+            return limit.elsewhere
         running = self._of_running_jobs(limit, holder)
-        return max(0, reported - self._of_listed(limit, holder, running, self.now))
+        return limit.elsewhere + max(
+            0, reported - self._of_listed(limit, holder, running, self.now)
+        )
 
     def _of_listed(
         self, limit: Limit, holder: Holder, holdings: Sequence[Holding], moment: int

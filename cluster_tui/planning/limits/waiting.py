@@ -10,13 +10,16 @@ from typing import Protocol
 
 from cluster_tui.model.job import Job
 from cluster_tui.planning.limits.amounts import Amounts
-from cluster_tui.planning.limits.book import Holder, counter
+from cluster_tui.planning.limits.book import Holder, usage_key
 from cluster_tui.planning.limits.check import final_breaches, has_room
 from cluster_tui.planning.limits.use import LimitUse
 from cluster_tui.planning.spans import FOREVER
 
 _MOST_LOOKS = 500_000
 """The work ends after so many looks at a job, which take about a fifth of a second."""
+
+_AFTER_OURS = 1
+"""A job that ranks after ours starts this many seconds late, so that ours wins a tie."""
 
 
 @dataclass
@@ -41,10 +44,7 @@ class Nodes(Protocol):
 
 
 class Turns:
-    """Enters held jobs in the use of their limits, in the order in which they would start.
-
-    A job that does not go before ours is entered a second late, so that it yields to our start.
-    """
+    """Enters held jobs in the use of their limits, in the order in which they would start."""
 
     def __init__(
         self,
@@ -60,13 +60,13 @@ class Turns:
         self._waiting = [
             replace(each)
             for each in held
-            if use.looks <= self._most_looks and _can_tell(use, each.job, user)
+            if use.looks <= self._most_looks and _has_a_known_turn(use, each.job, user)
         ]
         self._waiting.sort(key=lambda each: (not is_ahead(each.job), -(each.job.priority or 0)))
         moments = {each.not_before for each in self._waiting}
         holders = {Holder.of(each.job) for each in self._waiting}
         limits = {
-            counter(limit, holder): (limit, holder)
+            usage_key(limit, holder): (limit, holder)
             for holder in holders
             for limit in use.book.binding(holder)
         }
@@ -97,19 +97,23 @@ class Turns:
         for each in self._waiting:
             if each.not_before > moment or (only_ahead and not self._is_ahead(each.job)):
                 continue
-            shape = Holder.of(each.job), Amounts.of(each.job)
+            holder = Holder.of(each.job)
+            shape = holder, self._use.amounts(each.job, holder)
             while each.tasks and shape not in refused and self.is_complete:
-                if not (has_room(self._use, *shape, moment + 1) and self._start(each, moment)):
+                if not (
+                    has_room(self._use, *shape, moment + _AFTER_OURS) and self._start(each, moment)
+                ):
                     refused.add(shape)
         self._waiting = [each for each in self._waiting if each.tasks]
 
     def _start(self, held: Held, moment: int) -> bool:
         """A job that goes before ours keeps its place while it waits for nodes."""
         job, is_ahead = held.job, self._is_ahead(held.job)
-        holder, start = Holder.of(job), moment if is_ahead else moment + 1
+        holder, start = Holder.of(job), moment if is_ahead else moment + _AFTER_OURS
         if self._nodes:
             wanted, start = start, self._nodes.first_start(job, start)
-            keeps_its_place = is_ahead and has_room(self._use, holder, Amounts.of(job), start)
+            amounts = self._use.amounts(job, holder)
+            keeps_its_place = is_ahead and has_room(self._use, holder, amounts, start)
             if start >= FOREVER or (start > wanted and not keeps_its_place):
                 held.not_before = start
                 heapq.heappush(self._moments, start)
@@ -121,14 +125,15 @@ class Turns:
 
 
 def sharing_limits(use: LimitUse, held: Iterable[Held], holders: Iterable[Holder]) -> list[Held]:
-    shared = {key for holder in holders for key in use.counters(holder)}
-    return [each for each in held if not shared.isdisjoint(use.counters(Holder.of(each.job)))]
+    shared = {key for holder in holders for key in use.usage_keys(holder)}
+    return [each for each in held if not shared.isdisjoint(use.usage_keys(Holder.of(each.job)))]
 
 
-def _can_tell(use: LimitUse, job: Job, user: str) -> bool:
-    """Another user may have a limit that we are not shown, and some jobs never start."""
-    shape = Holder.of(job), Amounts.of(job)
-    if any(final_breaches(use, *shape)):
+def _has_a_known_turn(use: LimitUse, job: Job, user: str) -> bool:
+    """It has none if it never starts, or if it is another user's and a hidden limit holds it."""
+    holder = Holder.of(job)
+    amounts = use.amounts(job, holder)
+    if any(final_breaches(use, holder, amounts)):
         return False
-    is_held_for_sure = job.wait is not None and job.wait.at_limit
-    return job.user == user or not (is_held_for_sure and has_room(use, *shape, use.now))
+    is_at_limit = job.wait is not None and job.wait.at_limit
+    return job.user == user or not is_at_limit or not has_room(use, holder, amounts, use.now)

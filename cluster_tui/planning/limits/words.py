@@ -39,7 +39,8 @@ def level_words(limit: Limit, holder: Holder) -> str:
         case Scope.QOS:
             return f"QOS {limit.name}"
         case Scope.USER:
-            return f"user {limit.name} in account {limit.accounts[0]}"
+            where = f" and partition {limit.partitions[0]}" if limit.partitions else ""
+            return f"user {limit.name} in account {limit.accounts[0]}{where}"
         case Scope.SERVER:
             return "the server"
         case Scope.LICENCE:
@@ -54,14 +55,15 @@ def amount_words(limit: Limit, amount: int, *, bare: bool = False) -> str:
     if limit.resource == limits.WALLTIME:
         return "unlimited time" if amount >= ENDLESS else format_duration(amount)
     if limit.measure in TIMED:
-        unit, span = (HOUR, "hour") if limit.amount >= 10 * HOUR else (MINUTE, "minute")
+        in_hours = limit.amount >= (1_000 if limit.amount % HOUR else 10) * HOUR
+        unit, span = (HOUR, "hour") if in_hours else (MINUTE, "minute")
         if kind == limits.MEMORY:
             return format_size(amount // unit) + ("" if bare else f"-{span}s of memory")
         amount, noun = round(amount / unit), f"{noun.removeprefix('running ')}-{span}"
     elif kind == limits.MEMORY:
         return format_size(amount) + ("" if bare else " of memory")
     elif kind not in _NOUNS:
-        return f"{amount:,}" + ("" if bare else f" of {noun}")
+        return f"{amount:,}" + ("" if bare else f" {noun}")
     return f"{amount:,}" if bare else counted(amount, noun)
 
 
@@ -69,7 +71,8 @@ def extent_words(limit: Limit) -> str:
     """Says for whom or what the amount is, as in " a user"."""
     kinds = [] if limit.scope is Scope.USER else limit.each.split()
     whose = "".join(_FOR_EACH[kind] for kind in kinds)
-    return whose + _EXTENTS.get(limit.measure, "")
+    scaled = f" (as QOS {limit.scaled_by} scales it)" if limit.scaled_by else ""
+    return whose + _EXTENTS.get(limit.measure, "") + scaled
 
 
 def rule_words(limit: Limit, holder: Holder) -> str:
@@ -100,7 +103,7 @@ def breach_sentence(breach: Breach) -> str:
         return f"{rule}, and it asks for {asked}."
     used = amount_words(limit, breach.used or 0, bare=True)
     if limit.measure is Measure.BUDGET:
-        return f"{rule}, with {used} spent or promised."
+        return f"{rule}, with {used} spent or promised; it asks for {asked}."
     if limit.resource in (limits.JOBS, limits.SUBMITTED):
         return f"{rule}, with {used} in use."
     return f"{rule}, with {used} in use; it asks for {asked}."
@@ -112,4 +115,6 @@ def freeing_words(breach: Breach, user: str) -> str:
         return ""
     job = breach.jobs[-1]
     whose = "your job" if job.user == user else f"{job.user}'s job"
-    return f"{whose} {job.number if job.tasks > 1 else job.short_id} ends"
+    if job.tasks > 1:
+        return f"enough tasks of {whose} {job.number} have ended"
+    return f"{whose} {job.short_id} ends"

@@ -31,7 +31,9 @@ def estimate_words(draft: Draft, estimate: Estimate | None) -> Iterator[str]:
     elif answer := (plan := estimate.plan).answer:
         if slot := answer.slot:
             is_later = answer.verdict is Verdict.LATER
-            lead = "not before " if is_later and not answer.complete else ""
+            lead = (
+                "not before " if answer.verdict is not Verdict.NOW and not answer.complete else ""
+            )
             start = plain(start_words(slot, plan, distance=is_later))
             yield f"{lead}{start}, on {place_words(slot, plan)}"
             yield why_then(answer, plan)

@@ -59,7 +59,7 @@ def _expectation(why: Why, wait: Wait, now: float) -> Iterator[str]:
         yield "Not until it is released."
     elif why.start and why.start > (job.start or 0):
         freeing = freeing_words(why.breaches[0], user="")
-        yield f"Its limits have room at {when(why.start, now)},"
+        yield f"It is within its limits from {when(why.start, now)},"
         yield f"when {freeing}," if freeing and why.breaches[0].frees_at == why.start else ""
         yield "if jobs use their whole time limit."
     elif job.start is None or job.start < now:

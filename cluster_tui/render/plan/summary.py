@@ -45,7 +45,10 @@ class Summary(Page):
         else:
             self.text(f"No slot. {plan.cause}", styles.BAD)
         label = "Sooner" if has_slot else "Nearest"
-        for position, alternative in enumerate(plan.alternatives[:most]):
+        alternatives = plan.alternatives
+        if plan.is_for_a_job and has_slot:
+            alternatives = sorted(alternatives, key=lambda each: each.slot.start)
+        for position, alternative in enumerate(alternatives[:most]):
             self._add_alternative(alternative, label if position == 0 else "")
         if most:
             self._add_rooms(most + 1)

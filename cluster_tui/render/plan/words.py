@@ -1,6 +1,7 @@
 """Requests, slots and room, in a few words each."""
 
 from cluster_tui.model.hosts import compress_hosts
+from cluster_tui.model.limits import SUBMITTED
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import (
     format_distance,
@@ -48,11 +49,19 @@ def why_then(answer: Answer, plan: Plan) -> str:
     """Says what a job with a slot waits for. It is empty if that is just busy nodes."""
     if breach := answer.breach:
         freeing = freeing_words(breach, breach.holder.user)
+        if breach.limit.resource == SUBMITTED:
+            until = f" until {freeing}" if freeing else " now"
+            return f"it cannot be submitted{until} ({use_words(breach)})"
         if freeing and breach.frees_at == answer.start:
             return f"when {freeing} ({use_words(breach)})"
         return f"held by a limit for now ({use_words(breach)})"
+    if plan.request.particulars.is_held_back:
+        return "once its hold or its dependency is over"
     if answer.verdict is Verdict.UNKNOWN:
         return "the queue is too long to tell whether it leaves room"
+    preempts = any(calendar.snapshot.about.preemption for calendar in plan.calendars)
+    if preempts and (plan.slot is None or answer.start < plan.slot.start):
+        return "ahead of other jobs, which it may preempt"
     is_behind = plan.slot is not None and plan.slot.start < answer.start
     return "behind the jobs that go first" if is_behind else ""
 

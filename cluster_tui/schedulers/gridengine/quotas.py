@@ -32,15 +32,8 @@ def parse_quotas(text: str, names: Consumables, lists: Mapping[str, Sequence[str
             chosen, _, amounts = f" {rule}".rpartition(" to ")
             filters = dict(_FILTER.findall(chosen))
             label = clean(f"{name[1]}/{filters.pop('name', number)}")
-            limit, is_counted = _chosen(Limit(Scope.QUOTA, label, "", 0), filters, lists)
-            if is_counted:
-                found += _amounts(limit, amounts, names)
-            else:  # under a set of its own, as it must not keep a later rule from counting
-                apart = limit._replace(name=label.replace("/", " rule "))
-                counted = _amounts(apart, amounts, names)
-                found += (
-                    each._replace(resource=f"{each.resource} in some places") for each in counted
-                )
+            limit = _chosen(Limit(Scope.QUOTA, label, "", 0), filters, lists)
+            found += _amounts(limit, amounts, names)
     return found
 
 
@@ -48,9 +41,7 @@ def _joined(text: str) -> str:
     return re.sub(r"\\\n *", "", text)
 
 
-def _chosen(
-    limit: Limit, filters: Mapping[str, str], lists: Mapping[str, Sequence[str]]
-) -> tuple[Limit, bool]:
+def _chosen(limit: Limit, filters: Mapping[str, str], lists: Mapping[str, Sequence[str]]) -> Limit:
     """Adds whom the rule is for. A rule for some hosts or environments cannot be counted."""
     each, excepted, is_counted = [], [], True
     included: dict[str, list[str]] = {field: [] for field in _FIELDS.values()}
@@ -73,7 +64,7 @@ def _chosen(
                 excepted += ((field, member) for member in members)
     users, accounts, partitions = map(tuple, included.values())
     limit = limit._replace(users=users, accounts=accounts, partitions=partitions)
-    return limit._replace(each=" ".join(each), except_for=tuple(excepted)), is_counted
+    return limit._replace(each=" ".join(each), except_for=tuple(excepted), is_countable=is_counted)
 
 
 def _amounts(limit: Limit, text: str, names: Consumables) -> Iterator[Limit]:

@@ -11,7 +11,12 @@ from cluster_tui.schedulers.pbs import values
 
 _ATTRIBUTE = re.compile(r"(max_run|max_queued|queued_jobs_threshold)(?:_res\.(\w+))?")
 _ENTRY = re.compile(r'\[\s*([ougp]):\s*"?([^="]+?)"?\s*=\s*(\w+)\s*\]')
-_RESOURCES = {"ncpus": limits.CORES, "mem": limits.MEMORY, "ngpus": limits.GPUS}
+_RESOURCES = {
+    "ncpus": limits.CORES,
+    "mem": limits.MEMORY,
+    "ngpus": limits.GPUS,
+    "nodect": limits.NODES,
+}
 _EACH = {"u": "user", "g": "group"}
 _GENERIC = "PBS_GENERIC"
 # Torque and older releases have these attributes, which each stand for one entry.
@@ -39,7 +44,9 @@ def limits_of(attributes: Mapping[str, str], queue: str = "") -> Iterator[Limit]
 def _of_kind(blank: Limit, attribute: str, resource: str) -> Limit:
     """What the queued jobs have in all is not counted, but no single job can have more."""
     if not resource:
-        return blank._replace(resource=limits.JOBS if attribute == "max_run" else limits.SUBMITTED)
+        resource = limits.JOBS if attribute == "max_run" else limits.SUBMITTED
+        is_of_waiting_jobs = attribute == "queued_jobs_threshold"
+        return blank._replace(resource=resource, is_countable=not is_of_waiting_jobs)
     measure = Measure.AT_ONCE if attribute == "max_run" else Measure.JOB
     return blank._replace(resource=_RESOURCES.get(resource, resource), measure=measure)
 
@@ -51,7 +58,7 @@ def _entries(text: str, blank: Limit) -> Iterator[Limit]:
             size = values.size(amount) if blank.resource == limits.MEMORY else int(amount)
             limit = blank._replace(amount=size or 0, each=_EACH.get(kind, ""))
             if kind == "p":  # the job list does not keep a job's project
-                yield limit._replace(resource=f"{limit.resource} in a project")
+                yield limit._replace(is_countable=False)
             elif name == _GENERIC:
                 named = (other for same, other, _ in entries if same == kind and other != _GENERIC)
                 yield limit._replace(except_for=tuple((limit.each, clean(each)) for each in named))

@@ -69,8 +69,9 @@ def parse_tres(text: str) -> Tres:
     return Tres(memory, gpus, shards, billing, generic)
 
 
+@lru_cache(maxsize=4_096)
 def generic_resources(text: str) -> tuple[tuple[str, int], ...]:
-    """Returns what a --gres asks for besides GPUs, under the names that limits have for it."""
+    """Returns what a GRES string has besides GPUs, under the names that limits have for it."""
     found: Counter[str] = Counter()
     for entry in (entry for entry in parse_gres(text) if entry.kind not in ("gpu", "none")):
         for name in {entry.kind, f"{entry.kind}:{entry.type}".removesuffix(":")}:

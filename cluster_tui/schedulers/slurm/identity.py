@@ -24,6 +24,7 @@ class _Row(NamedTuple):
     account: str
     qos: str
     defaultqos: str
+    partition: str
     lineage: str = ""
     """This is the path from the root account, as in /science/astro/0-maya/."""
 
@@ -50,6 +51,7 @@ def _association(row: _Row) -> Association:
         tuple(sorted(levels, key=lambda name: (name != default, name))),
         ("root", *row.lineage.split("/")[1:-2]) if row.lineage else (),
         is_operator=row.adminlevel in ("Operator", "Administrator"),
+        partition=row.partition,
     )
 
 

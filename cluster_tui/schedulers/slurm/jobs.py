@@ -30,6 +30,7 @@ _STATES = {
     }.items()
     for native in natives.split()
 }
+_EXCLUSIVE = {"NO": True, "OK": False, "YES": False}  # by the value of OverSubscribe
 _HELD_STATES = frozenset({"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"})
 
 
@@ -144,7 +145,7 @@ def build_job(fields: JobFields, shares: tuple[Share, ...] = ()) -> Job:
         comment=values.word(fields.comment),
         booked=fields.comment == SLOT_COMMENT,
         licences=parse_licences(fields.licences),
-        shares_nodes=fields.oversubscribe in ("OK", "YES"),
+        exclusive=_EXCLUSIVE.get(fields.oversubscribe),
     )
 
 

@@ -16,7 +16,7 @@ from cluster_tui.schedulers.slurm import values
 
 SHARE_FIELDS = "account,user,fairshare,normshares,effectvusage"
 _QOS_FIELDS = (
-    "Name Priority Flags Preempt PreemptMode "
+    "Name Priority Flags Preempt PreemptMode GraceTime PreemptExemptTime UsageFactor "
     "MaxJobsPU MaxSubmitJobsPU MaxTRESPU MaxJobsPA MaxSubmitJobsPA MaxTRESPA"
 )
 _LATER_QOS_FIELDS = {(21, 8): "LimitFactor", (24, 5): "MaxTRESRunMinsPU MaxTRESRunMinsPA"}
@@ -69,11 +69,18 @@ def parse_qos(reply: Reply, names: Sequence[str]) -> Parsed[Qos]:
             own = () if "Relative" in flags else _limits(fields, Limit(Scope.QOS, name, "", 0))
             priority, mode = int(fields["Priority"] or 0), clean(fields["PreemptMode"].lower())
             preempts = values.words(fields["Preempt"])
-            found.append(Qos(name, priority, flags, factor, preempts, mode, tuple(own)))
+            qos = Qos(name, priority, flags, factor, preempts, mode, tuple(own))
+            qos = qos._replace(
+                usage_factor=float(fields["UsageFactor"] or 1),
+                grace=values.duration(fields["GraceTime"]) or 0,
+                exempt=values.duration(fields["PreemptExemptTime"]),
+            )
+            found.append(qos)
     return Parsed(tuple(found))
 
 
 def parse_shares(reply: Reply) -> Parsed[FairShare]:
+    """An association for one partition has a row too. The row with the most use is kept."""
     found = []
     for line in reply:
         with suppress(ValueError):  # an account's own row has no factor
@@ -81,7 +88,9 @@ def parse_shares(reply: Reply) -> Parsed[FairShare]:
             share, usage = (float(text) if text else None for text in fractions)
             if user:
                 found.append(FairShare(clean(user), clean(account), float(factor), share, usage))
-    return Parsed(tuple(found))
+    by_use = sorted(found, key=lambda each: each.usage or 0)
+    kept = {(each.user, each.account): each for each in by_use}
+    return Parsed(tuple(each for each in found if kept[each.user, each.account] is each))
 
 
 def parse_limits(reply: Reply, known_qos: Iterable[Qos]) -> Parsed[Limit]:
@@ -107,7 +116,9 @@ def parse_licences(reply: Reply) -> list[Limit]:
         with suppress(KeyError, ValueError):
             name, total = clean(fields["LicenseName"]), int(fields["Total"])
             limit = Limit(Scope.LICENCE, name, f"{limits.LICENCE}:{name}", total)
-            found.append(limit._replace(reported=(("", int(fields["Used"])),)))
+            elsewhere = sum(int(fields.get(key, 0)) for key in ("Reserved", "LastDeficit"))
+            reported = (("", int(fields["Used"])),)
+            found.append(limit._replace(reported=reported, elsewhere=elsewhere))
     return found
 
 

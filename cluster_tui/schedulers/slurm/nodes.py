@@ -12,7 +12,7 @@ from cluster_tui.model.units import MIB
 from cluster_tui.schedulers import numbers
 from cluster_tui.schedulers.parsing import parse_each
 from cluster_tui.schedulers.slurm import values
-from cluster_tui.schedulers.slurm.gres import node_gpus
+from cluster_tui.schedulers.slurm.gres import generic_resources, node_gpus
 from cluster_tui.schedulers.slurm.records import records
 
 # Text typed by administrators follows all the keys that we read, and may look like any of them.
@@ -84,6 +84,7 @@ def _node(record: str) -> Node:
     return Node(
         name=values.word(name[1]) or clean(name[1]),
         state=state,
+        generic=generic_resources(gres),
         native_state=values.word(fields["State"]),
         partitions=values.words(fields.get("Partitions", "")),
         cores_total=cores,

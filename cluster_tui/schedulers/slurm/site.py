@@ -21,8 +21,8 @@ from cluster_tui.schedulers.slurm.records import pairs, records
 
 _SETTING = re.compile(
     r"(ClusterName|PrivateData|SLURM_VERSION|MaxArraySize|DefMemPer\w+|AccountingStorageEnforce"
-    r"|JobSubmitPlugins|CliFilterPlugins|MaxMemPerCPU|JobDefaults|SelectTypeParameters"
-    r"|Priority\w+|PreemptType|PreemptMode)\s*=(.*)"
+    r"|JobSubmitPlugins|CliFilterPlugins|MaxMemPer\w+|JobDefaults|SelectTypeParameters"
+    r"|Priority\w+|PreemptType|PreemptMode|PreemptExemptTime)\s*=(.*)"
 )
 _PLUGINS_THAT_CHANGE_NOTHING = {"none", "log", "logging", "syslog", "throttle", "require_timelimit"}
 _PREEMPTION = {"qos": "qos", "partition_prio": "partition"}
@@ -79,6 +79,8 @@ def parse_config(reply: Reply) -> About:
         priority=_weights(found),
         preemption=_PREEMPTION.get(found.get("PreemptType", "").removeprefix("preempt/"), ""),
         preempt_mode=_preempt_mode(found),
+        preempt_exempt=values.duration(found.get("PreemptExemptTime", "")) or 0,
+        max_memory_per_node=_megabytes(found, "MaxMemPerNode"),
         hides_usage="usage" in private,
         array_size=values.limit(found.get("MaxArraySize", "")),
         enforced=frozenset(values.words(found.get("AccountingStorageEnforce", ""))) - {"none"},
@@ -152,6 +154,7 @@ def _partition(record: str, preemptable_tiers: Sequence[int]) -> Partition:
         max_memory_per_core=_megabytes(fields, "MaxMemPerCPU"),
         gpu_defaults=_gpu_defaults(fields),
         tier=_tier(fields),
+        grace=numbers.count(fields.get("GraceTime", "0"), 2**32),
         job_factor=numbers.count(fields.get("PriorityJobFactor", "0")),
         preempt_mode=_preempt_mode(fields),
         billing=parse_billing_weights(fields.get("TRESBillingWeights", "")),
@@ -194,6 +197,8 @@ def _reservation(record: str) -> Reservation:
         owners=tuple(user for user in values.words(fields.get("Users", "")) if user[0] != "-"),
         shares=tuple(Share(cores[node], 0) for node in nodes) if cores.keys() >= {*nodes} else (),
         rule=rule,
+        magnetic="MAGNETIC" in flags,
+        flexible="FLEX" in flags,
         floating="TIME_FLOAT" in flags,
         start=start,
         end=values.moment(fields["EndTime"]),

@@ -62,6 +62,6 @@ def test_a_qos_is_named_only_where_the_default_is_barred(
 ):
     line = IDLE["partition"].replace(" Default=", f" AllowQos={allowed} Default=")
     monkeypatch.setitem(IDLE, "partition", line)
-    slurm._sacctmgr = lambda _: f"maya|None|astro|testbed|astro|debug,high,normal|{default}\n"
+    slurm._sacctmgr = lambda _: f"maya|None|astro|testbed|astro|debug,high,normal|{default}|\n"
     run(*BOOK)
     assert {each for each in directives(*slurm.scripts) if each.startswith("--qos")} == asked

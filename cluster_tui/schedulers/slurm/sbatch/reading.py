@@ -4,9 +4,10 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import tzinfo
 from difflib import get_close_matches
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cluster_tui.batch.effective import Component, EffectiveRequest
 from cluster_tui.batch.paths import LogPaths, literal
@@ -14,6 +15,7 @@ from cluster_tui.batch.size import Size
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.hosts import expand_hosts
 from cluster_tui.planning.typed_values import parse_moment
+from cluster_tui.schedulers.numbers import task_count
 from cluster_tui.schedulers.slurm.gres import generic_resources
 from cluster_tui.schedulers.slurm.jobs import parse_licences
 from cluster_tui.schedulers.slurm.sbatch import values
@@ -145,8 +147,12 @@ def effective_request(
     array, output = first.text("array"), first.text("output")
     usual = "slurm-%A_%a.out" if array else "slurm-%j.out"
     logs = LogPaths(_pattern(output) or usual, _pattern(first.text("error")))
+    of_the_job: dict[str, Any] = {
+        "tasks": _task_count(array),
+        "is_held_back": "hold" in first or bool(first.text("dependency")),
+    }
     return EffectiveRequest(
-        components=tuple(each.component(zone) for each in merged),
+        components=tuple(replace(each.component(zone), **of_the_job) for each in merged),
         name=next((each.text("job-name") for each in merged if "job-name" in each), ""),
         array=array,
         dependency=first.text("dependency"),
@@ -157,6 +163,12 @@ def effective_request(
         is_deferred="hold" in first or bool(first.text("begin") or first.text("dependency")),
         notes=tuple(dict.fromkeys(note for settings in components for note in _notes(settings))),
     )
+
+
+def _task_count(array: str) -> int:
+    with suppress(ValueError):
+        return task_count(array.partition("%")[0]) if array else 1
+    return 1
 
 
 def _moment(text: str, zone: tzinfo | None) -> int | None:

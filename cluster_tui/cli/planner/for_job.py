@@ -71,7 +71,8 @@ async def planned_job(arguments: Namespace, typed: TypedRequest, planner: Planne
     else:
         component, spec = first, layouts.soonest(replace(first, walltime=first.walltime or HOUR))
     texts = spec.texts()
-    is_sized = arguments.script or replace(first.size or Size(), nodes=0, most_nodes=0) != Size()
+    has_amounts = replace(first.size or Size(), nodes=0, most_nodes=0) != Size()
+    is_sized = arguments.script or has_amounts or first.generic or first.licences
     if is_sized and (spec.has_amounts or not spec.exclusive):
         texts["cores"] = str(spec.cores_per_node)
     if not (is_sized or first.size != Size()):  # plan's own default holds: all whole nodes

@@ -123,10 +123,10 @@ class PriorityWeights(NamedTuple):
 
 @dataclass(frozen=True)
 class LimitList(ListQuery[Limit]):
-    """Lists the limits that are enforced. Of those on single users, it has only one user's."""
+    """Lists the limits that are enforced. Of those on single users, it has only some users'."""
 
     user: str = ""
-    """Without a name, this is the user who asks."""
+    """Commas separate several names. Without any, this is the user who asks."""
 
     name = "limits"
     every = 10

@@ -130,7 +130,8 @@ class Snapshot:
         for query in (LIMITS, *self.other_lists):
             if isinstance(query, LimitList):
                 for limit in self.records(query):
-                    found.setdefault(limit._replace(reported=()), limit)
+                    # Only the user's own list is kept current, so its amounts win.
+                    found.setdefault(limit._replace(reported=(), amount=0), limit)
         return tuple(found.values())
 
     @cached_property

@@ -9,11 +9,14 @@ from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import Booking
 from cluster_tui.model.cluster_queries import JOBS, RESERVATIONS
 from cluster_tui.model.errors import MissingError, SchedulerError
-from cluster_tui.model.limits import ASSOCIATIONS, LIMIT_LISTS
+from cluster_tui.model.limits import ASSOCIATIONS, LIMIT_LISTS, LimitList
 from cluster_tui.model.query import ListQuery
 from cluster_tui.model.units import DAY
 from cluster_tui.model.user_queries import SchedulerIdentity, UnixGroups
 from cluster_tui.planning.cluster_calendar import ClusterCalendar, PlanningRules
+from cluster_tui.planning.limits.own import holders_of
+from cluster_tui.planning.limits.use import LimitUse
+from cluster_tui.planning.limits.waiting import held_by_limits, sharing_limits
 from cluster_tui.planning.request import WINDOW, PlanRequest
 from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.services.cluster.cluster import Cluster
@@ -21,6 +24,8 @@ from cluster_tui.services.local_time import cluster_zone, working_hours
 from cluster_tui.services.source import Origin
 
 _CALENDAR_MAX_AGE = 60  # seconds for which a calendar is reused
+
+_MOST_RIVALS = 50
 
 
 class Planner:
@@ -54,6 +59,7 @@ class Planner:
         policy = working_hours(source, snapshot, zone or timing.clock_zone)
         reserver = await scheduler.reserver(cluster, snapshot, zone)
         await cluster.collect(list(filter(cluster.can_answer, LIMIT_LISTS)), needed=())
+        await _collect_limits_of_rivals(cluster, identity)
         can_reserve = reserver is not None and reserver.is_open_to(identity)
         return cls(cluster, reserver, PlanningRules(timing, identity, policy, zone, can_reserve))
 
@@ -125,3 +131,15 @@ def without_absent(request: PlanRequest, absent: Collection[str]) -> PlanRequest
 
 def calendars_for(planners: Sequence[Planner], request: PlanRequest) -> list[ClusterCalendar]:
     return [planner.calendar(request.end) for planner in planners]
+
+
+async def _collect_limits_of_rivals(cluster: Cluster, identity: Identity) -> None:
+    """Whether a job that waits for a limit of ours goes first depends on its owner's limits too."""
+    source, snapshot = cluster.source, cluster.snapshot
+    if source.is_saved or source.anonymizer or "limits" not in snapshot.about.enforced:
+        return
+    use = LimitUse(snapshot, int(cluster.now()))
+    held = sharing_limits(use, held_by_limits(use), holders_of(use, identity))
+    users = list(dict.fromkeys(each.job.user for each in held if each.job.user != identity.user))
+    if users:
+        await cluster.collect([LimitList(",".join(users[:_MOST_RIVALS]))], needed=())

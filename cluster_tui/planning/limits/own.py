@@ -26,7 +26,7 @@ class OwnLimit(NamedTuple):
 def own_limits(use: LimitUse, user: Identity) -> list[OwnLimit]:
     """Lists each limit that binds a job in any account, QOS or partition of the user's."""
     found: dict[Hashable, OwnLimit] = {}
-    for holder in _holders(use, user):
+    for holder in holders_of(use, user):
         for limit in use.book.binding(holder):
             key = usage_key(limit, holder), limit.resource, limit.measure
             if key not in found:
@@ -35,7 +35,7 @@ def own_limits(use: LimitUse, user: Identity) -> list[OwnLimit]:
     return sorted(found.values(), key=lambda each: (order.index(each.limit.scope), each.limit.name))
 
 
-def _holders(use: LimitUse, user: Identity) -> Iterator[Holder]:
+def holders_of(use: LimitUse, user: Identity) -> Iterator[Holder]:
     """Where the user's QOS are not known, any may be theirs."""
     all_qos = [limit.name for limit in use.snapshot.limits if limit.scope is Scope.QOS]
     for account in user.memberships.get("account") or [""]:

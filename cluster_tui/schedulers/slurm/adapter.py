@@ -146,6 +146,8 @@ class Slurm(Scheduler):
             command = replace(command, censor=limits.without_others)
             parse = partial(limits.parse_limits, known_qos=known_qos)
             found += (await _if_shown(connection.run, command, parse)).records
+        if query.user:  # the licences have come with the user's own limits
+            return Parsed(tuple(found))
         with suppress(MissingError):
             command = _command("scontrol-licenses.txt", "scontrol", "-o", "show", "licenses")
             found += await _if_shown(connection.run, command, limits.parse_licences)

@@ -141,6 +141,7 @@ class Cluster:
         *,
         retries: int = 0,
         delay: float = 0,
+        grow: bool = False,
         timeout: float | None = None,
         progress: Callable[[Sequence[Report]], None] = lambda _: None,
     ) -> list[Report]:
@@ -151,6 +152,7 @@ class Cluster:
             _refs(listed),
             retries=retries,
             delay=delay,
+            grows=grow,
             follows_reruns=bool(retries) or _includes_reruns(listed),
             notify=_log.info,
         )

@@ -28,6 +28,8 @@ _ENTRY_POINTS = {
     "hold": "own_jobs.actions:hold",
     "release": "own_jobs.actions:release",
     "resubmit": "own_jobs.resubmit:run",
+    "show": "own_jobs.show:run",
+    "history": "own_jobs.history:run",
     "log": "own_jobs.log:run",
     "workload prepare": "workloads.prepare:run",
     "workload simulate": "workloads.simulate:run",

@@ -38,7 +38,7 @@ def chosen_sources(arguments: Namespace) -> list[Source]:
     if demo_workload.skip and demo_workload.workload is None:
         raise InputError("--skip goes with --workload")
     sources = open_sources(
-        configuration, flagged, _split_at_commas(arguments.cluster), arguments.now
+        configuration, flagged, split_at_commas(arguments.cluster), arguments.now
     )
     if demo_workload != DemoWorkload():
         sources = [demo_source(configuration.settings(), arguments.now, demo_workload)]
@@ -57,12 +57,12 @@ def gnodes_filter(arguments: Namespace) -> Filter:
     except InputError as error:
         raise InputError(f"GNODES_IGNORE: {error}") from error
     terms = search_terms(arguments.search, arguments.group, arguments.account)
-    return Filter(terms, _split_at_commas(arguments.partition), ignored)
+    return Filter(terms, split_at_commas(arguments.partition), ignored)
 
 
 def short_headers() -> bool:
     return bool(os.environ.get("GNODES_SHORT_HEADER"))
 
 
-def _split_at_commas(values: list[str]) -> tuple[str, ...]:
+def split_at_commas(values: list[str]) -> tuple[str, ...]:
     return tuple(clean(name) for names in values for name in names.split(",") if name)

@@ -32,6 +32,8 @@ class About(NamedTuple):
     preempt_exempt: int = 0
     """A job is not preempted before it has run for so many seconds, unless its QOS says so."""
     max_memory_per_node: int = 0
+    sample_interval: int = 0
+    """The memory of a job is measured every so many seconds. It is 0 if that is not known."""
     hides_usage: bool = False
     """Users are not shown the limits of their accounts."""
 

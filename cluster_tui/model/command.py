@@ -1,7 +1,7 @@
 """The contract between adapters, which write commands, and transports, which run them."""
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -74,3 +74,17 @@ class Runner(Protocol):
     """Owns time-outs, limits and killing. Raises a ClusterTuiError that names the cause."""
 
     async def __call__(self, command: Command) -> Reply: ...
+
+
+class Channel(Protocol):
+    """Talks with a command that runs until its input is closed, or this process has ended."""
+
+    def send(self, line: str) -> None: ...
+
+    async def receive(self) -> str | None:
+        """Returns the next line of either of its streams, or None once it has ended."""
+
+    def close(self) -> None: ...
+
+
+ChannelOpener = Callable[[Command], Awaitable[Channel]]

@@ -25,6 +25,7 @@ class Piece(NamedTuple):
     """
     inode: int = 0
     """Distinguishes the file from another that takes its name. It is 0 if it is not known."""
+    modified: int | None = None
 
 
 class Files(Protocol):

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from cluster_tui.model.job_ids import number_of, server_of
 from cluster_tui.model.text import natural_key
+from cluster_tui.model.units import format_duration, format_size
+from cluster_tui.model.use import Use
 
 
 class JobState(StrEnum):
@@ -30,6 +32,7 @@ ACTIVE = ON_NODES | {JobState.PENDING}
 FINAL = FINISHED - {JobState.ENDED}
 """ENDED is not final: the job has left the queue, and accounting may still say how it ended."""
 FAILURES = FINAL - {JobState.COMPLETED, JobState.CANCELLED}
+_KILLED = 137
 _SHORTEST_RATED = 5  # seconds; starts and ends are whole seconds, too coarse for a shorter job
 
 
@@ -90,13 +93,8 @@ class Outcome(NamedTuple):
     """This sentence gives the cause, or says why the outcome is not known."""
     rejected: bool = False
     """The request never became a job. Slurm gives an id even to some requests that it refuses."""
-
-
-class Use(NamedTuple):
-    """Measures how much of its resources a job has used."""
-
-    cpu_seconds: float | None = None
-    peak_memory: int | None = None
+    out_of_memory: bool = False
+    """One of its steps ran out of memory, though the job's state does not say so."""
 
 
 _NOT_KNOWN: dict[str, Any] = {
@@ -238,17 +236,37 @@ class Job(NamedTuple):
         """Says why the job waits, or why it ended as it did."""
         if self.wait:
             return self.wait.explanation
+        if self.ran_out_of_memory:
+            return _memory_words(self.use.peak_memory if self.use else None, self.memory)
+        if self.state is JobState.TIMEOUT and self.native_state != "DEADLINE" and self.time_limit:
+            return f"time limit of {format_duration(self.time_limit)}"
         return self.outcome.remark if self.outcome else ""
+
+    @property
+    def ran_out_of_memory(self) -> bool:
+        """Some sites kill a job that is over its memory, and record only the signal."""
+        if self.state is not JobState.FAILED or not self.outcome:
+            return self.state is JobState.OUT_OF_MEMORY
+        is_over = (self.memory_efficiency or 0) > 1
+        return self.outcome.out_of_memory or (self.exit_code == _KILLED and is_over)
+
+    @property
+    def cores_busy(self) -> float | None:
+        """Returns how many cores are busy now or, once the job has ended, were on average."""
+        if self.use is None or self.use.cores_busy is not None:
+            return self.use.cores_busy if self.use else None
+        if self.use.cpu_seconds is None or self.start is None or self.end is None:
+            return None
+        seconds = self.end - self.start
+        if self.active or seconds < _SHORTEST_RATED:
+            return None
+        return self.use.cpu_seconds / seconds
 
     @property
     def cpu_efficiency(self) -> float | None:
         """Returns the processor time as a share of what the job's cores could have done."""
-        if not self.use or self.use.cpu_seconds is None or self.start is None or self.end is None:
-            return None
-        seconds = self.end - self.start
-        if not self.cores or seconds < _SHORTEST_RATED:
-            return None
-        return self.use.cpu_seconds / (seconds * self.cores)
+        busy = self.cores_busy
+        return None if busy is None or not self.cores else busy / self.cores
 
     @property
     def memory_efficiency(self) -> float | None:
@@ -274,6 +292,15 @@ class Job(NamedTuple):
                 return max(0, min(now - self.start, self.time_limit - (self.end - now)))
             return max(0, now - self.start)
         return self.end - self.start if self.state in FINISHED and self.end is not None else None
+
+
+def _memory_words(peak: int | None, limit: int | None) -> str:
+    """A peak below the limit is only the last sample before the kill."""
+    if not limit:
+        return "out of memory"
+    if peak and peak >= limit:
+        return f"out of memory at {format_size(peak)} of {format_size(limit)}"
+    return f"out of memory at its limit of {format_size(limit)}"
 
 
 def cores_held(job: Job) -> int:

@@ -71,7 +71,7 @@ def tally(jobs: Iterable[Job]) -> str:
     others: Counter[str] = Counter()
     for job in jobs:
         counts = failed if job.state in FAILURES else others
-        counts[job.state_word] += job.tasks
+        counts["out of memory" if job.ran_out_of_memory else job.state_word] += job.tasks
     ranked = [*failed.most_common(), *others.most_common()]
     return ", ".join(f"{count:,} {state}" for state, count in ranked)
 

@@ -11,6 +11,7 @@ from cluster_tui.model.access import Identity
 from cluster_tui.model.job import Causes, Job
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.query import Lane, Query
+from cluster_tui.model.use import Details, LiveAnswer
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,16 @@ class AccountedJobs(Query[list[Job] | None]):
 
 @dataclass(frozen=True)
 class JobHistory(Query[list[Job]]):
-    """Lists the user's jobs that have ended since some time."""
+    """Lists the jobs that have ended in some period. The answer may hold a few more."""
 
     user: str
+    """Commas separate several users. Without any, it is everyone."""
     since: int
     cluster: str = ""
     """Another cluster that the scheduler's clients can reach."""
+    until: int | None = None
+    account: str = ""
+    """Commas separate several accounts. Without any, it is all."""
 
     name = "finished jobs"
     lane = Lane.ACCOUNTING
@@ -180,3 +185,35 @@ class WaitCauses(Query[Causes]):
 
     name = "why a job waits"
     lane = Lane.OWN_JOBS
+
+
+@dataclass(frozen=True)
+class JobDetails(Query[Details]):
+    job: Job
+
+    name = "a job's details"
+    lane = Lane.ACCOUNTING
+
+
+class RunningJob(NamedTuple):
+    """Has only what stays the same while a job runs, so that a query about it does too."""
+
+    id: str
+    raw_id: str
+    user: str
+    start: int
+
+    @classmethod
+    def of(cls, job: Job) -> "RunningJob":
+        return cls(job.id, job.raw_id or job.id, job.user, job.start or 0)
+
+
+@dataclass(frozen=True)
+class LiveUse(Query[LiveAnswer]):
+    """Asks in one call what some running jobs are using."""
+
+    jobs: tuple[RunningJob, ...]
+
+    name = "use of running jobs"
+    lane = Lane.OWN_JOBS
+    shared = False  # a sample is of no use without its time

@@ -56,7 +56,7 @@ def node_records(
 
 def job_records(snapshot: Snapshot, jobs: Iterable[Job]) -> list[Document]:
     name = snapshot.name
-    return [_job(job, name) for job in jobs]
+    return [job_record(job, name) for job in jobs]
 
 
 def usage_records(snapshot: Snapshot, rows: Iterable[Usage]) -> list[Document]:
@@ -142,7 +142,7 @@ def _node(node: Node, cluster: str, free: Free, highlighted: bool) -> Document:
     }
 
 
-def _job(job: Job, cluster: str) -> Document:
+def job_record(job: Job, cluster: str) -> Document:
     return {
         "cluster": cluster,
         "id": job.id,

@@ -62,7 +62,7 @@ class Answering:
 
     def handler_for(self, query: Query[T]) -> Handler[T] | None:
         """Returns the method that answers the query, or None if there is no such method."""
-        name = self._method_names.get(type(query))
+        name = next(filter(None, map(self._method_names.get, type(query).__mro__)), None)
         return partial(getattr(self, name), query) if name else None
 
 

@@ -3,23 +3,29 @@
 import posixpath
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from cluster_tui.batch.paths import LogPaths
-from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.about import About
+from cluster_tui.model.command import ChannelOpener, Command, Runner
+from cluster_tui.model.errors import MissingError
 from cluster_tui.model.job import FINISHED, Job, Verb
 from cluster_tui.model.job_ids import Ref, cluster_of, on_cluster, without_cluster
+from cluster_tui.model.text import clean
+from cluster_tui.model.use import Details, LiveAnswer, NodeSample
 from cluster_tui.model.user_queries import (
     AccountedJobs,
     Dependents,
     IsSubmittedJob,
     JobById,
+    JobDetails,
     JobHistory,
     JobLogPaths,
     JobOrigin,
     JobSettings,
     KeptRequest,
+    LiveUse,
     QueuedJobs,
 )
 from cluster_tui.schedulers.answering import Answering, Connection, answers
@@ -41,6 +47,8 @@ class Tracker(Answering, ABC):
     """All tasks of a job have one submit time, which distinguishes the jobs that had one id."""
     reads_marks: ClassVar[bool] = False
     """`recognises` goes by the mark, so it also distinguishes two identical jobs of ours."""
+    history_in_pieces: ClassVar[bool] = False
+    """A shorter period costs accounting less, and a past one always has the same jobs."""
     cluster_name: str = ""
     """This name is the same on all login nodes. It serves if the configuration reports none."""
 
@@ -64,6 +72,29 @@ class Tracker(Answering, ABC):
     @answers(JobHistory)
     async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
         return []
+
+    @answers(JobDetails)
+    async def details(self, query: JobDetails, connection: Connection) -> Details:
+        kept = await self.origin(JobOrigin(query.job), connection)
+        return (
+            Details(clean(kept.directory), clean(kept.fields.get("script", "")))
+            if kept
+            else Details()
+        )
+
+    @answers(LiveUse)
+    async def live_use(self, query: LiveUse, connection: Connection) -> LiveAnswer:
+        return {job.id: "this scheduler does not report it" for job in query.jobs}
+
+    async def node_samples(
+        self, job: Job, about: About, open_channel: ChannelOpener
+    ) -> AsyncGenerator[list[NodeSample], None]:
+        """Looks at the job's nodes from inside, each time that the next item is asked for.
+
+        It raises a ClusterTuiError with the cause if it cannot.
+        """
+        raise MissingError("this scheduler cannot run a command inside a job")
+        yield []
 
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:

@@ -9,11 +9,12 @@ from enum import Enum, auto
 
 from cluster_tui import __version__
 from cluster_tui.model.anonymous import Anonymizer
-from cluster_tui.model.command import Runner
+from cluster_tui.model.command import Channel, Command, Runner
 from cluster_tui.model.errors import InputError
 from cluster_tui.schedulers.base import Options, Scheduler
 from cluster_tui.schedulers.registry import VARIABLES
 from cluster_tui.services.settings import Settings
+from cluster_tui.transport.channel import ProcessChannel
 from cluster_tui.transport.journal import Journal
 from cluster_tui.transport.shared import SharedReplies
 from cluster_tui.transport.ssh import SshRunner
@@ -62,6 +63,9 @@ class Source:
         if self.ssh:
             return await self.ssh.environment()
         return {} if self.origin is Origin.DEMO else os.environ
+
+    async def channel(self, command: Command) -> Channel:
+        return await (self.ssh.channel(command) if self.ssh else ProcessChannel.open(command))
 
     def check_changeable(self, name: str) -> None:
         """Raises InputError if nothing may be submitted, booked or cancelled here."""

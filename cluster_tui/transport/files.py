@@ -25,7 +25,8 @@ else
     size=$(($(wc -c <"$f"))) first=$2
     [ "$first" -ge 0 ] || first=$((size + first > 0 ? size + first : 0))
     inode=$(ls -iL -- "$f" 2>/dev/null | sed -n '1s/^ *\\([0-9]*\\).*/\\1/p')
-    echo "$size $first ${inode:-0}"
+    modified=$(date -r "$f" +%s 2>/dev/null)
+    echo "$size $first ${inode:-0} ${modified:-0}"
     tail -c "+$((first + 1))" <"$f" | head -c "$3" | base64
 fi"""
 _FOLDER = """\
@@ -94,9 +95,10 @@ def _read(path: Path, offset: int, most: int) -> Piece:
         raise OSError(errno.EINVAL, _NOT_A_FILE)
     with path.open("rb") as file:
         size = file.seek(0, os.SEEK_END)  # NFS reports the true size only of an open file
-        inode = os.fstat(file.fileno()).st_ino
+        status = os.fstat(file.fileno())
         first = file.seek(max(0, size + offset) if offset < 0 else offset)
-        return Piece(file.read(min(most, max(0, size - first))), first, size, inode=inode)
+        data = file.read(min(most, max(0, size - first)))
+        return Piece(data, first, size, inode=status.st_ino, modified=int(status.st_mtime))
 
 
 class ShellFiles:
@@ -109,9 +111,9 @@ class ShellFiles:
         head, _, encoded = (await self._shell(_READ, path, str(offset), str(most))).partition("\n")
         if code := getattr(errno, head, 0):
             raise OSError(code, _NOT_A_FILE if code == errno.EINVAL else os.strerror(code))
-        size, first, inode = map(int, head.split())
+        size, first, inode, modified = map(int, head.split())
         data = base64.b64decode(encoded)[: max(0, size - first)]
-        return Piece(data, first, size, inode=inode)
+        return Piece(data, first, size, inode=inode, modified=modified or None)
 
     async def folder(self, path: str) -> Folder:
         return Folder[(await self._shell(_FOLDER, path)).strip()]

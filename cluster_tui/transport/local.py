@@ -71,7 +71,7 @@ class LocalRunner:
 
     async def execute(self, command: Command, stdin: bytes = b"") -> FinishedProcess:
         program, output, errors = command.argv[0], io.BytesIO(), io.BytesIO()
-        process = _start(command)
+        process = start_process(command)
         try:
             async with asyncio.timeout(self._timeout):
                 await asyncio.gather(
@@ -121,7 +121,7 @@ def _as_text(printed: io.BytesIO) -> Reply:
     return io.TextIOWrapper(printed, encoding="utf-8", errors="replace")
 
 
-def _start(command: Command) -> Popen[bytes]:
+def start_process(command: Command, stderr: int = PIPE) -> Popen[bytes]:
     """Starts the process with Popen.
 
     If asyncio's own way is cancelled while it starts, it leaves a wrapper's children running.
@@ -136,7 +136,7 @@ def _start(command: Command) -> Popen[bytes]:
             command.argv,
             stdin=PIPE,
             stdout=PIPE,
-            stderr=PIPE,
+            stderr=stderr,
             pass_fds=command.inherits,
             cwd=command.cwd or None,
             env=env,

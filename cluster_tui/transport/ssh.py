@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import datetime, tzinfo
 from zoneinfo import ZoneInfo
 
-from cluster_tui.model.command import Command, Reply
+from cluster_tui.model.command import Channel, Command, Reply
 from cluster_tui.model.errors import (
     InputError,
     LoginError,
@@ -21,6 +21,7 @@ from cluster_tui.model.errors import (
 )
 from cluster_tui.model.text import clean
 from cluster_tui.transport import ssh_login
+from cluster_tui.transport.channel import ProcessChannel
 from cluster_tui.transport.local import FinishedProcess, LocalRunner, last_line
 from cluster_tui.transport.ssh_link import SshLink
 
@@ -101,6 +102,14 @@ class SshRunner:
             self._login_env = needed
         return await self._run(command, needed)
 
+    async def channel(self, command: Command) -> Channel:
+        """The command inherits the input of ssh, so it also ends if the connection is lost."""
+        variables = await self._connected(as_login=command.as_login)
+        ssh = Command(self._link.argv("-o", "BatchMode=yes", "--", self.host, "sh -s"))
+        channel = await ProcessChannel.open(ssh)
+        channel.send(_script(command, variables, None, f"{command.argv[0]}: error:"))
+        return channel
+
     async def _connected(self, *, as_login: bool) -> Mapping[str, str]:
         """Returns the variables for a command. If that fails, the command was never sent."""
         try:
@@ -153,7 +162,9 @@ class SshRunner:
         raise kind(f"cannot reach {self.host}: {cause}")
 
 
-def _script(command: Command, login_env: Mapping[str, str], timeout: float, mark: str) -> str:
+def _script(
+    command: Command, login_env: Mapping[str, str], timeout: float | None, mark: str
+) -> str:
     """Wraps the command in its environment, and in a time limit of its own.
 
     Closing the connection would leave the command running.
@@ -170,8 +181,9 @@ def _script(command: Command, login_env: Mapping[str, str], timeout: float, mark
         f"command -v {shlex.quote(command.argv[0])} >/dev/null || {{ echo {mark} absent; exit; }}",
         f"set -- {shlex.join(command.argv)}",
         *ssh_login.function_exports(login_env),
-        f'command -v timeout >/dev/null && set -- timeout -s KILL {timeout:g} "$@"',
     ]
+    if timeout:
+        lines.append(f'command -v timeout >/dev/null && set -- timeout -s KILL {timeout:g} "$@"')
     piped = f"printf %s {shlex.quote(command.stdin)} | " if command.stdin else ""
     return "\n".join([*lines, f'{piped}exec "$@"'])
 

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
+from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.job import Verb
 from cluster_tui.model.job_ids import Ref
+from cluster_tui.ui.cluster.usage import UsageView
 from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.feeds.monitor import JobMonitor
 from cluster_tui.ui.feeds.window import Window
@@ -83,24 +85,70 @@ class JobKeys:
         return self._submit
 
     def mine_view(self) -> "MineView":
+        from cluster_tui.ui.jobs.live import LiveJobs
         from cluster_tui.ui.jobs.mine import MineView
         from cluster_tui.ui.jobs.own_jobs import OwnJobs
 
         if (monitor := self._monitor) not in self._mine:
-            self._mine[monitor] = MineView(
-                OwnJobs(self._window, monitor), self._dashboard.own_filter
+            own_jobs, live = (
+                OwnJobs(self._window, monitor),
+                LiveJobs(monitor.feed, self._window.work_done),
             )
+            self._mine[monitor] = MineView(own_jobs, self._dashboard.own_filter, live)
         self._mine[monitor].own_jobs.is_newly_opened = True
         return self._mine[monitor]
 
     def job_page(self, job_id: str) -> JobPage:
         """Returns a job's page. If opened from My jobs, it shows the job as that view knows it."""
         dashboard = self._dashboard
-        own_jobs = (
-            self._mine[self._monitor].own_jobs if dashboard.view.scope is Scope.MINE else None
+        view = dashboard.view
+        is_from_mine = view.scope is Scope.MINE or (
+            isinstance(view, JobPage) and view.is_of_an_array
         )
-        keys = (key.shown for key in dashboard.live_keys(Scope.PAGE) if key.action == "edit_again")
-        return JobPage(job_id, dashboard.feed, self._window, own_jobs, change_key=next(keys, ""))
+        own_jobs = self._mine[self._monitor].own_jobs if is_from_mine else None
+        keys = {"change_key": self._key("edit_again"), "advice_key": self._key("take_advice")}
+        return JobPage(job_id, self._monitor, self._window, own_jobs, **keys)
+
+    def _key(self, action: str) -> str:
+        keys = self._dashboard.live_keys(Scope.PAGE)
+        return next((key.shown for key in keys if key.action == action), "")
+
+    def do_period(self) -> None:
+        from cluster_tui.efficiency.period import Period
+        from cluster_tui.ui.cluster.past_usage import PastUsageView
+
+        dashboard, monitor, view = self._dashboard, self._monitor, self._dashboard.view
+        cluster = monitor.feed.cluster
+
+        def show(text: str) -> None:
+            now = int(cluster.now())
+            if isinstance(view, UsageView):
+                period = Period.typed(text, now, user="")
+                dashboard.descend(PastUsageView(self._window, monitor, period, view))
+            else:
+                own_jobs = self._mine[monitor].own_jobs
+                own_jobs.choose(Period.typed(text, now, cluster.user) if text.strip() else None)
+                view.viewport.rewind()
+
+        self._window.ask("Period (30d, DATE..DATE; user:NAME, account:NAME, all)", "", show)
+
+    def do_take_advice(self) -> None:
+        if refs := self._chosen():
+            self._window.start(self._take_advice(refs))
+
+    async def _take_advice(self, refs: Sequence[Ref]) -> None:
+        monitor = self._monitor
+        statuses = await monitor.statuses()
+        from cluster_tui.services.use.advising import advice_for
+
+        tasks = await statuses.look(refs, thorough=True)
+        advice = await advice_for(statuses.session, tasks, await monitor.past_runs())
+        if not advice.words:
+            raise RefusedError(
+                f"there is nothing to advise: {advice.evidence or 'no run has completed'}"
+            )
+        await self.submit_view().take_job(refs, self._open_form, advice.texts)
+        self._window.show_message(f"The form asks for {advice.words} ({advice.evidence}).")
 
     def do_show_submit(self) -> None:
         self._dashboard.switch(self.submit_view())
@@ -173,7 +221,9 @@ class JobKeys:
 
         if refs := self._chosen():
             done = self._dashboard.view.marks.clear
-            self._dashboard.open_page(RerunView(self._window, self._monitor, refs, done))
+            self._dashboard.open_page(
+                RerunView(self._window, self._monitor, refs, done, self._key("take_advice"))
+            )
 
     def do_edit_again(self) -> None:
         if refs := self._chosen():
@@ -189,7 +239,7 @@ class JobKeys:
         statuses.session.share_planner(await dashboard.background_planner.planner_of(monitor.feed))
         jobs, _ = await waiting_jobs(statuses, refs)
         if not jobs:
-            await self.submit_view().take_job(refs, self._open_form)
+            await self.submit_view().take_job(refs, self._open_form, {})
             return
         view = await ChangeView.of(self._window, monitor, jobs)
         if dashboard.view is before:  # the user may have gone elsewhere meanwhile

@@ -23,7 +23,7 @@ from cluster_tui.services.preferences import THEMES
 DASHBOARD = "dashboard"
 CAPTURE = "capture"
 PLAN = "plan"
-LIMITS, WHY = "limits", "why"
+LIMITS, WHY, HISTORY = "limits", "why", "history"
 DOCTOR = "doctor"
 COMPLETION = "completion"
 PRINTOUTS = {
@@ -38,6 +38,7 @@ COMMANDS = {
     LIMITS: "print what you may have, how much of it is in use, and your fair share",
     WHY: "explain why a job waits; without an id, each of yours",
     **job_arguments.COMMANDS,
+    HISTORY: "print past jobs, with their core-hours and GPU-hours",
     **workload_arguments.COMMANDS,
     CAPTURE: "save one poll in a folder, for --replay or a bug report",
     DOCTOR: "explain the set-up, what a poll costs, and how to mend faults",
@@ -154,6 +155,20 @@ def _add_output(add: AddArgument, command: str) -> None:
         add("--unfold", action="store_true", help="list the tasks of arrays")
     elif command == "usage":
         add("--by", choices=_words(Grouping), default="user", help="default: user")
+        keys = ["cores", "gpus", "memory", "running", "pending", "idle", "idle-gpus"]
+        words = f"{', '.join(keys)}; the last two with --since"
+        add("--sort", choices=keys, default="cores", metavar="KEY", help=words)
+        _add_period(add, "held and used by the jobs that have ended since then: 30d, or a date")
+    elif command == HISTORY:
+        _add_period(add, "2d, yesterday or 2027-01-04 (default 7d)")
+        add("-u", "--user", action="append", default=[], metavar="NAME", help="in place of you")
+        add("--all-users", action="store_true", help="everyone's jobs, where the site shows them")
+        add("--unfold", action="store_true", help="list the tasks of arrays")
+
+
+def _add_period(add: AddArgument, since: str) -> None:
+    add("--since", default="", metavar="WHEN", help=since)
+    add("--until", default="", metavar="WHEN", help="default: now; a bare date is its midnight")
 
 
 def _add_source(add: AddArgument) -> None:

@@ -28,7 +28,11 @@ EXAMPLES = {
         "jobs --filter state:pending": "who waits, and why",
         "jobs -p gpu --sort gpus": "the largest first",
     },
-    "usage": {"usage -p gpu": "who is filling that partition", "usage --by account": ""},
+    "usage": {
+        "usage -p gpu": "who is filling that partition",
+        "usage --by account": "",
+        "usage --since 30d --sort idle": "who leaves the most cores idle",
+    },
     "plan": {
         "plan -N 2 --gpus 4 -w 8h": "2 nodes with 4 GPUs each",
         "plan -m max -r batch -w 12h -c": "the most nodes, out of hours",
@@ -55,6 +59,11 @@ EXAMPLES = {
     "release": {"release 812": ""},
     "resubmit": {"resubmit 812 --dry-run": "what would run again", "resubmit 812 --mem 8G": ""},
     "log": {"log -f 812": "until the job has ended", "log -e -n 20 812_3": "a task's last errors"},
+    "show": {"show 812": "", "show 812 --json": ""},
+    "history": {
+        "history --since 2d --filter state:failed": "",
+        "history --since 30d --account chem": "everyone's jobs in that account",
+    },
     "workload": _WORKLOADS,
     "capture": {"capture today": "then: --replay today", "capture report --anonymize": "to share"},
     "doctor": {

@@ -16,11 +16,13 @@ COMMANDS = {
     "release": "let held jobs start",
     "resubmit": "submit a job again; of an array, its failed tasks",
     "log": "print the end of a job's output, or follow it",
+    "show": "print a job's page: what it uses, how it went, and what to ask for next time",
 }
 OPERANDS = dict.fromkeys(COMMANDS, "ID ...") | {
     "submit": "[SCRIPT [--] [ARG ...]]",
     "resubmit": "ID",
     "log": "ID",
+    "show": "ID",
 }
 WITH_FIELDS = ("submit", "resubmit", "change")
 """These commands take the fields of a request, and sbatch's options."""
@@ -92,7 +94,7 @@ def add_job_command(line: CommandLine, command: str) -> None:
     if command == "resubmit":
         add("--all", action="store_true", help="also the tasks that completed")
         add("--copy", action="store_true", help="as a job of its own, even while it still runs")
-    elif command != "submit":
+    elif command not in ("submit", "show"):
         add("--exact", action="store_true", help="this very job, and not its reruns")
     if command in ("submit", "resubmit"):
         add("--dry-run", action="store_true", help="only print the script and the command")
@@ -101,6 +103,11 @@ def add_job_command(line: CommandLine, command: str) -> None:
         count, delay = argument_type(lambda text: parse_count(text, 0)), argument_type(seconds)
         add("--retries", type=count, default=0, metavar="N", help="wait, and rerun what fails")
         add("--retry-delay", type=delay, default=0, metavar="TIME", help="before each rerun")
+        add(
+            "--grow", action="store_true", help="a rerun gets twice the memory or time that ran out"
+        )
+    if command == "show":
+        add("-f", "--follow", action="store_true", help="keep it current until the job has ended")
     if command == "log":
         add("-f", "--follow", action="store_true", help="until the job has ended")
         add("-e", "--stderr", action="store_true", help="the error file")

@@ -26,7 +26,11 @@ def run(arguments: Namespace) -> None:
             await given_changes(arguments, session),
             everything=arguments.all,
             copy=arguments.copy,
+            grows=arguments.grow,
         )
+        if (offer := prepared.offer).words:
+            words = f"It ended with: {offer.evidence}. --grow gives it {offer.words}."
+            prepared.draft.remarks.append(words)
         if prepared.tasks:
             prepared.draft.remarks.insert(
                 0, f"Tasks to run again: {spell_indexes(prepared.tasks)}."

@@ -24,6 +24,8 @@ def run(arguments: Namespace) -> None:
     values = with_preset(arguments.preset, given_fields(arguments))
     if not (values.get("command") or values.get("script")):
         raise InputError("give a script, or a command with --wrap")
+    if arguments.grow and not arguments.retries:
+        raise InputError("--grow goes with --retries")
 
     async def submit(session: JobSession) -> None:
         if not arguments.dry_run:

@@ -24,6 +24,8 @@ def run(arguments: Namespace) -> None:
     refs = named_jobs(arguments)
     if arguments.exact and arguments.retries:
         raise InputError("--exact does not go with --retries, which makes reruns")
+    if arguments.grow and not arguments.retries:
+        raise InputError("--grow goes with --retries")
     on_the_cluster(arguments, lambda session: wait_for(arguments, StatusReader(session), refs, {}))
 
 
@@ -44,6 +46,7 @@ async def wait_for(
             refs,
             retries=arguments.retries,
             delay=arguments.retry_delay,
+            grows=arguments.grow,
             follows_reruns=not getattr(arguments, "exact", False),
             notify=progress.remark,
         )

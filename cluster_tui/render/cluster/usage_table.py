@@ -19,7 +19,26 @@ _KINDS = {
 }
 
 
-def usage_table(rows: Sequence[Usage], by: Grouping, width: int) -> Table[Usage]:
+SORTS = {
+    "cores": "cores",
+    "gpus": "gpus",
+    "memory": "memory",
+    "running": "jobs_running",
+    "pending": "jobs_pending",
+}
+"""Each order is named after its column, and goes by this field."""
+
+
+def in_order(rows: Sequence[Usage], sort: str) -> list[Usage]:
+    """Puts the largest first. The rows that are no holder of the chosen kind stay last."""
+    holders = [row for row in rows if row.holder is Holder.GROUP]
+    holders.sort(key=lambda row: getattr(row, SORTS[sort]) or 0, reverse=True)
+    return holders + [row for row in rows if row.holder is not Holder.GROUP]
+
+
+def usage_table(
+    rows: Sequence[Usage], by: Grouping, width: int, sort: str = "cores"
+) -> Table[Usage]:
     def subject(row: Usage) -> Subject:
         kinds = {Holder.GROUP: _KINDS[by], Holder.OVERLAP: SubjectKind.PARTITION}
         return Subject(kinds.get(row.holder, SubjectKind.OTHER), row.name)
@@ -57,7 +76,7 @@ def usage_table(rows: Sequence[Usage], by: Grouping, width: int) -> Table[Usage]
         columns.append(
             Column("LIMITS", lambda row, _: span(_limits(row)), min(longest, 14), longest)
         )
-    return Table(columns, rows, subject, width)
+    return Table(columns, in_order(rows, sort), subject, width, (sort.upper(), True))
 
 
 def _limits(row: Usage) -> str:

@@ -1,13 +1,17 @@
 """All about one job: a line for under the list, and a page."""
 
+from cluster_tui.efficiency.report import Report
 from cluster_tui.model.hosts import compress_hosts
-from cluster_tui.model.job import FINISHED, ON_NODES, Causes, Job, JobState, Use
+from cluster_tui.model.job import FINISHED, ON_NODES, Causes, Job, JobState
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import format_duration, format_size, format_time
+from cluster_tui.model.use import Details
 from cluster_tui.planning.limits.use import LimitUse
 from cluster_tui.planning.why import Why, why_it_waits
 from cluster_tui.render.cluster.node_details import reservation_words, share_words
+from cluster_tui.render.jobs.report import add_advice, add_files, add_steps
+from cluster_tui.render.jobs.use import add_use, cores_words, memory_words
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, join, span
 from cluster_tui.render.layout.page import Page
@@ -19,8 +23,10 @@ _NO_CAUSES = Causes()
 
 
 def job_line(job: Job, now: float) -> Line:
-    if job.outcome:
-        facts = (job.name, job.explanation, *_use(job))
+    if job.outcome or (job.use and job.use.memory):
+        memory = memory_words(job)
+        use = cores_words(job), f"memory {memory}" if memory else ""
+        facts = job.name, job.explanation, *use, compress_hosts(job.nodes)
         return join([span(job.short_id, styles.BOLD), *map(span, facts)])
     if job.wait is None:
         detail = compress_hosts(job.nodes)
@@ -41,9 +47,11 @@ def job_page(
     causes: Causes = _NO_CAUSES,
     change_key: str = "",
     why: Why | None = None,
+    report: Report | None = None,
+    how_to_take: str = "",
 ) -> Page:
-    """`change_key` is the key with which the user can change the job while it waits."""
-    page = Page(width)
+    """`change_key` changes the job while it waits. `how_to_take` says how to take the advice."""
+    page, details = Page(width), report.details if report else Details()
     page.title(f"Job {job.id}")
     page.fact("Name", job.name)
     native = "" if job.native_state.lower() in ("", job.state) else f" ({job.native_state})"
@@ -58,6 +66,14 @@ def job_page(
     else:
         page.fact("Exit code", "" if job.exit_code is None else str(job.exit_code))
         page.fact("Reason", job.explanation or job.reason)
+        page.fact("Cancelled by", details.cancelled_by)
+        page.fact("Last error", report.error_lines.get(job.id, "") if report else "", styles.BAD)
+        height = page.height
+        if report or not job.active:
+            add_use(page, job, report or Report(), now)
+        add_advice(page, report or Report(), how_to_take)
+        if page.height > height:
+            page.add([])
     page.fact("User", job.user + _labelled(account=job.account, group=job.group))
     partition = job.partition
     if job.qos and not partition:
@@ -69,7 +85,6 @@ def job_page(
         page.fact("Resources", _resources(job))
     page.fact("Features", job.features)
     page.fact("Time", _time(job, now))
-    page.fact("Used", ", ".join(_use(job)))
     page.fact("Submitted", when(job.submit, now))
     if not job.wait:
         page.fact("Started", when(job.start, now))
@@ -85,7 +100,12 @@ def job_page(
     is_alias = job.raw_id != job.id and (job.task is None or job.raw_id != job.number)
     page.fact("Also known as", job.raw_id if job.tasks == 1 and is_alias else "")
     page.fact("Comment", job.comment)
+    if report:
+        add_files(page, report)
+    if report and job.wait:
+        add_advice(page, report, how_to_take)
     _add_nodes(page, job, snapshot)
+    add_steps(page, details.steps)
     return page
 
 
@@ -127,17 +147,6 @@ def _resources(job: Job) -> str:
         counted(job.shards, "GPU shard") if job.shards else "",
     ]
     return ", ".join(filter(None, amounts)) + (" for each task" if job.tasks > 1 else "")
-
-
-def _use(job: Job) -> list[str]:
-    cpu_seconds, peak_memory = job.use or Use()
-    amounts = []
-    if cpu_seconds is not None:
-        amounts.append(f"CPU time {format_duration(cpu_seconds)} on {counted(job.cores, 'core')}")
-    if peak_memory:
-        allocated = f" of {format_size(job.memory)}" if job.memory else ""
-        amounts.append(f"peak memory {format_size(peak_memory)}{allocated}")
-    return amounts
 
 
 def _time(job: Job, now: float) -> str:

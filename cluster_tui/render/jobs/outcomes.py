@@ -42,6 +42,8 @@ def ending_words(jobs: Sequence[Job]) -> str:
         failed = [job for job in jobs if job.state in FAILURES]
         failures = f". Failed: {named(failed)[:80]}" if failed else ""
         return f"{first.number} {first.name} has ended: {tally(jobs)}{failures}"
+    if first.ran_out_of_memory:
+        return f"{first.short_id} {first.name} ran {first.explanation}"
     words = {JobState.TIMEOUT: "ran out of time", JobState.UNKNOWN: "has ended; how is not known"}
     code = f" with exit code {first.exit_code}" if first.exit_code else ""
     return f"{first.short_id} {first.name} {words.get(first.state, first.state_word)}{code}"

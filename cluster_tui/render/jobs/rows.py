@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from cluster_tui.model.job import ACTIVE, FAILURES, Job, JobState
 from cluster_tui.model.text import natural_key
+from cluster_tui.model.use import Use
 
 
 class SortKey(StrEnum):
@@ -94,6 +95,7 @@ def _summary(tasks: Sequence[Job]) -> Job:
     """Returns an array's row, in the state that most needs to be seen.
 
     The row has what the running tasks hold together or, if none runs, what one task asks for.
+    Once all have ended, its time is that of the longest.
     """
     first = min(tasks, key=lambda task: _URGENCY[task.state])
     counted = [job for job in tasks if job.state is JobState.RUNNING] or [first]
@@ -106,14 +108,26 @@ def _summary(tasks: Sequence[Job]) -> Job:
         memory=sum(job.memory or 0 for job in counted) or None,
         task=None,
         outcome=None,
-        use=None,
+        use=_use_of(tasks if counted == [first] and not first.active else counted),
     )
     if row.active:
         return row
-    return row._replace(
-        start=min((task.start for task in tasks if task.start), default=None),
-        end=max((task.end for task in tasks if task.end), default=None),
-    )
+    end = max((task.end for task in tasks if task.end), default=None)
+    times = [task.end - task.start for task in tasks if task.end and task.start]
+    return row._replace(start=end - max(times) if end and times else None, end=end)
+
+
+def _use_of(tasks: Sequence[Job]) -> Use | None:
+    """Running tasks are added up. Of finished ones, it takes the mean cores and the peak memory."""
+    busy = [cores for task in tasks if (cores := task.cores_busy) is not None]
+    uses = [task.use or Use() for task in tasks]
+    if not tasks[0].active:
+        peak = max(use.peak_memory or 0 for use in uses)
+        return Use(peak_memory=peak or None, cores_busy=sum(busy) / len(busy) if busy else None)
+    if not all(use.memory for use in uses):
+        return None
+    memory = sum(use.memory or 0 for use in uses)
+    return Use(cores_busy=sum(busy) if len(busy) == len(tasks) else None, memory=memory)
 
 
 def _sort_value(key: SortKey, now: float) -> Callable[[Job], Any]:

@@ -12,7 +12,8 @@ from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.job import FINISHED, Job, JobState, Outlook
 from cluster_tui.model.job_ids import server_of
 from cluster_tui.model.tasks import tally
-from cluster_tui.model.units import MINUTE, format_duration, format_size, format_time
+from cluster_tui.model.units import format_duration, format_size, format_time
+from cluster_tui.model.use import Use
 from cluster_tui.render.jobs.rows import JobRows
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, bar, first_fitting, fit, join, span
@@ -131,10 +132,10 @@ class JobTable(Table[Job]):
             "outcome": Column("STATE", _state, 9, widths.state),
             "exit": Column("EXIT", _exit_code, 4, right=True),
             "elapsed": Column("TIME", self._elapsed, _USED_WIDTH, right=True),
-            "cpu_use": Column("CPU", lambda job, _: _efficiency(job.cpu_efficiency), 4, right=True),
-            "memory_use": Column(
-                "MEM", lambda job, _: _efficiency(job.memory_efficiency), 4, right=True
-            ),
+            "cpu_use": Column("CPU", _cpu_share, 4, right=True),
+            "memory_use": Column("MEM", _memory_share, 4, right=True),
+            "busy": Column("CORES", _busy, 2 * widths.cores + 3, right=True, expendable=3),
+            "held": Column("MEMORY", _held, 11, right=True, expendable=2),
             "ended": Column("ENDED", self._ended, widths.ended, expendable=1),
             "note": Column("NOTE", self._note, 21, UNBOUNDED),
         }
@@ -220,11 +221,18 @@ def outcome_table(
     jobs: Sequence[Job], unfolded: Container[str] | None, width: int, now: float
 ) -> JobTable:
     """Returns the table with the columns that say how jobs went, in the order given."""
-    columns = ["id", "name", "outcome", "exit", "elapsed"]
-    if any(job.cpu_efficiency is not None or job.memory_efficiency is not None for job in jobs):
-        columns += ["cpu_use", "memory_use"]
-    minutes = {job.end // MINUTE * MINUTE for job in jobs if job.end and not job.active}
-    widths = Widths.of(jobs)._replace(ended=_longest(format_time(end, now) for end in minutes))
+    is_of_several = len(set(map(attrgetter("user"), jobs)) - {""}) > 1
+    columns = ["id", "name", *(["user"] if is_of_several else []), "outcome", "exit"]
+    columns.append("time" if any(job.limit_known for job in jobs) else "elapsed")
+    if any(job.use and (job.use.peak_memory or job.cores_busy is not None) for job in jobs):
+        columns += (
+            ["cpu_use", "busy", "memory_use", "held"]
+            if width >= ROOMY
+            else ["cpu_use", "memory_use"]
+        )
+    ends = [job.end for job in jobs if job.end and not job.active]
+    extremes = (min(ends), max(ends)) if ends else ()
+    widths = Widths.of(jobs)._replace(ended=_longest(format_time(end, now) for end in extremes))
     rows = JobRows(jobs, None, unfolded, now)
     return JobTable(rows, [*columns, "ended", "note"], widths, width, now)
 
@@ -259,10 +267,34 @@ def _exit_code(job: Job, _: int) -> Line:
     return span("-", styles.FAINT) if job.exit_code is None else span(str(job.exit_code))
 
 
-def _efficiency(share: float | None) -> Line:
+def _cpu_share(job: Job, _: int) -> Line:
+    return _efficiency(job.cpu_efficiency, is_partial=bool(job.use and job.use.is_cpu_partial))
+
+
+def _memory_share(job: Job, _: int) -> Line:
+    use = job.use or Use()
+    share = use.memory / job.memory if use.memory and job.memory else job.memory_efficiency
+    return _efficiency(share, is_partial=use.is_memory_partial)
+
+
+def _efficiency(share: float | None, *, is_partial: bool) -> Line:
     if share is None:
         return span("-", styles.FAINT)
-    return span(f"{min(share, 9.99):.0%}", styles.WARNING if share < _WASTEFUL else styles.PLAIN)
+    text = f"{min(share, 9.99):.0%}"
+    if is_partial and len(text) < 4:
+        return span(f"≥{text}", styles.FAINT)
+    return span(text, styles.WARNING if share < _WASTEFUL else styles.PLAIN)
+
+
+def _busy(job: Job, _: int) -> Line:
+    busy = "-" if job.cores_busy is None else f"{job.cores_busy:.1f}"
+    return span(busy) + span(f"/{job.cores}", styles.FAINT) if job.cores else []
+
+
+def _held(job: Job, _: int) -> Line:
+    amount = (job.use.memory or job.use.peak_memory) if job.use else None
+    limit = span(f"/{format_size(job.memory)}", styles.FAINT) if job.memory else []
+    return span(format_size(amount) if amount else "-") + limit
 
 
 def _gpus(job: Job, _: int) -> Line:

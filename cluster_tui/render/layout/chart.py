@@ -32,6 +32,17 @@ def columns(
     ]
 
 
+def sparkline(values: Sequence[float | None], top: float, style: Style) -> Line:
+    """Draws one line of columns. Zero is a dot, and what is not known stays empty."""
+
+    def cell(value: float | None) -> str:
+        if not value:
+            return " " if value is None else "·"
+        return _EIGHTHS[min(8, max(1, round(8 * value / top)))]
+
+    return span("".join(map(cell, values)), style)
+
+
 def time_axis(seconds: float, width: int) -> list[Line]:
     seconds = max(seconds, 1)
     step = next((tick for tick in _TICKS if tick / seconds * width >= _TICK_ROOM), _TICKS[-1])

@@ -9,6 +9,7 @@ from cluster_tui.model.units import DAY, GIB, HOUR, MINUTE
 from cluster_tui.schedulers.demo import scenario
 from cluster_tui.schedulers.demo.scenario import JobKind
 from cluster_tui.schedulers.demo.traffic import HELD, Traffic
+from cluster_tui.schedulers.demo.use import past_sweep
 from cluster_tui.workload.simulator import Resources
 
 SEED = 93
@@ -27,6 +28,7 @@ class Everyday(Traffic):
     def __init__(self, start: int, seed: int = SEED) -> None:
         super().__init__(start - _HISTORY, scenario.FAMILIES)
         self._stuck = {int(job.id): job for job in _stuck_jobs(start - DAY)}
+        self._past_jobs = past_sweep(start - 3 * HOUR)
         self._random = random.Random(seed)
         self.last_number = 48_200
         self._next_refill = start - _HISTORY
@@ -50,6 +52,9 @@ class Everyday(Traffic):
         start = (now // DAY + 5) * DAY + 8 * HOUR
         names = tuple(host.name for hosts in self.hosts.values() for host in hosts)
         return (Reservation("firmware", start, start + 8 * HOUR, names, True),)
+
+    def past_jobs(self) -> list[Job]:
+        return self._past_jobs
 
     def stuck_jobs(self) -> list[Job]:
         return [job for number, job in self._stuck.items() if number not in self.withdrawn]

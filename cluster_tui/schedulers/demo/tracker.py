@@ -4,29 +4,34 @@ import errno
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 
 from cluster_tui.batch.paths import LogPaths
-from cluster_tui.model.command import Command, Runner
+from cluster_tui.model.about import About
+from cluster_tui.model.command import ChannelOpener, Command, Runner
 from cluster_tui.model.files import Folder, Piece, piece_of
-from cluster_tui.model.job import Job, Outcome, Use, Verb
+from cluster_tui.model.job import Job, Outcome, Verb
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.units import MIB, clock_duration
+from cluster_tui.model.use import LiveAnswer, NodeSample
 from cluster_tui.model.user_queries import (
+    JobHistory,
     JobLogPaths,
     JobOrigin,
     JobSettings,
     KeptRequest,
+    LiveUse,
     QueuedJobs,
 )
 from cluster_tui.schedulers.answering import Connection, answers
-from cluster_tui.schedulers.demo import scenario
+from cluster_tui.schedulers.demo import scenario, use
 from cluster_tui.schedulers.demo.traffic import Ending, Traffic
 from cluster_tui.schedulers.numbers import clock_seconds
 from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.tracker import Tracker
 
 _HOME = "/home/demo"
+_WATCHED = 720  # seconds
 _STEP, _BAR, _MOST_STEPS = 4, 24, 2_000
 
 
@@ -43,9 +48,34 @@ class DemoTracker(Tracker):
         """Lists the finished jobs too, since the demo's queue keeps them."""
         return self._own_tasks()
 
+    @answers(JobHistory)
+    async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
+        own = [job for job in self._own_tasks() if not job.active]
+        is_own = query.user == scenario.USER
+        return own if is_own else [*own, *map(self._ended, self._traffic.other_endings)]
+
+    @answers(LiveUse)
+    async def live_use(self, query: LiveUse, connection: Connection) -> LiveAnswer:
+        running = {job.id: job for job in self._jobs() if job.nodes}
+        now = self._traffic.simulator.now
+        return {
+            job.id: use.sample(running[job.id], now) if job.id in running else "it has ended"
+            for job in query.jobs
+        }
+
+    async def node_samples(
+        self, job: Job, about: About, open_channel: ChannelOpener
+    ) -> AsyncGenerator[list[NodeSample], None]:
+        """Starts as if the job had been watched for a while."""
+        now = self._traffic.simulator.now
+        earlier = range(max(job.start or now, now - _WATCHED), now + 1, 20)
+        yield [sample for at in earlier for sample in use.node_samples(job, at)]
+        while True:
+            yield use.node_samples(job, self._traffic.simulator.now)
+
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
-        return LogPaths(f"{_HOME}/%x-%j.out")
+        return LogPaths(f"{_HOME}/%x-{'%j' if query.job.task is None else '%A_%a'}.out")
 
     @answers(JobSettings)
     async def settings(
@@ -79,15 +109,13 @@ class DemoTracker(Tracker):
     def _own_tasks(self) -> list[Job]:
         own_jobs = (job for job in self._jobs() if job.user == scenario.USER)
         active = [task for job in own_jobs for task in self.tasks_of(job)]
-        return [*map(self._ended, self._traffic.endings), *active]
+        return [*self._traffic.past_jobs(), *map(self._ended, self._traffic.endings), *active]
 
     def _ended(self, ending: Ending) -> Job:
         task, (kind, number, index), state, code, end = ending
         cores, memory = task.nodes * task.need.cores, task.nodes * task.need.memory
-        is_task, use = kind.tasks > 1, None
-        if task.start is not None:
-            use = Use((end - task.start) * cores * kind.busy, memory * (20 + number % 70) // 100)
-        return Job(
+        is_task = kind.tasks > 1
+        job = Job(
             id=self.task_id(str(number), index) if is_task else str(number),
             array_id=str(number) if is_task else "",
             task=index if is_task else None,
@@ -107,8 +135,8 @@ class DemoTracker(Tracker):
             start=task.start,
             end=end,
             outcome=Outcome(code),
-            use=use,
         )
+        return job._replace(use=use.in_all(job))
 
     async def read(self, path: str, offset: int, most: int) -> Piece:
         named = re.findall(r"\d+(?:_\d+)?", path)
@@ -149,6 +177,8 @@ def _log(job: Job, seconds: int) -> Iterator[str]:
         yield from (_progress(step, second) for second in range(_STEP))
         yield f"\rstep {step:<4} \x1b[32mconverged\x1b[0m  residual {1 / (1 + step) ** 2:.3e}\n"
     yield from (_progress(steps + 1, second) for second in range(rest + 1))
+    if job.exit_code:
+        yield "\nValueError: the matrix is singular"
     if not job.active:
         yield f"\n\x1b[{32 if job.exit_code == 0 else 31}m{job.state_word}\x1b[0m\n"
 

@@ -50,7 +50,8 @@ class Traffic:
         self.simulator = Simulator(now)
         self.tickets: dict[Task, Ticket] = {}
         self.endings: deque[Ending] = deque(maxlen=_MOST_ENDINGS)
-        """Only the endings of the demo user's own tasks are kept."""
+        """These are of the demo user's own tasks."""
+        self.other_endings: deque[Ending] = deque(maxlen=_MOST_ENDINGS)
         self.withdrawn: set[int] = set()
         self.last_number = 0
 
@@ -59,6 +60,10 @@ class Traffic:
 
     def stuck_jobs(self) -> list[Job]:
         """Returns the jobs that no scheduler will start."""
+        return []
+
+    def past_jobs(self) -> list[Job]:
+        """Returns the user's jobs that have ended without ever being on the simulator."""
         return []
 
     def progress(self) -> str:
@@ -74,8 +79,9 @@ class Traffic:
                 self._end(task, JobState.FAILED if code else JobState.COMPLETED, code, end)
 
     def _end(self, task: Task, state: JobState, code: int | None, end: int) -> None:
-        if (ticket := self.tickets.pop(task)).kind.user == scenario.USER:
-            self.endings.append(Ending(task, ticket, state, code, end))
+        ticket = self.tickets.pop(task)
+        endings = self.endings if ticket.kind.user == scenario.USER else self.other_endings
+        endings.append(Ending(task, ticket, state, code, end))
 
     def could_start(self, family: Family, nodes: int, need: Resources, limit: int) -> bool:
         task = Task(self._pools[family], nodes, need, limit, limit, self.simulator.now)

@@ -9,9 +9,10 @@ from functools import partial
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.model.command import Command, Reply
 from cluster_tui.model.errors import BAD_RECORD, NotInstalledError
-from cluster_tui.model.job import Job, JobState, Outcome, Use, Verb
+from cluster_tui.model.job import Job, JobState, Outcome, Verb
 from cluster_tui.model.text import clean
-from cluster_tui.model.units import HOUR
+from cluster_tui.model.units import DAY, HOUR
+from cluster_tui.model.use import LiveAnswer, Use
 from cluster_tui.model.user_queries import (
     AccountedJobs,
     IsSubmittedJob,
@@ -20,15 +21,17 @@ from cluster_tui.model.user_queries import (
     JobOrigin,
     JobSettings,
     KeptRequest,
+    LiveUse,
     QueuedJobs,
 )
 from cluster_tui.schedulers import common, numbers
 from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.common import POSIX_ENV, POSIX_PROGRAMS
 from cluster_tui.schedulers.documents import read_xml
-from cluster_tui.schedulers.gridengine import origin, values
+from cluster_tui.schedulers.gridengine import live_use, origin, values
 from cluster_tui.schedulers.gridengine.assembly import consumables
 from cluster_tui.schedulers.gridengine.jobs import parse_jobs
+from cluster_tui.schedulers.gridengine.live_use import LoadReportTime
 from cluster_tui.schedulers.gridengine.submitter import MARK_KEY, log_paths
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.numbers import in_utc
@@ -38,6 +41,7 @@ from cluster_tui.schedulers.tracker import Tracker, chunks
 # Two or more spaces follow a key, or only one if the key fills its column.
 _FIELD = re.compile(r"^(\w[\w -]*?):? {2,}(.*?) *$|^(\w+) (.*?) *$", re.MULTILINE)
 _RECORD_START = re.compile(r"^={10,}$", re.MULTILINE)
+_LONGEST_JOB = 92 * DAY
 _USUAL_FLUSH_TIME, _SLACK = 15, 10
 _OVER_A_LIMIT, _SIGNALLED, _KILLED = 37, 100, 137
 
@@ -75,9 +79,20 @@ class GridEngineTracker(Tracker):
 
     @answers(JobHistory)
     async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
-        return (
-            await self._qacct(connection, "-o", query.user, *_begun_since(query.since), "-j") or []
-        )
+        """qacct selects by the start alone, and for one user only."""
+        owner = ("-o", query.user) if query.user and "," not in query.user else ()
+        begun = _begun_since(max(0, query.since - _LONGEST_JOB) + HOUR)
+        jobs = await self._qacct(connection, *owner, *begun, "-j") or []
+        return [job for job in jobs if (job.end or job.submit or 0) >= query.since]
+
+    @answers(LiveUse)
+    async def live_use(self, query: LiveUse, connection: Connection) -> LiveAnswer:
+        lag = await connection.need(LoadReportTime())
+        return await live_use.ask(connection, query.jobs, lag)
+
+    @answers(LoadReportTime)
+    async def load_report_time(self, query: LoadReportTime, connection: Connection) -> int:
+        return await live_use.ask_report_time(connection)
 
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
@@ -214,5 +229,7 @@ def _accounted_job(fields: Mapping[str, str], names: Consumables) -> Job:
         use=Use(
             numbers.quantity(fields["cpu"].removesuffix("s")),
             values.size(fields.get("maxvmem", "").removesuffix("B")) or None,
+            is_cpu_partial=state not in (JobState.COMPLETED, JobState.FAILED),
+            is_virtual=True,
         ),
     )

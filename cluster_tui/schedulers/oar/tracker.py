@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from cluster_tui.batch.paths import LogPaths, from_native
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import BAD_RECORD, NotFoundError
+from cluster_tui.model.errors import BAD_RECORD, NotFoundError, SchedulerError
 from cluster_tui.model.job import Job, JobState, Outcome, Verb
 from cluster_tui.model.text import clean
 from cluster_tui.model.user_queries import (
@@ -29,7 +29,7 @@ from cluster_tui.schedulers.tracker import Tracker, as_tracked, chunks, exit_cod
 
 Item = dict[str, Any]
 _IDS_PER_ADDRESS = 200
-_MOST_ITEMS, _MOST_IN_HISTORY = 100_000, 2_000
+_MOST_ITEMS = 100_000
 _ACTIONS = {Verb.CANCEL: "deletions", Verb.HOLD: "holds", Verb.RELEASE: "resumptions"}
 _PROGRAMS = {"deletions": "oardel", "holds": "oarhold", "resumptions": "oarresume"}
 _ENDINGS = {
@@ -75,9 +75,11 @@ class OarTracker(Tracker):
     async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
         states = "states=Terminated&states=Error" if self._web.is_3 else "state=Terminated,Error"
         start = "start_time" if self._web.is_3 else "from"
-        selection = f"user={quote(query.user)}&{states}&{start}={query.since}"
-        items = await self._items(connection.run, selection)
-        return await self._jobs(connection, items[-_MOST_IN_HISTORY:])
+        user = f"user={quote(query.user)}&" if query.user and "," not in query.user else ""
+        items = await self._items(connection.run, f"{user}{states}&{start}={query.since}")
+        if len(items) >= _MOST_ITEMS:
+            raise SchedulerError(f"more than {_MOST_ITEMS:,} jobs; choose a shorter period")
+        return await self._jobs(connection, items)
 
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:

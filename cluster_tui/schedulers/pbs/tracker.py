@@ -9,9 +9,10 @@ from datetime import UTC
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import BAD_RECORD, SchedulerError
-from cluster_tui.model.job import FINISHED, Job, JobState, Outcome, Outlook, Use, Verb
+from cluster_tui.model.job import FINISHED, Job, JobState, Outcome, Outlook, Verb
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.text import clean
+from cluster_tui.model.use import LiveAnswer, StepSample, Use, UseSample
 from cluster_tui.model.user_queries import (
     IsSubmittedJob,
     JobHistory,
@@ -19,6 +20,7 @@ from cluster_tui.model.user_queries import (
     JobOrigin,
     JobSettings,
     KeptRequest,
+    LiveUse,
     QueuedJobs,
 )
 from cluster_tui.schedulers import common, qsub
@@ -38,8 +40,8 @@ _COMPLAINT = re.compile(r"^(?:qstat:|qselect:|Connection refused|PBS is not).*",
 _WORKDIR = re.compile(r"PBS_O_WORKDIR=((?:\\.|[^,\n\\])*)")
 _ARGUMENTS = re.compile(r"^ +(?:Submit_arguments|submit_args) = (.*)", re.MULTILINE)
 _SETTINGS = {"Job_Name": "-N", "queue": "-q", "Account_Name": "-A"}
+_TIMES = ("cput", "walltime")
 _DELETED = "91"  # a substate
-_MOST_IN_HISTORY = 200
 
 
 class PbsTracker(Tracker):
@@ -124,9 +126,23 @@ class PbsTracker(Tracker):
     async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
         if not self._history_flags(connection):  # what Torque keeps is in its queue
             return []
-        ids = await _select(connection.run, "-H", "-u", query.user)
-        jobs = await self._jobs(connection, ids[-_MOST_IN_HISTORY:])
+        selection = ["-H", *(["-u", query.user] if query.user else [])]
+        jobs = await self._jobs(connection, await _select(connection.run, *selection))
         return [job for job in jobs if (job.end or query.since) >= query.since]
+
+    @answers(LiveUse)
+    async def live_use(self, query: LiveUse, connection: Connection) -> LiveAnswer:
+        """The node reports the times together, so the job's own walltime is the sample's clock."""
+        answer: dict[str, UseSample | str] = {job.id: "PBS has no figure yet" for job in query.jobs}
+        starts = {job.id: job.start for job in query.jobs}
+        for record in await self._records(connection, list(starts)):
+            with suppress(*BAD_RECORD):
+                job_id, fields = JobReader({}, UTC).job(record).id, record.attributes
+                cpu, elapsed = (values.duration(fields[f"resources_used.{key}"]) for key in _TIMES)
+                peak = values.size(fields.get("resources_used.mem"))
+                step = StepSample("", starts[job_id], cpu, peak, peak)
+                answer[job_id] = UseSample(step.start + (elapsed or 0), (step,))
+        return answer
 
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:

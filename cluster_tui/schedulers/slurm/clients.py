@@ -12,7 +12,7 @@ from cluster_tui.schedulers.answering import Connection
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.records import pairs
 
-UNSET = ("SQUEUE_", "SACCT_", "SCONTROL_", "SCANCEL_")
+UNSET = ("SQUEUE_", "SACCT_", "SSTAT_", "SCONTROL_", "SCANCEL_")
 NO_SUCH_JOB = "Invalid job id"
 # These values can hold anything, and reach to the end of their line.
 _FREE_TEXT = re.compile(

@@ -5,20 +5,29 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from math import inf
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import BAD_RECORD
 from cluster_tui.model.indexes import MOST_TASKS
-from cluster_tui.model.job import FINISHED, Job, JobState, Outcome, Outlook, Use, Wait
+from cluster_tui.model.job import FINISHED, Job, JobState, Outcome, Outlook, Wait
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.tasks import by_number
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import DAY
+from cluster_tui.model.use import Use
 from cluster_tui.schedulers.numbers import task_count
 from cluster_tui.schedulers.slurm import values
 from cluster_tui.schedulers.slurm.gres import job_gpus, parse_tres
 from cluster_tui.schedulers.slurm.jobs import state_and_wait
+from cluster_tui.schedulers.slurm.use import (
+    USUAL_INTERVAL,
+    AccountedStep,
+    cpu_seconds,
+    jobstats_use,
+    with_steps,
+)
 from cluster_tui.schedulers.tracker import exit_code
 
 # The fields have fixed widths, since releases before 20.11 take no delimiters.
@@ -30,7 +39,8 @@ QUEUE_FORMAT = "".join(f"{name}:{_NARROW}," for name in _NARROW_FIELDS.split()) 
 SACCT_FIELDS = (
     *("JobID", "JobIDRaw", "State", "ExitCode", "Submit", "Start", "End", "AllocCPUS", "TotalCPU"),
     *("AllocTRES", "TRESUsageInTot", "MaxRSS", "NodeList", "User", "Partition", "Account", "QOS"),
-    *("Timelimit", "JobName"),  # the name comes last, since it can hold the delimiter
+    *("Timelimit", "NTasks", "ReqTRES"),
+    *("JobName", "AdminComment"),  # these come last, since they can hold the delimiter
 )
 ELSEWHERE = Wait(
     Outlook.DEFERRED, "on another cluster", "Another cluster of the federation has taken it."
@@ -80,26 +90,18 @@ def _queued_job(line: str) -> Job:
     return _without_nodes(job) if reason.strip() == "BadConstraints" else job
 
 
-def parse_accounting(reply: Reply, names: Sequence[str] = SACCT_FIELDS) -> list[Job]:
+def parse_accounting(
+    reply: Reply, names: Sequence[str] = SACCT_FIELDS, interval: int = USUAL_INTERVAL
+) -> list[Job]:
     """Reads `sacct --duplicates`, which has each run of every job that has had an id.
 
     Only the latest job of each id is kept, with the time at which it was first submitted.
     """
     runs: dict[str, list[tuple[str, Job]]] = defaultdict(list)
-    for line in reply:
+    for fields, steps in _allocations(reply, names):
         with suppress(*BAD_RECORD):
-            texts = line.rstrip("\n").split("|", len(names) - 1)
-            fields = dict(zip(names, texts, strict=True))
-            job_id, dot, _ = fields["JobID"].partition(".")
-            if not dot:
-                for task in _tasks(_allocation(fields)):
-                    runs[task.id].append((fields["State"], task))
-            elif peak := _peak_memory(fields):
-                # Memory is accounted for the steps only, which follow their job.
-                native, job = runs[job_id][-1]
-                use = job.use or Use()
-                use = use._replace(peak_memory=max(peak, use.peak_memory or 0))
-                runs[job_id][-1] = native, job._replace(use=use)
+            for task in _tasks(with_steps(_allocation(fields), steps, interval)):
+                runs[task.id].append((fields["State"], task))
     jobs: list[Job] = []
     for tasks in by_number(_last_run(job_runs) for job_runs in runs.values() if job_runs).values():
         latest = max(task.submit or 0 for task in tasks)
@@ -121,8 +123,29 @@ def _last_run(runs: list[tuple[str, Job]]) -> Job:
     return last
 
 
-def _peak_memory(step: Mapping[str, str]) -> int:
-    return parse_tres(step["TRESUsageInTot"]).memory or values.amount(step["MaxRSS"] or "0")
+def _allocations(
+    reply: Reply, names: Sequence[str]
+) -> Iterator[tuple[Mapping[str, str], list[AccountedStep]]]:
+    """Yields the fields of each run of a job, with the steps that follow it."""
+    allocation: Mapping[str, str] = {}
+    steps: list[AccountedStep] = []
+    before_comment = [name for name in names if name != "AdminComment"]
+    for line in reply:
+        with suppress(*BAD_RECORD):
+            text, comment = line.rstrip("\n"), ""
+            if text.count("|") >= len(before_comment) < len(names):
+                text, _, comment = text.rpartition("|")
+            texts = text.split("|", len(before_comment) - 1)
+            fields = dict(zip(before_comment, texts, strict=True), AdminComment=comment)
+            job_id, dot, _ = fields["JobID"].partition(".")
+            if not dot:
+                if allocation:
+                    yield allocation, steps
+                allocation, steps = fields, []
+            elif job_id == allocation.get("JobID"):
+                steps.append(AccountedStep.of(fields))
+    if allocation:
+        yield allocation, steps
 
 
 def _allocation(fields: Mapping[str, str]) -> Job:
@@ -130,14 +153,15 @@ def _allocation(fields: Mapping[str, str]) -> Job:
     state, wait = _state(native, "")
     ran = fields["NodeList"] != "None assigned"
     nodes = values.hosts(fields["NodeList"]) if ran else ()
-    gpus = job_gpus(fields["AllocTRES"], ())
+    tres = fields["AllocTRES"] or fields.get("ReqTRES", "")
+    gpus = job_gpus(tres, ())
     limit = fields.get("Timelimit", "")
     time_limit = values.duration(limit)
     job = Job(
         id=fields["JobID"],
         raw_id=fields["JobIDRaw"],
         name=clean(fields["JobName"]),
-        user=clean(fields["User"]),
+        user=values.word(fields["User"]),
         state=state,
         native_state=values.word(native),
         account=values.word(fields.get("Account", "")),
@@ -145,8 +169,8 @@ def _allocation(fields: Mapping[str, str]) -> Job:
         qos=values.word(fields.get("QOS", "")),
         nodes=nodes,
         node_count=len(nodes),
-        cores=values.amount(fields["AllocCPUS"]),
-        memory=parse_tres(fields["AllocTRES"]).memory,
+        cores=values.amount(fields["AllocCPUS"]) or _asked_cores(tres),
+        memory=parse_tres(tres).memory,
         gpus=gpus.gpus,
         gpu_types=gpus.types,
         time_limit=time_limit,
@@ -156,9 +180,15 @@ def _allocation(fields: Mapping[str, str]) -> Job:
         end=values.moment(fields["End"]),
         wait=wait,
         outcome=_outcome(native, fields["ExitCode"], state),
-        use=Use(_cpu_seconds(fields["TotalCPU"]) or None),  # 0 where no plugin gathers it
+        # The time is 0 where no plugin gathers it.
+        use=jobstats_use(fields["AdminComment"]) or Use(cpu_seconds(fields["TotalCPU"]) or None),
     )
     return job if ran else _without_nodes(job)
+
+
+def _asked_cores(tres: str) -> int:
+    asked = re.search(r"\bcpu=(\d+)", tres)
+    return int(asked[1]) if asked else 0
 
 
 def _without_nodes(job: Job) -> Job:
@@ -174,6 +204,7 @@ def _without_nodes(job: Job) -> Job:
     return job._replace(outcome=Outcome(remark=remark, rejected=True))
 
 
+@lru_cache(maxsize=1_024)
 def _outcome(native: str, status: str, state: JobState) -> Outcome | None:
     outcome = Outcome(_reported_code(status, state), _remark(native, status))
     return outcome if state in FINISHED else None
@@ -215,15 +246,10 @@ def _reported_code(status: str, state: JobState) -> int | None:
 def _remark(native: str, status: str) -> str:
     if _code_and_signal(status)[1] == _NO_LOG:
         return "Slurm could not open its log."
-    return "Its node failed." if native == "NODE_FAIL" else ""
+    return "node failure" if native == "NODE_FAIL" else ""
 
 
 def _code_and_signal(status: str) -> tuple[int, int]:
     """Parses CODE:SIGNAL, or the wait status that an older squeue prints."""
     code, signal = map(int, status.split(":")) if ":" in status else divmod(int(status), 256)
     return code, signal & 127
-
-
-def _cpu_seconds(text: str) -> float:
-    whole, _, fraction = text.partition(".")
-    return (values.duration(whole) or 0) + float(f"0.{fraction or 0}")

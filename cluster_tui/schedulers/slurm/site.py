@@ -22,7 +22,8 @@ from cluster_tui.schedulers.slurm.records import pairs, records
 _SETTING = re.compile(
     r"(ClusterName|PrivateData|SLURM_VERSION|MaxArraySize|DefMemPer\w+|AccountingStorageEnforce"
     r"|JobSubmitPlugins|CliFilterPlugins|MaxMemPer\w+|JobDefaults|SelectTypeParameters"
-    r"|Priority\w+|PreemptType|PreemptMode|PreemptExemptTime)\s*=(.*)"
+    r"|Priority\w+|PreemptType|PreemptMode|PreemptExemptTime|JobAcctGatherFrequency)"
+    r"\s*=(.*)"
 )
 _PLUGINS_THAT_CHANGE_NOTHING = {"none", "log", "logging", "syslog", "throttle", "require_timelimit"}
 _PREEMPTION = {"qos": "qos", "partition_prio": "partition"}
@@ -81,6 +82,7 @@ def parse_config(reply: Reply) -> About:
         preempt_mode=_preempt_mode(found),
         preempt_exempt=values.duration(found.get("PreemptExemptTime", "")) or 0,
         max_memory_per_node=_megabytes(found, "MaxMemPerNode"),
+        sample_interval=_sample_interval(found.get("JobAcctGatherFrequency", "")),
         hides_usage="usage" in private,
         array_size=values.limit(found.get("MaxArraySize", "")),
         enforced=frozenset(values.words(found.get("AccountingStorageEnforce", ""))) - {"none"},
@@ -88,6 +90,12 @@ def parse_config(reply: Reply) -> About:
             plugin.rpartition("/")[2] not in _PLUGINS_THAT_CHANGE_NOTHING for plugin in plugins
         ),
     )
+
+
+def _sample_interval(text: str) -> int:
+    """Reads 30, or energy=60,task=30."""
+    match = re.search(r"(?:^|task=)(\d{1,9})", text)
+    return int(match[1]) if match else 0
 
 
 def _all_memory(settings: Mapping[str, str]) -> DefaultMemory | None:

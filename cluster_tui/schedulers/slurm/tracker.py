@@ -2,30 +2,38 @@
 
 import posixpath
 import re
+import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from cluster_tui.batch.paths import LogPaths
-from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import InputError, NotInstalledError, SchedulerError
+from cluster_tui.model.about import About
+from cluster_tui.model.cluster_queries import CONFIGURATION
+from cluster_tui.model.command import ChannelOpener, Command, Runner
+from cluster_tui.model.errors import InputError, MissingError, NotInstalledError, SchedulerError
 from cluster_tui.model.job import Job, Verb
 from cluster_tui.model.job_ids import cluster_of, on_cluster, without_cluster
+from cluster_tui.model.units import DAY
+from cluster_tui.model.use import Details, LiveAnswer, NodeSample
 from cluster_tui.model.user_queries import (
     AccountedJobs,
     Dependents,
     IsSubmittedJob,
     JobById,
+    JobDetails,
     JobHistory,
     JobLogPaths,
     JobOrigin,
     JobSettings,
     KeptRequest,
+    LiveUse,
     QueuedJobs,
 )
 from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.parsing import run_and_parse
-from cluster_tui.schedulers.slurm import values
+from cluster_tui.schedulers.slurm import probe, values
 from cluster_tui.schedulers.slurm.clients import (
     NO_SUCH_JOB,
     UNSET,
@@ -35,6 +43,8 @@ from cluster_tui.schedulers.slurm.clients import (
     sacct_fields,
     show_job,
 )
+from cluster_tui.schedulers.slurm.details import ask_details
+from cluster_tui.schedulers.slurm.live_use import ask_live_use
 from cluster_tui.schedulers.slurm.origin import ask_origin
 from cluster_tui.schedulers.slurm.own_jobs import (
     ELSEWHERE,
@@ -44,17 +54,19 @@ from cluster_tui.schedulers.slurm.own_jobs import (
     parse_own_queue,
 )
 from cluster_tui.schedulers.slurm.settings import dependency_text, settings_of
+from cluster_tui.schedulers.slurm.use import USUAL_INTERVAL
 from cluster_tui.schedulers.tracker import Tracker, chunks, is_same_folder, waits_for
 
 _SQUEUE = ("squeue", "-a", "-h", "-r", "-t", "all", "-O", QUEUE_FORMAT)
 _NO_ACCOUNTING = re.compile("accounting storage is disabled|accounting_storage/none", re.IGNORECASE)
+_ENDINGS = "CD,F,CA,TO,OOM,NF,PR,BF,DL,RQ,RS,RV"
 _STREAMS = ("StdOut", "StdErr")
 _NO_SUCH_CLUSTER = "invalid entry for --cluster"
 
 
 class SlurmTracker(Tracker):
     lag = 10
-    has_one_submit_time = True
+    has_one_submit_time = history_in_pieces = True
 
     @answers(QueuedJobs)
     async def queued(self, query: QueuedJobs, connection: Connection) -> list[Job]:
@@ -91,9 +103,32 @@ class SlurmTracker(Tracker):
 
     @answers(JobHistory)
     async def history(self, query: JobHistory, connection: Connection) -> list[Job]:
-        selection = f"--user={query.user}", f"--starttime=uts{query.since}"
+        """Asks by state. By time alone, sacct leaves out the jobs that were never eligible."""
+        selection = [
+            f"--user={query.user}" if query.user else "--allusers",
+            f"--starttime=uts{query.since}",
+            f"--endtime=uts{query.until or int(time.time()) + DAY}",
+            f"--state={_ENDINGS}",
+        ]
+        selection += [f"--accounts={query.account}"] if query.account else []
         cluster = _other_cluster(query.cluster, connection)
-        return await _sacct(connection, cluster, *selection) or []
+        jobs = await _sacct(connection, cluster, *selection)
+        if jobs is None and query.until:
+            raise MissingError("this site keeps no accounting")
+        return jobs or []
+
+    @answers(JobDetails)
+    async def details(self, query: JobDetails, connection: Connection) -> Details:
+        return await ask_details(connection, query.job)
+
+    @answers(LiveUse)
+    async def live_use(self, query: LiveUse, connection: Connection) -> LiveAnswer:
+        return await ask_live_use(connection, query.jobs)
+
+    def node_samples(
+        self, job: Job, about: About, open_channel: ChannelOpener
+    ) -> AsyncGenerator[list[NodeSample], None]:
+        return probe.node_samples(job, about, open_channel)
 
     @answers(IsSubmittedJob)
     async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
@@ -187,12 +222,15 @@ def _other_cluster(cluster: str, connection: Connection) -> str:
 async def _sacct(connection: Connection, cluster: str, *selection: str) -> list[Job] | None:
     """Returns None where the site has no accounting."""
     argv = ("sacct", "-nP", "--duplicates", *selection, "-o", ",".join(SACCT_FIELDS))
+    configuration = connection.last(CONFIGURATION)
+    interval = configuration.records[0].sample_interval if configuration else 0
+    parse = partial(parse_accounting, interval=interval or USUAL_INTERVAL)
     try:
         command = command_for(cluster or polled_cluster(connection), *argv)
-        jobs = await run_and_parse(connection.run, command, parse_accounting)
+        jobs = await run_and_parse(connection.run, command, parse)
         if any(job.wait is ELSEWHERE for job in jobs):
             command = command_for("", *argv, "--federation")
-            jobs = await run_and_parse(connection.run, command, parse_accounting)
+            jobs = await run_and_parse(connection.run, command, parse)
     except SchedulerError as error:
         if isinstance(error, NotInstalledError) or _NO_ACCOUNTING.search(str(error)):
             return None

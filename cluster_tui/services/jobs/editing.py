@@ -1,11 +1,11 @@
 """Putting an earlier job into the form, and submitting that as its rerun."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from cluster_tui.batch.dependency import NONE, Dependency
-from cluster_tui.batch.request import NO_FILE
+from cluster_tui.batch.request import NO_FILE, JobRequest
 from cluster_tui.model.errors import InputError, RefusedError
 from cluster_tui.model.indexes import spell_array
 from cluster_tui.model.job_ids import Ref
@@ -16,13 +16,14 @@ from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.own_script import read_script
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.repeating import request_of
+from cluster_tui.services.jobs.requests import overlaid
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.statuses import StatusReader
 from cluster_tui.services.jobs.turns import last_turn
 
 
 async def form_values(
-    statuses: StatusReader, refs: Sequence[Ref]
+    statuses: StatusReader, refs: Sequence[Ref], changes: Mapping[str, str]
 ) -> tuple[dict[str, str], Record, list[str]]:
     """Returns the fields of the job's last attempt, the job's record, and remarks.
 
@@ -37,7 +38,9 @@ async def form_values(
         last = [job for job in last if job.state in rerun.UNFINISHED] or last
     latest = rerun.latest_record(session, record, last)
     tasks = [job.task for job in last if job.task is not None]
-    values = request_of(await session.submitter(), latest, tasks).texts()
+    submitter = await session.submitter()
+    request = request_of(submitter, latest, tasks)
+    values = overlaid(submitter, request, JobRequest.read(changes)[0]).texts()
     if latest.working_directory != (await session.places())[0]:
         values["directory"] = latest.working_directory or latest.settled.get("directory", "")
     if "script" in values:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from cluster_tui.model.job import Job, JobState
+from cluster_tui.efficiency.period import USUAL_DAYS
+from cluster_tui.model.job import FINAL, Job, JobState
 from cluster_tui.model.job_ids import Ref, cluster_of
 from cluster_tui.model.tasks import by_number
 from cluster_tui.model.units import DAY, HOUR
@@ -13,8 +14,6 @@ from cluster_tui.services.jobs import finding, senders
 from cluster_tui.services.jobs.merging import indexed
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.statuses import StatusReader
-
-DAYS = 7
 
 
 class History(NamedTuple):
@@ -31,7 +30,7 @@ def history_queries(cluster: Cluster) -> tuple[QueuedJobs, JobHistory]:
 
     The period starts at a full hour, so that a view which is opened again asks the same.
     """
-    since = int(cluster.now() - DAYS * DAY) // HOUR * HOUR
+    since = int(cluster.now() - USUAL_DAYS * DAY) // HOUR * HOUR
     return QueuedJobs(cluster.user), JobHistory(cluster.user, since)
 
 
@@ -56,7 +55,10 @@ class HistoryReader:
         queue = by_number(indexed(queued, records.values(), session.tracker))
         accounting = by_number(indexed(accounted, records.values(), session.tracker))
         jobs: dict[str, Job] = {}
-        for number in {*queue, *accounting, *records, *by_number(statuses.outcomes_seen())}:
+        to_merge = {*queue, *records, *by_number(statuses.outcomes_seen())}
+        for number in accounting.keys() - to_merge:
+            jobs |= {job.id: job for job in accounting[number] if job.state in FINAL}
+        for number in to_merge:
             known, submitted = statuses.merge(
                 number, records.get(number), accounting.get(number, []), queue.get(number, [])
             )

@@ -101,8 +101,8 @@ class Log:
         else:
             self._pacer.looked()
 
-    async def last(self) -> None:
-        self.window = await self._read(-WINDOW, WINDOW)
+    async def last(self, most: int = WINDOW) -> None:
+        self.window = await self._read(-most, most)
 
     async def first(self) -> None:
         self.window = await self._read(0, WINDOW)

@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_serializer, field_validator
 
-from cluster_tui.model.job import Job, JobState, Outcome, Use, Wait
+from cluster_tui.model.job import Job, JobState, Outcome, Wait
 from cluster_tui.model.job_ids import number_of
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import LATEST_TIME
+from cluster_tui.model.use import Use
 from cluster_tui.model.user_queries import Fingerprint
 
 FORMAT = 1
@@ -73,10 +74,14 @@ class StoredOutcome(NamedTuple):
 
     @classmethod
     def of(cls, job: Job) -> "StoredOutcome":
+        outcome, use = job.outcome or Outcome(), job.use or Use()
         return cls(
             **{name: getattr(job, name) for name in _JOB_FIELDS},
-            **(job.outcome or Outcome())._asdict(),
-            **(job.use or Use())._asdict(),
+            exit_code=outcome.exit_code,
+            remark=job.explanation if job.outcome else "",
+            rejected=outcome.rejected,
+            cpu_seconds=use.cpu_seconds,
+            peak_memory=use.peak_memory,
             host=job.host,
         )
 

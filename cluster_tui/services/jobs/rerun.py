@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cluster_tui.batch.request import JobRequest
+from cluster_tui.efficiency.advice import Advice
 from cluster_tui.model.errors import FieldError, InputError, RefusedError, SchedulerError
 from cluster_tui.model.job import FAILURES, Job, JobState
 from cluster_tui.model.job_ids import Ref
@@ -16,6 +17,7 @@ from cluster_tui.services.jobs.arrivals import StillActiveError
 from cluster_tui.services.jobs.attempts import Attempts, Lineage
 from cluster_tui.services.jobs.dependents import dependents_of, follow_rerun
 from cluster_tui.services.jobs.draft import Draft
+from cluster_tui.services.jobs.growing import more_for
 from cluster_tui.services.jobs.records import Record
 from cluster_tui.services.jobs.repeating import NO_CHANGES, Changes, repeated
 from cluster_tui.services.jobs.sending import OvertakenError, Submission, send
@@ -31,6 +33,8 @@ class Rerun(NamedTuple):
     record: Record
     draft: Draft
     tasks: tuple[int, ...]
+    offer: Advice = Advice()
+    """The last attempts ran out of this, and the rerun does not get more of it."""
 
 
 async def prepare(
@@ -40,6 +44,7 @@ async def prepare(
     *,
     everything: bool = False,
     copy: bool = False,
+    grows: bool = False,
 ) -> Rerun:
     """Prepares a rerun of one job, or of some tasks of one array.
 
@@ -62,7 +67,13 @@ async def prepare(
             remarks.append(f"Left out, as the outcome is not known: {named(unsure)}.")
     if not copy:
         await check_none_active(session, record, chosen, turn)
+    more = await more_for(session, chosen)
+    more = more._replace(**{key: None for key in more.texts if changes.fields.texts().get(key)})  # type: ignore[arg-type]
+    if grows:
+        changes = changes._replace(fields=changes.fields.but(**more.texts))
+        remarks += [f"It gets {more.words}, after {more.evidence}."] if more.words else []
     rerun = await of_tasks(statuses, record, chosen, turn, changes)
+    rerun = rerun._replace(offer=Advice() if grows else more)
     rerun.draft.remarks = list(dict.fromkeys([*remarks, *rerun.draft.remarks]))
     if copy:
         return rerun._replace(draft=replace(rerun.draft, family="", turn=0))

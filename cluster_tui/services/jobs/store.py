@@ -29,6 +29,7 @@ class Store:
         """`cluster` is the name that the scheduler has for the cluster."""
         self.cluster = cluster
         self.claims = Claims(folders)
+        self.folder_name = folders.cluster
         self.notices: list[str] = []
         self.folder = folders.main(_KIND)
         self._folders = folders

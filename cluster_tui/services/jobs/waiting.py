@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from cluster_tui.batch.request import JobRequest
+from cluster_tui.efficiency.advice import Advice
 from cluster_tui.model import clock
 from cluster_tui.model.errors import ClusterTuiError, InputError, SchedulerError, UndecidedError
 from cluster_tui.model.job import FAILURES, Job, JobState
@@ -12,9 +14,11 @@ from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.tasks import named
 from cluster_tui.services.jobs import arrivals, rerun
 from cluster_tui.services.jobs.attempts import Attempts
+from cluster_tui.services.jobs.growing import more_for
 from cluster_tui.services.jobs.outages import is_permanent
 from cluster_tui.services.jobs.outlook import judged_by_limits
 from cluster_tui.services.jobs.records import Record
+from cluster_tui.services.jobs.repeating import Changes
 from cluster_tui.services.jobs.sending import OvertakenError, send
 from cluster_tui.services.jobs.statuses import StatusReader
 from cluster_tui.services.jobs.turns import last_turn, was_cancelled
@@ -63,12 +67,13 @@ class Waiter:
         retries: int = 0,
         delay: float = 0,
         follows_reruns: bool = True,
+        grows: bool = False,
         notify: Callable[[str], None],
     ) -> None:
         self._statuses, self._session = statuses, statuses.session
         self._attempts = Attempts(statuses, follows_reruns=follows_reruns)
         self._follows_reruns = follows_reruns
-        self._delay = delay
+        self._delay, self._grows = delay, grows
         self._notify = notify
         self._began_at = self._session.now - _START_UP_SECONDS
         self._jobs: list[_WaitedJob] = []
@@ -210,9 +215,16 @@ class Waiter:
         try:
             record = job.record or await self._adopt(job, failures)
             await rerun.check_none_active(session, record, failures, job.turn)
-            draft = (await rerun.of_tasks(self._statuses, record, failures, job.turn)).draft
+            more = await more_for(session, failures) if self._grows else Advice()
+            changes = Changes(JobRequest.read(more.texts)[0])
+            draft = (
+                await rerun.of_tasks(self._statuses, record, failures, job.turn, changes)
+            ).draft
             submission = await send(session, draft)
-            self._notify(f"{named(failures)} failed; submitted again as {submission.full_id}")
+            grown = f", with {more.words}" if more.words else ""
+            self._notify(
+                f"{named(failures)} failed; submitted again as {submission.full_id}{grown}"
+            )
             for remark in await rerun.move_dependents(self._statuses, draft, submission):
                 self._notify(remark)
         except UndecidedError as error:

@@ -1,9 +1,12 @@
 """Who holds how much, of the whole cluster or of one partition."""
 
+from collections.abc import Sequence
+from typing import ClassVar
+
 from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.model.usage import Grouping, Holder, usage
 from cluster_tui.render.cluster.absence import why_empty
-from cluster_tui.render.cluster.usage_table import usage_table
+from cluster_tui.render.cluster.usage_table import SORTS, usage_table
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, clip, join, span, width_of
 from cluster_tui.render.layout.page import message
@@ -15,18 +18,20 @@ from cluster_tui.ui.views.base import View
 
 class UsageView(View):
     scope = Scope.USAGE
+    sorts: ClassVar[Sequence[str]] = tuple(SORTS)
 
     def __init__(self, partition: str | None = None) -> None:
         super().__init__()
         self.by = Grouping.USER
         self.partition = partition
+        self.sort = self.sorts[0]
 
     def draw(self) -> Sheet:
         selection, width = self.scene.selection, self.scene.width
         if self.partition not in selection.snapshot.partition_by_name:
             self.partition = None
         if rows := usage(selection, self.by, self.partition):
-            return usage_table(rows, self.by, width)
+            return usage_table(rows, self.by, width, self.sort)
         if self.partition and selection.snapshot.has(JOBS) and not selection.filtered:
             return message(f"No jobs are running or waiting in {self.partition}.", width)
         return message(why_empty(selection, JOBS), width)
@@ -61,6 +66,10 @@ class UsageView(View):
     def do_group(self) -> None:
         groupings = list(Grouping)
         self._choose(groupings[(groupings.index(self.by) + 1) % len(groupings)], self.partition)
+
+    def do_sort_usage(self) -> None:
+        self.sort = self.sorts[(self.sorts.index(self.sort) + 1) % len(self.sorts)]
+        self._choose(self.by, self.partition)
 
     def do_left(self) -> None:
         self._step_partition(-1)

@@ -36,6 +36,7 @@ class JobMonitor:
         self._cancelled: set[str] = set()
         self._session: JobSession | None = None
         self._statuses: StatusReader | None = None
+        self._past_runs: list[Job] | None = None
         self._opening = asyncio.Lock()
 
     async def session(self) -> "JobSession":
@@ -53,6 +54,15 @@ class JobMonitor:
         self._statuses = self._statuses or StatusReader(session)
         await find_unanswered(session)
         return self._statuses
+
+    async def past_runs(self) -> list[Job]:
+        """Returns the jobs that advice learns from. They are fetched again once a job has ended."""
+        session = await self.session()
+        from cluster_tui.services.use.advising import runs_to_learn_from
+
+        if self._past_runs is None:
+            self._past_runs = await runs_to_learn_from(session)
+        return self._past_runs
 
     def changed(self, submitted: tuple[str, ...] = ()) -> None:
         """Notes that we have submitted or changed jobs ourselves, and polls early."""
@@ -85,6 +95,8 @@ class JobMonitor:
         else:
             for job in started:
                 self._notify(f"{job.short_id} {job.name} has started")
+        if ended:
+            self._past_runs = None
         if ended and not self._ended:
             self._window.start(self._look_up_endings())
         self._ended += (Ref.of(job_id, exact=True) for job_id in ended)

@@ -160,7 +160,7 @@ def applies_to(action: str, job: Job) -> bool:
     match action:
         case "cancel":
             return job.active
-        case "resubmit":
+        case "resubmit" | "take_advice":
             return not job.active
         case "hold":
             return job.wait is not None and not job.held

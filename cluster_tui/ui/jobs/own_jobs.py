@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from operator import is_
 
+from cluster_tui.efficiency.period import Period
 from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.job import Job
@@ -13,6 +15,7 @@ from cluster_tui.model.user_queries import JobHistory, QueuedJobs
 from cluster_tui.services.jobs.history import History, HistoryReader, history_queries
 from cluster_tui.ui.feeds.monitor import JobMonitor
 from cluster_tui.ui.feeds.window import Window
+from cluster_tui.ui.jobs.past import PastJobs
 from cluster_tui.ui.views.latest import Latest
 
 
@@ -21,6 +24,8 @@ class OwnJobs:
 
     def __init__(self, window: Window, monitor: JobMonitor) -> None:
         self.history: History | None = None
+        self.past: PastJobs | None = None
+        """These jobs are of the period that the user has chosen in place of the usual one."""
         self.failure = ""
         """This says why `history` is missing or stale."""
         self.is_newly_opened = True
@@ -38,19 +43,26 @@ class OwnJobs:
         self._is_outdated = False
         self._failed_with: Reading | None = None
         """The reading of the job list at the time when the jobs could not be reached."""
-        self._detailed: tuple[object, object, list[Job]] = None, None, []
-        """This caches the result of `jobs`, after the history and job list that it came from."""
+        self._detailed: tuple[tuple[object, ...], list[Job]] = (None, None, None), []
+        """This caches the result of `jobs`, after the three lists that it came from."""
         monitor.on_change = self._outdate
 
     def jobs(self) -> list[Job]:
         """Returns a job for each task, with the details from the cluster's job list."""
         listed, user = self._feed.index.snapshot.jobs, self._feed.cluster.user
-        history, listed_before, jobs = self._detailed
-        if self.history and not (history is self.history and listed_before is listed):
+        sources = self.history, listed, self.past.jobs if self.past else None
+        if self.history and not all(map(is_, sources, self._detailed[0])):
             listed_of_user = [job for job in listed if job.user == user]
             jobs = latest_first(with_listed_details(self.history.tasks, listed_of_user))
-            self._detailed = self.history, listed, jobs
-        return jobs
+            if self.past:
+                jobs = list(filter(self.past.period.has, jobs))
+                recent = {job.id for job in jobs}
+                jobs += (job for job in self.past.jobs if job.id not in recent)
+            self._detailed = sources, jobs
+        return self._detailed[1]
+
+    def choose(self, period: Period | None) -> None:
+        self.past = PastJobs(self._window, self._monitor, period, lambda: None) if period else None
 
     def watch(self) -> None:
         self._watchers += 1

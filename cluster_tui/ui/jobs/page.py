@@ -3,7 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from cluster_tui.efficiency.report import Report
+from cluster_tui.model.about import Capability
 from cluster_tui.model.job import Causes, Job
+from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.limits import LimitList
 from cluster_tui.model.query import Query
 from cluster_tui.model.snapshot import Snapshot
@@ -12,11 +15,14 @@ from cluster_tui.model.user_queries import WaitCauses
 from cluster_tui.planning.limits.use import LimitUse
 from cluster_tui.planning.why import Why, why_it_waits
 from cluster_tui.render.jobs.details import job_page
+from cluster_tui.render.jobs.report import sweep_page
 from cluster_tui.render.layout.page import message
 from cluster_tui.render.layout.sheet import Sheet
 from cluster_tui.ui.feeds.feed import Feed
+from cluster_tui.ui.feeds.monitor import JobMonitor
 from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.jobs.job_list import applies_to
+from cluster_tui.ui.jobs.watching import PageWatch
 from cluster_tui.ui.keyboard.table import Scope
 from cluster_tui.ui.views.base import View
 
@@ -30,16 +36,18 @@ class JobPage(View):
     def __init__(
         self,
         job_id: str,
-        feed: Feed,
+        monitor: JobMonitor,
         window: Window,
         own_jobs: "OwnJobs | None" = None,
         *,
         change_key: str = "",
+        advice_key: str = "",
     ) -> None:
         """Looks the job up in `own_jobs`, if given, so that a job that ended has a page too."""
         super().__init__()
-        self._id, self._change_key = job_id, change_key
-        self._feed, self._window, self._own_jobs = feed, window, own_jobs
+        self._id, self._change_key, self._advice_key = job_id, change_key, advice_key
+        self._feed, self._window, self._own_jobs = monitor.feed, window, own_jobs
+        self._page_watch = PageWatch(window, monitor)
         self._job: Job | None = None
         self._waiting_array = ""
         self._subscriptions: dict[Query[Any], Callable[[], None]] = {}
@@ -51,6 +59,7 @@ class JobPage(View):
 
     def closed(self) -> None:
         self._watch([])
+        self._page_watch.stop()
         if self._own_jobs:
             self._own_jobs.unwatch()
 
@@ -58,6 +67,8 @@ class JobPage(View):
         if self._own_jobs:
             self._own_jobs.retry()
         job = self._find(self._feed.index.snapshot)
+        if Capability.FOLLOW in feed.cluster.capabilities:
+            self._page_watch.follow(self._array() or ([job] if job else []))
         queries: list[Query[Any]] = []
         if job and job.wait:
             feed.want_limits()
@@ -69,8 +80,15 @@ class JobPage(View):
     def job_id(self) -> str:
         return self._id
 
+    def job_ref(self) -> Ref | None:
+        return (
+            Ref.of(self._id, exact=True)._replace(array=True)
+            if self._array()
+            else super().job_ref()
+        )
+
     def is_own(self) -> bool:
-        return self._job is not None and bool(self._own_jobs or self._job.user == self.user)
+        return self._job is not None and self._job.user in (self.user, "")
 
     def offers(self, action: str) -> bool:
         if self._job and not applies_to(action, self._job):
@@ -79,6 +97,12 @@ class JobPage(View):
 
     def draw(self) -> Sheet:
         selection, now, width, _ = self.scene
+        report, how = self._page_watch.report, ""
+        if self._advice_key and self._job and not self._job.active and self.is_own():
+            how = f"{self._advice_key} puts it in the form"
+        if tasks := self._array():
+            self._job = next((task for task in tasks if task.active), tasks[0])
+            return sweep_page(tasks, report or Report(), width, now, how)
         job = self._job = self._find(selection.snapshot)
         if job is None:
             words = f"Job {self._id} has left the queue; how it ended is not known here."
@@ -88,13 +112,22 @@ class JobPage(View):
         change_key = self._change_key if self.is_own() else ""
         why = self._explained(job, selection.snapshot, int(now))
         causes = self._known_causes(job)
-        return job_page(job, selection.snapshot, width, now, causes, change_key, why)
+        return job_page(job, selection.snapshot, width, now, causes, change_key, why, report, how)
 
     def _explained(self, job: Job, snapshot: Snapshot, now: int) -> Why:
         """That can take a while, so it is done once for each poll."""
         if not self._why or self._why[:2] != (snapshot, job):
             self._why = snapshot, job, why_it_waits(job, LimitUse(snapshot, now))
         return self._why[2]
+
+    @property
+    def is_of_an_array(self) -> bool:
+        return bool(self._array())
+
+    def _array(self) -> list[Job]:
+        """Returns the tasks, if the page is that of a whole array."""
+        jobs = self._own_jobs.jobs() if self._own_jobs else ()
+        return [job for job in jobs if job.array_id == self._id != job.id]
 
     def _find(self, snapshot: Snapshot) -> Job | None:
         if self._own_jobs:

@@ -1,7 +1,7 @@
 """The table of keys with the user's changes, which of them act where, and their handlers."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from string import ascii_lowercase
@@ -15,7 +15,15 @@ from cluster_tui.ui.keyboard.table import KEYS, TYPING, Key, Scope
 _WITH_JOBS = (Scope.JOBS, Scope.MINE, Scope.PAGE)
 _COMMON = (Scope.EVERYWHERE, Scope.MOVING)
 # Settings that are older than these actions may use their keys, and must keep working.
-_GIVING_WAY = ("book_slot", "show_limits")
+_GIVING_WAY = (
+    "book_slot",
+    "show_limits",
+    "details",
+    "take_advice",
+    "only_failed",
+    "period",
+    "sort_usage",
+)
 _SHOWN = {
     "up": "↑",
     "down": "↓",
@@ -91,6 +99,13 @@ class Keymap:
             return [key for key in keys if key.action != "mark"]
         return keys
 
+    def is_key_taken(self, name: str, by: Container[str]) -> bool:
+        for keys in map(self._keys_in, Scope):
+            taken = {word for key in keys if key.name in by for word in key.keys.split()}
+            if any(key.name == name and key.keys in taken for key in keys):
+                return True
+        return False
+
     def _clashes(self, name: str) -> Iterator[str]:
         """Yields a message for each new key of this action that already has another meaning."""
         for scope in Scope:
@@ -116,8 +131,9 @@ class DashboardOptions(NamedTuple):
 
 
 def _without_taken_keys(chosen: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
-    taken = {word for words in chosen.values() for word in words}
-    return {key.name: () for key in KEYS if key.name in _GIVING_WAY and key.keys in taken}
+    """Unbinds each newer action whose key the user has given a meaning in the same view."""
+    keymap = Keymap([_rebound(key, chosen.get(key.name)) for key in KEYS])
+    return {name: () for name in _GIVING_WAY if keymap.is_key_taken(name, chosen)}
 
 
 def _rebound(key: Key, words: Sequence[str] | None) -> Key:

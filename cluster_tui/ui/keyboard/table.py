@@ -77,6 +77,7 @@ KEYS = (
     Key(Scope.JOBS, "space", "space", "fold", "Unfold or fold an array (also → ←)", "tasks"),
     Key(Scope.MINE, "enter", "enter", "open", "Details of the job; unfold an array", "details"),
     Key(Scope.MINE, "space", "space", "fold", "Unfold or fold an array (also → ←)", "tasks"),
+    Key(Scope.MINE, "i", "i", "details", "Its page; of an array, the failures by cause", "sweep"),
     Key(Scope.JOB, "o", "o", "log", "Follow its output", "log"),
     Key(Scope.JOB, "x delete", "x", "cancel", "Cancel it", "cancel", changes=True),
     Key(Scope.JOB, "R", "R", "resubmit", "Resubmit it; of an array, what failed", "rerun", True),
@@ -91,12 +92,17 @@ KEYS = (
         "edit",
         True,
     ),
+    Key(Scope.JOB, "A", "A", "take_advice", "Rerun it with the advised size", "advice", True),
+    Key(Scope.MINE, "f", "f", "only_failed", "Only what failed", "failed"),
+    Key(Scope.MINE, "t", "t", "period", "Another period, user or account", "period"),
     Key(Scope.JOB, "v", "v", "mark", "Mark it, or unmark it; esc unmarks all", "mark"),
     Key(Scope.JOB, "y", "y", "copy_id", "Copy its id"),
     Key(Scope.JOBS, "s", "s", "sort", "Sort by the next column (or click its title)", "sort"),
     Key(Scope.JOBS, "S", "S", "reverse", "Reverse the order", "reverse"),
     Key(Scope.USAGE, "enter", "enter", "open", "A row's jobs; a partition's users", "open"),
     Key(Scope.USAGE, "b", "b", "group", "Group by user, account or partition", "group by"),
+    Key(Scope.USAGE, "s", "s", "sort_usage", "Sort by the next column", "sort"),
+    Key(Scope.USAGE, "t", "t", "period", "What was held and used over a period", "period"),
     Key(Scope.USAGE, "p", "p", "plan_partition", "Plan in this partition", "plan"),
     Key(Scope.PLAN, "tab e /", "tab", "edit_request", "Edit the request (also e)", "edit"),
     Key(Scope.PLAN, "enter", "enter", "open", "Submit a job, or reserve if you may", "take it"),
@@ -183,8 +189,8 @@ TYPING = (Scope.FILTER, Scope.FORM, Scope.JOB_FORM, Scope.PROMPT)
 _NEEDS = {
     Capability.PLAN: "show_plan plan_here plan_partition bookings book_slot",
     Capability.LIMITS: "show_limits",
-    Capability.SUBMIT: "show_submit submit_here submit_slot resubmit edit_again",
-    Capability.FOLLOW: "show_mine log cancel hold release resubmit edit_again",
+    Capability.SUBMIT: "show_submit submit_here submit_slot resubmit edit_again take_advice",
+    Capability.FOLLOW: "show_mine log cancel hold release resubmit edit_again take_advice period",
 }
 # These actions cannot be rebound: they are on enter, esc or tab, or a message names their key.
 _FIXED = "open review edit_request back confirm undo save_preset log_in notices palette"

@@ -134,9 +134,14 @@ class RerunView(_SubmittingView):
     question = "Submit this again? y submits it, esc goes back"
 
     def __init__(
-        self, window: Window, monitor: JobMonitor, refs: Sequence[Ref], on_done: Callable[[], None]
+        self,
+        window: Window,
+        monitor: JobMonitor,
+        refs: Sequence[Ref],
+        on_done: Callable[[], None],
+        advice_key: str,
     ) -> None:
-        self._refs, self._on_done = refs, on_done
+        self._refs, self._on_done, self._advice_key = refs, on_done, advice_key
         self._reruns: list[rerun.Rerun] = []
         super().__init__(window, monitor)
 
@@ -144,17 +149,21 @@ class RerunView(_SubmittingView):
         statuses = await self._monitor.statuses()
         statuses.session.check_changeable()
         self._reruns, skipped = await rerun.prepare_each(statuses, self._refs)
-        for record, draft, tasks in self._reruns:
+        for record, draft, tasks, offer in self._reruns:
             title = f"{record.id} {record.name}{_task_suffix(tasks)}"
             self._facts.append(("Job", title, styles.BOLD))
             self._facts += _draft_facts(draft)
+            if offer.words:
+                how = f"; go back and press {self._advice_key} for that" if self._advice_key else ""
+                words = f"It ended with: {offer.evidence}. Better ask for {offer.words}{how}."
+                self._facts.append(("Advice", words, styles.WARNING))
         self._facts += (("Left out", words, styles.WARNING) for words in skipped)
         self._script = self._reruns[0].draft.script if len(self._reruns) == 1 else ""
 
     async def carry_out(self) -> Stage:
         statuses = await self._monitor.statuses()
         self._on_done()
-        for _, draft, _ in self._reruns:
+        for draft in (each.draft for each in self._reruns):
             self._add_outcome(await rerun.resubmit(statuses, draft), draft)
         return Stage.OVER
 

@@ -255,10 +255,12 @@ class SubmitView(FormView):
         if self.editing and self.form.field.key in values:
             self._window.edit_form()
 
-    async def take_job(self, refs: Sequence[Ref], show: Callable[[], object]) -> None:
+    async def take_job(
+        self, refs: Sequence[Ref], show: Callable[[], object], changes: Mapping[str, str]
+    ) -> None:
         """Fills the form from an earlier job. Of an array with failures it takes those tasks."""
         statuses = await self._monitor().statuses()
-        values, record, remarks = await editing.form_values(statuses, refs)
+        values, record, remarks = await editing.form_values(statuses, refs, changes)
         self.fill(values)
         self.rerun_of = record
         show()

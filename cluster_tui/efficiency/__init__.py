@@ -1,0 +1,1 @@
+"""How well jobs use what they hold, and what to ask for next time. It runs no command."""

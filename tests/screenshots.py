@@ -21,6 +21,7 @@ SHOTS = {
         ["5", "tab", *"python train.py", "tab", *"4h", "tab", *"a100:2", "tab", "8"],
     ),
     "my-jobs": ((120, 18), ["6", "down", "down", "down"]),
+    "job-use": ((100, 36), ["6", "/", *"name:ml-pot state:running", "enter", "enter"]),
     "limits": ((80, 24), ["7"]),
     "usage": ((120, 18), ["3"]),
 }

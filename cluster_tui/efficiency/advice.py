@@ -52,11 +52,12 @@ def grown(failures: Sequence[Job], longest: int | None = None) -> Advice:
         for job in failures
         if job.ran_out_of_memory and job.memory
     ]
-    causes = dict.fromkeys(job.explanation for job in failures if _was_killed(job))
+    by_peak = sorted(filter(_was_killed, failures), key=lambda job: _peak(job) or 0)
+    worst = {job.ran_out_of_memory: job.explanation for job in by_peak}
     return Advice(
         walltime=walltime if walltime > max(limits, default=0) else None,
         memory=_round_size(max(needs)) if needs else None,
-        evidence="; ".join(list(causes)[:2]),
+        evidence="; ".join(worst.values()),
     )
 
 
@@ -68,16 +69,21 @@ def advise(tasks: Sequence[Job], history: Sequence[Job], longest: int | None = N
     alike = [] if job.name in _GENERAL_NAMES else [run for run in history if _is_alike(run, job)]
     runs = list({run.id: run for run in (*tasks, *alike)}.values())
     done = [run for run in runs if run.state is JobState.COMPLETED and run.start and run.end]
-    if not done:
+    if not done or job.state is JobState.RUNNING:  # it may be about to outgrow the others
         return Advice()
     cores = _fewer_cores(job, done)
     walltime = _less_time(job, done, cores)
+    # A run that did not complete shows only the least that it needed.
+    others = [run for run in runs if run.state is not JobState.COMPLETED and run.start and run.end]
+    if walltime and any(_seconds(run) * _MARGIN > walltime for run in others):
+        walltime = None
     if any(
-        run.state is JobState.TIMEOUT and (run.time_limit or 0) >= (walltime or 0) for run in runs
+        run.state is JobState.TIMEOUT and _seconds(run) >= (job.time_limit or 0) for run in others
     ):
-        walltime = cores = None
+        cores = None
     memory = _less_memory(job, done)
-    if any(run.ran_out_of_memory and (run.memory or 0) >= (memory or 0) for run in runs):
+    needed = (run.memory if run.ran_out_of_memory else _peak(run) for run in others)
+    if memory and max(filter(None, needed), default=0) * _MARGIN > memory:
         memory = None
     if cores and not memory:  # or a default for each core would shrink with them
         memory = job.memory

@@ -71,7 +71,7 @@ class Report:
             names = compress_hosts(tuple(sorted(rest)))
             yield f"No step runs on {names}: idle, unless it was started there without srun."
         elif _has_few_busy_cores(job):
-            yield f"Only {job.cores_busy:.1f} of its {job.cores:,} cores are busy."
+            yield f"{_few_cores(job, 'is', 'are')} busy."
 
     def _on_limits(self, job: Job, now: float) -> Iterator[str]:
         use = job.use or Use()
@@ -90,6 +90,15 @@ def _has_few_busy_cores(job: Job) -> bool:
     return efficiency is not None and efficiency <= _LOW and job.cores > 1
 
 
+def _few_cores(job: Job, singular: str, plural: str) -> str:
+    busy, cores = job.cores_busy or 0, f"of its {job.cores:,} cores"
+    if busy < _IDLE_CORES:
+        return f"None {cores} {singular}"
+    if abs(busy - 1) < 0.15:
+        return f"Only one {cores} {singular}"
+    return f"Only {busy:.1f} {cores} {plural}"
+
+
 def _of_limit(amount: int, limit: int) -> str:
     return f"{format_size(amount)} of {format_size(limit)}"
 
@@ -103,7 +112,7 @@ def _on_a_finished_job(job: Job, now: float) -> Iterator[str]:
         yield "No sample saw a GPU at work."
     if _has_few_busy_cores(job) and not use.is_cpu_partial:
         unseen = " What the scheduler did not start is not counted." if job.node_count > 1 else ""
-        yield f"On average only {job.cores_busy:.1f} of its {job.cores:,} cores were busy.{unseen}"
+        yield f"{_few_cores(job, 'was', 'were')} busy, on average.{unseen}"
     is_sure = job.state is JobState.COMPLETED and not use.is_memory_partial
     peak, limit = use.peak_memory or 0, job.memory or 0
     if is_sure and limit > GIB and 0 < peak <= _LOW * limit:

@@ -1,7 +1,7 @@
 """The load and memory of a node's GPUs, from nvidia-smi or rocm-smi."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from cluster_tui.model.text import clean
 from cluster_tui.model.units import MIB
@@ -20,8 +20,8 @@ fi"""
 _ROCM_COLUMNS = ("GPU use (%)", "VRAM Total Used Memory (B)", "VRAM Total Memory (B)")
 
 
-def parse_gpus(node: str, lines: Sequence[str]) -> tuple[list[GpuUse], str]:
-    """Reads the output of READ_GPUS. Also returns the cause if any figure is missing."""
+def parse_gpus(node: str, lines: Sequence[str], own: Collection[int]) -> tuple[list[GpuUse], str]:
+    """Reads the job's `own` GPUs from the output of READ_GPUS, and says why a figure is missing."""
     rows = [[cell.strip() for cell in row] for row in csv.reader(lines) if row]
     gpus, header = [], next((row for row in rows if row[0] == "device"), [])
     for row in rows:
@@ -33,6 +33,8 @@ def parse_gpus(node: str, lines: Sequence[str]) -> tuple[list[GpuUse], str]:
             gpus.append(_gpu(node, row[0], row[1:], unit=MIB))
     if not gpus:
         return [], next((clean(line)[:200] for line in lines if line), "the tool lists no GPU")
+    if len(gpus) > len(own):  # without a cgroup for devices, those of other jobs are listed too
+        gpus = [gpu for gpu in gpus if gpu.number in own]
     is_incomplete = any(gpu.load is None or gpu.memory is None for gpu in gpus)
     return gpus, "the driver does not report it, as under MIG" if is_incomplete else ""
 

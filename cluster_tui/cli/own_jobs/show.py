@@ -112,7 +112,7 @@ class _Show:
         if self._runs_alone:
             await watch.sample(self._job)
         if not has_changed:
-            await watch.look_at_logs()
+            await watch.refresh(self._job)
             return
         await watch.read_facts(self._tasks)
         if self._job.wait:

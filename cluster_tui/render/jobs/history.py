@@ -15,6 +15,7 @@ from cluster_tui.render.layout.line import Line, bar, join, span
 from cluster_tui.render.layout.sheet import Subject, SubjectKind
 from cluster_tui.render.layout.table import Column, Table
 
+_MOSTLY = 0.8
 PAST_SORTS: dict[str, tuple[str, Callable[[Totals], float]]] = {
     "cores": ("CORE-HOURS", lambda row: row.cores.held),
     "idle": ("IDLE", lambda row: row.cores.idle or 0),
@@ -42,6 +43,8 @@ def totals_line(totals: Totals, period: str) -> Line:
     for noun, hours in (("core", totals.cores), ("GPU", totals.gpus)):
         if hours.held:
             used = "" if hours.share is None else f", {hours.share:.0%} used"
+            if used and hours.measured < _MOSTLY * hours.held:
+                used += f" of the {hours_words(hours.measured)} measured"
             parts.append(span(f"{hours_words(hours.held)} {noun}-hours{used}"))
     return span(" ") + join(parts)
 
@@ -55,7 +58,8 @@ def past_usage_table(rows: Sequence[Totals], by: Grouping, sort: str, width: int
         def used(row: Totals, width: int) -> Line:
             if (share := hours(row).share) is None:
                 return span("?" if hours(row).held else "", styles.FAINT)
-            return span(f"{share:4.0%} ") + bar(share, width - 5, styles.ALLOCATED)
+            mark = "~" if hours(row).measured < _MOSTLY * hours(row).held else ""
+            return span(f"{mark}{share:.0%} ".rjust(6)) + bar(share, width - 6, styles.ALLOCATED)
 
         def idle(row: Totals) -> str:
             return hours_words(hours(row).idle) if hours(row).held else ""

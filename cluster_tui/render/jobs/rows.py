@@ -123,7 +123,11 @@ def _use_of(tasks: Sequence[Job]) -> Use | None:
     uses = [task.use or Use() for task in tasks]
     if not tasks[0].active:
         peak = max(use.peak_memory or 0 for use in uses)
-        return Use(peak_memory=peak or None, cores_busy=sum(busy) / len(busy) if busy else None)
+        mean, is_partial = (
+            sum(busy) / len(busy) if busy else None,
+            any(use.is_memory_partial for use in uses),
+        )
+        return Use(peak_memory=peak or None, is_memory_partial=is_partial, cores_busy=mean)
     if not all(use.memory for use in uses):
         return None
     memory = sum(use.memory or 0 for use in uses)

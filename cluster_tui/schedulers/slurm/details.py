@@ -54,7 +54,7 @@ def _steps(rows: Sequence[Sequence[str]]) -> tuple[Step, ...]:
                     clean(name),
                     clean(state.lower().replace("_", " ")),
                     exit_code(*map(int, code.split(":"))) if has_exited else None,
-                    values.duration(elapsed),
+                    None if state == "RUNNING" else values.duration(elapsed),
                     clean(nodes),
                     cpu_seconds(cpu) if has_exited else None,
                     sampled.memory,

@@ -19,6 +19,7 @@ from cluster_tui.schedulers.slurm.use import PROBE_NAME
 
 MOST_NODES = 32
 _FIRST_THAT_SHARES_ALL = (22, 5)  # before that, such a step kept the job's GPUs from its own steps
+_MARK = "CLUSTER_TUI_LOOK=1"
 _PATIENCE = 20  # seconds
 # If we run inside a job ourselves, its variables would describe the step.
 _UNSET = (
@@ -28,27 +29,25 @@ _UNSET = (
     *("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"),
 )
 # It answers each line of its input, and so ends with whoever asks. It always exits with 0.
-# A process of the job has the job's variables, or is in its cgroup. Ours have a variable more.
+# A process of the job has the job's variables, or is in its cgroup. Ours have the mark too.
 _SCRIPT = rf"""
 trap 'exit 0' TERM INT HUP PIPE
 echo 1000 2>/dev/null >/proc/self/oom_score_adj
-export CLUSTER_TUI_LOOK=1 LC_ALL=C
+export LC_ALL=C
 node=$SLURMD_NODENAME tick=$(getconf CLK_TCK) page=$(getconf PAGESIZE)
-files() {{
+environments() {{
     grep -lszx "SLURM_JOB_ID=$SLURM_JOB_ID" /proc/[0-9]*/environ |
         xargs -r grep -lszx "SLURMD_NODENAME=$node"
-    grep -ls "/job_$SLURM_JOB_ID/step_[^/]*\(/user\|/task\|$\)" /proc/[0-9]*/cgroup |
-        xargs -r grep -Ls "/step_$SLURM_STEP_ID\(/\|$\)" | sed 's/cgroup$/environ/'
+    grep -ls "/job_$SLURM_JOB_ID/step_" /proc/[0-9]*/cgroup | sed 's/cgroup$/environ/'
 }}
 echo "@$node ready"
 while read -r _; do
     {{
-        files | sort -u | xargs -r grep -Lszx CLUSTER_TUI_LOOK=1 | sed 's/environ$/stat/' |
+        environments | sort -u | xargs -r grep -Lszx {_MARK} | sed 's/environ$/stat/' |
             xargs -r cat 2>/dev/null | sed 's/.*) //' |
             awk -v tick="$tick" -v page="$page" -v at="$(cut -d' ' -f1 /proc/uptime)" '
                 {{ cpu += $12 + $13 + $14 + $15; pages += $22 }}
-                END {{ printf "load %s %.2f %.0f
-", at, cpu / tick, pages * page }}'
+                END {{ printf "load %s %.2f %.0f\n", at, cpu / tick, pages * page }}'
         if [ "$1" = gpus ]; then
             echo "own $SLURM_STEP_GPUS"
             {READ_GPUS}
@@ -73,9 +72,7 @@ async def node_samples(
         while True:
             channel.send("")
             by_node = await _lines_until(channel, "end", len(nodes))
-            yield [
-                sample for name, lines in by_node.items() if (sample := _sample(name, lines, job))
-            ]
+            yield [_sample(name, lines, job) for name, lines in by_node.items()]
 
 
 def _command(job: Job, nodes: Sequence[str]) -> Command:
@@ -84,7 +81,8 @@ def _command(job: Job, nodes: Sequence[str]) -> Command:
         *(f"--jobid={job.raw_id or job.id}", "--overlap", "--immediate=10", "--mem=0"),
         *(f"--nodes={len(nodes)}", f"--ntasks={len(nodes)}", "--ntasks-per-node=1"),
         *(f"--nodelist={','.join(nodes)}", f"--job-name={PROBE_NAME}", "--chdir=/"),
-        *("--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=0", "--export=ALL", "--quiet"),
+        *("--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=0", "--quiet"),
+        f"--export=ALL,{_MARK}",
     )
     script = "sh", "-c", _SCRIPT, "sh", "gpus" if job.gpus else ""
     return Command(("srun", *options, *script), unset=_UNSET, as_login=True)
@@ -108,7 +106,7 @@ async def _lines_until(channel: Channel, last: str, nodes: int) -> dict[str, lis
     raise SchedulerError(next(iter(complaints), f"its nodes gave no answer in {_PATIENCE} s"))
 
 
-def _sample(node: str, lines: Sequence[str], job: Job) -> NodeSample | None:
+def _sample(node: str, lines: Sequence[str], job: Job) -> NodeSample:
     with suppress(StopIteration, *BAD_RECORD):
         _, at, cpu, memory = next(line for line in lines if line.startswith("load ")).split()
         sample = NodeSample(node, float(at), float(cpu), int(memory))
@@ -118,9 +116,6 @@ def _sample(node: str, lines: Sequence[str], job: Job) -> NodeSample | None:
             return sample._replace(gpu_cause="the driver reports no load for a MIG slice")
         position = next(n for n, line in enumerate(lines) if line.startswith("own "))
         own = {int(word) for word in lines[position][4:].split(",") if word.isdecimal()}
-        gpus, cause = parse_gpus(node, lines[position + 1 :])
-        # Without a cgroup for devices the tool lists the GPUs of other jobs too.
-        if len(gpus) > len(own):
-            gpus = [gpu for gpu in gpus if gpu.number in own]
+        gpus, cause = parse_gpus(node, lines[position + 1 :], own)
         return sample._replace(gpus=tuple(gpus), gpu_cause=cause)
-    return None
+    raise SchedulerError(f"on {node}: {clean(lines[0])[:200]}")

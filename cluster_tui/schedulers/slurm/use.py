@@ -17,6 +17,7 @@ PROBE_NAME = "cluster-tui-look"
 """Our own steps have this name, and count in no figure."""
 USUAL_INTERVAL = 30
 _LONGEST_SUMMARY = 2**22
+_MANY_SAMPLES = 10  # what follows the last of so many is under a tenth
 _NEVER = 2**62
 
 
@@ -79,14 +80,14 @@ def with_steps(job: Job, all_steps: Sequence[AccountedStep], interval: int) -> J
     if not used or (was_killed and used < 1):
         used = None
     sampled = sum(step.sampled.cpu_seconds or 0 for step in steps)
-    is_short = (job.end or _NEVER) - (job.start or 0) < 2 * interval
+    samples = ((job.end or _NEVER) - (job.start or 0)) / interval
     was_sampled_late = sampled >= max(2, exited / 2)
     loads = [step.sampled.gpu_load for step in steps if step.sampled.gpu_load is not None]
     use = Use(
         used,
         _peak_memory(steps, job) or None,
-        is_cpu_partial=was_killed,
-        is_memory_partial=is_short and not was_sampled_late,
+        is_cpu_partial=was_killed and (samples < _MANY_SAMPLES or not sampled),
+        is_memory_partial=samples < 2 and not was_sampled_late,
         processes=max(step.tasks for step in steps),
         gpu_peak=max(loads, default=None) if job.gpus else None,
     )

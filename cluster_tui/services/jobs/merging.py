@@ -26,7 +26,8 @@ def merged(
     for job in queue:
         known_job = tasks.get(job.id)
         has_use = known_job and known_job.use and known_job.use.cpu_seconds is not None
-        if not (known_job and has_use and known_job.state is job.state):
+        is_fuller = has_use or (known_job and known_job.memory)
+        if not (known_job and is_fuller and known_job.state is job.state):
             tasks[job.id] = with_request_of(job, known_job) if known_job else job
         else:  # for some seconds, Slurm's accounting calls a short job "allocation"
             tasks[job.id] = known_job._replace(name=job.name)

@@ -38,19 +38,13 @@ class JobWatch:
     async def read_facts(self, tasks: Sequence[Job]) -> None:
         """Reads what does not change while the tasks stay in their states."""
         job, report = task_to_show(tasks), self.report
-        with suppress(ClusterTuiError):
-            report.details = await self._session.cluster.ask(JobDetails(job))
-        if record := self._statuses.record_of(job):
-            report.details = report.details._replace(
-                directory=report.details.directory or clean(record.working_directory),
-                script=clean(record.settled.get("script", "")) or report.details.script,
-            )
+        await self._read_details(job)
         self._logs = [Log(self._statuses, job)]
-        await self.look_at_logs()
+        await self._look_at_logs()
         report.output = self._logs[0].path
         if report.output and not self._logs[0].joined:
             self._logs.append(self._logs[0].other_stream())
-            await self.look_at_logs()
+            await self._look_at_logs()
             report.errors = self._logs[1].path
         causes = Sweep.of(tasks, self._session.now).by_cause.values()
         for task in [failed[0] for failed in causes][:_MOST_CAUSES]:
@@ -59,7 +53,26 @@ class JobWatch:
                 await log.last(_TAIL)
                 report.error_lines[task.id] = last_error_line(log.whole_lines)
 
-    async def look_at_logs(self) -> None:
+    async def _read_details(self, job: Job) -> None:
+        with suppress(ClusterTuiError):
+            self.report.details = await self._session.cluster.ask(JobDetails(job))
+        if record := self._statuses.record_of(job):
+            details = self.report.details
+            self.report.details = details._replace(
+                directory=details.directory or clean(record.working_directory),
+                script=clean(record.settled.get("script", "")) or details.script,
+            )
+
+    async def refresh(self, job: Job) -> None:
+        """Looks at the logs again, and lists the steps if other ones run than before."""
+        latest = [
+            {step.id for step in each.steps} for each in list(self.report.series.samples)[-2:]
+        ]
+        if len(latest) == 2 and latest[0] != latest[1]:
+            await self._read_details(job)
+        await self._look_at_logs()
+
+    async def _look_at_logs(self) -> None:
         for log in self._logs:
             with suppress(ClusterTuiError):  # the path is known even if the file cannot be read
                 await log.last(1)

@@ -76,7 +76,7 @@ class PageWatch:
             watch.add(job, answer)
         if is_worth_a_step(job) and not self._inside:
             self._inside = asyncio.create_task(self._look_inside(watch, job))
-        self._window.start(watch.look_at_logs())
+        self._window.start(watch.refresh(job))
 
     async def _look_inside(self, watch: "JobWatch", job: Job) -> None:
         def goes_on() -> bool:

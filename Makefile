@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?=
-LANES ?= 17
+LANES ?= 19
 
 .PHONY: run test test-stress testbeds test-real test-install test-install-gate lint bench screenshots clean
 .PHONY: accuracy testbeds-bookworm testbeds-trixie

@@ -22,9 +22,11 @@ SHOTS = {
     ),
     "my-jobs": ((120, 18), ["6", "down", "down", "down"]),
     "job-use": ((100, 36), ["6", "/", *"name:ml-pot state:running", "enter", "enter"]),
+    "sweep": ((100, 36), ["6", "/", *"name:scan", "enter", "i"]),
     "limits": ((80, 24), ["7"]),
     "usage": ((120, 18), ["3"]),
 }
+LAST_TO_COME = {"job-use": "Over the last", "sweep": "Next time"}
 
 
 def self_contained(svg):
@@ -47,6 +49,7 @@ async def main():
             await user.settled()
             await user.press(*keys[1:])
             await user.settled()
+            await user.wait_for(LAST_TO_COME.get(name, ""))
             svg = user.app.export_screenshot(title="cluster-tui --demo", simplify=True)
         (folder / f"{name}.svg").write_text(self_contained(svg), encoding="utf-8")
         print(f"screenshots/{name}.svg")

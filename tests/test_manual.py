@@ -21,13 +21,15 @@ from tests.support.pilot import dashboard
 
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 ELSEWHERE = {"--ssh", "--url", "--cluster"}
-ABOUT_JOBS = {"submit", "wait", "cancel", "hold", "release", "resubmit", "log", "change"}
+ABOUT_JOBS = {"submit", "wait", "cancel", "hold", "release", "resubmit", "log", "change", "show"}
 # What the examples of a command print. Any other command must at least print a word.
 PRINTS = {
     "status": r"nodes +\d+ ",
     "nodes": r"\b(cpu|gpu)\d\d ",
     "jobs": r"\d+ .* (running|pending) ",
-    "usage": r"CORES.*\n \w+ +[\d,]+ ",
+    "usage": r"CORE(S|-HOURS).*\n \w+ +[\d,]+ ",
+    "history": r"\d+ jobs? (since|from) .* core-hours",
+    "show": r"^ (Job|Array) \d+",
     "plan": r"(Earliest|Most nodes) .*(cpu|gpu|mpi)",
     "limits": r"GPUs .* \d+ in use",
     "why": r"Why it waits",

@@ -3,15 +3,17 @@
 Where the answer is a list of jobs, it has one `Job` for each task of an array.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from cluster_tui.model.access import Identity
-from cluster_tui.model.job import Causes, Job
+from cluster_tui.model.job import Causes, Job, JobState
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.query import Lane, Query
 from cluster_tui.model.use import Details, LiveAnswer
+
+_MOST_RUNNING_JOBS = 64  # sstat calls the controller and the nodes for each
 
 
 @dataclass(frozen=True)
@@ -206,6 +208,12 @@ class RunningJob(NamedTuple):
     @classmethod
     def of(cls, job: Job) -> "RunningJob":
         return cls(job.id, job.raw_id or job.id, job.user, job.start or 0)
+
+    @classmethod
+    def first_of(cls, jobs: Iterable[Job]) -> tuple["RunningJob", ...]:
+        """Returns as many of the running jobs as one query should ask about."""
+        running = (cls.of(job) for job in jobs if job.state is JobState.RUNNING)
+        return tuple(dict.fromkeys(running))[:_MOST_RUNNING_JOBS]
 
 
 @dataclass(frozen=True)

@@ -90,5 +90,5 @@ def test_slurm_accounts():
         ("timeout", None),
     ]
     assert (reports["12_1"].raw_id, reports["21_3"].start) == ("13", None)
-    assert reports["128"].cpu_efficiency == pytest.approx(0.09 / 30)
+    assert reports["128"].cpu_efficiency is None  # it was killed, and its children are uncounted
     assert reports["128"].memory_efficiency == pytest.approx(4852 / 1024 / 1000)

@@ -99,7 +99,17 @@ class FakeSlurm(FakeScheduler):
             (between or "|").join(str(_accounted(task).get(name, "")) for name in names) + "\n"
             for task in tasks
             if task.accounted and (not ids or {task.id, task.number} & ids)
+            if _has_ended_in_the_period(task, command.argv)
         )
+
+    def _sstat(self, command):
+        """Each running job keeps one core busy, and holds 300M."""
+        lines = []
+        for task in self.named(option(command.argv, "--jobs").split(",")):
+            cpu = time.strftime("%H:%M:%S", time.gmtime(time.time() - task.submit))
+            used = f"cpu={cpu},energy=0,fs/disk=8012,mem=314572800,pages=0,vmem=324096000"
+            lines += [f"{task.id}.batch|1|cpu01|{used}|{used}\n"] * (task.state == "RUNNING")
+        return "".join(lines)
 
     def _scancel(self, command):
         return self.cancel(command.argv[1:])
@@ -156,6 +166,14 @@ def _fields(task):
         "Comment": option(words, "--comment"),
         "ReqNodes": option(words, "--nodelist"),
     } | (refusal if task.refused else {})
+
+
+def _has_ended_in_the_period(task, argv):
+    """With --state, sacct lists the jobs that were in such a state between the two times."""
+    if not option(argv, "--state"):
+        return True
+    since, until = (int(option(argv, f"--{key}time")[3:]) for key in ("start", "end"))
+    return not task.active and since <= task.submit + 10 <= until
 
 
 def _accounted(task):

@@ -13,7 +13,7 @@ async def test_the_end_of_ten_gigabytes(files, tmp_path):
     with (path := tmp_path / "it's $(big) é.log").open("wb") as file:
         file.seek(10**10)
         file.write(b"\xffthe\rend")
-    whole = b"\xffthe\rend", 10**10, 10**10 + 8, 0, path.stat().st_ino
+    whole = b"\xffthe\rend", 10**10, 10**10 + 8, 0, path.stat().st_ino, int(path.stat().st_mtime)
     assert await files.read(str(path), -8, 100) == whole
     assert (await files.read(str(path), 10**10 + 1, 3)).data == b"the"
     assert (await files.read(str(path), 10**11, 3)).data == b""

@@ -37,7 +37,7 @@ async def test_the_filter_is_that_of_the_queue_with_a_text_of_its_own():
 
 @pytest.mark.parametrize(
     ("state", "facts"),
-    [("pending", ["Why it waits", "Expected"]), ("failed", ["Exit code", "peak memory"])],
+    [("pending", ["Why it waits", "Expected"]), ("failed", ["Exit code", "at its peak"])],
 )
 async def test_enter_opens_the_jobs_page(state, facts):
     async with dashboard(*DEMO) as user:
@@ -86,7 +86,7 @@ async def test_the_queue_stays_current_while_accounting_is_asked_again(slow_sacc
         clock.ahead += 3_600
         await user.press("1", "6")
         slurm.tasks["5"].end("FAILED", 3)
-        await user.wait_for(lambda: "failed " in "".join(user.lines[2:5]))
+        await user.wait_for(lambda: "failed " in "".join(user.lines[2:6]))
 
 
 async def test_closing_a_page_does_not_ask_accounting_again(slow_sacct):

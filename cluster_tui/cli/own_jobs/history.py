@@ -34,6 +34,7 @@ from cluster_tui.services.jobs.history import HistoryReader
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.jobs.statuses import StatusReader
 from cluster_tui.services.use.archive import past_jobs, remarks_on
+from cluster_tui.services.use.current import with_current_use
 
 
 def run(arguments: Namespace) -> None:
@@ -42,6 +43,8 @@ def run(arguments: Namespace) -> None:
         if not (users or arguments.all_users or arguments.account):
             users = (session.user,)
         period, jobs, remarks = await _jobs(arguments, session, users)
+        if users == (session.user,):
+            jobs = await with_current_use(session.cluster, jobs)
         totals, now = Totals.of(jobs), session.now
         if arguments.json:
             name = session.cluster.snapshot.name

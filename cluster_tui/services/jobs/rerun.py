@@ -67,8 +67,11 @@ async def prepare(
             remarks.append(f"Left out, as the outcome is not known: {named(unsure)}.")
     if not copy:
         await check_none_active(session, record, chosen, turn)
-    more = await more_for(session, chosen)
-    more = more._replace(**{key: None for key in more.texts if changes.fields.texts().get(key)})  # type: ignore[arg-type]
+    more, given = await more_for(session, chosen), changes.fields.texts()
+    if given.get("walltime"):
+        more = more._replace(walltime=None)
+    if given.get("memory"):
+        more = more._replace(memory=None)
     if grows:
         changes = changes._replace(fields=changes.fields.but(**more.texts))
         remarks += [f"It gets {more.words}, after {more.evidence}."] if more.words else []

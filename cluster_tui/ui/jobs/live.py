@@ -3,11 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from cluster_tui.efficiency.series import JobSeries
-from cluster_tui.model.job import Job, JobState
+from cluster_tui.model.job import Job
 from cluster_tui.model.user_queries import LiveUse, RunningJob
 from cluster_tui.ui.feeds.feed import Feed
-
-_MOST_JOBS = 64
 
 
 class ListUse(LiveUse):
@@ -26,13 +24,14 @@ class LiveJobs:
 
     def follow(self, in_sight: Sequence[Job], below: Sequence[Job]) -> None:
         """Also asks about jobs `below` the screen, so that scrolling seldom needs a new query."""
-        wanted, cluster = _running(in_sight), self._feed.cluster
+        wanted, cluster = RunningJob.first_of(in_sight), self._feed.cluster
         is_due = cluster.now() - self._asked_at >= cluster.settings.min_interval
         if not wanted:
             self.stop()
         elif not self._unsubscribe or (is_due and not set(wanted) <= set(self._query.jobs)):
             self.stop()
-            self._query, self._asked_at = ListUse(_running([*in_sight, *below])), cluster.now()
+            self._query = ListUse(RunningJob.first_of([*in_sight, *below]))
+            self._asked_at = cluster.now()
             self._unsubscribe = self._feed.subscribe(self._query, self._answered)
 
     def stop(self) -> None:
@@ -58,8 +57,3 @@ class LiveJobs:
         return [
             job._replace(use=uses[job.id]) if job.id in uses and job.active else job for job in jobs
         ]
-
-
-def _running(jobs: Sequence[Job]) -> tuple[RunningJob, ...]:
-    running = (RunningJob.of(job) for job in jobs if job.state is JobState.RUNNING)
-    return tuple(dict.fromkeys(running))[:_MOST_JOBS]

@@ -138,8 +138,9 @@ class Layouts:
         request = PlanRequest.for_job(spec, self.calendar.now)
         known = self.calendar.snapshot.node_by_name
         size, nodes = component.size or Size(), spec.node_count
+        step = 1 if size.tasks_per_node else size.cores_per_task or 1
         totals = Totals(
-            size.cores(nodes), size.gpus(nodes), size.memory(nodes), size.node_counts[-1]
+            size.cores(nodes), size.gpus(nodes), size.memory(nodes), size.node_counts[-1], step
         )
         request = replace(
             request,

@@ -23,6 +23,10 @@ class About(NamedTuple):
     """A plugin of the site can change any job as it is submitted."""
     max_memory_per_core: int = 0
     """A job that asks for more than this is given more cores."""
+    adds_whole_tasks: bool = False
+    """Those cores are rounded down to whole tasks, unless the job names its tasks on a node."""
+    admits_subaccounts: bool = False
+    """A partition that is for an account is for those below it too."""
     gpu_defaults: GpuDefaults | None = None
     priority: PriorityWeights | None = None
     """This is None where jobs go in the order of their submission, or that is not known."""

@@ -67,7 +67,7 @@ class SchedulerConfiguration(ListQuery[About]):
     kept = (
         "version hidden product default_memory array_size enforced rewrites_jobs "
         "max_memory_per_core gpu_defaults priority preemption preempt_mode hides_usage "
-        "preempt_exempt max_memory_per_node"
+        "preempt_exempt max_memory_per_node adds_whole_tasks admits_subaccounts"
     )
 
 

@@ -30,6 +30,14 @@ def with_defaults(need: Need, about: About, partition: Partition, node: NodeCale
     return need._replace(cores=cores, memory=memory or ANY_MEMORY)
 
 
+def as_charged(need: Need, request: PlanRequest, about: About) -> Need:
+    """The node must have all the cores that the memory costs, but the job may get fewer."""
+    if not (about.adds_whole_tasks and need.cores > request.need.cores > 1):
+        return need
+    step = request.totals.core_step or request.need.cores
+    return need._replace(cores=need.cores // step * step)
+
+
 def amounts_of(
     request: PlanRequest, nodes: int, need: Need, node: NodeCalendar, *, exclusive: bool
 ) -> Amounts:

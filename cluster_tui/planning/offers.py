@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cluster_tui.model.booking import Need, NodeShare
 from cluster_tui.model.node import Partition, is_mig_slice
-from cluster_tui.planning.allocation import amounts_of, with_billing, with_defaults
+from cluster_tui.planning.allocation import amounts_of, as_charged, with_billing, with_defaults
 from cluster_tui.planning.candidates import Candidates, Member
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.limits.amounts import Amounts
@@ -150,6 +150,7 @@ class Offers:
         if not request.as_job or calendar.limit_use.book.is_empty:
             return _NO_LIMITS
         need = self._fitting_needs(calendar, node_calendar, partition)[0]
+        need = as_charged(need, request, calendar.snapshot.about)
         exclusive = partition.exclusive or request.exclusive
         amounts = amounts_of(request, nodes_per_job or 1, need, node_calendar, exclusive=exclusive)
         amounts = with_billing(amounts, calendar.snapshot.about, partition)

@@ -280,11 +280,13 @@ class Placer:
         if not job.partitions and (calendar.timing.mixes_partitions or not known):
             return [NO_PARTITION]
         partitions = [known[name] for name in job.partitions or known]
+        book = calendar.limit_use.book
         return [
             partition
             for partition in partitions
             if partition.state == "up"
             and (job.time_limit or 0) <= (partition.time_limit or FOREVER)
+            and not (partition.rules and book.is_barred(Holder.of(job, partition.name)))
         ]
 
     def _search_for(self, job: Job, partition: Partition) -> _ShapeSearch:

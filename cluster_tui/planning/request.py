@@ -62,6 +62,8 @@ class Totals(NamedTuple):
     gpus: int = 0
     memory: int = 0
     most_nodes: int = 0
+    core_step: int = 0
+    """A node gives the job a multiple of so many cores."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from cluster_tui.model.limits import Measure
 from cluster_tui.model.waiting import Obstacle, in_the_way, jobs_ahead, obstacles
 from cluster_tui.planning.limits.book import Holder
 from cluster_tui.planning.limits.check import Breach, LimitCheck, check
+from cluster_tui.planning.limits.never import NO_ACCESS
 from cluster_tui.planning.limits.unknowns import unknowns_of
 from cluster_tui.planning.limits.use import LimitUse
 from cluster_tui.planning.limits.waiting import Turns, held_by_limits, sharing_limits
@@ -34,6 +35,8 @@ def why_it_waits(job: Job, use: LimitUse) -> Why:
     snapshot = use.snapshot
     if not job.wait:
         return Why(job)
+    if not job.stuck and use.book.bars_everywhere(job):
+        return Why(job._replace(wait=NO_ACCESS, start=None, end=None), never_starts=True)
     holders = Holder.choices(job)
     found = min((_check(job, holder, use) for holder in holders), key=_first_start)
     binding = tuple(use.book.as_it_binds(each, holders[0].qos) for each in snapshot.partitions)

@@ -386,3 +386,24 @@ def test_a_job_that_waits_for_whole_nodes_counts_with_all_their_cores():
 def test_a_job_that_the_scheduler_may_yet_start_is_not_called_never(limit, fields):
     found = with_final_limits(site([limit], [waiting("1", 2, HOUR, **fields)]), NOW)
     assert not why(found, "1").never_starts
+
+
+@pytest.mark.parametrize(("is_old", "verdict"), [(True, "now"), (False, "never")])
+def test_before_24_11_the_cores_that_memory_costs_are_rounded_down_to_tasks(is_old, verdict):
+    limit = of_qos("normal", "cores", 12, Measure.JOB)
+    found = site([limit], max_memory_per_core=4 * GIB, adds_whole_tasks=is_old)
+    assert told(found, cores=12, memory="52G")[0] == verdict
+
+
+@pytest.mark.parametrize(("admits_subaccounts", "hours"), [(False, 1), (True, 3)])
+def test_a_job_that_its_partition_bars_takes_no_turn(admits_subaccounts, hours):
+    """Where the accounts above its own count and are not known, it may be admitted."""
+    closed = Partition("closed", rules=(Rule("account", ("other",)),))
+    barred = waiting("2", 8, 2 * HOUR, wait=AT_LIMIT, partitions=("closed",))
+    nodes = [node("n1", 32, 8, partitions=("main", "closed"))]
+    about = {"enforced": ENFORCED, "admits_subaccounts": admits_subaccounts}
+    jobs = [mine("1", "n1", HOUR), barred]
+    found = site([of_qos("normal", "jobs", 1)], jobs, nodes, partitions=(MAIN, closed), **about)
+    assert told(found, cores=1)[1] == hours * HOUR
+    assert why_it_waits(barred, LimitUse(found, NOW)).never_starts == (not admits_subaccounts)
+    assert with_final_limits(found, NOW).job_by_id["2"].stuck == (not admits_subaccounts)

@@ -5,8 +5,9 @@ from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 from cluster_tui.model import limits
+from cluster_tui.model.access import Identity
 from cluster_tui.model.job import Job
-from cluster_tui.model.limits import QOS, Limit, Measure, Qos, Scope
+from cluster_tui.model.limits import ASSOCIATIONS, QOS, Limit, Measure, Qos, Scope
 from cluster_tui.model.node import Partition
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.limits.amounts import TIMED
@@ -61,6 +62,10 @@ class LimitBook:
         self.qos: Mapping[str, Qos] = {qos.name: qos for qos in snapshot.records(QOS)}
         self.is_empty = not snapshot.limits
         self._partitions = snapshot.partition_by_name
+        self._about = snapshot.about
+        self._accounts_above = {
+            each.account: each.accounts_above for each in snapshot.records(ASSOCIATIONS)
+        }
         self._of_qos: dict[str, list[Limit]] = defaultdict(list)
         self._by_account: dict[str, list[Limit]] = defaultdict(list)
         for limit in snapshot.limits:
@@ -70,6 +75,7 @@ class LimitBook:
                 for account in limit.accounts or ("",):
                     self._by_account[account].append(limit)
         self._positions = {limit: position for position, limit in enumerate(snapshot.limits)}
+        self._barred: dict[Holder, bool] = {}
         self._binding: dict[Holder, list[Limit]] = {}
 
     def qos_of(self, holder: Holder) -> list[str]:
@@ -82,6 +88,30 @@ class LimitBook:
 
     def has_flag(self, qos: str, flag: str) -> bool:
         return qos in self.qos and flag in self.qos[qos].flags
+
+    def is_barred(self, holder: Holder) -> bool:
+        """Says whether the partition is certainly closed to the holder's account or QOS.
+
+        A scheduler may queue such a job, and give a limit or the priority as its reason.
+        """
+        if holder not in self._barred:
+            self._barred[holder] = self._find_barred(holder)
+        return self._barred[holder]
+
+    def _find_barred(self, holder: Holder) -> bool:
+        partition = self._partitions.get(holder.partition)
+        if not (partition and partition.rules and "associations" in self._about.enforced):
+            return False
+        above = self._accounts_above.get(holder.account, ())
+        is_unsure = self._about.admits_subaccounts and not above
+        identity = Identity(
+            incomplete=frozenset(["account"] if is_unsure else []),
+            accounts_above={holder.account: above},
+        )
+        return identity.under(holder.account, holder.qos).admitted_to(partition) is False
+
+    def bars_everywhere(self, job: Job) -> bool:
+        return all(map(self.is_barred, Holder.choices(job)))
 
     def counting(self, holder: Holder) -> list[Limit]:
         """Returns the limits whose use includes such a job, also those that do not bind it."""

@@ -15,6 +15,8 @@ from cluster_tui.planning.limits.check import Breach, final_breaches
 from cluster_tui.planning.limits.use import LimitUse
 from cluster_tui.planning.limits.words import breach_sentence
 
+NO_ACCESS = Wait(Outlook.NEVER, "no access", "Its account or QOS may not use its partition.")
+
 
 def over_a_limit(explanation: str) -> Wait:
     return Wait(Outlook.NEVER, "over a limit", explanation, at_limit=True)
@@ -32,6 +34,8 @@ def with_final_limits(snapshot: Snapshot, now: int) -> Snapshot:
     def marked(job: Job) -> Job:
         if not (job.wait and job.wait.at_limit) or job.stuck:
             return job
+        if use.book.bars_everywhere(job):
+            return job._replace(wait=NO_ACCESS, start=None, end=None)
         found = [first_breach(holder, use.amounts(job, holder)) for holder in Holder.choices(job)]
         if not (found[0] and all(found)):
             return job

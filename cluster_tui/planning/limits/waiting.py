@@ -133,7 +133,7 @@ def _has_a_known_turn(use: LimitUse, job: Job, user: str) -> bool:
     """It has none if it never starts, or if it is another user's and a hidden limit holds it."""
     holder = Holder.of(job)
     amounts = use.amounts(job, holder)
-    if any(final_breaches(use, holder, amounts)):
+    if any(final_breaches(use, holder, amounts)) or use.book.bars_everywhere(job):
         return False
     is_at_limit = job.wait is not None and job.wait.at_limit
     return job.user == user or not is_at_limit or not has_room(use, holder, amounts, use.now)

@@ -12,7 +12,6 @@ from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean
 from cluster_tui.schedulers.slurm import values
 
-_FIRST_WITH_SUBACCOUNTS = (23, 2)  # AllowAccounts then admits the accounts below those named
 _FIRST_WITH_LINEAGE = (23, 11)
 
 
@@ -57,7 +56,6 @@ def _association(row: _Row) -> Association:
 
 def identity_of(user: Identity, associations: Sequence[Association], about: About) -> Identity:
     user = replace(user, is_operator="root" in user.memberships.get("user", ()))
-    has_subaccounts = values.release(about.version) >= _FIRST_WITH_SUBACCOUNTS
-    if has_subaccounts and not all(each.accounts_above for each in associations):
+    if about.admits_subaccounts and not all(each.accounts_above for each in associations):
         user = replace(user, incomplete=frozenset(["account"]))
     return user.with_associations(associations)

@@ -26,6 +26,7 @@ _SETTING = re.compile(
     r"\s*=(.*)"
 )
 _PLUGINS_THAT_CHANGE_NOTHING = {"none", "log", "logging", "syslog", "throttle", "require_timelimit"}
+_FIRST_WITH_SUBACCOUNTS, _FIRST_THAT_GROWS_TASKS = (23, 2), (24, 11)
 _PREEMPTION = {"qos": "qos", "partition_prio": "partition"}
 _RESERVED_CORES = re.compile(r"NodeName=(\S+) CoreIDs=([\d,-]+)")
 _REPEATS = {
@@ -70,12 +71,15 @@ def parse_config(reply: Reply) -> About:
     plugins = values.words(
         f"{found.get('JobSubmitPlugins', '')},{found.get('CliFilterPlugins', '')}"
     )
+    release = values.release(found["SLURM_VERSION"])
     return About(
         name=values.word(found.get("ClusterName", "")),
         version=values.word(found["SLURM_VERSION"]),
         hidden=frozenset(query.name for query in POLL if query.name in private),
         default_memory=_default_memory(found) or _all_memory(found),
         max_memory_per_core=_megabytes(found, "MaxMemPerCPU"),
+        adds_whole_tasks=release < _FIRST_THAT_GROWS_TASKS,
+        admits_subaccounts=release >= _FIRST_WITH_SUBACCOUNTS,
         gpu_defaults=_gpu_defaults(found),
         priority=_weights(found),
         preemption=_PREEMPTION.get(found.get("PreemptType", "").removeprefix("preempt/"), ""),

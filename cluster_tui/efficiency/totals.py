@@ -1,8 +1,8 @@
 """The core-hours and GPU-hours that finished jobs have held, and how many of them they used."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass
 
 from cluster_tui.model.job import Job
 from cluster_tui.model.units import HOUR
@@ -51,6 +51,15 @@ class Totals:
                     gpus.measured += hours
                     gpus.used += gpu.load * hours
         return cls(name, count, cores, gpus)
+
+    @classmethod
+    def of_rows(cls, rows: Sequence["Totals"]) -> "Totals":
+        cores, gpus = _added([row.cores for row in rows]), _added([row.gpus for row in rows])
+        return cls("", sum(row.jobs for row in rows), cores, gpus)
+
+
+def _added(parts: Sequence[Hours]) -> Hours:
+    return Hours(*map(sum, zip(*map(astuple, parts), strict=True)))
 
 
 def totals_by(jobs: Iterable[Job], by: Grouping) -> list[Totals]:

@@ -47,13 +47,14 @@ def main():
             "-a -d -o show node": stand_ins.cat(folder / "scontrol-node.txt"),
             "*": "echo No things in the system",
         }
-        day = f'[ "$3" = --allusers ] && cat {folder}/${{4#*=}}; true'
+        day = f'[ "$4" = --allusers ] && cat {folder}/${{5#*=}}; true'
         kit = {"scontrol": shown, "squeue": {"*": "true"}, "sacct": {"*": day}}
         env = {"PATH": stand_ins.install(folder / "bin", kit), "TZ": "UTC"}
         env |= {"XDG_CACHE_HOME": name, "XDG_STATE_HOME": name}
         since, until = (time.strftime("%F", time.gmtime(first + n * DAY)) for n in (0, DAYS))
         fill = [PROGRAM, "--scheduler", "slurm", "usage", "--since", since, "--until", until]
-        subprocess.run(fill, env=os.environ | env, check=True, capture_output=True)
+        printed = subprocess.check_output(fill, env=os.environ | env, text=True)
+        assert f"{DAYS * JOBS_A_DAY:,} jobs" in printed, printed
         for path in folder.glob("uts*"):  # so the jobs can come only from the cache
             path.unlink()
         for view, key in (("My jobs", "6"), ("Usage", "3")):

@@ -81,7 +81,7 @@ def usage(arguments: Namespace) -> None:
                 since=period.since, until=period.until, notices=remarks, by=by, usage=rows
             )
         else:
-            total = totals_line(Totals.of(jobs), period.words(session.now))
+            total = totals_line(Totals.of_rows(table.rows), period.words(session.now))
             output.write([*table.lines(), [], total], arguments.color)
 
     on_the_cluster(arguments, past_usage)

@@ -33,7 +33,8 @@ async def past_jobs(
         return list(filter(period.has, await _fetch(session, whole)))
     length = 7 * DAY if len(period.users) == 1 else DAY
     starts = range(period.since // length * length, until, length)
-    jobs: dict[tuple[str, str], Job] = {}
+    jobs: list[Job] = []
+    names: dict[str, str] = {}
     for done, start in enumerate(reversed(starts)):
         piece = replace(whole, since=start, until=start + length)
         is_settled = start + length + _SETTLED <= session.now
@@ -49,9 +50,11 @@ async def past_jobs(
             if is_settled:
                 await asyncio.to_thread(cache.store, path, found)
         for job in found:
-            if period.since <= (job.end or start) < until:
-                jobs.setdefault((job.id, job.name), job)  # a requeued job is its last run
-    return list(jobs.values())
+            is_earlier_run = names.get(job.id) == job.name  # it was requeued
+            if period.since <= (job.end or start) < until and not is_earlier_run:
+                names[job.id] = job.name
+                jobs.append(job)
+    return jobs
 
 
 def _path(session: JobSession, piece: JobHistory) -> Path:

@@ -35,10 +35,11 @@ class PastUsageView(UsageView):
             jobs = select(index, selection.filter).jobs
         if self.partition:
             jobs = [job for job in jobs if self.partition in job.partitions]
-        self._totals = Totals.of(jobs)
+        rows = totals_by(jobs, self.by)
+        self._totals = Totals.of_rows(rows)
         if not jobs:
             return message("" if self._past.is_fetching else "No such job has ended then.", width)
-        return past_usage_table(totals_by(jobs, self.by), self.by, self.sort, width)
+        return past_usage_table(rows, self.by, self.sort, width)
 
     def above(self) -> list[Line]:
         return [*super().above(), *self._past.status]

@@ -27,7 +27,7 @@ def step(memory="100M", cpu="16:40", sampled="00:16:30", more="", **fields):
 
 
 def summary(nodes):
-    packed = gzip.compress(json.dumps({"nodes": nodes, "gpus": 2}).encode())
+    packed = gzip.compress(json.dumps({"nodes": nodes, "gpus": 2}).encode(), mtime=0)
     return f"JS1:{base64.b64encode(packed).decode()}"
 
 

@@ -1,6 +1,7 @@
 """Which past jobs to show: of what period, and whose."""
 
 import re
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from cluster_tui.planning.typed_values import parse_duration, parse_moment
 
 USUAL_DAYS = 7
 _LONGEST = 3_660 * DAY
+_LONG_UNITS = {"w|weeks?": 7, "mo|months?": 30, "y|years?": 365}
 _EVERYONE = ("all", "everyone")
 
 
@@ -30,7 +32,7 @@ class Period(NamedTuple):
         end = past_moment(until, now) if until else None
         start = past_moment(since, now) if since else (end or now) - USUAL_DAYS * DAY
         if start >= (end or now + 1):
-            raise InputError(f"the period starts after its end, at {format_time(start, now)}")
+            raise InputError("the period starts at or after its end; a bare date means its 00:00")
         if now - start > _LONGEST:
             raise InputError("a period can reach back ten years at most")
         for name in (*users, *accounts):
@@ -67,7 +69,10 @@ class Period(NamedTuple):
 
     def words(self, now: float) -> str:
         since = format_time(self.since, now)
-        return f"from {since} to {format_time(self.until, now)}" if self.until else f"since {since}"
+        if not self.until:
+            return f"since {since}"
+        until = format_time(self.until, now)
+        return f"from {since} to {until if ' ' in until else f'{until} today'}"
 
 
 def past_moment(text: str, now: int) -> int:
@@ -75,9 +80,17 @@ def past_moment(text: str, now: int) -> int:
     words = " ".join(text.lower().split())
     if words.startswith("yesterday"):
         return parse_moment(words.replace("yesterday", "today"), now - DAY, now - DAY)
+    if re.fullmatch(r"\d{4}-\d\d?", words):  # a month, and not Slurm's days and hours
+        return parse_moment(f"{words}-01", now, now)
     ago = re.sub(r"^(now ?)?-| ago$", "", words)
-    if weeks := re.fullmatch(r"(\d{1,4}) ?w(eeks?)?", ago):
-        return now - int(weeks[1]) * 7 * DAY
+    for unit, days in _LONG_UNITS.items():
+        if count := re.fullmatch(rf"(\d{{1,4}}) ?(?:{unit})", ago):
+            return now - int(count[1]) * days * DAY
+    this_year = time.localtime(now).tm_year
+    for year in (this_year, this_year - 1):  # "30 Dec", as we print it
+        with suppress(ValueError):
+            if (day := int(time.mktime(time.strptime(f"{words} {year}", "%d %b %Y")))) <= now:
+                return day
     if ":" not in ago:
         with suppress(InputError):
             return now - parse_duration(ago)

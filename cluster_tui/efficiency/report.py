@@ -1,5 +1,6 @@
 """All that is known of one job beyond its row in a list, and the notes that follow from it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -22,6 +23,7 @@ class Report:
     output: str = ""
     errors: str = ""
     """This is empty if the errors go with the output."""
+    is_log_guessed: bool = False
     written_at: int | None = None
     """The job last wrote to one of its logs then."""
     error_lines: dict[str, str] = field(default_factory=dict)
@@ -42,6 +44,16 @@ class Report:
 
     def gpus_of(self, job: Job) -> list[GpuUse]:
         return self.nodes.gpus if job.state is JobState.RUNNING else list(self.use_of(job).gpus)
+
+    def memory_left(self, job: Job) -> float | None:
+        """Returns what is left on the fullest node, as far as the samples tell the nodes apart."""
+        held: Counter[str] = Counter()
+        for step in self.series.samples[-1].steps if self.series.samples else ():
+            for name in (nodes := step.nodes or job.nodes):
+                held[name] += (step.memory or 0) // len(nodes)
+        seen_inside = (each.memory for each in self.nodes.latest.values())
+        most = max([*held.values(), *seen_inside], default=0)
+        return job.memory / (job.node_count or 1) - most if job.memory and most else None
 
     @property
     def gpu_cause(self) -> str:
@@ -73,11 +85,17 @@ class Report:
         elif _has_few_busy_cores(job):
             yield f"{_few_cores(job, 'is', 'are')} busy."
 
+    def _has_a_full_node(self, job: Job) -> bool:
+        left = self.memory_left(job)
+        return left is not None and left <= (1 - _HIGH) * (job.memory or 0) / job.node_count
+
     def _on_limits(self, job: Job, now: float) -> Iterator[str]:
         use = job.use or Use()
         if use.memory and job.memory and use.memory >= _HIGH * job.memory:
             cache = "" if use.is_virtual else " That may include files that the kernel has cached."
             yield f"Memory is near its limit: {_of_limit(use.memory, job.memory)}.{cache}"
+        elif job.node_count > 1 and self._has_a_full_node(job):
+            yield "Memory is near its limit on one of its nodes."
         if job.time_limit and (used := job.time_used(now) or 0) >= _HIGH * job.time_limit:
             yield f"Only {format_duration(job.time_limit - used)} of its time is left."
         last = max(self.written_at or now, job.start or 0)
@@ -110,10 +128,13 @@ def _on_a_finished_job(job: Job, now: float) -> Iterator[str]:
             yield f"GPU {gpu.number} on {gpu.node} had a mean load of only {gpu.load:.0%}."
     if use.gpu_peak == 0 and is_long and not any(map(is_mig_slice, job.gpu_types)):
         yield "No sample saw a GPU at work."
+    if use.has_unseen_nodes:
+        yield "No step ran on some of its nodes: idle, unless it was started there without srun."
     if _has_few_busy_cores(job) and not use.is_cpu_partial:
-        unseen = " What the scheduler did not start is not counted." if job.node_count > 1 else ""
-        yield f"{_few_cores(job, 'was', 'were')} busy, on average.{unseen}"
-    is_sure = job.state is JobState.COMPLETED and not use.is_memory_partial
+        yield f"{_few_cores(job, 'was', 'were')} busy, on average."
+    if job.lost_a_step and not job.ran_out_of_memory:
+        yield "One of its steps was killed for lack of memory, and the job went on."
+    is_sure = job.state is JobState.COMPLETED and not (use.is_memory_partial or job.lost_a_step)
     peak, limit = use.peak_memory or 0, job.memory or 0
     if is_sure and limit > GIB and 0 < peak <= _LOW * limit:
         yield f"It used little of its memory: {_of_limit(peak, limit)}."

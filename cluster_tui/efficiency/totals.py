@@ -40,7 +40,7 @@ class Totals:
             count += job.tasks
             if not (job.start and job.end) or job.active:
                 continue
-            hours, use = max(0, job.end - job.start) / HOUR, job.use
+            hours, use = job.seconds_run / HOUR, job.use
             cores.held += job.cores * hours
             gpus.held += job.gpus * hours
             if use and use.cpu_seconds is not None and not use.is_cpu_partial:

@@ -251,13 +251,25 @@ class Job(NamedTuple):
         return self.outcome.out_of_memory or (self.exit_code == _KILLED and is_over)
 
     @property
+    def lost_a_step(self) -> bool:
+        """Says whether one of its steps ran out of memory, however the job itself ended."""
+        return self.outcome is not None and self.outcome.out_of_memory
+
+    @property
+    def seconds_run(self) -> int:
+        """Returns for how long a finished job ran. Time spent suspended does not count."""
+        if self.start is None or self.end is None:
+            return 0
+        return max(0, self.end - self.start - (self.use.suspended if self.use else 0))
+
+    @property
     def cores_busy(self) -> float | None:
         """Returns how many cores are busy now or, once the job has ended, were on average."""
         if self.use is None or self.use.cores_busy is not None:
             return self.use.cores_busy if self.use else None
         if self.use.cpu_seconds is None or self.start is None or self.end is None:
             return None
-        seconds = self.end - self.start
+        seconds = self.seconds_run
         if self.active or seconds < _SHORTEST_RATED:
             return None
         return self.use.cpu_seconds / seconds
@@ -291,7 +303,7 @@ class Job(NamedTuple):
                 # Counted back from the end, which moves with time spent suspended.
                 return max(0, min(now - self.start, self.time_limit - (self.end - now)))
             return max(0, now - self.start)
-        return self.end - self.start if self.state in FINISHED and self.end is not None else None
+        return self.seconds_run if self.state in FINISHED and self.end is not None else None
 
 
 def _memory_words(peak: int | None, limit: int | None) -> str:

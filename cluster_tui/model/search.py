@@ -119,6 +119,7 @@ _JOB_GETTERS: _Getters = {
         attrgetter("status"),
         attrgetter("native_state"),
         lambda job: _STATE_CODES.get(job.state, ""),
+        lambda job: "out_of_memory" if job.outcome and job.ran_out_of_memory else "",
     ],
     FilterField.FEATURE: [attrgetter("features")],
 }

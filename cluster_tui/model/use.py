@@ -20,13 +20,17 @@ class Use(NamedTuple):
     cpu_seconds: float | None = None
     peak_memory: int | None = None
     is_cpu_partial: bool = False
-    """The job was killed, and the time of its child processes may be missing."""
+    """Some time may be missing, such as that of the child processes of a job that was killed."""
     is_memory_partial: bool = False
-    """Memory was sampled too seldom for so short a job, and its true peak may be higher."""
+    """The true peak may be higher, as for a job so short that it was hardly sampled."""
     is_virtual: bool = False
     """The memory is address space, of which less may have been in use."""
     processes: int = 1
     """Its widest step had so many tasks."""
+    has_unseen_nodes: bool = False
+    """No step ran on some of its nodes, so whatever ran there is uncounted."""
+    suspended: int = 0
+    """The job was suspended for so many seconds."""
     gpu_peak: float | None = None
     """The highest loads of its tasks, added up. One busy moment makes it 1, so it is no mean."""
     gpus: tuple[GpuUse, ...] = ()

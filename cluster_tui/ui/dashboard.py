@@ -253,7 +253,8 @@ class Dashboard:
     def _can_go_back(self) -> bool:
         applied = self.filter_state.filter(self.view.user)
         is_filtered = self.filter_text or applied.terms or applied.partitions
-        return bool(self.pages or self._return_points or is_filtered or self.view.marks)
+        is_narrowed = is_filtered or self.view.marks or self.tab.has_a_choice
+        return bool(self.pages or self._return_points or is_narrowed)
 
     def follow_overview(self) -> None:
         """Makes the cluster under the overview's cursor the current one, on which keys act."""
@@ -349,6 +350,8 @@ class Dashboard:
             self.pages.pop()
         elif self.tab.marks:
             self.tab.marks.clear()
+        elif self.tab.has_a_choice and not self._return_points:
+            self.tab.drop_choice()
         elif self._return_points:
             self.tab, text, self._current.usage = self._return_points.pop()
             self.cluster_filter.type(text)

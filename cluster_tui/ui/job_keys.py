@@ -120,17 +120,22 @@ class JobKeys:
         dashboard, monitor, view = self._dashboard, self._monitor, self._dashboard.view
         cluster = monitor.feed.cluster
 
+        def show_jobs(period: Period) -> None:
+            mine = self.mine_view()
+            mine.own_jobs.choose(period)
+            mine.viewport.rewind()
+            if view is not mine:
+                dashboard.descend(mine)
+
         def show(text: str) -> None:
             now = int(cluster.now())
             if isinstance(view, UsageView):
                 period = Period.typed(text, now, user="")
-                dashboard.descend(PastUsageView(self._window, monitor, period, view))
+                dashboard.descend(PastUsageView(self._window, monitor, period, view, show_jobs))
             else:
-                own_jobs = self._mine[monitor].own_jobs
-                own_jobs.choose(Period.typed(text, now, cluster.user) if text.strip() else None)
-                view.viewport.rewind()
+                show_jobs(Period.typed(text, now, cluster.user))
 
-        self._window.ask("Period (30d, DATE..DATE; user:NAME, account:NAME, all)", "", show)
+        self._window.ask("Period (30d, DATE..DATE, user:NAME, all)", "", show)
 
     def do_take_advice(self) -> None:
         if refs := self._chosen():

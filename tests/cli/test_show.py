@@ -110,3 +110,10 @@ def test_a_rerun_after_a_kill_offers_more_and_a_given_amount_wins(fake_slurm, ru
     fake_slurm.tasks["901"].end("OUT_OF_MEMORY")
     assert "--grow gives it 2G of memory" in run("resubmit", "901", "--dry-run").err
     assert "--mem=3072M" in run("resubmit", "901", "--grow", "--mem", "3G", "--dry-run").out
+
+
+def test_a_step_whose_start_is_not_known_keeps_its_memory(running, document):
+    steps = "801.batch|1|cpu01|cpu=00:00:00,mem=1024|\n801.0|8|cpu01|cpu=08:00:00,mem=4096|\n"
+    running.answers["sstat"] = steps
+    use = document("show", "801")["use"]
+    assert (use["cores_busy"], use["memory"]) == (None, 5120)

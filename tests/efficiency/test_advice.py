@@ -2,8 +2,8 @@
 
 import pytest
 
-from cluster_tui.efficiency.advice import advise, grown
-from cluster_tui.model.job import JobState
+from cluster_tui.efficiency.advice import Ceiling, advise, grown
+from cluster_tui.model.job import JobState, Outcome
 from cluster_tui.model.units import GIB, HOUR, MIB, MINUTE
 from tests.support.past_jobs import ran
 
@@ -88,4 +88,26 @@ def test_memory_grows_for_each_node():
 
 @pytest.mark.parametrize(("longest", "walltime"), [(12 * HOUR, 12 * HOUR), (8 * HOUR, None)])
 def test_time_grows_no_further_than_is_allowed(longest, walltime):
-    assert grown([ran(state=JobState.TIMEOUT)], longest).walltime == walltime
+    assert grown([ran(state=JobState.TIMEOUT)], Ceiling(longest)).walltime == walltime
+
+
+def test_memory_grows_no_further_than_the_largest_node():
+    killed = [ran(state=JobState.OUT_OF_MEMORY)]
+    assert [grown(killed, Ceiling(memory=n * GIB)).memory for n in (20, 16)] == [20 * GIB, None]
+
+
+def test_a_missed_deadline_asks_for_no_more_time():
+    assert grown([ran(state=JobState.TIMEOUT, native_state="DEADLINE")]).words == ""
+
+
+def test_a_job_that_went_on_after_a_step_was_killed_gets_no_less_memory():
+    went_on = ran(2, outcome=Outcome(0, out_of_memory=True))
+    assert (advise([went_on], []).words, advise([ran()], [went_on]).memory) == ("", None)
+
+
+def test_cores_stay_if_fewer_could_outlast_the_time_limit():
+    assert advise([ran(seconds=7 * HOUR, busy=3)], []).cores is None
+
+
+def test_a_task_that_still_runs_may_outgrow_the_others():
+    assert advise([ran(), ran(2, JobState.RUNNING)], []).words == ""

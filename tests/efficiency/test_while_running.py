@@ -84,3 +84,9 @@ def test_an_idle_node_is_named():
     seen = [("n1", 0, 0), ("n2", 0, 0), ("n1", 10, 160), ("n2", 10, 0)]
     inside = [NodeSample(*each, GIB) for each in seen]
     assert notes(ON_TWO, busy=16, inside=inside) == ["Idle nodes: n2, while the others work."]
+
+
+def test_one_full_node_is_noted():
+    assert notes(ON_TWO, inside=[NodeSample("n2", 0, 0, 4 * GIB)]) == [
+        "Memory is near its limit on one of its nodes."
+    ]

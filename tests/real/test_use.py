@@ -52,6 +52,7 @@ def check_use(client, job, memory, enough=8):
 def test_one_busy_core_of_eight(home):
     client = home.client()
     job = start(client, f"{LOAD} 300 1", "-t", "30m", "--cores", "8", "--mem", "4G")
+    wait_until(lambda: client.json("history", "-p", "batch", job)["jobs"])
     shown = check_use(client, job, 300 * MIB + PYTHON)
     assert "of its 8 cores" in shown["notes"][0]
     assert (shown["advice"]["cores"], shown["advice"]["memory"]) == (1, 500 * MIB)
@@ -90,6 +91,25 @@ def test_history_has_a_job_that_was_never_eligible(home, slurm):
     wait_until(as_others_see_it)
     assert as_others_see_it() == [("cancelled", None)]
     assert client.json("show", job)["cancelled_by"] == "root"
+
+
+def test_history_counts_the_steps_that_ended_before_the_period(home):
+    client = home.client()
+    command = f"srun timeout 8 {LOAD} 200 0.2; until [ -e end ]; do sleep 1; done"
+    job = start(client, command, "-t", "30m", "--acctg-freq=task=1")
+    wait_until(lambda: "FAILED" in home.run("sacct", "-nj", f"{job}.0", "-o", "State"))
+    since = int(time.time()) + 2
+    wait_until(lambda: time.time() > since)
+    (home.folder / "end").touch()
+    client.outcomes(job, exit_code=0)
+
+    def peaks():
+        when = time.strftime("%FT%T", time.localtime(since))
+        jobs = home.slurm.json("maya", "history", "--since", when, "--user", "tomas")["jobs"]
+        return [each["memory_peak"] for each in jobs if each["id"] == job]
+
+    wait_until(lambda: any(peaks()))
+    assert peaks()[0] > 200 * MIB
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ async def test_from_a_sweep_to_its_failures_and_to_the_form():
         await my_jobs(user, "name:scan")
         await user.press("i")
         await user.wait_for("ValueError")
-        assert "4 tasks" in user.line_with("out of memory: ")
+        assert "4 tasks" in user.line_with("out of memory (index 5, 10, 15, 20)")
         await user.press("escape", "f")
         assert sorted(map(int, re.findall(r"48150_(\d+) ", user.text))) == [5, 7, 10, 15, 20]
         await user.press("home", "A")
@@ -71,6 +71,8 @@ async def test_another_period_and_user():
         await user.wait_for("jobs of wei since")
         assert {row.user for row in user.dashboard.view.viewport.sheet.rows} == {"wei"}
         assert "rerun" not in user.lines[-1]
+        await user.press("escape")
+        await user.wait_for("jobs in the last 7 days")
 
 
 async def test_usage_over_a_period():
@@ -81,5 +83,20 @@ async def test_usage_over_a_period():
         idle = [row.cores.idle for row in user.dashboard.view.viewport.sheet.rows]
         assert "IDLE▼" in user.text
         assert idle == sorted(idle, reverse=True)
-        await user.press("escape")
+        name = user.on
+        await user.press("enter")
+        await user.wait_for(f"jobs of {name} since")
+        await user.press("escape", "escape")
         assert "CORES▼" in user.text
+
+
+async def test_a_long_period_is_fetched_only_while_it_is_looked_at(moving):
+    slurm = FakeSlurm()
+    source = replace(moving, run=slurm, scheduler=SCHEDULERS["slurm"].load(Options()), user="maya")
+    async with dashboard(source=source) as user:
+        await user.press("3", "t", *"3000d", "enter")
+        await user.wait_for("Asking accounting")
+        await user.press("1")
+        slurm.commands.clear()
+        await user.wait_for(lambda: len(slurm.ran("scontrol")) >= 5)
+        assert len(slurm.ran("sacct")) <= 1

@@ -19,6 +19,7 @@ from cluster_tui.model.job import Job
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.selection import select
 from cluster_tui.model.tasks import latest_first
+from cluster_tui.model.text import counted
 from cluster_tui.model.usage import Grouping
 from cluster_tui.render.documents import FORMAT, Document
 from cluster_tui.render.jobs.history import (
@@ -43,8 +44,6 @@ def run(arguments: Namespace) -> None:
         if not (users or arguments.all_users or arguments.account):
             users = (session.user,)
         period, jobs, remarks = await _jobs(arguments, session, users)
-        if users == (session.user,):
-            jobs = await with_current_use(session.cluster, jobs)
         totals, now = Totals.of(jobs), session.now
         if arguments.json:
             name = session.cluster.snapshot.name
@@ -58,7 +57,7 @@ def run(arguments: Namespace) -> None:
             )
             output.write([[], totals_line(totals, period.words(now))], arguments.color)
         else:
-            remark(f"no jobs {period.words(now)}")
+            remark(f"no such jobs {period.words(now)}")
 
     on_the_cluster(arguments, history)
 
@@ -111,14 +110,17 @@ async def _jobs(
     if is_own:
         reader = HistoryReader(StatusReader(session))
         tasks = (await reader.read(await session.queued(), jobs, period.since)).tasks
+        tasks = list(await with_current_use(session.cluster, tasks))
         jobs = latest_first(filter(period.has, tasks))
     for words in remarks:
         remark(words)
     if chosen.terms or chosen.partitions:
         snapshot = replace(session.cluster.snapshot, jobs=tuple(jobs))
         selected = select(SearchIndex(snapshot), replace(chosen, partitions=())).jobs
-        wanted = set(chosen.partitions)
+        wanted, count = set(chosen.partitions), len(jobs)
         jobs = [job for job in selected if not wanted or wanted & set(job.partitions)]
+        if count and not jobs:
+            remark(f"the filter leaves none of {counted(count, 'job')}")
     return period, jobs, remarks
 
 

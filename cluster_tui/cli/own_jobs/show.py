@@ -1,6 +1,7 @@
 """`cluster-tui show`."""
 
 import asyncio
+import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from contextlib import suppress
 
 from cluster_tui.cli.own_jobs.session import named_jobs, on_the_cluster
 from cluster_tui.cli.terminal import output
-from cluster_tui.cli.terminal.output import print_document
+from cluster_tui.cli.terminal.output import print_document, remark
 from cluster_tui.efficiency.report import Report
 from cluster_tui.model.cluster_queries import JOBS, POLL
 from cluster_tui.model.errors import InputError, RefusedError, SchedulerError
@@ -41,6 +42,7 @@ class _Show:
         self._arguments, self._session, self._ref = arguments, session, ref
         self._cluster = session.cluster
         self._tasks: Sequence[Job] = ()
+        self._states: set[JobState] = set()
         self._causes = Causes()
 
     @property
@@ -97,18 +99,19 @@ class _Show:
 
     async def _look(self, statuses: StatusReader, watch: JobWatch) -> None:
         """The job list is costly, so it is asked for only when an active job has a new state."""
-        before = {task.state for task in self._tasks}
+        before = self._states
         tasks = await statuses.look(
             [self._ref._replace(exact=True)], thorough=not before, tolerant=True
         )
-        has_changed = {task.state for task in tasks} != before
+        self._states = {task.state for task in tasks}
+        has_changed = self._states != before
         is_unknown = all(task.state in (JobState.UNKNOWN, JobState.ENDED) for task in tasks)
         if has_changed and (is_unknown or any(task.active for task in tasks)):
             await self._cluster.collect(POLL[:-1], ())
             await self._cluster.fetch(JOBS)
         if is_unknown and not any(task.name for task in tasks):
             tasks = self._found(self._listed())
-        self._tasks = with_listed_details(tasks, self._listed())
+        self._tasks = self._shown(with_listed_details(tasks, self._listed()))
         if self._runs_alone:
             await watch.sample(self._job)
         if not has_changed:
@@ -120,6 +123,17 @@ class _Show:
         if self._job.user == self._session.user:
             await watch.read_advice(self._tasks, await runs_to_learn_from(self._session))
 
+    def _shown(self, tasks: Sequence[Job]) -> Sequence[Job]:
+        """Leaves out the placeholder for tasks that may yet come, and all components but one."""
+        tasks = [task for task in tasks if task.name] or tasks
+        if len(tasks) == 1 or tasks[0].array_id:
+            return tasks
+        job = task_to_show(tasks, self._arguments.ids[0])
+        if not self._tasks:
+            others = ", ".join(task.id for task in tasks if task is not job)
+            remark(f"this is one component of a heterogeneous job; it also has {others}")
+        return [job]
+
     async def _ask_why(self) -> None:
         cluster = self._cluster
         await cluster.collect(list(filter(cluster.can_answer, LIMIT_LISTS)), ())
@@ -129,9 +143,8 @@ class _Show:
 
     def _listed(self) -> list[Job]:
         ref = self._ref
-        jobs = (
-            job for job in self._cluster.snapshot.jobs if ref.number in (job.number, job.raw_id)
-        )
+        listed = self._cluster.snapshot.jobs
+        jobs = (job for job in listed if ref.number in (job.number, job.id, job.raw_id))
         return [job for job in jobs if not ref.tasks or set(ref.tasks) & set(Ref.of(job.id).tasks)]
 
     def _found(self, tasks: list[Job]) -> list[Job]:
@@ -152,13 +165,18 @@ class _Show:
             verb = "change" if job.wait else "resubmit"
             if is_array and all(task.state is JobState.COMPLETED for task in self._tasks):
                 flags += " --all"
+            if not (job.wait or report.details.directory):  # nor is its script known, then
+                flags += " --script FILE"
             how = "" if self._runs_alone else f"cluster-tui {verb} {self._arguments.ids[0]} {flags}"
             width = output.table_width()
             if is_array:
                 page = sweep_page(self._tasks, report, width, now, how)
             else:
                 page = job_page(job, snapshot, width, now, self._causes, "", None, report, how)
+            lines = list(page.lines())
             if self._arguments.follow:
                 print(_CLEAR if sys.stdout.isatty() else "\n", end="")
-            output.write(page.lines(), self._arguments.color)
+                if sys.stdout.isatty() and job.active:  # the figures are at the top
+                    del lines[shutil.get_terminal_size().lines - 1 :]
+            output.write(lines, self._arguments.color)
         sys.stdout.flush()

@@ -15,7 +15,7 @@ from cluster_tui.render.layout.line import Line, bar, join, span
 from cluster_tui.render.layout.sheet import Subject, SubjectKind
 from cluster_tui.render.layout.table import Column, Table
 
-_MOSTLY = 0.8
+_MOSTLY, _LEAST_HOURS = 0.8, 0.1
 PAST_SORTS: dict[str, tuple[str, Callable[[Totals], float]]] = {
     "cores": ("CORE-HOURS", lambda row: row.cores.held),
     "idle": ("IDLE", lambda row: row.cores.idle or 0),
@@ -42,7 +42,8 @@ def totals_line(totals: Totals, period: str) -> Line:
     parts = [span(f"{counted(totals.jobs, 'job')} {period}", styles.FAINT)]
     for noun, hours in (("core", totals.cores), ("GPU", totals.gpus)):
         if hours.held:
-            used = "" if hours.share is None else f", {hours.share:.0%} used"
+            is_telling = hours.share is not None and hours.measured >= _LEAST_HOURS
+            used = f", {hours.share:.0%} used" if is_telling else ""
             if used and hours.measured < _MOSTLY * hours.held:
                 used += f" of the {hours_words(hours.measured)} measured"
             parts.append(span(f"{hours_words(hours.held)} {noun}-hours{used}"))
@@ -119,6 +120,7 @@ def report_record(job: Job, report: Report, cluster: str, now: float) -> Documen
         "script": details.script or None,
         "output": report.output or None,
         "error": report.errors or report.output or None,
+        "log_guessed": report.is_log_guessed,
         "last_error": report.error_lines.get(job.id) or None,
         "cancelled_by": details.cancelled_by or None,
         "steps": [step._asdict() for step in details.steps],
@@ -131,7 +133,13 @@ def report_record(job: Job, report: Report, cluster: str, now: float) -> Documen
             "unknown": report.use_cause or (report.gpu_cause if job.gpus else "") or None,
         },
         "notes": report.notes(job, now),
-        "advice": advice._asdict() | {"evidence": advice.evidence or None, "sooner": report.sooner},
+        "advice": {
+            "walltime": advice.walltime,
+            "cores": advice.cores,
+            "memory": advice.memory,
+            "evidence": advice.evidence or None,
+            "sooner": report.sooner,
+        },
     }
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from cluster_tui.efficiency.report import Report
 from cluster_tui.efficiency.sweep import Sweep
-from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.job import Job
 from cluster_tui.model.tasks import tally
 from cluster_tui.model.text import counted
@@ -35,7 +34,7 @@ def add_files(page: Page, report: Report) -> None:
         "Directory": directory,
         "Script": script,
         "Submitted as": submit_line,
-        "Log": report.output,
+        "Log (a guess)" if report.is_log_guessed else "Log": report.output,
         "Errors": report.errors,
     }
     if any(facts.values()):
@@ -96,10 +95,10 @@ def sweep_page(
     if sweep.by_cause:
         page.title("Failures by cause")
     for cause, failed in list(sweep.by_cause.items())[:_MOST_ROWS]:
-        indexes = spell_indexes([task.task for task in failed if task.task is not None])
+        indexes = ", ".join(str(task.task) for task in failed[:_LONGEST_LIST])
         listed = indexes if len(indexes) <= _LONGEST_LIST else f"{indexes[:_LONGEST_LIST]}…"
         subject = Subject(SubjectKind.JOB, failed[0].id)
-        page.link(counted(len(failed), "task"), f"{cause}: {listed}", subject)
+        page.link(counted(len(failed), "task"), f"{cause} (index {listed})", subject)
         page.fact("", report.error_lines.get(failed[0].id, ""), styles.BAD)
     if sweep.by_node:
         page.title("Failures by node")

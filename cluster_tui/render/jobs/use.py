@@ -21,6 +21,8 @@ _LONGEST_CHART = 60
 def cores_words(job: Job) -> str:
     if job.use is None or (busy := job.cores_busy) is None:
         return ""
+    if job.use.is_cpu_partial and busy < 0.05:
+        return ""
     least = "at least " if job.use.is_cpu_partial else ""
     return f"{least}{busy:.1f} of {counted(job.cores, 'core')} busy"
 
@@ -45,9 +47,13 @@ def add_use(page: Page, job: Job, report: Report, now: float) -> None:
             "Old figures" if report.series.points else "Unknown", report.use_cause, styles.WARNING
         )
     if words := cores_words(job):
-        remark = "on average" if report.series.is_mean or not is_running else "now"
+        remark = "on average"
+        if is_running and not report.series.is_mean:
+            remark = "now"
+        elif is_running and any(step.id != "batch" for step in report.details.steps):
+            remark += ", in the steps that run now"
         _add_bar(page, "Cores", job.cpu_efficiency, f"{words} {remark}", styles.ALLOCATED)
-    elif use.cpu_seconds is not None:
+    elif use.cpu_seconds is not None and not use.is_cpu_partial:
         page.fact("Cores", f"CPU time {format_duration(use.cpu_seconds)}")
     elif use.peak_memory:
         page.fact("Cores", "not known yet" if is_running else "unknown: its time was not recorded")

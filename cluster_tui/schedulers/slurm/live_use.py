@@ -40,7 +40,9 @@ async def ask_live_use(connection: Connection, jobs: Sequence[RunningJob]) -> Li
     found = dict(_steps(lines, asked))  # an array's number stands for its other tasks too
     starts = await _starts(connection, list(found))
     for (job, step_id), step in found.items():
-        if (start := starts.get((job, step_id))) is not None:
+        if (job, step_id) not in starts:  # without its start, its time gives no rate
+            steps[job].append(step._replace(cpu_seconds=None))
+        elif (start := starts[job, step_id]) is not None:
             steps[job].append(step._replace(start=start))
     complaint = next((clean(line.strip()) for line in lines if " error: " in line), "")
     for job in asked.values():
@@ -76,7 +78,7 @@ async def _starts(connection: Connection, steps: Sequence[tuple[RunningJob, str]
     new = {job.id: job for job, step in steps if (job, step) not in known}
     if new:
         selection = f"--jobs={','.join(job.raw_id for job in new.values())}"
-        new |= {job.raw_id: job for job in new.values()}
+        new |= {job.raw_id: job for job in new.values()}  # releases differ in which id they print
         command = command_for("", "squeue", "-a", "-h", "--steps", selection, "-o", "%i|%S|%j")
         for line in await connection.run(replace(command, lenient=True)):
             with suppress(*BAD_RECORD):

@@ -39,7 +39,7 @@ QUEUE_FORMAT = "".join(f"{name}:{_NARROW}," for name in _NARROW_FIELDS.split()) 
 SACCT_FIELDS = (
     *("JobID", "JobIDRaw", "State", "ExitCode", "Submit", "Start", "End", "AllocCPUS", "TotalCPU"),
     *("AllocTRES", "TRESUsageInTot", "MaxRSS", "NodeList", "User", "Partition", "Account", "QOS"),
-    *("Timelimit", "NTasks", "ReqTRES"),
+    *("Timelimit", "NTasks", "ReqTRES", "Suspended"),
     *("JobName", "AdminComment"),  # these come last, since they can hold the delimiter
 )
 ELSEWHERE = Wait(
@@ -49,6 +49,7 @@ ELSEWHERE = Wait(
 _WITH_A_CODE = (JobState.COMPLETED, JobState.FAILED)
 _NEVER_LAUNCHED = "1"  # the controller's own code, which reads as a SIGHUP
 _NO_LOG = 53  # the low bits of slurmd's error number, which read as a signal
+_CRASHES = {4: "illegal instruction", 6: "aborted", 7: "bus error", 11: "segmentation fault"}
 _SKEW = 30  # seconds by which the cluster's clock may be ahead; a time limit is at least 60
 _RUNS_AGAIN = ("REQUEUED", "RESIZING", "NODE_FAIL", "PREEMPTED", "REVOKED")
 
@@ -133,7 +134,7 @@ def _allocations(
     for line in reply:
         with suppress(*BAD_RECORD):
             text, comment = line.rstrip("\n"), ""
-            if text.count("|") >= len(before_comment) < len(names):
+            if "AdminComment" in names and text.count("|") >= len(before_comment):
                 text, _, comment = text.rpartition("|")
             texts = text.split("|", len(before_comment) - 1)
             fields = dict(zip(before_comment, texts, strict=True), AdminComment=comment)
@@ -157,6 +158,8 @@ def _allocation(fields: Mapping[str, str]) -> Job:
     gpus = job_gpus(tres, ())
     limit = fields.get("Timelimit", "")
     time_limit = values.duration(limit)
+    # The time is 0 where no plugin gathers it.
+    use = jobstats_use(fields["AdminComment"]) or Use(cpu_seconds(fields["TotalCPU"]) or None)
     job = Job(
         id=fields["JobID"],
         raw_id=fields["JobIDRaw"],
@@ -180,8 +183,7 @@ def _allocation(fields: Mapping[str, str]) -> Job:
         end=values.moment(fields["End"]),
         wait=wait,
         outcome=_outcome(native, fields["ExitCode"], state),
-        # The time is 0 where no plugin gathers it.
-        use=jobstats_use(fields["AdminComment"]) or Use(cpu_seconds(fields["TotalCPU"]) or None),
+        use=use._replace(suspended=values.duration(fields.get("Suspended", "")) or 0),
     )
     return job if ran else _without_nodes(job)
 
@@ -244,8 +246,11 @@ def _reported_code(status: str, state: JobState) -> int | None:
 
 
 def _remark(native: str, status: str) -> str:
-    if _code_and_signal(status)[1] == _NO_LOG:
+    number = _code_and_signal(status)[1]
+    if number == _NO_LOG:
         return "Slurm could not open its log."
+    if native == "FAILED" and number in _CRASHES:
+        return _CRASHES[number]
     return "node failure" if native == "NODE_FAIL" else ""
 
 

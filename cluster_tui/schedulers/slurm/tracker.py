@@ -115,7 +115,7 @@ class SlurmTracker(Tracker):
         jobs = await _sacct(connection, cluster, *selection)
         if jobs is None and query.until:
             raise MissingError("this site keeps no accounting")
-        return jobs or []
+        return await _with_all_steps(connection, cluster, jobs or [], query.since)
 
     @answers(JobDetails)
     async def details(self, query: JobDetails, connection: Connection) -> Details:
@@ -234,8 +234,22 @@ async def _sacct(connection: Connection, cluster: str, *selection: str) -> list[
     except SchedulerError as error:
         if isinstance(error, NotInstalledError) or _NO_ACCOUNTING.search(str(error)):
             return None
+        if unknown := re.search(r"Invalid user id: (\S+)", str(error)):
+            raise InputError(f"there is no user {unknown[1]}") from None
         raise
     return _with_cluster(cluster, (job for job in jobs if job.wait is not ELSEWHERE))
+
+
+async def _with_all_steps(
+    connection: Connection, cluster: str, jobs: list[Job], since: int
+) -> list[Job]:
+    """sacct leaves out the steps that ended before the period, so older jobs are asked by id."""
+    older = [without_cluster(job.id) for job in jobs if job.start and job.start < since]
+    whole: dict[tuple[str, int | None], Job] = {}
+    for chunk in chunks(older):
+        found = await _sacct(connection, cluster, f"--jobs={','.join(chunk)}") or []
+        whole |= {(job.id, job.start): job for job in found}
+    return [whole.get((job.id, job.start), job) for job in jobs]
 
 
 async def _queue(run: Runner, cluster: str, selection: str) -> list[Job]:

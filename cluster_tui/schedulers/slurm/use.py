@@ -47,6 +47,9 @@ class AccountedStep(NamedTuple):
     """The kernel reports this when a task exits. It lacks children that were not waited for."""
     sampled: Sampled
     is_ours: bool
+    got_sigkill: bool
+    nodes: tuple[str, ...]
+    """The step `extern` has none here: it is on every node, whether or not anything runs."""
 
     @classmethod
     def of(cls, fields: Mapping[str, str]) -> "AccountedStep":
@@ -57,7 +60,15 @@ class AccountedStep(NamedTuple):
         start, end = (values.moment(fields[key]) for key in ("Start", "End"))
         state, is_ours = fields["State"].partition(" ")[0], fields["JobName"] == PROBE_NAME
         used = cpu_seconds(fields["TotalCPU"])
-        return cls(state, start or 0, end or _NEVER, tasks, used, sampled, is_ours)
+        nodes = () if fields["JobID"].endswith(".extern") else values.hosts(fields["NodeList"])
+        killed = fields["ExitCode"].endswith(":9")
+        return cls(state, start or 0, end or _NEVER, tasks, used, sampled, is_ours, killed, nodes)
+
+    def ran_out_of_memory(self, job: Job) -> bool:
+        """Without cgroups, Slurm kills a step that is over the limit, and records only that."""
+        limit = (job.memory or _NEVER) * (len(self.nodes) or 1) / (job.node_count or 1)
+        is_over = self.got_sigkill and (self.sampled.memory or 0) > limit
+        return is_over or self.state == "OUT_OF_MEMORY"
 
 
 def cpu_seconds(text: str) -> float:
@@ -68,27 +79,32 @@ def cpu_seconds(text: str) -> float:
 def with_steps(job: Job, all_steps: Sequence[AccountedStep], interval: int) -> Job:
     """Memory is sampled every `interval` seconds, and is accounted for the steps only."""
     steps = [step for step in all_steps if not step.is_ours]
-    if job.outcome and any(step.state == "OUT_OF_MEMORY" for step in steps):
+    if job.outcome and any(step.ran_out_of_memory(job) for step in steps):
         job = job._replace(outcome=job.outcome._replace(out_of_memory=True))
-    if not steps or (job.use and job.use.peak_memory):  # jobstats has measured it better
+    if not steps:
         return job
-    exited = sum(step.cpu_seconds for step in steps)
-    used: float | None = sum(max(step.cpu_seconds, step.sampled.cpu_seconds or 0) for step in steps)
+    use = (job.use or Use())._replace(processes=max(step.tasks for step in steps))
+    if use.peak_memory:  # jobstats has measured it better
+        return job._replace(use=use)
+    at_exit = sum(step.cpu_seconds for step in steps)
+    at_last_sample = sum(step.sampled.cpu_seconds or 0 for step in steps)
+    cpu = sum(max(step.cpu_seconds, step.sampled.cpu_seconds or 0) for step in steps)
     was_killed = job.state is not JobState.COMPLETED and any(
         step.state not in ("COMPLETED", "FAILED") for step in steps
     )
-    if not used or (was_killed and used < 1):
-        used = None
-    sampled = sum(step.sampled.cpu_seconds or 0 for step in steps)
-    samples = ((job.end or _NEVER) - (job.start or 0)) / interval
-    was_sampled_late = sampled >= max(2, exited / 2)
+    sample_count = job.seconds_run / interval
+    has_lost_time = was_killed and (sample_count < _MANY_SAMPLES or not at_last_sample)
+    # A job can ask for more samples. If one saw half of its work, it was not only the first.
+    was_sampled_at_work = sample_count >= 2 or at_last_sample >= max(2, at_exit / 2)
+    seen_nodes = {name for step in steps for name in step.nodes}
+    has_unseen_nodes = 0 < len(seen_nodes) < job.node_count
     loads = [step.sampled.gpu_load for step in steps if step.sampled.gpu_load is not None]
-    use = Use(
-        used,
-        _peak_memory(steps, job) or None,
-        is_cpu_partial=was_killed and (samples < _MANY_SAMPLES or not sampled),
-        is_memory_partial=samples < 2 and not was_sampled_late,
-        processes=max(step.tasks for step in steps),
+    use = use._replace(
+        cpu_seconds=None if not cpu or (was_killed and cpu < 1) else cpu,
+        peak_memory=_peak_memory(steps, job) or None,
+        is_cpu_partial=has_lost_time or has_unseen_nodes,
+        is_memory_partial=has_unseen_nodes or not was_sampled_at_work,
+        has_unseen_nodes=has_unseen_nodes,
         gpu_peak=max(loads, default=None) if job.gpus else None,
     )
     return job._replace(use=use)

@@ -74,7 +74,10 @@ async def prepare(
         more = more._replace(memory=None)
     if grows:
         changes = changes._replace(fields=changes.fields.but(**more.texts))
-        remarks += [f"It gets {more.words}, after {more.evidence}."] if more.words else []
+        if more.words:
+            remarks.append(f"It gets {more.words}, after {more.evidence}.")
+        elif not changes.fields.texts():
+            remarks.append("Nothing grows: no limit that could be raised is known to be the cause.")
     rerun = await of_tasks(statuses, record, chosen, turn, changes)
     rerun = rerun._replace(offer=Advice() if grows else more)
     rerun.draft.remarks = list(dict.fromkeys([*remarks, *rerun.draft.remarks]))

@@ -222,6 +222,8 @@ class Waiter:
             ).draft
             submission = await send(session, draft)
             grown = f", with {more.words}" if more.words else ""
+            if self._grows and not grown:
+                grown = ", unchanged: no limit that could be raised is known to be the cause"
             self._notify(
                 f"{named(failures)} failed; submitted again as {submission.full_id}{grown}"
             )

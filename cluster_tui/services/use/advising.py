@@ -15,7 +15,7 @@ from cluster_tui.planning.answer import answer_for
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.request import PlanRequest
 from cluster_tui.planning.spec import JobSpec
-from cluster_tui.services.jobs.growing import longest_time
+from cluster_tui.services.jobs.growing import ceiling_of
 from cluster_tui.services.jobs.session import JobSession
 from cluster_tui.services.use.archive import past_jobs
 
@@ -29,7 +29,7 @@ async def runs_to_learn_from(session: JobSession) -> list[Job]:
 
 
 async def advice_for(session: JobSession, tasks: Sequence[Job], runs: Sequence[Job]) -> Advice:
-    return advise(tasks, runs, await longest_time(session, tasks))
+    return advise(tasks, runs, await ceiling_of(session, tasks))
 
 
 async def seconds_sooner(session: JobSession, job: Job, advice: Advice) -> int:

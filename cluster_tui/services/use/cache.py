@@ -17,7 +17,7 @@ from cluster_tui.model.job import Job, JobState, Outcome
 from cluster_tui.model.use import GpuUse, Use
 from cluster_tui.services.jobs.folders import write_privately
 
-_LAYOUT = [1, *Job._fields, *Use._fields, *Outcome._fields]
+_LAYOUT = [2, *Job._fields, *Use._fields, *Outcome._fields]
 """Raise the number when accounting is read differently."""
 _NO_USE = Use()
 

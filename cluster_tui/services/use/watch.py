@@ -20,6 +20,7 @@ from cluster_tui.services.use import advising
 _TAIL = 2**16
 _MOST_CAUSES = 5
 _FIRST_PAUSE, _PAUSE = 2, 5  # seconds between two looks at the nodes
+_BETWEEN_LISTINGS = 120  # seconds; a job may start a step every second
 _ROOM_FOR_A_STEP = 50 * MIB
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _ERROR = re.compile(
@@ -34,6 +35,8 @@ class JobWatch:
         self.report = Report()
         self._statuses, self._session = statuses, statuses.session
         self._logs: list[Log] = []
+        self._steps: set[str] | None = None
+        self._next_listing = 0.0
 
     async def read_facts(self, tasks: Sequence[Job]) -> None:
         """Reads what does not change while the tasks stay in their states."""
@@ -41,7 +44,9 @@ class JobWatch:
         await self._read_details(job)
         self._logs = [Log(self._statuses, job)]
         await self._look_at_logs()
-        report.output = self._logs[0].path
+        first = self._logs[0]
+        report.is_log_guessed = first.is_guess
+        report.output = "" if first.is_guess and not first.window.modified else first.path
         if report.output and not self._logs[0].joined:
             self._logs.append(self._logs[0].other_stream())
             await self._look_at_logs()
@@ -65,10 +70,12 @@ class JobWatch:
 
     async def refresh(self, job: Job) -> None:
         """Looks at the logs again, and lists the steps if other ones run than before."""
-        latest = [
-            {step.id for step in each.steps} for each in list(self.report.series.samples)[-2:]
-        ]
-        if len(latest) == 2 and latest[0] != latest[1]:
+        samples = self.report.series.samples
+        steps = {step.id for step in samples[-1].steps} if samples else self._steps
+        if self._steps is None:
+            self._steps = steps
+        elif steps != self._steps and clock.monotonic() >= self._next_listing:
+            self._steps, self._next_listing = steps, clock.monotonic() + _BETWEEN_LISTINGS
             await self._read_details(job)
         await self._look_at_logs()
 
@@ -123,8 +130,7 @@ class JobWatch:
             return "only its owner can look inside a job"
         if self._session.cluster.settings.read_only:
             return "read-only mode starts no step in a job"
-        held = self.report.use_of(job).memory
-        if held and job.memory and job.memory - held < _ROOM_FOR_A_STEP * (job.node_count or 1):
+        if (left := self.report.memory_left(job)) is not None and left < _ROOM_FOR_A_STEP:
             return "a step that looks could push the job over its memory"
         return ""
 

@@ -1,6 +1,6 @@
 """Who has held cores and GPUs over a period, and how much of them they left idle."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from cluster_tui.efficiency.period import Period
@@ -11,7 +11,7 @@ from cluster_tui.model.selection import select
 from cluster_tui.render.jobs.history import PAST_SORTS, past_usage_table, totals_line
 from cluster_tui.render.layout.line import Line
 from cluster_tui.render.layout.page import message
-from cluster_tui.render.layout.sheet import Sheet
+from cluster_tui.render.layout.sheet import Sheet, Subject, SubjectKind
 from cluster_tui.ui.cluster.usage import UsageView
 from cluster_tui.ui.feeds.monitor import JobMonitor
 from cluster_tui.ui.feeds.window import Window
@@ -21,11 +21,24 @@ from cluster_tui.ui.jobs.past import PastJobs
 class PastUsageView(UsageView):
     sorts = tuple(PAST_SORTS)
 
-    def __init__(self, window: Window, monitor: JobMonitor, period: Period, now: UsageView) -> None:
+    def __init__(
+        self,
+        window: Window,
+        monitor: JobMonitor,
+        period: Period,
+        now: UsageView,
+        show_jobs: Callable[[Period], None],
+    ) -> None:
         super().__init__(now.partition)
-        self.by = now.by
+        self.by, self._show_jobs = now.by, show_jobs
         self._past = PastJobs(window, monitor, period, self.outdate)
         self._totals = Totals.of(())
+
+    def opened(self) -> None:
+        self._past.resume()
+
+    def closed(self) -> None:
+        self._past.pause()
 
     def draw(self) -> Sheet:
         selection, width = self.scene.selection, self.scene.width
@@ -40,6 +53,15 @@ class PastUsageView(UsageView):
         if not jobs:
             return message("" if self._past.is_fetching else "No such job has ended then.", width)
         return past_usage_table(rows, self.by, self.sort, width)
+
+    def do_open(self) -> Subject | None:
+        """Shows the past jobs of a user or an account, and not those in the queue."""
+        subject, period = self.viewport.subject, self._past.period
+        if subject and subject.name and subject.kind is SubjectKind.USER:
+            self._show_jobs(period._replace(users=(subject.name,)))
+        elif subject and subject.name and subject.kind is SubjectKind.ACCOUNT:
+            self._show_jobs(period._replace(accounts=(subject.name,)))
+        return None
 
     def above(self) -> list[Line]:
         return [*super().above(), *self._past.status]

@@ -147,6 +147,16 @@ class MineView(JobListView):
             return bool((subject := self.viewport.subject) and subject.kind is SubjectKind.ARRAY)
         return super().offers(action)
 
+    @property
+    def has_a_choice(self) -> bool:
+        return self._only_failed or self.own_jobs.past is not None
+
+    def drop_choice(self) -> None:
+        if not self._only_failed:
+            self.own_jobs.choose(None)
+        self._only_failed = False
+        self.redraw()
+
     def do_details(self) -> Subject | None:
         subject = View.do_open(self)
         return subject._replace(kind=SubjectKind.JOB) if subject else None

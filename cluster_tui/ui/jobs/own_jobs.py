@@ -62,16 +62,24 @@ class OwnJobs:
         return self._detailed[1]
 
     def choose(self, period: Period | None) -> None:
+        if self.past:
+            self.past.pause()
         self.past = PastJobs(self._window, self._monitor, period, lambda: None) if period else None
+        if self.past:
+            self.past.resume()
 
     def watch(self) -> None:
         self._watchers += 1
+        if self.past:
+            self.past.resume()
         if self._watchers == 1:
             self._window.start(self._subscribe())
 
     def unwatch(self) -> None:
         self._watchers -= 1
         if not self._watchers:
+            if self.past:
+                self.past.pause()
             while self._unsubscribers:
                 self._unsubscribers.pop()()
 

@@ -1,5 +1,6 @@
 """The finished jobs of a period that the user has chosen, fetched in the background."""
 
+import asyncio
 from collections.abc import Callable
 
 from cluster_tui.efficiency.period import Period
@@ -23,16 +24,26 @@ class PastJobs:
         self.is_fetching = True
         self.status: list[Line] = []
         """Has the progress, and then any failure or remark."""
-        self._window, self._changed = window, changed
-        window.start(self._fetch(monitor))
+        self._window, self._monitor, self._changed = window, monitor, changed
+        self._task: asyncio.Task[None] | None = None
 
-    async def _fetch(self, monitor: JobMonitor) -> None:
+    def resume(self) -> None:
+        if self.is_fetching and not self._task:
+            self._task = asyncio.create_task(self._fetch())
+
+    def pause(self) -> None:
+        """Stops asking while nobody looks. The pieces that have come are in the cache."""
+        if self._task:
+            self._task.cancel()
+        self._task = None
+
+    async def _fetch(self) -> None:
         def show(done: int, total: int) -> None:
             self.status = [progress_line(done, total)]
             self._window.work_done()
 
         try:
-            session = await monitor.session()
+            session = await self._monitor.session()
             self.jobs = await past_jobs(session, self.period, show)
             remarks = remarks_on(session, self.period)
         except ClusterTuiError as error:
@@ -40,3 +51,4 @@ class PastJobs:
         self.status = [span(f" {clean(words)}", styles.WARNING) for words in remarks]
         self.is_fetching = False
         self._changed()
+        self._window.work_done()

@@ -91,6 +91,14 @@ class View(ABC):
             return bool(self.visible_marks()) or self.is_own()
         return action != "open" or self.viewport.cursor is not None
 
+    @property
+    def has_a_choice(self) -> bool:
+        """Says whether the view shows something other than usual, which esc undoes."""
+        return False
+
+    def drop_choice(self) -> None:  # noqa: B027
+        """Goes back to what the view usually shows."""
+
     def job_id(self) -> str:
         """Returns the id of the job that keys would act on, or "" if there is none."""
         return ""

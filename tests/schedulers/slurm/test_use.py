@@ -67,6 +67,8 @@ def test_a_short_jobs_memory_is_a_lower_bound():
         ({"State": "OUT_OF_MEMORY"}, step("2160M"), "out of memory at 2.1G of 2G"),
         ({"State": "FAILED", "ExitCode": "0:9"}, step("2160M"), "out of memory at 2.1G of 2G"),
         ({"State": "FAILED", "ExitCode": "1:0"}, step(State="OUT_OF_MEMORY"), "out of memory"),
+        ({"State": "FAILED", "ExitCode": "9:0"}, step("3G", ExitCode="0:9"), "out of memory at 3G"),
+        ({"State": "FAILED", "ExitCode": "0:11"}, step(), "segmentation fault"),
         ({"State": "NODE_FAIL"}, step(), "node failure"),
     ],
 )
@@ -125,3 +127,15 @@ def test_the_jobs_gpu(text, figures, cause):
     assert [gpu[1:4] for gpu in gpus] == figures
     assert cause in found
     assert bool(found) == bool(cause)
+
+
+def test_time_spent_suspended_is_not_idle():
+    job = accounted(step(cpu="33:20"), Suspended="00:12:30")
+    assert (job.cores_busy, job.time_used(0)) == (8, 250)
+
+
+def test_a_node_without_a_step_makes_the_figures_a_lower_bound():
+    extern = step(JobID="7.extern", NodeList="n[1-2]")
+    use = accounted(step(), extern, NodeList="n[1-2]").use
+    assert (use.has_unseen_nodes, use.is_cpu_partial, use.is_memory_partial) == (True,) * 3
+    assert not accounted(step(NodeList="n[1-2]"), NodeList="n[1-2]").use.is_cpu_partial

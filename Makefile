@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?=
-LANES ?= 19
+LANES ?= 21
 
 .PHONY: run test test-stress testbeds test-real test-install test-install-gate lint bench screenshots clean
 .PHONY: accuracy testbeds-bookworm testbeds-trixie
@@ -22,11 +22,11 @@ testbeds:  ## installs their packages ahead of test-real, which would do it too
 	$(MAKE) --no-print-directory --jobs 2 --output-sync testbeds-bookworm testbeds-trixie
 
 testbeds-bookworm:
-	tests/testbeds/packages.sh python3-venv openssh-server openssh-client
+	tests/testbeds/packages.sh python3-venv openssh-server openssh-client tmux screen
 	for name in slurm gridengine oar; do tests/testbeds/$$name.sh install || exit; done
 
 testbeds-trixie:
-	tests/testbeds/debian.sh trixie tests/testbeds/packages.sh python3-venv openssh-server openssh-client
+	tests/testbeds/debian.sh trixie tests/testbeds/packages.sh python3-venv openssh-server openssh-client tmux screen
 	tests/testbeds/debian.sh trixie tests/testbeds/slurm.sh install
 
 # Every process in the namespace ends with the shell, which also reaps the daemons' orphans.

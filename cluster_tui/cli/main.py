@@ -29,6 +29,7 @@ _ENTRY_POINTS = {
     "release": "own_jobs.actions:release",
     "resubmit": "own_jobs.resubmit:run",
     "show": "own_jobs.show:run",
+    "shell": "own_jobs.shell:run",
     "history": "own_jobs.history:run",
     "log": "own_jobs.log:run",
     "workload prepare": "workloads.prepare:run",

@@ -49,6 +49,8 @@ class Capability(Enum):
     SUBMIT = "submitting"
     LIMITS = "showing limits"
     FOLLOW = "following or changing jobs"
+    SHELL = "starting a shell"
+    ENTER = "entering a running job"
 
 
 ALL_CAPABILITIES = frozenset(Capability)

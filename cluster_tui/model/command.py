@@ -54,6 +54,8 @@ class Command:
     cwd: str = ""
     file: bool = False
     """The command reads or writes a user's file, which keeps its bytes and may not be huge."""
+    output_after: str = ""
+    """Of a command that inherits our output, what it prints up to this line is left out."""
     early: Callable[[Reply], None] | None = field(default=None, compare=False)
     """A runner may call this with the first lines while the command runs. The reply is the rest."""
 

@@ -197,6 +197,16 @@ class JobDetails(Query[Details]):
     lane = Lane.ACCOUNTING
 
 
+@dataclass(frozen=True)
+class JobNodes(Query[tuple[str, ...]]):
+    """Lists the nodes of a running job, first the one that runs its script."""
+
+    job: Job
+
+    name = "a job's nodes"
+    lane = Lane.OWN_JOBS
+
+
 class RunningJob(NamedTuple):
     """Has only what stays the same while a job runs, so that a query about it does too."""
 

@@ -29,6 +29,7 @@ from cluster_tui.model.user_queries import SchedulerIdentity, UnixGroups
 from cluster_tui.schedulers.answering import Answering, Asker, Connection, answers
 from cluster_tui.schedulers.groups import look_up_groups
 from cluster_tui.schedulers.reserver import Reserver
+from cluster_tui.schedulers.shells import Shells
 from cluster_tui.schedulers.tracker import Tracker
 
 if TYPE_CHECKING:  # it loads pydantic, so each adapter imports its own only when it is needed
@@ -54,7 +55,7 @@ class Scheduler(Answering, ABC):
     name: str
     title: str
     capabilities: frozenset[Capability] = frozenset()
-    """SUBMIT requires `submitter` and FOLLOW. FOLLOW requires `tracker`."""
+    """SUBMIT needs `submitter` and FOLLOW; FOLLOW `tracker`; SHELL and ENTER `shells`."""
     assembled_from: frozenset[ListQuery[Any]] = frozenset()
     """`assemble` needs these queries, whichever list a printout is about."""
     has_shell = True
@@ -133,6 +134,9 @@ class Scheduler(Answering, ABC):
         return None
 
     async def tracker(self, asker: Asker) -> Tracker | None:
+        return None
+
+    def shells(self, snapshot: Snapshot) -> Shells | None:
         return None
 
     def files(self, run: Runner) -> Files | None:

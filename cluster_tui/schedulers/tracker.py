@@ -22,6 +22,7 @@ from cluster_tui.model.user_queries import (
     JobDetails,
     JobHistory,
     JobLogPaths,
+    JobNodes,
     JobOrigin,
     JobSettings,
     KeptRequest,
@@ -81,6 +82,10 @@ class Tracker(Answering, ABC):
             if kept
             else Details()
         )
+
+    @answers(JobNodes)
+    async def nodes_of(self, query: JobNodes, connection: Connection) -> tuple[str, ...]:
+        return query.job.nodes
 
     @answers(LiveUse)
     async def live_use(self, query: LiveUse, connection: Connection) -> LiveAnswer:

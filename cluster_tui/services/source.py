@@ -4,6 +4,7 @@ import os
 import socket
 import time
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -66,6 +67,14 @@ class Source:
 
     async def channel(self, command: Command) -> Channel:
         return await (self.ssh.channel(command) if self.ssh else ProcessChannel.open(command))
+
+    def attached(
+        self, command: Command, *, has_terminal: bool
+    ) -> AbstractAsyncContextManager[Command]:
+        """Yields what runs the command from this machine, with the user's own streams."""
+        if self.ssh:
+            return self.ssh.attached(command, has_terminal=has_terminal)
+        return nullcontext(command)
 
     def check_changeable(self, name: str) -> None:
         """Raises InputError if nothing may be submitted, booked or cancelled here."""

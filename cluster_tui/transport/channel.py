@@ -22,7 +22,7 @@ class ProcessChannel:
 
     @classmethod
     async def open(cls, command: Command) -> "ProcessChannel":
-        process, stream = start_process(command, STDOUT), asyncio.StreamReader(_LONGEST_LINE)
+        process, stream = start_process(command, stderr=STDOUT), asyncio.StreamReader(_LONGEST_LINE)
         pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(stream), process.stdout
         )
@@ -30,8 +30,10 @@ class ProcessChannel:
 
     def send(self, line: str) -> None:
         assert self._process.stdin
-        with suppress(BrokenPipeError):  # `receive` then reports the end
-            os.write(self._process.stdin.fileno(), f"{line}\n".encode(errors="surrogateescape"))
+        data = f"{line}\n".encode(errors="surrogateescape")
+        with suppress(BrokenPipeError, ValueError):  # `receive` then reports the end
+            while data:
+                data = data[os.write(self._process.stdin.fileno(), data) :]
 
     async def receive(self) -> str | None:
         with suppress(ValueError):  # an overlong line

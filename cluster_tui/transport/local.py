@@ -8,7 +8,7 @@ import signal
 from collections.abc import Callable
 from contextlib import closing, suppress
 from subprocess import PIPE, Popen, TimeoutExpired
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from cluster_tui.model.command import MAX_REPLY, Command, Printed, Reply
 from cluster_tui.model.errors import (
@@ -121,8 +121,8 @@ def _as_text(printed: io.BytesIO) -> Reply:
     return io.TextIOWrapper(printed, encoding="utf-8", errors="replace")
 
 
-def start_process(command: Command, stderr: int = PIPE) -> Popen[bytes]:
-    """Starts the process with Popen.
+def start_process(command: Command, **options: Any) -> Popen[bytes]:
+    """Starts the process with Popen, by default with pipes and in a session of its own.
 
     If asyncio's own way is cancelled while it starts, it leaves a wrapper's children running.
     """
@@ -131,16 +131,11 @@ def start_process(command: Command, stderr: int = PIPE) -> Popen[bytes]:
     env.update(command.env)
     if command.cwd:
         env["PWD"] = command.cwd
+    # In its own session, a site's wrapper script can be ended with its children.
+    options = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "start_new_session": True} | options
     try:
         return Popen(
-            command.argv,
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=stderr,
-            pass_fds=command.inherits,
-            cwd=command.cwd or None,
-            env=env,
-            start_new_session=True,  # so that a site's wrapper script is ended with its children
+            command.argv, pass_fds=command.inherits, cwd=command.cwd or None, env=env, **options
         )
     except UnicodeEncodeError as error:
         raise InputError(f"{error.object!r} cannot be written in this locale; use UTF-8") from None

@@ -1,12 +1,13 @@
 """Running commands on another host, through the system's ssh and one shared connection."""
 
 import io
+import os
 import re
 import secrets
 import shlex
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -30,6 +31,12 @@ _SLACK = 2  # seconds that we wait for a command beyond the limit that it has ov
 _PRINT_THE_ZONE = 'echo; echo "_ZONE_FILE=$(readlink /etc/localtime)"; date +_OFFSET=%z'
 _VARIABLE = re.compile(r"^(\w+)=(.*)$", re.MULTILINE | re.ASCII)
 _NEEDS_THE_USER = re.compile(rb".*(?:Permission denied \(|Host key verification failed).*")
+_OF_ONE_SESSION = ("TERM", "DISPLAY", "XAUTHORITY", "COLUMNS", "LINES", "SSH_TTY", "SSH_AUTH_SOCK")
+_STORE = 'file=$(mktemp /tmp/cluster-tui-XXXXXXXX) && cat >"$file" && echo "$file"'
+_END_AND_REMOVE = (
+    'read -r pid <"$1"; rm -f -- "$1"; '
+    '[ "$(cat "/proc/$pid/comm" 2>/dev/null)" != "$2" ] || kill "$pid"'
+)
 _NO_CONNECTION = re.compile(rb"^ssh: (connect to host|Could not resolve)", re.MULTILINE)
 
 
@@ -110,6 +117,37 @@ class SshRunner:
         channel.send(_script(command, variables, None, f"{command.argv[0]}: error:"))
         return channel
 
+    def allow_x11(self) -> None:
+        self._link.allows_x11 = True
+
+    @asynccontextmanager
+    async def attached(self, command: Command, *, has_terminal: bool) -> AsyncIterator[Command]:
+        """Yields an ssh command that runs the command over there, with the streams that it gets.
+
+        The script travels as a private file: the input is the user's, and arguments are public.
+        """
+        login = await self._connected(as_login=True)
+        variables = {key: value for key, value in login.items() if key not in _OF_ONE_SESSION}
+        if colours := os.environ.get("COLORTERM"):
+            variables["COLORTERM"] = colours
+        script = _script(command, variables, None, f"{command.argv[0]}: error:", failure=127)
+        # Without a terminal nothing hangs up on the command, so the file then keeps its process.
+        mark = "" if has_terminal else secrets.token_hex(8)  # start-up files may print before it
+        first = 'rm -f -- "$0"' if has_terminal else f'echo $$ >"$0"; echo {mark}'
+        store = Command(("sh", "-c", _STORE), stdin=f"{{ {first}\n{script}\n}}\n")
+        path = "".join(await self(store)).strip()
+        if not re.fullmatch(r"/[\w./-]+", path):
+            raise UnreachedError(f"cannot write a temporary file on {self.host}")
+        options = ["-tt", "-q"] if has_terminal else []
+        options += ["-X"] if self._link.allows_x11 else []
+        ssh = self._link.argv(*options, "-o", "BatchMode=yes", "--", self.host, f"exec sh {path}")
+        try:
+            yield Command(ssh, output_after=mark)
+        finally:
+            if not has_terminal:
+                with suppress(SchedulerError):
+                    await self(Command(("sh", "-c", _END_AND_REMOVE, "sh", path, command.argv[0])))
+
     async def _connected(self, *, as_login: bool) -> Mapping[str, str]:
         """Returns the variables for a command. If that fails, the command was never sent."""
         try:
@@ -163,7 +201,11 @@ class SshRunner:
 
 
 def _script(
-    command: Command, login_env: Mapping[str, str], timeout: float | None, mark: str
+    command: Command,
+    login_env: Mapping[str, str],
+    timeout: float | None,
+    mark: str,
+    failure: int = 0,
 ) -> str:
     """Wraps the command in its environment, and in a time limit of its own.
 
@@ -176,9 +218,12 @@ def _script(
         lines.append(f"for v in {listed}; do unset $v; done")
     lines += ssh_login.exports(command.env)
     if command.cwd:
-        lines.append(f"cd -- {shlex.quote(command.cwd)} || {{ echo {mark} nowhere; exit; }}")
+        lines.append(
+            f"cd -- {shlex.quote(command.cwd)} || {{ echo {mark} nowhere; exit {failure}; }}"
+        )
     lines += [
-        f"command -v {shlex.quote(command.argv[0])} >/dev/null || {{ echo {mark} absent; exit; }}",
+        f"command -v {shlex.quote(command.argv[0])} >/dev/null ||",
+        f"    {{ echo {mark} absent; exit {failure}; }}",
         f"set -- {shlex.join(command.argv)}",
         *ssh_login.function_exports(login_env),
     ]

@@ -30,6 +30,8 @@ class SshLink:
         self._folder: Path | None = None
         """The socket of our own master is in this folder."""
         self._uses_users_master = False
+        self.allows_x11 = False
+        """A session can forward X11 only if this was set when the master was opened."""
 
     def argv(self, *arguments: str) -> tuple[str, ...]:
         """Returns an ssh command that goes through the connection, and opens ours if need be."""
@@ -48,7 +50,7 @@ class SshLink:
             with tempfile.TemporaryFile() as errors:
                 # On a terminal ssh speaks for itself; its instructions must not be swallowed.
                 sink = None if sys.stderr.isatty() else errors
-                argv = self.argv("--", self._host, "exit")
+                argv = self.argv(*(["-X"] if self.allows_x11 else []), "--", self._host, "exit")
                 status = subprocess.call(
                     argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=sink
                 )

@@ -72,6 +72,8 @@ class ClusterApp(App[None]):
 
     def _exit_when_safe(self) -> None:
         """Exits once no change to the cluster is under way, so that none is left half done."""
+        if self.main.outside_work and not self.main.outside_work.cancelling():
+            self.main.outside_work.cancel()
         if self.main.dashboard.is_changing:
             self.set_timer(0.2, self._exit_when_safe)
         else:

@@ -27,6 +27,7 @@ from cluster_tui.ui.keyboard.table import JOB_ACTIONS, UNFILTERED, Key, Scope
 from cluster_tui.ui.plan.background import BackgroundPlanner
 from cluster_tui.ui.plan.booking import BookingsView, BookView, CancelView
 from cluster_tui.ui.plan.view import PlanView
+from cluster_tui.ui.shell_keys import ShellKeys
 from cluster_tui.ui.views.base import Scene, View
 from cluster_tui.ui.views.confirm import ConfirmView, Stage
 
@@ -96,6 +97,7 @@ class Dashboard:
         self.plan_view: PlanView
         self._limits_view: LimitsView
         self.job_keys: JobKeys
+        self.shell_keys: ShellKeys
         self.tab: View = self._overview if len(feeds) > 1 else self._current.nodes
         self.pages: list[View] = []
         self._opened: View | None = None
@@ -110,6 +112,7 @@ class Dashboard:
         self.plan_view = PlanView(self.background_planner)
         self._limits_view = LimitsView(window, self.background_planner)
         self.job_keys = JobKeys(self, window)
+        self.shell_keys = ShellKeys(self, window, self.job_keys)
 
     @property
     def read_only(self) -> bool:

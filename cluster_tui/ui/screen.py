@@ -1,7 +1,8 @@
 """The one screen: it passes keys to the dashboard, and the dashboard's lines to the widgets."""
 
+import asyncio
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
 from textual import events, on
 from textual.app import ComposeResult
@@ -9,7 +10,7 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Input
 
-from cluster_tui.model.errors import ClusterTuiError
+from cluster_tui.model.errors import ClusterTuiError, RefusedError
 from cluster_tui.model.pattern import MAX_LENGTH
 from cluster_tui.model.text import clean
 from cluster_tui.ui.dashboard import Dashboard
@@ -23,6 +24,7 @@ from cluster_tui.ui.terminal.prompt import Prompt
 from cluster_tui.ui.terminal.widgets import SheetView, TextInput, caught_up
 from cluster_tui.ui.views.base import FormView
 
+T = TypeVar("T")
 _OPEN = next(key for key in KEYS if key.action == "open")
 
 
@@ -39,6 +41,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._frame = Frame(dashboard)
         self._form = FormPanel()
         self._prompt = Prompt()
+        self.outside_work: asyncio.Task[Any] | None = None
+        """This is the last work that had the terminal to itself."""
         dashboard.attach(self)
 
     def compose(self) -> ComposeResult:
@@ -84,7 +88,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             if key.scope in TYPING:
                 await self._read_what_was_typed()
             dashboard.prepare_for(key)
-            targets = self, dashboard, dashboard.job_keys, dashboard.view
+            targets = self, dashboard, dashboard.job_keys, dashboard.shell_keys, dashboard.view
             if subject := handler_for(key.action, *targets)():
                 dashboard.open(subject)
         except ClusterTuiError as error:
@@ -176,6 +180,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def edit_text(self, text: str) -> str:
         return outside.edit(self.app, text)
+
+    async def hand_over(self, work: Coroutine[Any, Any, T]) -> T:
+        self.outside_work = task = asyncio.ensure_future(work)
+        await outside.wait_for(self.app, task)
+        if task.cancelled():
+            raise RefusedError("it was stopped")
+        return task.result()
 
     def copy(self, text: str) -> None:
         """Copies the text through the terminal, so that it also works over SSH."""

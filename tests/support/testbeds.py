@@ -45,6 +45,12 @@ def wait_until(condition):
         pause = min(1, pause * 1.3)
 
 
+def family_of(pid):
+    """The process, and all below it."""
+    listed = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout
+    return [pid, *(each for child in listed.split() for each in family_of(int(child)))]
+
+
 class Terminal(terminal.Terminal):
     """It waits as long as a program may need beside all the other testbeds."""
 
@@ -307,10 +313,17 @@ class Sshd:
 
     def stop(self):
         """Also the sessions that it has open."""
-        for pid in self._family(self._process.pid):
+        for pid in family_of(self._process.pid):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         self._process.wait()
+
+    def drop_connections(self):
+        """What ran in the sessions is left to notice."""
+        for pid in family_of(self._process.pid)[1:]:
+            with suppress(OSError):
+                if Path(f"/proc/{pid}/comm").read_text().startswith("sshd"):
+                    os.kill(pid, signal.SIGKILL)
 
     @contextmanager
     def first_on_the_path(self, folder):
@@ -326,11 +339,7 @@ class Sshd:
         return (self.folder / "log").read_text().count("Accepted publickey")
 
     def sessions(self):
-        return len(self._family(self._process.pid)) - 1
-
-    def _family(self, pid):
-        listed = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout
-        return [pid, *(each for child in listed.split() for each in self._family(int(child)))]
+        return len(family_of(self._process.pid)) - 1
 
     def _listening(self):
         with socket.socket() as probe:

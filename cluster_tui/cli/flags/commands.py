@@ -13,6 +13,7 @@ from pathlib import Path
 from cluster_tui import __version__
 from cluster_tui.cli.flags import examples, job_arguments, plan_arguments, workload_arguments
 from cluster_tui.cli.flags.command_line import AddArgument, CommandLine
+from cluster_tui.cli.flags.shell_arguments import add_shell
 from cluster_tui.model.units import LATEST_TIME
 from cluster_tui.model.usage import Grouping
 from cluster_tui.render.grid.sheet import Zoom
@@ -23,7 +24,7 @@ from cluster_tui.services.preferences import THEMES
 DASHBOARD = "dashboard"
 CAPTURE = "capture"
 PLAN = "plan"
-LIMITS, WHY, HISTORY = "limits", "why", "history"
+LIMITS, WHY, HISTORY, SHELL = "limits", "why", "history", "shell"
 DOCTOR = "doctor"
 COMPLETION = "completion"
 PRINTOUTS = {
@@ -38,6 +39,7 @@ COMMANDS = {
     LIMITS: "print what you may have, how much of it is in use, and your fair share",
     WHY: "explain why a job waits; without an id, each of yours",
     **job_arguments.COMMANDS,
+    SHELL: "start an interactive job, or open a shell inside a running one",
     HISTORY: "print past jobs, with their core-hours and GPU-hours",
     **workload_arguments.COMMANDS,
     CAPTURE: "save one poll in a folder, for --replay or a bug report",
@@ -50,6 +52,7 @@ _OPERANDS = {
     PLAN: "[SCRIPT]",
     LIMITS: "",
     WHY: "[ID]",
+    SHELL: "[ID] [-- COMMAND]",
     DOCTOR: "",
     COMPLETION: "SHELL",
     **job_arguments.OPERANDS,
@@ -77,6 +80,8 @@ def command_line_of(command: str, *, operands: bool = True) -> CommandLine:
         line.add("shell", choices=shells, type=str.lower, metavar="SHELL")
     elif command == PLAN:
         plan_arguments.add_plan(line)
+    elif command == SHELL:
+        add_shell(line)
     elif command == WHY:
         line.add("id", nargs="?", metavar="ID", help="anyone's job; a task: 812_3")
     elif command in job_arguments.COMMANDS:
@@ -87,7 +92,7 @@ def command_line_of(command: str, *, operands: bool = True) -> CommandLine:
         _add_selection(line.group("what to show"), search=operands)
     themes = ", ".join(THEMES) if is_dashboard else SUPPRESS  # an alias may give it to all
     line.add("--theme", metavar="NAME", help=themes)
-    if command not in (DASHBOARD, CAPTURE, COMPLETION):
+    if command not in (DASHBOARD, CAPTURE, COMPLETION, SHELL):
         _add_output(line.group("output"), command)
     # An offline command asks no cluster, but a shell alias may name one for every command.
     title = "source (default: your clusters, else the scheduler here)"

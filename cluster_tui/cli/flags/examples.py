@@ -60,6 +60,11 @@ EXAMPLES = {
     "resubmit": {"resubmit 812 --dry-run": "what would run again", "resubmit 812 --mem 8G": ""},
     "log": {"log -f 812": "until the job has ended", "log -e -n 20 812_3": "a task's last errors"},
     "show": {"show 812": "", "show 812 --json": ""},
+    "shell": {
+        "shell": "one core for an hour, where that can start now",
+        "shell --gpus 1 -t 4h --keep": "it survives a lost connection",
+        "shell 812 -- nvidia-smi": "one command inside a running job",
+    },
     "history": {
         "history --since 2d --filter state:failed": "",
         "history --since 30d --account chem": "everyone's jobs in that account",

@@ -1,7 +1,7 @@
 """The flags of the commands that are about a job's life."""
 
 from argparse import ArgumentTypeError
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from cluster_tui.cli.flags.command_line import CommandLine
 from cluster_tui.model.errors import InputError
@@ -81,7 +81,7 @@ def add_job_command(line: CommandLine, command: str) -> None:
         many = "+" if OPERANDS[command].endswith("...") else 1
         line.add("ids", nargs=many, metavar="ID", help="812; a task: 812_3 or 812.3")
     if command in WITH_FIELDS:
-        _add_request(line, is_new=command == "submit")
+        add_fields(line, is_new=command == "submit")
     add = line.group("how")
     if command == "submit":
         add("--preset", default="", metavar="NAME", help="start from its fields")
@@ -121,11 +121,13 @@ def add_job_command(line: CommandLine, command: str) -> None:
         add("--path", action="store_true", help="only print where it is")
 
 
-def _add_request(line: CommandLine, *, is_new: bool) -> None:
+def add_fields(line: CommandLine, *, is_new: bool = True, only: Container[str] = FLAGS) -> None:
     """Unless the job `is_new`, its tasks are named in its id, and its script by a flag."""
     for title, rows in _FIELDS.items():
         add = line.group(title)
         for flags, field, value, words in rows:
+            if field not in only:
+                continue
             words = words.replace("%", "%%")
             if field == "array" and not is_new:
                 add("--script", metavar="FILE", help="in the place of the job's own")

@@ -14,6 +14,7 @@ from cluster_tui.cli.flags.commands import (
     FIRST_WORDS,
     PLAN,
     PRINTOUTS,
+    SHELL,
     command_line_of,
     listing,
 )
@@ -30,6 +31,9 @@ def parse_arguments(argv: Sequence[str]) -> tuple[str, Namespace]:
     parser = line.parser
     if command in (PLAN, *job_arguments.WITH_FIELDS):
         arguments = _with_sbatch_options(command, line, words, literal)
+    elif command == SHELL:
+        arguments = _with_sbatch_options(command, line, words, [])
+        arguments.program = literal
     elif command in job_arguments.COMMANDS:
         arguments = (
             parser.parse_args([*words, "--", *literal])

@@ -16,9 +16,13 @@ from cluster_tui.services.places import only_source
 from cluster_tui.services.source import Origin
 
 
-def on_the_cluster(arguments: Namespace, work: Callable[[JobSession], Awaitable[None]]) -> None:
+def on_the_cluster(
+    arguments: Namespace, work: Callable[[JobSession], Awaitable[None]], *, x11: bool = False
+) -> None:
     """Logs in to the one chosen cluster, opens a job session there, and runs `work` in it."""
     source = only_source(chosen_sources(arguments))
+    if x11 and source.ssh:
+        source.ssh.allow_x11()
 
     async def opened() -> None:
         try:

@@ -11,6 +11,7 @@ from rich.cells import cell_len
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.job import FINISHED, Job, JobState, Outlook
 from cluster_tui.model.job_ids import server_of
+from cluster_tui.model.shells import NEARLY_OVER, time_left_in_shell
 from cluster_tui.model.tasks import tally
 from cluster_tui.model.units import format_duration, format_size, format_time
 from cluster_tui.model.use import Use
@@ -186,6 +187,9 @@ class JobTable(Table[Job]):
         # Where tasks are jobs with numbers of their own, the id does not show the index.
         index = span(f"task {job.task}") if job.task is not None and job.id.isdecimal() else []
         why = where_or_why(job) if job.wait else span(job.explanation, styles.FAINT)
+        if (left := time_left_in_shell(job, self._now)) is not None:
+            style = styles.WARNING if left <= NEARLY_OVER else styles.ACCENT
+            why = span(f"shell, {format_duration(left)} left", style)
         return join([index, rerun, why])
 
     def _progress(self, job: Job, width: int) -> Line:

@@ -45,6 +45,7 @@ from cluster_tui.schedulers.demo.scenario import Family
 from cluster_tui.schedulers.demo.tracker import DemoTracker
 from cluster_tui.schedulers.demo.traffic import HELD, Traffic
 from cluster_tui.schedulers.reserver import Reserver
+from cluster_tui.schedulers.shells import Shells
 from cluster_tui.schedulers.tracker import Tracker
 from cluster_tui.workload.simulator import SimulatedNode, Task
 
@@ -109,6 +110,11 @@ class Demo(Scheduler):
 
     async def reserver(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
         return self._reserver
+
+    def shells(self, snapshot: Snapshot) -> Shells:
+        from cluster_tui.schedulers.slurm.shells import SlurmShells
+
+        return SlurmShells(())
 
     async def tracker(self, asker: Asker) -> Tracker:
         return self._tracker

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import tzinfo
 from typing import TYPE_CHECKING
 
-from cluster_tui.model.about import ALL_CAPABILITIES, About
+from cluster_tui.model.about import ALL_CAPABILITIES, About, Capability
 from cluster_tui.model.access import Identity
 from cluster_tui.model.booking import TimingRules
 from cluster_tui.model.cluster_queries import (
@@ -52,6 +52,7 @@ from cluster_tui.schedulers.gridengine.reserver import GridEngineReserver
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.reserver import Reserver
+from cluster_tui.schedulers.shells import Shells
 from cluster_tui.schedulers.tracker import Tracker
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ class CellName(Query[str]):
 class GridEngine(Scheduler):
     name = "gridengine"
     title = "Grid Engine"
-    capabilities = ALL_CAPABILITIES
+    capabilities = ALL_CAPABILITIES - {Capability.ENTER}
     assembled_from = frozenset({PARTITIONS, NODES, RESERVATIONS, JOBS})
 
     def __init__(self, options: Options) -> None:
@@ -246,6 +247,11 @@ class GridEngine(Scheduler):
 
     async def reserver(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
         return GridEngineReserver(await self._known_cell(asker))
+
+    def shells(self, snapshot: Snapshot) -> Shells:
+        from cluster_tui.schedulers.gridengine.shells import GridEngineShells
+
+        return GridEngineShells()
 
     async def tracker(self, asker: Asker) -> Tracker:
         from cluster_tui.schedulers.gridengine.tracker import GridEngineTracker

@@ -33,6 +33,7 @@ from cluster_tui.schedulers.oar.scripts import Scripts
 from cluster_tui.schedulers.oar.web import Web
 from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.reserver import Reserver
+from cluster_tui.schedulers.shells import Shells
 from cluster_tui.schedulers.tracker import Tracker
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class OarVersion(Query[str]):
 class Oar(Scheduler):
     name = "oar"
     title = "OAR"
-    capabilities = ALL_CAPABILITIES - {Capability.LIMITS}
+    capabilities = ALL_CAPABILITIES - {Capability.LIMITS, Capability.SHELL, Capability.ENTER}
     assembled_from = frozenset({NODES, JOBS})
     has_shell = False
 
@@ -122,6 +123,11 @@ class Oar(Scheduler):
     async def reserver(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
         is_3, clock = await _is_3(asker), await server_clock(asker, zone)
         return OarReserver(Web(is_3), clock, self._scripts(is_3=is_3))
+
+    def shells(self, snapshot: Snapshot) -> Shells:
+        from cluster_tui.schedulers.oar.shells import OarShells
+
+        return OarShells()
 
     async def tracker(self, asker: Asker) -> Tracker:
         from cluster_tui.schedulers.oar.tracker import OarTracker

@@ -7,7 +7,7 @@ from datetime import tzinfo
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from cluster_tui.model.about import ALL_CAPABILITIES
+from cluster_tui.model.about import ALL_CAPABILITIES, Capability
 from cluster_tui.model.booking import TimingRules
 from cluster_tui.model.cluster_queries import (
     CONFIGURATION,
@@ -35,6 +35,7 @@ from cluster_tui.schedulers.pbs.assembly import NodeAnswer, QueueAnswer, ServerA
 from cluster_tui.schedulers.pbs.listing import without_environments
 from cluster_tui.schedulers.pbs.reserver import ProReserver
 from cluster_tui.schedulers.reserver import Reserver
+from cluster_tui.schedulers.shells import Shells
 from cluster_tui.schedulers.tracker import Tracker
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class WhichProduct(Query[Product]):
 class Pbs(Scheduler):
     name = "pbs"
     title = "PBS"
-    capabilities = ALL_CAPABILITIES
+    capabilities = ALL_CAPABILITIES - {Capability.ENTER}
     assembled_from = frozenset({PARTITIONS, NODES})
 
     async def probe(self, run: Runner) -> None:
@@ -160,6 +161,11 @@ class Pbs(Scheduler):
         self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None
     ) -> Reserver | None:
         return None if await _is_torque(asker, snapshot) else ProReserver()
+
+    def shells(self, snapshot: Snapshot) -> Shells:
+        from cluster_tui.schedulers.pbs.shells import PbsShells
+
+        return PbsShells()
 
     async def tracker(self, asker: Asker) -> Tracker:
         from cluster_tui.schedulers.pbs.tracker import PbsTracker

@@ -42,6 +42,7 @@ from cluster_tui.schedulers.answering import Asker, Connection, answers
 from cluster_tui.schedulers.base import Scheduler
 from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.reserver import Reserver
+from cluster_tui.schedulers.shells import Shells
 from cluster_tui.schedulers.slurm import identity, limits, nodes, show_job, site, squeue, values
 from cluster_tui.schedulers.slurm.reserver import SlurmReserver
 from cluster_tui.schedulers.tracker import Tracker
@@ -176,6 +177,11 @@ class Slurm(Scheduler):
 
     async def reserver(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
         return SlurmReserver(values.release(snapshot.about.version))
+
+    def shells(self, snapshot: Snapshot) -> Shells:
+        from cluster_tui.schedulers.slurm.shells import SlurmShells
+
+        return SlurmShells(values.release(snapshot.about.version))
 
     async def tracker(self, asker: Asker) -> Tracker:
         from cluster_tui.schedulers.slurm.tracker import SlurmTracker

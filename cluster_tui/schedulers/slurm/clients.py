@@ -19,6 +19,14 @@ _FREE_TEXT = re.compile(
     r"(?:^ *| (?=JobName))(JobName|Command|Comment|StdOut|StdErr|StdIn|SubmitLine|WorkDir)=(.*)$",
     re.MULTILINE,
 )
+OF_AN_OUTER_JOB = (
+    *("SRUN_", "SLURM_JOB_", "SLURM_STEP_", "SLURM_GPUS_", "SLURM_MEM_", "SLURM_CPUS_"),
+    *("SLURM_CPU_", "SLURM_NTASKS_", "SLURM_TRES_", "SLURM_GPUS", "SLURM_GRES", "SLURM_EXPORT_ENV"),
+    *("SLURM_LABELIO", "SLURM_HINT", "SLURM_DISTRIBUTION", "SLURM_STDINMODE", "SLURM_STDOUTMODE"),
+    *("SLURM_JOBID", "SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NNODES", "SLURM_NODELIST"),
+    *("SLURM_TASKS_PER_NODE", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"),
+)
+"""If we run inside a job ourselves, srun would take these variables for its options."""
 
 
 def command_for(cluster: str, program: str, *arguments: str, file: bool = False) -> Command:

@@ -15,19 +15,13 @@ from cluster_tui.model.text import clean
 from cluster_tui.model.use import NodeSample
 from cluster_tui.schedulers.gpu_tools import READ_GPUS, parse_gpus
 from cluster_tui.schedulers.slurm import values
+from cluster_tui.schedulers.slurm.clients import OF_AN_OUTER_JOB
 from cluster_tui.schedulers.slurm.use import PROBE_NAME
 
 MOST_NODES = 32
 _FIRST_THAT_SHARES_ALL = (22, 5)  # before that, such a step kept the job's GPUs from its own steps
 _MARK = "CLUSTER_TUI_LOOK=1"
 _PATIENCE = 20  # seconds
-# If we run inside a job ourselves, its variables would describe the step.
-_UNSET = (
-    *("SRUN_", "SLURM_JOB_", "SLURM_STEP_", "SLURM_GPUS_", "SLURM_MEM_", "SLURM_CPUS_"),
-    *("SLURM_CPU_", "SLURM_NTASKS_", "SLURM_TRES_", "SLURM_GPUS", "SLURM_GRES", "SLURM_EXPORT_ENV"),
-    *("SLURM_LABELIO", "SLURM_HINT", "SLURM_DISTRIBUTION", "SLURM_STDINMODE", "SLURM_STDOUTMODE"),
-    *("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"),
-)
 # It answers each line of its input, and so ends with whoever asks. It always exits with 0.
 # A process of the job has the job's variables, or is in its cgroup. Ours have the mark too.
 _SCRIPT = rf"""
@@ -85,7 +79,7 @@ def _command(job: Job, nodes: Sequence[str]) -> Command:
         f"--export=ALL,{_MARK}",
     )
     script = "sh", "-c", _SCRIPT, "sh", "gpus" if job.gpus else ""
-    return Command(("srun", *options, *script), unset=_UNSET, as_login=True)
+    return Command(("srun", *options, *script), unset=OF_AN_OUTER_JOB, as_login=True)
 
 
 async def _lines_until(channel: Channel, last: str, nodes: int) -> dict[str, list[str]]:

@@ -25,6 +25,7 @@ from cluster_tui.model.user_queries import (
     JobDetails,
     JobHistory,
     JobLogPaths,
+    JobNodes,
     JobOrigin,
     JobSettings,
     KeptRequest,
@@ -120,6 +121,12 @@ class SlurmTracker(Tracker):
     @answers(JobDetails)
     async def details(self, query: JobDetails, connection: Connection) -> Details:
         return await ask_details(connection, query.job)
+
+    @answers(JobNodes)
+    async def nodes_of(self, query: JobNodes, connection: Connection) -> tuple[str, ...]:
+        shown = await show_job(connection.run, query.job)
+        nodes = values.hosts(values.word(shown.get("NodeList", "")))
+        return tuple(sorted(nodes, key=lambda name: name != shown.get("BatchHost")))
 
     @answers(LiveUse)
     async def live_use(self, query: LiveUse, connection: Connection) -> LiveAnswer:

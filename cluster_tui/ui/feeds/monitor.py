@@ -9,6 +9,8 @@ from cluster_tui.model.cluster_queries import JOBS
 from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.job import FAILURES, Job, JobState
 from cluster_tui.model.job_ids import Ref
+from cluster_tui.model.shells import NEARLY_OVER, time_left_in_shell
+from cluster_tui.model.units import format_duration
 from cluster_tui.render.jobs.outcomes import ending_words
 from cluster_tui.services.jobs.queue_diff import QueueDiff
 from cluster_tui.ui.feeds.feed import Feed
@@ -34,6 +36,7 @@ class JobMonitor:
         self._seen_at: float | None = None
         self._ended: list[Ref] = []
         self._cancelled: set[str] = set()
+        self._warned: set[str] = set()
         self._session: JobSession | None = None
         self._statuses: StatusReader | None = None
         self._past_runs: list[Job] | None = None
@@ -87,6 +90,7 @@ class JobMonitor:
         if not followed or taken_at is None or taken_at == self._seen_at:
             return
         self._seen_at = taken_at
+        self._warn_of_shells()
         started, ended = self._queue_diff.see(snapshot.jobs, cluster.user, taken_at)
         if started:
             self.on_change()
@@ -100,6 +104,15 @@ class JobMonitor:
         if ended and not self._ended:
             self._window.start(self._look_up_endings())
         self._ended += (Ref.of(job_id, exact=True) for job_id in ended)
+
+    def _warn_of_shells(self) -> None:
+        cluster = self.feed.cluster
+        user, now = cluster.user, cluster.now()
+        for job in self.feed.index.snapshot.jobs:
+            left = time_left_in_shell(job, now) if job.user == user else None
+            if left is not None and left <= NEARLY_OVER and job.id not in self._warned:
+                self._warned.add(job.id)
+                self._notify(f"Your shell {job.id} ends in {format_duration(left)}", bad=True)
 
     async def _look_up_endings(self) -> None:
         """Asks in one query how the jobs ended, and asks again while accounting lags."""

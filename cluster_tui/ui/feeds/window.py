@@ -1,8 +1,9 @@
 """What views need of the screen that shows them."""
 
 from collections.abc import Callable, Coroutine
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar
 
+T = TypeVar("T")
 Severity = Literal["information", "warning", "error"]
 
 
@@ -26,5 +27,8 @@ class Window(Protocol):
 
     def edit_text(self, text: str) -> str:
         """Opens the text in the user's editor, and returns what was saved."""
+
+    async def hand_over(self, work: Coroutine[Any, Any, T]) -> T:
+        """Leaves the terminal to the work, and then shows the dashboard again."""
 
     def copy(self, text: str) -> None: ...

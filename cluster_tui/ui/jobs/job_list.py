@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 
-from cluster_tui.model.job import Job
+from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.job_ids import Ref, joined
 from cluster_tui.model.text import natural_key
 from cluster_tui.render.jobs.details import job_line
@@ -162,6 +162,8 @@ def applies_to(action: str, job: Job) -> bool:
             return job.active
         case "resubmit" | "take_advice":
             return not job.active
+        case "enter_job":
+            return job.state is JobState.RUNNING
         case "hold":
             return job.wait is not None and not job.held
         case "release":

@@ -23,6 +23,9 @@ _GIVING_WAY = (
     "only_failed",
     "period",
     "sort_usage",
+    "shell",
+    "keep_shell",
+    "next_gpu",
 )
 _SHOWN = {
     "up": "↑",

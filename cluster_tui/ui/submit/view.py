@@ -227,7 +227,25 @@ class SubmitView(FormView):
         return draft.request.texts() if draft and is_read else self.form.values
 
     async def take_slot(self, name: str, typed: Mapping[str, str]) -> None:
-        """Fills the form from a slot of the plan. `typed` holds the fields of the plan's form."""
+        values = await self.fields_of_slot(name, typed)
+        self.form.place(values)
+        if self.editing and self.form.field.key in values:
+            self._window.edit_form()
+
+    async def fields_for_a_shell(self) -> dict[str, str]:
+        """Returns the form's fields, with the size and the place that its script names."""
+        texts = {key: text for key, text in self.form.texts.items() if text.strip()}
+        await self.composer.answered()
+        if not ((draft := self.composer.draft) and draft.job.script):
+            return texts
+        if draft.problems or draft.why_no_estimate:
+            raise RefusedError("what the script asks for is not known; clear it from the form")
+        layouts = (await (await self._monitor().session()).admission()).layouts
+        component, spec = await asyncio.to_thread(layouts.deciding, draft.effective.components)
+        return spec.texts() | {"constraint": component.constraint}
+
+    async def fields_of_slot(self, name: str, typed: Mapping[str, str]) -> dict[str, str]:
+        """Returns the fields for a slot of the plan. `typed` holds those of the plan's form."""
         background_planner = self._background_planner
         await background_planner.answered()
         await self.composer.answered()
@@ -251,9 +269,7 @@ class SubmitView(FormView):
         chosen = {**typed, **plan.changes_of(name)}
         details |= {key: chosen[key].strip() for key in ("qos", "account", "reservation")}
         values |= {key: text for key, text in details.items() if text}
-        self.form.place({key: text for key, text in values.items() if key in offered})
-        if self.editing and self.form.field.key in values:
-            self._window.edit_form()
+        return {key: text for key, text in values.items() if key in offered}
 
     async def take_job(
         self, refs: Sequence[Ref], show: Callable[[], object], changes: Mapping[str, str]

@@ -1,5 +1,6 @@
-"""Handing the terminal to another program: ssh for its prompts, and the user's editor."""
+"""Handing the terminal to another program: ssh for its prompts, the user's editor, a shell."""
 
+import asyncio
 import os
 import signal
 import subprocess
@@ -7,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from textual.app import App, SuspendNotSupported
 
@@ -47,3 +49,13 @@ def edit(app: App[None], text: str) -> str:
     if status and edited == text:
         raise InputError(f"the editor {editor} ended with exit code {status}; see $EDITOR")
     return edited
+
+
+async def wait_for(app: App[None], task: asyncio.Task[Any]) -> None:
+    """The app goes on polling meanwhile, and draws nothing. The task must not have begun."""
+    try:
+        with app.batch_update(), app.suspend():
+            await asyncio.wait([task])
+    except SuspendNotSupported:
+        task.cancel()
+        raise InputError("this terminal cannot be handed over") from None

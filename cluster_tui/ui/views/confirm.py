@@ -45,6 +45,11 @@ class ConfirmView(View):
     async def carry_out(self) -> Stage:
         """Makes the change, and returns the stage that follows."""
 
+    def prepare_again(self) -> None:
+        self.stage = Stage.PREPARING
+        self.redraw()
+        self._window.start(self._step(self.prepare()))
+
     async def _step(self, work: Coroutine[Any, Any, Stage | None]) -> None:
         try:
             self.stage = await work or Stage.ASKING
@@ -69,9 +74,12 @@ class ConfirmView(View):
             return False
         if action == "confirm":
             return self.stage is Stage.ASKING
-        if action in ("mine", "edit_filter", "bookings", "show_mine"):
+        if action in ("mine", "edit_filter", "bookings", "show_mine", "keep_shell"):
             return False
         return super().offers(action)
+
+    def do_keep_shell(self) -> None:
+        """Only the question before a new shell has a use for this key."""
 
     def do_confirm(self) -> None:
         if self.stage is Stage.PREPARING:

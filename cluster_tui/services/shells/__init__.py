@@ -1,0 +1,1 @@
+"""Interactive jobs: where to start one, and lending it the terminal."""

@@ -1,0 +1,134 @@
+"""A port of a job, on this machine's loopback.
+
+All connections share one command on the job's node, so no port is opened on the way there. Each
+line, either way, is a connection's number and its next bytes in base64. No bytes mean the end.
+"""
+
+import asyncio
+import os
+from base64 import b64decode, b64encode
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from itertools import count
+
+from cluster_tui.model.command import Channel
+from cluster_tui.model.errors import ClusterTuiError, InputError, SchedulerError
+
+_CHUNK = 2**15
+_READY = "tunnel ready"
+FAR_END = f"""\
+import base64, socket, sys, threading
+lock, peers = threading.Lock(), {{}}
+def send(number, data):
+    with lock:
+        print("@", number, base64.b64encode(data).decode(), flush=True)
+def connect():
+    for host in ("localhost", socket.gethostname()):
+        try:
+            return socket.create_connection((host, int(sys.argv[1])))
+        except OSError:
+            pass
+def pump(number, peer):
+    try:
+        for data in iter(lambda: peer.recv({_CHUNK}), b""):
+            send(number, data)
+    except (AttributeError, OSError):
+        pass
+    peers[number] = None
+    send(number, b"")
+print("{_READY}", flush=True)
+for line in sys.stdin:
+    number, _, text = line.strip().partition(" ")
+    if number not in peers:
+        peers[number] = connect()
+        threading.Thread(target=pump, args=(number, peers[number]), daemon=True).start()
+    elif peers[number]:
+        try:
+            peer = peers[number]
+            peer.sendall(base64.b64decode(text)) if text else peer.shutdown(socket.SHUT_WR)
+        except (AttributeError, OSError):
+            pass
+"""
+"""Any Python 3 runs this, with the port as its argument. A number's first line only connects."""
+
+
+class Tunnel:
+    def __init__(self, open_far_end: Callable[[], Awaitable[Channel]], say: Callable[[str], None]):
+        """The far end is started for the first connection, and again if it has ended."""
+        self._open_far_end, self._say = open_far_end, say
+        self._channel: Channel | None = None
+        self._writers: dict[str, asyncio.StreamWriter] = {}
+        self._numbers = map(str, count())
+        self._lock = asyncio.Lock()
+        self._receiving: asyncio.Task[None] | None = None
+        self._server: asyncio.Server | None = None
+        self._last_failure = ""
+
+    async def listen(self, port: int) -> None:
+        try:
+            self._server = await asyncio.start_server(self._serve, "127.0.0.1", port)
+        except OSError as error:
+            cause = os.strerror(error.errno or 0).lower()
+            raise InputError(f"port {port} on this machine: {cause}; write HERE:THERE") from None
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
+        if self._receiving:
+            self._receiving.cancel()
+        self._hang_up()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        number = next(self._numbers)
+        try:
+            channel = await self._far_end()
+        except ClusterTuiError as error:
+            if str(error) != self._last_failure:  # a browser tries many times
+                self._say(f"the port cannot be forwarded: {error}")
+            self._last_failure = str(error)
+            writer.close()
+            return
+        self._writers[number] = writer
+        await self._send(channel, number)
+        with suppress(OSError):
+            while data := await reader.read(_CHUNK):
+                await self._send(channel, f"{number} {b64encode(data).decode()}")
+        await self._send(channel, number)
+
+    async def _send(self, channel: Channel, line: str) -> None:
+        async with self._lock:
+            await asyncio.to_thread(channel.send, line)
+
+    async def _far_end(self) -> Channel:
+        async with self._lock:
+            if self._channel is None:
+                channel, complaints = await self._open_far_end(), []
+                while (line := await channel.receive()) not in (None, _READY):
+                    complaints.append(line or "")
+                if line is None:
+                    channel.close()
+                    raise SchedulerError("; ".join(complaints[-2:]) or "its step has ended")
+                self._channel = channel
+                self._receiving = asyncio.create_task(self._receive(channel))
+            return self._channel
+
+    async def _receive(self, channel: Channel) -> None:
+        while (line := await channel.receive()) is not None:
+            mark, _, rest = line.partition(" ")
+            number, _, text = rest.partition(" ")
+            if mark != "@" or not (writer := self._writers.get(number)):
+                continue
+            with suppress(OSError, ValueError):
+                if text:
+                    writer.write(b64decode(text, validate=True))
+                    await writer.drain()
+                    continue
+            self._writers.pop(number).close()
+        self._hang_up()
+
+    def _hang_up(self) -> None:
+        if self._channel:
+            self._channel.close()
+        self._channel = None
+        while self._writers:
+            self._writers.popitem()[1].close()

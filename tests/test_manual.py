@@ -29,6 +29,7 @@ PRINTS = {
     "jobs": r"\d+ .* (running|pending) ",
     "usage": r"CORE(S|-HOURS).*\n \w+ +[\d,]+ ",
     "history": r"\d+ jobs? (since|from) .* core-hours",
+    "shell": r"^srun |^#SBATCH",
     "show": r"^ (Job|Array) \d+",
     "plan": r"(Earliest|Most nodes) .*(cpu|gpu|mpi)",
     "limits": r"GPUs .* \d+ in use",
@@ -83,6 +84,8 @@ def test_commands(place, run, fake_slurm):
             continue
         if command in ABOUT_JOBS:
             words = with_a_job(command, words, run, fake_slurm)
+        elif command == "shell":  # this job runs in the demo
+            words = ["--demo", "--now", str(DEMO_TIME), *(w.replace("812", "48683") for w in words)]
         elif "--replay" not in words:
             words += ["--demo", "--now", str(DEMO_TIME)]
         if command == DASHBOARD:

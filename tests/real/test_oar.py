@@ -67,3 +67,10 @@ def test_a_job_from_outside_appears(oar):
         finally:
             oar.control("_as", "bob", "oardel", number)
         terminal.wait_for(lambda text: "outside" not in text)
+
+
+def test_shell_prints_the_line_for_the_front_end(oar):
+    argv = *LOGIN, oar.program, "shell", "--cores", "2", "--url", oar.variables["OAR_API_URL"]
+    done = subprocess.run(oar.command(USER, *argv), capture_output=True, text=True)
+    assert (done.returncode, "front end" in done.stderr) == (1, True), done.stderr
+    assert re.fullmatch(r"oarsub -I -n shell-\w+ -l /nodes=1/core=2,walltime=\S+\n", done.stdout)

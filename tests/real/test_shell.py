@@ -129,6 +129,7 @@ def test_a_dropped_link_ends_a_shell_unless_it_is_kept(home, slurm, sshd):
         assert answer(terminal, "$mark") == job
         terminal.send(DETACH)
         terminal.wait_for("RESTORED, EXIT 0")
+        assert f"job {job} goes on" in terminal.text
     assert re.search(rf"{job} .* shell, 5\dm left", user.run("history").stdout)
     with shell(home.client(), job) as terminal:
         assert answer(terminal, "$mark") == job
@@ -143,7 +144,8 @@ def without(home, slurm, *programs):
     slurm.debian.run("sh", "-c", f"ln -s /usr/bin/* {home.folder}/bin")
     for program in programs:
         (home.folder / "bin" / program).unlink()
-    return home.client(f"PATH={home.folder}/bin", f"SCREENDIR={home.folder}/tmp1/screen")
+    variables = f"PATH={home.folder}/bin", f"SCREENDIR={home.folder}/tmp1/screen"
+    return home.client(*variables, "SHELL=/bin/bash")
 
 
 def test_screen_serves_where_there_is_no_tmux(home, slurm):

@@ -109,8 +109,9 @@ async def _in_job(arguments: Namespace, session: JobSession, how: Attachment) ->
 
 async def _print(session: JobSession, shell: NewShell | ShellInJob) -> None:
     if isinstance(shell, NewShell):
-        script = [] if shell.command else shell.draft.script.splitlines()
-        lines = [*script, *shell.shown]
+        lines = list(shell.shown)
+        if not shell.command:
+            lines = [*shell.draft.script.splitlines(), f"# Submit it with: {lines[0]}"]
     elif shell.job.nodes:
         lines = [shell.command(await preparing.shells_of(session)).as_typed()]
     else:

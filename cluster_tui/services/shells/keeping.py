@@ -2,8 +2,9 @@
 
 from cluster_tui.model.units import MINUTE
 
-NO_PROGRAM, DETACHED = 69, 75
-"""These are exit codes of the scripts."""
+NO_PROGRAM = 69
+"""Both scripts exit with this if there is neither."""
+DETACHED = "[the shell is kept]"
 _WARNING = 5 * MINUTE
 
 
@@ -41,6 +42,6 @@ def joining_command(job_id: str) -> tuple[str, ...]:
         "for n in $(seq 100); do there && break; sleep 0.2; done",
         'if tmux -L "$0" has-session 2>/dev/null; then tmux -L "$0" attach',
         'else screen -x "$0"; fi',
-        f"there && exit {DETACHED}; exit 0",
+        f'there && echo "{DETACHED}"; exit 0',
     )
     return "sh", "-c", "; ".join(parts), f"cluster-tui-{job_id}"

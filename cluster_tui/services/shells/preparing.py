@@ -1,6 +1,7 @@
 """From fields or a job's id to the very command of a shell, with the checks of a submission."""
 
 import asyncio
+import re
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -35,7 +36,10 @@ class NewShell(NamedTuple):
 
     @property
     def shown(self) -> Sequence[str]:
-        return [self.command.as_typed()] if self.command else self.draft.commands
+        if self.command:
+            return [self.command.as_typed()]
+        directives = re.findall(r"^#[A-Z]+ (.*)", self.draft.script, re.MULTILINE)
+        return [*self.draft.commands, f"SCRIPT holds tmux or screen, with {' '.join(directives)}"]
 
 
 class ShellInJob(NamedTuple):

@@ -141,10 +141,10 @@ class _Visit:
         command = shell.command(await shells_of(self._session))
         console.say(command.as_typed())
         ending = await self._attach(command)
-        if not shell.joins_kept_shell or ending.exit_code == 0:
+        if not shell.joins_kept_shell:
             return ending
-        if ending.exit_code == keeping.DETACHED:
-            return Ending(0, comes_back)
+        if ending.exit_code == 0:
+            return Ending(0, comes_back if keeping.DETACHED in console.last_lines else "")
         if ending.exit_code == keeping.NO_PROGRAM:
             raise RefusedError(_NO_PROGRAM)
         with suppress(SchedulerError):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from cluster_tui.model.cluster_queries import NODES
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.free import free_on
-from cluster_tui.model.node import Node, Partition
+from cluster_tui.model.node import Node, Partition, is_mig_slice
 from cluster_tui.model.units import HOUR
 from cluster_tui.render.cluster.absence import why_empty
 from cluster_tui.render.cluster.node_details import node_line
@@ -96,7 +96,10 @@ class NodesView(View):
             self.viewport.put(grid.next_match(cursor, backwards=backwards))
 
     def do_next_gpu(self) -> None:
-        """Prefers the partitions that are open to all, and for more than short tests."""
+        """Prefers the partitions that are open to all, and for more than short tests.
+
+        It prefers whole GPUs to MIG slices too.
+        """
         grid, cursor, selection = self.viewport.sheet, self.viewport.cursor, self.scene.selection
         if not (isinstance(grid, Grid) and cursor):
             return
@@ -108,7 +111,8 @@ class NodesView(View):
         def is_open_too(node: Node, partition: Partition) -> bool:
             is_for_tests = (partition.time_limit or HOUR) < HOUR
             is_special = partition.restricted or partition.only_if_named or is_for_tests
-            return not is_special and has_one(node, partition)
+            is_whole = any(each.idle and not is_mig_slice(each.type) for each in node.gpus)
+            return is_whole and not is_special and has_one(node, partition)
 
         if not (spot := grid.next_where(cursor, is_open_too) or grid.next_where(cursor, has_one)):
             raise RefusedError("no GPU is free")

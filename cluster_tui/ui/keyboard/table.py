@@ -63,13 +63,13 @@ class Key(NamedTuple):
 
 KEYS = (
     Key(Scope.NODES, "enter", "enter", "open", "Details of the node", "details"),
+    Key(Scope.NODES, "*", "*", "next_gpu", "Next node with a free GPU", "GPU"),
+    Key(Scope.NODES, "$", "$", "shell_here", "A shell on it, with a GPU if free", "shell", True),
     Key(Scope.NODES, "z -", "z", "zoom", "Zoom out: cores, bars, one cell a node", "zoom"),
     Key(Scope.NODES, "Z +", "Z", "zoom_in", "Zoom in"),
-    Key(Scope.NODES, "o", "o", "owners", "Letter and colour the cores by owner", "owners"),
     Key(Scope.NODES, "p", "p", "plan_here", "Plan on this node", "plan"),
     Key(Scope.NODES, "s", "s", "submit_here", "Submit a job to this node", "submit", changes=True),
-    Key(Scope.NODES, "$", "$", "shell_here", "A shell on it, with a GPU if free", "shell", True),
-    Key(Scope.NODES, "*", "*", "next_gpu", "Next node with a free GPU", "GPU"),
+    Key(Scope.NODES, "o", "o", "owners", "Letter and colour the cores by owner", "owners"),
     Key(Scope.NODES, "P", "P", "plan_partition", "Plan in this node's partition"),
     Key(Scope.NODES, "u", "u", "who", "Who uses this node's partition", "who"),
     Key(Scope.NODES, "f", "f", "only_matches", "Hide or show the nodes that do not match", "hide"),

@@ -74,7 +74,7 @@ class NewShellView(_ShellView):
             *(("", remark, styles.WARNING) for remark in draft.remarks),
             ("Could start", " ".join(filter(None, estimate)), styles.PLAIN),
             ("Ends", ends, styles.PLAIN),
-            *(("Runs", command, styles.ACCENT) for command in shell.shown),
+            ("Runs", "; ".join(shell.shown), styles.ACCENT),
         ]
 
     def offers(self, action: str) -> bool:

@@ -227,6 +227,7 @@ class SubmitView(FormView):
         return draft.request.texts() if draft and is_read else self.form.values
 
     async def take_slot(self, name: str, typed: Mapping[str, str]) -> None:
+        await self.composer.answered()
         values = await self.fields_of_slot(name, typed)
         self.form.place(values)
         if self.editing and self.form.field.key in values:
@@ -248,7 +249,6 @@ class SubmitView(FormView):
         """Returns the fields for a slot of the plan. `typed` holds those of the plan's form."""
         background_planner = self._background_planner
         await background_planner.answered()
-        await self.composer.answered()
         if background_planner.problem:
             raise background_planner.problem
         plan = background_planner.plan
@@ -257,8 +257,7 @@ class SubmitView(FormView):
             raise RefusedError("there is no slot")
         if (cluster := slot.cluster_slots[0].cluster) != self._monitor().feed.index.snapshot.name:
             raise RefusedError(f"this slot is on {cluster}; switch to that cluster first")
-        if not (rules := self.composer.form_rules):
-            raise RefusedError(self.composer.failure)
+        rules = await (await self._monitor().session()).form_rules()
         offered, timed = rules.fields, bool(typed["start"].strip() or plan.request.charter)
         values = spec_for_the_form(
             slot, plan.request, rules.identity, timed=timed, can_be_exclusive=rules.whole_nodes

@@ -22,7 +22,7 @@ class Attachment(NamedTuple):
     """It runs in place of the shell."""
     has_terminal: bool = True
     x11: bool = False
-    is_ours: bool = False
+    is_helper: bool = False
     """The command only serves us, so it counts in no figure of the job."""
 
     @property

@@ -195,6 +195,10 @@ class Submitter(ABC):
         options = [*self.options(job), *self._array_directives(job), *job.extra_options]
         return [" ".join([self.prefix, *map(self.quote, option)]) for option in options]
 
+    def options_in(self, variables: Mapping[str, str], job: JobRequest) -> list[Option]:
+        """Returns what the variables add to the job, as options for an interactive one."""
+        return []
+
     def command_line_options(self, job: JobRequest) -> list[Option]:
         """A user's own script is left as it is, so its options go on the command line."""
         return [*self.options(job), *job.extra_options] if job.script else []

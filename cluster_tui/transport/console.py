@@ -72,6 +72,10 @@ class Console:
             with suppress(termios.error):  # the terminal may be gone
                 termios.tcsetattr(_INPUT, termios.TCSANOW, self._usual_modes)
 
+    @property
+    def was_interrupted(self) -> bool:
+        return self.stopped.is_set() and self.stopped_by is signal.SIGINT
+
     def stop(self, number: signal.Signals) -> None:
         if not self.stopped.is_set():
             self.stopped_by = number
@@ -111,6 +115,7 @@ class Console:
             else:
                 output = PIPE if command.output_after else None
                 process = start_process(command, stdin=None, stdout=output, stderr=None)
+                stack.enter_context(_hanging_up_if_we_die(process))
             ending = asyncio.ensure_future(asyncio.to_thread(_finish, process, command))
             stopping = asyncio.ensure_future(self.stopped.wait())
             stack.callback(stopping.cancel)
@@ -229,3 +234,14 @@ def _finish(process: Popen[bytes], command: Command) -> None:
                 while data:
                     data = data[ours.write(data) :]
     process.wait()
+
+
+@contextmanager
+def _hanging_up_if_we_die(process: Popen[bytes]) -> Iterator[None]:
+    """Without a terminal to hang up, a helper does so once its pipe from us closes."""
+    argv = "sh", "-c", 'read -r _; kill -s HUP -- "-$0"', str(process.pid)
+    with start_process(Command(argv)) as helper:
+        try:
+            yield
+        finally:
+            helper.kill()

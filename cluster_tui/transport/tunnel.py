@@ -1,20 +1,23 @@
 """A port of a job, on this machine's loopback.
 
 All connections share one command on the job's node, so no port is opened on the way there. Each
-line, either way, is a connection's number and its next bytes in base64. No bytes mean the end.
+line, either way, is a connection's number and then its next bytes in base64, or nothing for their
+end. To the far end, a first line connects, `ack` asks for one more line, and `bye` disconnects.
 """
 
 import asyncio
 import os
 from base64 import b64decode, b64encode
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from itertools import count
+from typing import Any
 
 from cluster_tui.model.command import Channel
 from cluster_tui.model.errors import ClusterTuiError, InputError, SchedulerError
 
 _CHUNK = 2**15
+_WINDOW = 32  # chunks under way, so that a slow reader holds up only itself
 _READY = "tunnel ready"
 FAR_END = f"""\
 import base64, socket, sys, threading
@@ -28,28 +31,36 @@ def connect():
             return socket.create_connection((host, int(sys.argv[1])))
         except OSError:
             pass
-def pump(number, peer):
+def pump(number, peer, window):
     try:
         for data in iter(lambda: peer.recv({_CHUNK}), b""):
             send(number, data)
+            window.acquire()
     except (AttributeError, OSError):
         pass
-    peers[number] = None
     send(number, b"")
 print("{_READY}", flush=True)
 for line in sys.stdin:
     number, _, text = line.strip().partition(" ")
     if number not in peers:
-        peers[number] = connect()
-        threading.Thread(target=pump, args=(number, peers[number]), daemon=True).start()
-    elif peers[number]:
-        try:
-            peer = peers[number]
-            peer.sendall(base64.b64decode(text)) if text else peer.shutdown(socket.SHUT_WR)
-        except (AttributeError, OSError):
-            pass
+        peers[number] = peer, window = connect(), threading.Semaphore({_WINDOW})
+        threading.Thread(target=pump, args=(number, peer, window), daemon=True).start()
+        continue
+    peer, window = peers.pop(number) if text == "bye" else peers[number]
+    try:
+        if text == "ack":
+            window.release()
+        elif text == "bye":
+            window.release()
+            peer.close()
+        elif text:
+            peer.sendall(base64.b64decode(text))
+        else:
+            peer.shutdown(socket.SHUT_WR)
+    except (AttributeError, OSError):
+        pass
 """
-"""Any Python 3 runs this, with the port as its argument. A number's first line only connects."""
+"""Any Python 3 runs this, with the port as its argument."""
 
 
 class Tunnel:
@@ -57,26 +68,35 @@ class Tunnel:
         """The far end is started for the first connection, and again if it has ended."""
         self._open_far_end, self._say = open_far_end, say
         self._channel: Channel | None = None
-        self._writers: dict[str, asyncio.StreamWriter] = {}
+        self._arrivals: dict[str, asyncio.Queue[str]] = {}
         self._numbers = map(str, count())
         self._lock = asyncio.Lock()
-        self._receiving: asyncio.Task[None] | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
         self._server: asyncio.Server | None = None
         self._last_failure = ""
 
     async def listen(self, port: int) -> None:
         try:
-            self._server = await asyncio.start_server(self._serve, "127.0.0.1", port)
+            self._server = await asyncio.start_server(self._accept, "127.0.0.1", port)
         except OSError as error:
             cause = os.strerror(error.errno or 0).lower()
             raise InputError(f"port {port} on this machine: {cause}; write HERE:THERE") from None
 
-    def close(self) -> None:
+    async def close(self) -> None:
         if self._server:
             self._server.close()
-        if self._receiving:
-            self._receiving.cancel()
         self._hang_up()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._start(self._serve(reader, writer)).add_done_callback(lambda _: writer.close())
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         number = next(self._numbers)
@@ -86,10 +106,21 @@ class Tunnel:
             if str(error) != self._last_failure:  # a browser tries many times
                 self._say(f"the port cannot be forwarded: {error}")
             self._last_failure = str(error)
-            writer.close()
             return
-        self._writers[number] = writer
+        arrivals = self._arrivals[number] = asyncio.Queue()
         await self._send(channel, number)
+        sending = self._start(self._pass_on(reader, channel, number))
+        with suppress(OSError, ValueError):
+            while text := await arrivals.get():
+                writer.write(b64decode(text, validate=True))
+                await writer.drain()
+                await self._send(channel, f"{number} ack")
+        self._arrivals.pop(number, None)
+        async with self._lock:  # so that no line of it is cut, or comes after the last
+            sending.cancel()
+        await self._send(channel, f"{number} bye")
+
+    async def _pass_on(self, reader: asyncio.StreamReader, channel: Channel, number: str) -> None:
         with suppress(OSError):
             while data := await reader.read(_CHUNK):
                 await self._send(channel, f"{number} {b64encode(data).decode()}")
@@ -109,26 +140,20 @@ class Tunnel:
                     channel.close()
                     raise SchedulerError("; ".join(complaints[-2:]) or "its step has ended")
                 self._channel = channel
-                self._receiving = asyncio.create_task(self._receive(channel))
+                self._start(self._receive(channel))
             return self._channel
 
     async def _receive(self, channel: Channel) -> None:
         while (line := await channel.receive()) is not None:
             mark, _, rest = line.partition(" ")
             number, _, text = rest.partition(" ")
-            if mark != "@" or not (writer := self._writers.get(number)):
-                continue
-            with suppress(OSError, ValueError):
-                if text:
-                    writer.write(b64decode(text, validate=True))
-                    await writer.drain()
-                    continue
-            self._writers.pop(number).close()
+            if mark == "@" and number in self._arrivals:
+                self._arrivals[number].put_nowait(text)
         self._hang_up()
 
     def _hang_up(self) -> None:
         if self._channel:
             self._channel.close()
         self._channel = None
-        while self._writers:
-            self._writers.popitem()[1].close()
+        for arrivals in self._arrivals.values():
+            arrivals.put_nowait("")

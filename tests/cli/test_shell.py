@@ -20,7 +20,7 @@ def _with_a_known_shell(tmp_path, monkeypatch):
 def line(run):
     def line(*words):
         printed = run("shell", "--dry-run", *words).out.strip()
-        return re.sub(r"shell-[0-9a-f]{4}", "shell", printed)
+        return re.sub(r"shell-[0-9a-f]{6}", "shell", printed)
 
     return line
 
@@ -47,10 +47,20 @@ def test_a_site_that_gives_all_memory_by_default_is_asked_for_little(fake_slurm,
 
 def test_sbatchs_options_and_variables_reach_srun(fake_slurm, line, monkeypatch):
     monkeypatch.setenv("SBATCH_ACCOUNT", "astro")
+    monkeypatch.setenv("SBATCH_MEM_PER_NODE", "3G")
+    monkeypatch.setenv("SBATCH_REQUEUE", "1")
     words = shlex.split(line("--time=45", "--ntasks=2", "--x11", "--", "printf", "-v $x"))
     assert {"--account=astro", "--time=45", "--ntasks=2", "--x11"} <= set(words)
     assert words[-3:] == ["--", "printf", "-v $x"]
-    assert "--time=1:00:00" not in words
+    assert {"--time=1:00:00", "--requeue", "--mem=3G"} & set(words) == {"--mem=3G"}
+
+
+@pytest.mark.parametrize("name", ["--name=train", "--job-name=train", "--extra=-J train"])
+def test_the_name_is_never_that_of_another_job(fake_slurm, run, name):
+    names = r"(?:--job-name=|-J )(\S+)"
+    (found,) = re.findall(names, run("shell", name, "--dry-run").out)
+    assert re.fullmatch("train-[0-9a-f]{6}", found)
+    assert re.findall(names, run("shell", name, "--keep", "--dry-run").out) == ["train-kept-shell"]
 
 
 @pytest.mark.parametrize(
@@ -77,6 +87,7 @@ def test_the_demo_says_what_would_run(run):
         (("--node", "cpu01"), 2, "--hosts"),
         (("5", "--gpus", "1"), 2, "--gpus is for a new shell"),
         (("--keep", "--", "true"), 2, "neither with a command"),
+        (("--no-requeue", "--", "true"), 2, "for batch jobs"),
         (("--cores", "9999", "--", "true"), 1, "could not run"),
         (("5", "--", "true"), 1, "does not run (failed)"),
         (("6", "--", "true"), 1, "tomas's"),

@@ -96,6 +96,12 @@ def test_a_shell_does_not_outlive_us(home, user, ending):
         until_none_is_left(home)
 
 
+def test_a_command_without_a_terminal_does_not_outlive_us(home):
+    with home.client().running("shell", "-D", home.folder, "--", "sleep", "999"):
+        wait_until(lambda: home.jobs("R"))
+    until_none_is_left(home)
+
+
 def test_a_shell_and_a_command_inside_a_job(home, user):
     flags = "-t", "30m", "-p", "gpu", "-N", "2", "--gpus", "a100:1"
     job = home.client().submit("until [ -e stop ]; do sleep 1; done", *flags)

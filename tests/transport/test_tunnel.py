@@ -47,7 +47,7 @@ async def test_connections_side_by_side_share_one_command():
     sent = [chance.randbytes(size) for size in (0, 1, 70_000, 1_000_000)]
     async with await asyncio.start_server(reverse, "127.0.0.1", there):
         replies = await asyncio.gather(*(exchange(here, data) for data in sent))
-    tunnel.close()
+    await tunnel.close()
     assert [reply[::-1] for reply in replies] == sent
     assert starts == [1]
 
@@ -61,4 +61,26 @@ async def test_a_far_end_that_cannot_start_is_reported_once():
     assert said == ["the port cannot be forwarded: python3: not found"]
     with pytest.raises(InputError, match="already in use"):
         await Tunnel(None, print).listen(here)
-    tunnel.close()
+    await tunnel.close()
+
+
+async def test_a_reader_that_stalls_holds_up_no_other_and_ends_its_download():
+    here, there, has_ended = free_port(), free_port(), asyncio.Event()
+
+    async def endless(reader, writer):
+        try:
+            while True:
+                writer.write(bytes(2**16))
+                await writer.drain()
+        except OSError:
+            has_ended.set()
+
+    command = Command((sys.executable, "-c", FAR_END, str(there)))
+    tunnel = Tunnel(lambda: ProcessChannel.open(command), print)
+    await tunnel.listen(here)
+    async with await asyncio.start_server(endless, "127.0.0.1", there):
+        (_, stalled), (reader, _) = [await asyncio.open_connection("127.0.0.1", here) for _ in "12"]
+        await reader.readexactly(30_000_000)
+        stalled.transport.abort()
+        await has_ended.wait()
+        await tunnel.close()

@@ -12,6 +12,11 @@ from cluster_tui.schedulers.slurm.clients import OF_AN_OUTER_JOB
 from cluster_tui.schedulers.slurm.use import PROBE_NAME
 
 _FIRST_WITH_OVERLAP = (20, 11)  # before that, steps overlapped unless they were told not to
+FOR_BATCH_JOBS = (
+    *("requeue", "no-requeue", "parsable", "output", "error", "input", "open-mode", "array"),
+    *("batch", "export-file", "get-user-env", "ignore-pbs", "kill-on-invalid-dep", "wait"),
+    *("wait-all-nodes", "wrap"),
+)
 
 
 class SlurmShells(Shells):
@@ -20,6 +25,9 @@ class SlurmShells(Shells):
 
     def start(self, options: Sequence[str], how: Attachment) -> Command:
         """The shell's step overlaps too, or an srun in it would wait for its cores."""
+        for option in options:
+            if (flag := option.partition("=")[0]).removeprefix("--") in FOR_BATCH_JOBS:
+                raise InputError(f"{flag} is for batch jobs, and not for a shell")
         return self._srun(options, how)
 
     def enter(self, job: Job, node: str, how: Attachment) -> Command:
@@ -28,7 +36,7 @@ class SlurmShells(Shells):
         options = (
             *(f"--jobid={job.raw_id or job.id}", "--nodes=1", "--ntasks=1", f"--nodelist={node}"),
             *("--mem=0", "--cpu-bind=none", "--mpi=none"),
-            f"--job-name={PROBE_NAME if how.is_ours else 'shell'}",
+            f"--job-name={PROBE_NAME if how.is_helper else 'shell'}",
         )
         return self._srun(options, how)
 

@@ -22,6 +22,7 @@ from cluster_tui.schedulers.slurm.sbatch import layers, overriding, values
 from cluster_tui.schedulers.slurm.sbatch.options import FOR_ONE_SUBMISSION, Setting, flag_settings
 from cluster_tui.schedulers.slurm.sbatch.reading import effective_request
 from cluster_tui.schedulers.slurm.sbatch.script import ignored_lines
+from cluster_tui.schedulers.slurm.shells import FOR_BATCH_JOBS
 from cluster_tui.schedulers.submitter import (
     Option,
     Overridden,
@@ -189,6 +190,12 @@ class SlurmSubmitter(Submitter):
     ) -> list[Command] | None:
         old, new = ([*self._flags(job), *self._for_one_submission(job)] for job in (before, after))
         return altering.commands(ids, old, new, self._release)
+
+    def options_in(self, variables: Mapping[str, str], job: JobRequest) -> list[Option]:
+        flags = self._flags(job)
+        left_out = {*FOR_BATCH_JOBS, *(flag.name for flag in flags)}
+        settings = layers.below_flags("", variables, flags)[0]
+        return [setting.option for setting in settings if setting.name not in left_out]
 
     def directory_option(self, path: str) -> Option:
         return (f"--chdir={path}",)

@@ -1,6 +1,7 @@
 """What a shell gets where its user has named nothing: little, and where it can start now."""
 
 import asyncio
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -40,12 +41,14 @@ async def defaults_for(session: JobSession, component: Component) -> dict[str, s
 
 def _soonest(layouts: Layouts, component: Component) -> Component:
     choices, starts = list(_choices(layouts, component)), []
-    for choice in choices if component.size and len(choices) > 1 else ():
+    if not component.size or len(choices) == 1:
+        return choices[0]
+    for choice in choices:
         answer = answer_for([layouts.calendar], layouts.request(*layouts.deciding([choice])))
         if answer.verdict is Verdict.NOW:
             return choice
         starts.append(answer.start)
-    return choices[starts.index(min(starts))] if starts else choices[0]
+    return choices[starts.index(min(starts))]
 
 
 def _choices(layouts: Layouts, component: Component) -> Iterator[Component]:
@@ -82,6 +85,12 @@ def fields_on(snapshot: Snapshot, node: Node, partition: str, wanted: str) -> di
     fields = {"hosts": node.name, "partition": partition}
     if free_on(snapshot, node, [partition] if partition else []).gpus:
         types = [gpus.type for gpus in node.gpus if gpus.idle]
-        chosen = min(types, key=lambda name: (name.lower() not in wanted, is_mig_slice(name)))
+        words = set(re.findall(r"[\w.-]+", wanted))
+
+        def preference(name: str) -> tuple[bool, bool, bool]:
+            is_named_in_part = any(word in name.lower() for word in words if len(word) > 2)
+            return name.lower() not in words, not is_named_in_part, is_mig_slice(name)
+
+        chosen = min(types, key=preference)
         fields["gpus"] = f"{chosen}:1" if chosen else "1"
     return fields

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cluster_tui.batch.layouts import Estimate
-from cluster_tui.batch.request import NO_FILE
+from cluster_tui.batch.request import NO_FILE, JobRequest
 from cluster_tui.model.cluster_queries import POLL
 from cluster_tui.model.command import Command
 from cluster_tui.model.errors import InputError, RefusedError
@@ -81,20 +81,24 @@ async def new_shell(
     *,
     keep: bool = False,
 ) -> NewShell:
-    """Its draft may have refusals. The name is unique, since we must never end another job."""
+    """Its draft may have refusals."""
     request, problems = await read_request(session, values, options)
     raise_first(problems)
-    names = [request.name, KEPT_NAME] if keep else [request.name or "shell", secrets.token_hex(2)]
-    request = request.but(name="-".join(filter(None, names)), command="true", output="/dev/null")
+    submitter = await session.submitter()
+    name = _name(submitter.effective(request.but(script=NO_FILE), "", {}).name, keep=keep)
+    request = submitter.overlaid(request, JobRequest().but(name=name))
+    request = request.but(command="true", output="/dev/null")
     asked = await compose(session, request, {}, judged=False)
     raise_first(asked.problems)
     if len(asked.effective.components) > 1 or asked.effective.array or asked.clusters:
         raise InputError("a shell is one plain job on this cluster")
+    if asked.name != name:
+        raise InputError("give a shell its name with --name")
     await session.cluster.collect(POLL, needed=())
     component = asked.effective.components[0]
     request = request.but(**await placing.defaults_for(session, component))
     if keep:
-        job_id = (await session.submitter()).variables["j"]
+        job_id = submitter.variables["j"]
         script = keeping.holding_script(job_id, component.walltime or request.spec.walltime)
         request = request.but(command=script)
     draft = await compose(session, request, {})
@@ -106,18 +110,20 @@ async def new_shell(
     return NewShell(draft, how, replace(command, cwd=directory))
 
 
+def _name(given: str, *, keep: bool) -> str:
+    """A shell that is not kept is found by its name, which no other job may have."""
+    if keep:
+        return f"{given}-{KEPT_NAME}" if given else KEPT_NAME
+    return f"{given or 'shell'}-{secrets.token_hex(3)}"
+
+
 async def _options_of(session: JobSession, draft: Draft) -> list[str]:
     """Spells out what variables such as SBATCH_ACCOUNT add, since only sbatch reads those."""
     submitter, job = await session.submitter(), draft.job.but(script=NO_FILE, output="")
-    said, component = submitter.effective(job, "", {}).components[0], draft.effective.components[0]
-    for field in ("account", "qos", "reservation"):
-        if not getattr(said, field):
-            job = job.but(**{field: getattr(component, field)})
-    if not said.partitions:
-        job = job.but(partition=",".join(component.partitions))
     if not (job.spec.is_sized or job.extra):
         job = job.but(nodes=1)
-    return words_of(submitter.command_line_options(job))
+    implied = submitter.options_in(await session.cluster.source.environment(), job)
+    return words_of([*implied, *submitter.command_line_options(job)])
 
 
 async def active_job(statuses: StatusReader, ref: Ref) -> Job:

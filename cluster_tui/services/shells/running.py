@@ -4,7 +4,7 @@ import asyncio
 import re
 import signal
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ async def run_shell(
     """Cancelling this hangs up on the shell, and returns only once that is cleaned up."""
     statuses.session.check_changeable()
     console = Console()
-    task = asyncio.ensure_future(_Visit(statuses, console).run(shell, ports))
+    task = asyncio.ensure_future(_Shell(statuses, console).run(shell, ports))
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
@@ -60,12 +60,13 @@ async def run_shell(
         raise
 
 
-class _Visit:
+class _Shell:
     def __init__(self, statuses: StatusReader, console: Console) -> None:
         self._statuses, self._session, self._console = statuses, statuses.session, console
         self._job: Job | None = None
         self._node = self._name = ""
-        """Until its id is known, the job is found by its name."""
+        """An interactive job prints no id, so it is found by its unique name."""
+        self._has_attached = False
 
     async def _look(self) -> Job | None:
         if self._name:
@@ -77,10 +78,10 @@ class _Visit:
         return (await self._statuses.look([ref], tolerant=True))[0]
 
     async def run(self, shell: NewShell | ShellInJob, ports: Sequence[Port]) -> Ending:
-        with ExitStack() as stack:
+        async with AsyncExitStack() as stack:
             for port in ports:
                 tunnel = Tunnel(partial(self._far_end, port.there), self._console.say)
-                stack.callback(tunnel.close)
+                stack.push_async_callback(tunnel.close)
                 await tunnel.listen(port.here)
                 self._console.say(f"the job's port {port.there} is at localhost:{port.here}")
             stack.enter_context(self._console.lent())
@@ -91,11 +92,12 @@ class _Visit:
             return await self._start_kept(shell)
 
     async def _far_end(self, port: int) -> Channel:
-        self._job = job = self._job if self._job and not self._job.wait else await self._look()
-        if not job or job.wait:
+        if not self._job or self._job.wait:
+            self._job = await self._look()
+        if not (job := self._job) or job.wait:
             raise RefusedError("the job does not run yet")
         job = await with_nodes(self._session, job)
-        how = Attachment("", ("python3", "-c", FAR_END, str(port)), False, is_ours=True)
+        how = Attachment("", ("python3", "-c", FAR_END, str(port)), False, is_helper=True)
         shells = await shells_of(self._session)
         command = shells.enter(job, self._node or job.nodes[0], how)
         return await self._session.cluster.source.channel(command)
@@ -115,8 +117,11 @@ class _Visit:
     async def _start_kept(self, shell: NewShell) -> Ending:
         submission = await send(self._session, shell.draft)
         job = Job.sparse(submission.id, JobState.PENDING, name=shell.draft.name)
-        ending = await self._enter(ShellInJob(job, shell.how), "Ctrl-C withdraws it")
-        if self._console.stopped.is_set() and self._console.stopped_by is signal.SIGINT:
+        try:
+            ending = await self._enter(ShellInJob(job, shell.how), "Ctrl-C withdraws it")
+        except SchedulerError as error:
+            raise UndecidedError(f"{error}; {_how_to_return(job)}") from error
+        if self._console.was_interrupted and not self._has_attached:
             await act_without_asking(self._statuses, Verb.CANCEL, [Ref.of(job.id, exact=True)])
             return ending._replace(remark=f"job {job.id} is withdrawn")
         return ending
@@ -133,7 +138,7 @@ class _Visit:
             if waiting.done():
                 waiting.result()
         job = self._job or shell.job
-        comes_back = f"job {job.id} goes on; `cluster-tui shell {job.id}` returns to it"
+        comes_back = _how_to_return(job)
         if console.stopped.is_set():
             return Ending(128 + console.stopped_by, comes_back)
         _check_runs(job)
@@ -154,6 +159,7 @@ class _Visit:
     async def _attach(self, command: Command) -> Ending:
         source, console = self._session.cluster.source, self._console
         async with source.attached(command, has_terminal=console.has_terminal) as local:
+            self._has_attached = True
             exit_code = await console.run(local)
         if source.ssh and exit_code == _LINK_LOST and console.has_terminal:
             return Ending(exit_code, f"the connection to {source.ssh.host} may have been lost")
@@ -184,6 +190,10 @@ class _Visit:
                     said.add(job.explanation)
                     console.say(_why(job, self._session.now))
                 console.show_status(partial(_waiting_words, job, began, hint))
+
+
+def _how_to_return(job: Job) -> str:
+    return f"job {job.id} goes on; `cluster-tui shell {job.id}` returns to it"
 
 
 def _why(job: Job, now: int) -> str:
@@ -235,7 +245,9 @@ class _Interactive(Change[Ending]):
                     ref = Ref.of(job.id, exact=True)
                     await act_without_asking(self._statuses, Verb.CANCEL, [ref])
             return None
-        if self._console.stopped.is_set() and self._console.stopped_by is signal.SIGINT:
+        if not response.succeeded:
+            raise RefusedError(f"the shell did not start: {response.words}")
+        if self._console.was_interrupted:
             return self._ending._replace(remark="the job is withdrawn")
         return self._ending
 

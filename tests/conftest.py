@@ -36,6 +36,7 @@ def _own_environment(monkeypatch, tmp_path, tmp_path_factory):
     monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
     monkeypatch.setattr("cluster_tui.services.config_files.SITE_FOLDER", tmp_path / "site")
     (tmp_path / "site").mkdir()
+    monkeypatch.setenv("CLUSTER_TUI_FORECAST", "false")  # its figures vary with the processor
     monkeypatch.setenv("NO_PROXY", "*")
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setenv("TZ", "UTC")

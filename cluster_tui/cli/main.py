@@ -35,6 +35,7 @@ _ENTRY_POINTS = {
     "workload prepare": "workloads.prepare:run",
     "workload simulate": "workloads.simulate:run",
     "workload run": "workloads.run:run",
+    "workload forecast": "workloads.forecast:run",
     "capture": "capture:run",
     "doctor": "doctor:run",
     "completion": "completion:run",

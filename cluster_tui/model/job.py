@@ -175,6 +175,8 @@ class Job(NamedTuple):
     """Pairs each further resource that the site counts, such as gres/shard, with its total."""
     exclusive: bool | None = None
     """The job asks for whole nodes. It is None where the list does not say."""
+    eligible: int | None = None
+    """A hold, a dependency or a start time kept a finished job from starting until then."""
 
     @classmethod
     def sparse(cls, id: str, state: JobState, **known: Any) -> "Job":

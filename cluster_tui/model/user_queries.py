@@ -83,6 +83,8 @@ class JobHistory(Query[list[Job]]):
     until: int | None = None
     account: str = ""
     """Commas separate several accounts. Without any, it is all."""
+    brief: bool = False
+    """What the jobs used is not needed, which spares accounting their steps."""
 
     name = "finished jobs"
     lane = Lane.ACCOUNTING

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from cluster_tui.model.forecast import Range
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import GIB, MIB, MINUTE, spell_duration
 from cluster_tui.planning.candidates import Candidates
@@ -23,6 +24,14 @@ class Alternative(NamedTuple):
     changes: Mapping[str, str]
     """These fields of `TypedRequest` get new texts."""
     slot: Slot
+    likely: Range | None = None
+
+    @property
+    def likely_end(self) -> int:
+        """Without a forecast, it is the end of the slot."""
+        return (
+            self.slot.end - self.slot.start + (self.likely.p50 if self.likely else self.slot.start)
+        )
 
 
 class _Dimension(NamedTuple):

@@ -185,6 +185,8 @@ def _behind(search: SlotSearch) -> Answer:
     is_held_back = request.particulars.is_held_back
     complete = is_settled and not is_held_back and all(each.is_complete for each in queues.values())
     unknowns = [words for each, queue in queues.items() for words in _unknowns(each, queue.holders)]
+    if rough := sum(queue.played.roughly_placed for queue in queues.values()):
+        unknowns.append(f"The queue is long, so its last {rough:,} jobs are placed only roughly.")
     slot, option = next(search.ranked(), (None, None))
     answer = Answer(Verdict.LATER, search, slot, option, complete, unknowns=unknowns)
     if slot and slot.start <= request.soonest:

@@ -47,6 +47,8 @@ class ClusterCalendar:
         default_factory=dict
     )
     """`behind_queue` takes long, so it caches its results here."""
+    roughly_placed: int = 0
+    """So many of the waiting jobs that it has are placed only roughly."""
 
     @classmethod
     def of(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from cluster_tui.model.cluster_queries import RESERVATIONS
+from cluster_tui.model.forecast import Likely
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.node import is_mig_slice
 from cluster_tui.model.text import counted
@@ -41,6 +42,7 @@ class Plan:
     """The answer for a job is None until it is worked out."""
     alternatives: Sequence[Alternative] = ()
     finished: bool = False
+    likely: Likely = Likely()  # noqa: RUF009 (immutable)
 
     @property
     def request(self) -> PlanRequest:

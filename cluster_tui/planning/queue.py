@@ -3,6 +3,8 @@
 import heapq
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 from cluster_tui.model.booking import Need
@@ -13,15 +15,21 @@ from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.limits.book import Holder
 from cluster_tui.planning.limits.check import final_breaches, has_room
 from cluster_tui.planning.limits.waiting import Held
+from cluster_tui.planning.long_queue import RoughPlacer
 from cluster_tui.planning.node_calendar import ALL, Cause, Claim, NodeCalendar
 from cluster_tui.planning.priority import Standing, exempt_until, tier_of
 from cluster_tui.planning.spans import FOREVER
 
-BUDGET = 250_000
-"""Placing stops after this many looks at a node: about two seconds, on a cluster of any size."""
+BUDGET = 100_000
+"""After so many looks at a node, about half a second, the rest of the queue is placed roughly."""
+_MOST_ROUGH_WORK = 400_000  # nodes looked at or given work, which take about a second
 _LOOKS_AT_JOBS = 5  # so many looks at a job take as long as one at a node
 _ENDLESS = FOREVER // 2
 _Pool = tuple[str, str, tuple[str, ...]]  # a partition, features, and required nodes
+_WHAT_IT_ASKS_FOR = attrgetter(
+    *("partitions", "node_count", "cores", "memory", "gpus", "gpu_types", "time_limit"),
+    *("features", "required_nodes", "exclusive", "account", "qos"),
+)
 _PLAIN_FEATURES = re.compile(r"[\w.|&,-]*")
 
 
@@ -54,7 +62,10 @@ def behind_queue(
             copy.limit_use.expect(job, Holder.of(job), max(job.start or 0, calendar.now))
         placer = Placer(copy, budget)
         jobs.sort(key=lambda job: -tier_of(job, snapshot))
-        calendar.queued[key] = copy, placer.place(jobs), placer.held
+        rest = placer.place(jobs)
+        is_all_placed = placer.place_roughly(rest)
+        copy = replace(copy, roughly_placed=sum(tasks for _, tasks in rest))
+        calendar.queued[key] = copy, is_all_placed, placer.held
     return calendar.queued[key]
 
 
@@ -226,18 +237,22 @@ class Placer:
         self._pools: dict[_Pool, tuple[list[NodeCalendar], int]] = {}
         self._fitting: dict[tuple[_Pool, Need], list[_FittingNode]] = {}
 
-    def place(self, jobs: Iterable[Job]) -> bool:
-        """Places the jobs in order, and returns False if the budget ran out first."""
+    def place(self, jobs: Sequence[Job]) -> list[tuple[Job, int]]:
+        """Places the jobs in order. Returns those beyond the budget, with their tasks."""
         horizon = self._calendar.horizon
-        for job in jobs:
+
+        def rest(position: int) -> list[tuple[Job, int]]:
+            return [(job, _unplanned_tasks(job)) for job in jobs[position:]]
+
+        for position, job in enumerate(jobs):
             if self._budget <= 0:
-                return False
+                return rest(position)
             searches = [self._search_for(job, partition) for partition in self._partitions(job)]
             if not searches:
                 continue
             for left in range(_unplanned_tasks(job), 0, -1):
                 if self._budget <= 0:
-                    return False
+                    return [(job, left), *rest(position + 1)]
                 self._budget -= sum(search.seek(horizon) for search in searches)
                 best = min(searches, key=lambda search: search.start)
                 if best.start >= horizon:
@@ -246,7 +261,32 @@ class Placer:
                     self.held.append(Held(job, left, best.start))
                     break
                 self._claim(job, best)
-        return True
+        return []
+
+    def place_roughly(self, jobs: Sequence[tuple[Job, int]]) -> bool:
+        """Leaves their limits uncounted. Returns False if even this was too much work."""
+        rough, work, now = RoughPlacer(), 0, self._calendar.now
+        choices: dict[object, list[tuple[tuple[_Pool, Need], int, int]]] = {}
+        for job, tasks in jobs:
+            if work > _MOST_ROUGH_WORK:
+                break
+            if (kind := _WHAT_IT_ASKS_FOR(job)) not in choices:
+                choices[kind] = []
+                for partition in self._partitions(job):
+                    pool, shape = self._shape_of(job, partition)
+                    if not rough.knows(key := (pool, shape.need)):
+                        fitting = _fitting_nodes(self._pools[pool][0], shape.need, partition, now)
+                        rough.add_pool(key, fitting)
+                        work += 3 * len(fitting)
+                    choices[kind].append((key, shape.nodes, shape.length))
+            for _ in range(min(tasks, _MOST_ROUGH_WORK) if (options := choices[kind]) else 0):
+                key, nodes, length = options[0]
+                if len(options) > 1:
+                    key, nodes, length = min(options, key=lambda each: rough.first_start(each[0]))
+                rough.place(key, job, nodes, length)
+                work += nodes
+        rough.add_claims()
+        return work <= _MOST_ROUGH_WORK
 
     def first_start(self, job: Job, moment: int) -> int:
         """Returns the job's first start from that moment on. The moments must not go back."""
@@ -291,13 +331,22 @@ class Placer:
 
     def _search_for(self, job: Job, partition: Partition) -> _ShapeSearch:
         """Returns the search for jobs of this one's shape, and starts one if there is none."""
-        now = self._calendar.now
+        now, (key, shape) = self._calendar.now, self._shape_of(job, partition)
+        pool, need = self._pools[key][0], shape.need
+        if shape not in self._searches:
+            if (key, need) not in self._fitting:
+                self._fitting[key, need] = _fitting_nodes(pool, need, partition, now)
+                self._budget -= len(pool)
+            self._searches[shape] = _ShapeSearch(shape, self._fitting[key, need], partition, now)
+        return self._searches[shape]
+
+    def _shape_of(self, job: Job, partition: Partition) -> tuple[_Pool, _Shape]:
         required = job.required_nodes if len(job.required_nodes) >= job.node_count else ()
         key = partition.name, job.features, required
         if key not in self._pools:
             pool = self._pool(*key)
             self._pools[key] = pool, max((each.cores for each in pool), default=1) or 1
-        pool, most_cores = self._pools[key]
+        _, most_cores = self._pools[key]
         # The listed number of nodes may be only a minimum, or not reported at all.
         nodes = max(job.node_count, -(-job.cores // most_cores), 1)
         totals = job.cores, job.memory or 0, job.gpus
@@ -306,13 +355,7 @@ class Placer:
         whole = partition.exclusive or job.exclusive or not (cores or gpus)
         need = Need() if whole else Need(cores or 1, memory, gpus, gpu_type)
         length = (job.time_limit or partition.time_limit or _ENDLESS) + self._calendar.timing.gap
-        shape = _Shape(partition.name, nodes, need, length, job.features, required)
-        if shape not in self._searches:
-            if (key, need) not in self._fitting:
-                self._fitting[key, need] = _fitting_nodes(pool, need, partition, now)
-                self._budget -= len(pool)
-            self._searches[shape] = _ShapeSearch(shape, self._fitting[key, need], partition, now)
-        return self._searches[shape]
+        return key, _Shape(partition.name, nodes, need, length, job.features, required)
 
     def _pool(self, partition: str, features: str, required: tuple[str, ...]) -> list[NodeCalendar]:
         """Returns the nodes that a job may use. A complex expression of features is ignored."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from cluster_tui.model.forecast import Likely
 from cluster_tui.model.job import Job, Outlook
 from cluster_tui.model.limits import Measure
 from cluster_tui.model.waiting import Obstacle, in_the_way, jobs_ahead, obstacles
@@ -28,6 +29,13 @@ class Why(NamedTuple):
     """Its limits have room from then on, if jobs use all of their time."""
     rank: int | None = None
     """This is its place among the jobs that are ready to start in its partitions, from 1."""
+    likely: Likely = Likely()
+
+    @property
+    def can_be_forecast(self) -> bool:
+        wait = self.job.wait
+        is_hopeless = self.never_starts or any(each.lasting for each in self.obstacles)
+        return bool(wait and (wait.outlook is Outlook.QUEUED or wait.at_limit)) and not is_hopeless
 
 
 def why_it_waits(job: Job, use: LimitUse) -> Why:

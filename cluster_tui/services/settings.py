@@ -33,6 +33,7 @@ class Settings:
     policy_holidays: str | None = None
     idle_after: float = 300
     share: bool = True
+    forecast: bool = True
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ class Configuration:
         sites = self.site, self.site_clusters.get(cluster, {})
         floor = max(floor, *(site.get("min_interval", 0) for site in sites))
         locked = any(site.get("read_only") for site in sites)
-        settings = replace(settings, read_only=settings.read_only or locked)
+        forecast = settings.forecast and all(site.get("forecast", True) for site in sites)
+        settings = replace(settings, read_only=settings.read_only or locked, forecast=forecast)
         return replace(settings, min_interval=floor, interval=max(settings.interval, floor))
 
     def place(self, cluster: str) -> Place:

@@ -108,6 +108,8 @@ class Dashboard:
     def attach(self, window: Window) -> None:
         """Creates the parts that need the screen, which is made after the dashboard."""
         self.window = window
+        for views in self._clusters:
+            views.jobs.attach(window)
         self.background_planner = BackgroundPlanner(window, self.feeds)
         self.plan_view = PlanView(self.background_planner)
         self._limits_view = LimitsView(window, self.background_planner)

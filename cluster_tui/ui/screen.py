@@ -182,8 +182,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         return outside.edit(self.app, text)
 
     async def hand_over(self, work: Coroutine[Any, Any, T]) -> T:
-        self.outside_work = task = asyncio.ensure_future(work)
-        await outside.wait_for(self.app, task)
+        with outside.suspended(self.app):  # first, since a task may begin as soon as it is made
+            self.outside_work = task = asyncio.ensure_future(work)
+            await asyncio.wait([task])
         if task.cancelled():
             raise RefusedError("it was stopped")
         return task.result()

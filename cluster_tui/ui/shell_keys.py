@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from cluster_tui.model.errors import InputError
 from cluster_tui.model.job_ids import Ref
-from cluster_tui.render.layout.sheet import SubjectKind
+from cluster_tui.render.layout.sheet import Subject, SubjectKind
+from cluster_tui.ui.cluster.pages import NodePage
 from cluster_tui.ui.feeds.monitor import JobMonitor
 from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.job_keys import JobKeys, Navigation
@@ -23,11 +24,13 @@ class ShellKeys:
         return self._job_keys.monitors[self._dashboard.feed]
 
     def do_shell_here(self) -> None:
+        if subject := self._dashboard.view.viewport.subject:
+            self._ask_on(subject)
+
+    def _ask_on(self, subject: Subject) -> None:
         from cluster_tui.services.shells.placing import fields_on
 
         scene = self._dashboard.scene
-        if not (subject := self._dashboard.view.viewport.subject):
-            return
         snapshot, partition = scene.selection.snapshot, scene.partition_of(subject.partition)
         node, wanted = snapshot.node_by_name[subject.name], self._dashboard.filter_text.lower()
 
@@ -55,6 +58,10 @@ class ShellKeys:
         from cluster_tui.ui.submit.shell import EnterView
 
         dashboard, view = self._dashboard, self._dashboard.view
+        nodes = dashboard.scene.selection.snapshot.node_by_name
+        if isinstance(view, NodePage) and view.name in nodes:
+            self._ask_on(Subject(SubjectKind.NODE, view.name))
+            return
         if not view.job_id():
             raise InputError("this key opens a shell on a node of the grid, or in a job")
         subject, ref = view.viewport.subject, view.job_ref() or Ref.of(view.job_id())

@@ -41,12 +41,11 @@ def read_trace(path: Path, lines: Iterable[tuple[int, str]]) -> Workload:
             if size := _SIZE.match(line):
                 sizes.setdefault(size[1].lower(), int(size[2]))
             continue
-        fields = line.partition(";")[0].split(None, _FIELDS)
         try:
-            entry = _entry(fields)
+            entry = _entry(fields := fields_of(line))
         except ValueError as error:
             raise InputError(f"{path}:{number}: {error}") from None
-        if fields[_STATUS] in _PARTIAL and fields[0] in seen:
+        if is_partial(fields) and fields[0] in seen:
             continue
         seen.add(fields[0])
         if missing := _missing_value(entry):
@@ -63,9 +62,18 @@ def read_trace(path: Path, lines: Iterable[tuple[int, str]]) -> Workload:
     return Workload(clean(path.name), entries, _machine(**sizes), skipped)
 
 
-def _entry(fields: list[str]) -> WorkloadJob:
+def fields_of(line: str) -> list[str]:
+    fields = line.partition(";")[0].split(None, _FIELDS)
     if len(fields) < _FIELDS:
         raise ValueError(f"a job has {_FIELDS} fields, and this line has {len(fields)}")
+    return fields
+
+
+def is_partial(fields: list[str]) -> bool:
+    return fields[_STATUS] in _PARTIAL
+
+
+def _entry(fields: list[str]) -> WorkloadJob:
     submit, runtime, allocated, requested, limit = (
         number_in(fields[index], -LONGEST, LONGEST) for index in (1, 3, 4, 7, 8)
     )

@@ -225,11 +225,16 @@ def test_behind_the_queue_come_the_jobs_that_are_ready():
     assert found.answer.complete
 
 
-def test_a_long_queue_is_placed_only_in_part():
-    cluster = calendar(snapshot(nodes(1), [queued("1", 1, tasks=500)]))
-    after, complete, _ = behind_queue(cluster, ["main"], budget=100)
-    assert not complete
-    assert 0 < len(after.node_calendars[0].claims) < 100
+@pytest.mark.parametrize("cores", [8, 2])
+def test_the_rest_of_a_long_queue_is_placed_roughly_and_ends_at_about_the_same_time(cores):
+    jobs = [queued(str(n), 1 + n % 5, tasks=40, cores=cores) for n in range(12)]
+    cluster = calendar(snapshot(nodes(3), jobs))
+    ends = []
+    for budget in (100, 10**9):
+        after, complete, _ = behind_queue(cluster.copy(), ["main"], budget=budget)
+        assert (complete, bool(after.roughly_placed)) == (True, budget == 100)
+        ends.append(min(max(c.end for c in each.claims) for each in after.node_calendars) - NOW)
+    assert ends[0] == pytest.approx(ends[1], rel=0.05)
     assert cluster.node_calendars[0].claims == []
 
 

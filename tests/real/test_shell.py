@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 import subprocess
+import termios
 import urllib.request
 from contextlib import contextmanager
 from itertools import count
@@ -96,6 +97,15 @@ def test_a_shell_does_not_outlive_us(home, user, ending):
         until_none_is_left(home)
 
 
+def test_a_shell_on_a_whole_node_says_that_it_was_cancelled(home, slurm):
+    slurm.run("root", "scontrol", "update", "NodeName=cpu06", "State=RESUME")
+    with shell(home.client(), "--exclusive", "--hosts", "cpu06", "--force") as terminal:
+        job = answer(terminal, "$SLURM_JOB_ID")
+        home.run("scancel", job)
+        terminal.wait_for(lambda text: re.search("RESTORED, EXIT [1-9]", text))
+        assert f"job {job} has ended: cancelled" in terminal.text
+
+
 def test_a_command_without_a_terminal_does_not_outlive_us(home):
     with home.client().running("shell", "-D", home.folder, "--", "sleep", "999"):
         wait_until(lambda: home.jobs("R"))
@@ -130,7 +140,7 @@ def test_a_dropped_link_ends_a_shell_unless_it_is_kept(home, slurm, sshd):
         job = answer(terminal, "${mark:=$SLURM_JOB_ID}")
         sshd.drop_connections()
         terminal.wait_for("RESTORED, EXIT 255")
-        assert f"shell {job}` returns" in terminal.text.replace("\n", "")
+        assert f"shell {job}` enters" in terminal.text.replace("\n", "")
     with shell(user, job) as terminal:
         assert answer(terminal, "$mark") == job
         terminal.send(DETACH)
@@ -210,6 +220,7 @@ def test_three_keys_from_launch_to_a_gpu_and_back(home, user):
         terminal.screen.reset()  # our emulator has no second screen
         terminal.send("y")
         assert answer(terminal, "$SLURM_GPUS_ON_NODE") == "1"
+        assert not termios.tcgetattr(terminal.child.child_fd)[3] & termios.ICANON
         terminal.send("exit 1\r")
         terminal.wait_for("z zoom")
         assert not has_a_shell()

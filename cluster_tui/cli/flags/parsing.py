@@ -84,13 +84,13 @@ def _take_command(words: list[str]) -> str:
 def _explain_workloads(words: Sequence[str]) -> NoReturn:
     parser = ArgumentParser(
         prog="cluster-tui workload",
-        usage="%(prog)s prepare|simulate|run [OPTIONS] FILE",
+        usage="%(prog)s prepare|simulate|run|forecast [OPTIONS] FILE",
         description=f"commands:\n{listing(workload_arguments.COMMANDS)}",
         epilog=examples.epilog("workload"),
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.parse_known_args(words)
-    parser.error("choose prepare, simulate or run")
+    parser.error("choose prepare, simulate, run or forecast")
 
 
 def _first_positional(words: Sequence[str]) -> int | None:

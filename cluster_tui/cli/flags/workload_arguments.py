@@ -12,8 +12,12 @@ COMMANDS = {
     "workload prepare": "make a job.ctl from DUCC's properties and job files",
     "workload simulate": "run a job.ctl or an SWF trace through the simulator",
     "workload run": "submit one to a real scheduler, as sleeping jobs",
+    "workload forecast": "score forecasts of waits, on a trace or this cluster",
 }
-OPERANDS = dict.fromkeys(COMMANDS, "FILE") | {"workload prepare": "PROPERTIES"}
+OPERANDS = dict.fromkeys(COMMANDS, "FILE") | {
+    "workload prepare": "PROPERTIES",
+    "workload forecast": "[TRACE]",
+}
 _FASTEST = 10_000
 
 
@@ -22,6 +26,9 @@ def add_workload_command(line: CommandLine, command: str) -> None:
     if command == "workload prepare":
         add("file", metavar="PROPERTIES", help="its folders are relative to it")
         add("--out", type=Path, metavar="DIR", help="write dest.dir and job.ctl there")
+    elif command == "workload forecast":
+        add("file", nargs="?", metavar="TRACE", help=".swf or .swf.gz; default: this cluster")
+        add("--out", type=Path, metavar="FILE", help="write job,p10,p50,p90 there, in seconds")
     else:
         add("file", metavar="FILE", help="a job.ctl, or a trace in .swf or .swf.gz")
         add("--first", type=argument_type(parse_count), metavar="N", help="only this many jobs")

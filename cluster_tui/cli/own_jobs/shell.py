@@ -12,7 +12,7 @@ from cluster_tui.model.errors import InputError, RefusedError
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.shells import FIELDS, Attachment
 from cluster_tui.model.text import clean
-from cluster_tui.render.jobs.drafts import estimate_words
+from cluster_tui.render.jobs.drafts import estimate_sentences
 from cluster_tui.services.jobs.composing import checked
 from cluster_tui.services.jobs.presets import with_preset
 from cluster_tui.services.jobs.session import JobSession
@@ -37,6 +37,8 @@ def run(arguments: Namespace) -> int:
 
 
 def _check_flags(arguments: Namespace) -> None:
+    if arguments.id and not arguments.id[:1].isdecimal():
+        raise InputError(f"{arguments.id} is no job's id; to run it, write -- before it")
     if arguments.id:
         given = [FLAGS[field] for field in given_fields(arguments)] + arguments.sbatch_options
         given += [flag for flag in ("--keep", "--preset") if getattr(arguments, flag[2:])]
@@ -83,7 +85,7 @@ def _check_steps(arguments: Namespace, session: JobSession) -> None:
     """Both flags need a way into a running job."""
     flag = "--keep" if arguments.keep else "--forward"
     if obstacle := session.cluster.obstacle(Capability.ENTER):
-        raise InputError(f"{flag}: {obstacle}")
+        raise InputError(f"{flag} needs a way into the job, and {obstacle}")
     if arguments.forward and not session.cluster.source.ssh:
         raise InputError("--forward goes with --ssh: here all users could reach the port")
 
@@ -98,7 +100,7 @@ async def _new(arguments: Namespace, session: JobSession, how: Attachment) -> Ne
     for words in (f"It asks for {draft.totals}.", *draft.remarks):
         remark(words)
     estimate = await preparing.estimate_of(session, draft)
-    remark("Could start: " + " ".join(filter(None, estimate_words(draft, estimate))))
+    remark(f"Could start, by our estimate: {estimate_sentences(draft, estimate)}.")
     return shell
 
 

@@ -13,6 +13,7 @@ from dataclasses import fields, replace
 from difflib import get_close_matches
 from importlib.util import find_spec
 
+from cluster_tui.cli.learning import learn
 from cluster_tui.cli.planner import reservations
 from cluster_tui.cli.planner.for_job import PlannedJob, describes_a_job, planned_job
 from cluster_tui.cli.polling import poll_all, remark_on
@@ -41,6 +42,8 @@ from cluster_tui.render.plan.timeline import Timeline, first_axis, gantt_nodes, 
 from cluster_tui.render.plan.words import place_words, why_no_start
 from cluster_tui.services.booking import Booked, book
 from cluster_tui.services.cluster.cluster import Cluster
+from cluster_tui.services.forecast.for_plans import wants_forecast, with_forecast
+from cluster_tui.services.forecast.forecasts import Forecasts
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.planner import Planner, calendars_for, now_and_lead, without_absent
 from cluster_tui.services.proposal import Proposal, SlotLostError, propose
@@ -222,7 +225,13 @@ class _PlanCommand:
         if self._terms:
             request = replace(request, only=self._matching_nodes())
         stages = plans(calendars_for(self._planners, request), request)
-        return deque(stages, maxlen=1)[0]  # the last stage is the finished plan
+        plan = deque(stages, maxlen=1)[0]  # the last stage is the finished plan
+        if self._books_without_asking or not wants_forecast(plan):
+            return plan
+        forecasts = {planner.name: Forecasts(planner.cluster) for planner in self._planners}
+        for calendar in plan.calendars:
+            signals.run(learn(forecasts[calendar.name]))
+        return with_forecast(plan, forecasts)
 
     def _matching_nodes(self) -> frozenset[tuple[str, str]]:
         """Returns the cluster and the name of each node that --filter lets through."""

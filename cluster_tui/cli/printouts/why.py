@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from cluster_tui.cli.learning import learn
 from cluster_tui.cli.polling import poll_once, remark_on
 from cluster_tui.cli.terminal import output
 from cluster_tui.cli.terminal.output import print_document, remark
@@ -27,6 +28,7 @@ from cluster_tui.render.layout.line import join, span
 from cluster_tui.render.limits.document import why_record
 from cluster_tui.render.limits.why import explanation
 from cluster_tui.services.cluster.cluster import Cluster
+from cluster_tui.services.forecast.forecasts import Forecasts, with_likely_start
 
 _MOST_ASKED_ABOUT = 5  # the scheduler's own causes cost a command for each job
 
@@ -57,9 +59,12 @@ def run(arguments: Namespace) -> None:
             queries: list[ListQuery[Any]] = [QOS, limits]
             await cluster.collect([each for each in queries if cluster.can_answer(each)], ())
         use = LimitUse(cluster.snapshot, int(cluster.now()))
+        forecasts = Forecasts(cluster)
         for position, job in enumerate(jobs):
             causes = await _causes(cluster, job) if position < _MOST_ASKED_ABOUT else Causes()
-            found.append(_Explained(cluster, why_it_waits(job, use), causes))
+            if (why := why_it_waits(job, use)).can_be_forecast:
+                await learn(forecasts)
+            found.append(_Explained(cluster, with_likely_start(why, forecasts), causes))
 
     clusters = poll_once(chosen_sources(arguments), collect)
     remark_on(clusters)

@@ -8,6 +8,7 @@ from rich.cells import chop_cells
 from cluster_tui.batch.layouts import Estimate
 from cluster_tui.model.text import clean
 from cluster_tui.planning.answer import Verdict
+from cluster_tui.render.forecast import likely_words
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import plain, span
 from cluster_tui.render.layout.page import Page
@@ -37,6 +38,7 @@ def estimate_words(draft: Draft, estimate: Estimate | None) -> Iterator[str]:
             start = plain(start_words(slot, plan, distance=is_later))
             yield f"{lead}{start}, on {place_words(slot, plan)}"
             yield why_then(answer, plan)
+            yield likely_words(plan.likely, plan.calendars[0].now)
         else:
             yield why_no_start(answer)
         yield " ".join([*answer.unknowns, *estimate.assumptions])
@@ -64,3 +66,10 @@ def add_script(page: Page, script: str) -> None:
             page.add(span(part, style) + span(wrap_mark, styles.FAINT))
     if len(lines) > _MOST_LINES:
         page.text(f"and {len(lines) - _MOST_LINES:,} more lines", styles.FAINT)
+
+
+def estimate_sentences(draft: Draft, estimate: Estimate | None) -> str:
+    """Says it in one text. Why there is no start is among the draft's remarks already."""
+    if estimate and (answer := estimate.plan.answer) and not answer.slot and draft.remarks:
+        return "not known"
+    return "; ".join(words.rstrip(".") for words in estimate_words(draft, estimate) if words)

@@ -15,6 +15,7 @@ from cluster_tui.model.shells import NEARLY_OVER, time_left_in_shell
 from cluster_tui.model.tasks import tally
 from cluster_tui.model.units import format_duration, format_size, format_time
 from cluster_tui.model.use import Use
+from cluster_tui.render.forecast import wait_words
 from cluster_tui.render.jobs.rows import JobRows
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, bar, first_fitting, fit, join, span
@@ -75,8 +76,16 @@ class Widths(NamedTuple):
 
 class JobTable(Table[Job]):
     def __init__(
-        self, rows: JobRows, columns: Sequence[str], widths: Widths, width: int, now: float
+        self,
+        rows: JobRows,
+        columns: Sequence[str],
+        widths: Widths,
+        width: int,
+        now: float,
+        likely: Mapping[str, int] | None = None,
     ) -> None:
+        """`likely` has the likely start of some waiting jobs, by their ids."""
+        self._likely = likely or {}
         self.arrays = rows.arrays
         self.reruns: Mapping[str, str] = {}
         """This maps a job's number to the id of its last resubmission."""
@@ -122,7 +131,7 @@ class JobTable(Table[Job]):
             "memory": Column("MEMORY", _memory, 6, right=True, expendable=6),
             "time": Column("TIME", self._time, _USED_WIDTH + 1 + widths.limit),
             "progress": Column("", self._progress, 8, expendable=8),
-            "start": Column("START", self._start, 12, expendable=4),
+            "start": Column("START", self._start, 19 if self._likely else 12, expendable=4),
             "where": Column("WHERE OR WHY", self._where, 26 if roomy else 17, UNBOUNDED),
             "group": text("group", 8, 20, expendable=1),
             "qos": text("qos", 8, 20, expendable=1),
@@ -199,7 +208,10 @@ class JobTable(Table[Job]):
         return bar(spent, width, styles.WARNING if spent > _NEARLY_OVER else styles.ALLOCATED)
 
     def _start(self, job: Job, _: int) -> Line:
-        return self._moment(job.start, estimate=bool(job.wait))
+        estimate = self._moment(job.start, estimate=bool(job.wait))
+        if not (job.wait and (likely := self._likely.get(job.id))):
+            return estimate
+        return span(f"≈{wait_words(likely, self._now)} ", styles.GOOD) + estimate
 
     def _end(self, job: Job, _: int) -> Line:
         return self._moment(job.end, estimate=bool(job.wait))

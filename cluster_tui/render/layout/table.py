@@ -99,6 +99,9 @@ class Table(Sheet, Generic[Row]):
     def heading(self, y: int) -> int:
         return 0
 
+    def has_column(self, title: str) -> bool:
+        return any(column.title == title for column in self._columns)
+
     def title_at(self, x: int) -> str | None:
         edge = 1
         for column in self._columns:

@@ -4,6 +4,7 @@ from cluster_tui.model.limits import FairShare, Limit
 from cluster_tui.planning.limits.amounts import TIMED
 from cluster_tui.planning.why import Why
 from cluster_tui.render.documents import Document
+from cluster_tui.render.forecast import range_record
 
 
 def limit_record(cluster: str, limit: Limit, used: int | None) -> Document:
@@ -38,6 +39,8 @@ def why_record(cluster: str, why: Why, explanation: str, factors: dict[str, int]
         "waits_for": why.waits_for,
         "start": why.start,
         "rank": why.rank,
+        "likely": range_record(why.likely.starts),
+        "likely_remark": why.likely.remark or None,
         "priority": why.job.priority,
         "priority_factors": factors or None,
     }

@@ -11,6 +11,7 @@ from cluster_tui.model.waiting import in_the_way
 from cluster_tui.planning.limits.words import breach_sentence, freeing_words
 from cluster_tui.planning.why import Why
 from cluster_tui.render.cluster.node_details import reservation_words
+from cluster_tui.render.forecast import add_likely
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.page import Page
 from cluster_tui.render.layout.sheet import Subject, SubjectKind
@@ -48,6 +49,7 @@ def add_why(page: Page, why: Why, causes: Causes, snapshot: Snapshot, now: float
         page.fact(
             "Expected", " ".join(filter(None, _expectation(why, job.wait, now))), styles.WARNING
         )
+    add_likely(page, why.likely, now)
     if not why.never_starts:
         _add_blockers(page, why, snapshot, now)
     page.fact("Priority", _priority(why, causes))

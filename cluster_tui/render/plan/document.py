@@ -9,6 +9,7 @@ from cluster_tui.planning.request import CAPABILITIES
 from cluster_tui.planning.slot import Slot
 from cluster_tui.planning.typed_request import TypedRequest
 from cluster_tui.render.documents import Document
+from cluster_tui.render.forecast import range_record
 from cluster_tui.render.limits.document import limit_record
 from cluster_tui.render.plan.words import why_no_start, why_then
 from cluster_tui.services.booking import Booked
@@ -28,9 +29,16 @@ def plan_content(
         "slot": _slot(slot) if slot else None,
         "behind_queue": behind_queue,
         **(_verdict(behind, plan) if behind else {}),
+        "likely": range_record(plan.likely.starts),
+        "likely_remark": plan.likely.remark or None,
         "cause": plan.cause or None,
         "alternatives": [
-            {"words": each.words, "changes": each.changes, "slot": _slot(each.slot)}
+            {
+                "words": each.words,
+                "changes": each.changes,
+                "slot": _slot(each.slot),
+                "likely": range_record(each.likely),
+            }
             for each in plan.alternatives
         ],
         "right_now": [

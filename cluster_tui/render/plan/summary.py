@@ -9,6 +9,7 @@ from cluster_tui.planning.plan import BEHIND, FIRST, Plan
 from cluster_tui.planning.request import Mode
 from cluster_tui.planning.search import Option
 from cluster_tui.planning.slot import Slot
+from cluster_tui.render.forecast import add_likely, wait_words
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, first_fitting, fit, span
 from cluster_tui.render.layout.page import Page
@@ -24,7 +25,7 @@ from cluster_tui.render.plan.words import (
 )
 
 FIRST_SLOT = Subject(SubjectKind.SLOT, FIRST)
-_LABEL_WIDTH = 14
+_LABEL_WIDTH, _FEW_ROWS = 14, 2
 _BEHIND = "Behind queue"
 
 
@@ -44,10 +45,11 @@ class Summary(Page):
             self._add_slots(most)
         else:
             self.text(f"No slot. {plan.cause}", styles.BAD)
+        add_likely(self, plan.likely, plan.calendars[0].now, chart=most > _FEW_ROWS)
         label = "Sooner" if has_slot else "Nearest"
         alternatives = plan.alternatives
         if plan.is_for_a_job and has_slot:
-            alternatives = sorted(alternatives, key=lambda each: each.slot.start)
+            alternatives = sorted(alternatives, key=lambda each: each.likely_end)
         for position, alternative in enumerate(alternatives[:most]):
             self._add_alternative(alternative, label if position == 0 else "")
         if most:
@@ -117,6 +119,9 @@ class Summary(Page):
         self.alternatives[subject] = alternative
         start = start_words(alternative.slot, self.plan, distance=False)
         line = span(f"{alternative.words}: starts ") + start
+        if likely := alternative.likely:
+            soon = wait_words(likely.p50, self.plan.calendars[0].now)
+            line += span(f", likely in {soon}", styles.GOOD)
         place = span(f" · {place_words(alternative.slot, self.plan)}", styles.FAINT)
         self._row(label, [line + place, line], subject)
 

@@ -39,7 +39,7 @@ QUEUE_FORMAT = "".join(f"{name}:{_NARROW}," for name in _NARROW_FIELDS.split()) 
 SACCT_FIELDS = (
     *("JobID", "JobIDRaw", "State", "ExitCode", "Submit", "Start", "End", "AllocCPUS", "TotalCPU"),
     *("AllocTRES", "TRESUsageInTot", "MaxRSS", "NodeList", "User", "Partition", "Account", "QOS"),
-    *("Timelimit", "NTasks", "ReqTRES", "Suspended"),
+    *("Timelimit", "NTasks", "ReqTRES", "Suspended", "Eligible"),
     *("JobName", "AdminComment"),  # these come last, since they can hold the delimiter
 )
 ELSEWHERE = Wait(
@@ -179,6 +179,7 @@ def _allocation(fields: Mapping[str, str]) -> Job:
         time_limit=time_limit,
         limit_known=time_limit is not None or limit == "UNLIMITED",
         submit=values.moment(fields["Submit"]),
+        eligible=values.moment(fields.get("Eligible", "")),
         start=values.moment(fields["Start"]) if ran else None,
         end=values.moment(fields["End"]),
         wait=wait,

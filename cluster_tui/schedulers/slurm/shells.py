@@ -41,7 +41,9 @@ class SlurmShells(Shells):
         return self._srun(options, how)
 
     def _srun(self, options: Sequence[str], how: Attachment) -> Command:
-        argv = ["srun", "--quiet", *self._overlap, *options]
+        is_exclusive = any(option.startswith("--exclusive") for option in options)
+        overlap = [] if is_exclusive else self._overlap  # srun refuses the two together
+        argv = ["srun", "--quiet", *overlap, *options]
         if how.x11:
             argv.append("--x11")
         if how.has_terminal:

@@ -112,10 +112,13 @@ class SlurmTracker(Tracker):
             f"--state={_ENDINGS}",
         ]
         selection += [f"--accounts={query.account}"] if query.account else []
+        selection += ["--allocations"] if query.brief else []
         cluster = _other_cluster(query.cluster, connection)
         jobs = await _sacct(connection, cluster, *selection)
         if jobs is None and query.until:
             raise MissingError("this site keeps no accounting")
+        if query.brief:
+            return jobs or []
         return await _with_all_steps(connection, cluster, jobs or [], query.since)
 
     @answers(JobDetails)

@@ -26,6 +26,7 @@ from cluster_tui.schedulers.detection import candidates, probe
 from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.cluster.schedule import intervals_between
 from cluster_tui.services.doctor.findings import CheckGroup, Cost, Finding
+from cluster_tui.services.forecast.forecasts import Forecasts
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.source import Origin, Source, adapter_options
 from cluster_tui.transport.journal import Journal
@@ -76,6 +77,7 @@ class ClusterCheck:
         self._report_hidden(snapshot)
         if source.origin is Origin.LIVE and Capability.FOLLOW in cluster.capabilities:
             await self._ask_accounting()
+            await self._report_forecasts()
         if source.settings.read_only:
             group.note("Changes", "read_only is on: nothing is submitted, booked or cancelled")
 
@@ -138,6 +140,25 @@ class ClusterCheck:
         found = f"{counted(len(ended), 'job')} of yours ended in the last day"
         none = "no job of yours ended in the last day, or the site keeps no accounts"
         self._group.add("Accounts", found if ended else none)
+
+    async def _report_forecasts(self) -> None:
+        """Reads what was last learnt, and asks for nothing."""
+        forecasts = Forecasts(self._cluster)
+        await forecasts.read()
+        learnt, none = forecasts.learnt, forecasts.why_none()
+        if not forecasts.is_on:
+            words = "off, by the setting forecast"
+        elif not learnt.next_fetch:
+            words = "none has been looked at yet"
+        elif none:
+            words = f"none: {none.remark}"
+        else:
+            score = learnt.score
+            words = (
+                f"of the last {counted(score.jobs, 'job')}, {score.within[2]:.0%} started within "
+                f'their "9 in 10", and {score.within_double:.0%} within a factor of 2 of "likely"'
+            )
+        self._group.add("Forecasts", words)
 
     def _fault(self, subject: str, error: ClusterTuiError) -> None:
         if self._source.is_saved:

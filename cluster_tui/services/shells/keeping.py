@@ -5,6 +5,7 @@ from cluster_tui.model.units import MINUTE
 NO_PROGRAM = 69
 """Both scripts exit with this if there is neither."""
 DETACHED = "[the shell is kept]"
+HOW_TO_DETACH = "press ctrl+b d in tmux, or ctrl+a d in screen"
 _WARNING = 5 * MINUTE
 
 
@@ -17,7 +18,7 @@ unset TMUX STY
 export TMUX_TMPDIR=/tmp
 if command -v tmux >/dev/null; then
     trap 'tmux -L "$name" kill-server; exit' TERM
-    tmux -L "$name" new-session -d || exit
+    tmux -L "$name" new-session -d -s "job {job_id}" || exit
     while tmux -L "$name" has-session 2>/dev/null; do
         if [ -z "$warned" ] && [ $SECONDS -gt {max(MINUTE, walltime - _WARNING)} ]; then
             tmux -L "$name" set -g display-time 15000 \\; display "This job is about to end."

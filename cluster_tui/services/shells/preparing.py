@@ -17,6 +17,7 @@ from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.shells import KEPT_NAME, Attachment, is_kept_shell
 from cluster_tui.model.tasks import named
+from cluster_tui.model.units import HOUR
 from cluster_tui.model.user_queries import JobNodes
 from cluster_tui.schedulers.shells import Shells
 from cluster_tui.schedulers.submitter import words_of
@@ -97,12 +98,15 @@ async def new_shell(
     await session.cluster.collect(POLL, needed=())
     component = asked.effective.components[0]
     request = request.but(**await placing.defaults_for(session, component))
+    is_shortened = not component.walltime and request.spec.walltime < HOUR
     if keep:
         job_id = submitter.variables["j"]
         script = keeping.holding_script(job_id, component.walltime or request.spec.walltime)
         request = request.but(command=script)
     draft = await compose(session, request, {})
     raise_first(draft.problems)
+    if is_shortened:
+        draft.remarks.append(f"It gets only {request.walltime}, as an hour would start later.")
     if keep:
         return NewShell(draft, how, None)
     command = (await shells_of(session)).start(await _options_of(session, draft), how)
@@ -136,7 +140,7 @@ async def active_job(statuses: StatusReader, ref: Ref) -> Job:
         state = f"does not run ({tasks[0].state_word})" if is_known else "is not in your queue"
         raise RefusedError(f"{named(tasks)} {state}")
     if (owner := active[0].user) not in ("", statuses.session.user):
-        raise RefusedError(f"{named(tasks)} is {owner}'s")
+        raise RefusedError(f"{named(tasks)} is {owner}'s, and only your own can be entered")
     if len(active) > 1 and active[0].array_id:
         raise InputError(f"name one task, such as {active[0].id}")
     return await with_nodes(statuses.session, active[0]) if running else active[0]

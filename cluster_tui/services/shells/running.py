@@ -27,6 +27,7 @@ from cluster_tui.transport.tunnel import FAR_END, Tunnel
 
 _FIRST_PAUSES = (1, 1, 2, 3)  # seconds; most shells start at once
 _LINK_LOST = 255
+_CUT_SHORT = (JobState.TIMEOUT, JobState.CANCELLED, JobState.PREEMPTED, JobState.OUT_OF_MEMORY)
 _COMPLAINT = re.compile(r"(srun|qrsh|qsub|slurmstepd[^:]*|error): (?!.* Exited with)|Unable to run")
 _NO_PROGRAM = "the node has neither tmux nor screen, so no shell can be kept; its job has ended"
 
@@ -44,11 +45,13 @@ class Port(NamedTuple):
 
 
 async def run_shell(
-    statuses: StatusReader, shell: NewShell | ShellInJob, ports: Sequence[Port] = ()
+    statuses: StatusReader, shell: NewShell | ShellInJob, ports: Sequence[Port], greeting: str = ""
 ) -> Ending:
     """Cancelling this hangs up on the shell, and returns only once that is cleaned up."""
     statuses.session.check_changeable()
     console = Console()
+    if greeting:
+        console.say(greeting)
     task = asyncio.ensure_future(_Shell(statuses, console).run(shell, ports))
     try:
         return await asyncio.shield(task)
@@ -144,7 +147,10 @@ class _Shell:
         _check_runs(job)
         shell = shell._replace(job=await with_nodes(self._session, job))
         command = shell.command(await shells_of(self._session))
-        console.say(command.as_typed())
+        if shell.joins_kept_shell:
+            console.say(f"joining job {job.id}; to leave it running, {keeping.HOW_TO_DETACH}")
+        else:
+            console.say(command.as_typed())
         ending = await self._attach(command)
         if not shell.joins_kept_shell:
             return ending
@@ -163,7 +169,7 @@ class _Shell:
             exit_code = await console.run(local)
         if source.ssh and exit_code == _LINK_LOST and console.has_terminal:
             return Ending(exit_code, f"the connection to {source.ssh.host} may have been lost")
-        complaints = filter(_COMPLAINT.match, console.last_lines) if exit_code else ()
+        complaints = filter(_COMPLAINT.match, console.last_lines)
         return Ending(exit_code, complaint=next(iter(complaints), ""))
 
     async def _wait(self, hint: str) -> None:
@@ -193,7 +199,12 @@ class _Shell:
 
 
 def _how_to_return(job: Job) -> str:
-    return f"job {job.id} goes on; `cluster-tui shell {job.id}` returns to it"
+    return f"job {job.id} goes on; `cluster-tui shell {job.id}` enters it"
+
+
+def _how_it_ended(job: Job) -> str:
+    how = "" if job.state is JobState.COMPLETING else f": {job.explanation or job.state_word}"
+    return f"job {job.id} has ended{how}"
 
 
 def _why(job: Job, now: int) -> str:
@@ -211,7 +222,7 @@ def _check_runs(job: Job) -> None:
     if job.exit_code == keeping.NO_PROGRAM and job.name.endswith(KEPT_NAME):
         raise RefusedError(_NO_PROGRAM)
     if job.state is not JobState.RUNNING:
-        raise RefusedError(f"job {job.id} does not run ({job.explanation or job.state_word})")
+        raise RefusedError(_how_it_ended(job))
 
 
 class _Interactive(Change[Ending]):
@@ -245,6 +256,10 @@ class _Interactive(Change[Ending]):
                     ref = Ref.of(job.id, exact=True)
                     await act_without_asking(self._statuses, Verb.CANCEL, [ref])
             return None
+        if job and job.state is JobState.COMPLETING and self._ending.complaint and not last:
+            return None  # how it has ended is not told yet
+        if job and job.state in _CUT_SHORT and not self._console.stopped.is_set():
+            return Ending(self._ending.exit_code or 1, _how_it_ended(job))
         if not response.succeeded:
             raise RefusedError(f"the shell did not start: {response.words}")
         if self._console.was_interrupted:

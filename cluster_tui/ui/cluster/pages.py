@@ -14,13 +14,13 @@ class NodePage(View):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        self._name = name
+        self.name = name
 
     def draw(self) -> Sheet:
         selection, now, width, _ = self.scene
-        if node := selection.snapshot.node_by_name.get(self._name):
+        if node := selection.snapshot.node_by_name.get(self.name):
             return node_page(node, selection.snapshot, width, now)
-        return message(f"Node {self._name} is no longer listed.", width)
+        return message(f"Node {self.name} is no longer listed.", width)
 
 
 class NoticesView(View):

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable
 from contextvars import copy_context
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from cluster_tui.model.cluster_queries import GROUPS, NODES, POLL
+from cluster_tui.model.cluster_queries import GROUPS, JOBS, NODES, POLL
 from cluster_tui.model.errors import NotInstalledError
 from cluster_tui.model.filter import BARE_FIELDS
 from cluster_tui.model.free import free_total
@@ -19,6 +20,11 @@ from cluster_tui.render.jobs.table import Widths
 from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.demo import demo_source
 from cluster_tui.services.source import Source, for_a_dashboard
+
+if TYPE_CHECKING:
+    from cluster_tui.services.forecast.forecasts import Forecasts
+
+_PATIENCE = 120  # seconds for fetching history
 
 
 class Feed:
@@ -40,6 +46,8 @@ class Feed:
             self.cluster.subscribe(query)
         self._stop_groups: Callable[[], None] | None = None
         self._polls_limits = False
+        self._forecasts: Forecasts | None = None
+        self._learning: asyncio.Task[None] | None = None
         self.index = SearchIndex(self.cluster.snapshot)
 
     def subscribe(self, query: Query[Any], listener: Callable[[], None]) -> Callable[[], None]:
@@ -60,6 +68,21 @@ class Feed:
             self._polls_limits = True
             for query in filter(self.cluster.can_answer, LIMIT_LISTS):
                 self.cluster.subscribe(query)
+
+    def forecasts(self) -> "Forecasts":
+        """Returns them as they are. If they are due, they are renewed in the background."""
+        from cluster_tui.services.forecast.forecasts import Forecasts
+
+        forecasts = self._forecasts = self._forecasts or Forecasts(self.cluster)
+        if forecasts.is_due and not self._learning and self.cluster.snapshot.has(JOBS):
+            self.want_limits()
+            self._learning = asyncio.create_task(self._learn(forecasts))
+        return forecasts
+
+    async def _learn(self, forecasts: "Forecasts") -> None:
+        await forecasts.update(_PATIENCE)
+        self._learning = None
+        await self.publish(replace(self.cluster.snapshot))  # a copy, so that views work it out anew
 
     def start(self) -> asyncio.Task[None]:
         """Starts polling, unless it has started. This can be done before the screen exists."""

@@ -22,6 +22,7 @@ from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.feeds.monitor import JobMonitor
 from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.jobs.job_list import applies_to
+from cluster_tui.ui.jobs.likely import LikelyStarts
 from cluster_tui.ui.jobs.watching import PageWatch
 from cluster_tui.ui.keyboard.table import Scope
 from cluster_tui.ui.views.base import View
@@ -48,6 +49,7 @@ class JobPage(View):
         self._id, self._change_key, self._advice_key = job_id, change_key, advice_key
         self._feed, self._window, self._own_jobs = monitor.feed, window, own_jobs
         self._page_watch = PageWatch(window, monitor)
+        self._likely = LikelyStarts(window, monitor.feed, self.outdate)
         self._job: Job | None = None
         self._waiting_array = ""
         self._subscriptions: dict[Query[Any], Callable[[], None]] = {}
@@ -72,6 +74,9 @@ class JobPage(View):
         queries: list[Query[Any]] = []
         if job and job.wait:
             feed.want_limits()
+            why = self._explained(job, feed.index.snapshot, int(feed.cluster.now()))
+            if why.can_be_forecast:
+                self._likely.follow([job], why.start or 0)
             queries.append(WaitCauses(job.id))
             if job.wait.at_limit and job.user != self.user and not feed.cluster.source.anonymizer:
                 queries.append(LimitList(job.user))
@@ -111,6 +116,8 @@ class JobPage(View):
             self._waiting_array = job.array_id
         change_key = self._change_key if self.is_own() else ""
         why = self._explained(job, selection.snapshot, int(now))
+        if why.can_be_forecast:
+            why = why._replace(likely=self._likely.by_id.get(job.id, why.likely))
         causes = self._known_causes(job)
         return job_page(job, selection.snapshot, width, now, causes, change_key, why, report, how)
 

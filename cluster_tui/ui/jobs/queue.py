@@ -8,7 +8,9 @@ from cluster_tui.render.cluster.absence import why_empty
 from cluster_tui.render.jobs.rows import JobRows, Sorting, SortKey
 from cluster_tui.render.jobs.table import JobTable
 from cluster_tui.ui.feeds.feed import Feed
+from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.jobs.job_list import JobListView
+from cluster_tui.ui.jobs.likely import LikelyStarts
 from cluster_tui.ui.keyboard.table import Scope
 
 
@@ -19,6 +21,21 @@ class JobsView(JobListView):
         super().__init__()
         self.sorting = Sorting()
         self._feed, self._columns = feed, columns
+        self._likely: LikelyStarts | None = None
+        self._likely_starts: dict[str, int] = {}
+
+    def attach(self, window: Window) -> None:
+        self._likely = LikelyStarts(window, self._feed, self._take_likely_starts)
+
+    def _take_likely_starts(self) -> None:
+        found = self._likely.by_id.items() if self._likely else ()
+        self._likely_starts = {id: likely.starts.p50 for id, likely in found if likely.starts}
+        self.outdate()
+
+    def start_work(self, feed: Feed) -> None:
+        table, top = self.viewport.sheet, self.viewport.top
+        if self._likely and isinstance(table, JobTable) and table.has_column("START"):
+            self._likely.follow(table.rows[top : top + self.viewport.height])
 
     def all_jobs(self) -> Sequence[Job]:
         return self.scene.selection.snapshot.jobs
@@ -30,7 +47,7 @@ class JobsView(JobListView):
         selection, now, width, _ = self.scene
         rows = JobRows(jobs, self.sorting, self.unfolded, now)
         widths = self._feed.job_widths(selection.snapshot.jobs)
-        return JobTable(rows, self._columns, widths, width, now)
+        return JobTable(rows, self._columns, widths, width, now, self._likely_starts)
 
     def why_empty(self) -> str:
         return why_empty(self.scene.selection, JOBS)

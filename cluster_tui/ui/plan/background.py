@@ -96,6 +96,8 @@ class BackgroundPlanner:
                 self.problem = error
 
     async def _answer(self, plan_input: _PlanInput) -> None:
+        from cluster_tui.services.forecast.for_plans import wants_forecast, with_forecast
+
         planners = [await self.planner_of(feed) for feed in plan_input.feeds]
         shown_at = time.monotonic()
 
@@ -111,6 +113,11 @@ class BackgroundPlanner:
             self.plan and self.plan.finished and self._typed_request == plan_input.typed_request
         )
         while plan := await asyncio.to_thread(next, remaining_stages, None):
+            if plan.finished and wants_forecast(plan):
+                forecasts = {
+                    feed.index.snapshot.name: feed.forecasts() for feed in plan_input.feeds
+                }
+                plan = await asyncio.to_thread(with_forecast, plan, forecasts)
             if plan_input is not self._latest.request:
                 return
             if plan.finished or (not keeps_old and time.monotonic() - shown_at > _PARTIAL_AFTER):

@@ -10,6 +10,7 @@ from cluster_tui.batch.layouts import Estimate
 from cluster_tui.model.cluster_queries import JOBS, NODES
 from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.services.forecast.for_plans import wants_forecast, with_forecast
 from cluster_tui.services.jobs.composing import compose
 from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.own_script import is_job_script, script_words
@@ -109,4 +110,8 @@ class BackgroundComposer:
             if draft_input.snapshot.has(JOBS) and not draft.why_no_estimate:
                 session = await draft_input.monitor.session()
                 admission = await session.admission()
-                self.estimate = await asyncio.to_thread(admission.layouts.estimate, job)
+                estimate = await asyncio.to_thread(admission.layouts.estimate, job)
+                if wants_forecast(plan := estimate.plan):
+                    forecasts = {plan.calendars[0].name: draft_input.monitor.feed.forecasts()}
+                    plan = await asyncio.to_thread(with_forecast, plan, forecasts)
+                self.estimate = estimate._replace(plan=plan)

@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from cluster_tui.model.errors import RefusedError
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.shells import FIELDS
-from cluster_tui.render.jobs.drafts import estimate_words
+from cluster_tui.render.jobs.drafts import estimate_sentences
 from cluster_tui.render.layout import styles
 from cluster_tui.services.shells import preparing
+from cluster_tui.services.shells.keeping import HOW_TO_DETACH
 from cluster_tui.services.shells.preparing import NewShell, ShellInJob
 from cluster_tui.services.shells.running import run_shell
 from cluster_tui.services.source import Origin
@@ -16,6 +17,7 @@ from cluster_tui.ui.feeds.window import Window
 from cluster_tui.ui.views.confirm import ConfirmView, Stage
 
 Fields = Callable[[], Awaitable[Mapping[str, str]]]
+_GREETING = "starting the shell; leaving it returns to the dashboard"
 
 
 class _ShellView(ConfirmView):
@@ -29,14 +31,14 @@ class _ShellView(ConfirmView):
     async def carry_out(self) -> Stage:
         statuses = await self._monitor.statuses()
         if statuses.session.cluster.source.origin is Origin.DEMO:
-            words = "nothing. On a real cluster, the command below would now get the terminal."
+            words = "nothing; a real cluster would run the command below."
             self._outcome.append(("The demo runs", words, styles.WARNING))
             return Stage.OVER
         try:
-            ending = await self._window.hand_over(run_shell(statuses, self._shell))
+            ending = await self._window.hand_over(run_shell(statuses, self._shell, (), _GREETING))
         finally:
             self._monitor.changed()
-        if ending.complaint:
+        if ending.complaint and ending.exit_code:
             self._outcome.append(("It ended", ending.complaint, styles.BAD))
             return Stage.OVER
         self._close()
@@ -64,15 +66,15 @@ class NewShellView(_ShellView):
         self.question = f"Start this {kind}? y starts it, esc goes back"
         if draft.refusals:
             self.question = f"This {kind} could not start. y asks for it anyway, esc goes back"
-        estimate = estimate_words(draft, await preparing.estimate_of(session, draft))
+        estimate = estimate_sentences(draft, await preparing.estimate_of(session, draft))
         ends = "when you leave it, or lose the connection"
         if self._keeps:
-            ends = "when you exit it; a lost connection leaves it running"
+            ends = f"only when you exit it; to leave it running, {HOW_TO_DETACH}"
         self._facts = [
             *(("Problem", words, styles.BAD) for words in draft.refusals.values()),
             ("Asks for", draft.totals, styles.BOLD),
             *(("", remark, styles.WARNING) for remark in draft.remarks),
-            ("Could start", " ".join(filter(None, estimate)), styles.PLAIN),
+            ("Could start", estimate, styles.PLAIN),
             ("Ends", ends, styles.PLAIN),
             ("Runs", "; ".join(shell.shown), styles.ACCENT),
         ]
@@ -109,7 +111,7 @@ class EnterView(_ShellView):
         leaving = "The job goes on."
         if shell.joins_kept_shell:
             self.question = "Return to this shell? y does, esc goes back"
-            leaving = "Detach to keep it: ctrl+b d in tmux, ctrl+a d in screen. exit ends it."
+            leaving = f"exit ends it; to leave it running, {HOW_TO_DETACH}."
         self._facts = [
             ("Job", f"{job.id} {job.name}", styles.BOLD),
             ("Node", node, styles.PLAIN),

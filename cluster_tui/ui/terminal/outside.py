@@ -1,6 +1,5 @@
 """Handing the terminal to another program: ssh for its prompts, the user's editor, a shell."""
 
-import asyncio
 import os
 import signal
 import subprocess
@@ -8,7 +7,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from textual.app import App, SuspendNotSupported
 
@@ -51,11 +49,11 @@ def edit(app: App[None], text: str) -> str:
     return edited
 
 
-async def wait_for(app: App[None], task: asyncio.Task[Any]) -> None:
-    """The app goes on polling meanwhile, and draws nothing. The task must not have begun."""
+@contextmanager
+def suspended(app: App[None]) -> Iterator[None]:
+    """The app may go on polling meanwhile, and draws nothing."""
     try:
         with app.batch_update(), app.suspend():
-            await asyncio.wait([task])
+            yield
     except SuspendNotSupported:
-        task.cancel()
         raise InputError("this terminal cannot be handed over") from None

@@ -1,0 +1,153 @@
+"""Likely starts on a cluster as it is now. Limits and reservations overrule what was learnt."""
+
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from cluster_tui.forecast.learning import Model
+from cluster_tui.forecast.timeline import Timeline
+from cluster_tui.model.forecast import Likely, QueuedJob, Range
+from cluster_tui.model.job import Job, JobState, Outlook
+from cluster_tui.model.node import NodeState
+from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.planning.limits.book import Holder
+from cluster_tui.planning.limits.check import check
+from cluster_tui.planning.limits.use import LimitUse
+from cluster_tui.planning.spans import FOREVER
+
+_OUT_OF_SERVICE = (NodeState.DOWN, NodeState.DRAINED, NodeState.DRAINING)
+_MOST_TASKS = 20  # of one waiting array
+_UNSEEN_QUEUE = 0.5  # the range is so much wider, on the scale of the error
+_NOT_AT_ONCE = 30  # seconds; a job that the planner holds back is like one that has waited so long
+_HOURS_A_STRETCH, _STRETCHES = 4, 42
+_FEWEST_FOR_A_CHART = 14  # stretches with jobs
+
+
+def _is_ready(job: Job) -> bool:
+    return job.wait is not None and job.wait.outlook is Outlook.QUEUED
+
+
+def with_present_jobs(past: Sequence[QueuedJob], snapshot: Snapshot) -> list[QueuedJob]:
+    """Returns them with the running jobs and those that are ready, in the order of submission."""
+    found = list(past)
+    for job in snapshot.jobs:
+        if job.submit and (_is_ready(job) or (job.state is JobState.RUNNING and job.start)):
+            queued = QueuedJob.of(job)
+            found += [queued, *[queued._replace(id="")] * (min(job.tasks, _MOST_TASKS) - 1)]
+    return sorted(found, key=lambda job: job.submit)
+
+
+class Placement(NamedTuple):
+    """Has the planner's starts, which take all jobs to use their whole time limit."""
+
+    within_limits: int = 0
+    nodes_free: int = 0
+    """The running jobs leave room then."""
+    behind_queue: int = FOREVER
+
+
+class Forecaster:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        now: float,
+        past: Sequence[QueuedJob],
+        model: tuple[Sequence[float], Sequence[float]],
+        *,
+        is_own_only: bool,
+    ) -> None:
+        """`model` has the weights, and how far the range is widened on each side."""
+        self.snapshot, self._now, self._past = snapshot, int(now), past
+        below, above = (each + _UNSEEN_QUEUE * is_own_only for each in model[1])
+        self._model = Model(np.array(model[0], np.float32), below, above)
+        self._remark = "from your own jobs only" if is_own_only else ""
+        self._timeline = Timeline.at(now, with_present_jobs(past, snapshot))
+        ran = [(job, job.end - job.start) for job in past if job.start and job.end]
+        allowed = sum(job.size * job.limit for job, _ in ran)
+        self._share_used = sum(job.size * seconds for job, seconds in ran) / (allowed or 1)
+        self._use = LimitUse(snapshot, self._now)
+        self._nodes, self._typical = cache(self._nodes_of), cache(self._typical_waits)
+
+    def of_waiting(self, job: Job, not_before: int = 0) -> Likely:
+        """A job that waits for anything but its turn or a limit has no forecast."""
+        if not (job.wait and (_is_ready(job) or job.wait.at_limit)) or job.stuck:
+            return Likely()
+        holder = Holder.of(job)
+        limits = check(self._use, holder, self._use.amounts(job, holder), is_new=False)
+        is_held_unseen = job.wait.at_limit and not limits.breaches
+        if job.reservation or job.has_reserved_start or is_held_unseen or not limits.starts:
+            return Likely()
+        number = self._timeline.numbers.get(job.id) if _is_ready(job) else None
+        queued = QueuedJob.of(job)
+        if number is None:
+            queued = queued._replace(submit=self._now)
+        return self._likely(job, queued, number, Placement(max(not_before, limits.starts[0][0])))
+
+    def of_planned(self, job: Job, placement: Placement) -> Likely:
+        """The planner says that the job cannot start now."""
+        queued = QueuedJob.of(job)._replace(submit=self._now - _NOT_AT_ONCE, start=None)
+        return self._likely(job, queued, None, placement)
+
+    def _likely(self, job: Job, queued: QueuedJob, number: int | None, placed: Placement) -> Likely:
+        if queued.pool not in self._timeline.pools or self._typical(queued.pool) is None:
+            return Likely(remark=f"no past job like it in {queued.pool or 'the history'}")
+        features = self._timeline.pools[queued.pool].features(queued, self._now, number)
+        low, middle, high = (self._now + wait for wait in self._model.waits(features))
+        # The model counts cores, but only the planner knows which nodes would do.
+        for_nodes = int(self._share_used * max(0, placed.nodes_free - self._now))
+        middle, high = max(middle, self._now + for_nodes // 2), max(high, self._now + for_nodes)
+        learnt = min(low, placed.behind_queue), min(middle, placed.behind_queue), high
+        starts = (self._allowed(job, max(placed.within_limits, start)) for start in learnt)
+        if (found := Range(*starts)).p90 >= FOREVER:
+            return Likely(remark="its nodes are reserved or out of service, with no known end")
+        remark = self._remark
+        if placed.within_limits > middle:
+            remark = "if the jobs that fill its limit use all of their time"
+        return Likely(found, remark, self._typical(queued.pool) or ())
+
+    def _allowed(self, job: Job, start: int) -> int:
+        """Moves the start on until reservations leave enough nodes for the job's whole time."""
+        required = job.required_nodes if len(job.required_nodes) >= job.node_count else ()
+        nodes = self._nodes(job.partitions, bool(job.gpus), required)
+        barring = [
+            each for each in self.snapshot.reservations if each.whole_nodes and not each.magnetic
+        ]
+        while start < FOREVER:
+            end = start + (job.time_limit or FOREVER)
+            in_the_way = [
+                each for each in barring if each.start < end and start < (each.end or FOREVER)
+            ]
+            left = nodes.difference(*(each.nodes for each in in_the_way))
+            if len(left) >= (job.node_count or 1):
+                break
+            start = min((each.end or FOREVER for each in in_the_way), default=FOREVER)
+        return start
+
+    def _nodes_of(
+        self, partitions: Sequence[str], needs_gpus: bool, required: Sequence[str]
+    ) -> frozenset[str]:
+        wanted, named = set(partitions), set(required)
+        return frozenset(
+            node.name
+            for node in self.snapshot.nodes
+            if node.state not in _OUT_OF_SERVICE and (node.gpus or not needs_gpus)
+            if not wanted or wanted.intersection(node.partitions)
+            if not named or node.name in named
+        )
+
+    def _typical_waits(self, pool: str) -> tuple[float | None, ...] | None:
+        """Returns None if no job has started there, and nothing if too few have for a chart."""
+        waits = defaultdict(list)
+        for job in self._past:
+            if job.pool == pool and job.start is not None:
+                at = time.localtime(job.submit)
+                stretch = (24 * at.tm_wday + at.tm_hour) // _HOURS_A_STRETCH
+                waits[stretch].append(job.start - job.submit)
+        if len(waits) < _FEWEST_FOR_A_CHART:
+            return () if waits else None
+        return tuple(statistics.median(waits[n]) if n in waits else None for n in range(_STRETCHES))

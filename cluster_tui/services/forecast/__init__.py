@@ -1,0 +1,1 @@
+"""Likely starts on one cluster: fetching its history, learning from it, and using that."""

@@ -1,3 +1,4 @@
+from cluster_tui.services.forecast.forecasts import Forecasts
 import asyncio
 import json
 import os
@@ -36,11 +37,17 @@ def _own_environment(monkeypatch, tmp_path, tmp_path_factory):
     monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
     monkeypatch.setattr("cluster_tui.services.config_files.SITE_FOLDER", tmp_path / "site")
     (tmp_path / "site").mkdir()
-    monkeypatch.setenv("CLUSTER_TUI_FORECAST", "false")  # its figures vary with the processor
     monkeypatch.setenv("NO_PROXY", "*")
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setenv("TZ", "UTC")
     time.tzset()
+
+
+@pytest.fixture(autouse=True)
+def _forecasts_only_if_marked(request, monkeypatch):
+    """Their figures vary with the processor, so they must stay out of exact comparisons."""
+    if not request.node.get_closest_marker("forecasts"):
+        monkeypatch.setattr(Forecasts, "is_on", False)
 
 
 @pytest.fixture

@@ -45,6 +45,7 @@ PRINTS = {
     "workload prepare": r"Prepared +\d+ jobs",
     "workload simulate": r"Simulated +\d+ jobs",
     "workload run": r"as \d+ sleeping jobs",
+    "workload forecast": r"Error +\d\.\d\d",
     "doctor": r"Python +3\.|^\[keys\]",
     "completion": r"resubmit",
 }

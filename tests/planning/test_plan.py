@@ -207,8 +207,8 @@ def test_trade_offs_and_what_can_start_now():
     assert found.rooms[0].job_sizes == ((1, None), (2, 7 * HOUR + 20 * MINUTE))
 
 
-def queued(id, hours, **fields):
-    return job(id, cores=8, time_limit=hours * HOUR, **fields)
+def queued(id, hours, cores=8, **fields):
+    return job(id, cores=cores, time_limit=hours * HOUR, **fields)
 
 
 def test_behind_the_queue_come_the_jobs_that_are_ready():

@@ -1,4 +1,3 @@
-from cluster_tui.services.forecast.forecasts import Forecasts
 import asyncio
 import json
 import os
@@ -9,6 +8,7 @@ import pytest
 
 from cluster_tui.cli.main import main
 from cluster_tui.model import clock
+from cluster_tui.services.forecast.forecasts import Forecasts
 from tests.support.fake_slurm import FakeSlurm
 
 _FOREIGN = ("CLUSTER_TUI_", "GNODES_", "NO_COLOR", "COLUMNS", "LINES", "COLORFGBG", "TEXTUAL")

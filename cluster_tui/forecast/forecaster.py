@@ -4,23 +4,24 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import tzinfo
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from cluster_tui.forecast.learning import Model
+from cluster_tui.forecast.openings import Openings
 from cluster_tui.forecast.timeline import Timeline
 from cluster_tui.model.forecast import Likely, QueuedJob, Range
 from cluster_tui.model.job import Job, JobState, Outlook
-from cluster_tui.model.node import NodeState
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.limits.book import Holder
-from cluster_tui.planning.limits.check import check
+from cluster_tui.planning.limits.check import ALWAYS, LimitCheck, check
 from cluster_tui.planning.limits.use import LimitUse
 from cluster_tui.planning.spans import FOREVER
+from cluster_tui.planning.why import why_it_waits
 
-_OUT_OF_SERVICE = (NodeState.DOWN, NodeState.DRAINED, NodeState.DRAINING)
 _MOST_TASKS = 20  # of one waiting array
 _UNSEEN_QUEUE = 0.5  # the range is so much wider, on the scale of the error
 _NOT_AT_ONCE = 30  # seconds; a job that the planner holds back is like one that has waited so long
@@ -60,6 +61,7 @@ class Forecaster:
         model: tuple[Sequence[float], Sequence[float]],
         *,
         is_own_only: bool,
+        zone: tzinfo | None = None,
     ) -> None:
         """`model` has the weights, and how far the range is widened on each side."""
         self.snapshot, self._now, self._past = snapshot, int(now), past
@@ -71,22 +73,33 @@ class Forecaster:
         allowed = sum(job.size * job.limit for job, _ in ran)
         self._share_used = sum(job.size * seconds for job, seconds in ran) / (allowed or 1)
         self._use = LimitUse(snapshot, self._now)
-        self._nodes, self._typical = cache(self._nodes_of), cache(self._typical_waits)
+        self._openings = Openings(snapshot, self._now, zone)
+        self._typical = cache(self._typical_waits)
+        self._waiting: dict[str, Likely] = {}
 
-    def of_waiting(self, job: Job, not_before: int = 0) -> Likely:
+    def of_waiting(self, job: Job) -> Likely:
         """A job that waits for anything but its turn or a limit has no forecast."""
-        if not (job.wait and (_is_ready(job) or job.wait.at_limit)) or job.stuck:
+        if job.id not in self._waiting:
+            self._waiting[job.id] = self._of_waiting(job)
+        return self._waiting[job.id]
+
+    def _of_waiting(self, job: Job) -> Likely:
+        if not job.wait or job.reservation or job.has_reserved_start:
             return Likely()
-        holder = Holder.of(job)
-        limits = check(self._use, holder, self._use.amounts(job, holder), is_new=False)
-        is_held_unseen = job.wait.at_limit and not limits.breaches
-        if job.reservation or job.has_reserved_start or is_held_unseen or not limits.starts:
+        why = why_it_waits(job, self._use)
+        is_held_for_good = why.breaches and why.start is None
+        is_held_unseen = job.wait.at_limit and not why.breaches
+        if not why.can_be_forecast or is_held_for_good or is_held_unseen:
             return Likely()
         number = self._timeline.numbers.get(job.id) if _is_ready(job) else None
         queued = QueuedJob.of(job)
         if number is None:
             queued = queued._replace(submit=self._now)
-        return self._likely(job, queued, number, Placement(max(not_before, limits.starts[0][0])))
+        return self._likely(job, queued, number, Placement(why.start or 0))
+
+    def _limits(self, job: Job) -> LimitCheck:
+        holder = Holder.of(job)
+        return check(self._use, holder, self._use.amounts(job, holder), is_new=False)
 
     def of_planned(self, job: Job, placement: Placement) -> Likely:
         """The planner says that the job cannot start now."""
@@ -102,43 +115,14 @@ class Forecaster:
         for_nodes = int(self._share_used * max(0, placed.nodes_free - self._now))
         middle, high = max(middle, self._now + for_nodes // 2), max(high, self._now + for_nodes)
         learnt = min(low, placed.behind_queue), min(middle, placed.behind_queue), high
-        starts = (self._allowed(job, max(placed.within_limits, start)) for start in learnt)
+        room = self._limits(job).starts or ALWAYS  # none: it was accepted in spite of a limit
+        starts = (self._openings.first(job, max(placed.within_limits, at), room) for at in learnt)
         if (found := Range(*starts)).p90 >= FOREVER:
             return Likely(remark="its nodes are reserved or out of service, with no known end")
         remark = self._remark
         if placed.within_limits > middle:
             remark = "if the jobs that fill its limit use all of their time"
         return Likely(found, remark, self._typical(queued.pool) or ())
-
-    def _allowed(self, job: Job, start: int) -> int:
-        """Moves the start on until reservations leave enough nodes for the job's whole time."""
-        required = job.required_nodes if len(job.required_nodes) >= job.node_count else ()
-        nodes = self._nodes(job.partitions, bool(job.gpus), required)
-        barring = [
-            each for each in self.snapshot.reservations if each.whole_nodes and not each.magnetic
-        ]
-        while start < FOREVER:
-            end = start + (job.time_limit or FOREVER)
-            in_the_way = [
-                each for each in barring if each.start < end and start < (each.end or FOREVER)
-            ]
-            left = nodes.difference(*(each.nodes for each in in_the_way))
-            if len(left) >= (job.node_count or 1):
-                break
-            start = min((each.end or FOREVER for each in in_the_way), default=FOREVER)
-        return start
-
-    def _nodes_of(
-        self, partitions: Sequence[str], needs_gpus: bool, required: Sequence[str]
-    ) -> frozenset[str]:
-        wanted, named = set(partitions), set(required)
-        return frozenset(
-            node.name
-            for node in self.snapshot.nodes
-            if node.state not in _OUT_OF_SERVICE and (node.gpus or not needs_gpus)
-            if not wanted or wanted.intersection(node.partitions)
-            if not named or node.name in named
-        )
 
     def _typical_waits(self, pool: str) -> tuple[float | None, ...] | None:
         """Returns None if no job has started there, and nothing if too few have for a chart."""

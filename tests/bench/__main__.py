@@ -11,11 +11,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from tests.bench import dashboard, history, planner, scaling, timing
+from tests.bench import dashboard, forecast, history, planner, scaling, timing
 from tests.support.paths import PROGRAM, ROOT, SLURM
 
 LIVE = ("launch", "keys", "idle")
-PARTS = (*LIVE, "small", "sizes", "polls", "planner", "history")
+PARTS = (*LIVE, "small", "sizes", "polls", "planner", "history", "forecast")
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def main():
             timing.heading(*dashboard.IDLE_TITLES)
             dashboard.idle("cluster-tui, small testbed", [PROGRAM], dashboard.JOBS)
     rest = {"sizes": scaling.sizes, "polls": scaling.many_polls, "planner": planner.main}
-    rest["history"] = history.main
+    rest |= {"history": history.main, "forecast": forecast.main}
     for part, measure in rest.items():
         if part in parts:
             measure()

@@ -5,6 +5,7 @@ _WORKLOADS = {
     "workload prepare example:class.properties --out lesson": "",
     "workload simulate lesson/job.ctl --policy fcfs": "",
     "workload run lesson/job.ctl --partition urgent=debug --dry-run": "",
+    "workload forecast --out forecasts.csv": "of this cluster's past jobs",
     "--demo --workload example:week.swf --speed 600": "",
 }
 EXAMPLES = {

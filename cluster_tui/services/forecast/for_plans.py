@@ -100,6 +100,7 @@ def _likely(answer: Answer, forecasts: Mapping[str, Forecasts], nodes_free: int)
         user=holder.user,
         state=JobState.PENDING,
         native_state="",
+        account=holder.account,
         qos=holder.qos,
         partitions=(holder.partition,) if holder.partition else (),
         node_count=len(shares),

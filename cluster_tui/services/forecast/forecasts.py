@@ -1,6 +1,7 @@
 """The forecasts of one cluster. Its history is asked for at most once an hour."""
 
 import asyncio
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from cluster_tui.model.about import Capability
@@ -11,22 +12,25 @@ from cluster_tui.model.units import HOUR, MINUTE
 from cluster_tui.planning.why import Why
 from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.forecast import history
+from cluster_tui.services.forecast.cache import LearntCache
 from cluster_tui.services.forecast.history import Learnt
 from cluster_tui.services.forecast.loading import load_numpy
+from cluster_tui.services.local_time import cluster_zone
 from cluster_tui.services.source import Origin
 
 if TYPE_CHECKING:
     from cluster_tui.forecast.forecaster import Forecaster
 
 FEWEST_JOBS = 50
-_AFTER_A_KILL = 10 * MINUTE  # also keeps two processes from fetching side by side
+_AFTER_A_KILL = 10 * MINUTE  # also keeps two login nodes from fetching side by side
+_NEXT_LOOK = 10  # seconds, while another process fetches
 
 
 class Forecasts:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.learnt = Learnt()
-        self._forecaster: Forecaster | None = None
+        self._forecaster: tuple[Learnt, Forecaster] | None = None
 
     @property
     def is_on(self) -> bool:
@@ -43,30 +47,37 @@ class Forecasts:
 
     async def read(self) -> None:
         if self._is_stored:
-            stored = await asyncio.to_thread(history.load, history.path_of(self._cluster))
-            self.learnt = max(stored, self.learnt, key=lambda each: each.next_fetch)
+            stored = await asyncio.to_thread(LearntCache(self._cluster).load)
+            if self.learnt.next_fetch <= stored.next_fetch <= self._cluster.now() + 2 * HOUR:
+                self.learnt = stored
 
     async def update(self, patience: float) -> None:
         """Asks for no further piece of history after so many seconds."""
         if not self.is_due:
             return
-        await self.read()
-        cluster = self._cluster
-        if self.is_due:
-            await self._keep(self.learnt._replace(next_fetch=cluster.now() + _AFTER_A_KILL))
-            try:
-                learnt = await self._learn(await history.fetched(cluster, self.learnt, patience))
-            except ClusterTuiError as error:
-                learnt = self.learnt._replace(failure=clean(str(error)))
-            await self._keep(learnt._replace(next_fetch=cluster.now() + HOUR))
+        turn = LearntCache(self._cluster).turn() if self._is_stored else nullcontext(True)
+        with turn as is_our_turn:
+            await self.read()
+            if not is_our_turn:
+                self.learnt = self.learnt._replace(next_fetch=self._cluster.now() + _NEXT_LOOK)
+            elif self.is_due:
+                await self._renew(patience)
         if self.learnt.weights:
             load_numpy()
-        self._forecaster = None
+
+    async def _renew(self, patience: float) -> None:
+        cluster = self._cluster
+        await self._keep(self.learnt._replace(next_fetch=cluster.now() + _AFTER_A_KILL))
+        try:
+            learnt = await self._learn(await history.fetched(cluster, self.learnt, patience))
+        except ClusterTuiError as error:
+            learnt = self.learnt._replace(failure=clean(str(error)))
+        await self._keep(learnt._replace(next_fetch=cluster.now() + HOUR))
 
     async def _keep(self, learnt: Learnt) -> None:
         self.learnt = learnt
         if self._is_stored:
-            await asyncio.to_thread(history.store, history.path_of(self._cluster), learnt)
+            await asyncio.to_thread(LearntCache(self._cluster).store, learnt)
 
     async def _learn(self, learnt: Learnt) -> Learnt:
         if _usable_jobs(learnt) < FEWEST_JOBS:
@@ -111,12 +122,18 @@ class Forecasts:
         """It is slow for a new snapshot, so use a thread. There must be forecasts."""
         from cluster_tui.forecast.forecaster import Forecaster
 
-        learnt, snapshot, forecaster = self.learnt, self._cluster.snapshot, self._forecaster
-        if not (forecaster and forecaster.snapshot is snapshot):
-            model = learnt.weights, learnt.widening
-            forecaster = self._forecaster = Forecaster(
-                snapshot, self._cluster.now(), learnt.jobs, model, is_own_only=learnt.is_own_only
-            )
+        learnt, cluster, known = self.learnt, self._cluster, self._forecaster
+        if known and known[0] is learnt and known[1].snapshot is cluster.snapshot:
+            return known[1]
+        forecaster = Forecaster(
+            cluster.snapshot,
+            cluster.now(),
+            learnt.jobs,
+            (learnt.weights, learnt.widening),
+            is_own_only=learnt.is_own_only,
+            zone=cluster_zone(cluster.source),
+        )
+        self._forecaster = learnt, forecaster
         return forecaster
 
 
@@ -128,5 +145,5 @@ def with_likely_start(why: Why, forecasts: Forecasts) -> Why:
     """It is slow for a new snapshot, so use a thread."""
     if not why.can_be_forecast:
         return why
-    likely = forecasts.why_none() or forecasts.forecaster().of_waiting(why.job, why.start or 0)
+    likely = forecasts.why_none() or forecasts.forecaster().of_waiting(why.job)
     return why._replace(likely=likely)

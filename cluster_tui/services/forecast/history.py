@@ -1,24 +1,16 @@
-"""The past jobs that forecasts learn from, and what was learnt, in a file that may be deleted."""
+"""The past jobs that forecasts learn from, and what was learnt."""
 
-import hashlib
-import json
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
-
-from platformdirs import user_cache_path
 
 from cluster_tui.model import clock
 from cluster_tui.model.forecast import QueuedJob, Score
 from cluster_tui.model.units import DAY, HOUR
 from cluster_tui.model.user_queries import JobHistory
 from cluster_tui.services.cluster.cluster import Cluster
-from cluster_tui.services.jobs.folders import write_privately
 
 MOST_JOBS, MOST_DAYS = 10_000, 30
 _FIRST_PIECE, _SMALL_PIECE = 6 * HOUR, 500  # after so few jobs, the next piece is longer
 _LATE_RECORDS = 600  # seconds
-_LAYOUT = 1
 
 
 class Learnt(NamedTuple):
@@ -32,28 +24,6 @@ class Learnt(NamedTuple):
     weights: tuple[float, ...] = ()
     widening: tuple[float, float] = (0, 0)
     score: Score = Score()
-
-
-def path_of(cluster: Cluster) -> Path:
-    snapshot = cluster.snapshot
-    place = snapshot.scheduler, snapshot.name, cluster.source.address, cluster.user
-    name = hashlib.sha256(ascii(place).encode()).hexdigest()[:16]
-    return user_cache_path("cluster-tui") / "forecast" / f"{name}.json"
-
-
-def load(path: Path) -> Learnt:
-    with suppress(OSError, ValueError, TypeError, RecursionError):
-        layout, *fields = json.loads(path.read_bytes())
-        if layout == _LAYOUT:
-            learnt = Learnt(*fields)
-            jobs = tuple(QueuedJob(*job) for job in learnt.jobs)
-            return learnt._replace(jobs=jobs, score=Score(*learnt.score))
-    return Learnt()
-
-
-def store(path: Path, learnt: Learnt) -> None:
-    with suppress(OSError):
-        write_privately(path, json.dumps([_LAYOUT, *learnt], separators=(",", ":")))
 
 
 async def fetched(cluster: Cluster, known: Learnt, patience: float) -> Learnt:
@@ -78,6 +48,9 @@ async def fetched(cluster: Cluster, known: Learnt, patience: float) -> Learnt:
         ended = (QueuedJob.of(job) for job in found if job.end and job.submit and not job.active)
         jobs |= {(job.id, job.submit): job for job in ended}
         since, length = start, length * (4 if len(found) < _SMALL_PIECE else 1)
+    is_cut_short = oldest < joins_at < since
+    if is_cut_short and 2 * len(jobs) < sum((job.end or 0) >= oldest for job in known.jobs):
+        return known  # the gap leaves a choice, and the older history teaches far more
     by_end = sorted(jobs.values(), key=lambda job: job.end or 0)
     if len(by_end) > MOST_JOBS:
         since = max(since, int(by_end[-MOST_JOBS].end or 0))

@@ -80,9 +80,14 @@ class Feed:
         return forecasts
 
     async def _learn(self, forecasts: "Forecasts") -> None:
-        await forecasts.update(_PATIENCE)
-        self._learning = None
-        await self.publish(replace(self.cluster.snapshot))  # a copy, so that views work it out anew
+        try:
+            await forecasts.update(_PATIENCE)
+        finally:
+            self._learning = None
+        before = self.index  # views work a copy of the snapshot out anew
+        index = await asyncio.to_thread(_prepare, replace(before.snapshot), before)
+        if self.index is before:
+            self._show(index)
 
     def start(self) -> asyncio.Task[None]:
         """Starts polling, unless it has started. This can be done before the screen exists."""

@@ -15,22 +15,20 @@ class LikelyStarts:
     def __init__(self, window: Window, feed: Feed, changed: Callable[[], None]) -> None:
         self.by_id: dict[str, Likely] = {}
         self._feed, self._changed = feed, changed
-        self._latest: Latest[tuple[Snapshot, Sequence[Job], int]] = Latest(window, self._work)
+        self._latest: Latest[tuple[Snapshot, Sequence[Job]]] = Latest(window, self._work)
 
-    def follow(self, jobs: Sequence[Job], not_before: int = 0) -> None:
+    def follow(self, jobs: Sequence[Job]) -> None:
         waiting = [job for job in jobs if job.wait and not (job.held or job.stuck)]
-        request = self._feed.index.snapshot, waiting, not_before
+        request = self._feed.index.snapshot, waiting
         if waiting and self._feed.cluster.settings.forecast and request != self._latest.request:
             self._latest.ask(request)
 
-    async def _work(self, request: tuple[Snapshot, Sequence[Job], int]) -> None:
-        (_, jobs, not_before), forecasts = request, self._feed.forecasts()
+    async def _work(self, request: tuple[Snapshot, Sequence[Job]]) -> None:
+        (_, jobs), forecasts = request, self._feed.forecasts()
 
         def work_out() -> dict[str, Likely]:
             none = forecasts.why_none()
-            return {
-                job.id: none or forecasts.forecaster().of_waiting(job, not_before) for job in jobs
-            }
+            return {job.id: none or forecasts.forecaster().of_waiting(job) for job in jobs}
 
         if (found := await asyncio.to_thread(work_out)) != self.by_id:
             self.by_id = found

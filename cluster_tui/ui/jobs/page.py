@@ -76,7 +76,7 @@ class JobPage(View):
             feed.want_limits()
             why = self._explained(job, feed.index.snapshot, int(feed.cluster.now()))
             if why.can_be_forecast:
-                self._likely.follow([job], why.start or 0)
+                self._likely.follow([job])
             queries.append(WaitCauses(job.id))
             if job.wait.at_limit and job.user != self.user and not feed.cluster.source.anonymizer:
                 queries.append(LimitList(job.user))

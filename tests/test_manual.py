@@ -75,6 +75,7 @@ def _in_a_folder_with_a_script(tmp_path, monkeypatch):
     Path("job.sh").write_text("#!/bin/sh\ntrue\n")
 
 
+@pytest.mark.forecasts
 @pytest.mark.parametrize("place", command_lines())
 def test_commands(place, run, fake_slurm):
     """Jobs go to an imitation of Slurm, the rest to the demo; other hosts are only parsed."""

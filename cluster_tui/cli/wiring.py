@@ -28,9 +28,8 @@ def chosen_filter(arguments: Namespace) -> tuple[Term, ...]:
 
 def chosen_sources(arguments: Namespace) -> list[Source]:
     configuration = chosen_configuration(arguments)
-    demo_workload = DemoWorkload(
-        getattr(arguments, "workload", None), arguments.speed, arguments.skip
-    )
+    given = vars(arguments)  # not every command can make the demo play a workload
+    demo_workload = DemoWorkload(given.get("workload"), given.get("speed"), given.get("skip", 0))
     demo = arguments.demo or demo_workload.workload is not None
     flagged = Place(arguments.scheduler, arguments.ssh, arguments.url, arguments.replay, demo)
     if demo_workload.speed and not demo:

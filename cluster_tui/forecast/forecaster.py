@@ -16,6 +16,7 @@ from cluster_tui.forecast.timeline import Timeline
 from cluster_tui.model.forecast import Likely, QueuedJob, Range
 from cluster_tui.model.job import Job, JobState, Outlook
 from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.waiting import in_the_way
 from cluster_tui.planning.limits.book import Holder
 from cluster_tui.planning.limits.check import ALWAYS, LimitCheck, check
 from cluster_tui.planning.limits.use import LimitUse
@@ -26,7 +27,8 @@ _MOST_TASKS = 20  # of one waiting array
 _UNSEEN_QUEUE = 0.5  # the range is so much wider, on the scale of the error
 _NOT_AT_ONCE = 30  # seconds; a job that the planner holds back is like one that has waited so long
 _HOURS_A_STRETCH, _STRETCHES = 4, 42
-_FEWEST_FOR_A_CHART = 14  # stretches with jobs
+_FEWEST_FOR_A_CHART = 6  # stretches with jobs
+_FEWEST_AS_LONG = 10  # past jobs that tell how much of a long time limit is used
 
 
 def _is_ready(job: Job) -> bool:
@@ -69,9 +71,9 @@ class Forecaster:
         self._model = Model(np.array(model[0], np.float32), below, above)
         self._remark = "from your own jobs only" if is_own_only else ""
         self._timeline = Timeline.at(now, with_present_jobs(past, snapshot))
-        ran = [(job, job.end - job.start) for job in past if job.start and job.end]
-        allowed = sum(job.size * job.limit for job, _ in ran)
-        self._share_used = sum(job.size * seconds for job, seconds in ran) / (allowed or 1)
+        self._ran = [
+            (job.limit, job.size, job.end - job.start) for job in past if job.start and job.end
+        ]
         self._use = LimitUse(snapshot, self._now)
         self._openings = Openings(snapshot, self._now, zone)
         self._typical = cache(self._typical_waits)
@@ -89,13 +91,17 @@ class Forecaster:
         why = why_it_waits(job, self._use)
         is_held_for_good = why.breaches and why.start is None
         is_held_unseen = job.wait.at_limit and not why.breaches
-        if not why.can_be_forecast or is_held_for_good or is_held_unseen:
+        if not why.can_be_forecast:
             return Likely()
+        if is_held_for_good or is_held_unseen:
+            return Likely(remark="it is not known when its limit has room")
         number = self._timeline.numbers.get(job.id) if _is_ready(job) else None
         queued = QueuedJob.of(job)
         if number is None:
             queued = queued._replace(submit=self._now)
-        return self._likely(job, queued, number, Placement(why.start or 0))
+        blockers, _ = in_the_way(job, self.snapshot, self._now)
+        nodes_free = max((other.end or 0 for other in blockers), default=0)
+        return self._likely(job, queued, number, Placement(why.start or 0, nodes_free))
 
     def _limits(self, job: Job) -> LimitCheck:
         holder = Holder.of(job)
@@ -112,7 +118,7 @@ class Forecaster:
         features = self._timeline.pools[queued.pool].features(queued, self._now, number)
         low, middle, high = (self._now + wait for wait in self._model.waits(features))
         # The model counts cores, but only the planner knows which nodes would do.
-        for_nodes = int(self._share_used * max(0, placed.nodes_free - self._now))
+        for_nodes = self._likely_part(placed.nodes_free - self._now)
         middle, high = max(middle, self._now + for_nodes // 2), max(high, self._now + for_nodes)
         learnt = min(low, placed.behind_queue), min(middle, placed.behind_queue), high
         room = self._limits(job).starts or ALWAYS  # none: it was accepted in spite of a limit
@@ -122,7 +128,19 @@ class Forecaster:
         remark = self._remark
         if placed.within_limits > middle:
             remark = "if the jobs that fill its limit use all of their time"
+        if job.tasks > 1:
+            remark = ", ".join(filter(None, ("for its next task", remark)))
         return Likely(found, remark, self._typical(queued.pool) or ())
+
+    def _likely_part(self, seconds: int) -> int:
+        """Of the time that running jobs may still take. Short jobs say nothing of long ones."""
+        if seconds <= 0:
+            return 0
+        as_long = [each for each in self._ran if each[0] >= seconds / 2]
+        if len(as_long) < _FEWEST_AS_LONG:
+            return seconds
+        allowed = sum(size * limit for limit, size, _ in as_long)
+        return int(seconds * min(1, sum(size * used for _, size, used in as_long) / allowed))
 
     def _typical_waits(self, pool: str) -> tuple[float | None, ...] | None:
         """Returns None if no job has started there, and nothing if too few have for a chart."""

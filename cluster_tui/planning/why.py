@@ -86,7 +86,8 @@ def _first_start(found: LimitCheck) -> int:
 
 def _waits_for(job: Job, found: LimitCheck, use: LimitUse) -> list[str]:
     numbers = set(re.findall(r"(?:^|[:, ])(\d+)", job.dependency))
-    jobs = [each for each in use.snapshot.jobs if each.number in numbers and each.active]
+    listed = use.snapshot.jobs if numbers else ()
+    jobs = [each for each in listed if each.number in numbers and each.active]
     jobs += (other for breach in found.breaches for other in breach.jobs)
     if not found.breaches:
         jobs += in_the_way(job, use.snapshot, use.now)[0]

@@ -29,8 +29,17 @@ def likely_words(likely: Likely, now: float) -> str:
     return f"{words} ({likely.remark})" if likely.remark else words
 
 
-def add_likely(page: Page, likely: Likely, now: float, *, chart: bool = True) -> None:
-    words = likely_words(likely, now).removeprefix("no forecast: ")
+def planned_words(likely: Likely, now: float, by_limits: int) -> str:
+    """Says why the forecast is before the planner's start, which stands above it."""
+    if likely.starts and likely.starts.p90 < by_limits and not likely.remark:
+        likely = likely._replace(remark="as jobs end before their limits")
+    return likely_words(likely, now)
+
+
+def add_likely(
+    page: Page, likely: Likely, now: float, *, chart: bool = True, by_limits: int = 0
+) -> None:
+    words = planned_words(likely, now, by_limits).removeprefix("no forecast: ")
     if likely.starts:
         page.fact("Forecast", words, styles.GOOD)
     else:

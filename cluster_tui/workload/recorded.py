@@ -25,7 +25,7 @@ def read_recorded(name: str) -> list[QueuedJob]:
     if not jobs:
         raise InputError(f"{path} holds no job with a submit time and a size")
     if not any(job.is_recorded and (job.start or job.submit) > job.submit for job in jobs):
-        raise InputError(f"{path} records no waits (field 3), so there is nothing to learn from")
+        raise InputError(f"{path} records no waits above 0 (field 3), which a forecast needs")
     if all(job.limit == _NO_LIMIT for job in jobs):
         raise InputError(f"{path} records no time limits (field 9), which a forecast needs")
     return jobs

@@ -72,6 +72,13 @@ def test_jobs_that_one_limit_holds_start_in_turn():
     assert likely(waiting("9", **held), ahead, other_lists=limits).starts.p10 >= NOW + 7 * HOUR
 
 
+def test_short_past_jobs_say_nothing_of_a_long_one_in_the_way():
+    mine = waiting(required_nodes=("n1",))
+    assert likely(mine, hours=2).starts.p50 < NOW + HOUR
+    starts = likely(mine, hours=40).starts
+    assert (starts.p50, starts.p90) == (NOW + 20 * HOUR, NOW + 40 * HOUR)
+
+
 def test_a_floating_reservation_never_lets_a_longer_job_in():
     ahead = Reservation("ahead", NOW + 2 * HOUR, NOW + 3 * HOUR, NAMES, floating=True)
     assert likely(waiting(), reservations=(ahead,)) == likely(waiting())

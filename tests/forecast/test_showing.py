@@ -39,8 +39,15 @@ def test_now_and_never_stay(document):
     assert (never["never_starts"], never["likely"]) == (True, None)
 
 
-def test_why(run):
-    assert re.search(FORECAST, run("why", 48514, *DEMO).out)
+@pytest.mark.parametrize("command", ["why", "show"])
+def test_a_waiting_jobs_page(command, run):
+    printed = run(command, 48514, *DEMO).out
+    assert re.search(FORECAST, printed)
+    assert re.search(r"Typical wait .* up to \w+\n +Mon +Tue", printed)
+
+
+def test_this_clusters_history_can_be_replayed(document):
+    assert 0.7 < document("workload", "forecast", *DEMO)["within_p90"] <= 1
 
 
 def test_numpy_is_loaded_only_for_a_forecast():

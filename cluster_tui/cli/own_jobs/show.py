@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
 
+from cluster_tui.cli.learning import learn
 from cluster_tui.cli.own_jobs.session import named_jobs, on_the_cluster
 from cluster_tui.cli.terminal import output
 from cluster_tui.cli.terminal.output import print_document, remark
@@ -18,9 +19,12 @@ from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.limits import LIMIT_LISTS
 from cluster_tui.model.tasks import with_listed_details
 from cluster_tui.model.user_queries import WaitCauses
+from cluster_tui.planning.limits.use import LimitUse
+from cluster_tui.planning.why import Why, why_it_waits
 from cluster_tui.render.jobs.details import job_page
 from cluster_tui.render.jobs.history import report_record, sweep_record
 from cluster_tui.render.jobs.report import sweep_page
+from cluster_tui.services.forecast.forecasts import Forecasts, with_likely_start
 from cluster_tui.services.jobs.logs import task_to_show
 from cluster_tui.services.jobs.outages import is_permanent
 from cluster_tui.services.jobs.session import JobSession
@@ -44,6 +48,7 @@ class _Show:
         self._tasks: Sequence[Job] = ()
         self._states: set[JobState] = set()
         self._causes = Causes()
+        self._why: Why | None = None
 
     @property
     def _job(self) -> Job:
@@ -118,6 +123,7 @@ class _Show:
             await watch.refresh(self._job)
             return
         await watch.read_facts(self._tasks)
+        self._why = None
         if self._job.wait:
             await self._ask_why()
         if self._job.user == self._session.user:
@@ -140,6 +146,12 @@ class _Show:
         if cluster.can_answer(query := WaitCauses(self._job.id)):
             with suppress(SchedulerError):
                 self._causes = await cluster.ask(query)
+        arguments, job = self._arguments, cluster.snapshot.job_by_id.get(self._job.id)
+        if job and len(self._tasks) == 1 and not (arguments.json or arguments.follow):
+            why = why_it_waits(job, LimitUse(cluster.snapshot, int(cluster.now())))
+            if why.can_be_forecast:
+                await learn(forecasts := Forecasts(cluster))
+                self._why = with_likely_start(why, forecasts)
 
     def _listed(self) -> list[Job]:
         ref = self._ref
@@ -172,7 +184,7 @@ class _Show:
             if is_array:
                 page = sweep_page(self._tasks, report, width, now, how)
             else:
-                page = job_page(job, snapshot, width, now, self._causes, "", None, report, how)
+                page = job_page(job, snapshot, width, now, self._causes, "", self._why, report, how)
             lines = list(page.lines())
             if self._arguments.follow:
                 print(_CLEAR if sys.stdout.isatty() else "\n", end="")

@@ -56,13 +56,13 @@ def run(arguments: Namespace) -> None:
         return
     facts = (
         (
-            "Forecast",
-            f"{counted(len(forecasts), 'job')}, of which {score.jobs:,} are scored",
+            "Replayed",
+            f"{counted(len(forecasts), 'job')}; the last {score.jobs:,} are scored",
             styles.PLAIN,
         ),
         (
             "Error",
-            f"{score.error:.2f}; {score.within_double:.0%} within a factor of 2",
+            f"{score.error:.2f} (0.69 is a factor of 2, and {score.within_double:.0%} are closer)",
             styles.BOLD,
         ),
     )

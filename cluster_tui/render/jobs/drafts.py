@@ -8,7 +8,7 @@ from rich.cells import chop_cells
 from cluster_tui.batch.layouts import Estimate
 from cluster_tui.model.text import clean
 from cluster_tui.planning.answer import Verdict
-from cluster_tui.render.forecast import likely_words
+from cluster_tui.render.forecast import planned_words
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import plain, span
 from cluster_tui.render.layout.page import Page
@@ -38,7 +38,7 @@ def estimate_words(draft: Draft, estimate: Estimate | None) -> Iterator[str]:
             start = plain(start_words(slot, plan, distance=is_later))
             yield f"{lead}{start}, on {place_words(slot, plan)}"
             yield why_then(answer, plan)
-            yield likely_words(plan.likely, plan.calendars[0].now)
+            yield planned_words(plan.likely, plan.calendars[0].now, answer.start)
         else:
             yield why_no_start(answer)
         yield " ".join([*answer.unknowns, *estimate.assumptions])

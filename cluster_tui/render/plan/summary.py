@@ -45,7 +45,8 @@ class Summary(Page):
             self._add_slots(most)
         else:
             self.text(f"No slot. {plan.cause}", styles.BAD)
-        add_likely(self, plan.likely, plan.calendars[0].now, chart=most > _FEW_ROWS)
+        now, by_limits = plan.calendars[0].now, plan.answer.start if plan.answer else 0
+        add_likely(self, plan.likely, now, chart=most > _FEW_ROWS, by_limits=by_limits)
         label = "Sooner" if has_slot else "Nearest"
         alternatives = plan.alternatives
         if plan.is_for_a_job and has_slot:

@@ -155,8 +155,9 @@ class ClusterCheck:
         else:
             score = learnt.score
             words = (
-                f"of the last {counted(score.jobs, 'job')}, {score.within[2]:.0%} started within "
-                f'their "9 in 10", and {score.within_double:.0%} within a factor of 2 of "likely"'
+                f"tried on the last {counted(score.jobs, 'job')}: {score.within[2]:.0%} started by "
+                f'the "9 in 10" time, and {score.within_double:.0%} waited between half and twice '
+                'the "likely" time'
             )
         self._group.add("Forecasts", words)
 

@@ -26,7 +26,8 @@ SHOTS = {
     "limits": ((80, 24), ["7"]),
     "usage": ((120, 18), ["3"]),
 }
-LAST_TO_COME = {"job-use": "Over the last", "sweep": "Next time"}
+LAST_TO_COME = {"job-use": "Over the last", "sweep": "Next time", "jobs": "≈"}
+LAST_TO_COME |= dict.fromkeys(("why", "plan", "submit"), "likely in")
 
 
 def self_contained(svg):

@@ -163,7 +163,7 @@ def typing():
             terminal.read(0.1)
         report("Plan view: a letter, while it plans", spread(times))
         terminal.send(ENTER)
-        terminal.wait_for("Behind queue")
+        terminal.wait_for("only roughly")
         while terminal.read(2):
             pass
         time_keys(terminal, "Plan view: pan and zoom", "llzzZZhh")

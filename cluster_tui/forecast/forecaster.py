@@ -21,7 +21,7 @@ from cluster_tui.planning.limits.book import Holder
 from cluster_tui.planning.limits.check import ALWAYS, LimitCheck, check
 from cluster_tui.planning.limits.use import LimitUse
 from cluster_tui.planning.spans import FOREVER
-from cluster_tui.planning.why import why_it_waits
+from cluster_tui.planning.why import Why, why_it_waits
 
 _MOST_TASKS = 20  # of one waiting array
 _UNSEEN_QUEUE = 0.5  # the range is so much wider, on the scale of the error
@@ -80,19 +80,17 @@ class Forecaster:
         self._waiting: dict[str, Likely] = {}
 
     def of_waiting(self, job: Job) -> Likely:
-        """A job that waits for anything but its turn or a limit has no forecast."""
         if job.id not in self._waiting:
-            self._waiting[job.id] = self._of_waiting(job)
+            self._waiting[job.id] = self.of_explained(why_it_waits(job, self._use))
         return self._waiting[job.id]
 
-    def _of_waiting(self, job: Job) -> Likely:
-        if not job.wait or job.reservation or job.has_reserved_start:
+    def of_explained(self, why: Why) -> Likely:
+        """A job that waits for anything but its turn or a limit has no forecast."""
+        job = why.job
+        if not (job.wait and why.can_be_forecast) or job.reservation or job.has_reserved_start:
             return Likely()
-        why = why_it_waits(job, self._use)
         is_held_for_good = why.breaches and why.start is None
         is_held_unseen = job.wait.at_limit and not why.breaches
-        if not why.can_be_forecast:
-            return Likely()
         if is_held_for_good or is_held_unseen:
             return Likely(remark="it is not known when its limit has room")
         number = self._timeline.numbers.get(job.id) if _is_ready(job) else None

@@ -21,8 +21,9 @@ class Timeline:
 
     @classmethod
     def at(cls, now: float, jobs: Iterable[QueuedJob]) -> "Timeline":
+        """The jobs must be in the order of their submission."""
         timeline = cls()
-        for job in sorted(jobs, key=lambda job: job.submit):
+        for job in jobs:
             timeline.advance(job.submit)
             timeline.submit(job)
         timeline.advance(now)

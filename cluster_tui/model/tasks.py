@@ -1,11 +1,12 @@
 """Grouping, counting and naming the tasks of the user's jobs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.job import FAILURES, Job
 from cluster_tui.model.text import natural_key
+from cluster_tui.model.use import Use
 
 _REQUEST_FIELDS = ("partitions", "account", "qos", "gpus", "gpu_types", "time_limit", "limit_known")
 
@@ -86,3 +87,10 @@ def named(jobs: Sequence[Job]) -> str:
         else:
             names += (task.id for task in tasks)
     return ", ".join(names)
+
+
+def with_uses(jobs: Iterable[Job], uses: Mapping[str, Use | None]) -> list[Job]:
+    """Gives each active job its present use, if `uses` has one under its id."""
+    return [
+        job._replace(use=uses[job.id]) if job.id in uses and job.active else job for job in jobs
+    ]

@@ -21,8 +21,9 @@ from cluster_tui.planning.limits.unknowns import unknowns_of
 from cluster_tui.planning.limits.waiting import Turns, held_by_limits, sharing_limits
 from cluster_tui.planning.limits.words import breach_sentence
 from cluster_tui.planning.offers import MAY_PASS, Objection
+from cluster_tui.planning.placer import Placer
 from cluster_tui.planning.priority import Standing
-from cluster_tui.planning.queue import Placer, behind_queue
+from cluster_tui.planning.queue import behind_queue
 from cluster_tui.planning.request import PlanRequest, RequestError
 from cluster_tui.planning.rights import wrong_names
 from cluster_tui.planning.search import Option, SlotSearch

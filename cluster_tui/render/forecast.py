@@ -8,9 +8,9 @@ from cluster_tui.render.documents import Document
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.chart import sparkline
 from cluster_tui.render.layout.line import Line, bar, fit, span
-from cluster_tui.render.layout.page import Page
+from cluster_tui.render.layout.page import LABEL_WIDTH, Page
 
-_LABEL, _DAYS = 14, ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _BAR = 40
 
 
@@ -45,13 +45,13 @@ def add_likely(
     else:
         page.fact("No forecast", words, styles.FAINT)
     waits = likely.typical_waits
-    has_room = chart and page.width > _LABEL + len(waits) + 16
+    has_room = chart and page.width > LABEL_WIDTH + len(waits) + 16
     if has_room and (longest := max(filter(None, waits), default=0)):
         top = span(f" up to {format_duration(longest)}", styles.FAINT)
         days = "".join(day.ljust(len(waits) // len(_DAYS)) for day in _DAYS)
-        label = fit(span("Typical wait", styles.FAINT), _LABEL)
+        label = fit(span("Typical wait", styles.FAINT), LABEL_WIDTH)
         page.add(label + sparkline(waits, longest, styles.ALLOCATED) + top)
-        page.add(span(" " * _LABEL + days, styles.FAINT))
+        page.add(span(" " * LABEL_WIDTH + days, styles.FAINT))
 
 
 def range_record(starts: Range | None) -> Document | None:

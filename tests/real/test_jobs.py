@@ -37,7 +37,8 @@ def test_from_the_grid_to_a_slot_the_form_the_log_and_a_rerun(client):
     mark = f"{client.folder}/tried"
     command = rf"printf '1%%\r\033[32mcafé %s\n' $((6 * 7)); [ -e {mark} ] || ! touch {mark}"
     with Terminal(client.start, size=(80, 24)) as terminal:
-        terminal.wait_for(" run")  # a warning of maintenance shortens "running"
+        # A warning of maintenance shortens "running".
+        terminal.wait_for(lambda text: re.search(r"\d run(ning)?, \d", text))
         terminal.send("4\t\t1m\t1\r")
         terminal.wait_for(" now ")
         terminal.send("s")

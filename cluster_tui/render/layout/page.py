@@ -11,7 +11,7 @@ from cluster_tui.render.layout.line import Line, clip, fit, recolor, span
 from cluster_tui.render.layout.sheet import Sheet, Spot, Subject, SubjectKind
 from cluster_tui.render.layout.table import text_table
 
-_LABEL_WIDTH = 14
+LABEL_WIDTH = 14
 _READABLE_WIDTH = 110
 
 
@@ -42,12 +42,12 @@ class Page(Sheet):
 
     def fact(self, label: str, value: str, style: Style = styles.PLAIN) -> None:
         """Adds a label with its wrapped value. An empty value adds nothing."""
-        for part in _wrap(value, self.width - 2 - _LABEL_WIDTH):
-            self.add(fit(span(label, styles.FAINT), _LABEL_WIDTH) + span(part, style))
+        for part in _wrap(value, self.width - 2 - LABEL_WIDTH):
+            self.add(fit(span(label, styles.FAINT), LABEL_WIDTH) + span(part, style))
             label = ""
 
     def link(self, label: str, value: str, leads_to: Subject) -> None:
-        self.add(fit(span(label, styles.FAINT), _LABEL_WIDTH) + span(value), leads_to)
+        self.add(fit(span(label, styles.FAINT), LABEL_WIDTH) + span(value), leads_to)
 
     def table(
         self, titles: Sequence[str], rows: Sequence[tuple[str, ...]], leads_to: Sequence[Subject]

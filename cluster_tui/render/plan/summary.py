@@ -12,7 +12,7 @@ from cluster_tui.planning.slot import Slot
 from cluster_tui.render.forecast import add_likely, wait_words
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, first_fitting, fit, span
-from cluster_tui.render.layout.page import Page
+from cluster_tui.render.layout.page import LABEL_WIDTH, Page
 from cluster_tui.render.layout.sheet import Subject, SubjectKind
 from cluster_tui.render.plan.words import (
     place_words,
@@ -25,7 +25,7 @@ from cluster_tui.render.plan.words import (
 )
 
 FIRST_SLOT = Subject(SubjectKind.SLOT, FIRST)
-_LABEL_WIDTH, _FEW_ROWS = 14, 2
+_FEW_ROWS = 2
 _BEHIND = "Behind queue"
 
 
@@ -57,8 +57,8 @@ class Summary(Page):
             self._add_rooms(most + 1)
 
     def _row(self, label: str, choices: Sequence[Line], leads_to: Subject | None = None) -> None:
-        words = first_fitting(choices, self.width - _LABEL_WIDTH - 1)
-        self.add(fit(span(label, styles.FAINT), _LABEL_WIDTH) + words, leads_to)
+        words = first_fitting(choices, self.width - LABEL_WIDTH - 1)
+        self.add(fit(span(label, styles.FAINT), LABEL_WIDTH) + words, leads_to)
 
     def _add_slot(
         self, label: str, key: str, slot: Slot, option: Option | None, lead: str = ""

@@ -18,7 +18,7 @@ from cluster_tui.planning.search import SlotSearch
 from cluster_tui.planning.spans import FOREVER
 from cluster_tui.services.forecast.forecasts import Forecasts
 
-_FEWEST_TRIES, _NODES_IN_ALL_TRIES = 1, 12_000  # a try takes longer on a larger cluster
+_NODES_IN_ALL_TRIES = 12_000  # a try takes longer on a larger cluster
 _PLACES = {"partition", "qos", "account"}
 
 
@@ -41,7 +41,7 @@ def with_forecast(plan: Plan, forecasts: Mapping[str, Forecasts]) -> Plan:
         return plan
     found = {each.words: each for each in plan.alternatives}
     nodes = sum(len(calendar.node_calendars) for calendar in plan.calendars)
-    tries = max(_FEWEST_TRIES, _NODES_IN_ALL_TRIES // max(1, nodes))
+    tries = max(1, _NODES_IN_ALL_TRIES // max(1, nodes))
     for words, changes, calendar in islice(_places(plan), tries):
         request = replace(
             plan.request,

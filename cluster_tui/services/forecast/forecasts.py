@@ -145,5 +145,5 @@ def with_likely_start(why: Why, forecasts: Forecasts) -> Why:
     """It is slow for a new snapshot, so use a thread."""
     if not why.can_be_forecast:
         return why
-    likely = forecasts.why_none() or forecasts.forecaster().of_waiting(why.job)
+    likely = forecasts.why_none() or forecasts.forecaster().of_explained(why)
     return why._replace(likely=likely)

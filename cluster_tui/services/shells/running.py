@@ -13,7 +13,7 @@ from cluster_tui.model.command import Channel, Command
 from cluster_tui.model.errors import ClusterTuiError, RefusedError, SchedulerError, UndecidedError
 from cluster_tui.model.job import Job, JobState, Verb
 from cluster_tui.model.job_ids import Ref
-from cluster_tui.model.shells import KEPT_NAME, Attachment
+from cluster_tui.model.shells import Attachment, is_kept_shell
 from cluster_tui.model.units import format_duration, format_time
 from cluster_tui.schedulers.responses import Response
 from cluster_tui.services.acting import Change, act
@@ -219,7 +219,7 @@ def _waiting_words(job: Job, began: float, hint: str) -> str:
 
 
 def _check_runs(job: Job) -> None:
-    if job.exit_code == keeping.NO_PROGRAM and job.name.endswith(KEPT_NAME):
+    if job.exit_code == keeping.NO_PROGRAM and is_kept_shell(job):
         raise RefusedError(_NO_PROGRAM)
     if job.state is not JobState.RUNNING:
         raise RefusedError(_how_it_ended(job))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from cluster_tui.efficiency.series import JobSeries
 from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.job import Job
-from cluster_tui.model.tasks import with_listed_details
+from cluster_tui.model.tasks import with_listed_details, with_uses
 from cluster_tui.model.user_queries import AccountedJobs, LiveUse, RunningJob
 from cluster_tui.services.cluster.cluster import Cluster
 
@@ -21,9 +21,7 @@ async def with_current_use(cluster: Cluster, jobs: Sequence[Job]) -> Sequence[Jo
                     series = JobSeries()
                     series.add(sample)
                     uses[job_id] = series.use
-    return [
-        job._replace(use=uses[job.id]) if job.id in uses and job.active else job for job in jobs
-    ]
+    return with_uses(jobs, uses)
 
 
 async def _with_requests(cluster: Cluster, jobs: Sequence[Job]) -> Sequence[Job]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from cluster_tui.efficiency.series import JobSeries
 from cluster_tui.model.job import Job
+from cluster_tui.model.tasks import with_uses
 from cluster_tui.model.user_queries import LiveUse, RunningJob
 from cluster_tui.ui.feeds.feed import Feed
 
@@ -52,8 +53,4 @@ class LiveJobs:
 
     def with_use(self, jobs: Sequence[Job]) -> Sequence[Job]:
         uses = {job.id: series.use for job, series in self._series.items()}
-        if not uses:
-            return jobs
-        return [
-            job._replace(use=uses[job.id]) if job.id in uses and job.active else job for job in jobs
-        ]
+        return with_uses(jobs, uses) if uses else jobs

@@ -137,9 +137,9 @@ class HttpRunner:
         """Sends the request so that it survives a restart of the server.
 
         OAR 2 ends its process after every 51 requests, and a request that comes just then gets a
-        500. So a GET is sent once more. A change is never repeated, so it waits beforehand.
+        500. So it is sent once more. A change to a job is never repeated, so it waits beforehand.
         """
-        if command.argv[0] == "GET":
+        if not command.changes:
             with suppress(_InternalError):
                 return await self._send(command, host)
         await clock.sleep(_RESTART)

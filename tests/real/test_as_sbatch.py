@@ -118,6 +118,8 @@ def test_the_same_job(home, case):
     variables = [word for word in words if word.startswith("SBATCH_")]
     flags = ["--hold", *words[len(variables) :], "job.sh"]
     write_script(home, lines)
+    if case == "singleton":  # Slurm clears the dependency of the first job at a time of its own
+        start(home, variables, "sbatch", *flags)
     theirs, _ = start(home, variables, "sbatch", "--parsable", *flags)
     ours, said = start(home, variables, home.slurm.program, "submit", *flags)
     assert comparable(home, ours) == comparable(home, theirs)

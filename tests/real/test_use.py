@@ -74,7 +74,8 @@ def test_a_time_out(home):
     wait_until(lambda: client.json("show", job)["use"]["memory_peak"])
     shown = client.json("show", job)
     assert (shown["explanation"], shown["last_error"]) == ("time limit of 1m", "Error: slow")
-    assert shown["cpu_seconds"] == near(cpu_seconds(home.folder))
+    # In its one minute a busy machine gives it few seconds, and Slurm counts only whole ones.
+    assert shown["cpu_seconds"] == pytest.approx(cpu_seconds(home.folder), rel=0.15, abs=2)
     assert shown["use"]["memory_peak"] == near(300 * MIB)
     assert shown["advice"]["walltime"] == 120
 

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import subprocess
+from itertools import count
 
 import pytest
 
@@ -66,3 +67,15 @@ def test_an_outage_does_not_make_a_script_public(run, tmp_path):
         )
         assert "could not be uploaded" in run(*SUBMIT, "--config", file, exit_code=3).err
     assert server.posted == []
+
+
+@pytest.mark.parametrize("request_number", range(4))
+def test_an_upload_that_meets_oars_restart_is_sent_once_more(run, tmp_path, request_number):
+    server, numbers = Bookable(), count()
+    post = server.home.post
+    server.home.post = lambda *request: (
+        (500, "<html>") if next(numbers) == request_number else post(*request)
+    )
+    with serve(server) as url:
+        run(*SUBMIT, "--url", url)
+    assert (in_public(server), output_of(server, tmp_path)) == (False, "s3cret\n")

@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pexpect
@@ -25,7 +26,14 @@ class Terminal:
         return self
 
     def __exit__(self, *_):
-        self.child.close(force=True)
+        """pexpect allows a killed program 0.1 s to end, and a busy machine takes longer."""
+        with suppress(pexpect.ExceptionPexpect):
+            self.child.close(force=True)
+        deadline = time.monotonic() + 60
+        while self.child.isalive():
+            assert time.monotonic() < deadline, "the program has outlived SIGKILL"
+            time.sleep(0.05)
+        self.child.close()
 
     @property
     def text(self):

@@ -62,7 +62,7 @@ class Scripts:
         except DeclinedError:  # only an upload makes the folder, and leaves it open to all
             await run(Command(("POST", f"media/force/{FOLDER}/README"), stdin=_README, file=True))
             await run(make_private)
-        await run(Command(("POST", f"media/{path}"), stdin=script, file=True))
+        await run(Command(("POST", f"media/force/{path}"), stdin=script, file=True))
         # The interface reports success even if the disk is full.
         if "".join(await run(Command(("GET", f"media/{path}"), file=True))) != script:
             raise DeclinedError(f"it did not arrive whole in {FOLDER}; is your home full?")

@@ -5,7 +5,7 @@ ARGS ?=
 LANES ?= 21
 
 .PHONY: run test test-stress testbeds test-real test-install test-install-gate lint bench screenshots clean
-.PHONY: accuracy testbeds-bookworm testbeds-trixie
+.PHONY: test-contract accuracy testbeds-bookworm testbeds-trixie
 
 run: $(VENV)/.run  ## open the dashboard; make run ARGS=--demo
 	@$(BIN)/cluster-tui $(ARGS)
@@ -33,6 +33,11 @@ testbeds-trixie:
 test-real: $(VENV)/.test  ## starts real schedulers; needs root on Debian 12
 	unshare --pid --fork --kill-child --mount-proc bash -c '"$$@"; exit' bash \
 		$(BIN)/pytest -m real -o testpaths=tests/real --numprocesses $(LANES) --dist loadgroup $(ARGS)
+
+test-contract: $(VENV)/.test  ## on a running cluster, as yourself; see docs/testing.md
+	CONTRACT_FOLDER='$(or $(FOLDER),$(error name a folder for the jobs, as in FOLDER=$$HOME/contract))' \
+		CONTRACT_SOURCE='$(SOURCE)' CONTRACT_FLAGS='$(FLAGS)' \
+		$(BIN)/pytest -m real -rsf tests/real/test_contract.py $(ARGS)
 
 accuracy: $(VENV)/.test  ## the planner against real Slurm with limits; ARGS are the first and last seed
 	unshare --pid --fork --kill-child --mount-proc bash -c '"$$@"; exit' bash \

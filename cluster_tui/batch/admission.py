@@ -130,7 +130,7 @@ class Admission:
         if plain and may_choose:
             slot = self.layouts.search(component, replace(spec, partitions=plain)).first()
             chosen = next(slot.node_shares).partition.name if slot else plain[0]
-            return Verdict({}, partition=chosen, objection=in_default.objection)
+            return Verdict({}, (), by_name[chosen].name_for_a_job, in_default.objection)
         advice = f"Name a partition that can run it: {', '.join(usable)}."
         refusals = {field: f"{words} {advice}" for field, words in in_default.refusals.items()}
         return in_default._replace(refusals=refusals)

@@ -26,7 +26,7 @@ def spec_for(
         gpu_type=need.gpu_type,
         exclusive=exclusive,
         hosts=node_names(node_shares),
-        partitions=(partition.name,) if partition.name else (),
+        partitions=(partition.name_for_a_job,) if partition.name else (),
         account=user.choice("account", partition),
         qos=user.choice("qos", partition),
         walltime=walltime,
@@ -44,10 +44,11 @@ def spec_for_the_form(
     if len(slot.cluster_slots) > 1 or len(jobs := as_jobs(slot.node_shares)) > 1:
         raise InputError("this slot takes several jobs; ask for a number of nodes, or book it")
     spec = spec_for(jobs[0], slot.end - slot.start, user, can_be_exclusive=can_be_exclusive)
-    anywhere = {*EVERYTHING, *spec.partitions, slot.cluster_slots[0].cluster}
+    partitions = {*spec.partitions, jobs[0][0].partition.name}
+    anywhere = {*EVERYTHING, *partitions, slot.cluster_slots[0].cluster}
     places = {element.name for element in request.elements} - anywhere
     if not (request.avoided or request.features or places):
         spec = replace(spec, hosts=())
-    if (queue := request.details.queue) and queue not in spec.partitions:
+    if (queue := request.details.queue) and queue not in partitions:
         spec = replace(spec, qos=queue)
     return replace(spec, start=slot.start) if timed and slot.start > request.soonest else spec

@@ -34,6 +34,10 @@ class TimingRules:
     """One job can have nodes of several partitions, because queues are not partitions here."""
     queue_features: Mapping[str, str] = field(default_factory=dict)
     """Maps each queue that has nodes of its own to the feature that marks them."""
+    queues_of_all_nodes: tuple[str, ...] = ()
+    """The jobs of these queues may have any node, whatever `queue_features` says."""
+    booking_obstacle: str = ""
+    """Says why no slot can be booked here, not even as a job. It is usually empty."""
     clock_zone: tzinfo | None = None
     """The scheduler reads starts as local times in this zone, so none can be in a repeated hour."""
 

@@ -22,7 +22,11 @@ class PartitionList(ListQuery[Partition]):
         "default_memory default_time only_if_named max_memory_per_core gpu_defaults tier "
         "job_factor preempt_mode billing grace"
     )
-    aliased: ClassVar = {"name": "part", "access": "text", "qos": "qos"}
+    aliased: ClassVar = {
+        **dict.fromkeys(("name", "routes_to", "entrance"), "part"),
+        "access": "text",
+        "qos": "qos",
+    }
 
     def in_order(self, records: Iterable[Partition]) -> tuple[Partition, ...]:
         return _by_name(records)
@@ -34,7 +38,8 @@ class NodeList(ListQuery[Node]):
     kept = (
         "state native_state cores_total cores_allocated cores_booked cores_besteffort "
         "cores_blocked use_known memory_total memory_allocated load gpus gpu_use_known planned "
-        "reason_at room pooled cores_out quotas threads places gpu_places time_limit"
+        "reason_at room pooled cores_out quotas threads places gpu_places time_limit "
+        "gpu_total_known"
     )
     aliased: ClassVar = {
         "name": "host",

@@ -289,6 +289,11 @@ class Job(NamedTuple):
             return None
         return self.use.peak_memory / self.memory
 
+    @property
+    def has_ended(self) -> bool:
+        """Says whether the scheduler has its last word on the job, which may not be how it went."""
+        return self.state in FINAL or (self.state is JobState.UNKNOWN and self.end is not None)
+
     def after_the_queue(self, state: JobState) -> "Job":
         """Returns the job in this state, without what was true of it only while it was queued."""
         return self._replace(state=state, native_state="", label="", reason="", wait=None)

@@ -64,6 +64,8 @@ class Node(NamedTuple):
     load: float | None = None
     gpus: tuple[Gpus, ...] = ()
     gpu_use_known: bool = True
+    gpu_total_known: bool = True
+    """If this is False, `gpus` has only those that no job holds."""
     planned: bool = False
     """A pending job is to start here. Shorter jobs can run until then."""
     features: tuple[str, ...] = ()
@@ -219,6 +221,14 @@ class Partition(NamedTuple):
     """Pairs resources with the billing units that one of each costs. Without it, a core costs 1."""
     preempt_mode: str = ""
     """Says what happens to its jobs if they are preempted. It is empty if they cannot be."""
+    routes_to: tuple[str, ...] = ()
+    """A routing queue has no nodes, and hands each job to one of these partitions."""
+    entrance: str = ""
+    """A job cannot name the partition, and gets there through this routing queue."""
+
+    @property
+    def name_for_a_job(self) -> str:
+        return self.entrance or self.name
 
 
 class Reservation(NamedTuple):

@@ -49,7 +49,8 @@ class Selection:
     def totals(self) -> Totals:
         totals = Totals()
         if self.snapshot.has(NODES):
-            with_gpus = [node for node in self.nodes if node.gpus]
+            with_gpus = [node for node in self.nodes if node.gpus or not node.gpu_total_known]
+            is_counted = all(node.gpu_total_known for node in with_gpus)
             free = free_total(self.snapshot, self.nodes, self.filter.partitions)
             totals = Totals(
                 nodes=len(self.nodes),
@@ -58,7 +59,7 @@ class Selection:
                     [node.cores_allocated if node.use_known else None for node in self.nodes]
                 ),
                 cores_free=free.cores,
-                gpus_total=sum(node.gpus_total for node in with_gpus),
+                gpus_total=sum(node.gpus_total for node in with_gpus) if is_counted else None,
                 gpus_allocated=sum_known([node.gpus_allocated for node in with_gpus]),
                 gpus_free=free.gpus,
             )

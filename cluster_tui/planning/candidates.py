@@ -41,7 +41,8 @@ class Candidates:
         self._partitions = dict.fromkeys(
             name for calendar in calendars for name in calendar.snapshot.partition_by_name
         )
-        self.named_partitions = {self._partition(name, "partition") for name in request.partitions}
+        named = (self._partition(name, "partition") for name in request.partitions)
+        self.named_partitions = {each for name in named for each in self._reached_by(name)}
         """The user named these partitions, and so is taken to have access to them."""
         self._chosen = {calendar: self._chosen_partitions(calendar) for calendar in calendars}
         self._avoided = {
@@ -91,8 +92,8 @@ class Candidates:
                 queue = self._partition(queue, "queue")
             if self._request.partitions and queue not in self.named_partitions:
                 raise RequestError("queue", "here it is the partition, and another one is named")
-            self.named_partitions.add(queue)
-            return {queue}
+            self.named_partitions.update(self._reached_by(queue))
+            return self._reached_by(queue)
         return set(self.named_partitions) if self._request.partitions else None
 
     def _group(self, name: str) -> Group:
@@ -122,7 +123,7 @@ class Candidates:
                 return self._in_clusters(calendars)
             if partition := _match_name(spelling, self._partitions):
                 if field == "resources":
-                    self.named_partitions.add(partition)
+                    self.named_partitions.update(self._reached_by(partition))
                 return self._in_partition(partition)
         return self._in_host_list(name, field)
 
@@ -133,16 +134,24 @@ class Candidates:
         return members
 
     def _in_partition(self, partition: str) -> list[Member]:
-        members = []
+        members, names = [], self._reached_by(partition)
         for calendar in self.calendars:
-            inside = (each for each in calendar.node_calendars if partition in each.node.partitions)
-            members += self._members(calendar, inside, partition)
+            inside = (n for n in calendar.node_calendars if not names.isdisjoint(n.node.partitions))
+            members += self._members(calendar, inside, names)
         return members
 
+    def _reached_by(self, name: str) -> set[str]:
+        """Returns the name and, if it is that of a routing queue, those of its destinations."""
+        listed = (calendar.snapshot.partition_by_name.get(name) for calendar in self.calendars)
+        return {name}.union(*(partition.routes_to for partition in listed if partition))
+
     def _members(
-        self, calendar: ClusterCalendar, node_calendars: Iterable[NodeCalendar], through: str = ""
+        self,
+        calendar: ClusterCalendar,
+        node_calendars: Iterable[NodeCalendar],
+        through: Collection[str] = (),
     ) -> list[Member]:
-        """Pairs each node with its usable partitions, or only with `through` if that is given."""
+        """Pairs each node with its usable partitions, or only with those in `through`, if any."""
         chosen = self._chosen[calendar]
         usable = {}  # nodes in the same partitions share one tuple
         members = []
@@ -153,7 +162,8 @@ class Candidates:
                 partitions = [
                     partition
                     for partition in calendar.snapshot.partition_by_name.values()
-                    if partition.name in node.partitions and through in ("", partition.name)
+                    if partition.name in node.partitions
+                    and (not through or partition.name in through)
                 ]
                 if not partitions and node.pooled:
                     partitions = [NO_PARTITION]

@@ -233,6 +233,8 @@ class Offers:
 
 def _queue_features(calendar: ClusterCalendar, request: PlanRequest) -> list[tuple[str, bool]]:
     """Returns each feature that ties nodes to a queue, and whether that is the request's queue."""
+    if request.details.queue in calendar.timing.queues_of_all_nodes:
+        return []
     feature_by_queue = calendar.timing.queue_features
     wanted = feature_by_queue.get(request.details.queue)
     return [

@@ -123,7 +123,7 @@ def _node(node: Node, cluster: str, free: Free, highlighted: bool) -> Document:
         "memory_total": node.memory_total,
         "memory_allocated": node.memory_allocated,
         "memory_free": node.memory_free,
-        "gpus_total": node.gpus_total,
+        "gpus_total": node.gpus_total if node.gpu_total_known else None,
         "gpus_allocated": node.gpus_allocated,
         "gpus_free": free.gpus,
         "gpu_types": [

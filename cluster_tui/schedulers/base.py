@@ -1,7 +1,7 @@
 """What an adapter provides. Only the nodes and the jobs are required."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING, Any
@@ -43,6 +43,8 @@ Answers = Mapping[ListQuery[Any], Parsed[Any]]
 class Options:
     zone: tzinfo | None = UTC
     """Times that are printed without a zone are in this one. None is this machine's zone."""
+    saved_at: float | None = None
+    """The replies were saved by hand at this time, and can name a day as today or tomorrow."""
     gpu_resource: str = ""
     memory_resource: str = ""
     public_scripts: bool = False
@@ -112,6 +114,10 @@ class Scheduler(Answering, ABC):
     async def identity(self, query: SchedulerIdentity, connection: Connection) -> Identity:
         return query.user
 
+    def also_needs(self, about: About) -> Collection[ListQuery[Any]]:
+        """Returns what `assemble` needs beyond `assembled_from`, on a cluster like this one."""
+        return ()
+
     def assemble(self, answers: Answers) -> Snapshot:
         """Joins the answers into a snapshot. It is a pure function, and runs in a thread."""
         return as_answered(answers)
@@ -139,7 +145,11 @@ class Scheduler(Answering, ABC):
     def shells(self, snapshot: Snapshot) -> Shells | None:
         return None
 
-    def files(self, run: Runner) -> Files | None:
+    async def user_of_the_login(self, run: Runner) -> str:
+        """Returns whom a web interface takes our login for, or nothing if it does not say."""
+        return ""
+
+    async def files(self, asker: Asker, run: Runner) -> Files | None:
         """Returns the scheduler's own way to read logs, where there is no shell."""
         return None
 

@@ -4,8 +4,12 @@ import posixpath
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import datetime, tzinfo
+from zoneinfo import ZoneInfo
 
 from cluster_tui.model.user_queries import KeptRequest
+from cluster_tui.schedulers.common import POSIX_TIME
+from cluster_tui.schedulers.numbers import IN_UTC, in_utc
 
 SIZE_FIELDS = {"nodes", "tasks", "cores", "memory", "gpus", "hosts", "exclusive", "constraint"}
 Option = tuple[str, ...]
@@ -62,6 +66,21 @@ def without_resources(options: Iterable[Option], names: Collection[str | None]) 
             option = resource_option(others)
         kept.append(option)
     return list(filter(None, kept))
+
+
+def start_time(moment: int | None, zone: tzinfo | None) -> tuple[str, Mapping[str, str]]:
+    """Returns the value of -a, and the variables under which qsub reads it rightly.
+
+    With -V the job inherits them, so the time is in the cluster's zone where that is possible.
+    None stands for this machine's zone.
+    """
+    if not moment:
+        return "", {}
+    local = datetime.fromtimestamp(moment, zone)
+    is_ambiguous = local.replace(fold=0).timestamp() != local.replace(fold=1).timestamp()
+    if is_ambiguous or (zone and not isinstance(zone, ZoneInfo)):
+        return in_utc(moment, POSIX_TIME), IN_UTC
+    return local.strftime(POSIX_TIME), {"TZ": str(zone)} if zone else {}
 
 
 def kept_request(words: Sequence[str], folder: str, arity: Callable[[str], int]) -> KeptRequest:

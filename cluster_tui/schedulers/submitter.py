@@ -69,6 +69,8 @@ class Submitter(ABC):
     """The submit command can give arguments to a script that it reads from its input."""
     takes_sbatch_options: ClassVar[bool] = False
     alters_dependencies: ClassVar[bool] = False
+    waits_for_ended_jobs: ClassVar[bool] = False
+    """The scheduler refuses a dependency on a job that has ended, or never lets it pass."""
     makes_log_folders: bool = False
     hold_option: ClassVar[Option] = ("-h",)
     slot_options: ClassVar[Option] = ()

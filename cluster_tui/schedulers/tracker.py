@@ -48,6 +48,10 @@ class Tracker(Answering, ABC):
     """All tasks of a job have one submit time, which distinguishes the jobs that had one id."""
     reads_marks: ClassVar[bool] = False
     """`recognises` goes by the mark, so it also distinguishes two identical jobs of ours."""
+    names_deletions: ClassVar[bool] = True
+    """Accounting distinguishes a running job that was cancelled from one that was killed."""
+    acts_on_arrays: bool = True
+    """`commands` takes the id of a whole array."""
     history_in_pieces: ClassVar[bool] = False
     """A shorter period costs accounting less, and a past one always has the same jobs."""
     cluster_name: str = ""
@@ -130,6 +134,10 @@ class Tracker(Answering, ABC):
 
     def log_in_folder(self, job: Job, *, error: bool) -> str:
         """Returns the name that the scheduler gives a log whose path is a folder, if it can."""
+        return ""
+
+    def own_output(self, job: Job) -> str:
+        """Returns the file with the scheduler's messages, if our scripts write another log."""
         return ""
 
     def task_id(self, array_id: str, task: int) -> str:

@@ -155,15 +155,11 @@ class _Reserving(Change[Booking]):
 
     async def look(self, response: Response, *, last: bool) -> Booking | None:
         await self._planner.refresh_list(as_job=self._as_job)
-        is_undecided = (
-            response.certain and not response.succeeded
-        )  # OAR 3 gives an id before a verdict
-        if self._new_id and not is_undecided:
+        if self._new_id:
             return find_booking(self._planner.cluster.snapshot, self._new_id, as_job=self._as_job)
-        if not self._new_id:
-            if not (stray := next(filter(self._is_as_requested, mine(self._planner)), None)):
-                return None
-            self._placed.append((self._planner, stray))
+        if not (stray := next(filter(self._is_as_requested, mine(self._planner)), None)):
+            return None
+        self._placed.append((self._planner, stray))
         raise _UnconfirmedError(response.words or "no id came")
 
     def _is_as_requested(self, booking: Booking) -> bool:

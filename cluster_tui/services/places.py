@@ -168,6 +168,7 @@ def _on_the_web(place: Place, settings: Settings, known_urls: Sequence[str]) -> 
         settings,
         address=str(address),
         preset=place.preset or "",
+        has_token=bool(login.token),
         notice=login.withheld,
     )
 
@@ -192,8 +193,8 @@ def _saved(
             ]
         options = Options(
             ZoneInfo(manifest.zone),
-            manifest.gpu_resource or options.gpu_resource,
-            manifest.memory_resource or options.memory_resource,
+            gpu_resource=manifest.gpu_resource or options.gpu_resource,
+            memory_resource=manifest.memory_resource or options.memory_resource,
         )
         adapter = (
             Recorded(manifest) if manifest.parsed else SCHEDULERS[manifest.scheduler].load(options)
@@ -212,7 +213,8 @@ def _saved(
     best = max(names, key=lambda name: len(files_of[name]))  # qstat.txt alone does not make it PBS
     if files_of[best]:
         saved_at = max(folder.files[file].stat().st_mtime for file in files_of[best])
-        return [replace(source, scheduler=SCHEDULERS[best].load(options), saved_at=saved_at)]
+        adapter = SCHEDULERS[best].load(replace(options, saved_at=now or saved_at))
+        return [replace(source, scheduler=adapter, saved_at=saved_at)]
     examples = ", ".join(SCHEDULERS[name].saved_files.split()[0] for name in names)
     raise InputError(f"{path} holds no saved replies, such as {examples}")
 

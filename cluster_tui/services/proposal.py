@@ -94,6 +94,8 @@ async def propose(planners: Sequence[Planner], slot: Slot, details: BookingOptio
 
 
 async def _steps(planner: Planner, request: ReservationRequest) -> list[Step]:
+    if obstacle := planner.rules.timing.booking_obstacle:
+        raise RefusedError(f"nothing is booked: {obstacle}")
     reserver, user = planner.reserver, planner.rules.identity
     obstacle = "this scheduler has no reservations"
     if reserver and not (obstacle := reserver.obstacle(request, user)):

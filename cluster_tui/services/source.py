@@ -52,6 +52,8 @@ class Source:
     shared: SharedReplies | None = None
     preset: str = ""
     """Names the federation that the cluster belongs to, according to the settings."""
+    has_token: bool = False
+    """The login is a token, so only the server knows who `user` is."""
     notice: str = ""
     """Warns the user about the way that the cluster is reached."""
 

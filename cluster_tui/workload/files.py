@@ -7,7 +7,7 @@ from cluster_tui.model.errors import InputError, suggestion
 from cluster_tui.workload.ducc import read_control
 from cluster_tui.workload.entries import Workload
 from cluster_tui.workload.lines import numbered_lines
-from cluster_tui.workload.swf import read_trace, refuse_too_many
+from cluster_tui.workload.swf import is_heading, read_trace, refuse_too_many
 
 EXAMPLES = Path(__file__).with_name("examples")
 EXAMPLE = "example:"
@@ -25,7 +25,7 @@ def located(name: str) -> Path:
 
 
 def read_workload(name: str) -> Workload:
-    """Reads a trace or a job.ctl. Only a trace starts with a ";" comment or a job's number."""
+    """Reads a trace or a job.ctl. Only a trace starts with ";", a number or column names."""
     path = located(name)
     if path.is_dir():
         path /= _CONTROL
@@ -33,7 +33,7 @@ def read_workload(name: str) -> Workload:
     if not (first := next(lines, None)):
         raise InputError(f"{path} holds no job")
     _, first_line = first
-    if first_line[0] not in ";0123456789":
+    if first_line[0] not in ";0123456789" and not is_heading(first_line):
         return read_control(path, chain([first], lines))
     if path.is_file():  # a pipe can be read only once
         refuse_too_many(path, numbered_lines(path))

@@ -32,9 +32,9 @@ def read_recorded(name: str) -> list[QueuedJob]:
 
 
 def _jobs(path: Path) -> Iterator[QueuedJob]:
-    seen = set()
+    seen: set[str] = set()
     for number, line in numbered_lines(path):
-        if line.startswith((";", "#")):
+        if line.startswith((";", "#")) or (not seen and swf.is_heading(line)):
             continue
         try:
             fields = swf.fields_of(line)

@@ -35,11 +35,13 @@ def read_trace(path: Path, lines: Iterable[tuple[int, str]]) -> Workload:
     sizes: dict[str, int] = {}
     entries: list[WorkloadJob] = []
     skipped: Counter[str] = Counter()
-    seen = set()
+    seen: set[str] = set()
     for number, line in lines:
         if line.startswith((";", "#")):
             if size := _SIZE.match(line):
                 sizes.setdefault(size[1].lower(), int(size[2]))
+            continue
+        if not seen and is_heading(line):
             continue
         try:
             entry = _entry(fields := fields_of(line))
@@ -60,6 +62,12 @@ def read_trace(path: Path, lines: Iterable[tuple[int, str]]) -> Workload:
     if first := entries[0].submit:
         entries = [entry._replace(submit=entry.submit - first) for entry in entries]
     return Workload(clean(path.name), entries, _machine(**sizes), skipped)
+
+
+def is_heading(line: str) -> bool:
+    """Says whether the line names the columns, as it does in a trace saved from a table."""
+    names = line.split()
+    return len(names) >= _FIELDS and all(re.search(r"[^-\d.]", name) for name in names)
 
 
 def fields_of(line: str) -> list[str]:

@@ -20,6 +20,7 @@ from tests.support.testbeds import SLURM_RELEASES, Debian, GridEngine, Oar, Slur
 # The Makefile starts a process for each lane. Any further lanes would wait their turn.
 JOINS = {
     "test_ssh": "test_slurm",
+    "test_contract": "test_jobs",
     "test_as_sbatch": "test_slurm_defaults",
     "test_any_job": "test_planner",
     "test_submissions_are_neither_lost_nor_doubled": "test_slurm_defaults",
@@ -35,7 +36,7 @@ def pytest_collection_modifyitems(items):
 
 def lane_of(item):
     chosen = item.callspec.params if hasattr(item, "callspec") else {}
-    if not (testbed := chosen.get("release") or chosen.get("client")):
+    if not (testbed := chosen.get("release") or chosen.get("client") or chosen.get("clients")):
         return "others"
     module = item.path.stem
     return f"{JOINS.get(item.originalname) or JOINS.get(module, module)}-{testbed}"

@@ -1,4 +1,4 @@
-"""A job's life on the real schedulers, as an ordinary user. Each test leaves no job behind."""
+"""The dashboard, odd names and workloads on the real schedulers, as an ordinary user."""
 
 import re
 import shlex
@@ -7,30 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.job_client import Client
-from tests.support.testbeds import SLURM_RELEASES, Terminal
+from tests.support.job_client import TESTBEDS, on_a_testbed
+from tests.support.testbeds import Terminal
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(1800)]
 ODD = ["a b", "it's", 'say "x"', "$(touch hit)", "new\nline", "é"]
 NAME = "${SLURM_JOB_NAME:-${OAR_JOB_NAME:-$JOB_NAME}}"
 
 
-@pytest.fixture(scope="module", params=[*SLURM_RELEASES, "gridengine", "oar"])
+@pytest.fixture(scope="module", params=TESTBEDS)
 def client(request, testbeds, scratch):
-    testbed = testbeds.named(request.param)
-    scheduler = "slurm" if request.param in SLURM_RELEASES else request.param
-    (folder := scratch / request.param).mkdir()
-    folder.chmod(0o777)
-    env = [f"XDG_STATE_HOME={folder}/state", "CLUSTER_TUI_MIN_INTERVAL=1", "TZ=Asia/Tokyo"]
-    user, source = {"slurm": "ingrid", "gridengine": "bob"}.get(scheduler), []
-    if scheduler == "oar":  # its users and their homes exist only inside its testbed
-        user, source, folder = "nobody", ["--url", testbed.variables["OAR_API_URL"]], "/home/carol"
-        env += ["CLUSTER_TUI_USERNAME=carol", "CLUSTER_TUI_PASSWORD=carol-pw"]
-    source = source or ["--scheduler", scheduler]
-    client = Client(testbed.command(user, *env, testbed.program, *source), folder)
-    # It runs beside the other tests. A shorter one leaves a busy OAR no time for the warning.
-    client.too_long = client.submit("echo half >part; sleep 600", "-t", "2m", "--scratch")
-    return client
+    return on_a_testbed(testbeds, request.param, scratch)()
 
 
 def test_from_the_grid_to_a_slot_the_form_the_log_and_a_rerun(client):
@@ -59,37 +46,6 @@ def test_from_the_grid_to_a_slot_the_form_the_log_and_a_rerun(client):
         terminal.wait_for(lambda text: re.search(r" printf +failed .* rerun as", text))
 
 
-def test_only_the_failed_tasks_of_an_array_run_again(client):
-    command = "echo $TASK_ID >>ran; [ -e again ] || case $TASK_ID in 2|5) exit 3;; esac"
-    array = client.submit(command, "--array", "1-6")
-    assert client.outcomes(array) == [
-        (task, *(("failed", 3) if task in (2, 5) else ("completed", 0))) for task in range(1, 7)
-    ]
-    assert client.output_of("touch again; sort ran") == "1\n2\n3\n4\n5\n6\n"
-    again = client.json("resubmit", array, "--wait")
-    assert [(job["task"], job["state"]) for job in again["jobs"]] == [
-        (2, "completed"),
-        (5, "completed"),
-    ]
-    assert client.run("resubmit", array).returncode == 1
-    assert client.output_of("tail -n +7 ran | sort") == "2\n5\n"
-
-
-def test_hold_release_and_cancel(client):
-    def held(job):
-        listed = client.json("jobs")["jobs"]
-        return next(each["held"] for each in listed if each["id"] == job)
-
-    first = client.submit("sleep 600", "-t", "10m")
-    second = client.submit("true", "--dependency", first)
-    assert client.json("hold", second)["held"] == [second]
-    assert client.run("hold", second).returncode == 1
-    assert client.json("release", second)["released"] == [second]
-    assert not held(second)
-    assert client.json("cancel", second, first)["cancelled"] == [second, first]
-    assert client.outcomes(first, second) == [(None, "cancelled", None)] * 2
-
-
 def test_odd_names_and_paths_arrive_intact_or_are_refused(client):
     client.output_of(shlex.join(["mkdir", *(text.replace("\n", "") for text in ODD)]))
     jobs, expected = [], []
@@ -109,11 +65,6 @@ def test_odd_names_and_paths_arrive_intact_or_are_refused(client):
     client.outcomes(*jobs, exit_code=0)
     found = client.output_of("cat seen; grep -H output *.log; find . ~ -name hit")
     assert sorted(found.splitlines()) == sorted(expected)
-
-
-def test_a_time_out_is_one_and_its_results_come_back(client):
-    assert client.outcomes(client.too_long) == [(None, "timeout", None)]
-    assert client.output_of("cat part") == "half\n"
 
 
 def test_a_workload_runs_to_its_end(client, scratch):
@@ -138,10 +89,3 @@ def test_an_interrupted_workload_offers_to_cancel_only_its_own(client):
         terminal.wait_for("cancelled 1 job")
         assert terminal.wait_for_exit() == 130
     assert client.run("cancel", other).stdout == f"cancelled {other}\n"
-
-
-def test_doctor_finds_no_fault(client):
-    found = client.json("doctor")
-    assert [check for check in found["checks"] if check["status"] == "fault"] == []
-    records = {query["part"]: query["records"] for query in found["queries"]}
-    assert records["nodes"] == len(client.json("nodes")["nodes"])

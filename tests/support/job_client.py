@@ -2,19 +2,27 @@
 
 import json
 import subprocess
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.testbeds import SLURM_RELEASES
+
+TESTBEDS = [*SLURM_RELEASES, "gridengine", "oar"]
 
 
 class Client:
-    def __init__(self, start, folder):
-        self.start, self.folder = start, folder
+    def __init__(self, start, folder, job_flags=(), env=None):
+        """`job_flags` are what the site wants of every job, such as an account."""
+        self.start, self.folder, self.job_flags, self._env = start, folder, job_flags, env
 
     def run(self, *argv):
-        return subprocess.run([*self.start, *map(str, argv)], capture_output=True, text=True)
+        argv = [*self.start, *map(str, argv)]
+        return subprocess.run(argv, capture_output=True, text=True, env=self._env)
 
     def begin(self, *argv):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([*self.start, *map(str, argv)], text=True, **pipes)
+        return subprocess.Popen([*self.start, *map(str, argv)], text=True, env=self._env, **pipes)
 
     @contextmanager
     def running(self, *argv):
@@ -31,7 +39,8 @@ class Client:
         return json.loads(done.stdout)
 
     def try_to_submit(self, command, *flags):
-        return self.run("submit", "--wrap", command, "-t", "1m", "-D", self.folder, *flags)
+        usual = "-t", "1m", "-D", self.folder, *self.job_flags
+        return self.run("submit", "--wrap", command, *usual, *flags)
 
     def submit(self, command, *flags):
         done = self.try_to_submit(command, *flags)
@@ -46,3 +55,22 @@ class Client:
         job = self.submit(command)
         self.outcomes(job, exit_code=0)
         return self.run("log", job).stdout
+
+
+def on_a_testbed(testbeds, name, scratch):
+    """Returns a function that makes clients of one user. Those of one `state` share records."""
+    testbed = testbeds.named(name)
+    scheduler = "slurm" if name in SLURM_RELEASES else name
+    (own := Path(tempfile.mkdtemp(dir=scratch))).chmod(0o777)
+    env, folder = ["CLUSTER_TUI_MIN_INTERVAL=1", "TZ=Asia/Tokyo"], own
+    user, source = {"slurm": "ingrid", "gridengine": "bob"}.get(scheduler), []
+    if scheduler == "oar":  # its users and their homes exist only inside its testbed
+        user, source, folder = "nobody", ["--url", testbed.variables["OAR_API_URL"]], "/home/carol"
+        env += ["CLUSTER_TUI_USERNAME=carol", "CLUSTER_TUI_PASSWORD=carol-pw"]
+    source = source or ["--scheduler", scheduler]
+
+    def make(state="state"):
+        argv = f"XDG_STATE_HOME={own}/{state}", *env, testbed.program, *source
+        return Client(testbed.command(user, *argv), folder)
+
+    return make

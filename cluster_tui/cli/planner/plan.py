@@ -180,11 +180,12 @@ class _PlanCommand:
         self._show(plan)
         breach = plan.answer.breach if plan.answer else None
         is_hopeless = breach and breach.is_final and not plan.can_reserve
-        if self._arguments.script or plan.request.reservation or is_hopeless:
+        obstacle = self._booking_obstacle(plan)
+        if self._arguments.script or plan.request.reservation or is_hopeless or obstacle:
             self._save(plan, None, [])
             self._print_json(plan, None, [])
             if plan.slot and self._books_without_asking:
-                cause = plan.answer.cause if plan.answer else ""
+                cause = obstacle or (plan.answer.cause if plan.answer else "")
                 raise RefusedError(f"nothing is booked. {cause or 'It is reserved already.'}")
             if plan.slot is None:
                 raise RefusedError(f"no slot. {plan.cause}" if self._is_terse else "no slot")
@@ -264,6 +265,11 @@ class _PlanCommand:
                 remark(f"wrote {' and '.join(map(str, write_plots(plan)))}")
             except OSError as error:
                 raise InputError(f"cannot write {error.filename}: {error.strerror}") from error
+
+    def _booking_obstacle(self, plan: Plan) -> str:
+        used = {each.cluster for each in plan.slot.cluster_slots} if plan.slot else set()
+        rules = (planner.rules.timing for planner in self._planners if planner.name in used)
+        return next(filter(None, (timing.booking_obstacle for timing in rules)), "")
 
     def _confirmed(self, proposal: Proposal, plan: Plan) -> bool:
         """Shows the proposal and says whether to book it, asking the user where that is due."""

@@ -36,7 +36,7 @@ def sections(selection: Selection, nodes: Sequence[Node]) -> list[Section]:
     for node in nodes:
         gpus = tuple((gpus.total, gpus.type) for gpus in node.gpus) if node.gpus else ()
         # Identical machines report a few MB more or less, so memory is compared in GiB.
-        hardware = node.cores_total, (node.memory_total or 0) // GIB, gpus
+        hardware = node.cores_total, (node.memory_total or 0) // GIB, gpus, node.gpu_total_known
         names = node.partitions or (NO_PARTITION.name,)
         if node.pooled and not named:
             names = (ANY_PARTITION.name,)
@@ -53,6 +53,8 @@ def sections(selection: Selection, nodes: Sequence[Node]) -> list[Section]:
 
 
 def gpu_models(node: Node) -> str:
+    if not node.gpu_total_known:
+        return "? GPUs"
     return " + ".join(
         f"{gpus.total} × {gpus.type}" if gpus.type else counted(gpus.total, "GPU")
         for gpus in node.gpus
@@ -81,6 +83,7 @@ def header(section: Section, snapshot: Snapshot, width: int, *, short: bool) -> 
     cores = counted(node.cores_total, "core") + cap_words
     full = [cores, memory, gpu_models(node), f"max {limit}" if limit else ""]
     gpus = counted(node.gpus_total, "GPU") if node.gpus else ""
+    gpus = gpus if node.gpu_total_known else gpu_models(node)
     compact = [
         f"{node.cores_total}c{cap_words}",
         memory,
@@ -117,7 +120,7 @@ def _free(section: Section, snapshot: Snapshot) -> tuple[Line, Line, Line]:
     amounts: list[tuple[int | None, int, str]] = [
         (free.cores, len(nodes) * nodes[0].cores_total, "cores")
     ]
-    if nodes[0].gpus:
+    if nodes[0].gpus and nodes[0].gpu_total_known:
         amounts.append((free.gpus, len(nodes) * nodes[0].gpus_total, "GPUs"))
     long, short = [], []
     for count, total, noun in amounts:

@@ -119,7 +119,7 @@ class Demo(Scheduler):
     async def tracker(self, asker: Asker) -> Tracker:
         return self._tracker
 
-    def files(self, run: Runner) -> Files:
+    async def files(self, asker: Asker, run: Runner) -> Files:
         return self._tracker
 
     @answers(PartitionList)

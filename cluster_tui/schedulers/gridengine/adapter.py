@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
@@ -48,6 +47,7 @@ from cluster_tui.schedulers.gridengine.assembly import (
 from cluster_tui.schedulers.gridengine.causes import parse_causes
 from cluster_tui.schedulers.gridengine.cell import Cell, CellDefinition, read_cell
 from cluster_tui.schedulers.gridengine.detailed_jobs import parse_detailed_jobs
+from cluster_tui.schedulers.gridengine.reserved_jobs import in_reservations
 from cluster_tui.schedulers.gridengine.reserver import GridEngineReserver
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.parsing import run_and_parse
@@ -58,7 +58,7 @@ from cluster_tui.schedulers.tracker import Tracker
 if TYPE_CHECKING:
     from cluster_tui.schedulers.submitter import Submitter
 
-_PRODUCT = re.compile(r"^(?:SGE|GE|OGS/GE|UGE|AGE|OCS|GCS) (\d\S*)", re.MULTILINE)
+_PRODUCT = re.compile(r"^(?:SGE|GE|OGS/GE|UGE|AGE|OCS|GCS) (r?\d\S*)", re.MULTILINE)
 _FLUSH_TIME = re.compile(r"flush_time=([\d:]+)")
 _NO_CELL = re.compile("qmaster name|SGE_ROOT|cell directory|bootstrap")
 
@@ -173,11 +173,10 @@ class GridEngine(Scheduler):
             document = read_xml(reply, "job_info")
             parsed = jobs.parse_jobs(document, names, self.options.zone)
             by_name = {host.name: host for host in hosts.from_qstat(document, names).records}
-            totals: Mapping[str, int] = {}
-            if isinstance(before, QstatAnswer) and before.counted_with is listed_hosts:
-                totals = before.gpu_totals  # hosts and jobs add up only if they are of one moment
-            elif listed_hosts:
-                totals = count_gpus(listed_hosts.records, parsed.records)
+            totals = before.gpu_totals if isinstance(before, QstatAnswer) else {}
+            is_counted = isinstance(before, QstatAnswer) and before.counted_with is listed_hosts
+            if listed_hosts and not is_counted:
+                totals = count_gpus(listed_hosts.records, parsed.records, totals)
             return QstatAnswer(
                 parsed.records, parsed.notices, parsed.written_at, by_name, totals, listed_hosts
             )
@@ -187,11 +186,12 @@ class GridEngine(Scheduler):
             return QstatAnswer(parsed.records, parsed.notices, parsed.written_at)
 
         try:
-            return await run_and_parse(connection.run, _JOBS, parse)
+            answer = await run_and_parse(connection.run, _JOBS, parse)
         except MissingError:
             with suppress(MissingError):
                 return await run_and_parse(connection.run, _DETAILS, parse_details)
             raise
+        return replace(answer, records=await in_reservations(connection, answer))
 
     @answers(LimitList)
     async def limits(self, query: LimitList, connection: Connection) -> Parsed[Limit]:
@@ -243,7 +243,7 @@ class GridEngine(Scheduler):
     async def submitter(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
         from cluster_tui.schedulers.gridengine.submitter import GridEngineSubmitter
 
-        return GridEngineSubmitter(await self._known_cell(asker))
+        return GridEngineSubmitter(await self._known_cell(asker), zone)
 
     async def reserver(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
         return GridEngineReserver(await self._known_cell(asker))

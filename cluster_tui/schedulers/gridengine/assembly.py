@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from cluster_tui.model.about import About
 from cluster_tui.model.cluster_queries import CONFIGURATION, JOBS, NODES, RESERVATIONS
 from cluster_tui.model.errors import SchedulerError
-from cluster_tui.model.job import Job
+from cluster_tui.model.job import Job, Share
 from cluster_tui.model.node import Node, Reservation
 from cluster_tui.model.query import Parsed
 from cluster_tui.model.snapshot import Snapshot
@@ -40,20 +40,44 @@ class QstatAnswer(Parsed[Job]):
     """`gpu_totals` were counted from this list of hosts."""
 
 
-def count_gpus(listed: Iterable[hosts.ExecHost], jobs: Iterable[Job]) -> Counter[str]:
-    """Adds what each host has left to what its jobs hold, since no reply has the total."""
-    totals = Counter({host.name: host.gpus_left or 0 for host in listed})
+def count_gpus(
+    listed: Iterable[hosts.ExecHost], jobs: Iterable[Job], earlier: Mapping[str, int]
+) -> dict[str, int]:
+    """Adds what each host has left to what its jobs hold, since no reply has the total.
+
+    If a job has started or ended on a host between the two replies, its earlier total stands.
+    """
+    held, totals = _held(jobs), {}
+    for host in listed:
+        share = held.get(host.name, Share(0, 0))
+        is_one_moment = sum(queue.used for queue in host.queues.values()) == share.cores
+        totals[host.name] = (host.gpus_left or 0) + share.gpus
+        if not is_one_moment and host.name in earlier:
+            totals[host.name] = earlier[host.name]
+    return totals
+
+
+def _held(jobs: Iterable[Job]) -> dict[str, Share]:
+    """Returns the slots and GPUs that the jobs have on each host."""
+    slots: Counter[str] = Counter()
+    gpus: Counter[str] = Counter()
     for job in jobs:
         for name, share in zip(job.nodes, job.shares, strict=True):
-            totals[name] += share.gpus
-    return totals
+            slots[name] += share.cores
+            gpus[name] += share.gpus
+    return {name: Share(slots[name], gpus[name]) for name in slots}
 
 
 def assemble(answers: Answers) -> Snapshot:
     snapshot = as_answered({query: answers[query] for query in answers if query != NODES})
     limits = {queue.name: queue.time_limit for queue in snapshot.partitions}
-    jobs = tuple(_with_queue_limit(job, limits) for job in snapshot.jobs)
-    return replace(snapshot, nodes=_nodes(answers), jobs=jobs)
+    names = {reservation.id: reservation.name for reservation in snapshot.reservations}
+    jobs = (_with_queue_limit(job, limits) for job in snapshot.jobs)
+    named = (
+        job._replace(reservation=names[job.reservation]) if job.reservation in names else job
+        for job in jobs
+    )
+    return replace(snapshot, nodes=_nodes(answers), jobs=tuple(named))
 
 
 def _nodes(answers: Answers) -> tuple[Node, ...]:
@@ -64,17 +88,20 @@ def _nodes(answers: Answers) -> tuple[Node, ...]:
     if not isinstance(jobs, QstatAnswer):
         jobs = QstatAnswer(())
     reserved = reservations.gpus_now if isinstance(reservations, ReservationAnswer) else {}
-    slots: Counter[str] = Counter()
-    for job in jobs.records:
-        for name, share in zip(job.nodes, job.shares, strict=True):
-            slots[name] += share.cores
+    by_all, none = _held(jobs.records), Share(0, 0)
+    inside = _held(job for job in jobs.records if job.reservation)
 
     by_name = {**jobs.hosts_by_name, **{host.name: host for host in answers[NODES].records}}
     nodes = []
     for name in sorted(by_name, key=natural_key):
         held = None
         if has_jobs:
-            held = hosts.Held(slots[name], jobs.gpu_totals.get(name, 0), reserved.get(name, 0))
+            held = hosts.Held(
+                by_all.get(name, none).cores,
+                jobs.gpu_totals.get(name, 0),
+                max(0, reserved.get(name, 0) - inside.get(name, none).gpus),
+                inside.get(name, none).cores,
+            )
         nodes.append(hosts.as_node(hosts.merged(by_name[name], jobs.hosts_by_name.get(name)), held))
     return tuple(nodes)
 

@@ -1,5 +1,6 @@
 """What a site has defined, on which both bookings and jobs depend."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -56,15 +57,21 @@ class Cell:
     def resources(self, slots: int, gpus: int, memory: int) -> Iterator[str]:
         """Yields the requests for these amounts on one host. Grid Engine takes most per slot."""
         names = self.names
-        for name, amount, unit in (
-            (names.gpu(self.consumables) or names.gpu_name or "gpu", gpus, ""),
-            (self.memory, memory // MIB, "M"),
-        ):
-            if name and amount:
-                divisor = 1 if name in names.counted else slots
-                share = amount * 10**6 // divisor / 10**6  # rounded down, so that the sum fits
-                number = f"{share:.6f}".rstrip("0").rstrip(".")
-                yield f"{name}={number}{unit}"
+        if gpus:
+            name = names.gpu(self.consumables) or names.gpu_name or "gpu"
+            yield f"{name}={_exact_share(gpus, 1 if name in names.counted else slots)}"
+        if memory >= MIB and self.memory:
+            divisor = 1 if self.memory in names.counted else slots
+            share = memory // MIB * 10**6 // divisor / 10**6  # rounded down, so that the sum fits
+            yield f"{self.memory}={f'{share:.6f}'.rstrip('0').rstrip('.')}M"
+
+
+def _exact_share(total: int, slots: int) -> str:
+    """Grid Engine multiplies it by the slots again, and a sum just below 1 is no GPU."""
+    share = total / slots
+    while share * slots < total:
+        share = math.nextafter(share, math.inf)
+    return str(share).removesuffix(".0")
 
 
 class CellDefinition(Query[Cell]):

@@ -11,7 +11,8 @@ from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.parsing import parse_each
 
 _WAITING = Wait(Outlook.UNKNOWN, "not started", "This listing does not tell why it waits.")
-_MILLISECONDS_FROM = 10**11  # Univa's times are in milliseconds
+_RUNNING = 0x80 | 0x200  # JRUNNING and JTRANSFERING, as bits of JAT_status
+_TOO_LATE_FOR_SECONDS = 10**11
 
 
 def parse_detailed_jobs(document: Element) -> Parsed[Job]:
@@ -33,7 +34,9 @@ def _job(element: Element) -> Job:
     requests = {each.findtext("CE_name"): each.findtext("CE_stringval") for each in asked}
     limit = values.duration(requests.get("h_rt"))
     queues = (instance.findtext("JG_qname", "").partition("@")[0] for instance in instances)
-    state = JobState.RUNNING if start else JobState.PENDING
+    status = 0 if task is None else numbers.count(task.findtext("JAT_status", "").strip())
+    is_running = bool(start or status & _RUNNING)  # older releases leave the start out
+    state = JobState.RUNNING if is_running else JobState.PENDING
     return Job(
         id=str(numbers.count(fields["JB_job_number"])),
         name=clean(fields["JB_job_name"]),
@@ -52,10 +55,15 @@ def _job(element: Element) -> Job:
         submit=_moment(fields.get("JB_submission_time")),
         start=start,
         end=start + limit if start and limit else None,
-        wait=None if start else _WAITING,
+        wait=None if is_running else _WAITING,
     )
 
 
 def _moment(text: str | None) -> int | None:
-    number = numbers.count((text or "0").strip())
-    return numbers.epoch(number // 1000 if number >= _MILLISECONDS_FROM else number)
+    """Univa counts milliseconds. Open Cluster Scheduler counts microseconds, or writes a date."""
+    if "T" in (text or ""):
+        return values.moment(text, None)
+    number = numbers.count((text or "0").strip(), 10**17)
+    while number >= _TOO_LATE_FOR_SECONDS:
+        number //= 1000
+    return numbers.epoch(number)

@@ -53,6 +53,9 @@ class Held(NamedTuple):
     slots: int = 0
     gpus_total: int = 0
     gpus_reserved: int = 0
+    """Reservations hold these, and none of their jobs does."""
+    slots_in_reservations: int = 0
+    """Jobs use these inside a reservation, so they count both as used and as reserved."""
 
 
 def from_qhost(document: Element, names: Consumables) -> Parsed[ExecHost]:
@@ -139,8 +142,8 @@ def as_node(host: ExecHost, held: Held | None) -> Node:
     idle = max(0, cores - used)
     open_slots = idle if host.slots_left is None else min(idle, host.slots_left)
     capped = idle - open_slots
-    # Jobs inside a reservation are not told apart, so all of it is taken off what is free.
-    open_slots = max(0, open_slots - sum(queue.reserved for queue in queues))
+    booked = sum(queue.reserved for queue in queues) - (held.slots_in_reservations if held else 0)
+    open_slots = max(0, open_slots - max(0, booked))
     closed = {name: _closure(queue.state) for name, queue in host.queues.items()}
     state = occupancy(used, cores)
     if closed and all("u" in queue.state for queue in queues):
@@ -173,6 +176,7 @@ def as_node(host: ExecHost, held: Held | None) -> Node:
         load=host.load,
         gpus=(gpus,) if gpus.total else (),
         gpu_use_known=held is not None or not used,
+        gpu_total_known=held is not None or not used or host.gpus_left is None,
         features=(host.arch,) if host.arch else (),
         reason=", ".join(f"{name} {why}" for name, why in closed.items() if why),
     )

@@ -90,6 +90,7 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
     after = [clean(child.text or "") for child in element.findall("predecessor_jobs")]
     limit = values.duration(requests.get("h_rt"))
     start = None if waiting else values.moment(fields.get("JAT_start_time"), zone)
+    submitted = fields.get("JB_submission_time") or fields.get("JAT_submission_time")
     return Job(
         id=clean(f"{number}.{tasks}") if tasks else number,
         array_id=word(number) if tasks else "",
@@ -110,7 +111,7 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
         partition_shares=() if waiting else _queue_shares(parts, sum(gpus)),
         time_limit=limit,
         limit_known=limit is not None or (not waiting and "full_job_name" in fields),
-        submit=values.moment(fields.get("JB_submission_time"), zone),
+        submit=values.moment(submitted, zone),
         start=start,
         end=start + limit if start and limit else None,
         priority=round((values.number(fields.get("JAT_prio")) or 0) * _PRIORITY_SCALE),

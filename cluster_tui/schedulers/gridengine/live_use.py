@@ -57,6 +57,6 @@ def _sample(job: RunningJob, figures: Mapping[str, str], lag: int) -> UseSample:
 
 
 def _seconds(text: str) -> int:
-    """Reads HH:MM:SS, which can have the days and a colon before it."""
-    parts = reversed(text.split(":"))
+    """Reads HH:MM:SS, which can have the days and a colon before it, and a fraction after it."""
+    parts = reversed(text.partition(".")[0].split(":"))
     return sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3_600, 86_400), strict=False))

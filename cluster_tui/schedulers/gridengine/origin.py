@@ -9,7 +9,7 @@ from cluster_tui.model.user_queries import KeptRequest
 from cluster_tui.schedulers import qsub
 from cluster_tui.schedulers.gridengine import values
 
-_SETTINGS = {"job_name": "-N", "hard_queue_list": "-q", "project": "-P", "hard resource_list": "-l"}
+_SETTINGS = {"job_name": "-N", "hard_queue_list": "-q", "project": "-P", "hard_resource_list": "-l"}
 _AT_SUBMISSION = {
     "stdout_path_list": "-o",
     "stderr_path_list": "-e",
@@ -26,14 +26,14 @@ _IN_A_CATEGORY = ("-l", "-q", "-pe", "-P")
 def settings_of(shown: Mapping[str, str]) -> dict[str, str]:
     """Returns the answer to `JobSettings`."""
     words = _words(shown, _SETTINGS)
-    if environment := re.fullmatch(r"(\S+) range: (\S+)", shown.get("parallel environment", "")):
+    if environment := re.fullmatch(r"(\S+) range: (\S+)", shown.get("parallel_environment", "")):
         words += ["-pe", *environment.groups()]
     start = values.printed_time(shown["execution_time"]) if shown.get("execution_time") else None
     return {
         "extra": shlex.join(words),
         "start": str(start or ""),
         "dependency": shown.get("jid_predecessor_list", ""),
-        "throttle": shown.get("maximum concurrency", ""),
+        "throttle": shown.get("maximum_concurrency") or shown.get("task_concurrency", ""),
     }
 
 
@@ -43,7 +43,7 @@ def of_queued(shown: Mapping[str, str]) -> KeptRequest:
     if file in ("QLOGIN", "QRLOGIN", "INTERACTIVE"):
         return KeptRequest({}, folder, is_interactive=True)
     arguments = shown["job_args"].split(",") if shown.get("job_args") else []
-    variables = re.sub(r"^TERM=NONE,?", "", shown.get("env_list", ""))
+    variables = re.sub(r"^(TERM=)?NONE(,|$)", "", shown.get("env_list", ""))
     words = [*_words(shown, _AT_SUBMISSION), "-wd", shown.get("cwd") or home]
     words += ["-v", variables] if variables else []
     fields = settings_of(shown) | {"start": ""}
@@ -53,7 +53,8 @@ def of_queued(shown: Mapping[str, str]) -> KeptRequest:
         remarks = (
             f"Grid Engine lists arguments with commas; they are read as {shlex.join(arguments)}",
         )
-    if "exec_file" not in shown and "script_file" in shown:  # submitted with -b y
+    is_a_program = " -b yes " in shown.get("effective_submit_cmd_line", "")
+    if is_a_program or ("exec_file" not in shown and "script_file" in shown):
         return qsub.of_a_program(fields, folder, [file, *arguments])._replace(remarks=remarks)
     fields["script"] = "" if file == "STDIN" else posixpath.join(folder, file)
     return KeptRequest(fields | {"arguments": shlex.join(arguments)}, folder, remarks=remarks)

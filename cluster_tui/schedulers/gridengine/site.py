@@ -1,6 +1,7 @@
 """What changes seldom: queue limits, how consumables count, and reservations."""
 
 import re
+from collections.abc import Iterator
 from datetime import tzinfo
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -26,13 +27,19 @@ class AdvanceReservation(NamedTuple):
 
 
 def queue_settings(reply: Reply) -> list[dict[str, str]]:
-    """Reads each queue's own values from `qconf -sq`, without the exceptions for some hosts."""
+    """Reads each queue's values from `qconf -sq`.
+
+    Exceptions for some hosts are left out, but for the parallel environments that they add.
+    """
     text = re.sub(r"\s*\\\n\s*", "", "".join(reply))
     blocks = filter(str.strip, re.split(r"^(?=qname\s)", text, flags=re.MULTILINE))
-    return [
-        {key: value.partition(",[")[0].strip() for key, value in _SETTING.findall(block)}
-        for block in blocks
-    ]
+    return [{key: _setting(key, value) for key, value in _SETTING.findall(b)} for b in blocks]
+
+
+def _setting(key: str, value: str) -> str:
+    if key == "pe_list":
+        return re.sub(r"\[[^=\]]*=|\]", " ", value).strip()
+    return value.partition(",[")[0].strip()
 
 
 def listed(text: str) -> tuple[str, ...]:
@@ -70,9 +77,9 @@ def parse_reservations(
         if (start := values.moment(fields["start_time"], zone)) is None:
             raise KeyError("start_time")
         slots: dict[str, int] = {}
-        for grant in element.iter("granted_slots"):
-            host = word(grant.attrib["queue_instance"].partition("@")[2])
-            slots[host] = slots.get(host, 0) + values.whole(grant.attrib["slots"])
+        for instance, count in _granted(element):
+            host = word(instance.partition("@")[2])
+            slots[host] = slots.get(host, 0) + values.whole(count)
         asked = {each.attrib["name"]: each.get("type") for each in element.iter("resource")}
         gpu, memory = names.gpu(asked) or "", names.memory(asked) or ""
         gpus = names.taken(gpu, values.number(asked.get(gpu)) or 0, slots.values())
@@ -98,3 +105,11 @@ def parse_reservations(
     return parse_each(
         document.iter("ar_summary"), booking, "reservation", lambda e: e.findtext("id", "")
     )
+
+
+def _granted(reservation: Element) -> Iterator[tuple[str, str]]:
+    """Yields each queue instance with its slots. Open Cluster Scheduler 9.1 has its own tags."""
+    for grant in reservation.iter("granted_slots"):
+        yield grant.attrib["queue_instance"], grant.attrib["slots"]
+    for grant in reservation.iter("exec_queue"):
+        yield grant.findtext("queue_instance", ""), grant.findtext("slots", "")

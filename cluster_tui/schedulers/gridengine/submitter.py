@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from typing import ClassVar
 
 from cluster_tui.batch.effective import Component
@@ -12,11 +13,9 @@ from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.job_ids import Ref
 from cluster_tui.model.units import clock_duration
 from cluster_tui.schedulers import qsub
-from cluster_tui.schedulers.common import POSIX_TIME
 from cluster_tui.schedulers.gridengine.cell import Cell
 from cluster_tui.schedulers.gridengine.options import component, with_slots_kept
 from cluster_tui.schedulers.gridengine.phrases import QSUB
-from cluster_tui.schedulers.numbers import IN_UTC, in_utc
 from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
@@ -38,6 +37,7 @@ _PLACEHOLDERS = {"j": "$JOB_ID", "A": "$JOB_ID", "a": "$TASK_ID"}
 _LETTERS = {"$JOB_ID": "%A", "$TASK_ID": "%a", "$JOB_NAME": "%x", "$USER": "%u", "$HOSTNAME": "%N"}
 _NOT_IN_A_PATH = r"""['"#,:$\\]"""
 """A directive drops quotes and ends at #. The other characters are qsub's own syntax."""
+_TASKS_DIRECTIVE = re.compile(r"^(#\$[^#\n]*?)(?<![^\s$])-t[ \t]+\d\S*", re.MULTILINE)
 _KEYWORDS = ("none", "all", "template")
 _ALTERABLE = {"-N", "-q", "-P", "-pe", "-hold_jid"}
 _SPREADING = ("$round_robin", "$fill_up")
@@ -64,8 +64,8 @@ class GridEngineSubmitter(Submitter):
     by_features = attaches_values = False
     takes_arguments = alters_dependencies = True
 
-    def __init__(self, cell: Cell) -> None:
-        self._cell = cell
+    def __init__(self, cell: Cell, zone: tzinfo | None = None) -> None:
+        self._cell, self._zone = cell, zone
         self.fields = ALL_FIELDS - {"qos"}
         if "exclusive" not in cell.complexes:
             self.fields -= {"exclusive"}
@@ -186,19 +186,21 @@ class GridEngineSubmitter(Submitter):
         return given(t=indexes, tc=throttle)
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
-        begin, more = job.spec.start, []
+        begin, env = qsub.start_time(job.spec.start, self._zone)
+        more = []
         if job.script:
             declared = self.declared(script, options)
             if "shell" not in declared:  # the queue's shell, often csh, would override the #! line
                 more += given(S=interpreter(script)[0])
             if "directory" not in declared:
                 more.append(("-cwd",))
+        if "-t" in words_of(options):  # Open Cluster Scheduler refuses a second one
+            script = _TASKS_DIRECTIVE.sub(r"\1", script)
         after = ",".join(ref.number for ref in job.after.refs)
-        more += given(a=in_utc(begin, POSIX_TIME) if begin else "", hold_jid=after)
+        more += given(a=begin, hold_jid=after)
         argv = ("qsub", "-terse", *words_of([*options, *more]), "-ac", f"{MARK_KEY}=MARK")
         if job.arguments:
             argv += ("--", *job.script_arguments)
-        env = IN_UTC if begin else {}
         return Command(argv, env=env, stdin=script, cwd=job.directory)
 
     async def send(self, run: Runner, submit_command: SubmitCommand, mark: str) -> Response:

@@ -1,21 +1,21 @@
 """Following jobs through qstat, which drops them at once, and qacct, which lags."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+import asyncio
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC
-from functools import partial
 
 from cluster_tui.batch.paths import LogPaths
+from cluster_tui.model.cluster_queries import PARTITIONS
 from cluster_tui.model.command import Command, Reply
-from cluster_tui.model.errors import BAD_RECORD, NotInstalledError
-from cluster_tui.model.job import Job, JobState, Outcome, Verb
-from cluster_tui.model.text import clean
+from cluster_tui.model.errors import NotInstalledError, SchedulerError
+from cluster_tui.model.job import Job, JobState, Verb
 from cluster_tui.model.units import DAY, HOUR
-from cluster_tui.model.use import LiveAnswer, Use
+from cluster_tui.model.use import Details, LiveAnswer
 from cluster_tui.model.user_queries import (
     AccountedJobs,
     IsSubmittedJob,
+    JobDetails,
     JobHistory,
     JobLogPaths,
     JobOrigin,
@@ -24,11 +24,11 @@ from cluster_tui.model.user_queries import (
     LiveUse,
     QueuedJobs,
 )
-from cluster_tui.schedulers import common, numbers
+from cluster_tui.schedulers import common
 from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.common import POSIX_ENV, POSIX_PROGRAMS
 from cluster_tui.schedulers.documents import read_xml
-from cluster_tui.schedulers.gridengine import live_use, origin, values
+from cluster_tui.schedulers.gridengine import accounting, live_use, origin, values
 from cluster_tui.schedulers.gridengine.assembly import consumables
 from cluster_tui.schedulers.gridengine.jobs import parse_jobs
 from cluster_tui.schedulers.gridengine.live_use import LoadReportTime
@@ -38,16 +38,12 @@ from cluster_tui.schedulers.numbers import in_utc
 from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.tracker import Tracker, chunks
 
-# Two or more spaces follow a key, or only one if the key fills its column.
-_FIELD = re.compile(r"^(\w[\w -]*?):? {2,}(.*?) *$|^(\w+) (.*?) *$", re.MULTILINE)
-_RECORD_START = re.compile(r"^={10,}$", re.MULTILINE)
 _LONGEST_JOB = 92 * DAY
 _USUAL_FLUSH_TIME, _SLACK = 15, 10
-_OVER_A_LIMIT, _SIGNALLED, _KILLED = 37, 100, 137
 
 
 class GridEngineTracker(Tracker):
-    lists_finished = False
+    lists_finished = names_deletions = False
     has_one_submit_time = reads_marks = True
 
     def __init__(self, names: Consumables, cell_name: str, flush_time: int | None) -> None:
@@ -114,12 +110,17 @@ class GridEngineTracker(Tracker):
     async def origin(self, query: JobOrigin, connection: Connection) -> KeptRequest | None:
         if fields := await _shown(connection, query.job):
             return origin.of_queued(fields)
-        command = Command(("qacct", "-j", query.job.number), env=POSIX_ENV, lenient=True)
-        with suppress(NotInstalledError):
-            latest = _RECORD_START.split("".join(await connection.run(command)))[-1]
-            if "jobnumber" in (fields := _fields(latest)):
-                return origin.of_accounted(fields)
-        return None
+        listed = await _accounted(connection, "-j", query.job.number)
+        return origin.of_accounted(listed[-1]) if listed else None
+
+    @answers(JobDetails)
+    async def details(self, query: JobDetails, connection: Connection) -> Details:
+        details = await super().details(query, connection)
+        if query.job.state is not JobState.CANCELLED:
+            return details
+        listed = await _accounted(connection, "-j", query.job.number) or []
+        names = list(filter(None, map(accounting.deleted_by, listed)))
+        return details._replace(cancelled_by=names[-1] if names else "")
 
     def usual_logs(self, job: Job) -> list[LogPaths]:
         """A job runs in the home unless it was submitted with -cwd."""
@@ -136,12 +137,15 @@ class GridEngineTracker(Tracker):
         return await run_and_parse(connection.run, command, parse)
 
     async def _qacct(self, connection: Connection, *options: str) -> list[Job] | None:
-        command = Command(("qacct", *options), env=POSIX_ENV, lenient=True)
-        try:
-            parse = partial(parse_accounting, names=self._names)
-            return await run_and_parse(connection.run, command, parse)
-        except NotInstalledError:
-            return None
+        if not (listed := await _accounted(connection, *options)):
+            return None if listed is None else []
+        listed = await accounting.with_requests(connection.run, listed)
+        queue_limits = {}
+        if any(map(accounting.was_stopped, listed)):
+            with suppress(SchedulerError):
+                queues = (await connection.need(PARTITIONS)).records
+                queue_limits = {queue.name: queue.time_limit for queue in queues}
+        return await asyncio.to_thread(accounting.latest_jobs, listed, self._names, queue_limits)
 
     def log_in_folder(self, job: Job, *, error: bool) -> str:
         name = "%x.e%A" if error else "%x.o%A"
@@ -154,82 +158,21 @@ class GridEngineTracker(Tracker):
         return [Command((POSIX_PROGRAMS[verb], ",".join(chunk))) for chunk in chunks(ids)]
 
 
+async def _accounted(connection: Connection, *options: str) -> list[accounting.Fields] | None:
+    """Returns qacct's records, or None if it is not installed."""
+    command = Command(("qacct", *options), env=POSIX_ENV, lenient=True)
+    try:
+        return await run_and_parse(connection.run, command, accounting.records)
+    except NotInstalledError:
+        return None
+
+
 async def _shown(connection: Connection, job: Job) -> dict[str, str]:
     """Returns the fields of `qstat -j`, or none if the job has left the queue."""
     command = Command(("qstat", "-j", job.number), env=POSIX_ENV, lenient=True)
-    fields = _fields("".join(await connection.run(command)))
+    fields = values.fields("".join(await connection.run(command)))
     return fields if "job_number" in fields else {}
 
 
 def _begun_since(since: int | None) -> tuple[str, ...]:
     return () if since is None else ("-b", in_utc(since - HOUR, "%Y%m%d%H%M"))
-
-
-def _fields(text: str) -> dict[str, str]:
-    """Reads the lines of `qstat -j` or `qacct`, each of which is a key and its value."""
-    return {
-        key or long_key: value or long_value
-        for key, value, long_key, long_value in _FIELD.findall(text)
-    }
-
-
-def parse_accounting(reply: Reply, names: Consumables) -> list[Job]:
-    """Keeps the latest record of the latest job, since ids wrap around and tasks are rerun."""
-    jobs = list(_accounted_jobs("".join(reply), names))
-    latest = {job.number: job.submit for job in jobs}
-    return list({job.id: job for job in jobs if job.submit == latest[job.number]}.values())
-
-
-def _accounted_jobs(text: str, names: Consumables) -> Iterator[Job]:
-    for fields in map(_fields, _RECORD_START.split(text)):
-        if fields.get("pe_taskid", "NONE") == "NONE":  # others are a parallel job's processes
-            with suppress(*BAD_RECORD):
-                yield _accounted_job(fields, names)
-
-
-def _accounted_job(fields: Mapping[str, str], names: Consumables) -> Job:
-    number, task = str(int(fields["jobnumber"])), fields["taskid"]
-    failed, code = (int(fields[key].split()[0]) for key in ("failed", "exit_status"))
-    asked = dict(re.findall(r"(\w+)=([^,\s]+)", fields.get("category", "")))
-    start, end = values.printed_time(fields["start_time"]), values.printed_time(fields["end_time"])
-    limit = values.duration(asked.get("h_rt"))
-    state, reason = JobState.FAILED, clean(fields["failed"].partition(":")[2].strip())
-    if not (failed or code):
-        state = JobState.COMPLETED
-    elif start and end and limit and end - start >= limit:
-        state, reason = JobState.TIMEOUT, ""
-    elif failed == _OVER_A_LIMIT and not limit:  # its queue's limit, most likely that on time
-        state = JobState.TIMEOUT
-    elif failed == _SIGNALLED:
-        reason = ""
-        if code == _KILLED:
-            state = JobState.CANCELLED
-    slots, memory = int(fields["slots"]), names.memory(asked)
-    project, queue = fields.get("project", "NONE"), fields.get("qname", "")
-    has_code = start and state in (JobState.COMPLETED, JobState.FAILED)
-    return Job.sparse(
-        f"{number}.{task}" if task.isdigit() else number,
-        state,
-        array_id=number if task.isdigit() else "",
-        task=int(task) if task.isdigit() else None,
-        name=clean(fields["jobname"]),
-        user=clean(fields["owner"]),
-        group=clean(fields.get("group", "")),
-        account="" if project == "NONE" else clean(project),
-        partitions=(clean(queue),) if queue else (),
-        nodes=(clean(fields["hostname"]),),  # accounting names only the first
-        cores=slots,
-        memory=(values.size(asked[memory]) or 0) * slots if memory else None,
-        time_limit=limit,
-        limit_known=limit is not None,
-        submit=values.printed_time(fields["qsub_time"]),
-        start=start,
-        end=end,
-        outcome=Outcome(code if has_code else None, reason),
-        use=Use(
-            numbers.quantity(fields["cpu"].removesuffix("s")),
-            values.size(fields.get("maxvmem", "").removesuffix("B")) or None,
-            is_cpu_partial=state not in (JobState.COMPLETED, JobState.FAILED),
-            is_virtual=True,
-        ),
-    )

@@ -8,6 +8,8 @@ from datetime import UTC, datetime, tzinfo
 from cluster_tui.schedulers import numbers
 
 _SIZE = re.compile(r"(\d+(?:\.\d*)?)([kKmMgGtT]?)", re.ASCII)
+# Two or more spaces follow a key, or only one if the key fills its column.
+_FIELD = re.compile(r"^(\w[\w -]*?):? {2,}(.*?) *$|^(\w+) (.*?) *$", re.MULTILINE)
 _NOTHING = (None, "", "-", "infinity", "INFINITY")
 _GPU_NAMES = ("gpu", "gpus", "ngpus", "ngpu", "gpu_card", "nvidia_gpu")
 _MEMORY_NAMES = ("h_vmem", "m_mem_free", "mem_free", "virtual_free", "h_rss")
@@ -79,3 +81,14 @@ def printed_time(text: str) -> int | None:
         return None
     text = re.sub(r"^(\d\d)/(\d\d)/(\d{4})", r"\3-\1-\2", text)
     return moment(text, UTC) if text[0].isdigit() else numbers.calendar_time(text, UTC)
+
+
+def fields(text: str) -> dict[str, str]:
+    """Reads the lines of `qstat -j` or `qacct`, each of which is a key and its value.
+
+    Keys have _ for a space, as Open Cluster Scheduler writes them.
+    """
+    return {
+        (key or long_key).replace(" ", "_"): value or long_value
+        for key, value, long_key, long_value in _FIELD.findall(text)
+    }

@@ -10,7 +10,10 @@ from cluster_tui.model.booking import TimingRules
 from cluster_tui.model.cluster_queries import JOBS, NODES, JobList, NodeList, SchedulerConfiguration
 from cluster_tui.model.command import Command, Runner
 from cluster_tui.model.errors import (
+    DeclinedError,
+    ForbiddenError,
     MissingError,
+    NotFoundError,
     SchedulerError,
     UnreadableError,
 )
@@ -23,12 +26,12 @@ from cluster_tui.schedulers.base import Answers, Scheduler
 from cluster_tui.schedulers.documents import read_json
 from cluster_tui.schedulers.oar import assembly
 from cluster_tui.schedulers.oar.assembly import JobAnswer
-from cluster_tui.schedulers.oar.clock import ZoneAbbreviation, server_clock
+from cluster_tui.schedulers.oar.clock import Clock, ZoneAbbreviation, server_clock
 from cluster_tui.schedulers.oar.files import OarFiles
 from cluster_tui.schedulers.oar.jobs import parse_job
 from cluster_tui.schedulers.oar.pages import JOB_PAGES, RESOURCE_PAGES, read_pages
 from cluster_tui.schedulers.oar.reserver import OarReserver
-from cluster_tui.schedulers.oar.resources import Resource, numbered, resource
+from cluster_tui.schedulers.oar.resources import PRODUCTION_QUEUES, Resource, numbered, resource
 from cluster_tui.schedulers.oar.scripts import Scripts
 from cluster_tui.schedulers.oar.web import Web
 from cluster_tui.schedulers.parsing import run_and_parse
@@ -39,12 +42,17 @@ from cluster_tui.schedulers.tracker import Tracker
 if TYPE_CHECKING:
     from cluster_tui.schedulers.submitter import Submitter
 
+_NO_START_TIMES = (
+    "OAR 3's interface would drop a start time, and run the job at once; "
+    "use oarsub -r on the front end"
+)
 _TIMING = TimingRules(
     gap=60,  # the default of SCHEDULER_JOB_SECURITY_TIME, which users cannot read
     holds_last_second=True,
     lead=60,
     mixes_partitions=True,
-    queue_features={"production": "production", "abaca": "production"},
+    queue_features=dict.fromkeys(PRODUCTION_QUEUES, "production"),
+    queues_of_all_nodes=("besteffort",),
 )
 
 
@@ -112,17 +120,23 @@ class Oar(Scheduler):
     async def timing_rules(
         self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None
     ) -> TimingRules:
+        if await _is_3(asker):
+            return replace(_TIMING, lead=0, booking_obstacle=_NO_START_TIMES)
         return replace(_TIMING, clock_zone=(await server_clock(asker, zone)).zone)
 
     async def submitter(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
         from cluster_tui.schedulers.oar.submitter import OarSubmitter
 
-        is_3, clock = await _is_3(asker), await server_clock(asker, zone)
+        is_3 = await _is_3(asker)
+        clock = Clock(None, _NO_START_TIMES) if is_3 else await server_clock(asker, zone)
         return OarSubmitter(Web(is_3), clock, self._scripts(is_3=is_3), snapshot)
 
-    async def reserver(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
-        is_3, clock = await _is_3(asker), await server_clock(asker, zone)
-        return OarReserver(Web(is_3), clock, self._scripts(is_3=is_3))
+    async def reserver(
+        self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None
+    ) -> Reserver | None:
+        if await _is_3(asker):
+            return None
+        return OarReserver(await server_clock(asker, zone), self._scripts(is_3=False))
 
     def shells(self, snapshot: Snapshot) -> Shells:
         from cluster_tui.schedulers.oar.shells import OarShells
@@ -134,8 +148,14 @@ class Oar(Scheduler):
 
         return OarTracker(Web(await _is_3(asker)))
 
-    def files(self, run: Runner) -> Files:
-        return OarFiles(run)
+    async def files(self, asker: Asker, run: Runner) -> Files:
+        return OarFiles(run, is_3=await _is_3(asker))
+
+    async def user_of_the_login(self, run: Runner) -> str:
+        with suppress(DeclinedError, ForbiddenError, NotFoundError):
+            reply = await run_and_parse(run, Command(("GET", "whoami")), read_json)
+            return word(str(reply.get("authenticated_user") or ""))
+        return ""
 
     def _scripts(self, *, is_3: bool) -> Scripts:
         return Scripts(is_3=is_3, may_be_public=self.options.public_scripts)

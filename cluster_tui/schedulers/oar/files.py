@@ -15,8 +15,8 @@ _FOR_A_SHELL = re.compile(r"[^\w./+=,@:%-]")
 
 
 class OarFiles:
-    def __init__(self, run: Runner) -> None:
-        self._run = run
+    def __init__(self, run: Runner, *, is_3: bool) -> None:
+        self._run, self._is_3 = run, is_3
         self._last = "", 0, b""
         """The path, floor and data of the last reply are kept to see how far the file has grown."""
 
@@ -39,6 +39,10 @@ class OarFiles:
             letter = "a space" if match[0] == " " else f"a {match[0]}"
             raise OSError(errno.EINVAL, f"OAR's interface cannot read a path with {letter}")
         address = f"media/{quote(path.lstrip('/'))}?tail={_LINES}"
+        if self._is_3:  # it fails to put the home in the place of ~, and escapes a comma
+            if "," in path:
+                raise OSError(errno.EINVAL, "OAR's interface cannot read a path with a ,")
+            address = f"media?path_filename={quote(path)}&tail={_LINES}"
         try:
             return "".join(await self._run(Command(("GET", address), file=True))).encode()
         except NotFoundError:

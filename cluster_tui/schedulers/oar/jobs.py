@@ -20,6 +20,7 @@ _STATES = {
     "Suspended": JobState.SUSPENDED,
 }
 _WALLTIME = re.compile(r"walltime=([\d:]+)")
+_WALLTIME_IN_A_MESSAGE = re.compile(r"R=\d+,W=(\d+:\d+:\d+),")
 _CLUSTER = re.compile(r"cluster ?= ?'([^']+)'")
 _GROUP = re.compile(r"(\{[^}]*\})?((?:/\w+=\w+)+)")
 _OTHER_TYPE = re.compile(r"type ?= ?'(?!default)")
@@ -52,11 +53,12 @@ def parse_job(item: Mapping[str, Any], known: Mapping[int, Resource]) -> Placed:
     holds = not waiting and state is not JobState.ENDED
     wanted = str(item.get("wanted_resources") or "")
     node_count, core_count, gpus = _request(wanted, str(item.get("message") or ""))
-    asked = _WALLTIME.search(wanted)
+    asked = _WALLTIME.search(wanted) or _WALLTIME_IN_A_MESSAGE.match(str(item.get("message")))
     limit = int(item.get("walltime") or 0) or None
     if limit is None and asked:
         limit = numbers.clock_seconds(asked[1])
-    start = numbers.epoch(int(item.get("start_time") or item.get("scheduled_start") or 0))
+    # OAR 3 has -1 for a job that it could not place.
+    start = numbers.epoch(max(0, int(item.get("start_time") or item.get("scheduled_start") or 0)))
     end = numbers.epoch(int(item.get("stop_time") or 0))
     if end is None and start and limit:
         end = start + limit

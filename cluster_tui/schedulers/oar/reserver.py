@@ -1,10 +1,9 @@
-"""Advance reservations on OAR: on the named hosts, through the web interface."""
+"""Advance reservations on OAR 2: on the named hosts, through the web interface."""
 
 import json
 import re
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -18,28 +17,25 @@ from cluster_tui.model.booking import (
     grouped,
     node_names,
 )
-from cluster_tui.model.clock import sleep
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import InputError, SchedulerError
+from cluster_tui.model.errors import InputError
 from cluster_tui.model.units import clock_duration
-from cluster_tui.schedulers.documents import read_json
 from cluster_tui.schedulers.oar.clock import Clock
 from cluster_tui.schedulers.oar.options import parse_options
 from cluster_tui.schedulers.oar.resources import VLAN_TYPES
 from cluster_tui.schedulers.oar.scripts import Scripts, launcher
 from cluster_tui.schedulers.oar.web import Web, literal, send
 from cluster_tui.schedulers.reserver import Reserver
-from cluster_tui.schedulers.responses import Response, quoted
+from cluster_tui.schedulers.responses import Response
 
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")
-_PAUSES = (0.5, 1, 2, 4, 8, 15)
 
 
 class OarReserver(Reserver):
     lists_as_jobs = True
 
-    def __init__(self, web: Web, clock: Clock, scripts: Scripts) -> None:
-        self._web = web
+    def __init__(self, clock: Clock, scripts: Scripts) -> None:
+        self._web = Web(is_3=False)
         self._clock = clock
         self._scripts = scripts
 
@@ -61,9 +57,6 @@ class OarReserver(Reserver):
         if any("exotic" in share.node.features for share in request.node_shares):
             extra["type"] = list(dict.fromkeys([*extra.get("type", ()), "exotic"]))
         body |= extra
-        if self._web.is_3:  # OAR 3 wants a list, and a command
-            body["resource"] = [resource]
-            program = program or f"sleep {request.walltime}"
         notes = []
         start = datetime.fromtimestamp(request.start, self._clock.zone)
         if start.tzinfo and start.astimezone().utcoffset() != start.utcoffset():
@@ -96,27 +89,12 @@ class OarReserver(Reserver):
             file = await self._scripts.deliver(run, f"{program}\n", secrets.token_hex(8))
             command = self._web.with_program(command, launcher(["bash"], file))
         response = await send(run, command)
-        if response.ids and self._web.is_3:
-            return await _await_decision(run, response)
         zone = datetime.now(self._clock.zone).tzname()  # a refusal may name a start that would do
         return response._replace(words=_MOMENT.sub(rf"\g<0> {zone}", response.words))
 
 
-async def _await_decision(run: Runner, response: Response) -> Response:
-    """Waits for the verdict on a reservation, since OAR 3 answers before its scheduler runs."""
-    for pause in _PAUSES:
-        with suppress(SchedulerError):
-            job = read_json(await run(Command(("GET", f"jobs/{response.ids[0]}"))))
-            if job.get("state") in ("Error", "toError"):
-                return Response(quoted(str(job.get("message") or "OAR rejected it")), refused=True)
-            if job.get("reservation") == "Scheduled":
-                return response
-        await sleep(pause)
-    return response._replace(words=f"OAR has not decided on job {response.ids[0]}", succeeded=False)
-
-
 def _may_hold_a_secret(program: str) -> bool:
-    """Says yes for all but a program's bare name or path, and the `sleep` that keeps a slot."""
+    """Says yes for all but a program's bare name or path, and a plain `sleep`."""
     return not re.fullmatch(r"[\w./~+-]*|sleep \d+", program)
 
 

@@ -19,6 +19,8 @@ _FEATURES = {
 }
 _ABSENT = ("", "0", "NO", "none")
 VLAN_TYPES = {"kavlan": VLAN, "kavlan-global": GLOBAL_VLAN}
+PRODUCTION_QUEUES = ("production", "abaca", "p1", "p2", "p3", "p4")
+"""On Grid'5000, these queues have the nodes with the feature `production`."""
 _IN_SERVICE = (NodeState.IDLE, NodeState.STANDBY)
 
 

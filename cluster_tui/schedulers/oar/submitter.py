@@ -18,7 +18,9 @@ from cluster_tui.schedulers.oar import web
 from cluster_tui.schedulers.oar.clock import Clock
 from cluster_tui.schedulers.oar.options import JOB_OPTIONS, parse_options
 from cluster_tui.schedulers.oar.requested import component, merged, with_size_kept
+from cluster_tui.schedulers.oar.resources import PRODUCTION_QUEUES
 from cluster_tui.schedulers.oar.scripts import Scripts, launcher
+from cluster_tui.schedulers.oar.tracker import task_ids
 from cluster_tui.schedulers.responses import Response
 from cluster_tui.schedulers.submitter import (
     ALL_FIELDS,
@@ -34,7 +36,7 @@ from cluster_tui.schedulers.submitter import (
 )
 
 _WARNING_SECONDS = 60
-_USUAL_QUEUES = {"default", "besteffort", "production", "abaca", "testing"}
+_USUAL_QUEUES = {"default", "besteffort", "testing", *PRODUCTION_QUEUES}
 _DIRECTIVE = re.compile(r"#OAR\s+(--[\w-]+|-\w)[\s=]*(.*?)\s*")
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./% -]*")
 _EVENTS = {"begin": "RUNNING", "end": "END", "fail": "ERROR"}
@@ -68,6 +70,7 @@ class OarSubmitter(Submitter):
         self._queues = queues.difference(snapshot.partition_by_name)
         self._hosts = {node.name.partition(".")[0]: node.name for node in snapshot.nodes}
         self._models = {gpus.type for node in snapshot.nodes for gpus in node.gpus}
+        self._nodes = snapshot.nodes
         with_gpus = (node for node in snapshot.nodes if node.gpus_total)
         self._cores_per_gpu = max((n.cores_total // n.gpus_total for n in with_gpus), default=0)
 
@@ -130,6 +133,8 @@ class OarSubmitter(Submitter):
         output, error = (filled(path, {"j": "%jobid%"}) for path in paths)
         options = given(n=job.name, q=job.qos, l=self._resources(job))
         options += given(p=" AND ".join(self._conditions(job)))
+        if self._needs_exotic_nodes(job):
+            options.append(("-t", "exotic"))
         if job.account:
             options.append(("--project", job.account))
         if job.mail:
@@ -141,6 +146,16 @@ class OarSubmitter(Submitter):
         if not job.script:
             options += given(d=job.directory.removeprefix("~"))
         return options + given(O=output, E=error or output)
+
+    def _needs_exotic_nodes(self, job: JobRequest) -> bool:
+        """Grid'5000 keeps other jobs off them. A job needs them by name, or if no other fits."""
+        exotic = [node for node in self._nodes if "exotic" in node.features]
+        named = {*job.partition.split(","), *(self._hosts.get(n, n) for n in job.spec.hosts)}
+        if any(named.intersection([node.name, *node.partitions]) for node in exotic):
+            return True
+        wanted = job.spec.gpu_type.lower()
+        fitting = [n for n in self._nodes if any(wanted in gpus.type.lower() for gpus in n.gpus)]
+        return bool(job.spec.gpus and fitting) and all("exotic" in n.features for n in fitting)
 
     def _resources(self, job: JobRequest) -> str:
         """Returns the value of -l. It is empty if the user's own script is left to decide."""
@@ -193,6 +208,8 @@ class OarSubmitter(Submitter):
             words_of(option for option in options if option[0] != _TASKS), JOB_OPTIONS
         )
         body: dict[str, Any] = in_script | requested
+        if "type" in body:
+            body["type"] = list(dict.fromkeys(in_script.get("type", []) + body["type"]))
         if "resource" in in_script and "resource" in requested:
             body["resource"] = [
                 merged(resource, requested["resource"][0]) for resource in in_script["resource"]
@@ -226,7 +243,11 @@ class OarSubmitter(Submitter):
         program = self._web.program_of(json.loads(submit_command.command.stdin))
         before, _, after = program.rpartition(_SCRIPT)
         command = self._web.with_program(submit_command.command, before + file + after)
-        return await web.send(run, command)
+        response = await web.send(run, command)
+        if self._web.is_3 and response.ids and submit_command.tasks:  # it names only the first
+            ids = await task_ids(run, response.ids[0], len(submit_command.tasks))
+            return response._replace(task_ids=ids)
+        return response
 
     def shown(self, command: Command) -> str:
         return self._web.as_oarsub(json.loads(command.stdin))

@@ -9,11 +9,18 @@ from urllib.parse import quote
 
 from cluster_tui.batch.paths import LogPaths, from_native
 from cluster_tui.model.command import Command, Runner
-from cluster_tui.model.errors import BAD_RECORD, NotFoundError, SchedulerError
+from cluster_tui.model.errors import (
+    BAD_RECORD,
+    DeclinedError,
+    MissingError,
+    NotFoundError,
+    SchedulerError,
+)
 from cluster_tui.model.job import Job, JobState, Outcome, Verb
 from cluster_tui.model.text import clean
 from cluster_tui.model.user_queries import (
     AccountedJobs,
+    Dependents,
     IsSubmittedJob,
     JobHistory,
     JobLogPaths,
@@ -46,6 +53,7 @@ class OarTracker(Tracker):
 
     def __init__(self, interface: web.Web) -> None:
         self._web = interface
+        self.acts_on_arrays = not interface.is_3  # it would hold and release only the first task
 
     @answers(QueuedJobs)
     async def queued(self, query: QueuedJobs, connection: Connection) -> list[Job]:
@@ -65,6 +73,16 @@ class OarTracker(Tracker):
         command = Command(("GET", self._web.path(f"jobs/{query.job.id}")))
         item = await run_and_parse(connection.run, command, read_json)
         return query.sent.mark in str(item["command"]) if "command" in item else None
+
+    @answers(Dependents)
+    async def dependents(self, query: Dependents, connection: Connection) -> Mapping[str, str]:
+        if not self._web.is_3:
+            return await super().dependents(query, connection)
+        first = min(map(int, query.numbers))
+        for job in await self.queued(QueuedJobs(query.user), connection):
+            if job.wait and int(job.id) > first and job.number not in query.numbers:
+                raise MissingError(f"OAR 3 does not report whether job {job.id} waits for it")
+        return {}
 
     @answers(AccountedJobs)
     async def accounted(self, query: AccountedJobs, connection: Connection) -> list[Job]:
@@ -96,9 +114,7 @@ class OarTracker(Tracker):
         def path(job_id: str) -> str:
             number, is_array = job_id.removesuffix("[]"), job_id.endswith("[]")
             action = f"{number}/{_ACTIONS[verb]}/new"
-            if self._web.is_3:
-                return f"jobs/{action}?array=true" if is_array else f"jobs/{action}"
-            return f"jobs/array/{action}.json" if is_array else f"jobs/{action}.json"
+            return self._web.path(f"jobs/array/{action}" if is_array else f"jobs/{action}")
 
         return [Command(("POST", path(job_id)), stdin="{}") for job_id in ids]
 
@@ -112,10 +128,18 @@ class OarTracker(Tracker):
         return f"{_PROGRAMS[action]} {number}"
 
     async def _by_id(self, run: Runner, ids: Sequence[str], *, details: bool = False) -> list[Item]:
-        items = []
+        items: list[Item] = []
         for chunk in chunks(ids, _IDS_PER_ADDRESS):
-            query = "ids=" + ("&ids=" if self._web.is_3 else ":").join(chunk)
-            items += await self._items(run, query, details=details)
+            query = "job_ids=" + "&job_ids=".join(chunk)
+            if not self._web.is_3:
+                query = "ids=" + ":".join(chunk)
+            listed = await self._items(run, query, details=details)
+            items += (item for item in listed if str(item["id"]) in chunk)
+        if self._web.is_3:  # its lists lack a job that was deleted before it started
+            for number in sorted(set(ids) - {str(item["id"]) for item in items}):
+                command = Command(("GET", f"jobs/{number}?details=true"))
+                with suppress(DeclinedError, NotFoundError):  # an unknown id gives status 500
+                    items.append(await run_and_parse(run, command, read_json))
         return items
 
     async def _items(self, run: Runner, query: str, *, details: bool = False) -> list[Item]:
@@ -124,12 +148,7 @@ class OarTracker(Tracker):
         else:
             listing = "jobs/details.json?" if details else "jobs/table.json?"
         path = f"{listing}{query}&limit={_MOST_ITEMS}"
-        try:
-            items = (await run_and_parse(run, Command(("GET", path)), read_json)).get("items")
-        except NotFoundError:
-            if self._web.is_3:  # OAR 3 answers 404 for an empty list
-                return []
-            raise
+        items = (await run_and_parse(run, Command(("GET", path)), read_json)).get("items")
         listed = items if isinstance(items, list) else []
         valid = (
             item for item in listed if isinstance(item, dict) and str(item.get("id")).isdigit()
@@ -139,6 +158,7 @@ class OarTracker(Tracker):
     async def _jobs(self, connection: Connection, items: Sequence[Item]) -> list[Job]:
         # Only the costly listing has a job's events, so they are fetched once, and only for errors.
         events: dict[int, list[Item]] = connection.cache.setdefault("events", {})
+        events |= {int(it["id"]): it["events"] for it in items if _has_its_last_events(it)}
         in_error = (item for item in items if item.get("state") == "Error")
         new = [str(item["id"]) for item in in_error if int(item["id"]) not in events]
         for item in await self._by_id(connection.run, new, details=True):
@@ -151,6 +171,21 @@ class OarTracker(Tracker):
                 is_alone = sizes[item.get("array_id")] == 1 and job.number == job.id
                 jobs.append(job._replace(array_id="") if is_alone else job)
         return jobs
+
+
+async def task_ids(run: Runner, array: str, count: int) -> tuple[str, ...]:
+    """Returns the ids of an array that OAR 3 has just made, in the order of its tasks."""
+    command = Command(("GET", f"jobs?array={array}&limit={_MOST_ITEMS}"))
+    ids: list[int] = []
+    with suppress(*BAD_RECORD):
+        ids = sorted(int(item["id"]) for item in read_json(await run(command))["items"])
+    if len(ids) != count:
+        raise SchedulerError(f"OAR lists {len(ids)} of the {count} tasks of job {array}")
+    return tuple(map(str, ids))
+
+
+def _has_its_last_events(item: Item) -> bool:
+    return item.get("state") == "Error" and bool(item.get("events"))
 
 
 def _job(item: Mapping[str, Any], events: Sequence[Item]) -> Job:

@@ -13,11 +13,12 @@ from cluster_tui.schedulers.documents import read_json
 from cluster_tui.schedulers.responses import Response, quoted
 
 EXPANDED = re.compile(r"[$`\\]")
-_SUCCESS, _CLIENTS_FAULT = range(200, 300), (400, 403, 404, 405, 406, 415, 422)
+_SUCCESS, _CLIENTS_FAULT = range(200, 300), (400, 403, 404, 405, 406, 415, 422, 501)
 # These come with status 500, as does "Job submitted but the id could not be parsed". oarsub ends
 # with 254 when an admission rule refuses, whatever that says, and with 248 for an unknown queue.
 _REJECTED = re.compile(r"OAR_JOB_ID=-\d|with status (?:254|248):|Unknown option|Cannot recognize")
 _FLAGS = {"name": "-n", "reservation": "-r", "resource": "-l", "queue": "-q", "type": "-t"}
+_FLAGS["after"] = "--anterior"
 
 
 class Web(NamedTuple):
@@ -29,7 +30,7 @@ class Web(NamedTuple):
         return text if self.is_3 else f"{text}.json"
 
     def post(self, options: Mapping[str, Any], program: str) -> Command:
-        body = dict(options)
+        body = _for_oar_3(options) if self.is_3 else dict(options)
         for key, value in body.items():
             if not self.is_3 and EXPANDED.search("".join(value)):
                 raise InputError(f"OAR would expand the $, ` or \\ in the {key}; leave it out")
@@ -54,11 +55,23 @@ class Web(NamedTuple):
                 continue
             for argument in value if isinstance(value, list) else [value]:
                 words.append(_FLAGS.get(key, f"--{key}"))
-                if argument:
-                    words.append(_shell_word(argument))
+                if key != "hold":
+                    words.append(_shell_word(str(argument)))
         if program := self.program_of(body):
             words.append(_shell_word(program))
         return " ".join(words)
+
+
+def _for_oar_3(options: Mapping[str, Any]) -> dict[str, Any]:
+    """OAR 3 has keys of its own and typed values. It silently ignores a key that it lacks."""
+    body = dict(options)
+    try:
+        if "anterior" in body:
+            body["after"] = list(map(int, body.pop("anterior")))
+        body |= {key: int(body[key]) for key in ("array", "checkpoint", "signal") if key in body}
+    except ValueError:
+        raise InputError("--anterior, --array, --checkpoint and --signal take numbers") from None
+    return body | {"hold": True} if "hold" in body else body
 
 
 def _shell_word(text: str) -> str:

@@ -1,8 +1,10 @@
 """Which commands to run, and which parser reads each."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import tzinfo
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -30,7 +32,7 @@ from cluster_tui.schedulers.answering import Asker, Connection, answers
 from cluster_tui.schedulers.base import Answers, Scheduler
 from cluster_tui.schedulers.common import POSIX_ENV
 from cluster_tui.schedulers.parsing import run_and_parse
-from cluster_tui.schedulers.pbs import assembly, jobs, nodes, site
+from cluster_tui.schedulers.pbs import assembly, jobs, listing, nodes, site, unmade_tasks
 from cluster_tui.schedulers.pbs.assembly import NodeAnswer, QueueAnswer, ServerAnswer
 from cluster_tui.schedulers.pbs.listing import without_environments
 from cluster_tui.schedulers.pbs.reserver import ProReserver
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
 _PRO = re.compile(r"^pbs_version = (?:PBSPro_)?(\d+)", re.MULTILINE)
 _TORQUE = re.compile(r"^version: \d", re.MULTILINE | re.IGNORECASE)
 _FIRST_UNWRAPPED = 20  # -w then also escapes the newlines in a job's environment
+_FIRST_THROTTLING = 21
 _FIRST_YEAR = 2000  # recent versions of PBS Pro are years
 _VERSION = Command(("qstat", "--version"), "qstat-version.txt", POSIX_ENV, lenient=True)
 
@@ -61,6 +64,11 @@ class Product(NamedTuple):
     @property
     def can_unwrap(self) -> bool:
         return self.release >= _FIRST_UNWRAPPED
+
+    @property
+    def can_throttle(self) -> bool:
+        """Arrays have a throttle from OpenPBS 22.05 and PBS Pro 2021."""
+        return not self.release or self.release % _FIRST_YEAR >= _FIRST_THROTTLING
 
 
 class WhichProduct(Query[Product]):
@@ -90,12 +98,8 @@ class Pbs(Scheduler):
     ) -> ServerAnswer:
         product = await connection.need(WhichProduct())
         command = _command("qstat -Bf", "qstat-Bf.txt")
-        about, default_queue, limits = await run_and_parse(
-            connection.run, command, site.parse_server
-        )
-        return ServerAnswer(
-            (about._replace(product=product.name),), default_queue=default_queue, limits=limits
-        )
+        server = await run_and_parse(connection.run, command, site.parse_server)
+        return ServerAnswer((server.about._replace(product=product.name),), server=server)
 
     @answers(PartitionList)
     async def partitions(self, query: PartitionList, connection: Connection) -> QueueAnswer:
@@ -105,24 +109,24 @@ class Pbs(Scheduler):
         )
         queues = await run_and_parse(connection.run, command, site.parse_queues)
         partitions = tuple(queue.partition for queue in queues.records)
-        pooled = tuple(queue.partition.name for queue in queues.records if queue.pooled)
-        limits = tuple(limit for queue in queues.records for limit in queue.limits)
-        return QueueAnswer(partitions, queues.notices, pooled=pooled, limits=limits)
+        return QueueAnswer(partitions, queues.notices, queues=queues.records)
 
     @answers(LimitList)
     async def limits(self, query: LimitList, connection: Connection) -> Parsed[Limit]:
         """They come with the server and the queues, which are polled anyway."""
-        answers = await connection.need(CONFIGURATION), await connection.need(PARTITIONS)
-        known = (each for each in answers if isinstance(each, ServerAnswer | QueueAnswer))
-        return Parsed(tuple(limit for answer in known for limit in answer.limits))
+        server, queues = await connection.need(CONFIGURATION), await connection.need(PARTITIONS)
+        limits = list(server.server.limits if isinstance(server, ServerAnswer) else ())
+        if isinstance(queues, QueueAnswer):
+            limits += (limit for queue in queues.queues for limit in queue.limits)
+        return Parsed(tuple(limits))
 
     @answers(NodeList)
     async def nodes(self, query: NodeList, connection: Connection) -> NodeAnswer:
         product = await connection.need(WhichProduct())
         line = "pbsnodes -a" if product.is_torque else "pbsnodes -av"
         command = _command(line, "pbsnodes.txt", "pbsnodes.xml", "pbsnodes.json", "pbsnodes_a.txt")
-        parsed, hosts = await run_and_parse(connection.run, command, nodes.parse_nodes)
-        return NodeAnswer(parsed.records, parsed.notices, hosts=hosts)
+        parsed, vnodes = await run_and_parse(connection.run, command, nodes.parse_nodes)
+        return NodeAnswer(parsed.records, parsed.notices, vnodes=vnodes)
 
     @answers(ReservationList)
     async def reservations(
@@ -142,7 +146,10 @@ class Pbs(Scheduler):
         command = _command(line, "qstat-f.txt", "qstat-f.json", "qstat-x.xml", "qstat.txt")
         hosts = await _hosts_of_vnodes(connection)
         parse = partial(jobs.parse_jobs, hosts=hosts, zone=self.options.zone)
-        return await run_and_parse(connection.run, command, parse)
+        parsed = await run_and_parse(connection.run, command, parse)
+        if product.is_torque:
+            return replace(parsed, records=parsed.records + await _unmade(connection, parsed))
+        return parsed
 
     def assemble(self, answers: Answers) -> Snapshot:
         return assembly.assemble(answers)
@@ -155,7 +162,12 @@ class Pbs(Scheduler):
     async def submitter(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
         from cluster_tui.schedulers.pbs.submitter import ProSubmitter, TorqueSubmitter
 
-        return TorqueSubmitter() if await _is_torque(asker, snapshot) else ProSubmitter()
+        if await _is_torque(asker, snapshot):
+            return TorqueSubmitter(zone)
+        product = Product()
+        with suppress(SchedulerError):
+            product = await asker.need(WhichProduct())
+        return ProSubmitter(zone, can_throttle=product.can_throttle)
 
     async def reserver(
         self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None
@@ -172,6 +184,24 @@ class Pbs(Scheduler):
 
         product = await asker.need(WhichProduct())
         return PbsTracker(torque=product.is_torque, unwrapped=product.can_unwrap)
+
+
+async def _unmade(connection: Connection, listed: Parsed[Job]) -> tuple[Job, ...]:
+    """Returns the rest of each array that has as many waiting tasks as Torque makes."""
+    waiting = Counter(job.array_id for job in listed.records if job.wait and job.array_id)
+    full = {array for array, count in waiting.items() if count >= unmade_tasks.USUAL_MOST_WAITING}
+    requests = connection.cache.setdefault("array requests", {})
+    if full - requests.keys():
+        with suppress(MissingError):
+            command = _command("qstat -f", "qstat-f-arrays.txt")
+            arrays = await run_and_parse(connection.run, command, _parse_arrays)
+            requests |= {id: unmade_tasks.indexes_of(arrays[id]) for id in full & arrays.keys()}
+    last = unmade_tasks.last_tasks(job for job in listed.records if job.array_id in full)
+    return tuple(filter(None, (unmade_tasks.unmade(task, requests) for task in last.values())))
+
+
+def _parse_arrays(reply: Reply) -> dict[str, listing.PbsObject]:
+    return unmade_tasks.arrays_among(listing.records(reply, listing.JOBS))
 
 
 def _parse_version(reply: Reply) -> Product:
@@ -203,7 +233,7 @@ async def _hosts_of_vnodes(connection: Connection) -> Mapping[str, str]:
     """Returns the host of each vnode. If it is empty, hosts are guessed from the vnodes' names."""
     with suppress(SchedulerError):
         if isinstance(answer := await connection.need(NODES), NodeAnswer):
-            return answer.hosts
+            return {vnode.name: vnode.node.name for vnode in answer.vnodes}
     return {}
 
 

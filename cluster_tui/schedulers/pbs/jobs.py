@@ -13,17 +13,16 @@ from cluster_tui.model.text import clean, word
 from cluster_tui.schedulers import common, numbers
 from cluster_tui.schedulers.parsing import RECOGNISED, parse_each
 from cluster_tui.schedulers.pbs import listing, values
+from cluster_tui.schedulers.pbs.endings import ending
 from cluster_tui.schedulers.pbs.listing import PbsObject
 
 _STATES = {
     "R": JobState.RUNNING,
     "E": JobState.COMPLETING,
     **dict.fromkeys("SU", JobState.SUSPENDED),
-    **dict.fromkeys("QHWTB", JobState.PENDING),
+    **dict.fromkeys("QHWTBM", JobState.PENDING),
     **dict.fromkeys("FCX", JobState.ENDED),
 }
-_OUT_OF_TIME = (-29, -11)  # OpenPBS, Torque
-_DELETED = 271
 _ID = re.compile(r"(\d+(?:-\d+)?)(?:\[(\d*)\])?(\.\S*)?")
 _TABLE_HEADING = re.compile(r"Job id +Name +User", re.IGNORECASE)
 _RUNNING_COUNT = re.compile(r"Running:(\d+)")
@@ -32,7 +31,11 @@ _WAITS = {
     "H": common.HELD,
     "W": common.BEGINS_LATER,
     "T": Wait(Outlook.DEFERRED, "being routed", "It is on its way to another queue."),
+    "M": Wait(Outlook.UNKNOWN, "moved", "It was moved to another server, which has its state."),
 }
+_THROTTLED = Wait(
+    Outlook.DEFERRED, "array throttle", "Its array has as many tasks running as it may have."
+)
 _WAITS_BY_COMMENT = {
     "Can Never Run": Wait(Outlook.NEVER, "no fit", "The cluster cannot supply what it asks for."),
     "Insufficient amount|Not enough free": Wait(
@@ -151,17 +154,18 @@ class JobReader:
     def job(self, record: PbsObject) -> Job:
         fields = record.attributes
         letter = fields["job_state"].strip()
-        job = _basic_job(
-            record.name, fields["Job_Name"], fields["Job_Owner"], letter, fields["queue"].strip()
-        )
-        state = _final_state(fields) if job.state is JobState.ENDED else job.state
+        name = fields["Job_Name"]
+        if "job_array_id" in fields:  # Torque adds the index to a task's name
+            name = name.removesuffix(f"-{fields['job_array_id'].strip()}")
+        job = _basic_job(record.name, name, fields["Job_Owner"], letter, fields["queue"].strip())
+        state = ending(fields).state if job.state is JobState.ENDED else job.state
         wait = _wait(letter, fields) if state is JobState.PENDING else None
         shares = {} if wait else self._shares(fields)
         node_count, cores, gpus = _request(fields)
         limit = values.duration(fields.get("Resource_List.walltime"))
         start = self._start(fields, wait)
         end = start + limit if start and limit else None
-        if state in FINISHED:
+        if job.state is JobState.ENDED:
             end = self._moment(fields, "obittime", "comp_time", "mtime")
         submit = self._moment(fields, "ctime", "qtime")
         used = values.duration(fields.get("resources_used.walltime")) or 0
@@ -252,17 +256,12 @@ def _project(fields: Mapping[str, str]) -> str:
     return "" if project == "_pbs_project_default" else project
 
 
-def _final_state(fields: Mapping[str, str]) -> JobState:
-    if (text := fields.get("Exit_status", fields.get("exit_status"))) is None:
-        return JobState.ENDED
-    if (status := int(text)) in _OUT_OF_TIME:
-        return JobState.TIMEOUT
-    return {0: JobState.COMPLETED, _DELETED: JobState.CANCELLED}.get(status, JobState.FAILED)
-
-
 def _wait(letter: str, fields: Mapping[str, str]) -> Wait:
     if letter == "H" and fields.get("Hold_Types") == "s" and "after" in fields.get("depend", ""):
         return common.DEPENDENT
+    # Torque holds tasks for their throttle (l), and while it is still making their array (a).
+    if letter == "H" and (holds := set(fields.get("Hold_Types", "u"))) <= {"l", "a"}:
+        return _THROTTLED if "l" in holds else common.QUEUED
     comment = fields.get("comment", "")
     matching = (wait for pattern, wait in _WAITS_BY_COMMENT.items() if re.search(pattern, comment))
     return _WAITS.get(letter) or next(matching, common.QUEUED)

@@ -19,6 +19,7 @@ _ATTRIBUTE = re.compile(r"(\s*)([\w.\[\]-]+) =(?: (.*))?")
 _BAD_NUMBER = re.compile(
     r'^(\s*"[^"]*":\s*)(-?(?:nan|inf\w*|\.\d\S*?|0\d\S*?|\d+\.|\d+e\d+))(,?\s*)$', re.I
 )
+_ESCAPE = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})|\\')
 
 
 class PbsObject(NamedTuple):
@@ -52,13 +53,19 @@ def records(reply: Reply, kind: ListingKind) -> Iterable[PbsObject]:
     if first.lstrip().startswith("<"):
         return [_from_xml(entry, kind) for entry in read_xml(lines, "Data")]
     if first.lstrip().startswith("{"):
-        document = read_json(_BAD_NUMBER.sub(r'\1"\2"\3', line) for line in lines)
+        document = read_json(map(_as_json, lines))
         entries = document.get(kind.json_key, {} if "pbs_version" in document else None)
         others = {"nodes", "Jobs", "Queue"} - {kind.json_key}
         if not isinstance(entries, dict) or others & document.keys():
             raise UnreadableError(f"not PBS's JSON list of {kind.json_key.lower()}")
         return [PbsObject(name, dict(_flat(entry))) for name, entry in entries.items()]
     return _from_text(lines, kind)
+
+
+def _as_json(line: str) -> str:
+    """Mends a bad number, and drops the backslash that older releases put before , and '."""
+    line = _BAD_NUMBER.sub(r'\1"\2"\3', line)
+    return _ESCAPE.sub(lambda escape: escape[0] if escape[1] else "", line)
 
 
 def without_environments(reply: Reply) -> Iterator[str]:

@@ -13,7 +13,8 @@ from cluster_tui.model.text import clean, word
 from cluster_tui.schedulers import numbers
 from cluster_tui.schedulers.numbers import MAX_CORES_PER_NODE, MAX_GPUS_PER_NODE
 from cluster_tui.schedulers.parsing import parse_each
-from cluster_tui.schedulers.pbs import listing, values
+from cluster_tui.schedulers.pbs import listing, ties, values
+from cluster_tui.schedulers.pbs.ties import Tags
 
 # The first that a node has decides. A word that is not here makes it unknown.
 _UNUSABLE = {
@@ -40,18 +41,18 @@ class Vnode(NamedTuple):
     name: str
     node: Node
     """The node has the name of the vnode's host."""
+    tags: Tags
 
 
-def parse_nodes(reply: Reply) -> tuple[Parsed[Node], dict[str, str]]:
-    """Returns the hosts as nodes, and the host of each vnode."""
+def parse_nodes(reply: Reply) -> tuple[Parsed[Node], tuple[Vnode, ...]]:
+    """Returns the hosts as nodes, which are in no queue yet, and the vnodes."""
     parsed = parse_each(listing.records(reply, listing.NODES), _vnode, "node", lambda r: r.name)
     if not parsed.records:
         raise UnreadableError("the list of nodes is empty")
     by_host = defaultdict(list)
     for vnode in parsed.records:
         by_host[vnode.node.name].append(vnode.node)
-    hosts = {vnode.name: vnode.node.name for vnode in parsed.records}
-    return Parsed(tuple(map(_host, by_host.values())), parsed.notices), hosts
+    return Parsed(tuple(map(_host, by_host.values())), parsed.notices), parsed.records
 
 
 def _vnode(record: listing.PbsObject) -> Vnode:
@@ -74,6 +75,7 @@ def _vnode(record: listing.PbsObject) -> Vnode:
             native_state=word(fields["state"].strip()),
             cores_blocked=blocked,
         ),
+        ties.of_a_node(fields),
     )
 
 
@@ -96,7 +98,6 @@ def _torque(record: listing.PbsObject) -> Node:
         state=NodeState.UNKNOWN,
         native_state="",
         partitions=(),
-        pooled=True,
         cores_total=cores,
         cores_allocated=len(taken),
         slots=_in_order(taken, cores),
@@ -129,14 +130,12 @@ def _pro(record: listing.PbsObject) -> Node:
     model = fields.get(
         "resources_available.gpu_model", fields.get("resources_available.gputype", "")
     )
-    queues = _words(fields.get("queue") or fields.get("resources_available.Qlist", ""))
     memory = values.size(fields.get("resources_available.mem"))
     return Node(
         name=word(fields.get("resources_available.host", "").strip() or record.name),
         state=NodeState.UNKNOWN,
         native_state="",
-        partitions=queues,
-        pooled=not queues,
+        partitions=(),
         cores_total=cores,
         cores_allocated=assigned,
         cores_booked=max(0, assigned - len(taken)) if slots_told else 0,
@@ -175,14 +174,11 @@ def _host(vnodes: Sequence[Node]) -> Node:
     usable = any(part.usable for part in parts)
     worst = next((part for part in parts if part.state is NodeState.DRAINING), parts[0])
     gpus = [(gpus, vnode) for vnode in vnodes for gpus in vnode.gpus]
-    queues = tuple(dict.fromkeys(name for part in parts for name in part.partitions))
     mapped = all(part.slots or not part.cores_busy for part in parts)
     slots = [slot for part in parts for slot in part.slots or ("",) * part.cores_total]
     return parts[0]._replace(
         state=occupancy(allocated, cores) if usable else worst.state,
         native_state=",".join(dict.fromkeys(part.native_state for part in parts)),
-        partitions=queues,
-        pooled=not queues,
         cores_total=cores,
         cores_allocated=allocated,
         cores_booked=sum(part.cores_booked for part in parts),

@@ -14,8 +14,9 @@ from cluster_tui.model.node import Partition, Reservation, Rule
 from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean, word
 from cluster_tui.schedulers.parsing import parse_each
-from cluster_tui.schedulers.pbs import listing, values
+from cluster_tui.schedulers.pbs import listing, ties, values
 from cluster_tui.schedulers.pbs.limits import limits_of
+from cluster_tui.schedulers.pbs.ties import Tags
 
 _RESERVATION_QUEUE = re.compile(r"[RSM]\d+")
 _STATE_COUNT = re.compile(r"(\w+):(\d+)")
@@ -25,9 +26,18 @@ _RULE = re.compile(r"(FREQ|INTERVAL|BYDAY)=([\w,]+)")
 
 class Queue(NamedTuple):
     partition: Partition
-    pooled: bool
-    """The queue runs its jobs on the nodes that are tied to no queue."""
     of_reservation: bool
+    tags: Tags | None = ties.NO_TAGS
+    """This is None for a routing queue, which runs no jobs."""
+    limits: tuple[Limit, ...] = ()
+    destinations: tuple[str, ...] = ()
+    from_route_only: bool = False
+
+
+class Server(NamedTuple):
+    about: About = About()
+    default_queue: str = ""
+    tags: Tags = ties.NO_TAGS
     limits: tuple[Limit, ...] = ()
 
 
@@ -71,8 +81,15 @@ def _queue(record: listing.PbsObject) -> Queue:
     executes = fields["queue_type"].lower().startswith("e")
     # A site may have a queue M40 for its GPUs; that of a reservation is also for listed users.
     booked = bool(_RESERVATION_QUEUE.fullmatch(record.name)) and "acl_users" in fields
-    pooled = executes and fields.get("hasnodes") != "True"
-    return Queue(partition, pooled, booked, tuple(limits_of(fields, partition.name)))
+    destinations = fields.get("route_destinations", "").split(",")
+    return Queue(
+        partition,
+        booked,
+        ties.of_a_queue(partition.name, fields) if executes else None,
+        tuple(limits_of(fields, partition.name)),
+        tuple(word(name.strip()) for name in destinations if name.strip()),
+        fields.get("from_route_only") == "True",
+    )
 
 
 def _rules(kind: str, fields: Mapping[str, str]) -> Iterator[Rule]:
@@ -105,15 +122,14 @@ def _table_queue(row: str) -> Queue:
         jobs_running=int(running),
         jobs_pending=int(queued),
     )
-    return Queue(partition, True, bool(_RESERVATION_QUEUE.fullmatch(name)) and not walltime)
+    return Queue(partition, bool(_RESERVATION_QUEUE.fullmatch(name)) and not walltime)
 
 
 def _state(enabled: bool, started: bool) -> str:
     return "disabled" if not enabled else "up" if started else "stopped"
 
 
-def parse_server(reply: Reply) -> tuple[About, str, tuple[Limit, ...]]:
-    """Returns the server's facts, its default queue and its limits."""
+def parse_server(reply: Reply) -> Server:
     record = next(iter(listing.records(reply, listing.SERVER)), None)
     if record is None or "server_state" not in record.attributes:
         raise UnreadableError("not the status of a PBS server")
@@ -124,7 +140,8 @@ def parse_server(reply: Reply) -> tuple[About, str, tuple[Limit, ...]]:
         version=word(fields.get("pbs_version", "")),
         hidden=privacy.get(fields.get("query_other_jobs", "")),
     )
-    return about, fields.get("default_queue", ""), tuple(limits_of(fields))
+    default_queue, tags = fields.get("default_queue", ""), ties.of_a_queue("", fields)
+    return Server(about, default_queue, tags, tuple(limits_of(fields)))
 
 
 def parse_reservations(

@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import tzinfo
 from typing import ClassVar
 
 from cluster_tui.batch.effective import Component
@@ -12,8 +13,6 @@ from cluster_tui.model.command import Command
 from cluster_tui.model.indexes import spell_indexes
 from cluster_tui.model.units import MIB, clock_duration
 from cluster_tui.schedulers import qsub
-from cluster_tui.schedulers.common import POSIX_TIME
-from cluster_tui.schedulers.numbers import IN_UTC, in_utc
 from cluster_tui.schedulers.pbs.options import component, with_chunks_kept
 from cluster_tui.schedulers.pbs.phrases import QSUB
 from cluster_tui.schedulers.submitter import (
@@ -31,6 +30,8 @@ from cluster_tui.schedulers.submitter import (
 
 _LONGEST_NAME = 236
 _NUMBER = "${PBS_JOBID%%[.[]*}"
+_NOT_BESIDE_PBS_FILE = re.compile(r"^/dev/null$|\.o%\d*[jA]")
+"""No output is wanted, or the log may have the name of PBS's file, which would replace it."""
 _FLAGS = {"-N": "name", "-o": "output", "-e": "error", "-j": "join"}
 
 
@@ -42,6 +43,9 @@ class _PbsSubmitter(Submitter):
     placeholders: ClassVar[Mapping[str, str]]
     """Maps our placeholder letters to the words that the server replaces in a path."""
     task_suffix: ClassVar[str]
+
+    def __init__(self, zone: tzinfo | None = None) -> None:
+        self._zone = zone
 
     @abstractmethod
     def size(self, job: JobRequest) -> list[Option]: ...
@@ -100,8 +104,9 @@ class _PbsSubmitter(Submitter):
         if job.script:
             output = filled(job.output, self.placeholders)
             error = filled(job.error, self.placeholders)
-        else:  # our script opens its log files itself
-            output, error = "/dev/null", ""
+        else:  # our script opens its log files itself, and PBS's file gets only PBS's messages
+            has_no_room = any(map(_NOT_BESIDE_PBS_FILE.search, (job.output, job.error)))
+            output, error = "/dev/null" if has_no_room else "", ""
         queue = job.reservation.partition(".")[0] or job.partition
         options = given(N=job.name, q=queue, A=job.account)
         if job.spec.is_sized or job.constraint or not job.script:
@@ -111,15 +116,14 @@ class _PbsSubmitter(Submitter):
         options += given(M=job.mail, m=mail_letters(job), o=output, e=error)
         if error:
             options.append(("-j", "n"))
-        elif output:
+        elif output or not job.script:
             options.append(("-j", "oe"))
         return options
 
     def command(self, job: JobRequest, options: Sequence[Option], script: str) -> Command:
-        begin = job.spec.start
-        once = given(a=in_utc(begin, POSIX_TIME) if begin else "", W=self.dependency(job))
+        begin, env = qsub.start_time(job.spec.start, self._zone)
+        once = given(a=begin, W=self.dependency(job))
         argv = ("qsub", *words_of([*options, *once]))
-        env = IN_UTC if begin else {}
         return Command(argv, env=env, stdin=script, cwd=job.directory)
 
     def dependency(self, job: JobRequest) -> str:
@@ -164,8 +168,14 @@ class ProSubmitter(_PbsSubmitter):
     placeholders: ClassVar = {"a": "^array_index^"}
     task_suffix = ".%a"
 
+    def __init__(self, zone: tzinfo | None = None, *, can_throttle: bool = True) -> None:
+        super().__init__(zone)
+        self._can_throttle = can_throttle
+
     def problems(self, job: JobRequest) -> Iterator[Problem]:
         yield from super().problems(job)
+        if job.throttle and not self._can_throttle:
+            yield "array", "this release of PBS cannot limit how many tasks run at once"
         if job.reservation and job.partition:
             yield "reservation", "on PBS a reservation is a queue, and another one is named"
         if job.constraint and "=" not in job.constraint:
@@ -221,6 +231,7 @@ class TorqueSubmitter(_PbsSubmitter):
     constraint_hint = "Properties of the nodes, as in a:b"
     placeholders: ClassVar = {}
     task_suffix = "-%a"
+    waits_for_ended_jobs = True
 
     @property
     def whole_nodes(self) -> bool:

@@ -9,12 +9,12 @@ from datetime import UTC
 from cluster_tui.batch.paths import LogPaths
 from cluster_tui.model.command import Command, Reply, Runner
 from cluster_tui.model.errors import BAD_RECORD, SchedulerError
-from cluster_tui.model.job import FINISHED, Job, JobState, Outcome, Outlook, Verb
+from cluster_tui.model.job import Job, JobState, Outcome, Outlook, Verb
 from cluster_tui.model.job_ids import Ref
-from cluster_tui.model.text import clean
-from cluster_tui.model.use import LiveAnswer, StepSample, Use, UseSample
+from cluster_tui.model.use import Details, LiveAnswer, StepSample, Use, UseSample
 from cluster_tui.model.user_queries import (
     IsSubmittedJob,
+    JobDetails,
     JobHistory,
     JobLogPaths,
     JobOrigin,
@@ -27,12 +27,12 @@ from cluster_tui.schedulers import common, qsub
 from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.common import POSIX_ENV, POSIX_PROGRAMS
 from cluster_tui.schedulers.parsing import run_and_parse
-from cluster_tui.schedulers.pbs import listing, values
+from cluster_tui.schedulers.pbs import endings, listing, unmade_tasks, values
 from cluster_tui.schedulers.pbs.jobs import JobReader
 from cluster_tui.schedulers.pbs.listing import PbsObject
 from cluster_tui.schedulers.pbs.submitter import native_path
 from cluster_tui.schedulers.responses import quoted
-from cluster_tui.schedulers.tracker import Tracker, chunks, exit_code, is_same_folder
+from cluster_tui.schedulers.tracker import Tracker, chunks, is_same_folder
 
 _NO_HISTORY = "not configured to maintain job history"
 _GONE = re.compile(rf"Unknown Job Id|Job has finished|{_NO_HISTORY}", re.IGNORECASE)
@@ -41,7 +41,8 @@ _WORKDIR = re.compile(r"PBS_O_WORKDIR=((?:\\.|[^,\n\\])*)")
 _ARGUMENTS = re.compile(r"^ +(?:Submit_arguments|submit_args) = (.*)", re.MULTILINE)
 _SETTINGS = {"Job_Name": "-N", "queue": "-q", "Account_Name": "-A"}
 _TIMES = ("cput", "walltime")
-_DELETED = "91"  # a substate
+_OVER = ("F", "C", "X")
+_FINAL_SUBSTATES = ("91", "92", "93")
 
 
 class PbsTracker(Tracker):
@@ -65,6 +66,14 @@ class PbsTracker(Tracker):
             else:
                 ids += [f"{ref.number}[]", ref.number]
         return await self._jobs(connection, ids)
+
+    @answers(JobDetails)
+    async def details(self, query: JobDetails, connection: Connection) -> Details:
+        details = await super().details(query, connection)
+        if query.job.state is JobState.CANCELLED:
+            for record in await self._records(connection, [query.job.id]):
+                return details._replace(cancelled_by=endings.deleted_by(record.attributes))
+        return details
 
     @answers(IsSubmittedJob)
     async def recognises(self, query: IsSubmittedJob, connection: Connection) -> bool | None:
@@ -161,6 +170,10 @@ class PbsTracker(Tracker):
         name = "%x.e%A" if error else "%x.o%A"
         return name if job.task is None else f"{name}-%a"
 
+    def own_output(self, job: Job) -> str:
+        suffix = "" if job.task is None else "-%a" if self._torque else ".%a"
+        return f"%x.o%A{suffix}"
+
     def task_id(self, array_id: str, task: int) -> str:
         return array_id.replace("[]", f"[{task}]")
 
@@ -172,10 +185,45 @@ class PbsTracker(Tracker):
         return () if self._torque or connection.cache.get("no history") else ("-x",)
 
     async def _jobs(self, connection: Connection, ids: Sequence[str]) -> list[Job]:
-        jobs = parse_tasks(await self._records(connection, ids))
+        records = await self._followed(connection, await self._records(connection, ids))
+        jobs = parse_tasks(records)
+        if self._torque:
+            jobs += await self._unmade(connection, ids, jobs)
         known_ids = connection.cache.setdefault("ids", {})
         known_ids.update({job.number: job.array_id or job.id for job in jobs})
         return jobs
+
+    async def _followed(self, connection: Connection, records: list[PbsObject]) -> list[PbsObject]:
+        """Replaces the record of a job that was moved by that of its new server, if it answers."""
+        by_id = {record.name: record for record in records}
+        for record in records:
+            server = record.attributes.get("queue", "").partition("@")[2].strip()
+            if record.attributes.get("job_state") == "M" and server:
+                with suppress(SchedulerError):
+                    there = await self._records(connection, [f"{record.name}@{server}"])
+                    by_id |= {each.name: each for each in there}
+        return list(by_id.values())
+
+    async def _unmade(
+        self, connection: Connection, ids: Sequence[str], listed: Sequence[Job]
+    ) -> list[Job]:
+        """Returns the tasks that Torque has yet to make. An array's request is asked for once."""
+        requests = connection.cache.setdefault("array requests", {})
+        last, numbers = unmade_tasks.last_tasks(listed), {job.number for job in listed}
+        empty = [id for id in ids if "[]" in id and Ref.of(id).number not in numbers]
+        rest = []
+        for chunk in chunks([*empty, *(last.keys() - requests.keys())]):
+            # Torque 6.1 then lists every job.
+            command = Command(("qstat", "-f", *chunk), env=POSIX_ENV, lenient=True)
+            records, _ = await run_and_parse(connection.run, command, _read)
+            arrays = unmade_tasks.arrays_among(records)
+            requests |= {id: unmade_tasks.indexes_of(record) for id, record in arrays.items()}
+            asked = {Ref.of(id).number for id in chunk if id in empty}
+            for array in _tracked_jobs(list(arrays.values())):
+                if array.number in asked and array.wait:
+                    rest.append(unmade_tasks.unmade(array, requests))
+        rest += (unmade_tasks.unmade(task, requests) for task in last.values())
+        return [task for job in rest if job for task in self.tasks_of(job)]
 
     async def _records(self, connection: Connection, ids: Sequence[str]) -> list[PbsObject]:
         """Lists the jobs, ignoring qstat's exit code: one unknown id sets it, but stops nothing."""
@@ -247,27 +295,20 @@ def _tracked_jobs(records: Sequence[PbsObject]) -> Iterator[Job]:
     for record in records:
         with suppress(*BAD_RECORD):
             job, fields = reader.job(record), record.attributes
-            status = fields.get("Exit_status", fields.get("exit_status"))
-            state, wait = job.state, job.wait
-            if state is JobState.ENDED:  # it never ran; a deleted task has no substate until later
-                deleted = fields.get("substate") == _DELETED or job.native_state == "X"
-                state = JobState.CANCELLED if deleted else JobState.UNKNOWN
-            elif state is JobState.FAILED and fields.get("substate") == _DELETED:
-                state = JobState.CANCELLED  # a shell in between turns the signal into a plain code
+            state, wait, outcome = job.state, job.wait, None
+            if job.native_state in _OVER or _has_ended_elsewhere(fields):
+                state, outcome = _outcome(job, fields)
+                wait = None
             if wait and "u" in fields.get("Hold_Types", ""):
                 wait = common.HELD
-            ran = job.state not in FINISHED or status is not None
-            code = (
-                _reported_code(status) if state in (JobState.COMPLETED, JobState.FAILED) else None
-            )
-            outcome = Outcome(code, _failure(status, fields))
+            ran = not outcome or endings.status_of(fields) is not None
             yield job._replace(
                 state=state,
                 task=next(iter(Ref.of(job.id).tasks), None),
                 start=job.start if ran and not wait else None,
-                end=job.end if job.state in FINISHED else None,
+                end=job.end if job.native_state in _OVER else None,
                 wait=wait,
-                outcome=outcome if job.state in FINISHED else None,
+                outcome=outcome,
                 use=Use(
                     values.duration(fields.get("resources_used.cput")),
                     values.size(fields.get("resources_used.mem")),
@@ -275,13 +316,15 @@ def _tracked_jobs(records: Sequence[PbsObject]) -> Iterator[Job]:
             )
 
 
-def _reported_code(status: str | None) -> int | None:
-    """Returns the exit code. A status above 256 is a signal, and one below 0 the server's own."""
-    if status is None or (number := int(status)) < 0:
-        return None
-    return exit_code(number, max(0, number - 256))
+def _has_ended_elsewhere(fields: Mapping[str, str]) -> bool:
+    return fields["job_state"] == "M" and fields.get("substate") in _FINAL_SUBSTATES
 
 
-def _failure(status: str | None, fields: Mapping[str, str]) -> str:
-    """Returns the server's comment if the server itself ended the job."""
-    return clean(fields.get("comment", "")) if status and int(status) < 0 else ""
+def _outcome(job: Job, fields: Mapping[str, str]) -> endings.Ending:
+    """A deleted task has no substate until its array has ended."""
+    if job.native_state == "M" and endings.status_of(fields) is None:
+        remark = "It has ended on another server, which does not say how."
+        return endings.Ending(JobState.UNKNOWN, Outcome(remark=remark))
+    if (ending := endings.ending(fields)).state is not JobState.ENDED:
+        return ending
+    return endings.Ending(JobState.CANCELLED if job.native_state == "X" else JobState.UNKNOWN)

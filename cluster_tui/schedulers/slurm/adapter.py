@@ -1,17 +1,18 @@
 """Which commands to run, and which parser reads each."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cluster_tui.model.about import ALL_CAPABILITIES, About
 from cluster_tui.model.access import Identity
 from cluster_tui.model.cluster_queries import (
     CONFIGURATION,
+    RESERVATIONS,
     JobList,
     NodeList,
     PartitionList,
@@ -34,16 +35,17 @@ from cluster_tui.model.limits import (
     Qos,
     QosList,
 )
-from cluster_tui.model.node import Node, Partition, Reservation
-from cluster_tui.model.query import Parsed
+from cluster_tui.model.node import Node, NodeState, Partition, Reservation
+from cluster_tui.model.query import ListQuery, Parsed, Query
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.user_queries import SchedulerIdentity, WaitCauses
 from cluster_tui.schedulers.answering import Asker, Connection, answers
-from cluster_tui.schedulers.base import Scheduler
+from cluster_tui.schedulers.base import Answers, Scheduler, as_answered
 from cluster_tui.schedulers.parsing import run_and_parse
 from cluster_tui.schedulers.reserver import Reserver
 from cluster_tui.schedulers.shells import Shells
 from cluster_tui.schedulers.slurm import identity, limits, nodes, show_job, site, squeue, values
+from cluster_tui.schedulers.slurm.relative_times import with_dates
 from cluster_tui.schedulers.slurm.reserver import SlurmReserver
 from cluster_tui.schedulers.tracker import Tracker
 
@@ -61,6 +63,12 @@ _FIRST_WITH_DELIMITERS = (20, 11)  # in `squeue --Format`
 # This prefix of an error would push the cause off a narrow screen.
 _API_CALL = re.compile(r"slurm_load_\w+(?: error)?: ")
 _NO_CLUSTER = re.compile("configuration source|process configuration file")
+_FIRST_TO_MARK_BUSY_NODES = (21, 8)  # as reserved
+_VERSION = Command(("scontrol", "--version"), "scontrol-version.txt", values.ENV, _UNSET)
+
+
+class _ClientRelease(Query[tuple[int, ...]]):
+    name = "release"
 
 
 class Slurm(Scheduler):
@@ -70,7 +78,7 @@ class Slurm(Scheduler):
 
     async def probe(self, run: Runner) -> None:
         try:
-            await run(_command("scontrol-version.txt", "scontrol", "--version"))
+            await run(_VERSION)
         except SchedulerError as error:
             if _NO_CLUSTER.search(str(error)):
                 raise NotInstalledError("scontrol belongs to no cluster") from error
@@ -88,17 +96,20 @@ class Slurm(Scheduler):
 
     @answers(NodeList)
     async def nodes(self, query: NodeList, connection: Connection) -> Parsed[Node]:
-        return await _show(connection.run, "node", nodes.parse_nodes, "-a", "-d", "-o")
+        parse = self._dated(nodes.parse_nodes)
+        return await _show(connection.run, "node", parse, "-a", "-d", "-o")
 
     @answers(ReservationList)
     async def reservations(
         self, query: ReservationList, connection: Connection
     ) -> Parsed[Reservation]:
-        return await _show(connection.run, "reservation", site.parse_reservations, "-o")
+        return await _show(
+            connection.run, "reservation", self._dated(site.parse_reservations), "-o"
+        )
 
     @answers(JobList)
     async def jobs(self, query: JobList, connection: Connection) -> Parsed[Job]:
-        if values.release((await _about(connection)).version) >= _FIRST_WITH_DELIMITERS:
+        if await _release(connection) >= _FIRST_WITH_DELIMITERS:
             options = ("-a", "-h", "-t", "all", "-O", squeue.output_format())
             command = _command("squeue-records.txt", "squeue", *options)
             parse = partial(squeue.parse_queue, cache=connection.cache.setdefault("squeue", {}))
@@ -106,7 +117,35 @@ class Slurm(Scheduler):
                 return await _read(connection.run, command, parse)
         command = _command("scontrol-job.txt", "scontrol", "-a", "-d", "-o", "show", "job")
         censored = replace(command, censor=show_job.without_commands)
-        return await _read(connection.run, censored, show_job.parse_jobs)
+        return await _read(connection.run, censored, self._dated(show_job.parse_jobs))
+
+    def _dated(self, parse: Callable[[Reply], T]) -> Callable[[Reply], T]:
+        if (saved_at := self.options.saved_at) is None:
+            return parse
+        return lambda reply: parse(with_dates(reply, saved_at))
+
+    @answers(_ClientRelease)
+    async def client_release(
+        self, query: _ClientRelease, connection: Connection
+    ) -> tuple[int, ...]:
+        return values.release("".join(await connection.run(_VERSION)))
+
+    def also_needs(self, about: About) -> Collection[ListQuery[Any]]:
+        is_old = about.version and values.release(about.version) < _FIRST_TO_MARK_BUSY_NODES
+        return [RESERVATIONS] if is_old else []
+
+    def assemble(self, answers: Answers) -> Snapshot:
+        snapshot, listed = as_answered(answers), answers.get(RESERVATIONS)
+        is_old = values.release(snapshot.about.version) < _FIRST_TO_MARK_BUSY_NODES
+        if not (is_old and isinstance(listed, site.ReservationAnswer) and listed.active_on):
+            return snapshot
+        marked = (
+            node._replace(state=NodeState.RESERVED)
+            if node.name in listed.active_on and node.usable and node.cores_allocated
+            else node
+            for node in snapshot.nodes
+        )
+        return replace(snapshot, nodes=tuple(marked))
 
     @answers(SchedulerIdentity)
     async def who(self, query: SchedulerIdentity, connection: Connection) -> Identity:
@@ -196,6 +235,15 @@ async def _about(connection: Connection) -> About:
     except SchedulerError:
         return About()
     return about
+
+
+async def _release(connection: Connection) -> tuple[int, ...]:
+    """Asks the client if the configuration cannot be read. It is empty if neither says."""
+    if version := (await _about(connection)).version:
+        return values.release(version)
+    with suppress(SchedulerError):
+        return await connection.need(_ClientRelease())
+    return ()
 
 
 async def _show(run: Runner, what: str, parse: Callable[[Reply], T], *options: str) -> T:

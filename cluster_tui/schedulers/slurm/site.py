@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from cluster_tui.model.about import About
 from cluster_tui.model.cluster_queries import POLL
@@ -59,8 +60,20 @@ def parse_partitions(reply: Reply) -> Parsed[Partition]:
     return parse_each(listed, lambda record: _partition(record, tiers), "partition")
 
 
-def parse_reservations(reply: Reply) -> Parsed[Reservation]:
-    return parse_each(records(reply), _reservation, "reservation")
+@dataclass(frozen=True)
+class ReservationAnswer(Parsed[Reservation]):
+    active_on: frozenset[str] = frozenset()
+    """These nodes were in a running reservation when the list was made."""
+
+
+def parse_reservations(reply: Reply) -> ReservationAnswer:
+    def parse(record: str) -> tuple[Reservation, bool]:
+        return _reservation(record), bool(re.search(r"\bState=ACTIVE\b", record))
+
+    parsed = parse_each(records(reply), parse, "reservation")
+    active = (name for each, is_active in parsed.records if is_active for name in each.nodes)
+    reservations = tuple(each for each, _ in parsed.records)
+    return ReservationAnswer(reservations, parsed.notices, active_on=frozenset(active))
 
 
 def parse_config(reply: Reply) -> About:

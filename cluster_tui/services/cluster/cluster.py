@@ -145,6 +145,8 @@ class Cluster:
             wanted |= (await self.scheduler()).assembled_from
         for query in dict.fromkeys((*POLL, *queries)):
             error = None
+            if (adapter := self._dispatcher.adapter) and NODES in wanted:
+                wanted.update(adapter.also_needs(self.snapshot.about))
             if query in wanted and query not in self._store.readings:
                 error = await self.fetch(query)
             elif query in needed and not self.snapshot.has(query):  # it has failed before

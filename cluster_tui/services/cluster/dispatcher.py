@@ -31,10 +31,11 @@ class Dispatcher:
         self._pollers = pollers
         self._tracker: Tracker | None = None
         self._detecting = asyncio.Lock()
+        self._tokens_user: str | None = None
 
     @property
     def user(self) -> str:
-        return self._source.ssh.user if self._source.ssh else self._source.user
+        return self._source.ssh.user if self._source.ssh else self._tokens_user or self._source.user
 
     async def scheduler(self) -> Scheduler:
         source = self._source
@@ -43,6 +44,8 @@ class Dispatcher:
                 if source.ssh:  # or a dead link would pass for a sick scheduler
                     await source.ssh.connect()
                 self.adapter = await detect(source.run, adapter_options(source.settings))
+            if source.has_token and self._tokens_user is None:
+                self._tokens_user = await self.adapter.user_of_the_login(source.run)
             return self.adapter
 
     def doubt_detection(self) -> None:
@@ -116,9 +119,13 @@ class _Connection:
 
     def __init__(self, dispatcher: Dispatcher, run: Runner, asked_at: float) -> None:
         self.run = run
-        self.cache, self.user = dispatcher.cache, dispatcher.user
+        self.cache = dispatcher.cache
         self._dispatcher = dispatcher
         self._asked_at = asked_at
+
+    @property
+    def user(self) -> str:
+        return self._dispatcher.user
 
     def last(self, query: Query[T]) -> T | None:
         return self._dispatcher.store.get(query)

@@ -104,7 +104,8 @@ async def prepare(
             skipped.append(_why_skipped(lineage))
         for ref, jobs in lineage.attempts.items():
             chosen = [job for job in jobs if _applies(verb, job)]
-            if chosen and chosen[0].array_id and is_whole(ref, chosen[0]):
+            is_array = chosen and chosen[0].array_id and is_whole(ref, chosen[0])
+            if is_array and session.tracker.acts_on_arrays:
                 ids.append(chosen[0].array_id)  # PBS holds no single tasks
             else:
                 ids += (job.id for job in chosen)
@@ -173,11 +174,12 @@ class _Changing(Change[ActionResult]):
             ended_by_itself = target.id not in queued and _is_among(target, denied)
             if _is_done(verb, queued.get(target.id)) and not ended_by_itself:
                 done[target.id] = target
-        if verb is Verb.CANCEL:  # a job that never started may leave no trace in accounting
+        if verb is Verb.CANCEL:  # accounting may have no trace of it, or not say who killed it
+            names_deletions = self._statuses.session.tracker.names_deletions
             gone = (
                 job
                 for job in done.values()
-                if job.state is JobState.PENDING and job.id not in queued
+                if job.id not in queued and (job.state is JobState.PENDING or not names_deletions)
             )
             endings = (
                 job.after_the_queue(JobState.CANCELLED)._replace(end=ended_at) for job in gone

@@ -11,16 +11,19 @@ from cluster_tui.batch.defaults import default_name, with_patterns_filled
 from cluster_tui.batch.dependency import NONE
 from cluster_tui.batch.paths import LogPaths, literal
 from cluster_tui.batch.request import NO_FILE, JobRequest, Problems
+from cluster_tui.model.about import Capability
 from cluster_tui.model.errors import FieldError, InputError, RefusedError
 from cluster_tui.model.files import Folder
 from cluster_tui.model.text import clean, counted
 from cluster_tui.model.units import MINUTE
 from cluster_tui.schedulers.submitter import Option, Submitter, noted_paths
 from cluster_tui.services.jobs import judging, templates
+from cluster_tui.services.jobs.dependencies import remaining
 from cluster_tui.services.jobs.draft import Draft
 from cluster_tui.services.jobs.own_script import OwnScript, adapted, digest, read_script
 from cluster_tui.services.jobs.requests import raise_first, read_request, unknown_fields
 from cluster_tui.services.jobs.session import JobSession
+from cluster_tui.services.jobs.statuses import StatusReader
 from cluster_tui.services.jobs.targets import with_last_attempts
 
 _MOST_ARRAYS = 200
@@ -52,6 +55,8 @@ async def compose(
     usable = usable.but(directory=usable.directory or earlier.directory)
     draft = Draft(request, await _with_cluster_paths(session, usable, problems), problems)
     try:
+        if judged and draft.job.dependency and not problems:
+            await _drop_ended_jobs(session, draft)
         await _write_script(session, draft, earlier.script)
         if judged and not _other_clusters(session, draft):  # we know nothing of another cluster
             await _judge(session, draft)
@@ -156,6 +161,18 @@ def _default_name(job: JobRequest, submitter: Submitter) -> str:
     named = job.but(name=clean(posixpath.basename(job.script)))
     is_usable = named.name not in ("", NO_FILE) and "name" not in dict(submitter.problems(named))
     return named.name if is_usable else default_name(job)
+
+
+async def _drop_ended_jobs(session: JobSession, draft: Draft) -> None:
+    """Leaves out of the dependency what has been met, where the scheduler would not."""
+    can_look = Capability.FOLLOW in session.cluster.capabilities
+    if not (can_look and (await session.submitter()).waits_for_ended_jobs):
+        return
+    try:
+        left = await remaining(StatusReader(session), draft.job.after, was_met=False)
+    except RefusedError as error:
+        raise FieldError("dependency", str(error)) from None
+    draft.job = draft.job.but(dependency="" if left == NONE else left)
 
 
 async def _judge(session: JobSession, draft: Draft) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from cluster_tui.efficiency.period import USUAL_DAYS
-from cluster_tui.model.job import FINAL, Job, JobState
+from cluster_tui.model.job import Job, JobState
 from cluster_tui.model.job_ids import Ref, cluster_of
 from cluster_tui.model.tasks import by_number
 from cluster_tui.model.units import DAY, HOUR
@@ -57,7 +57,7 @@ class HistoryReader:
         jobs: dict[str, Job] = {}
         to_merge = {*queue, *records, *by_number(statuses.outcomes_seen())}
         for number in accounting.keys() - to_merge:
-            jobs |= {job.id: job for job in accounting[number] if job.state in FINAL}
+            jobs |= {job.id: job for job in accounting[number] if job.has_ended}
         for number in to_merge:
             known, submitted = statuses.merge(
                 number, records.get(number), accounting.get(number, []), queue.get(number, [])
@@ -76,7 +76,8 @@ class HistoryReader:
     ) -> list[Job]:
         """A job in neither list may be on its way to accounting, or on another cluster."""
         lately = self._statuses.session.now - HOUR
-        unknown = {job.number for job in jobs if job.state is JobState.UNKNOWN} - self._given_up
+        unknown = {job.number for job in jobs if job.state is JobState.UNKNOWN and not job.end}
+        unknown -= self._given_up
         refs = [
             Ref(number, array=bool(records.get(number) and records[number].tasks), exact=True)
             for number in unknown

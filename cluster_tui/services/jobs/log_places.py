@@ -18,6 +18,8 @@ from cluster_tui.services.jobs.statuses import StatusReader
 
 _UNKNOWN_LETTER = re.compile(r"%\d{0,2}[NrS]")
 """These stand for the first node's host name, the count of restarts, and a second kind of id."""
+_POINTER = re.compile(rb"^The log of this job is .*\n", re.MULTILINE)  # our scripts print it
+_MOST_BYTES = 2**16
 
 
 class NoLogError(RefusedError):
@@ -78,6 +80,23 @@ async def _guesses(session: JobSession, job: Job) -> AsyncIterator[LogPaths]:
         yield LogPaths(record.output, record.error)
     for paths in session.tracker.usual_logs(job):
         yield paths.under(kept.directory or (await session.places())[0])
+
+
+async def scheduler_messages(statuses: StatusReader, job: Job, log_path: str) -> bytes | None:
+    """Returns what the scheduler wrote about a job whose script opened the log itself.
+
+    None means that there is no such file, though it may still be on its way from the node.
+    """
+    session = statuses.session
+    if not ((name := session.tracker.own_output(job)) and (record := statuses.record_of(job))):
+        return b""
+    named = job._replace(name=record.first_name or record.name)
+    path = posixpath.join(record.working_directory, path_of(name, named, session.user))
+    if "script" in record.settled or path == log_path:
+        return b""
+    with suppress(OSError):
+        return _POINTER.sub(b"", (await session.files.read(path, -_MOST_BYTES, _MOST_BYTES)).data)
+    return None
 
 
 async def listed_path(session: JobSession, pattern: str, job: Job) -> str:

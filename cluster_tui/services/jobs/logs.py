@@ -14,6 +14,7 @@ from cluster_tui.services.jobs.log_places import (
     NoLogError,
     listed_path,
     log_places,
+    scheduler_messages,
 )
 from cluster_tui.services.jobs.outages import is_permanent
 from cluster_tui.services.jobs.statuses import StatusReader
@@ -54,6 +55,8 @@ class Log:
         self._has_all_places = False
         self._found = ""
         """Once the file has been found, this is its path."""
+        self._messages: bytes | None = None
+        """The scheduler has written these to a file of its own. They are read as the log's end."""
 
     @property
     def _files(self) -> Files:
@@ -128,14 +131,18 @@ class Log:
     async def _read(self, offset: int, most: int) -> Piece:
         try:
             if self._found:
-                return await self._files.read(self._found, offset, most)
-            return await self._find(offset, most)
+                piece = await self._files.read(self._found, offset, most)
+            else:
+                piece = await self._find(offset, most)
         except FileNotFoundError:
             raise NoLogError(self._why_absent()) from None
         except PermissionError as error:
             raise ForbiddenLogError(f"Cannot read {self.path}: {error.strerror}.") from None
         except OSError as error:
             raise NoLogError(f"Cannot read {self.path}: {error.strerror}.") from None
+        if self._messages is None and not self.job.active and (self.joined or self.error):
+            self._messages = await scheduler_messages(self._statuses, self.job, self._found)
+        return _followed_by(piece, self._messages, offset) if self._messages else piece
 
     async def _find(self, offset: int, most: int) -> Piece:
         """Reads from the first place that has the log. If none has, `path` is the likeliest."""
@@ -206,3 +213,13 @@ class Log:
             node = f"the node {job.host}" if job.host else "its node"
             return f"{self.path} does not exist yet; it may stay on {node} until the job ends."
         return f"{self.path} does not exist: it was removed, left on the node, or never written."
+
+
+def _followed_by(piece: Piece, more: bytes, offset: int) -> Piece:
+    """Returns what a read at the offset would have given, had the file ended with `more`."""
+    size = piece.size + len(more)
+    if piece.offset + len(piece.data) < piece.size:
+        return piece._replace(size=size)
+    if offset > piece.size:
+        return piece._replace(data=more[offset - piece.size :], offset=offset, size=size)
+    return piece._replace(data=piece.data + more, size=size)

@@ -21,7 +21,9 @@ def merged(
     tasks = {job.id: job for job in known if job.state in FINAL}
     for job in accounted:
         # The queue is asked for the user's own jobs only, and for those it wins.
-        if job.state in FINAL or job.user != user:
+        if job.state is JobState.UNKNOWN and job.id in tasks:  # we have seen how it ended
+            tasks[job.id] = job._replace(state=tasks[job.id].state, outcome=tasks[job.id].outcome)
+        elif job.has_ended or job.user != user:
             tasks[job.id] = job
     for job in queue:
         known_job = tasks.get(job.id)

@@ -65,13 +65,13 @@ class JobSession:
             await cluster.collect((CONFIGURATION,), needed=())
             return session
         cluster.require(Capability.FOLLOW)
-        session.files = scheduler.files(source.run) or session.files
         if not cluster.snapshot.has(CONFIGURATION) and await cluster.fetch(CONFIGURATION):
             # The cluster's name decides where the records are, so try again if the queue answers.
             # A second failure is accepted, since a site may hide its configuration.
             await session.queued()
             await cluster.fetch(CONFIGURATION)
         session.tracker = await cluster.tracker()
+        session.files = await scheduler.files(cluster, source.run) or session.files
         session.store = Store(session._folders(), cluster.snapshot.about.name)
         return session
 

@@ -73,7 +73,7 @@ def _other_partitions(layouts: Layouts, component: Component) -> list[str]:
         nodes = (node for node in snapshot.nodes if partition.name in node.partitions)
         fitting = (node for node in nodes if bool(node.gpus) == wants_gpus)
         if any(free_on(snapshot, node, [partition.name]).cores for node in fitting):
-            names.append(partition.name)
+            names.append(partition.name_for_a_job)
     return names[:_MOST_PARTITIONS]
 
 

@@ -9,7 +9,7 @@ from platformdirs import user_cache_path
 
 from cluster_tui.efficiency.period import Period
 from cluster_tui.model.errors import SchedulerError, SlowError
-from cluster_tui.model.job import FINAL, Job
+from cluster_tui.model.job import Job
 from cluster_tui.model.tasks import latest_first
 from cluster_tui.model.units import DAY, HOUR
 from cluster_tui.model.user_queries import JobHistory
@@ -78,7 +78,7 @@ async def _fetch(session: JobSession, piece: JobHistory) -> list[Job]:
         middle = piece.since + length // 2
         later = await _fetch(session, replace(piece, since=middle))
         return later + await _fetch(session, replace(piece, until=middle))
-    return await asyncio.to_thread(latest_first, [job for job in jobs if job.state in FINAL])
+    return await asyncio.to_thread(latest_first, [job for job in jobs if job.has_ended])
 
 
 def remarks_on(session: JobSession, period: Period) -> list[str]:

@@ -311,7 +311,7 @@ def test_torque_gets_a_job_with_no_guarantee(document):
     script = shlex.split(piped)[-1]
     assert re.search(r"^#PBS -l nodes=\w+:ppn=2\n#PBS -l walltime=1:00:00$", script, re.MULTILINE)
     assert script.endswith("\n./go $X")
-    assert re.fullmatch(r"TZ=UTC qsub -a \d{12}\.\d\d", command)
+    assert re.fullmatch(r"qsub -a \d{12}\.\d\d", command)
     assert found["guaranteed"] is False
 
 

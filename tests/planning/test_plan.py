@@ -430,3 +430,10 @@ def test_subnets_add_up_and_are_of_one_size():
     assert plan(*calendars, resources="lyon:1", subnet="slash_22=2,slash_22=1").slot is None
     with pytest.raises(RequestError, match="one size"):
         plan(*calendars, resources="lyon:1", subnet="slash_22=2,slash_21=1")
+
+
+def test_best_effort_jobs_may_have_any_node():
+    found = snapshot([node("n1"), node("n2", features=("production",))])
+    rules = {"queue_features": {"p1": "production"}, "queues_of_all_nodes": ("besteffort",)}
+    here = calendar(found, mixes_partitions=True, **rules)
+    assert plan(here, queue="besteffort", nodes="2").slot.nodes == ("n1", "n2")

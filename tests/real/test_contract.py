@@ -193,11 +193,12 @@ def test_a_waiting_job_is_changed(client, name):
     assert waiting[0]["time_limit"] == 420, changed
 
 
-def test_limits_are_read_or_said_to_be_unknown(client, name):
-    done = client.run("limits", "--json")
-    skip_if_refused(client, name, done)
-    found = json.loads(done.stdout)
-    assert (found["notices"], found["missing"]) == ([], [])
+def test_limits_are_read_or_said_to_be_unknown(client):
+    found = client.json("limits")
+    if found["missing"]:
+        assert found["limits"] == []
+        pytest.skip("; ".join([*found["notices"], *found["remarks"]]))
+    assert found["notices"] == []
 
 
 def test_the_memory_in_use_is_shown_or_said_to_be_unknown(client):

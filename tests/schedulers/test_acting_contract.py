@@ -11,6 +11,7 @@ from cluster_tui.model.command import Printed
 from cluster_tui.model.errors import SlowError
 from tests.support.fake_posix import FakeGridEngine, FakePbs
 from tests.support.fake_slurm import FakeSlurm
+from tests.support.oar_3 import Oar3
 from tests.support.oar_server import Bookable, serve
 
 SUBMIT = ("submit", "--wrap", "./fit", "-t", "1h")
@@ -22,6 +23,7 @@ CLIENTS = {
     "torque": (lambda: FakePbs(torque=True), "qsub qstat qdel qsub qdel"),
     "gridengine": (FakeGridEngine, "qsub qstat qdel qrsub qrdel"),
 }
+SERVERS = {"oar-2": Bookable, "oar-3": Oar3}
 STEPS = ("submit", "follow", "cancel", "book", "release")
 
 
@@ -59,12 +61,11 @@ class WithClients:
         self.fake.add("77", "fit", file="other.sh", directory=str(Path.cwd()))
 
 
-class OnTheWeb(Bookable):
+class OnTheWeb:
     flags = ()
 
-    def __init__(self, version):
-        super().__init__(version)
-        self._lost = {}
+    def __init__(self, server):
+        self.server, self.home, self._lost = server, server.home, {}
 
     def lose(self, step, how):
         self._lost[{"book": "submit", "release": "cancel"}.get(step, step)] = how
@@ -76,27 +77,27 @@ class OnTheWeb(Bookable):
         return reply if how is None else unheard_of if how == "words" else (504, "<html>")
 
     def __call__(self, path, query, headers):
-        step = "follow" if query.keys() & {"ids", "user"} else ""
-        return self._unless_lost(step, lambda: Bookable.__call__(self, path, query, headers))
+        step = "follow" if query.keys() & {"ids", "job_ids", "user"} else ""
+        return self._unless_lost(step, lambda: self.server(path, query, headers))
 
     def post(self, body):
-        return self._unless_lost("submit", lambda: Bookable.post(self, body))
+        return self._unless_lost("submit", lambda: self.server.post(body))
 
     def delete(self, number):
-        return self._unless_lost("cancel", lambda: Bookable.delete(self, number))
+        return self._unless_lost("cancel", lambda: self.server.delete(number))
 
     def held(self):
-        return len(self.jobs)
+        return len(self.server.jobs)
 
     def finish(self, code):
-        for number in list(self.jobs):
-            self.end(number, "Terminated", exit_code=code << 8)
+        for number in list(self.server.jobs):
+            self.server.end(number, "Terminated", exit_code=code << 8)
 
     def add_namesake(self):
-        self.enqueue({"name": "fit", "command": "./other"})
+        self.server.enqueue({"name": "fit", "command": "./other"})
 
 
-@pytest.fixture(params=[*CLIENTS, "oar-2.5.9", "oar-3.0.3"])
+@pytest.fixture(params=[*CLIENTS, *SERVERS])
 def site(request, as_this_machines, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CLUSTER_TUI_INTERVAL", "1")
@@ -105,7 +106,7 @@ def site(request, as_this_machines, monkeypatch, tmp_path):
             yield WithClients(request.param, as_this_machines(CLIENTS[request.param][0]()))
             return
         monkeypatch.setenv("CLUSTER_TUI_USERNAME", "alice")
-        url = stack.enter_context(serve(server := OnTheWeb(request.param.removeprefix("oar-"))))
+        url = stack.enter_context(serve(server := OnTheWeb(SERVERS[request.param]())))
         table = f'[clusters.lab]\nurl = "{url}"\nallow_public_scripts = true'
         (tmp_path / "site/config.toml").write_text(table)
         yield server
@@ -114,6 +115,12 @@ def site(request, as_this_machines, monkeypatch, tmp_path):
 @pytest.fixture
 def do(site, run):
     return lambda *argv, exit_code=0: run(*argv, *site.flags, exit_code=exit_code)
+
+
+@pytest.fixture
+def bookable(site):
+    if isinstance(site, OnTheWeb) and isinstance(site.server, Oar3):
+        pytest.skip("OAR 3 takes no bookings")
 
 
 def states(printed):
@@ -174,7 +181,7 @@ def test_a_cancellation_that_was_lost_on_its_way_is_not_called_done(site, do):
 
 
 @pytest.mark.parametrize("lost", [None, "reply", "words"])
-def test_a_slot_is_booked_listed_and_given_up(site, do, lost):
+def test_a_slot_is_booked_listed_and_given_up(site, bookable, do, lost):
     (booked,) = json.loads(do(*BOOK, "--json").out)["booked"]
     listed = json.loads(do("plan", "--list", "--json").out)["reservations"]
     assert ([each["id"] for each in listed], site.held()) == ([booked], 1)
@@ -185,7 +192,7 @@ def test_a_slot_is_booked_listed_and_given_up(site, do, lost):
 
 
 @pytest.mark.parametrize("lost", ["reply", "words", "request"])
-def test_after_a_lost_booking_just_what_is_reported_is_held(site, do, lost):
+def test_after_a_lost_booking_just_what_is_reported_is_held(site, bookable, do, lost):
     """A job can be known for ours, and is kept. A reservation that is not confirmed is released."""
     is_a_job = isinstance(site, WithClients) and site.programs["book"] in ("sbatch", "qsub")
     is_kept = is_a_job and lost != "request"

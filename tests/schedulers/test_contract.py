@@ -17,6 +17,7 @@ from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.cluster_queries import POLL
 from cluster_tui.services.cluster.cluster import Cluster
 from tests.support import oar_server, stand_ins
+from tests.support.oar_3 import Oar3
 from tests.support.paths import DEMO_TIME, FIXTURES
 from tests.support.pilot import dashboard
 
@@ -26,7 +27,7 @@ KITS = {
     "torque": stand_ins.TORQUE,
     "gridengine": stand_ins.GRID_ENGINE,
 }
-SERVERS = {"oar-2": oar_server.oar_2, "oar-3": oar_server.oar_3}
+SERVERS = {"oar-2": oar_server.oar_2, "oar-3": lambda: Oar3(busy=True)}
 # Nodes; cores: all, allocated, free; GPUs: all, allocated, free; jobs: running, pending.
 TOTALS = {
     "slurm": (4, 48, 10, 6, 4, 1, 3, 5, 13),
@@ -34,7 +35,7 @@ TOTALS = {
     "torque": (3, 20, 5, 3, 2, 1, 1, 3, 10),
     "gridengine": (5, 56, 30, 10, 4, 3, 0, 8, 14),
     "oar-2": (10, 80, 35, 21, 12, 7, 1, 5, 8),
-    "oar-3": (10, 80, 35, 21, 12, 7, 1, 5, 8),
+    "oar-3": (10, 80, 24, 32, 12, 3, 5, 3, 3),
     "demo": (60, 2256),
 }
 

@@ -67,17 +67,6 @@ def test_without_the_jobs_nothing_looks_free(tmp_path, document, run):
     assert "...." not in run("nodes", "--replay", tmp_path).out
 
 
-def test_oar_3_says_what_it_cannot_tell(document):
-    with oar_server.serve(oar_server.oar_3()) as url:
-        found = document("jobs", "--url", url)
-    assert found["notices"] == ["OAR 3 does not tell when or where waiting jobs will run"]
-    assert {job["name"]: job["label"] for job in found["jobs"] if job["label"]} == {
-        "scavenger": "besteffort",
-        "tutorial": "reserved",
-        "gpu-night": "reserved",
-    }
-
-
 def test_a_server_that_ignores_the_offset_is_not_asked_for_ever(document):
     real = oar_server.oar_2()
     with oar_server.serve(
@@ -132,7 +121,7 @@ async def test_a_log_is_followed_through_its_last_lines():
         asked.append(command.argv[1])
         return lines[-5_000:]
 
-    files = OarFiles(run)
+    files = OarFiles(run, is_3=False)
     end = (await files.read("~/é.out", -100, 100)).size
     lines += ["new\n", "newer\n"]
     assert (await files.read("~/é.out", end, 100)).data == b"new\nnewer\n"

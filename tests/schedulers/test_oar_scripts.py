@@ -8,6 +8,7 @@ from itertools import count
 
 import pytest
 
+from tests.support.oar_3 import Oar3
 from tests.support.oar_server import Bookable, serve
 
 SECRET = "KEY=s3cret printenv KEY"
@@ -46,7 +47,9 @@ def test_the_script_is_a_private_file(run, tmp_path, argv):
 @pytest.mark.parametrize("argv", [SUBMIT, BOOK])
 @pytest.mark.parametrize("fault", ["OAR 3", "no uploads", "forbidden", "full home"])
 def test_without_a_private_way_it_takes_the_users_word(run, tmp_path, argv, fault):
-    server = Bookable("3.0.3" if fault == "OAR 3" else "2.5.9")
+    if (fault, argv) == ("OAR 3", BOOK):
+        pytest.skip("OAR 3 takes no bookings")
+    server = Oar3() if fault == "OAR 3" else Bookable()
     server.home.status = {"no uploads": 404, "forbidden": 403}.get(fault)
     server.home.room = 3 if fault == "full home" else None
     with serve(server) as url:

@@ -241,3 +241,14 @@ def test_a_saved_job_list_that_lacks_jobs_is_noticed(tmp_path):
     shutil.copytree(OPENPBS, tmp_path / "saved")
     (tmp_path / "saved/qstat-f.txt").write_text("")
     assert saved(tmp_path / "saved").notices == ("42 allocated cores belong to jobs not listed",)
+
+
+@pytest.mark.parametrize(
+    ("release", "exit_code"), [("20.0.1", 2), ("2020.1", 2), ("22.05.11", 0), ("2021.1", 0)]
+)
+def test_a_throttle_needs_a_release_that_has_one(run, monkeypatch, tmp_path, release, exit_code):
+    qstat = stand_ins.OPENPBS["qstat"] | {"--version": f"echo pbs_version = {release}"}
+    monkeypatch.setenv(
+        "PATH", stand_ins.install(tmp_path / "bin", stand_ins.OPENPBS | {"qstat": qstat})
+    )
+    run("submit", "--wrap", "true", "--array", "1-9%2", "--dry-run", exit_code=exit_code)

@@ -147,13 +147,6 @@ def test_a_zone_that_cannot_be_told_is_asked_for(run, monkeypatch):
         assert len(server.jobs) == 1
 
 
-def test_oar_3(document, monkeypatch):
-    monkeypatch.setenv("CLUSTER_TUI_USERNAME", "alice")
-    with serve(server := Bookable("3.0.3")) as url:
-        assert document("plan", "--url", url, "-N", "1", "--book")["booked"] == ["2"]
-    assert (server.posted[0]["command"], len(server.posted[0]["resource"])) == ("sleep 3600", 1)
-
-
 async def proposed():
     planners = []
     for source in open_sources(load_configuration(None, {}), Place(), (), None):

@@ -1,7 +1,4 @@
-"""A local server in the shapes of OAR 2.5, of OAR 3 and of Grid'5000's proxy.
-
-OAR 2.5's replies are real ones. Those of OAR 3 are made from them, after that version's source.
-"""
+"""A local server in the shapes of OAR 2.5 and of Grid'5000's proxy, from real replies."""
 
 import gzip
 import json
@@ -17,34 +14,14 @@ from zoneinfo import ZoneInfo
 from tests.support.paths import FIXTURES
 
 PAGE_LIMIT = 7
-_OF_AN_END = {"exit_code", "stop_time", "events"}
 
 
-def _items(name):
-    return json.loads(gzip.decompress((FIXTURES / f"oar/2.5.9/{name}.json.gz").read_bytes()))[
-        "items"
-    ]
+def items_of(name, version="2.5.9"):
+    packed = (FIXTURES / f"oar/{version}/{name}.json.gz").read_bytes()
+    return json.loads(gzip.decompress(packed))["items"]
 
 
-def _as_oar_3(job):
-    kept = (
-        "id",
-        "name",
-        "state",
-        "reservation",
-        "project",
-        "submission_time",
-        "start_time",
-        "array_id",
-    )
-    found = {key: job[key] for key in kept} | {"user": job["owner"], "queue_name": job["queue"]}
-    found["types"] = dict.fromkeys(job["types"], True) or None
-    found["resources"] = [{"id": r["id"]} for r in job["resources"] if r["status"] == "assigned"]
-    found["walltime"] = job["walltime"] if job["state"] == "Running" else None
-    return {key: value for key, value in found.items() if value is not None}
-
-
-def _page(items, query, *, strict=False):
+def page_of(items, query, *, strict=False):
     offset = int(query["offset"][0])
     if strict and offset and offset >= len(items):
         return 404, {"detail": "Not Found"}
@@ -53,28 +30,13 @@ def _page(items, query, *, strict=False):
 
 
 def oar_2(prefix=""):
-    lists = {f"{prefix}/{name}/details.json": _items(name) for name in ("resources", "jobs")}
+    lists = {f"{prefix}/{name}/details.json": items_of(name) for name in ("resources", "jobs")}
 
     def answer(path, query, headers):
         if path == f"{prefix}/version":
             wanted = headers["Accept"] == "application/json"
             return (200, {"oar_version": "2.5.9 (Canicule)"}) if wanted else (406, {})
-        return _page(lists[path], query) if path in lists else (404, {})
-
-    return answer
-
-
-def oar_3():
-    resources, jobs = _items("resources"), list(map(_as_oar_3, _items("jobs")))
-
-    def answer(path, query, headers):
-        if path == "/version":
-            return 200, {"oar_version": "3.0.3"}
-        if (path, query.get("detailed")) == ("/resources", ["true"]):
-            return _page(resources, query, strict=True)
-        if (path, query.get("details")) == ("/jobs", ["true"]):
-            return _page(jobs, query, strict=True)
-        return 404, {"detail": "Not Found"}
+        return page_of(lists[path], query) if path in lists else (404, {})
 
     return answer
 
@@ -109,16 +71,16 @@ class Home:
 class Bookable:
     """An empty cluster that takes reservations from alice, in Paris time."""
 
-    def __init__(self, version="2.5.9", zone="Europe/Paris"):
+    def __init__(self, zone="Europe/Paris"):
         self.jobs, self.ended, self.posted, self.home = {}, {}, [], Home()
         self.refusal = self.reply = self.on_post = None
         self.keeps = False
         """It refuses to delete."""
-        self._version, self._zone, self._resources = version, ZoneInfo(zone), _items("resources")
+        self._zone, self._resources = ZoneInfo(zone), items_of("resources")
 
     def __call__(self, path, query, headers):
         if path == "/version":
-            return 200, {"oar_version": self._version}
+            return 200, {"oar_version": "2.5.9"}
         if path.startswith("/media/"):
             return self.home.get(path.removeprefix("/media/"))
         if path == "/timezone.json":
@@ -126,10 +88,6 @@ class Bookable:
         if number := re.fullmatch(r"/jobs/(\d+)(\.json)?", path):
             return 200, (self.jobs | self.ended)[int(number[1])]
         items = self._resources if path.startswith("/resources") else self._chosen(query)
-        if self._version[0] == "3" and path == "/jobs":
-            items = [
-                _as_oar_3(job) | {key: job[key] for key in job.keys() & _OF_AN_END} for job in items
-            ]
         return 200, {"total": len(items), "items": items}
 
     def _chosen(self, query):
@@ -212,6 +170,8 @@ def serve(answer, tls=None):
                 self.reply(*answer.home.post(self.path.removeprefix("/media/"), body))
             elif "/deletions/" in self.path:
                 self.do_DELETE()
+            elif action := re.fullmatch(r"/jobs/(\d+)/(holds|resumptions)/new.*", self.path):
+                self.reply(*answer.hold(int(action[1]), action[2] == "holds"))
             else:
                 self.reply(*answer.post(json.loads(body)))
 

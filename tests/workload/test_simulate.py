@@ -122,3 +122,9 @@ def test_a_trace_with_too_many_jobs_is_refused_before_any_is_read(run, tmp_path,
     run("workload", "simulate", trace)
     trace.write_text("1 damaged\n" + job * 2)
     assert "up to 2 jobs" in run("workload", "simulate", trace, exit_code=2).err
+
+
+def test_a_line_of_column_names_is_skipped(document, trace):
+    expected = document("workload", "simulate", trace)
+    trace.write_text("\t".join(f"column{n}" for n in range(18)) + "\n" + TRACE)
+    assert document("workload", "simulate", trace) == expected

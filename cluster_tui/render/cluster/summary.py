@@ -164,11 +164,14 @@ def _partition_rows(selection: Selection) -> list[tuple[str, ...]]:
             f"{number(free.cores)}/{sum(node.cores_total for node in nodes):,}",
             f"{number(free.gpus)}/{gpus:,}" if gpus else "-",
         )
-        job_cells = (number(row.jobs_running), number(row.jobs_pending)) if row else ("0", "0")
+        limit = format_duration(partition.time_limit) if partition.time_limit else "none"
         marks = partition_marks(partition)
+        if partition.routes_to:
+            node_cells, limit = ("-", "-", "-"), limit if partition.time_limit else "-"
+            marks.append(f"routes to {' or '.join(partition.routes_to)}")
+        job_cells = (number(row.jobs_running), number(row.jobs_pending)) if row else ("0", "0")
         if partition.state != "up":
             marks = [*marks, partition.state]
-        limit = format_duration(partition.time_limit) if partition.time_limit else "none"
         rows.append(
             (
                 partition.name + (f" ({', '.join(marks)})" if marks else ""),

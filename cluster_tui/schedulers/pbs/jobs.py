@@ -37,6 +37,7 @@ _THROTTLED = Wait(
     Outlook.DEFERRED, "array throttle", "Its array has as many tasks running as it may have."
 )
 _WAITS_BY_COMMENT = {
+    "Array slot limit": _THROTTLED,
     "Can Never Run": Wait(Outlook.NEVER, "no fit", "The cluster cannot supply what it asks for."),
     "Insufficient amount|Not enough free": Wait(
         Outlook.QUEUED, "nodes are busy", "What it asks for is still in use."

@@ -25,6 +25,7 @@ from cluster_tui.services.jobs.turns import note_cancellation
 DONE = {Verb.CANCEL: "cancelled", Verb.HOLD: "held", Verb.RELEASE: "released"}
 _PAUSES = (0, 0.5, 1, 2, 4, 8, 15)  # between looks at whether it worked
 _LOOKS_AFTER_A_MESSAGE = 4
+_FOR_A_SLOW_DELETION = (15, 15, 30)  # a busy OAR 3 takes over half a minute
 _LOOK_MAX_AGE = 1  # seconds
 _COMPLAINT = re.compile("error|denied|not exist|unknown job|finished|already", re.IGNORECASE)
 _JOB_ID = re.compile(r"\b\d{1,15}(?:[._]\d{1,9}|\[\d{1,9}\])?")
@@ -136,20 +137,23 @@ class _Changing(Change[ActionResult]):
         self.targets = [job for job in listed if _applies(action.verb, job)]
 
     async def send(self) -> Response:
-        session, messages = self._statuses.session, []
+        session, responses = self._statuses.session, []
         if self._verb is Verb.CANCEL and self._action.ends_retries:
             _end_retries(session.store, {target.number for target in self.targets})
         for position, command in enumerate(self._action.commands):
             try:
-                messages.append((await session.tracker.send(session.run, command)).words)
+                responses.append(await session.tracker.send(session.run, command))
             except ClusterTuiError as error:
                 if position == 0:
                     raise
-                messages.append(str(error))
+                responses.append(Response(str(error)))
                 break
-        return Response("; ".join(dict.fromkeys(filter(None, messages))))
+        words = "; ".join(dict.fromkeys(each.words for each in responses if each.words))
+        return Response(words, succeeded=all(each.succeeded for each in responses))
 
     def pauses(self, response: Response) -> Sequence[float]:
+        if self._verb is Verb.CANCEL and response.succeeded:
+            return (*_PAUSES, *_FOR_A_SLOW_DELETION)
         is_patient = self._verb is Verb.CANCEL or not response.words
         return _PAUSES if is_patient else _PAUSES[:_LOOKS_AFTER_A_MESSAGE]
 
@@ -164,6 +168,8 @@ class _Changing(Change[ActionResult]):
             message = "; ".join(dict.fromkeys(filter(None, [response.words, str(failure)])))
             which = f"{named(self.targets)} was {DONE[self._verb]}"
             raise UndecidedError(f"{message}, so it is not known whether {which}")
+        if self._verb is Verb.CANCEL and response.succeeded and not response.words:
+            return self.result("the scheduler has accepted the request, and may still carry it out")
         return self.result(response.words)
 
     def result(self, words: str) -> ActionResult:

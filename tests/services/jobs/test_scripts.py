@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -128,7 +129,6 @@ def test_openpbs_is_asked_in_forms_that_its_server_took(draft):
         "-q gpu",
         "-l select=1:ncpus=8:mem=1536mb:ngpus=2",
         "-l walltime=24:00:00",
-        "-o /dev/null",
         "-j oe",
         "-J 1-2:2",
     ]
@@ -224,3 +224,30 @@ def test_the_working_folder_is_checked_too(run, name, monkeypatch):
     monkeypatch.chdir(name)
     argv = ("submit", *source("slurm"), "--dry-run", "--wrap", "true")
     assert "--chdir: " in run(*argv, exit_code=2).err
+
+
+@pytest.mark.parametrize("output", ["/dev/null", "%x.o%j"])
+def test_pbs_gets_no_file_of_its_own_where_that_would_be_in_the_way(draft, output):
+    assert "#PBS -o /dev/null" in draft("pbs", "--wrap", "true", "-o", output)["script"]
+
+
+@pytest.mark.parametrize("cluster", ["pbs", "torque", "gridengine"])
+@pytest.mark.parametrize(
+    ("start", "flags", "expected"),
+    [
+        ("2027-01-05 09:00 UTC", (), "&& qsub .*-a 202701051000.00"),
+        (
+            "2027-01-05 09:00 UTC",
+            ("--server-tz=Asia/Tokyo",),
+            "TZ=Asia/Tokyo qsub .*-a 202701051800",
+        ),
+        ("2027-10-31 00:30 UTC", (), "TZ=UTC qsub .*-a 202710310030"),  # 02:30 comes twice
+    ],
+)
+def test_a_start_leaves_the_zone_alone_that_a_job_inherits(
+    draft, monkeypatch, cluster, start, flags, expected
+):
+    monkeypatch.setenv("TZ", "Europe/Paris")
+    time.tzset()
+    found = draft(cluster, "--wrap", "true", "--start", start, "--force", *flags)
+    assert re.search(expected, found["commands"][0])

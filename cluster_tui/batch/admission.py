@@ -73,6 +73,13 @@ class Admission:
             return Verdict({})
         try:
             verdict = self._in_its_partitions(component, component.size)
+            is_too_large = verdict.objection is Objection.SIZE
+            if (
+                is_too_large
+                and component.constraint
+                and not self.layouts.counts_constraint(component)
+            ):
+                return verdict.as_doubtful()  # on PBS it can lead to other nodes than the queue's
             if verdict.refusals and not named.partitions and component.partitions:
                 return self._elsewhere(named, component.size, verdict, may_choose=may_choose)
         except RequestError as error:

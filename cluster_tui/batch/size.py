@@ -25,6 +25,8 @@ class Size:
     memory_per_core: int = 0
     memory_per_gpu: int = 0
     all_memory: bool = False
+    memory_cap: int = 0
+    """Each slot may use this much, though the scheduler sets none aside for it."""
     gpus_per_node: int = 0
     gpus_per_task: int = 0
     total_gpus: int = 0
@@ -130,6 +132,8 @@ class Size:
             words.append(total(self.gpus, lambda gpus: counted(gpus, kind)))
         if self.memory(least):
             words.append(total(self.memory, spell_memory))
+        elif self.memory_cap:
+            words.append(f"at most {spell_memory(self.memory_cap)} a slot")
         else:
             words.append("all memory" if self.all_memory else "default memory")
         return words

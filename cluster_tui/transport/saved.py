@@ -71,5 +71,6 @@ class Recorder:
     async def __call__(self, command: Command) -> Reply:
         lines = list(await self._run(replace(command, early=None)))
         censored = list(command.censor(lines)) if command.censor else lines
-        self.replies[command.saved_as] = command, censored
+        if command.saved_as:
+            self.replies[command.saved_as] = command, censored
         return lines

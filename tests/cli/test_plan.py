@@ -232,9 +232,9 @@ def test_on_a_saved_cluster_no_slot_takes_a_core_that_a_job_still_has(folder, do
             + nodes[name]["cores_besteffort"]
         )
         assert idle > 0 or ended
-    assert (
-        "saved picture" in run("plan", *source, "--cores", "1", "-w", "10m", "-y", exit_code=2).err
-    )
+    if "3.0.2" not in str(source):  # OAR 3 takes no bookings anyway
+        booking = "plan", *source, "--cores", "1", "-w", "10m", "-y"
+        assert "saved picture" in run(*booking, exit_code=2).err
 
 
 def test_a_standing_reservation_of_pbs_blocks_all_its_occurrences(document):

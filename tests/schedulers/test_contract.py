@@ -140,7 +140,7 @@ async def test_every_view_opens(source):
     async with dashboard(*source, size=(80, 24)) as user:
         await user.press("o", "enter")
         assert "Node " in user.text
-        await user.press("2", "/", *"state:pend", "enter", "right", "end", "enter")
+        await user.press("2", "/", *"state:pend", "enter", "end", "right", "end", "enter")
         assert "Why it waits" in user.text
         await user.press("3")
         assert "SHARE" in user.text

@@ -85,3 +85,8 @@ def test_a_job_is_not_replaced_if_another_may_wait_for_it(server, run):
         in run("change", first, "-t", "2h", "--replace", exit_code=3).err
     )
     assert len(server.posted) == 2
+
+
+def test_a_capture_with_a_token(server, run, tmp_path):
+    run("capture", tmp_path / "saved")
+    assert "solver" in run("jobs", "--replay", tmp_path / "saved").out

@@ -94,7 +94,7 @@ async def test_the_use_and_the_request_of_a_running_job():
 
 def test_other_tasks_replace_the_directive_since_a_second_one_is_refused():
     script = "#!/bin/sh\n#$ -N a -t 1-9 -tc 2\n#$-t 4\necho -t 1\n"
-    submitter = GridEngineSubmitter(Cell(values.Consumables()))
+    submitter = GridEngineSubmitter(Cell(values.Consumables()), version="9.1.4")
     sent = submitter.command(JobRequest(), [("-t", "2-3")], script).stdin
     assert sent == "#!/bin/sh\n#$ -N a  -tc 2\n#$\necho -t 1\n"
     assert submitter.command(JobRequest(), [], script).stdin == script
@@ -118,3 +118,14 @@ def test_a_saved_job_runs_although_it_has_no_start(document, tmp_path, submitted
     )
     (job,) = document("jobs", "--replay", tmp_path)["jobs"]
     assert (job["state"], job["submit"], job["start"]) == ("running", 1772528400, None)
+
+
+def test_a_finished_job_keeps_its_options_but_no_relative_script():
+    kept = origin.of_accounted({"submit_cmd_line": "qsub -cwd -l h_rt=40 -v X=1 b.sh in.dat"})
+    assert kept.fields == {"extra": "-cwd -l h_rt=40 -v X=1", "script": "", "arguments": "in.dat"}
+
+
+def test_a_limit_on_memory_is_not_called_the_default(run, tmp_path):
+    (script := tmp_path / "job.sh").write_text("#!/bin/sh\n#$ -l h_vmem=500M\ntrue\n")
+    printed = run("submit", "--replay", CELL, script, "--dry-run")
+    assert "at most 500M a slot" in printed.out + printed.err

@@ -100,6 +100,12 @@ def test_every_ending_on_openpbs():
     assert pbs_endings(PRO_ENDINGS) == ENDINGS | {"cpu": ("failed", 137)}
 
 
+@pytest.mark.parametrize("path", [PRO_ENDINGS, TORQUE_ENDINGS])
+def test_a_job_that_pbs_has_deleted_for_its_dependency_says_so(path):
+    jobs = parse_tasks(list(listing.records(path.read_text().splitlines(True), listing.JOBS)))
+    assert [job.name for job in jobs if "dependency" in job.outcome.remark] == ["orphan"]
+
+
 def test_every_ending_on_torque():
     """Its job `memory` has the exit status of a deletion."""
     assert pbs_endings(TORQUE_ENDINGS) == ENDINGS | {
@@ -177,6 +183,14 @@ async def test_every_ending_on_open_cluster_scheduler():
 async def test_a_kill_at_a_limit_that_the_job_did_not_name(queue_limit, state):
     found = await on_ocs((" -l h_rt=5", ""), has_file=False, queue_limit=queue_limit)
     assert found["late"][0] == state
+
+
+@pytest.mark.parametrize(
+    "request_text", ["-l s_rt=5", "-soft -l h_rt=5", "-l h_rss=1M", "job.sh -l h_rt=5"]
+)
+async def test_a_limit_that_need_not_kill_does_not_make_a_deletion_a_failure(request_text):
+    edits = ("deleted_by.*\n", ""), ("(-N deleted -j y) .*", rf"\1 {request_text}")
+    assert (await on_ocs(*edits))["deleted"][0] == "unknown"
 
 
 async def test_before_9_1_2_a_deletion_is_not_guessed():

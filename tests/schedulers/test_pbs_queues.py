@@ -46,6 +46,14 @@ def test_a_real_server_that_ties_by_qlist_and_by_a_resource_of_its_own(document)
         ("resources_available.ib = True", "", "default_chunk.ib = False", ["all", "all q"]),
         ("resources_available.a = x,y", "", "resources_default.a = y", ["all q", "all"]),
         ("partition = p", "", "partition = p", ["q", "all"]),
+        ("resources_available.ngpus = 2", "", "resources_min.ngpus = 1", ["all q", "all"]),
+        (
+            "resources_available.gm = 80gb",
+            "resources_available.gm = 40gb",
+            "default_chunk.gm = 80gb",
+            ["all q", "all"],
+        ),
+        ("resources_available.qlist = x", "", "default_chunk.qlist = x", ["all q", "all"]),
         ("queue = q", "", "hasnodes = True", ["q", "all"]),
         ("resources_available.Qlist = q", "", "", ["q", "all q"]),
         ("", "", "default_chunk.mem = 2gb", ["all q", "all q"]),
@@ -63,6 +71,7 @@ def test_the_servers_default_holds_for_queues_without_their_own(queues_of):
     nodes = node("n1", "resources_available.kind = a") + node("n2", "resources_available.kind = b")
     queues = queue("all") + queue("q", "default_chunk.kind = b")
     assert queues_of(nodes, queues, "    default_chunk.kind = a\n") == ["all", "q"]
+    assert queues_of(nodes, queue("all"), "    default_chunk.kind = a\n") == ["all", "all"]
 
 
 def test_torque_ties_by_properties(queues_of):

@@ -12,7 +12,7 @@ from cluster_tui.model.job import Job, JobState, Outcome
 from cluster_tui.model.text import clean
 from cluster_tui.model.use import Use
 from cluster_tui.schedulers import numbers
-from cluster_tui.schedulers.gridengine import values
+from cluster_tui.schedulers.gridengine import origin, values
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.tracker import chunks
 
@@ -21,7 +21,7 @@ _RECORD_START = re.compile(r"^={10,}$", re.MULTILINE)
 _OVER_A_LIMIT, _SIGNALLED = 37, 100
 _AS_BY_QDEL = (137, 140)  # SIGKILL, and the warning that comes before it with -notify
 _ENFORCED = re.compile(r"enforced (\w+) limit")  # Univa names the limit
-_PEAKS = {"h_vmem": "maxvmem", "s_vmem": "maxvmem", "h_rss": "maxrss", "s_rss": "maxrss"}
+_OF_A_SOFT_TIME_LIMIT = 138  # SIGUSR1
 _FIND_IN_THE_FILE = 'grep -hF "$1" "$SGE_ROOT/${SGE_CELL:-default}/common/accounting.jsonl"'
 _BY_WHOM = "It was killed, and Grid Engine does not report whether by qdel or by the system."
 _AT_A_LIMIT = "killed at a limit of its own or of its queue; Grid Engine does not report which"
@@ -52,8 +52,8 @@ def deleted_by(fields: Fields) -> str:
 
 async def with_requests(run: Runner, listed: Sequence[Fields]) -> list[Fields]:
     """Adds the limits of killed jobs, which Open Cluster Scheduler has only in its file."""
-    ours = (each for each in listed if "submit_cmd_line" in each and "category" not in each)
-    wanted = {each["jobnumber"] for each in ours if was_stopped(each) and not deleted_by(each)}
+    of_ocs = (each for each in listed if "submit_cmd_line" in each and "category" not in each)
+    wanted = {each["jobnumber"] for each in of_ocs if was_stopped(each) and not deleted_by(each)}
     categories = {}
     for chunk in chunks(sorted(wanted), 2_000):
         keys = "\n".join(f'{{"job_number":{number},' for number in chunk)
@@ -84,8 +84,7 @@ def latest_jobs(
 
 def _job(fields: Fields, names: Consumables, queue_limit: int | None) -> Job:
     number, task = str(int(fields["jobnumber"])), fields["taskid"]
-    line = fields.get("category") or fields.get("submit_cmd_line") or fields.get("submit_cmd", "")
-    asked = dict(re.findall(r"(\w+)=([^,\s]+)", ",".join(re.findall(r"-l +(\S+)", line))))
+    asked = _requested(fields)
     start, end = values.printed_time(fields["start_time"]), values.printed_time(fields["end_time"])
     limits = {"h_rt": str(queue_limit), **asked} if queue_limit and was_stopped(fields) else asked
     state, remark = _ending(fields, limits, end - start if start and end else 0)
@@ -120,6 +119,13 @@ def _job(fields: Fields, names: Consumables, queue_limit: int | None) -> Job:
     )
 
 
+def _requested(fields: Fields) -> dict[str, str]:
+    """Returns the job's hard requests, from its category or else from its submit line."""
+    line = fields.get("category") or origin.of_accounted(fields).fields.get("extra")
+    hard = re.sub(r"-soft\b.*?(?=-hard\b|$)", "", line or "")
+    return dict(re.findall(r"(\w+)=([^,\s']+)", ",".join(re.findall(r"-l +(\S+)", hard))))
+
+
 def _ending(fields: Fields, limits: Fields, elapsed: int) -> _Ending:
     failed, code = _number(fields, "failed"), _number(fields, "exit_status")
     if deleted_by(fields):
@@ -134,28 +140,39 @@ def _ending(fields: Fields, limits: Fields, elapsed: int) -> _Ending:
         return _Ending(JobState.FAILED, f"over its limit of processor time ({limit})")
     if re.search("mem|rss", limit):
         return _Ending(JobState.OUT_OF_MEMORY)
-    if failed == _OVER_A_LIMIT or (not enforced and _given(fields, "deleted_by")):
+    if _is_at_a_limit(fields) and not enforced:
         return _Ending(JobState.FAILED, _AT_A_LIMIT)
     if failed != _SIGNALLED:
         return _Ending(JobState.FAILED, clean(fields["failed"].partition(":")[2].strip()))
-    if code in _AS_BY_QDEL and "deleted_by" not in fields:
+    rules_out_a_deletion = "deleted_by" in fields  # Univa prints NONE
+    if code in _AS_BY_QDEL and not rules_out_a_deletion:
         return _Ending(JobState.UNKNOWN, _BY_WHOM)
     return _Ending(JobState.FAILED)
 
 
+def _is_at_a_limit(fields: Fields) -> bool:
+    """Says whether Grid Engine reports that it has killed the job, for whichever limit."""
+    by_a_daemon = _given(fields, "deleted_by") and not deleted_by(fields)
+    return bool(by_a_daemon) or _number(fields, "failed") == _OVER_A_LIMIT
+
+
 def _exceeded(fields: Fields, limits: Fields, elapsed: int) -> str:
-    """Names the limit that the job has reached. All but the walltime count for each slot."""
-    for name in ("h_rt", "s_rt"):
-        if (most := values.duration(limits.get(name))) and elapsed >= most:
-            return name
-    if not was_stopped(fields):
-        return ""
-    slots, cpu = int(fields["slots"]), numbers.quantity(fields["cpu"].removesuffix("s"))
-    for name, peak in _PEAKS.items():
-        if (most := values.size(limits.get(name))) and _size(fields, peak) >= most * slots:
-            return name
-    for name in ("h_cpu", "s_cpu"):
-        if (most := values.duration(limits.get(name))) and round(cpu) >= most * slots:
+    """Names the limit that has ended the job. All but the walltime count for each slot.
+
+    A job can outlive a soft limit, and many cells do not enforce h_rss.
+    """
+    code, slots = _number(fields, "exit_status"), int(fields["slots"]) or 1
+    cpu = round(numbers.quantity(fields["cpu"].removesuffix("s")))
+    reached = {"h_rt": elapsed}
+    if was_stopped(fields):
+        reached |= {"h_vmem": _size(fields, "maxvmem") // slots, "h_cpu": cpu // slots}
+    if _is_at_a_limit(fields):
+        reached["h_rss"] = _size(fields, "maxrss") // slots
+    if code == _OF_A_SOFT_TIME_LIMIT:
+        reached["s_rt"] = elapsed
+    for name, amount in reached.items():
+        read = values.size if name in ("h_vmem", "h_rss") else values.duration
+        if (most := read(limits.get(name))) and amount >= most:
             return name
     return ""
 

@@ -243,7 +243,7 @@ class GridEngine(Scheduler):
     async def submitter(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> "Submitter":
         from cluster_tui.schedulers.gridengine.submitter import GridEngineSubmitter
 
-        return GridEngineSubmitter(await self._known_cell(asker), zone)
+        return GridEngineSubmitter(await self._known_cell(asker), zone, snapshot.about.version)
 
     async def reserver(self, asker: Asker, snapshot: Snapshot, zone: tzinfo | None) -> Reserver:
         return GridEngineReserver(await self._known_cell(asker))

@@ -31,8 +31,9 @@ def component(cell: Cell, options: Sequence[Option]) -> Component:
         found = replace(found, walltime=values.duration(asked.get("h_rt")) or 0)
         amounts = values.size(asked.get(memory or "")), values.number(asked.get(gpu or ""))
         size = _size(cell, flags.get("-pe", ""), amounts[0] or 0, amounts[1] or 0)
+        cap = None if memory else values.size(asked.get(cell.memory or ""))
         is_exclusive = asked.get("exclusive", "false").lower() in ("", "true", "1")
-        found = replace(found, size=replace(size, exclusive=is_exclusive))
+        found = replace(found, size=replace(size, exclusive=is_exclusive, memory_cap=cap or 0))
     return replace(found, uncounted=(*uncounted, *(flag for flag in ("-a", "-h") if flag in flags)))
 
 

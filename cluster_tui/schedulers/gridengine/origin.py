@@ -61,17 +61,26 @@ def of_queued(shown: Mapping[str, str]) -> KeptRequest:
 
 
 def of_accounted(fields: Mapping[str, str]) -> KeptRequest:
-    """Only the descendants of Univa's Grid Engine keep the folder and the submit line."""
+    """Univa keeps the folder and the submit line, and Open Cluster Scheduler only the line."""
     folder = fields.get("cwd", "").removeprefix("NONE")
     line = (fields.get("submit_cmd") or fields.get("submit_cmd_line", "")).split()
-    if folder and line[1:]:
+    if line[1:]:
         if posixpath.basename(line[0]) != "qsub":
             return KeptRequest({}, folder, is_interactive=True)
-        return qsub.kept_request(line[1:], folder, _arity)
+        kept = qsub.kept_request(line[1:], folder, _arity)
+        return kept if folder else _without_a_folder(kept)
     options = qsub.one_by_one([tuple(fields.get("category", "").split())])
     words = [word for option in options if option[0] in _IN_A_CATEGORY for word in option]
     remark = "Of its options, Grid Engine has kept only the resources, and no arguments."
     return KeptRequest({"extra": shlex.join(words)}, remarks=(remark,))
+
+
+def _without_a_folder(kept: KeptRequest) -> KeptRequest:
+    """A relative path could name another script in the folder that the user is in now."""
+    script = kept.fields.get("script", "")
+    fields = {**kept.fields, "script": script if posixpath.isabs(script) else ""}
+    remark = "Grid Engine has not kept the folder that it was submitted from."
+    return kept._replace(fields=fields, remarks=(remark,))
 
 
 def _arity(flag: str) -> int:

@@ -11,7 +11,7 @@ from cluster_tui.schedulers.common import POSIX_ENV
 from cluster_tui.schedulers.gridengine.assembly import QstatAnswer
 
 _MOST_AT_ONCE = 500
-_LINE = re.compile(r"^(job_number|ar_id): +(\d+)", re.MULTILINE)
+_LINE = re.compile(r"^\s*<(JB_job_number|JB_ar)>([1-9]\d*)</\1>$", re.MULTILINE)
 
 
 async def in_reservations(connection: Connection, listed: QstatAnswer) -> tuple[Job, ...]:
@@ -25,13 +25,13 @@ async def in_reservations(connection: Connection, listed: QstatAnswer) -> tuple[
     earlier = connection.cache.get("reservations of jobs", {})
     known = {number: earlier[number] for number in numbers & earlier.keys()}
     if new := sorted(numbers - known.keys())[:_MOST_AT_ONCE]:
-        argv = "qstat", "-j", ",".join(new)
-        command = Command(argv, "qstat-j-reserved.txt", POSIX_ENV, lenient=True, censor=_only_ids)
+        argv = "qstat", "-xml", "-j", ",".join(new)
+        command = Command(argv, "qstat-j-reserved.xml", POSIX_ENV, lenient=True, censor=_only_ids)
         with suppress(SchedulerError):
             number = ""
             for key, value in _LINE.findall("".join(await connection.run(command))):
-                number = value if key == "job_number" else number
-                known[number] = value if key == "ar_id" else ""
+                number = value if key == "JB_job_number" else number
+                known[number] = value if key == "JB_ar" else ""
     connection.cache["reservations of jobs"] = known
     return tuple(
         job._replace(reservation=known[job.number]) if known.get(job.number) else job
@@ -41,4 +41,4 @@ async def in_reservations(connection: Connection, listed: QstatAnswer) -> tuple[
 
 def _only_ids(reply: Reply) -> Reply:
     """The rest has other users' environments."""
-    return filter(_LINE.match, reply)
+    return ["<!-- Only the ids are kept. -->\n", *filter(_LINE.match, reply)]

@@ -64,8 +64,10 @@ class GridEngineSubmitter(Submitter):
     by_features = attaches_values = False
     takes_arguments = alters_dependencies = True
 
-    def __init__(self, cell: Cell, zone: tzinfo | None = None) -> None:
+    def __init__(self, cell: Cell, zone: tzinfo | None = None, version: str = "") -> None:
         self._cell, self._zone = cell, zone
+        self._takes_one_range = version.startswith("9.")
+        """Open Cluster Scheduler refuses -t on the command line if the script has one too."""
         self.fields = ALL_FIELDS - {"qos"}
         if "exclusive" not in cell.complexes:
             self.fields -= {"exclusive"}
@@ -194,7 +196,7 @@ class GridEngineSubmitter(Submitter):
                 more += given(S=interpreter(script)[0])
             if "directory" not in declared:
                 more.append(("-cwd",))
-        if "-t" in words_of(options):  # Open Cluster Scheduler refuses a second one
+        if self._takes_one_range and "-t" in words_of(options):
             script = _TASKS_DIRECTIVE.sub(r"\1", script)
         after = ",".join(ref.number for ref in job.after.refs)
         more += given(a=begin, hold_jid=after)

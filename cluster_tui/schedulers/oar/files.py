@@ -39,7 +39,7 @@ class OarFiles:
             letter = "a space" if match[0] == " " else f"a {match[0]}"
             raise OSError(errno.EINVAL, f"OAR's interface cannot read a path with {letter}")
         address = f"media/{quote(path.lstrip('/'))}?tail={_LINES}"
-        if self._is_3:  # it fails to put the home in the place of ~, and escapes a comma
+        if self._is_3:  # OAR 3 finds no path with ~, so the one that the job reports is tried next
             if "," in path:
                 raise OSError(errno.EINVAL, "OAR's interface cannot read a path with a ,")
             address = f"media?path_filename={quote(path)}&tail={_LINES}"

@@ -61,7 +61,7 @@ class OarTracker(Tracker):
         if not query.refs:
             return await self._jobs(connection, await self._items(run, f"user={quote(query.user)}"))
         singles = [ref.number for ref in query.refs if not ref.array]
-        jobs = await self._jobs(connection, await self._by_id(run, singles))
+        jobs = await self._jobs(connection, await self._by_id(connection, singles))
         for number in {ref.number for ref in query.refs if ref.array}:
             tasks = await self._jobs(connection, await self._items(run, f"array={number}"))
             for index, task in enumerate(tasks, 1):
@@ -101,7 +101,7 @@ class OarTracker(Tracker):
 
     @answers(JobLogPaths)
     async def log_paths(self, query: JobLogPaths, connection: Connection) -> LogPaths | None:
-        items = await self._by_id(connection.run, [query.job.id])
+        items = await self._by_id(connection, [query.job.id])
         if not items:
             return None
         item = items[0]
@@ -127,7 +127,10 @@ class OarTracker(Tracker):
             return f"{_PROGRAMS[action]} --array {number}"
         return f"{_PROGRAMS[action]} {number}"
 
-    async def _by_id(self, run: Runner, ids: Sequence[str], *, details: bool = False) -> list[Item]:
+    async def _by_id(
+        self, connection: Connection, ids: Sequence[str], *, details: bool = False
+    ) -> list[Item]:
+        run = connection.run
         items: list[Item] = []
         for chunk in chunks(ids, _IDS_PER_ADDRESS):
             query = "job_ids=" + "&job_ids=".join(chunk)
@@ -136,10 +139,13 @@ class OarTracker(Tracker):
             listed = await self._items(run, query, details=details)
             items += (item for item in listed if str(item["id"]) in chunk)
         if self._web.is_3:  # its lists lack a job that was deleted before it started
+            ended: dict[str, Item] = connection.cache.setdefault("unlisted jobs", {})
             for number in sorted(set(ids) - {str(item["id"]) for item in items}):
                 command = Command(("GET", f"jobs/{number}?details=true"))
                 with suppress(DeclinedError, NotFoundError):  # an unknown id gives status 500
-                    items.append(await run_and_parse(run, command, read_json))
+                    items.append(ended.get(number) or await run_and_parse(run, command, read_json))
+                    if _has_its_last_events(items[-1]):
+                        ended[number] = items[-1]
         return items
 
     async def _items(self, run: Runner, query: str, *, details: bool = False) -> list[Item]:
@@ -161,7 +167,7 @@ class OarTracker(Tracker):
         events |= {int(it["id"]): it["events"] for it in items if _has_its_last_events(it)}
         in_error = (item for item in items if item.get("state") == "Error")
         new = [str(item["id"]) for item in in_error if int(item["id"]) not in events]
-        for item in await self._by_id(connection.run, new, details=True):
+        for item in await self._by_id(connection, new, details=True):
             events[int(item["id"])] = item.get("events") or []
         sizes = Counter(item.get("array_id") for item in items)
         jobs = []

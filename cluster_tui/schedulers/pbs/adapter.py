@@ -148,7 +148,9 @@ class Pbs(Scheduler):
         parse = partial(jobs.parse_jobs, hosts=hosts, zone=self.options.zone)
         parsed = await run_and_parse(connection.run, command, parse)
         if product.is_torque:
-            return replace(parsed, records=parsed.records + await _unmade(connection, parsed))
+            return replace(
+                parsed, records=parsed.records + await _rest_of_full_arrays(connection, parsed)
+            )
         return parsed
 
     def assemble(self, answers: Answers) -> Snapshot:
@@ -186,16 +188,17 @@ class Pbs(Scheduler):
         return PbsTracker(torque=product.is_torque, unwrapped=product.can_unwrap)
 
 
-async def _unmade(connection: Connection, listed: Parsed[Job]) -> tuple[Job, ...]:
+async def _rest_of_full_arrays(connection: Connection, listed: Parsed[Job]) -> tuple[Job, ...]:
     """Returns the rest of each array that has as many waiting tasks as Torque makes."""
     waiting = Counter(job.array_id for job in listed.records if job.wait and job.array_id)
     full = {array for array, count in waiting.items() if count >= unmade_tasks.USUAL_MOST_WAITING}
     requests = connection.cache.setdefault("array requests", {})
-    if full - requests.keys():
+    if new := full - requests.keys():
         with suppress(MissingError):
             command = _command("qstat -f", "qstat-f-arrays.txt")
             arrays = await run_and_parse(connection.run, command, _parse_arrays)
-            requests |= {id: unmade_tasks.indexes_of(arrays[id]) for id in full & arrays.keys()}
+            requests |= dict.fromkeys(new, ())
+            requests |= {id: unmade_tasks.indexes_of(arrays[id]) for id in new & arrays.keys()}
     last = unmade_tasks.last_tasks(job for job in listed.records if job.array_id in full)
     return tuple(filter(None, (unmade_tasks.unmade(task, requests) for task in last.values())))
 

@@ -68,7 +68,7 @@ def _in_their_queues(
     all_tags = [vnode.tags for vnode in vnodes]
     executing = {queue.partition.name: queue.tags for queue in queues if queue.tags}
     if not queues:  # the nodes and the jobs still name some
-        owned = {tags.queue for tags in all_tags}
+        owned = {tags.only_queue for tags in all_tags}
         others = (name for name in snapshot.partition_by_name if name not in owned)
         executing = ties.named_by(all_tags) | dict.fromkeys(others, ties.NO_TAGS)
     tied = ties.Ties(executing, server.tags, all_tags)

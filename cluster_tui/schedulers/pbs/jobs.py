@@ -33,6 +33,9 @@ _WAITS = {
     "T": Wait(Outlook.DEFERRED, "being routed", "It is on its way to another queue."),
     "M": Wait(Outlook.UNKNOWN, "moved", "It was moved to another server, which has its state."),
 }
+_BEFORE_ITS_RESERVATION = Wait(
+    Outlook.DEFERRED, "reservation ahead", "Its reservation has not begun."
+)
 _THROTTLED = Wait(
     Outlook.DEFERRED, "array throttle", "Its array has as many tasks running as it may have."
 )
@@ -264,5 +267,7 @@ def _wait(letter: str, fields: Mapping[str, str]) -> Wait:
     if letter == "H" and (holds := set(fields.get("Hold_Types", "u"))) <= {"l", "a"}:
         return _THROTTLED if "l" in holds else common.QUEUED
     comment = fields.get("comment", "")
+    if "Queue not started" in comment and re.fullmatch(r"[RS]\d+", fields["queue"].strip()):
+        return _BEFORE_ITS_RESERVATION
     matching = (wait for pattern, wait in _WAITS_BY_COMMENT.items() if re.search(pattern, comment))
     return _WAITS.get(letter) or next(matching, common.QUEUED)

@@ -63,7 +63,7 @@ def records(reply: Reply, kind: ListingKind) -> Iterable[PbsObject]:
 
 
 def _as_json(line: str) -> str:
-    """Mends a bad number, and drops the backslash that older releases put before , and '."""
+    """Mends a bad number, and drops a backslash that JSON forbids, as old releases put before ,."""
     line = _BAD_NUMBER.sub(r'\1"\2"\3', line)
     return _ESCAPE.sub(lambda escape: escape[0] if escape[1] else "", line)
 

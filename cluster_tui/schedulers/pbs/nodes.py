@@ -75,7 +75,7 @@ def _vnode(record: listing.PbsObject) -> Vnode:
             native_state=word(fields["state"].strip()),
             cores_blocked=blocked,
         ),
-        ties.of_a_node(fields),
+        ties.of_a_node(record.name, fields),
     )
 
 

@@ -85,7 +85,7 @@ def _queue(record: listing.PbsObject) -> Queue:
     return Queue(
         partition,
         booked,
-        ties.of_a_queue(partition.name, fields) if executes else None,
+        ties.of_a_queue(fields) if executes else None,
         tuple(limits_of(fields, partition.name)),
         tuple(word(name.strip()) for name in destinations if name.strip()),
         fields.get("from_route_only") == "True",
@@ -140,7 +140,7 @@ def parse_server(reply: Reply) -> Server:
         version=word(fields.get("pbs_version", "")),
         hidden=privacy.get(fields.get("query_other_jobs", "")),
     )
-    default_queue, tags = fields.get("default_queue", ""), ties.of_a_queue("", fields)
+    default_queue, tags = fields.get("default_queue", ""), ties.of_a_queue(fields)
     return Server(about, default_queue, tags, tuple(limits_of(fields)))
 
 

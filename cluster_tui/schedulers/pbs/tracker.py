@@ -41,6 +41,7 @@ _WORKDIR = re.compile(r"PBS_O_WORKDIR=((?:\\.|[^,\n\\])*)")
 _ARGUMENTS = re.compile(r"^ +(?:Submit_arguments|submit_args) = (.*)", re.MULTILINE)
 _SETTINGS = {"Job_Name": "-N", "queue": "-q", "Account_Name": "-A"}
 _TIMES = ("cput", "walltime")
+_MOST_BY_ID = 500  # Torque's qstat makes a request for each id, and one for the whole list
 _OVER = ("F", "C", "X")
 _FINAL_SUBSTATES = ("91", "92", "93")
 
@@ -54,7 +55,11 @@ class PbsTracker(Tracker):
     @answers(QueuedJobs)
     async def queued(self, query: QueuedJobs, connection: Connection) -> list[Job]:
         if not query.refs:
-            return await self._jobs(connection, await _select(connection.run, "-u", query.user))
+            own = await _select(connection.run, "-u", query.user)
+            if self._torque and len(own) > _MOST_BY_ID:
+                jobs = await self._jobs(connection, [], everyones=True)
+                return [job for job in jobs if job.user == query.user]
+            return await self._jobs(connection, own)
         # An array must be asked for as N[], so a number is tried both ways until it has been seen.
         known_ids = connection.cache.get("ids", {})
         ids = []
@@ -184,8 +189,14 @@ class PbsTracker(Tracker):
         """Returns the flag that includes finished jobs. On Torque, -x would mean XML."""
         return () if self._torque or connection.cache.get("no history") else ("-x",)
 
-    async def _jobs(self, connection: Connection, ids: Sequence[str]) -> list[Job]:
-        records = await self._followed(connection, await self._records(connection, ids))
+    async def _jobs(
+        self, connection: Connection, ids: Sequence[str], *, everyones: bool = False
+    ) -> list[Job]:
+        if everyones:
+            command = Command(self._listing, env=POSIX_ENV, lenient=True)
+            records, _ = await run_and_parse(connection.run, command, _read)
+        else:
+            records = await self._followed(connection, await self._records(connection, ids))
         jobs = parse_tasks(records)
         if self._torque:
             jobs += await self._unmade(connection, ids, jobs)
@@ -209,20 +220,20 @@ class PbsTracker(Tracker):
     ) -> list[Job]:
         """Returns the tasks that Torque has yet to make. An array's request is asked for once."""
         requests = connection.cache.setdefault("array requests", {})
-        last, numbers = unmade_tasks.last_tasks(listed), {job.number for job in listed}
-        empty = [id for id in ids if "[]" in id and Ref.of(id).number not in numbers]
+        last_tasks, numbers = unmade_tasks.last_tasks(listed), {job.number for job in listed}
+        without_tasks = [id for id in ids if "[]" in id and Ref.of(id).number not in numbers]
         rest = []
-        for chunk in chunks([*empty, *(last.keys() - requests.keys())]):
-            # Torque 6.1 then lists every job.
+        for chunk in chunks([*without_tasks, *(last_tasks.keys() - requests.keys())]):
+            # Given an array's id and no -t, qstat of 6.1 lists all the server's jobs.
             command = Command(("qstat", "-f", *chunk), env=POSIX_ENV, lenient=True)
             records, _ = await run_and_parse(connection.run, command, _read)
             arrays = unmade_tasks.arrays_among(records)
             requests |= {id: unmade_tasks.indexes_of(record) for id, record in arrays.items()}
-            asked = {Ref.of(id).number for id in chunk if id in empty}
+            maybe_new = {Ref.of(id).number for id in chunk if id in without_tasks}
             for array in _tracked_jobs(list(arrays.values())):
-                if array.number in asked and array.wait:
+                if array.number in maybe_new and array.wait:
                     rest.append(unmade_tasks.unmade(array, requests))
-        rest += (unmade_tasks.unmade(task, requests) for task in last.values())
+        rest += (unmade_tasks.unmade(task, requests) for task in last_tasks.values())
         return [task for job in rest if job for task in self.tasks_of(job)]
 
     async def _records(self, connection: Connection, ids: Sequence[str]) -> list[PbsObject]:

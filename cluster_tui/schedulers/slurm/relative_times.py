@@ -1,6 +1,7 @@
 """Times in a listing that was saved by hand with SLURM_TIME_FORMAT=relative."""
 
 import re
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
 from cluster_tui.model.command import Reply
@@ -21,10 +22,11 @@ def with_dates(reply: Reply, saved_at: float) -> Reply:
     today = date.fromtimestamp(saved_at)
 
     def spelled(match: re.Match[str]) -> str:
-        if match["year"] and not match["day"]:
-            return match[0]
-        clock = time.fromisoformat(match["clock"] or "00:00")
-        return match["key"] + datetime.combine(_day(match, today), clock).isoformat()
+        with suppress(ValueError):  # a job's name can look like a time
+            if match["day"] or not match["year"]:
+                clock = time.fromisoformat(match["clock"] or "00:00")
+                return match["key"] + datetime.combine(_day(match, today), clock).isoformat()
+        return match[0]
 
     return (_TIME.sub(spelled, line) for line in reply)
 

@@ -28,7 +28,7 @@ def merged(
     for job in queue:
         known_job = tasks.get(job.id)
         has_use = known_job and known_job.use and known_job.use.cpu_seconds is not None
-        is_fuller = has_use or (known_job and known_job.memory)
+        is_fuller = (has_use or (known_job and known_job.memory)) and not job.use
         if not (known_job and is_fuller and known_job.state is job.state):
             tasks[job.id] = with_request_of(job, known_job) if known_job else job
         else:  # for some seconds, Slurm's accounting calls a short job "allocation"

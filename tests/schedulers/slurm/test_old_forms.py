@@ -21,7 +21,7 @@ TUESDAY = datetime(2026, 3, 3, 9, tzinfo=UTC).timestamp()
         ("Mon 08:00", "2026-03-09T08:00:00"),
         ("1 Feb 08:00", "2026-02-01T08:00:00"),
         ("14 Jun 2027", "2027-06-14T00:00:00"),
-        *((same, same) for same in ("2026-03-03T10:00:05", "1772528400", "Unknown")),
+        *((same, same) for same in ("2026-03-03T10:00:05", "1772528400", "Unknown", "99:99")),
     ],
 )
 def test_relative_times(printed, meant):

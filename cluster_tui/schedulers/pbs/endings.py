@@ -65,7 +65,7 @@ def _is_orphan(fields: Mapping[str, str]) -> bool:
 
 def _without_a_status(fields: Mapping[str, str]) -> Ending:
     """Only a deletion ends a job that has not begun. A task has its array's start, though."""
-    has_begun = fields.keys() & {"stime", "start_time", "exec_host"}
+    has_begun = fields.keys() & {"stime", "start_time"}
     if fields.get("substate") == _DELETED or not has_begun:
         return Ending(JobState.CANCELLED)
     return Ending(JobState.ENDED)

@@ -5,11 +5,11 @@ import os
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from cluster_tui.cli.flags.commands import FIRST_WORDS
 from cluster_tui.cli.wiring import (
@@ -25,39 +25,83 @@ from cluster_tui.services.logins import logged_in
 from cluster_tui.services.source import Source
 from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.filters.state import FilterState
+from cluster_tui.ui.first_frame import draw_first_frame
 from cluster_tui.ui.keyboard.keymap import DashboardOptions, Keymap
+from cluster_tui.ui.terminal.early import EarlyScreen, is_in_foreground
+from cluster_tui.ui.terminal.palettes import PALETTES, chosen_theme
 
 if TYPE_CHECKING:
     from cluster_tui.ui.app import ClusterApp
 
 _FRAME_RATE = "TEXTUAL_FPS"
-_AppMaker = Callable[[Sequence[Feed]], "ClusterApp"]
+_HEAD_START = 0.5  # seconds for the first frame, before Textual loads and slows everything else
+
+
+class Launch(NamedTuple):
+    """Holds what the arguments and the settings say about the dashboard."""
+
+    filter_state: FilterState
+    options: DashboardOptions
+
+    @classmethod
+    def of(cls, arguments: Namespace) -> "Launch":
+        """Bad arguments or settings raise here, before any login."""
+        configuration, filter_state = chosen_configuration(arguments), _filter_state(arguments)
+        filter_state.type(clean(arguments.filter))
+        keymap, user_file = Keymap.of(configuration), configuration.paths[-1]
+        options = DashboardOptions(configuration.preferences(), keymap, short_headers(), user_file)
+        return cls(filter_state, options)
+
+    def app(self, feeds: Sequence[Feed], *, takes_over: bool = False) -> "ClusterApp":
+        from cluster_tui.ui.app import ClusterApp
+        from cluster_tui.ui.dashboard import Dashboard
+
+        return ClusterApp(Dashboard(feeds, self.filter_state, self.options), takes_over=takes_over)
 
 
 def run(arguments: Namespace) -> None:
-    sources = chosen_sources(arguments)
-    make_app = app_maker(arguments)
+    sources, launch = chosen_sources(arguments), Launch.of(arguments)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError(
             "the dashboard needs a terminal; to print, use status, nodes, jobs or usage"
         )
     with logged_in(sources), suppress(asyncio.CancelledError):
-        asyncio.run(_open(make_app, feeds_of(sources)))
+        asyncio.run(_open(launch, feeds_of(sources)))
 
 
-async def _open(make_app: _AppMaker, feeds: Sequence[Feed]) -> None:
-    """Runs the dashboard. Polling starts first, so the scheduler answers while Textual loads."""
+async def _open(launch: Launch, feeds: Sequence[Feed]) -> None:
     task = asyncio.current_task()
     assert task
     for number in (signal.SIGTERM, signal.SIGHUP):  # a running query must not outlive us
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     for feed in feeds:
         feed.start()
-    await asyncio.to_thread(load_textual)
-    app = make_app(feeds)
+    if len(feeds) == 1 and is_in_foreground():
+        app = await _after_a_first_frame(launch, feeds[0])
+    else:
+        await asyncio.to_thread(load_textual)
+        app = launch.app(feeds)
     await app.run_async()
     if app.return_code:
         raise ClusterTuiError("the dashboard stopped because of the error above")
+
+
+async def _after_a_first_frame(launch: Launch, feed: Feed) -> "ClusterApp":
+    """Draws the grid if the nodes come before Textual has loaded, which takes longer than they."""
+    options = launch.options
+    screen = EarlyScreen(PALETTES[chosen_theme(options.preferences.theme)])
+    with screen.held():
+        drawing = asyncio.create_task(
+            draw_first_frame(screen, feed, launch.filter_state, short_headers=options.short_headers)
+        )
+        try:
+            await asyncio.wait([drawing], timeout=_HEAD_START)
+            await asyncio.to_thread(load_textual)
+        finally:
+            drawing.cancel()
+        if drawing.done():
+            drawing.result()
+        return launch.app([feed], takes_over=screen.is_drawn)
 
 
 def load_textual() -> None:
@@ -90,18 +134,3 @@ def feeds_of(sources: Sequence[Source]) -> list[Feed]:
     first = sources[0]
     is_this_machine = len(sources) == 1 and not (first.scheduler or first.ssh or first.named)
     return [Feed(source, or_demo=is_this_machine) for source in sources]
-
-
-def app_maker(arguments: Namespace) -> _AppMaker:
-    """Returns a function that makes the app. Bad arguments or settings raise here, before login."""
-    configuration, filter_state = chosen_configuration(arguments), _filter_state(arguments)
-    keymap, user_file = Keymap.of(configuration), configuration.paths[-1]
-    options = DashboardOptions(configuration.preferences(), keymap, short_headers(), user_file)
-
-    def make_app(feeds: Sequence[Feed]) -> "ClusterApp":
-        from cluster_tui.ui.app import ClusterApp
-        from cluster_tui.ui.dashboard import Dashboard
-
-        return ClusterApp(Dashboard(feeds, filter_state, clean(arguments.filter), options))
-
-    return make_app

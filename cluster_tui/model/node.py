@@ -2,6 +2,7 @@
 
 import re
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from cluster_tui.model.job import Share
@@ -31,6 +32,7 @@ def occupancy(allocated: int, total: int) -> NodeState:
     return NodeState.MIXED if allocated < total else NodeState.ALLOCATED
 
 
+@lru_cache(maxsize=256)
 def is_mig_slice(gpu_type: str) -> bool:
     """Recognises the name of a MIG profile, as in 1g.10gb or nvidia_a100_3g.40gb."""
     return bool(re.search(r"\dg[._]\d+gb", gpu_type, re.IGNORECASE))

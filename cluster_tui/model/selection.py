@@ -9,7 +9,7 @@ from cluster_tui.model.cluster_queries import JOBS, NODES
 from cluster_tui.model.filter import Filter
 from cluster_tui.model.free import free_total, sum_known
 from cluster_tui.model.job import Job, JobState
-from cluster_tui.model.node import Node, Partition
+from cluster_tui.model.node import Node, Partition, is_mig_slice
 from cluster_tui.model.search import Hits, SearchIndex
 from cluster_tui.model.snapshot import Snapshot
 
@@ -44,6 +44,18 @@ class Selection:
     @cached_property
     def node_names(self) -> frozenset[str]:
         return frozenset(node.name for node in self.nodes)
+
+    @cached_property
+    def mig_slices(self) -> tuple[int, int]:
+        """Returns the free MIG slices and all of them. The totals count these as GPUs."""
+        free = total = 0
+        for node in self.nodes:
+            for gpus in node.gpus:
+                if is_mig_slice(gpus.type):
+                    total += gpus.total
+                    if free_total(self.snapshot, [node], self.filter.partitions).gpus:
+                        free += gpus.idle
+        return free, total
 
     @cached_property
     def totals(self) -> Totals:

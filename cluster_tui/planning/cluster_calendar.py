@@ -61,6 +61,11 @@ class ClusterCalendar:
         claims = ledger.node_calendars(), ledger.networks()
         return cls(snapshot, rules, now, horizon, *claims, LimitUse(snapshot, now))
 
+    @classmethod
+    def of_limits(cls, snapshot: Snapshot, rules: PlanningRules, now: int) -> "ClusterCalendar":
+        """Returns one without nodes, which is quick to make and enough to check limits."""
+        return cls(snapshot, rules, now, now, (), {}, LimitUse(snapshot, now))
+
     @property
     def name(self) -> str:
         return self.snapshot.name

@@ -27,6 +27,10 @@ class Connection(Asker, Protocol):
         """Returns the user's real name on the cluster."""
 
     @property
+    def only_own_jobs(self) -> bool:
+        """Says whether the job list may leave out other users' jobs."""
+
+    @property
     def cache(self) -> dict[str, Any]:
         """Holds what only saves work. An answer must be the same if this is emptied."""
 
@@ -68,6 +72,8 @@ class Answering:
 
 class DirectConnection:
     """Answers a few queries outside any `Cluster`, as when a scheduler is detected."""
+
+    only_own_jobs = False
 
     def __init__(self, run: Runner, *adapters: Answering) -> None:
         self.run, self.user = run, ""

@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections.abc import Iterator
+from itertools import chain, dropwhile, islice
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError, XMLParser
+from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 from cluster_tui.model.command import Reply
 from cluster_tui.model.errors import UnreadableError
@@ -11,32 +13,69 @@ from cluster_tui.model.text import clean
 
 # Schedulers pass these on from job names, though XML forbids them.
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_LINES_A_PIECE = 500
 _WEB_PAGE = re.compile(r"\s*<(!doctype )?html", re.IGNORECASE)
 
 
 def read_xml(reply: Reply, root: str) -> Element:
     """Returns the root element, which must have the tag `root`, or raises UnreadableError."""
-    parser = XMLParser()
-    started = False
+    *_, document = _growing(reply, root)
+    return document
+
+
+def xml_records(reply: Reply, root: str, *, needs: str) -> Iterator[Element]:
+    """Yields the children of the root's children, and keeps none, since a tree takes much memory.
+
+    The root must have a child with the tag `needs`.
+    """
+    for document in _growing(reply, root):
+        for section in document:
+            finished = section[:-1]  # the last may still be growing
+            del section[:-1]
+            yield from finished
+            if section is not document[-1]:
+                yield from section
+                section.clear()
+    if document.find(needs) is None:
+        raise UnreadableError(f"the <{root}> has no {needs}")
+    yield from document[-1]
+
+
+def _growing(reply: Reply, root: str) -> Iterator[Element]:
+    """Yields the root element whenever more has been read into it, and last when it is whole."""
+    parser: XMLPullParser[Element] = XMLPullParser(["start"])
+    document = None
     try:
-        for line in reply:
-            if not started and _WEB_PAGE.match(line):
-                raise UnreadableError("the reply is a web page")
-            if "<!DOCTYPE" in line or "<!ENTITY" in line:  # entities can expand without bound
-                raise UnreadableError(f"not the XML of <{root}>: it has a document type")
-            if not started:
-                line = line.lstrip()  # nothing may come before the XML declaration
-            if line:
-                parser.feed(_CONTROL.sub("\ufffd", line))
-                started = True
-        if not started:
-            raise UnreadableError("the reply is empty")
-        document: Element = parser.close()
+        for piece in chain(_pieces(reply, root), [None]):
+            if piece is None:
+                parser.close()
+            else:
+                parser.feed(piece)
+            for *_, element in parser.read_events():
+                if document is None and isinstance(element, Element):
+                    document = element
+            if document is None:
+                continue
+            if document.tag != root:
+                tag = clean(document.tag[:40])
+                raise UnreadableError(f"not the XML of <{root}>, but of <{tag}>")
+            yield document
     except ParseError as error:
         raise UnreadableError(f"the XML is damaged or cut off: {error}") from error
-    if document.tag != root:
-        raise UnreadableError(f"not the XML of <{root}>, but of <{clean(document.tag[:40])}>")
-    return document
+
+
+def _pieces(reply: Reply, root: str) -> Iterator[str]:
+    lines = dropwhile(lambda line: not line.strip(), reply)
+    piece = "".join(islice(lines, _LINES_A_PIECE)).lstrip()  # the XML declaration must come first
+    if not piece:
+        raise UnreadableError("the reply is empty")
+    if _WEB_PAGE.match(piece):
+        raise UnreadableError("the reply is a web page")
+    while piece:
+        if "<!DOCTYPE" in piece or "<!ENTITY" in piece:  # entities can expand without bound
+            raise UnreadableError(f"not the XML of <{root}>: it has a document type")
+        yield _CONTROL.sub("\ufffd", piece)
+        piece = "".join(islice(lines, _LINES_A_PIECE))
 
 
 def read_json(reply: Reply) -> dict[str, Any]:

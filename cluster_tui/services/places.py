@@ -13,12 +13,10 @@ from cluster_tui.model.hosts import short_name
 from cluster_tui.model.text import clean
 from cluster_tui.schedulers.base import Options
 from cluster_tui.schedulers.registry import PRESETS, SCHEDULERS, VARIABLES
-from cluster_tui.services.capture import MANIFEST, Recorded, read_manifest
 from cluster_tui.services.demo import demo_source
 from cluster_tui.services.settings import Configuration, Place, Settings
 from cluster_tui.services.source import Origin, Source, adapter_options
 from cluster_tui.transport.local import LocalRunner
-from cluster_tui.transport.saved import SavedFolder
 from cluster_tui.transport.ssh import SshRunner
 
 
@@ -176,6 +174,9 @@ def _on_the_web(place: Place, settings: Settings, known_urls: Sequence[str]) -> 
 def _saved(
     path: Path, scheduler: str | None, settings: Settings, now: float | None
 ) -> list[Source]:
+    from cluster_tui.services.capture import MANIFEST, Recorded, read_manifest
+    from cluster_tui.transport.saved import SavedFolder
+
     folder = SavedFolder(path)
     source = Source(
         Origin.SAVED, clean(path.resolve().name), None, folder, _user(), settings, fixed_time=now

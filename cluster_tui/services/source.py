@@ -54,6 +54,8 @@ class Source:
     """Names the federation that the cluster belongs to, according to the settings."""
     has_token: bool = False
     """The login is a token, so only the server knows who `user` is."""
+    only_own_jobs: bool = False
+    """Other users' jobs are of no interest, so the job list may leave them out."""
     notice: str = ""
     """Warns the user about the way that the cluster is reached."""
 

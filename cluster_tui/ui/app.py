@@ -14,7 +14,7 @@ from textual.screen import Screen
 from cluster_tui.ui.dashboard import Dashboard
 from cluster_tui.ui.keyboard.table import Scope
 from cluster_tui.ui.screen import MainScreen
-from cluster_tui.ui.terminal.driver import TerminalDriver
+from cluster_tui.ui.terminal.driver import TakingOverDriver, TerminalDriver
 from cluster_tui.ui.terminal.theme import LOOKS, Look, chosen_look
 
 _USER_ACTIVITY = (events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp)
@@ -28,8 +28,9 @@ class ClusterApp(App[None]):
         Binding("ctrl+z", "suspend_process", show=False, priority=True),
     ]
 
-    def __init__(self, dashboard: Dashboard) -> None:
-        super().__init__(driver_class=TerminalDriver)
+    def __init__(self, dashboard: Dashboard, *, takes_over: bool = False) -> None:
+        """With `takes_over`, the first frame is on the screen already."""
+        super().__init__(driver_class=TakingOverDriver if takes_over else TerminalDriver)
         self.main = MainScreen(dashboard)
         self.animation_level = "none"
         for look in LOOKS.values():

@@ -13,6 +13,8 @@ from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.filters.state import FilterState
 from cluster_tui.ui.keyboard.table import Key, Scope
 
+TALL = 36  # a screen with this many lines has room for blank ones
+HEIGHT_FOR_DETAILS = 10  # a lower screen has only the footer under the view
 _WIDE = 110
 _STALE_AFTER = 60  # seconds
 _AGE_STEP = 5  # a line that changed every second would never let a slow link rest

@@ -9,7 +9,7 @@ from cluster_tui.model.selection import Selection
 from cluster_tui.model.text import clean
 from cluster_tui.render.cluster.overview import ClusterRow
 from cluster_tui.render.layout.sheet import Spot, Subject, SubjectKind
-from cluster_tui.ui.chrome import age_words
+from cluster_tui.ui.chrome import TALL, age_words
 from cluster_tui.ui.cluster.limits import LimitsView
 from cluster_tui.ui.cluster.nodes import NodesView
 from cluster_tui.ui.cluster.overview import OverviewView
@@ -42,7 +42,6 @@ _TABS = (
     Scope.MINE,
     Scope.LIMITS,
 )
-_TALL = 36  # a screen with this many lines has room for blank ones
 
 
 class _ReturnPoint(NamedTuple):
@@ -73,7 +72,6 @@ class Dashboard:
         self,
         feeds: Sequence[Feed],
         filter_state: FilterState,
-        filter_text: str,
         options: DashboardOptions,
     ) -> None:
         self.feeds = feeds
@@ -102,7 +100,6 @@ class Dashboard:
         self.pages: list[View] = []
         self._opened: View | None = None
         self._return_points: list[_ReturnPoint] = []
-        self.cluster_filter.type(filter_text)
         self.scene = Scene(self._selections.of(self.feed), now=0, width=80)
 
     def attach(self, window: Window) -> None:
@@ -224,7 +221,7 @@ class Dashboard:
         ]
 
     def resize(self, width: int, height: int) -> None:
-        self.scene = self.scene._replace(width=width, tall=height >= _TALL)
+        self.scene = self.scene._replace(width=width, tall=height >= TALL)
 
     def set_filter(self, text: str) -> None:
         if text == self.filter_text:
@@ -291,6 +288,14 @@ class Dashboard:
     def do_show_limits(self) -> None:
         self.switch(self._limits_view)
 
+    def do_free_gpus(self) -> None:
+        from cluster_tui.ui.cluster.gpus import GpuView
+
+        if self.tab.scope is Scope.GPUS:
+            self.do_back()
+        else:
+            self.descend(GpuView(self.window, self.background_planner, self.cluster_filter))
+
     def do_book_slot(self) -> None:
         if name := self.plan_view.slot_name():
             slot = Subject(SubjectKind.SLOT, name)
@@ -298,7 +303,7 @@ class Dashboard:
 
     def do_plan_here(self) -> None:
         if subject := self.view.viewport.subject:
-            self._plan_on(subject.partition, subject.name)
+            self._plan_on(subject.partition, subject.name, self.view.job_fields().get("gpus", ""))
 
     def do_plan_partition(self) -> None:
         view = self.view
@@ -310,8 +315,8 @@ class Dashboard:
         else:
             self._plan_on(subject.partition)
 
-    def _plan_on(self, section: str, node: str = "") -> None:
-        self.plan_view.form.aim_at(self.scene.partition_of(section), node)
+    def _plan_on(self, section: str, node: str = "", gpus: str = "") -> None:
+        self.plan_view.form.aim_at(self.scene.partition_of(section), node, gpus)
         self.plan_view.request_changed()
         self.descend(self.plan_view)
 

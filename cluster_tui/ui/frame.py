@@ -12,10 +12,8 @@ from cluster_tui.ui.keyboard.table import TYPING, UNFILTERED, Key, Scope
 from cluster_tui.ui.terminal.widgets import Lines
 
 _FILTER_HINT = "user: account: group: partition: state: node: name: gpu:  ! negates"
-_WIDTH_FOR_TABS = 80
-_WIDTH_FOR_TABS_AND_FILTER = 110
-_SHORT_FILTER = 16  # characters that fit beside the tabs in any case
-_HEIGHT_FOR_DETAILS = 10  # a lower screen has only the footer under the view
+_ROOM_FOR_TYPING = 30
+_ROOM_FOR_A_HINT = len("/ filter")
 
 
 class Frame:
@@ -44,7 +42,7 @@ class Frame:
         )
         self.above.show(banners + view.above())
         footer = self._footer(scope, size.width)
-        details = view.below() if size.height >= _HEIGHT_FOR_DETAILS else []
+        details = view.below() if size.height >= chrome.HEIGHT_FOR_DETAILS else []
         self.below.show([*details, footer])
 
     def show_age(self, size: Size) -> None:
@@ -73,18 +71,24 @@ class Frame:
     def _show_tabs(self, scope: Scope, size: Size) -> None:
         line = [segment for label in self._tab_labels(scope, size).values() for segment in label]
         if self._dashboard.tab.scope not in UNFILTERED:
-            line += span(" / ", styles.TITLE)
+            line += span("/ ", styles.TITLE)
         self.tabs.styles.width = width_of(line)
         self.tabs.show([line])
 
     def _tab_labels(self, scope: Scope, size: Size) -> dict[Scope, Line]:
         """Returns each tab's label, shortened if the filter beside the tabs needs the room."""
         dashboard, current = self._dashboard, self._dashboard.tab.scope
-        filter_length = 0 if current in UNFILTERED else len(dashboard.filter_text)
-        spare = 0 if len(dashboard.feeds) > 1 else _SHORT_FILTER
-        is_crowded = scope is Scope.FILTER or filter_length > spare
-        needed = _WIDTH_FOR_TABS_AND_FILTER if is_crowded else _WIDTH_FOR_TABS
-        return chrome.tabs(current, dashboard.tab_keys(), terse=size.width < needed)
+        if current is Scope.GPUS:
+            current = Scope.NODES
+        room = 0
+        if scope is Scope.FILTER:
+            room = _ROOM_FOR_TYPING
+        elif current not in UNFILTERED:
+            room = max(_ROOM_FOR_A_HINT, len(f"/ {dashboard.filter_text} "))
+        full = chrome.tabs(current, dashboard.tab_keys(), terse=False)
+        if sum(map(width_of, full.values())) + room <= size.width:
+            return full
+        return chrome.tabs(current, dashboard.tab_keys(), terse=True)
 
     def _footer(self, scope: Scope, width: int) -> Line:
         if scope in TYPING:

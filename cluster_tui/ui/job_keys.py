@@ -171,7 +171,9 @@ class JobKeys:
     def do_submit_here(self) -> None:
         if subject := self._dashboard.view.viewport.subject:
             partition = self._dashboard.scene.partition_of(subject.partition)
-            self._open_form().form.place({"partition": partition, "hosts": subject.name})
+            place = {"partition": partition, "hosts": subject.name}
+            fields = self._dashboard.view.job_fields() or place
+            self._open_form().form.place(fields)
             self._window.edit_form()
 
     def do_submit_slot(self) -> None:

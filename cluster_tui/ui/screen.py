@@ -58,6 +58,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         for feed in self.dashboard.feeds:
             self.run_worker(feed.run(self._snapshot_arrived))
         self.set_interval(1, self._tick)
+        self._paint()
 
     @property
     def scope(self) -> Scope:

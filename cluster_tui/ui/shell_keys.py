@@ -33,9 +33,10 @@ class ShellKeys:
         scene = self._dashboard.scene
         snapshot, partition = scene.selection.snapshot, scene.partition_of(subject.partition)
         node, wanted = snapshot.node_by_name[subject.name], self._dashboard.filter_text.lower()
+        settled = self._dashboard.view.job_fields()
 
         async def fields() -> Mapping[str, str]:
-            return fields_on(snapshot, node, partition, wanted)
+            return settled or fields_on(snapshot, node, partition, wanted)
 
         self._ask(fields)
 

@@ -15,7 +15,12 @@ from tests.bench import dashboard, forecast, history, planner, scaling, timing
 from tests.support.paths import PROGRAM, ROOT, SLURM
 
 LIVE = ("launch", "keys", "idle")
-PARTS = (*LIVE, "small", "sizes", "polls", "planner", "history", "forecast")
+MEDIUM = {
+    "SLURM_BIG_PERCENT": "10",
+    "SLURM_BIG_DIR": "/tmp/cluster-tui-slurm-1k",
+    "SLURM_BIG_PORT": "16860",
+}
+PARTS = (*LIVE, "medium", "small", "sizes", "polls", "planner", "history", "forecast")
 
 
 @contextmanager
@@ -55,6 +60,10 @@ def main():
             dashboard.keys(source)
         if "idle" in parts:
             dashboard.idling(source, peers=real)
+    if real and "medium" in parts:
+        with patch.dict(os.environ, MEDIUM), testbed("slurm-big.sh"):
+            timing.heading("Launch, 1,000 nodes", "Median")
+            dashboard.launches(source, peers=True)
     if real and "small" in parts:
         with testbed("slurm.sh"):
             timing.heading(*dashboard.IDLE_TITLES)

@@ -1,6 +1,7 @@
 """The installed program in a pseudo-terminal, beside its peers where a Slurm is at hand."""
 
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -15,21 +16,20 @@ from tests.support.terminal import Terminal
 
 IDLE_SECONDS = 200  # three job lists, and less than it takes for polling to slow down
 IDLE_TITLES = ("Idle", "Share of a core", "Commands a minute", "Bytes a second", "Peak memory")
-GRID, JOBS = " free", " running"
+GRID, KEYS, JOBS = " free", "q quit", " running"
 TURM, NODETOP = PROGRAM.with_name("turm"), PROGRAM.with_name("nodetop")
 PEERS = {TURM: "│State", NODETOP: "nodes up"}
 
 
 def launches(source, *, peers):
     """In turns, so that a slow minute of the machine is shared."""
-    ours = ("first paint", "grid", "job list")
-    printouts = [
-        (PROGRAM, *words.split(), *source) for words in ("nodes", "nodes --json", "status")
-    ]
-    printouts += [("squeue", "-a"), (NODETOP, "nodes", "--json")] * peers
+    ours = ("grid", "keys", "job list")
+    commands = ("nodes", "nodes --json", "status", "jobs", "jobs --me", "plan -N 4")
+    printouts = [(PROGRAM, *words.split(), *source) for words in commands]
+    printouts += [("squeue", "-a"), ("squeue", "--me"), (NODETOP, "nodes", "--json")] * peers
     times = {}
     for _ in range(timing.ROUNDS):
-        found = timing.launch([PROGRAM, *source], "Nodes", GRID, JOBS)
+        found = timing.launch([PROGRAM, *source], GRID, KEYS, JOBS)
         for what, seconds in zip(ours, found, strict=True):
             times.setdefault(f"Launch to {what}", []).append(seconds)
         for peer, sign in PEERS.items() if peers else ():
@@ -37,15 +37,37 @@ def launches(source, *, peers):
         for program, *words in printouts:
             name = " ".join([Path(program).name, *(word for word in words if word not in source)])
             times.setdefault(f"`{name}`", []).append(timing.time_command(program, *words))
+        if peers:
+            times.setdefault("Launch to My jobs", []).append(_to_my_jobs())
     for what, each in times.items():
         report(what, timing.median_of(each))
+    if shutil.which("strace"):
+        report("Files opened before the grid", str(_files_before_the_grid(source)))
+
+
+def _to_my_jobs():
+    with Terminal([PROGRAM]) as terminal:
+        terminal.wait_for(GRID, timeout=120)
+        terminal.send("6")
+        terminal.wait_for(lambda text: re.search(r"ID .*STATE", text), timeout=120)
+        return terminal.last_output - terminal.started
+
+
+def _files_before_the_grid(source):
+    """Counts failed attempts too, but not the files of the scheduler's commands."""
+    with tempfile.NamedTemporaryFile("r") as trace:
+        argv = ["strace", "-f", "--seccomp-bpf", "-e", "trace=openat,write,execve", "-s", "9"]
+        timing.launch([*argv, "-o", trace.name, PROGRAM, *source], GRID)
+        _, *lines = trace.read().partition("\\33[?1049h")[0].splitlines()
+    commands = {line.split()[0] for line in lines if " execve(" in line}
+    return sum(" openat(" in line and line.split()[0] not in commands for line in lines)
 
 
 def keys_while_loading(source):
     times = []
     for _ in range(timing.ROUNDS):
         with Terminal([PROGRAM, *source]) as terminal:
-            terminal.wait_for(GRID, timeout=120)
+            terminal.wait_for(KEYS, timeout=120)
             while JOBS not in terminal.text:
                 sent = time.perf_counter()
                 terminal.send(DOWN)

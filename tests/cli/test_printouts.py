@@ -155,3 +155,14 @@ def test_no_scheduler_exits_3(run, command, monkeypatch, tmp_path):
 
 def test_the_demo_says_that_it_is_one(run):
     assert "simulated demo" in run("nodes", "--demo", "--json").err
+
+
+def test_jobs_of_mine(document):
+    everyones = document("jobs", "--demo", "--now", 1_798_193_400)["jobs"]
+    own = document("jobs", "--me", "--demo", "--now", 1_798_193_400)["jobs"]
+    assert own == [job for job in everyones if job["user"] == "demo"]
+    assert 0 < len(own) < len(everyones)
+
+
+def test_jobs_of_mine_says_so_if_there_are_none(run):
+    assert "You have no jobs in the queue." in run("jobs", "--me", *SAVED).err

@@ -1,5 +1,6 @@
 """The installed program, as a process."""
 
+import getpass
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 from tests.support.paths import PROGRAM, SLURM
+from tests.support.stand_ins import cat, install
 from tests.support.terminal import Terminal
 
 
@@ -72,3 +74,16 @@ def test_an_ascii_locale_leaves_a_previewed_script_whole(tmp_path):
     done = subprocess.run(argv, env=ascii_only, capture_output=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith(script.read_bytes())
+
+
+def test_jobs_of_mine_asks_slurm_for_no_others(tmp_path):
+    config = {
+        "--version": "echo slurm 22.05.8",
+        "show config": cat(SLURM / "22.05/scontrol-config.txt"),
+    }
+    path = install(
+        tmp_path / "bin", {"scontrol": config, "squeue": {"*": f'echo "$*" >{tmp_path}/asked'}}
+    )
+    argv = [PROGRAM, "jobs", "--me", "--scheduler", "slurm"]
+    subprocess.run(argv, env=os.environ | {"PATH": path}, check=True, capture_output=True)
+    assert (tmp_path / "asked").read_text().split()[-1] == f"--user={getpass.getuser()}"

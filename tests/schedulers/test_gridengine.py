@@ -3,10 +3,9 @@ import pytest
 from cluster_tui.model.cluster_queries import GROUPS, NODES, POLL
 from cluster_tui.model.job import Causes, Outlook, Share
 from cluster_tui.model.units import GIB
-from cluster_tui.schedulers.documents import read_xml
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.causes import parse_causes
-from cluster_tui.schedulers.gridengine.jobs import parse_jobs
+from cluster_tui.schedulers.gridengine.jobs import parse_jobs, qstat_records
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.places import open_sources
@@ -154,6 +153,23 @@ def test_a_parallel_job_has_its_slots_in_each_queue():
         )
 
     queues = instance("fast@n1", 4) + instance("slow@n2", 8) + instance("fast@n3", 2)
-    document = read_xml([f"<job_info><queue_info>{queues}</queue_info></job_info>"], "job_info")
-    (job,) = parse_jobs(document, Consumables(), None).records
+    records = qstat_records([f"<job_info><queue_info>{queues}</queue_info></job_info>"])
+    (job,) = parse_jobs(records, Consumables(), None).records
     assert (job.partitions, job.partition_shares) == (("fast", "slow"), (Share(6, 0), Share(8, 0)))
+
+
+def test_a_long_list_is_read_in_pieces_and_a_job_spans_them():
+    def listed(number, slots):
+        fields = {"JB_job_number": number, "JB_name": "x", "JB_owner": "maya", "state": "r"}
+        inner = "".join(f"<{tag}>{text}</{tag}>\n" for tag, text in fields.items())
+        return f"<job_list>\n{inner}<slots>{slots}</slots>\n</job_list>\n"
+
+    queues = "".join(
+        f"<Queue-List>\n<name>q@n{n}</name>\n{listed(1, 2)}{listed(n + 2, 1)}</Queue-List>\n"
+        for n in range(300)
+    )
+    waiting = "".join(listed(n, 4) for n in range(1000, 1300))
+    text = f"<job_info><queue_info>{queues}</queue_info><job_info>{waiting}</job_info></job_info>"
+    wide, *others = parse_jobs(qstat_records(text.splitlines(True)), Consumables(), None).records
+    assert (wide.id, wide.cores, wide.node_count) == ("1", 600, 300)
+    assert [job.cores for job in others] == [1] * 300 + [4] * 300

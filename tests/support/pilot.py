@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from textual import events
 
-from cluster_tui.cli.dashboard import app_maker, feeds_of
+from cluster_tui.cli.dashboard import Launch, feeds_of
 from cluster_tui.cli.flags.parsing import parse_arguments
 from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.cluster_queries import JOBS
@@ -85,7 +85,7 @@ class User:
 async def dashboard(*argv, size=(160, 45), source=None, sources=None, wait=True):
     arguments = parse_arguments([str(word) for word in argv])[1]
     sources = sources or ([source] if source else chosen_sources(arguments))
-    app = app_maker(arguments)(feeds_of(sources))
+    app = Launch.of(arguments).app(feeds_of(sources))
     async with app.run_test(size=size, notifications=True) as pilot:
         user = User(pilot)
         await (user.loaded() if wait else pilot.pause())

@@ -20,7 +20,7 @@ hold last left log mark mine next_cluster next_match only_matches owners page_do
 plan_partition presets previous_cluster previous_match quit refresh release reservations resubmit
 reverse right save_script saved_filters show_clusters show_jobs show_my_jobs show_nodes show_plan
 show_submit show_usage sort stream submit up who zoom zoom_in book_slot show_limits
-details only_failed period sort_usage shell keep_shell next_gpu take_advice
+details only_failed period sort_usage shell keep_shell free_gpus take_advice
 """
 # Machado, Oliveira and Fernandes (2009), at full severity, for linear RGB.
 VISIONS = {

@@ -155,6 +155,7 @@ def _add_output(add: AddArgument, command: str) -> None:
         )
         add("--owners", action="store_true", help="letter the cores by owner")
     elif command == "jobs":
+        add("--me", action="store_true", help="only your jobs, which is quicker")
         keys = _words(SortKey)
         add("--sort", choices=keys, default="state", metavar="KEY", help=", ".join(keys))
         add("--unfold", action="store_true", help="list the tasks of arrays")

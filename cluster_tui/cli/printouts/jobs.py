@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> None:
         needed.add(PARTITIONS)
     if printout.filter.terms:  # state:draining is about a job's nodes
         needed.add(NODES)
-    results = printout.poll(needed, tells_why=True)
+    results = printout.poll(needed, tells_why=True, only_mine=arguments.me)
     sorting = Sorting(SortKey(arguments.sort))
     if arguments.json:
         lists = (
@@ -30,8 +30,12 @@ def run(arguments: Namespace) -> None:
         printout.write_list(results, jobs=[job for jobs in lists for job in jobs])
         return
     columns = chosen_configuration(arguments).preferences().job_columns
+    is_filtered = printout.combined.terms or printout.combined.partitions
     for selection, _, _, now in printout.with_headings(results):
         if not selection.jobs:
+            if arguments.me and selection.snapshot.has(JOBS) and not is_filtered:
+                output.remark("You have no jobs in the queue.")
+                continue
             printout.explain_empty(selection, JOBS)
             continue
         unfolded = {job.array_id for job in selection.jobs} if arguments.unfold else set()

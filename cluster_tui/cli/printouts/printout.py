@@ -49,6 +49,7 @@ class Printout:
         also: Collection[ListQuery[Any]] = (),
         *,
         tells_why: bool = False,
+        only_mine: bool = False,
     ) -> list[PolledCluster]:
         """Polls only the lists that are needed: in Slurm, one job list costs 30 node lists."""
 
@@ -60,18 +61,24 @@ class Printout:
             if tells_why and (cluster.source.is_saved or snapshot.is_at_a_limit(cluster.user)):
                 await _collect_limits(cluster)
 
-        clusters = poll_once(chosen_sources(self._arguments), collect)
+        sources = chosen_sources(self._arguments)
+        if only_mine:
+            sources = [replace(source, only_own_jobs=True) for source in sources]
+        clusters = poll_once(sources, collect)
         snapshots = [cluster.snapshot for cluster in clusters]
         known = dict.fromkeys(name for snapshot in snapshots for name in snapshot.partition_by_name)
         for name in self.combined.partitions:
             if known and name not in known:
                 raise InputError(f"there is no partition {name}; {suggestion(name, known)}")
         remark_on(clusters)
-        indexes = zip(map(SearchIndex, snapshots), clusters, strict=True)
-        return [
-            PolledCluster(select(index, self.combined), index, cluster.title, cluster.now())
-            for index, cluster in indexes
-        ]
+        results = []
+        for cluster in clusters:
+            selection = select(index := SearchIndex(cluster.snapshot), self.combined)
+            if only_mine:  # not every source can leave the others out
+                own = [job for job in selection.jobs if job.user == cluster.user]
+                selection = replace(selection, jobs=own)
+            results.append(PolledCluster(selection, index, cluster.title, cluster.now()))
+        return results
 
     def with_headings(
         self, results: Sequence[PolledCluster], *, headed: bool = True

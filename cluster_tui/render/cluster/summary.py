@@ -9,7 +9,7 @@ from cluster_tui.model.free import free_total
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.node import NodeState
 from cluster_tui.model.outages import coming_reservations, maintenance_ahead, outages
-from cluster_tui.model.selection import Selection, Totals
+from cluster_tui.model.selection import Selection
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.text import counted
 from cluster_tui.model.units import format_duration, format_time
@@ -34,12 +34,12 @@ def identity(snapshot: Snapshot, scheduler_title: str) -> Line:
 
 def top_line(selection: Selection, scheduler_title: str, width: int) -> Line:
     """Returns as much of the summary as fits. The figures are the last to be dropped."""
-    snapshot, totals = selection.snapshot, selection.totals
+    snapshot = selection.snapshot
     product = span("cluster-tui", styles.TITLE)
     name_and_scheduler, name = identity(snapshot, scheduler_title), span(snapshot.name, styles.BOLD)
     is_filtered = selection.filtered or selection.filter.partitions
     mark = span("matching:", styles.MATCH) if is_filtered else []
-    long, short = _figures(totals, terse=False), _figures(totals, terse=True)
+    long, short = _figures(selection, terse=False), _figures(selection, terse=True)
     if maintenance := maintenance_ahead(snapshot, now := snapshot.taken_at or 0):
         away = format_duration(maintenance.start - now)
         long.append(span(f"maintenance in {away}", styles.WARNING))
@@ -55,7 +55,9 @@ def top_line(selection: Selection, scheduler_title: str, width: int) -> Line:
     return first_fitting([span(" ") + join(parts, "  ") for parts in choices], width)
 
 
-def _figures(totals: Totals, *, terse: bool) -> list[Line]:
+def _figures(selection: Selection, *, terse: bool) -> list[Line]:
+    totals, (slices_free, slices) = selection.totals, selection.mig_slices
+
     def free(count: int | None, total: int | None, noun: str) -> Line:
         figure = span(number(count), styles.FREE if count else styles.BOLD)
         return figure + span(f"/{number(total)} {noun}")
@@ -63,10 +65,13 @@ def _figures(totals: Totals, *, terse: bool) -> list[Line]:
     resources = []
     if totals.nodes:
         resources.append(free(totals.cores_free, totals.cores_total, "cores"))
-    if totals.gpus_total:
-        resources.append(free(totals.gpus_free, totals.gpus_total, "GPUs"))
+    if totals.gpus_total and totals.gpus_total > slices:
+        whole = None if totals.gpus_free is None else totals.gpus_free - slices_free
+        resources.append(free(whole, totals.gpus_total - slices, "GPUs"))
+    if slices:
+        resources.append(free(None if totals.gpus_free is None else slices_free, slices, "MIG"))
     figures = [join(resources, ", ") + span(" free")] if resources else []
-    if totals.nodes == 0:
+    if totals.nodes == 0 and not (totals.jobs_running or totals.jobs_pending):
         figures.append(span("no nodes"))
     if totals.jobs_running is not None:
         words = (" run", " pend") if terse else (" running", " pending")

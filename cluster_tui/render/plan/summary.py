@@ -94,7 +94,7 @@ class Summary(Page):
             if (slot.start, slot.nodes) not in shown
         ]
         for rank in ranks[: max(0, most - 1)]:
-            self._add_slot("Also" if rank == ranks[0] else "", str(rank), *plan.ranked[rank])
+            self._add_slot("Or" if rank == ranks[0] else "", str(rank), *plan.ranked[rank])
 
     def _add_behind(self, behind: Answer | None) -> None:
         if behind is None:

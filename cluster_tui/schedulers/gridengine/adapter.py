@@ -170,9 +170,9 @@ class GridEngine(Scheduler):
             listed_hosts = await connection.need(NODES)
 
         def parse(reply: Reply) -> QstatAnswer:
-            document = read_xml(reply, "job_info")
-            parsed = jobs.parse_jobs(document, names, self.options.zone)
-            by_name = {host.name: host for host in hosts.from_qstat(document, names).records}
+            instances = hosts.QueueInstances(names)
+            records = instances.noting(jobs.qstat_records(reply))
+            parsed, by_name = jobs.parse_jobs(records, names, self.options.zone), instances.hosts
             totals = before.gpu_totals if isinstance(before, QstatAnswer) else {}
             is_counted = isinstance(before, QstatAnswer) and before.counted_with is listed_hosts
             if listed_hosts and not is_counted:
@@ -185,8 +185,11 @@ class GridEngine(Scheduler):
             parsed = parse_detailed_jobs(read_xml(reply, "detailed_job_info"))
             return QstatAnswer(parsed.records, parsed.notices, parsed.written_at)
 
+        command = _JOBS
+        if connection.only_own_jobs:
+            command = replace(_JOBS, argv=(*_JOBS.argv[:-1], connection.user))
         try:
-            answer = await run_and_parse(connection.run, _JOBS, parse)
+            answer = await run_and_parse(connection.run, command, parse)
         except MissingError:
             with suppress(MissingError):
                 return await run_and_parse(connection.run, _DETAILS, parse_details)

@@ -1,9 +1,12 @@
 """Hosts and their queue instances, from `qhost` or from `qstat -f`."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from cluster_tui.model.errors import BAD_RECORD
 from cluster_tui.model.node import Gpus, Node, NodeState, occupancy
 from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import word
@@ -77,15 +80,27 @@ def from_qhost(document: Element, names: Consumables) -> Parsed[ExecHost]:
     return parse_each(elements, host, "host", lambda element: element.get("name", ""))
 
 
-def from_qstat(document: Element, names: Consumables) -> Parsed[ExecHost]:
-    hosts: dict[str, ExecHost] = {}
+class QueueInstances:
+    """Gathers the hosts of `qstat -f` from its records, which the job list is read from too."""
 
-    def add(element: Element) -> None:
+    def __init__(self, names: Consumables) -> None:
+        self._names = names
+        self.hosts: dict[str, ExecHost] = {}
+
+    def noting(self, records: Iterable[Element]) -> Iterator[Element]:
+        for element in records:
+            if element.tag == "Queue-List":
+                with suppress(*BAD_RECORD):  # qhost has the host in any case
+                    self.add(element)
+            yield element
+
+    def add(self, element: Element) -> None:
         queue, name = element.findtext("name", "").split("@")
         resources = element.findall("resource")
         facts = {child.tag: child.text or "" for child in element} | _by_name(resources)
         left = _by_name([each for each in resources if each.get("type") == "hc"])
-        host = hosts.setdefault(name, told := _host(name, facts, left, names))
+        told = _host(name, facts, left, self._names)
+        host = self.hosts.setdefault(told.name, told)
         if host.slots_left is None:  # each instance shows only its tightest limit
             host.slots_left = told.slots_left
         host.queues[word(queue)] = Instance(
@@ -95,8 +110,11 @@ def from_qstat(document: Element, names: Consumables) -> Parsed[ExecHost]:
             values.whole(facts.get("slots_resv")),
         )
 
-    parsed = parse_each(document.iter("Queue-List"), add, "queue", lambda e: e.findtext("name", ""))
-    return Parsed(tuple(hosts.values()), parsed.notices)
+
+def from_qstat(document: Element, names: Consumables) -> Parsed[ExecHost]:
+    instances, elements = QueueInstances(names), document.iter("Queue-List")
+    parsed = parse_each(elements, instances.add, "queue", lambda each: each.findtext("name", ""))
+    return Parsed(tuple(instances.hosts.values()), parsed.notices)
 
 
 def _by_name(elements: list[Element]) -> dict[str, str]:

@@ -1,22 +1,24 @@
 """Jobs from `qstat -xml`, with or without -f and -r."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from xml.etree.ElementTree import Element
 
-from cluster_tui.model.errors import UnreadableError
+from cluster_tui.model.command import Reply
 from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean, word
 from cluster_tui.schedulers import common, numbers
+from cluster_tui.schedulers.documents import xml_records
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.parsing import parse_each
 
-_Entry = tuple[str, Element]
-"""An entry is the name of a queue instance, which may be empty, and a job listed under it."""
+_Part = tuple[str, str | None]
+"""A part is the name of a queue instance, which may be empty, and a job's slots in it."""
+_Key = tuple[str | None, str | None]
+"""A key is a job's number and its tasks."""
 _PRIORITY_SCALE = 100_000
 _ERROR = Wait(
     Outlook.NEVER,
@@ -29,36 +31,51 @@ _QUEUED = Wait(
 )
 
 
-def parse_jobs(document: Element, names: Consumables, zone: tzinfo | None) -> Parsed[Job]:
-    """Parses the job list, in which a parallel job appears under each of its queue instances."""
-    if document.find("queue_info") is None:
-        raise UnreadableError("not a list of jobs: it has no queue_info")
-    entries = defaultdict(list)
-    for instance, element in _entries(document):
-        entries[element.findtext("JB_job_number"), element.findtext("tasks")].append(
-            (instance, element)
-        )
-    parsed = parse_each(
-        entries.values(),
-        lambda parts: _job(parts, names, zone),
-        "job",
-        lambda parts: parts[0][1].findtext("JB_job_number", ""),
-    )
-    times = (job.submit or job.start or 0 for job in parsed.records)
-    return replace(parsed, written_at=max(times, default=0) or None)
+def qstat_records(reply: Reply) -> Iterator[Element]:
+    return xml_records(reply, "job_info", needs="queue_info")
 
 
-def _entries(document: Element) -> Iterator[_Entry]:
-    for section in document:
-        for element in section:
-            if element.tag == "job_list":
-                yield element.findtext("queue_name") or "", element
-            elif element.tag == "Queue-List":
-                yield from ((element.findtext("name", ""), job) for job in element.iter("job_list"))
+def parse_jobs(records: Iterable[Element], names: Consumables, zone: tzinfo | None) -> Parsed[Job]:
+    """Parses the job list, in which a parallel job appears under each of its queue instances.
+
+    Each job is read at once, so that its XML can be dropped. One that appears again is read anew.
+    """
+    parts: dict[_Key, list[_Part]] = defaultdict(list)
+    jobs: dict[_Key, Job | None] = {}
+
+    def listings() -> Iterator[Element]:
+        repeated: dict[_Key, Element] = {}
+        for instance, element in _entries(records):
+            parts[key := _key(element)].append((instance, element.findtext("slots")))
+            if key not in jobs:
+                yield element
+            elif jobs[key]:
+                repeated.setdefault(key, element)
+        yield from repeated.values()
+
+    def read(element: Element) -> None:
+        jobs[key := _key(element)] = None  # in case it cannot be read
+        jobs[key] = _job(element, parts[key], names, zone)
+
+    parsed = parse_each(listings(), read, "job", lambda each: each.findtext("JB_job_number", ""))
+    found = tuple(filter(None, jobs.values()))
+    times = (job.submit or job.start or 0 for job in found)
+    return Parsed(found, parsed.notices, written_at=max(times, default=0) or None)
 
 
-def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
-    element = parts[0][1]
+def _key(element: Element) -> _Key:
+    return element.findtext("JB_job_number"), element.findtext("tasks")
+
+
+def _entries(records: Iterable[Element]) -> Iterator[tuple[str, Element]]:
+    for element in records:
+        if element.tag == "job_list":
+            yield element.findtext("queue_name") or "", element
+        elif element.tag == "Queue-List":
+            yield from ((element.findtext("name", ""), job) for job in element.iter("job_list"))
+
+
+def _job(element: Element, parts: list[_Part], names: Consumables, zone: tzinfo | None) -> Job:
     fields = {child.tag: child.text or "" for child in element}
     letters = fields["state"].strip()
     state = _state(letters, placed=bool(parts[0][0]))
@@ -70,8 +87,8 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
         for child in element.findall(tag)
     }
     slots: Counter[str] = Counter()
-    for instance, part in parts:
-        slots[word(instance.partition("@")[2])] += values.whole(part.findtext("slots"), 2**32)
+    for instance, count in parts:
+        slots[word(instance.partition("@")[2])] += values.whole(count, 2**32)
 
     gpu, memory = names.gpu(requests), names.memory(requests)
     gpus = names.taken(gpu or "", values.number(requests.get(gpu or "")) or 0, slots.values())
@@ -120,13 +137,13 @@ def _job(parts: list[_Entry], names: Consumables, zone: tzinfo | None) -> Job:
     )
 
 
-def _queue_shares(parts: list[_Entry], gpus: int) -> tuple[Share, ...]:
+def _queue_shares(parts: list[_Part], gpus: int) -> tuple[Share, ...]:
     """Returns a running job's part in each queue, if it spans several. GPUs follow the slots."""
     if len(parts) == 1:
         return ()
     slots: Counter[str] = Counter()
-    for instance, part in parts:
-        slots[instance.partition("@")[0]] += values.whole(part.findtext("slots"), 2**32)
+    for instance, count in parts:
+        slots[instance.partition("@")[0]] += values.whole(count, 2**32)
     if len(slots) == 1 or not slots.total():
         return ()
     return tuple(Share(count, round(gpus * count / slots.total())) for count in slots.values())

@@ -27,10 +27,9 @@ from cluster_tui.model.user_queries import (
 from cluster_tui.schedulers import common
 from cluster_tui.schedulers.answering import Connection, answers
 from cluster_tui.schedulers.common import POSIX_ENV, POSIX_PROGRAMS
-from cluster_tui.schedulers.documents import read_xml
 from cluster_tui.schedulers.gridengine import accounting, live_use, origin, values
 from cluster_tui.schedulers.gridengine.assembly import consumables
-from cluster_tui.schedulers.gridengine.jobs import parse_jobs
+from cluster_tui.schedulers.gridengine.jobs import parse_jobs, qstat_records
 from cluster_tui.schedulers.gridengine.live_use import LoadReportTime
 from cluster_tui.schedulers.gridengine.submitter import MARK_KEY, log_paths
 from cluster_tui.schedulers.gridengine.values import Consumables
@@ -130,7 +129,7 @@ class GridEngineTracker(Tracker):
         names = await consumables(connection, self._names)
 
         def parse(reply: Reply) -> list[Job]:
-            jobs = parse_jobs(read_xml(reply, "job_info"), names, UTC).records
+            jobs = parse_jobs(qstat_records(reply), names, UTC).records
             return [task for job in jobs for task in self.tasks_of(job)]
 
         command = Command(("qstat", "-xml", "-r", *options), env=POSIX_ENV)

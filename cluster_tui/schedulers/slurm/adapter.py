@@ -111,7 +111,8 @@ class Slurm(Scheduler):
     async def jobs(self, query: JobList, connection: Connection) -> Parsed[Job]:
         if await _release(connection) >= _FIRST_WITH_DELIMITERS:
             options = ("-a", "-h", "-t", "all", "-O", squeue.output_format())
-            command = _command("squeue-records.txt", "squeue", *options)
+            whose = [f"--user={connection.user}"] if connection.only_own_jobs else []
+            command = _command("squeue-records.txt", "squeue", *options, *whose)
             parse = partial(squeue.parse_queue, cache=connection.cache.setdefault("squeue", {}))
             with suppress(MissingError):  # a folder saved by hand holds scontrol's list instead
                 return await _read(connection.run, command, parse)

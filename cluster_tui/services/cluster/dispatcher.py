@@ -27,6 +27,7 @@ class Dispatcher:
         self.adapter = source.scheduler
         """This is None until the scheduler has been detected."""
         self.cache: dict[str, Any] = {}
+        self.only_own_jobs = source.only_own_jobs
         self._source = source
         self._pollers = pollers
         self._tracker: Tracker | None = None
@@ -126,6 +127,10 @@ class _Connection:
     @property
     def user(self) -> str:
         return self._dispatcher.user
+
+    @property
+    def only_own_jobs(self) -> bool:
+        return self._dispatcher.only_own_jobs
 
     def last(self, query: Query[T]) -> T | None:
         return self._dispatcher.store.get(query)

@@ -3,10 +3,6 @@
 from dataclasses import replace
 
 from cluster_tui.model.cluster_queries import NODES
-from cluster_tui.model.errors import RefusedError
-from cluster_tui.model.free import free_on
-from cluster_tui.model.node import Node, Partition, is_mig_slice
-from cluster_tui.model.units import HOUR
 from cluster_tui.render.cluster.absence import why_empty
 from cluster_tui.render.cluster.node_details import node_line
 from cluster_tui.render.grid.legend import legend
@@ -71,7 +67,7 @@ class NodesView(View):
     def offers(self, action: str) -> bool:
         if action in ("only_matches", "next_match"):
             return self.scene.selection.filtered
-        if action == "next_gpu":
+        if action == "free_gpus":
             return any(node.gpus for node in self.scene.selection.snapshot.nodes)
         return super().offers(action)
 
@@ -94,29 +90,6 @@ class NodesView(View):
         grid, cursor = self.viewport.sheet, self.viewport.cursor
         if isinstance(grid, Grid) and cursor:
             self.viewport.put(grid.next_match(cursor, backwards=backwards))
-
-    def do_next_gpu(self) -> None:
-        """Prefers the partitions that are open to all, and for more than short tests.
-
-        It prefers whole GPUs to MIG slices too.
-        """
-        grid, cursor, selection = self.viewport.sheet, self.viewport.cursor, self.scene.selection
-        if not (isinstance(grid, Grid) and cursor):
-            return
-
-        def has_one(node: Node, partition: Partition) -> bool:
-            is_shown = not selection.filtered or node.name in selection.node_names
-            return is_shown and bool(free_on(selection.snapshot, node, [partition.name]).gpus)
-
-        def is_open_too(node: Node, partition: Partition) -> bool:
-            is_for_tests = (partition.time_limit or HOUR) < HOUR
-            is_special = partition.restricted or partition.only_if_named or is_for_tests
-            is_whole = any(each.idle and not is_mig_slice(each.type) for each in node.gpus)
-            return is_whole and not is_special and has_one(node, partition)
-
-        if not (spot := grid.next_where(cursor, is_open_too) or grid.next_where(cursor, has_one)):
-            raise RefusedError("no GPU is free")
-        self.viewport.put(spot)
 
     def do_previous_match(self) -> None:
         self.do_next_match(backwards=True)

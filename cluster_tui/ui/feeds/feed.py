@@ -16,12 +16,12 @@ from cluster_tui.model.limits import LIMIT_LISTS, LIMITS
 from cluster_tui.model.query import Query
 from cluster_tui.model.search import SearchIndex
 from cluster_tui.model.snapshot import Snapshot
-from cluster_tui.render.jobs.table import Widths
 from cluster_tui.services.cluster.cluster import Cluster
 from cluster_tui.services.demo import demo_source
 from cluster_tui.services.source import Source, for_a_dashboard
 
 if TYPE_CHECKING:
+    from cluster_tui.render.jobs.table import Widths
     from cluster_tui.services.forecast.forecasts import Forecasts
 
 _PATIENCE = 120  # seconds for fetching history
@@ -36,7 +36,9 @@ class Feed:
         self.remark = ""
         self._changed: Callable[[], None] = lambda: None
         self._polling: asyncio.Task[None] | None = None
-        self._measured: tuple[tuple[Job, ...], Widths] = (), Widths.of(())
+        self._measured: tuple[tuple[Job, ...], Widths] | None = None
+        self.first_nodes = asyncio.Event()
+        """This is set once the nodes can be drawn, or something has failed."""
         self._on_screen = asyncio.Event()
         self._use(source)
 
@@ -98,8 +100,12 @@ class Feed:
         """Polls until it is cancelled, and calls `changed` whenever there is something to show."""
         self._changed = partial(copy_context().run, changed)  # Textual needs this context
         changed()
-        self._on_screen.set()
+        self.go_on()
         await self.start()
+
+    def go_on(self) -> None:
+        """Lets the first poll go on to the jobs, now that the screen shows what there is."""
+        self._on_screen.set()
 
     async def _poll(self) -> None:
         if self._or_demo:
@@ -124,28 +130,32 @@ class Feed:
         is_first = not before.snapshot.jobs  # the user is waiting for the jobs, not yet typing
         if is_first:
             self._show(index)
+        if NODES in snapshot.readings or snapshot.failing:
+            self.first_nodes.set()
+        if snapshot.has(NODES):  # parsing the jobs would delay the first drawing of the grid
+            await self._on_screen.wait()
         await asyncio.to_thread(self._prepare_for_keys, index)
         if not is_first:
             self._show(index)
-        if snapshot.has(NODES):  # parsing the jobs would delay the first drawing of the grid
-            await self._on_screen.wait()
 
     def _show(self, index: SearchIndex) -> None:
         self.index = index
         self._changed()
 
-    def job_widths(self, jobs: tuple[Job, ...]) -> Widths:
+    def job_widths(self, jobs: tuple[Job, ...]) -> "Widths":
         """Returns the column widths for a job list, which is measured only once."""
-        measured_jobs, widths = self._measured
-        if measured_jobs is not jobs:
-            widths = Widths.of(jobs)
-            self._measured = jobs, widths
-        return widths
+        from cluster_tui.render.jobs.table import Widths
+
+        measured = self._measured
+        if not measured or measured[0] is not jobs:
+            measured = self._measured = jobs, Widths.of(jobs)
+        return measured[1]
 
     def _prepare_for_keys(self, index: SearchIndex) -> None:
         for field in BARE_FIELDS:
             index.columns(field)
-        self.job_widths(index.snapshot.jobs)
+        if index.snapshot.jobs:
+            self.job_widths(index.snapshot.jobs)
 
 
 def _prepare(snapshot: Snapshot, before: SearchIndex) -> SearchIndex:

@@ -137,10 +137,17 @@ class JobMonitor:
         def failed(tasks: list[Job]) -> bool:
             return any(task.state in FAILURES for task in tasks)
 
+        def was_cancelled(tasks: list[Job]) -> bool:
+            return not failed(tasks) and any(task.state is JobState.CANCELLED for task in tasks)
+
         endings = [jobs for jobs in endings if any(job.id not in self._cancelled for job in jobs)]
         if len(endings) > _MOST_ANNOUNCED:
             failures = sum(map(failed, endings))
-            words = f"{len(endings)} of your jobs have ended, and {failures} failed; see My jobs"
+            cancelled = sum(map(was_cancelled, endings))
+            words = f"{len(endings)} of your jobs have ended"
+            words += f", {failures} failed" if failures else ""
+            words += f", {cancelled} cancelled" if cancelled else ""
+            words += "; see My jobs"
             self._notify(words, bad=bool(failures))
         else:
             for tasks in endings:

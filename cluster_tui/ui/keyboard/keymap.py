@@ -25,7 +25,7 @@ _GIVING_WAY = (
     "sort_usage",
     "shell",
     "keep_shell",
-    "next_gpu",
+    "free_gpus",
 )
 _SHOWN = {
     "up": "↑",

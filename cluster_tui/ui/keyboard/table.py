@@ -12,6 +12,7 @@ class Scope(Enum):
     EVERYWHERE = "Everywhere"
     MOVING = "Moving"
     NODES = "Nodes"
+    GPUS = "Free GPUs"
     JOBS = "Jobs"
     USAGE = "Usage"
     PLAN = "Plan"
@@ -63,7 +64,7 @@ class Key(NamedTuple):
 
 KEYS = (
     Key(Scope.NODES, "enter", "enter", "open", "Details of the node", "details"),
-    Key(Scope.NODES, "*", "*", "next_gpu", "Next node with a free GPU", "GPU"),
+    Key(Scope.NODES, "*", "*", "free_gpus", "List the nodes with a free GPU", "GPUs"),
     Key(Scope.NODES, "$", "$", "shell_here", "A shell on it, with a GPU if free", "shell", True),
     Key(Scope.NODES, "z -", "z", "zoom", "Zoom out: cores, bars, one cell a node", "zoom"),
     Key(Scope.NODES, "Z +", "Z", "zoom_in", "Zoom in"),
@@ -75,6 +76,11 @@ KEYS = (
     Key(Scope.NODES, "f", "f", "only_matches", "Hide or show the nodes that do not match", "hide"),
     Key(Scope.NODES, "n", "n", "next_match", "Next matching node", "next"),
     Key(Scope.NODES, "N", "N", "previous_match", "Previous matching node"),
+    Key(Scope.GPUS, "$", "$", "shell_here", "A shell with one of them", "shell", changes=True),
+    Key(Scope.GPUS, "s", "s", "submit_here", "Submit a job with one", "submit", changes=True),
+    Key(Scope.GPUS, "p", "p", "plan_here", "Plan on this node", "plan"),
+    Key(Scope.GPUS, "enter", "enter", "open", "Details of the node", "details"),
+    Key(Scope.GPUS, "*", "*", "free_gpus", "Back to all nodes"),
     Key(Scope.JOBS, "enter", "enter", "open", "Details of the job; unfold an array", "details"),
     Key(Scope.JOBS, "space", "space", "fold", "Unfold or fold an array (also → ←)", "tasks"),
     Key(Scope.MINE, "enter", "enter", "open", "Details of the job; unfold an array", "details"),

@@ -37,6 +37,7 @@ _FIELDS = (
     FormField("options", "Options", "", "More for the booking command"),
 )
 _NETWORK_FIELDS = ("vlan", "subnet", "queue")
+_BOOKING_FIELDS = ("charter", "name", "program", "options")
 _MODES = {"max": "max", "all": "date"}
 _PLACEMENT_FIELDS = (
     "nodes",
@@ -56,9 +57,11 @@ class PlanForm(Form):
     def __init__(self) -> None:
         super().__init__(_FIELDS)
 
-    def fit_to(self, snapshot: Snapshot) -> None:
+    def fit_to(self, snapshot: Snapshot, *, can_reserve: bool) -> None:
         """Hides the fields that the cluster has no use for, unless something is typed in them."""
         unused = set() if snapshot.networks else set(_NETWORK_FIELDS)
+        if not can_reserve:
+            unused.update(_BOOKING_FIELDS)
         if not snapshot.about.enforced:
             unused.update(("qos", "account"))
         if not any(reservation.rules for reservation in snapshot.reservations):
@@ -67,11 +70,12 @@ class PlanForm(Form):
         if self.field not in self.fields:
             self.field = self.fields[0]
 
-    def aim_at(self, partition: str, node: str) -> None:
+    def aim_at(self, partition: str, node: str, gpus: str = "") -> None:
         """Clears the fields that say how much and where, and asks for this partition and node."""
         self.texts |= dict.fromkeys(_PLACEMENT_FIELDS, "") | {
             "partition": partition,
             "resources": node,
+            "gpus": gpus,
         }
 
     def typed_request(self) -> TypedRequest:

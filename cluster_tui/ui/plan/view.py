@@ -117,7 +117,8 @@ class PlanView(FormView):
         self._background_planner.ask(self.form.typed_request(), feed)
 
     def show(self, scene: Scene) -> None:
-        self.form.fit_to(scene.selection.snapshot)
+        can_reserve = any(each.rules.can_reserve for each in self._background_planner.planners)
+        self.form.fit_to(scene.selection.snapshot, can_reserve=can_reserve)
         super().show(scene)
 
     def do_charts(self) -> None:

@@ -8,6 +8,8 @@ from typing import Any
 
 from textual.drivers.linux_driver import LinuxDriver
 
+from cluster_tui.ui.terminal.early import ALTERNATE_SCREEN, is_in_foreground
+
 
 class _Output(io.FileIO):
     """Turns a failed write to the terminal into a SIGHUP.
@@ -53,12 +55,17 @@ class TerminalDriver(LinuxDriver):
         """
         if self._is_suspended:
             # In the background Textual does not start, and waits for the next SIGCONT.
-            self._is_suspended = not _is_in_foreground()
+            self._is_suspended = not is_in_foreground()
             super().resume_application_mode()
 
 
-def _is_in_foreground() -> bool:
-    try:
-        return os.tcgetpgrp(0) == os.getpgrp()
-    except OSError:  # without a controlling terminal there is no background
-        return True
+class TakingOverDriver(TerminalDriver):
+    """Starts on a screen that holds the first frame."""
+
+    _has_the_screen = False
+
+    def write(self, data: str) -> None:
+        if data == ALTERNATE_SCREEN and not self._has_the_screen:
+            self._has_the_screen = True  # entering it again would clear it
+        else:
+            super().write(data)

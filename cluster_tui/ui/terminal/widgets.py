@@ -98,11 +98,12 @@ class SheetView(ScrollView, can_focus=True, inherit_bindings=False):
         super().__init__()
         self._viewport = Viewport()
         self._lines: list[Line] = []
-        self._syncing = False
+        self._syncing = self._is_laid_out = False
 
     def show(self, viewport: Viewport) -> None:
         self._viewport = viewport
-        viewport.resize(self.size.height)
+        # Before the first layout we have no height, and an empty frame would flicker.
+        viewport.resize(self.size.height if self._is_laid_out else self.app.size.height)
         self._syncing = True
         self.virtual_size = Size(0, viewport.sheet.height)
         self.scroll_target_y = self.scroll_y = viewport.top
@@ -120,6 +121,7 @@ class SheetView(ScrollView, can_focus=True, inherit_bindings=False):
             self.post_message(self.Moved())
 
     def on_resize(self) -> None:
+        self._is_laid_out = True
         self.post_message(self.Moved())
 
     def on_click(self, event: events.Click) -> None:

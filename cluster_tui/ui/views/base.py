@@ -99,6 +99,10 @@ class View(ABC):
     def drop_choice(self) -> None:  # noqa: B027
         """Goes back to what the view usually shows."""
 
+    def job_fields(self) -> dict[str, str]:
+        """Returns the fields of a job for the row under the cursor, if the row settles them."""
+        return {}
+
     def job_id(self) -> str:
         """Returns the id of the job that keys would act on, or "" if there is none."""
         return ""

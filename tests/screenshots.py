@@ -6,6 +6,7 @@ import re
 import tempfile
 import time
 
+from tests.support.animation import Frame, animated_svg
 from tests.support.paths import ROOT
 from tests.support.pilot import DEMO, dashboard
 
@@ -28,6 +29,35 @@ SHOTS = {
 }
 LAST_TO_COME = {"job-use": "Over the last", "sweep": "Next time", "jobs": "≈"}
 LAST_TO_COME |= dict.fromkeys(("why", "plan", "submit"), "likely in")
+
+
+# The README's animation. Each scene has its caption, its keys, and the text that is last to come.
+TOUR = [
+    (
+        "When would my job start, and what would start it sooner? Press 4",
+        ["4", "tab", "2", "tab", *"8h", "tab", "tab", "tab", "4", "enter"],
+        "likely in",
+    ),
+    ("What is free, core by core? Press 1", ["1"], "cores free"),
+    ("Where is a GPU free? Press *", ["*"], "gpu04"),
+    ("Do my jobs use what they asked for? Press 6", ["6"], "71%"),
+    ("Why did these tasks fail? Press i", ["/", *"scan", "enter", "i"], "Next time"),
+    ("Rerun only those, with more memory: press A", ["A", "enter"], "rerun of"),
+]
+
+
+async def tour():
+    frames = []
+    async with dashboard(*DEMO, size=(100, 26)) as user:
+        for caption, keys, last_to_come in TOUR:
+            for key in keys:
+                await user.press(key)
+                await user.settled()
+            await user.wait_for(last_to_come)
+            user.app.clear_notifications()
+            await user.pilot.pause()
+            frames.append(Frame(caption, user.strips))
+    return animated_svg(frames)
 
 
 def self_contained(svg):
@@ -54,6 +84,8 @@ async def main():
             svg = user.app.export_screenshot(title="cluster-tui --demo", simplify=True)
         (folder / f"{name}.svg").write_text(self_contained(svg), encoding="utf-8")
         print(f"screenshots/{name}.svg")
+    (folder / "tour.svg").write_text(await tour(), encoding="utf-8")
+    print("screenshots/tour.svg")
     state.cleanup()
 
 

@@ -17,11 +17,12 @@ from cluster_tui.services.preferences import JOB_COLUMNS, THEMES, Preferences
 from cluster_tui.services.settings import Settings, load_configuration
 from cluster_tui.ui.keyboard.keymap import Keymap
 from tests.support.paths import DEMO_TIME, ROOT, SLURM
-from tests.support.pilot import dashboard
+from tests.support.pilot import DEMO, dashboard
 
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 ELSEWHERE = {"--ssh", "--url", "--cluster"}
 ABOUT_JOBS = {"submit", "wait", "cancel", "hold", "release", "resubmit", "log", "change", "show"}
+NAMED_KEYS = {"tab": "tab", "enter": "enter", "esc": "escape"}
 # What the examples of a command print. Any other command must at least print a word.
 PRINTS = {
     "status": r"nodes +\d+ ",
@@ -65,6 +66,9 @@ def command_lines():
     for page, bodies in blocks("sh").items():
         text = re.sub(r"^alias \w+='(.*?)'", r"\1", "".join(bodies), flags=re.M)
         manual[page] = re.findall(r"^cluster-tui (.*)", text, re.M)
+    tables = PAGES[ROOT / "docs/slurm-commands.md"]
+    ours = re.findall(r"^\| `.*?` \| `(.*?)` \|", tables, re.M)
+    manual["slurm-commands.md"] = list(dict.fromkeys(ours))
     helps = {f"{command} --help": list(lines) for command, lines in EXAMPLES.items()}
     return {name: lines for name, lines in (manual | helps).items() if lines}
 
@@ -73,6 +77,7 @@ def command_lines():
 def _in_a_folder_with_a_script(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("job.sh").write_text("#!/bin/sh\ntrue\n")
+    Path("first.sh").write_text(*blocks("bash")["tutorial.md"])
 
 
 @pytest.mark.forecasts
@@ -84,10 +89,11 @@ def test_commands(place, run, fake_slurm):
         command, _ = parse_arguments(words)
         if ELSEWHERE.intersection(words):
             continue
-        if command in ABOUT_JOBS:
+        if command in ABOUT_JOBS and "--demo" not in words:
             words = with_a_job(command, words, run, fake_slurm)
-        elif command == "shell":  # this job runs in the demo
-            words = ["--demo", "--now", str(DEMO_TIME), *(w.replace("812", "48683") for w in words)]
+        elif command in ("shell", "why"):  # in the demo, the first job runs and the second waits
+            job = "48683" if command == "shell" else "48144"
+            words = ["--demo", "--now", str(DEMO_TIME), *(w.replace("812", job) for w in words)]
         elif "--replay" not in words:
             words += ["--demo", "--now", str(DEMO_TIME)]
         if command == DASHBOARD:
@@ -123,6 +129,19 @@ def with_a_job(command, words, run, slurm):
             path = run("log", f"{number}_{task}", "--path").out.strip()
             Path(path).write_text("done\n")
     return [re.sub(r"^81\d", number, word) for word in words]
+
+
+@pytest.mark.forecasts
+async def test_the_tutorial():
+    """The keys in each row of its tables are pressed, and what the row quotes must appear."""
+    steps = re.findall(r"^\| (`.*`) \| (.*) \|$", PAGES[ROOT / "docs/tutorial.md"], re.M)
+    assert steps
+    async with dashboard(*DEMO, size=(100, 30)) as user:
+        for keys, result in steps:
+            for key in re.findall(r"`(.*?)`", keys):
+                await user.press(*([NAMED_KEYS[key]] if key in NAMED_KEYS else key))
+            for words in re.findall(r"`(.*?)`", result):
+                await user.wait_for(words)
 
 
 def test_the_planners_answer(run):

@@ -257,7 +257,7 @@ async def test_the_first_field_completes_a_script_and_the_others_show_its_values
         await user.wait_for("Walltime   45m")
         await user.press("tab", "tab", "tab", "8")
         await user.wait_for("mean two things")
-        assert "Tasks      16 in all" in user.text
+        assert "MPI ranks  16 in all" in user.text
         await user.press("backspace", *"--ntasks=8")
         await user.wait_for("8 nodes, 8 cores")
 

@@ -1,6 +1,5 @@
 """The request of `plan` for a script, or for options of sbatch."""
 
-import re
 from argparse import Namespace
 from dataclasses import replace
 from typing import NamedTuple
@@ -34,15 +33,6 @@ class PlannedJob(NamedTuple):
             totals=self.request.totals,
             particulars=self.request.particulars,
         )
-
-
-def describes_a_job(arguments: Namespace) -> bool:
-    """Says whether the arguments have to be read as `submit` reads them."""
-    in_megabytes = re.fullmatch(r"\d+", arguments.memory or "")
-    is_a_range = re.fullmatch(r"\d+-\d+", arguments.nodes or "")
-    return any(
-        (arguments.script, arguments.sbatch_options, arguments.tasks, in_megabytes, is_a_range)
-    )
 
 
 async def planned_job(arguments: Namespace, typed: TypedRequest, planner: Planner) -> PlannedJob:

@@ -12,10 +12,10 @@ from contextlib import suppress
 from dataclasses import fields, replace
 from difflib import get_close_matches
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from cluster_tui.cli.learning import learn
 from cluster_tui.cli.planner import reservations
-from cluster_tui.cli.planner.for_job import PlannedJob, describes_a_job, planned_job
 from cluster_tui.cli.polling import poll_all, remark_on
 from cluster_tui.cli.terminal import output, signals
 from cluster_tui.cli.terminal.asking import agreed, can_ask, fact_lines
@@ -48,6 +48,9 @@ from cluster_tui.services.logins import logged_in
 from cluster_tui.services.planner import Planner, calendars_for, now_and_lead, without_absent
 from cluster_tui.services.proposal import Proposal, SlotLostError, propose
 from cluster_tui.services.source import Origin
+
+if TYPE_CHECKING:
+    from cluster_tui.cli.planner.for_job import PlannedJob
 
 _FLAGS = {
     "nodes": "-N",
@@ -123,7 +126,7 @@ class _PlanCommand:
     def start(self) -> None:
         arguments = self._arguments
         sources = chosen_sources(arguments)
-        if describes_a_job(arguments):
+        if _describes_a_job(arguments):
             self._check_for_a_job(len(sources))
         elif all(source.origin is Origin.LIVE for source in sources):
             self._typed_request.request(int(time.time()))  # finds mistakes before any query
@@ -142,7 +145,9 @@ class _PlanCommand:
             snapshots = [planner.cluster.snapshot for planner in self._planners]
             for text in arguments.either:
                 self._typed_request = _with_p_flag(self._typed_request, text, snapshots)
-            if describes_a_job(arguments):
+            if _describes_a_job(arguments):
+                from cluster_tui.cli.planner.for_job import planned_job  # slow to import
+
                 self._job = signals.run(
                     planned_job(arguments, self._typed_request, self._planners[0])
                 )
@@ -330,3 +335,12 @@ def _charts(plan: Plan) -> list[Line]:
     timeline = Timeline(plan, (slot, option), hosts, axis, margin, chart_height=4)
     legend = span(" ") + timeline.legend(0, timeline.height)
     return [*map(timeline.line, range(timeline.height)), legend]
+
+
+def _describes_a_job(arguments: Namespace) -> bool:
+    """Says whether the arguments have to be read as `submit` reads them."""
+    in_megabytes = re.fullmatch(r"\d+", arguments.memory or "")
+    is_a_range = re.fullmatch(r"\d+-\d+", arguments.nodes or "")
+    return any(
+        (arguments.script, arguments.sbatch_options, arguments.tasks, in_megabytes, is_a_range)
+    )

@@ -29,15 +29,15 @@ def gpu_table(rows: Sequence[FreeGpus], width: int, *, is_checked: bool) -> Tabl
     columns = [
         column("NODE", lambda row: span(short_name(row.node.name))),
         column("FREE GPUS", _gpus),
-        column("GPU MEM", _gpu_memory, right=True),
+        column("VRAM", _gpu_memory, right=True),
         column("CORES", lambda row: span(str(row.cores)), expendable=2, right=True),
         column("MEMORY", _node_memory, expendable=3, right=True),
         column("PARTITION", lambda row: span(row.partition.name)),
-        column("MAX", _time_limit, expendable=1, right=True),
+        column("TIME", _time_limit, expendable=1, right=True),
         column("ALLOWED", _allowed if is_checked else lambda _: span("…", styles.FAINT)),
     ]
     if not any(gpu_memory(gpus.type, row.node) for row in rows for gpus in row.gpus):
-        columns = [each for each in columns if each.title != "GPU MEM"]
+        columns = [each for each in columns if each.title != "VRAM"]
     return Table(columns, rows, _subject, width)
 
 

@@ -17,7 +17,7 @@ def span(text: str, style: Style = styles.PLAIN) -> Line:
 
 
 def width_of(line: Line) -> int:
-    text = plain(line)
+    text = line[0].text if len(line) == 1 else plain(line)
     return len(text) if text.isascii() else cell_len(text)
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 from rich.cells import cell_len
+from rich.segment import Segment
 
 from cluster_tui.render.layout import styles
-from cluster_tui.render.layout.line import Line, clip, fit, recolor, span
+from cluster_tui.render.layout.line import Line, clip, fit, recolor, span, width_of
 from cluster_tui.render.layout.sheet import Sheet, Spot, Subject, SubjectKind
 
 Row = TypeVar("Row")
@@ -27,6 +29,11 @@ class Column(Generic[Row]):
     right: bool = False
     expendable: int = 0
     """Columns with higher values are dropped first. A column with 0 is never dropped."""
+
+
+@lru_cache(maxsize=256)
+def _blanks(count: int) -> Sequence[Segment]:
+    return span(" " * count) if count else ()
 
 
 class Table(Sheet, Generic[Row]):
@@ -81,17 +88,22 @@ class Table(Sheet, Generic[Row]):
         return column.title
 
     def line(self, y: int, cursor: Spot | None = None) -> Line:
-        line: Line = []
+        row = self.rows[y - 1] if y else None
+        is_marked = row is not None and self.marked and self._subject_of(row).name in self.marked
+        line = span("*", styles.MATCH) if is_marked else span(" ")
+        blanks = 0  # that are owed before the next cell
         for column in self._columns:
-            if y:
-                cell = column.cell(self.rows[y - 1], column.width)
-            else:
+            if row is None:
                 cell = span(self._title(column), styles.TITLE)
-            if column.right or column is not self._columns[-1]:
-                cell = fit(cell, column.width, right=column.right)
-            line += span(self._gap if line else " ") + clip(cell, column.width)
-        if y and self.marked and self._subject_of(self.rows[y - 1]).name in self.marked:
-            line = span("*", styles.MATCH) + line[1:]
+            else:
+                cell = column.cell(row, column.width)
+            if (spare := column.width - width_of(cell)) < 0:
+                cell, spare = clip(cell, column.width), 0
+            if column.right:
+                blanks, spare = blanks + spare, 0
+            line += _blanks(blanks)
+            line += cell
+            blanks = spare + len(self._gap)
         if cursor and cursor.row == y - 1:
             return recolor(fit(line, self._width), styles.CURSOR)
         return line

@@ -18,7 +18,7 @@ def _memory(job: Job) -> int:
 
 def _cpu_seconds(job: Job, seconds: float) -> float:
     """The load swings a little around its mean."""
-    return job.cores * _BUSY.get(job.name, 1) * 0.95 * (seconds + 3 * sin(seconds / 60))
+    return job.cores * min(1, _BUSY.get(job.name, 1)) * 0.95 * (seconds + 3 * sin(seconds / 60))
 
 
 def _gpus(job: Job, node: str, seconds: float) -> tuple[GpuUse, ...]:

@@ -139,7 +139,7 @@ class BookingsView(View):
         if silent := [snapshot.name for snapshot in snapshots if not snapshot.has(JOBS)]:
             page.text(f"Not known on {', '.join(silent)}: no answer has come.", styles.WARNING)
         elif not rows:
-            page.text("None. In the plan view, enter on a slot books it.", styles.FAINT)
+            page.text("None. In the plan view, a slot can be booked.", styles.FAINT)
         return page
 
     def offers(self, action: str) -> bool:

@@ -23,22 +23,30 @@ def read_xml(reply: Reply, root: str) -> Element:
     return document
 
 
-def xml_records(reply: Reply, root: str, *, needs: str) -> Iterator[Element]:
-    """Yields the children of the root's children, and keeps none, since a tree takes much memory.
+def xml_children(reply: Reply, root: str) -> Iterator[Element]:
+    """Yields the root's children, and keeps none, since a tree takes much memory."""
+    for document in _growing(reply, root):
+        yield from _take_finished(document)
+    yield from document
 
-    The root must have a child with the tag `needs`.
-    """
+
+def xml_grandchildren(reply: Reply, root: str, *, needs: str) -> Iterator[Element]:
+    """Works like `xml_children`, one level down. The root must have a child of the tag `needs`."""
     for document in _growing(reply, root):
         for section in document:
-            finished = section[:-1]  # the last may still be growing
-            del section[:-1]
-            yield from finished
+            yield from _take_finished(section)
             if section is not document[-1]:
                 yield from section
                 section.clear()
     if document.find(needs) is None:
         raise UnreadableError(f"the <{root}> has no {needs}")
     yield from document[-1]
+
+
+def _take_finished(parent: Element) -> list[Element]:
+    finished = parent[:-1]  # the last may still be growing
+    del parent[:-1]
+    return finished
 
 
 def _growing(reply: Reply, root: str) -> Iterator[Element]:

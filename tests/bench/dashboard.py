@@ -17,16 +17,18 @@ from tests.support.terminal import Terminal
 IDLE_SECONDS = 200  # three job lists, and less than it takes for polling to slow down
 IDLE_TITLES = ("Idle", "Share of a core", "Commands a minute", "Bytes a second", "Peak memory")
 GRID, KEYS, JOBS = " free", "q quit", " running"
+OWNER = "maya"  # has a third of the testbed's jobs
 TURM, NODETOP = PROGRAM.with_name("turm"), PROGRAM.with_name("nodetop")
 PEERS = {TURM: "│State", NODETOP: "nodes up"}
 
 
+@patch.dict(os.environ, LOGNAME=OWNER)
 def launches(source, *, peers):
     """In turns, so that a slow minute of the machine is shared."""
     ours = ("grid", "keys", "job list")
     commands = ("nodes", "nodes --json", "status", "jobs", "jobs --me", "plan -N 4")
     printouts = [(PROGRAM, *words.split(), *source) for words in commands]
-    printouts += [("squeue", "-a"), ("squeue", "--me"), (NODETOP, "nodes", "--json")] * peers
+    printouts += [("squeue", "-a"), ("squeue", "-u", OWNER), (NODETOP, "nodes", "--json")] * peers
     times = {}
     for _ in range(timing.ROUNDS):
         found = timing.launch([PROGRAM, *source], GRID, KEYS, JOBS)
@@ -49,7 +51,7 @@ def _to_my_jobs():
     with Terminal([PROGRAM]) as terminal:
         terminal.wait_for(GRID, timeout=120)
         terminal.send("6")
-        terminal.wait_for(lambda text: re.search(r"ID .*STATE", text), timeout=120)
+        terminal.wait_for(lambda text: re.search(r"ID .*STATE", text), timeout=40)
         return terminal.last_output - terminal.started
 
 

@@ -214,7 +214,7 @@ def test_three_keys_from_launch_to_a_gpu_and_back(home, user):
         return "shell-" in home.run("squeue", "--me", "-h", "-t", "PD,R", "-o", "%j")
 
     with opened(user.start) as terminal:
-        terminal.wait_for(" running")
+        terminal.wait_for(" pend")  # or "pending", if the top line has room
         terminal.send("*$")
         terminal.wait_for("Start this shell?")
         terminal.screen.reset()  # our emulator has no second screen

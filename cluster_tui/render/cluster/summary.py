@@ -68,7 +68,7 @@ def _figures(selection: Selection, *, terse: bool) -> list[Line]:
     if totals.gpus_total and totals.gpus_total > slices:
         whole = None if totals.gpus_free is None else totals.gpus_free - slices_free
         resources.append(free(whole, totals.gpus_total - slices, "GPUs"))
-    if slices:
+    if slices and not (terse and slices < (totals.gpus_total or 0)):
         resources.append(free(None if totals.gpus_free is None else slices_free, slices, "MIG"))
     figures = [join(resources, ", ") + span(" free")] if resources else []
     if totals.nodes == 0 and not (totals.jobs_running or totals.jobs_pending):

@@ -35,7 +35,7 @@ from cluster_tui.schedulers import numbers
 from cluster_tui.schedulers.answering import Asker, Connection, answers
 from cluster_tui.schedulers.base import Answers, Options, Scheduler
 from cluster_tui.schedulers.common import POSIX_ENV
-from cluster_tui.schedulers.documents import read_xml
+from cluster_tui.schedulers.documents import read_xml, xml_children
 from cluster_tui.schedulers.gridengine import assembly, hosts, jobs, quotas, site
 from cluster_tui.schedulers.gridengine.assembly import (
     ConfigurationAnswer,
@@ -128,7 +128,7 @@ class GridEngine(Scheduler):
     @answers(NodeList)
     async def nodes(self, query: NodeList, connection: Connection) -> Parsed[hosts.ExecHost]:
         def from_qhost(reply: Reply) -> Parsed[hosts.ExecHost]:
-            return hosts.from_qhost(read_xml(reply, "qhost"), self._names)
+            return hosts.from_qhost(xml_children(reply, "qhost"), self._names)
 
         def from_qstat(reply: Reply) -> Parsed[hosts.ExecHost]:
             return hosts.from_qstat(read_xml(reply, "job_info"), self._names)

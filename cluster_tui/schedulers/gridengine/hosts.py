@@ -61,7 +61,7 @@ class Held(NamedTuple):
     """Jobs use these inside a reservation, so they count both as used and as reserved."""
 
 
-def from_qhost(document: Element, names: Consumables) -> Parsed[ExecHost]:
+def from_qhost(records: Iterable[Element], names: Consumables) -> Parsed[ExecHost]:
     def host(element: Element) -> ExecHost:
         resources = element.findall("resourcevalue")
         facts = _by_name([*element.findall("hostvalue"), *resources])
@@ -76,7 +76,7 @@ def from_qhost(document: Element, names: Consumables) -> Parsed[ExecHost]:
             )  # its slots_resv includes future reservations
         return found
 
-    elements = [each for each in document.iter("host") if each.get("name") != "global"]
+    elements = (each for each in records if each.tag == "host" and each.get("name") != "global")
     return parse_each(elements, host, "host", lambda element: element.get("name", ""))
 
 

@@ -10,7 +10,7 @@ from cluster_tui.model.job import Job, JobState, Outlook, Share, Wait
 from cluster_tui.model.query import Parsed
 from cluster_tui.model.text import clean, word
 from cluster_tui.schedulers import common, numbers
-from cluster_tui.schedulers.documents import xml_records
+from cluster_tui.schedulers.documents import xml_grandchildren
 from cluster_tui.schedulers.gridengine import values
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.parsing import parse_each
@@ -32,7 +32,7 @@ _QUEUED = Wait(
 
 
 def qstat_records(reply: Reply) -> Iterator[Element]:
-    return xml_records(reply, "job_info", needs="queue_info")
+    return xml_grandchildren(reply, "job_info", needs="queue_info")
 
 
 def parse_jobs(records: Iterable[Element], names: Consumables, zone: tzinfo | None) -> Parsed[Job]:

@@ -6,7 +6,7 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from difflib import get_close_matches
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
@@ -52,11 +52,11 @@ class Launch(NamedTuple):
         options = DashboardOptions(configuration.preferences(), keymap, short_headers(), user_file)
         return cls(filter_state, options)
 
-    def app(self, feeds: Sequence[Feed], *, takes_over: bool = False) -> "ClusterApp":
+    def app(self, feeds: Sequence[Feed], early: EarlyScreen | None = None) -> "ClusterApp":
         from cluster_tui.ui.app import ClusterApp
         from cluster_tui.ui.dashboard import Dashboard
 
-        return ClusterApp(Dashboard(feeds, self.filter_state, self.options), takes_over=takes_over)
+        return ClusterApp(Dashboard(feeds, self.filter_state, self.options), early)
 
 
 def run(arguments: Namespace) -> None:
@@ -76,32 +76,33 @@ async def _open(launch: Launch, feeds: Sequence[Feed]) -> None:
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     for feed in feeds:
         feed.start()
-    if len(feeds) == 1 and is_in_foreground():
-        app = await _after_a_first_frame(launch, feeds[0])
-    else:
-        await asyncio.to_thread(load_textual)
-        app = launch.app(feeds)
-    await app.run_async()
+    with ExitStack() as stack:
+        early = None
+        if len(feeds) == 1 and is_in_foreground():
+            early = EarlyScreen(PALETTES[chosen_theme(launch.options.preferences.theme)])
+            stack.enter_context(early.held())
+            await _draw_and_load(early, launch, feeds[0])
+        else:
+            await asyncio.to_thread(load_textual)
+        app = launch.app(feeds, early)
+        await app.run_async()
     if app.return_code:
         raise ClusterTuiError("the dashboard stopped because of the error above")
 
 
-async def _after_a_first_frame(launch: Launch, feed: Feed) -> "ClusterApp":
-    """Draws the grid if the nodes come before Textual has loaded, which takes longer than they."""
-    options = launch.options
-    screen = EarlyScreen(PALETTES[chosen_theme(options.preferences.theme)])
-    with screen.held():
-        drawing = asyncio.create_task(
-            draw_first_frame(screen, feed, launch.filter_state, short_headers=options.short_headers)
-        )
-        try:
-            await asyncio.wait([drawing], timeout=_HEAD_START)
-            await asyncio.to_thread(load_textual)
-        finally:
-            drawing.cancel()
+async def _draw_and_load(early: EarlyScreen, launch: Launch, feed: Feed) -> None:
+    """Loads Textual, and draws the first frame if the nodes come before it has loaded."""
+    short = launch.options.short_headers
+    drawing = asyncio.create_task(
+        draw_first_frame(early, feed, launch.filter_state, short_headers=short)
+    )
+    try:
+        await asyncio.wait([drawing], timeout=_HEAD_START)
+        await asyncio.to_thread(load_textual)
         if drawing.done():
-            drawing.result()
-        return launch.app([feed], takes_over=screen.is_drawn)
+            drawing.result()  # raises if it has failed
+    finally:
+        drawing.cancel()
 
 
 def load_textual() -> None:

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from cluster_tui.model.node import Node, is_mig_slice
 from cluster_tui.model.units import GIB
 
-_SIZE = re.compile(r"(?<![a-z0-9])(\d{1,3})gb?(?![a-z0-9.])")
+_SIZE = re.compile(r"(?<![a-z0-9])(\d{1,3}(?=gb)|\d{2,3})gb?(?![a-z0-9.])")  # 3g is a slice's share
+_VIRTUAL = re.compile(r"[-_]\d+[abcq]$")  # a part of a card, such as a40-8q
 _SIZE_IN_A_FEATURE = re.compile(r"(?:gpu_?mem(?:ory)?|vram)[-_:=]?(\d{1,3})(?:gb?)?")
 _MADE_IN_ONE_SIZE = {
     "t4": 16,
@@ -25,6 +26,8 @@ def gpu_memory(gpu_type: str, node: Node) -> int | None:
     name = gpu_type.lower()
     if sizes := _SIZE.findall(name):
         return int(sizes[-1]) * GIB  # a slice's size follows that of its card
+    if is_mig_slice(name) or _VIRTUAL.search(name):
+        return None
     if len(node.gpus) == 1:  # or a feature might be about another type
         for feature in map(str.lower, node.features):
             if found := _SIZE_IN_A_FEATURE.fullmatch(feature):
@@ -37,7 +40,7 @@ def gpu_memory(gpu_type: str, node: Node) -> int | None:
 
 def by_preference(types: Iterable[str], wanted: str) -> list[str]:
     """Puts first a type that the text `wanted` names, and else a whole GPU before a MIG slice."""
-    words = set(re.findall(r"[\w.-]+", wanted.lower()))
+    words = set(re.findall(r"[\w.-]+", re.sub(r"!\S*", "", wanted.lower())))
 
     def preference(name: str) -> tuple[bool, bool, bool]:
         is_named_in_part = any(word in name.lower() for word in words if len(word) > 2)

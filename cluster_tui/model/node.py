@@ -34,8 +34,8 @@ def occupancy(allocated: int, total: int) -> NodeState:
 
 @lru_cache(maxsize=256)
 def is_mig_slice(gpu_type: str) -> bool:
-    """Recognises the name of a MIG profile, as in 1g.10gb or nvidia_a100_3g.40gb."""
-    return bool(re.search(r"\dg[._]\d+gb", gpu_type, re.IGNORECASE))
+    """Recognises the name of a MIG profile, as in 1g.10gb, nvidia_a100_3g.40gb or a100_3g."""
+    return bool(re.search(r"\dg[._]\d+gb|[-_][1-7]g(?![a-z0-9])", gpu_type, re.IGNORECASE))
 
 
 class Gpus(NamedTuple):

@@ -63,7 +63,7 @@ class ClusterCalendar:
 
     @classmethod
     def of_limits(cls, snapshot: Snapshot, rules: PlanningRules, now: int) -> "ClusterCalendar":
-        """Returns one without nodes, which is quick to make and enough to check limits."""
+        """Returns a calendar without nodes, which is quick to make and enough to check limits."""
         return cls(snapshot, rules, now, now, (), {}, LimitUse(snapshot, now))
 
     @property

@@ -1,13 +1,14 @@
 """The nodes with a free GPU, and whether the user may have one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cache, partial
 from typing import NamedTuple
 
+from cluster_tui.model.filter import FilterField, Term
 from cluster_tui.model.free import ANY_PARTITION, free_on
-from cluster_tui.model.gpu_types import by_preference, gpu_memory
-from cluster_tui.model.limits import Measure
+from cluster_tui.model.gpu_types import gpu_memory
+from cluster_tui.model.limits import LIMITS, Measure
 from cluster_tui.model.node import Gpus, Node, Partition, is_mig_slice
 from cluster_tui.model.selection import Selection
 from cluster_tui.model.units import HOUR, MINUTE
@@ -40,7 +41,7 @@ class FreeGpus(NamedTuple):
     partition: Partition
     """Of the node's partitions, this one suits the user best."""
     gpus: tuple[Gpus, ...]
-    """Lists the types that are free. The access is to the first."""
+    """Lists the free types, less those to which the user has worse access than to the first."""
     cores: int
     access: Access
 
@@ -57,30 +58,51 @@ class FreeGpus(NamedTuple):
         return {key: text for key, text in fields.items() if text}
 
 
-def free_gpus(selection: Selection, calendar: ClusterCalendar, wanted: str) -> list[FreeGpus]:
+def free_gpus(selection: Selection, calendar: ClusterCalendar) -> list[FreeGpus]:
     """Lists each node once: first what the user may have, and whole GPUs before MIG slices.
 
-    Of a node's types, one that the text `wanted` names comes first.
+    A filter that names some of a node's types or partitions leaves out its others.
     """
-    snapshot, named = selection.snapshot, selection.filter.partitions
+    snapshot, terms = selection.snapshot, selection.filter.terms
     access_to = cache(partial(_access, calendar))
+    narrowed = cache(partial(_narrowed, terms))
     shown = {partition.name for partition in selection.partitions}
 
+    def partitions_of(node: Node) -> list[Partition]:
+        names = narrowed(FilterField.PARTITION, node.partitions)
+        if node.pooled and names == node.partitions and not selection.filter.partitions:
+            return [ANY_PARTITION]
+        return [snapshot.partition_by_name[name] for name in names if name in shown]
+
+    def free_types_of(node: Node) -> list[Gpus]:
+        types = narrowed(FilterField.GPU, tuple(gpus.type for gpus in node.gpus))
+        idle = {f"{g.type}={g.idle}": g for g in node.gpus if g.idle > 0 and g.type in types}
+        wanted = (idle[amount] for amount in narrowed(FilterField.FREE, tuple(idle)))
+        return sorted(wanted, key=lambda gpus: is_mig_slice(gpus.type))
+
     def choices(node: Node) -> Iterator[FreeGpus]:
-        idle = {gpus.type: gpus for gpus in node.gpus if gpus.idle > 0}
-        types = by_preference(idle, wanted)
-        partitions = [snapshot.partition_by_name[name] for name in node.partitions if name in shown]
-        for partition in [ANY_PARTITION] if node.pooled and not named else partitions:
+        types = free_types_of(node)
+        for partition in partitions_of(node):
             free = free_on(snapshot, node, [partition.name])
-            if free.gpus and free.cores:
-                accesses = {name: access_to(partition, name) for name in types}
-                in_order = sorted(types, key=lambda name: accesses[name].allowed)
-                gpus = tuple(idle[name] for name in in_order)
-                yield FreeGpus(node, partition, gpus, free.cores, accesses[in_order[0]])
+            if types and free.gpus and free.cores:
+                accesses = {gpus: access_to(partition, gpus.type) for gpus in types}
+                best = min(accesses.values(), key=lambda access: access.allowed)
+                alike = tuple(gpus for gpus in types if accesses[gpus].allowed is best.allowed)
+                yield FreeGpus(node, partition, alike, free.cores, best)
 
     with_idle = (node for node in selection.nodes if node.gpus_idle)
     best = (min(choices(node), key=_suitability, default=None) for node in with_idle)
-    return sorted(filter(None, best), key=_place_in_the_list)
+    return sorted(filter(None, best), key=_listing_order)
+
+
+def _narrowed(terms: Iterable[Term], field: FilterField, names: tuple[str, ...]) -> tuple[str, ...]:
+    """Keeps the names that the terms ask for. A term that matches none is about something else."""
+    kept = set(names)
+    for term in terms:
+        patterns = (pattern for tested, pattern in term.tests if tested is field)
+        if matches := {name for pattern in patterns for name in pattern.matching(list(names))}:
+            kept = kept - matches if term.negated else kept & matches
+    return tuple(name for name in names if name in kept)
 
 
 def _is_special(partition: Partition) -> bool:
@@ -94,7 +116,7 @@ def _suitability(found: FreeGpus) -> tuple[Allowed, bool, bool, bool]:
     return access.allowed, _is_special(partition), must_name, not partition.default
 
 
-def _place_in_the_list(found: FreeGpus) -> tuple[Allowed, bool, bool, int, str, int]:
+def _listing_order(found: FreeGpus) -> tuple[Allowed, bool, bool, int, str, int]:
     first = found.gpus[0]
     kind = is_mig_slice(first.type), _is_special(found.partition)
     memory = gpu_memory(first.type, found.node) or 0
@@ -134,6 +156,8 @@ def _access_as(
         return Access(allowed, breach_sentence(breach))
     if admitted is None:
         return Access(Allowed.UNKNOWN, only_for)
+    if error := calendar.snapshot.reading(LIMITS).error:
+        return Access(Allowed.UNKNOWN, f"Your limits could not be read: {error}.")
     usual_account = calendar.holder(partition.name).account
     usual_qos = calendar.holder(partition.name, account).qos
     return Access(

@@ -4,7 +4,7 @@ import asyncio
 import signal
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from textual import events
 from textual.app import App, SystemCommand
@@ -15,6 +15,7 @@ from cluster_tui.ui.dashboard import Dashboard
 from cluster_tui.ui.keyboard.table import Scope
 from cluster_tui.ui.screen import MainScreen
 from cluster_tui.ui.terminal.driver import TakingOverDriver, TerminalDriver
+from cluster_tui.ui.terminal.early import EarlyScreen
 from cluster_tui.ui.terminal.theme import LOOKS, Look, chosen_look
 
 _USER_ACTIVITY = (events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp)
@@ -28,9 +29,9 @@ class ClusterApp(App[None]):
         Binding("ctrl+z", "suspend_process", show=False, priority=True),
     ]
 
-    def __init__(self, dashboard: Dashboard, *, takes_over: bool = False) -> None:
-        """With `takes_over`, the first frame is on the screen already."""
-        super().__init__(driver_class=TakingOverDriver if takes_over else TerminalDriver)
+    def __init__(self, dashboard: Dashboard, early: EarlyScreen | None = None) -> None:
+        driver = partial(TakingOverDriver, early) if early else TerminalDriver
+        super().__init__(driver_class=cast(type[TerminalDriver], driver))
         self.main = MainScreen(dashboard)
         self.animation_level = "none"
         for look in LOOKS.values():

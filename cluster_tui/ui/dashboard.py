@@ -294,7 +294,7 @@ class Dashboard:
         if self.tab.scope is Scope.GPUS:
             self.do_back()
         else:
-            self.descend(GpuView(self.window, self.background_planner, self.cluster_filter))
+            self.descend(GpuView(self.window, self.background_planner))
 
     def do_book_slot(self) -> None:
         if name := self.plan_view.slot_name():
@@ -303,7 +303,9 @@ class Dashboard:
 
     def do_plan_here(self) -> None:
         if subject := self.view.viewport.subject:
-            self._plan_on(subject.partition, subject.name, self.view.job_fields().get("gpus", ""))
+            fields = self.view.job_fields()
+            needs = {key: fields[key] for key in ("gpus", "account", "qos") if key in fields}
+            self._plan_on(subject.partition, subject.name, **needs)
 
     def do_plan_partition(self) -> None:
         view = self.view
@@ -315,8 +317,8 @@ class Dashboard:
         else:
             self._plan_on(subject.partition)
 
-    def _plan_on(self, section: str, node: str = "", gpus: str = "") -> None:
-        self.plan_view.form.aim_at(self.scene.partition_of(section), node, gpus)
+    def _plan_on(self, section: str, node: str = "", **needs: str) -> None:
+        self.plan_view.form.aim_at(self.scene.partition_of(section), node, **needs)
         self.plan_view.request_changed()
         self.descend(self.plan_view)
 

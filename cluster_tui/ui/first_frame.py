@@ -28,7 +28,7 @@ async def draw_first_frame(
         # The scrollbar takes one column.
         view.show(Scene(selection, feed.cluster.now(), width - 1, height >= chrome.TALL))
         screen.draw(_rows(screen, view, feed, filter_state, height), width)
-        feed.go_on()
+        feed.note_on_screen()
 
 
 def _rows(

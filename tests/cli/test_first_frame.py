@@ -79,3 +79,15 @@ def test_a_signal_meanwhile_leaves_the_terminal_as_it_was(tmp_path):
         terminal.wait_for(lambda _: termios.tcgetattr(terminal.child.child_fd)[3] & termios.ECHO)
         (tmp_path / "go").touch()
         assert terminal.wait_for_exit() == 0
+
+
+def test_ctrl_c_meanwhile_quits_and_restores_the_terminal(tmp_path):
+    with opened(tmp_path / "go") as terminal:
+        terminal.wait_for(". free")
+        terminal.send("\x03")
+        (tmp_path / "go").touch()
+        assert terminal.wait_for_exit() == 0
+        assert LEFT in terminal.raw
+        modes = termios.tcgetattr(terminal.child.child_fd)
+        assert modes[0] & termios.ICRNL
+        assert modes[3] & termios.ECHO

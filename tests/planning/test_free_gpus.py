@@ -1,10 +1,13 @@
 """Which nodes have a free GPU, and whether the user may have it."""
 
+from dataclasses import replace
+
 import pytest
 
 from cluster_tui.model.gpu_types import gpu_memory
-from cluster_tui.model.limits import Measure
+from cluster_tui.model.limits import LIMITS, Measure
 from cluster_tui.model.node import Gpus, NodeState, Partition, Rule
+from cluster_tui.model.snapshot import Reading
 from cluster_tui.model.units import GIB, HOUR, MINUTE
 from cluster_tui.planning.free_gpus import Allowed, free_gpus
 from cluster_tui.render.cluster.free_gpus import gpu_summary
@@ -19,7 +22,7 @@ SLICES = (Gpus("1g.10gb", 4, 1), Gpus("3g.40gb", 1))
 
 
 def found_on(cluster, wanted=""):
-    return free_gpus(selection(cluster, wanted), calendar(cluster, identity=MAYA), wanted)
+    return free_gpus(selection(cluster, wanted), calendar(cluster, identity=MAYA))
 
 
 def test_only_nodes_with_a_free_gpu_are_listed_each_once_and_slices_last():
@@ -45,9 +48,25 @@ def test_only_nodes_with_a_free_gpu_are_listed_each_once_and_slices_last():
     ]
 
 
-def test_the_filter_chooses_among_the_types_of_a_node():
-    (row,) = found_on(site(nodes=[node(gpus=(*A100, *SLICES))]), "gpu:3g.40gb")
-    assert row.fields["gpus"] == "3g.40gb:1"
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("gpu:3g.40gb", [("3g.40gb:1", "main")]),
+        ("free:1g.10gb", [("1g.10gb:1", "main")]),
+        ("gpu:t4", []),
+        ("partition:long", [("a100:1", "long")]),
+    ],
+)
+def test_the_filter_chooses_the_type_and_the_partition(text, expected):
+    host = node(gpus=(*A100, *SLICES, Gpus("t4", 1, 1)), partitions=("main", "long"))
+    rows = found_on(site(nodes=[host], partitions=[MAIN, Partition("long")]), text)
+    assert [(row.fields["gpus"], row.fields["partition"]) for row in rows] == expected
+
+
+def test_limits_that_could_not_be_read_are_no_yes():
+    cluster = site(nodes=[node(gpus=A100)])
+    failed = replace(cluster, readings={**cluster.readings, LIMITS: Reading(error="timed out")})
+    assert found_on(failed)[0].access.allowed is Allowed.UNKNOWN
 
 
 def test_the_top_line_counts_slices_apart():
@@ -102,6 +121,8 @@ def test_limits_say_no_or_not_now_and_put_the_node_last():
         ("v100", ("GPU_MEM:32GB",), 32),
         ("", ("vram24",), 24),
         ("a100", ("512gb", "ib100g"), None),
+        ("h200_1g", (), None),
+        ("a40-8q", (), None),
         ("rtx_2080", (), None),
     ],
 )

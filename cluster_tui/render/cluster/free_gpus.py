@@ -17,7 +17,7 @@ _LEAST_WIDTH = 12  # to which a column of names may be cut
 
 
 def gpu_table(rows: Sequence[FreeGpus], width: int, *, is_checked: bool) -> Table[FreeGpus]:
-    """Until the user's accounts and limits are known, the access `is_checked` for no row."""
+    """`is_checked` says whether the user's accounts and limits have been read yet."""
 
     def column(
         title: str, cell: Callable[[FreeGpus], Line], *, expendable: int = 0, right: bool = False

@@ -38,7 +38,8 @@ def qstat_records(reply: Reply) -> Iterator[Element]:
 def parse_jobs(records: Iterable[Element], names: Consumables, zone: tzinfo | None) -> Parsed[Job]:
     """Parses the job list, in which a parallel job appears under each of its queue instances.
 
-    Each job is read at once, so that its XML can be dropped. One that appears again is read anew.
+    Each job is read when it first appears, so that its XML can be dropped. A job that appears again
+    is read once more at the end, when all its parts are known.
     """
     parts: dict[_Key, list[_Part]] = defaultdict(list)
     jobs: dict[_Key, Job | None] = {}

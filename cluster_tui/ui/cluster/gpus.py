@@ -12,7 +12,6 @@ from cluster_tui.render.layout.page import message
 from cluster_tui.render.layout.sheet import Sheet
 from cluster_tui.ui.feeds.feed import Feed
 from cluster_tui.ui.feeds.window import Window
-from cluster_tui.ui.filters.state import FilterState
 from cluster_tui.ui.keyboard.table import Scope
 from cluster_tui.ui.plan.background import BackgroundPlanner, is_ready
 from cluster_tui.ui.views.base import View
@@ -21,12 +20,9 @@ from cluster_tui.ui.views.base import View
 class GpuView(View):
     scope = Scope.GPUS
 
-    def __init__(
-        self, window: Window, background_planner: BackgroundPlanner, filter_state: FilterState
-    ) -> None:
+    def __init__(self, window: Window, background_planner: BackgroundPlanner) -> None:
         super().__init__()
         self._window, self._background_planner = window, background_planner
-        self._filter_state = filter_state
         self._rows: list[FreeGpus] = []
         self._rules: PlanningRules | None = None
         self._is_asked = False
@@ -46,7 +42,7 @@ class GpuView(View):
         selection, now, width, _ = self.scene
         rules = self._rules or PlanningRules()
         calendar = ClusterCalendar.of_limits(selection.snapshot, rules, int(now))
-        self._rows = free_gpus(selection, calendar, self._filter_state.text)
+        self._rows = free_gpus(selection, calendar)
         if self._rows:
             return gpu_table(self._rows, width, is_checked=self._rules is not None)
         return message(self._why_none(), width)

@@ -100,10 +100,10 @@ class Feed:
         """Polls until it is cancelled, and calls `changed` whenever there is something to show."""
         self._changed = partial(copy_context().run, changed)  # Textual needs this context
         changed()
-        self.go_on()
+        self.note_on_screen()
         await self.start()
 
-    def go_on(self) -> None:
+    def note_on_screen(self) -> None:
         """Lets the first poll go on to the jobs, now that the screen shows what there is."""
         self._on_screen.set()
 

@@ -70,12 +70,12 @@ class PlanForm(Form):
         if self.field not in self.fields:
             self.field = self.fields[0]
 
-    def aim_at(self, partition: str, node: str, gpus: str = "") -> None:
+    def aim_at(self, partition: str, node: str, **needs: str) -> None:
         """Clears the fields that say how much and where, and asks for this partition and node."""
         self.texts |= dict.fromkeys(_PLACEMENT_FIELDS, "") | {
             "partition": partition,
             "resources": node,
-            "gpus": gpus,
+            **needs,
         }
 
     def typed_request(self) -> TypedRequest:

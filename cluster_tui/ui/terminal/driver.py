@@ -8,7 +8,7 @@ from typing import Any
 
 from textual.drivers.linux_driver import LinuxDriver
 
-from cluster_tui.ui.terminal.early import ALTERNATE_SCREEN, is_in_foreground
+from cluster_tui.ui.terminal.early import ALTERNATE_SCREEN, EarlyScreen, is_in_foreground
 
 
 class _Output(io.FileIO):
@@ -60,12 +60,18 @@ class TerminalDriver(LinuxDriver):
 
 
 class TakingOverDriver(TerminalDriver):
-    """Starts on a screen that holds the first frame."""
+    """Starts on a terminal that an `EarlyScreen` holds."""
 
-    _has_the_screen = False
+    def __init__(self, early: EarlyScreen, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._early = early
+
+    def start_application_mode(self) -> None:
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+        if not self._early.is_handed_over:
+            self.attrs_before = self._early.hand_over()
 
     def write(self, data: str) -> None:
-        if data == ALTERNATE_SCREEN and not self._has_the_screen:
-            self._has_the_screen = True  # entering it again would clear it
-        else:
+        shows_first_frame = self._early.is_drawn and not self._early.is_handed_over
+        if not (shows_first_frame and data == ALTERNATE_SCREEN):  # which would clear it
             super().write(data)

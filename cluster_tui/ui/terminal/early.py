@@ -6,6 +6,7 @@ import termios
 import tty
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from rich.color import Color, ColorSystem, blend_rgb
 from rich.style import Style
@@ -22,24 +23,29 @@ class EarlyScreen:
     """Draws in the colours that Textual will use, so that nothing changes when it takes over."""
 
     def __init__(self, palette: Palette) -> None:
-        self.is_drawn = False
+        self.is_drawn = self.is_handed_over = False
+        self._modes: list[Any] = []
         self.base, self._shades = palette.base, palette.shades
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Keeps typed keys for Textual, unseen. A failure leaves the terminal as it was."""
-        before = termios.tcgetattr(0)
-        tty.setraw(0, termios.TCSANOW)  # by default it would drop what has been typed
+        """Keeps typed keys for Textual, unseen. Unless it takes over, the terminal is restored."""
+        self._modes, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
+        quiet[tty.IFLAG] &= ~(termios.ICRNL | termios.IXON)
+        quiet[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.ISIG | termios.IEXTEN)
+        termios.tcsetattr(0, termios.TCSANOW, quiet)
         try:
             yield
-        except BaseException:
-            if self.is_drawn:
-                with suppress(OSError):
-                    _write(_LEAVE)
-            raise
         finally:
-            with suppress(termios.error):  # the terminal may be gone
-                termios.tcsetattr(0, termios.TCSANOW, before)
+            if not self.is_handed_over:
+                with suppress(OSError, termios.error):  # the terminal may be gone
+                    _write(_LEAVE if self.is_drawn else "")
+                    termios.tcsetattr(0, termios.TCSANOW, self._modes)
+
+    def hand_over(self) -> list[Any]:
+        """Returns the terminal's modes as the user had them, for Textual to restore."""
+        self.is_handed_over = True
+        return self._modes
 
     def draw(self, rows: Sequence[tuple[Line, str]], width: int) -> None:
         """Fills the screen. Each row is a line and the colour behind it."""

@@ -1,5 +1,6 @@
 """Regular expressions typed by a user, which may be half-written or may never finish."""
 
+import gc
 import re
 import signal
 import time
@@ -108,6 +109,8 @@ def _cpu_budget(text: str) -> Iterator[_Budget]:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
             raise PatternError(f"{text} takes too long to match; avoid a repeat inside a repeat")
 
+    was_collecting = gc.isenabled()
+    gc.disable()  # a full collection can take longer than the whole budget
     previous = signal.signal(signal.SIGVTALRM, check)
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.02, 0.02)
     try:
@@ -116,3 +119,5 @@ def _cpu_budget(text: str) -> Iterator[_Budget]:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         # Never back to the default, under which a last tick on its way would end the process.
         signal.signal(signal.SIGVTALRM, previous or signal.SIG_IGN)
+        if was_collecting:
+            gc.enable()

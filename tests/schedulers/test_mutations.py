@@ -21,7 +21,7 @@ from cluster_tui.render.jobs.details import job_page
 from cluster_tui.render.jobs.rows import JobRows, Sorting
 from cluster_tui.render.jobs.table import JobTable, Widths
 from cluster_tui.render.layout.line import plain
-from cluster_tui.schedulers.gridengine import tracker as gridengine
+from cluster_tui.schedulers.gridengine import accounting as qacct
 from cluster_tui.schedulers.gridengine.causes import parse_causes
 from cluster_tui.schedulers.gridengine.values import Consumables
 from cluster_tui.schedulers.pbs import tracker as pbs
@@ -43,7 +43,9 @@ FOLDERS = (
 )
 ACCOUNTS = {
     "slurm/22.05/sacct.txt": lambda lines: slurm.parse_accounting(lines, SAVED_SACCT_FIELDS),
-    "gridengine/8.1.9/qacct-j.txt": lambda lines: gridengine.parse_accounting(lines, Consumables()),
+    "gridengine/8.1.9/qacct-j.txt": lambda lines: qacct.latest_jobs(
+        qacct.records(lines), Consumables(), {}
+    ),
     "pbs/openpbs-answers/qstat-xf-array.out": lambda lines: pbs.parse_tasks(pbs._read(lines)[0]),
 }
 NUMBERS = (b"0", b"-1", b"9" * 12, b"9" * 400, b"1e999", b"nan", b"0.5", b"", b"null", b"[]")

@@ -71,7 +71,7 @@ def test_a_full_home_neither_doubles_a_rerun_nor_stops_the_retries(home):
     run("mount", "-t", "tmpfs", "-o", "size=64k,mode=777", "tmpfs", home.state)
     try:
         client = home.client()
-        first = client.submit("[ -e ran ] && exec sleep 600; touch ran; false")
+        first = client.submit("[ -e ran ] && exec sleep 600; touch ran; false", "-t", "10m")
         client.outcomes(first)
         with suppress(OSError):
             (home.state / "filler").write_bytes(bytes(2**17))
@@ -124,7 +124,7 @@ def test_a_job_that_a_sibling_of_the_federation_runs_is_followed_there(home, slu
         wait_until(lambda: "Features:far" in as_root("scontrol", "show", "federation"))
         client = home.client()
         command = "[ -e ran ] && exec sleep 600; touch ran; echo $SLURM_CLUSTER_NAME; exit 3"
-        first = client.submit(command, "--extra=--cluster-constraint=far")
+        first = client.submit(command, "--extra=--cluster-constraint=far", "-t", "10m")
         assert client.outcomes(first) == [(None, "failed", 3)]
         assert client.run("log", first).stdout == "birch\n"
         again = client.json("resubmit", first)["id"]

@@ -222,7 +222,7 @@ def test_three_keys_from_launch_to_a_gpu_and_back(home, user):
         assert answer(terminal, "$SLURM_GPUS_ON_NODE") == "1"
         assert not termios.tcgetattr(terminal.child.child_fd)[3] & termios.ICANON
         terminal.send("exit 1\r")
-        terminal.wait_for("z zoom")
+        terminal.wait_for("Free GPUs:")
         assert not has_a_shell()
         terminal.send("$")
         terminal.wait_for("Start this shell?")

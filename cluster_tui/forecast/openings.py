@@ -36,7 +36,7 @@ class Openings:
 
     def first(self, job: Job, start: int, within_limits: Spans) -> int:
         """Moves the start on until its limits have room, and enough nodes for its whole time."""
-        required = job.required_nodes if len(job.required_nodes) >= job.node_count else ()
+        required = job.only_nodes
         length = job.time_limit or FOREVER
         too_near = (each.nodes for each in self._floating if each.start - self._now < length)
         nodes = self._nodes(job.partitions, bool(job.gpus), required).difference(*too_near)

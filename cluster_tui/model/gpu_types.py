@@ -1,7 +1,6 @@
 """What the name of a GPU's type says about it. No scheduler reports a GPU's memory as such."""
 
 import re
-from collections.abc import Iterable
 
 from cluster_tui.model.node import Node, is_mig_slice
 from cluster_tui.model.units import GIB
@@ -36,14 +35,3 @@ def gpu_memory(gpu_type: str, node: Node) -> int | None:
                 return int(found[1]) * GIB
     known = (_MADE_IN_ONE_SIZE.get(word) for word in re.split(r"[-_ ]", name))
     return next((size * GIB for size in known if size), None)
-
-
-def by_preference(types: Iterable[str], wanted: str) -> list[str]:
-    """Puts first a type that the text `wanted` names, and else a whole GPU before a MIG slice."""
-    words = set(re.findall(r"[\w.-]+", re.sub(r"!\S*", "", wanted.lower())))
-
-    def preference(name: str) -> tuple[bool, bool, bool]:
-        is_named_in_part = any(word in name.lower() for word in words if len(word) > 2)
-        return name.lower() not in words, not is_named_in_part, is_mig_slice(name)
-
-    return sorted(types, key=preference)

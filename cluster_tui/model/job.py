@@ -290,6 +290,11 @@ class Job(NamedTuple):
         return self.use.peak_memory / self.memory
 
     @property
+    def only_nodes(self) -> tuple[str, ...]:
+        """Returns the nodes that the job requires, or none if it needs others besides."""
+        return self.required_nodes if len(self.required_nodes) >= self.node_count else ()
+
+    @property
     def has_ended(self) -> bool:
         """Says whether the scheduler has its last word on the job, which may not be how it went."""
         return self.state in FINAL or (self.state is JobState.UNKNOWN and self.end is not None)

@@ -247,7 +247,7 @@ class Placer:
         return self._searches[shape]
 
     def _shape_of(self, job: Job, partition: Partition) -> tuple[_Pool, _Shape]:
-        required = job.required_nodes if len(job.required_nodes) >= job.node_count else ()
+        required = job.only_nodes
         key = partition.name, job.features, required
         if key not in self._pools:
             pool = self._pool(*key)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import partial
 
 from cluster_tui.model.free import cores_free_in
-from cluster_tui.model.node import Node, Partition
+from cluster_tui.model.node import Node
 from cluster_tui.model.selection import Selection
 from cluster_tui.render.grid.cells import Cells, Match, NodeCell
 from cluster_tui.render.grid.map_cells import MapCells
@@ -165,13 +165,8 @@ class Grid(Sheet):
             yield from row
 
     def next_match(self, start: Spot, *, backwards: bool = False) -> Spot | None:
+        """Returns the next highlighted node in the order of names, wrapping round at the end."""
         names = self._highlighted or frozenset()
-        return self.next_where(start, lambda node, _: node.name in names, backwards=backwards)
-
-    def next_where(
-        self, start: Spot, fits: Callable[[Node, Partition], bool], *, backwards: bool = False
-    ) -> Spot | None:
-        """Returns the next such node in the order of names, wrapping round at the end."""
         here = self._block_at(self.tops[start.row])
         order = [(block, node) for block in self._blocks for node in block.section.nodes]
         if backwards:
@@ -179,6 +174,6 @@ class Grid(Sheet):
         current = self._rows[start.row][start.column]
         position = next(i for i, (b, node) in enumerate(order) if node is current and b is here)
         for block, node in order[position + 1 :] + order[: position + 1]:
-            if fits(node, block.section.partition):
+            if node.name in names:
                 return self.find(Subject(SubjectKind.NODE, node.name, block.section.partition.name))
         return None

@@ -33,6 +33,8 @@ async def in_reservations(connection: Connection, listed: QstatAnswer) -> tuple[
                 number = value if key == "JB_job_number" else number
                 known[number] = value if key == "JB_ar" else ""
     connection.cache["reservations of jobs"] = known
+    if not any(known.values()):
+        return listed.records
     return tuple(
         job._replace(reservation=known[job.number]) if known.get(job.number) else job
         for job in listed.records

@@ -1,6 +1,7 @@
 """What a shell gets where its user has named nothing: little, and where it can start now."""
 
 import asyncio
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,8 +9,7 @@ from cluster_tui.batch.effective import Component
 from cluster_tui.batch.layouts import Layouts
 from cluster_tui.batch.size import Size
 from cluster_tui.model.free import free_on
-from cluster_tui.model.gpu_types import by_preference
-from cluster_tui.model.node import Node
+from cluster_tui.model.node import Node, is_mig_slice
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.model.units import GIB, HOUR, MINUTE
 from cluster_tui.planning.answer import Verdict, answer_for
@@ -84,6 +84,16 @@ def fields_on(snapshot: Snapshot, node: Node, partition: str, wanted: str) -> di
     """
     fields = {"hosts": node.name, "partition": partition}
     if free_on(snapshot, node, [partition] if partition else []).gpus:
-        chosen = by_preference((gpus.type for gpus in node.gpus if gpus.idle), wanted)[0]
+        chosen = _preferred_type([gpus.type for gpus in node.gpus if gpus.idle], wanted)
         fields["gpus"] = f"{chosen}:1" if chosen else "1"
     return fields
+
+
+def _preferred_type(types: list[str], wanted: str) -> str:
+    words = set(re.findall(r"[\w.-]+", re.sub(r"!\S*", "", wanted.lower())))
+
+    def preference(name: str) -> tuple[bool, bool, bool]:
+        is_named_in_part = any(word in name.lower() for word in words if len(word) > 2)
+        return name.lower() not in words, not is_named_in_part, is_mig_slice(name)
+
+    return min(types, key=preference)

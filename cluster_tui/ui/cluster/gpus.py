@@ -24,6 +24,7 @@ class GpuView(View):
         super().__init__()
         self._window, self._background_planner = window, background_planner
         self._rows: list[FreeGpus] = []
+        self._summary: list[Line] = []
         self._rules: PlanningRules | None = None
         self._is_asked = False
 
@@ -43,6 +44,7 @@ class GpuView(View):
         rules = self._rules or PlanningRules()
         calendar = ClusterCalendar.of_limits(selection.snapshot, rules, int(now))
         self._rows = free_gpus(selection, calendar)
+        self._summary = gpu_summary(self._rows, width)
         if self._rows:
             return gpu_table(self._rows, width, is_checked=self._rules is not None)
         return message(self._why_none(), width)
@@ -68,7 +70,7 @@ class GpuView(View):
         return self.chosen.fields if self.chosen else {}
 
     def above(self) -> list[Line]:
-        return gpu_summary(self._rows, self.scene.width)
+        return self._summary
 
     def below(self) -> list[Line]:
         if not (chosen := self.chosen):

@@ -83,7 +83,7 @@ def is_in_foreground() -> bool:
 
 
 def _color_system() -> ColorSystem:
-    """Decides as Rich's console does, which takes as long to import as the grid takes to draw."""
+    """Decides as Rich's console does, which we do not import this early."""
     if os.environ.get("COLORTERM", "").lower() in ("truecolor", "24bit"):
         return ColorSystem.TRUECOLOR
     has_256 = os.environ.get("TERM", "").endswith(("-256color", "-kitty"))

@@ -43,8 +43,12 @@ async def form_values(
     values = overlaid(submitter, request, JobRequest.read(changes)[0]).texts()
     if latest.working_directory != (await session.places())[0]:
         values["directory"] = latest.working_directory or latest.settled.get("directory", "")
+    remarks = [f"Look it over, as {doubt}"] if doubt else []
     if "script" in values:
-        values["script"] = await _file_of(session, values["script"], latest)
+        if not (path := await _file_of(session, values["script"])):
+            path = str(drafts.keep_edited(latest.script))
+            remarks.append("Its script is in no file, so Run names a copy of it.")
+        values["script"] = path
     if tasks:
         values["array"] = spell_array(tasks, latest.field("array", tasks).partition("%")[2])
     if dependency := latest.field("dependency", tasks):
@@ -54,15 +58,15 @@ async def form_values(
                 statuses, Dependency.of(dependency), tasks, was_met=has_started
             )
         values["dependency"] = "" if dependency == NONE and "script" not in values else dependency
-    return values, record, [f"Look it over, as {doubt}"] if doubt else []
+    return values, record, remarks
 
 
-async def _file_of(session: JobSession, path: str, record: Record) -> str:
-    """Returns the script's file. If that is gone, the script that ran gets a new one."""
+async def _file_of(session: JobSession, path: str) -> str:
+    """Returns the script's file, or nothing if it never had one or that is gone."""
     with suppress(InputError):
         if path != NO_FILE:
             return (await read_script(session, path)).path
-    return str(drafts.keep_edited(record.script))
+    return ""
 
 
 async def as_rerun(statuses: StatusReader, record: Record, draft: Draft) -> Draft:

@@ -54,7 +54,7 @@ async def tour():
                 await user.press(key)
                 await user.settled()
             await user.wait_for(last_to_come)
-            user.app.clear_notifications()
+            user.app.main.messages.clear()
             await user.pilot.pause()
             frames.append(Frame(caption, user.strips))
     return animated_svg(frames)

@@ -97,7 +97,11 @@ class Report:
         elif job.node_count > 1 and self._has_a_full_node(job):
             yield "Memory is near its limit on one of its nodes."
         if job.time_limit and (used := job.time_used(now) or 0) >= _HIGH * job.time_limit:
-            yield f"Only {format_duration(job.time_limit - used)} of its time is left."
+            left = job.time_limit - used
+            if left > 0:
+                yield f"Only {format_duration(left)} of its time is left."
+            else:
+                yield "It has reached its time limit."
         last = max(self.written_at or now, job.start or 0)
         if now - last >= _LONG_SILENT:
             yield f"Its log has been silent for {format_duration(now - last)}."

@@ -1,8 +1,9 @@
 """The cores and GPUs that a job could have now, within the limits of the partitions."""
 
 from collections.abc import Collection, Container, Iterable, Sequence
+from typing import NamedTuple
 
-from cluster_tui.model.node import Free, Node, Partition
+from cluster_tui.model.node import Free, Node, Partition, is_mig_slice
 from cluster_tui.model.snapshot import Snapshot
 
 ANY_PARTITION = Partition("any queue")
@@ -50,6 +51,37 @@ def free_total(snapshot: Snapshot, nodes: Iterable[Node], scope: Collection[str]
     cores = sum_known([free.cores for free in amounts])
     gpus = sum_known([free.gpus for free in amounts])
     return Free(cores, gpus)
+
+
+class GpuCount(NamedTuple):
+    total: int
+    allocated: int | None
+    free: int | None
+
+
+def whole_and_slices(
+    snapshot: Snapshot, nodes: Iterable[Node], scope: Collection[str] = ()
+) -> tuple[GpuCount, GpuCount]:
+    """Counts the whole GPUs, and the MIG slices apart from them."""
+    nodes = [node for node in nodes if node.gpus or not node.gpu_total_known]
+    total = allocated = free = 0
+    for node in nodes:
+        for gpus in node.gpus:
+            if is_mig_slice(gpus.type):
+                total += gpus.total
+                allocated += gpus.allocated
+                if free_total(snapshot, [node], scope).gpus:
+                    free += gpus.idle
+    all_allocated = sum_known([node.gpus_allocated for node in nodes])
+    all_free = free_total(snapshot, nodes, scope).gpus
+    whole = GpuCount(
+        sum(node.gpus_total for node in nodes) - total,
+        None if all_allocated is None else all_allocated - allocated,
+        None if all_free is None else all_free - free,
+    )
+    return whole, GpuCount(
+        total, None if all_allocated is None else allocated, None if all_free is None else free
+    )
 
 
 def sum_known(values: Sequence[int | None]) -> int | None:

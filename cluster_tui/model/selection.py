@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from cluster_tui.model.cluster_queries import JOBS, NODES
 from cluster_tui.model.filter import Filter
-from cluster_tui.model.free import free_total, sum_known
+from cluster_tui.model.free import GpuCount, free_total, sum_known, whole_and_slices
 from cluster_tui.model.job import Job, JobState
-from cluster_tui.model.node import Node, Partition, is_mig_slice
+from cluster_tui.model.node import Node, Partition
 from cluster_tui.model.search import Hits, SearchIndex
 from cluster_tui.model.snapshot import Snapshot
 
@@ -46,16 +46,9 @@ class Selection:
         return frozenset(node.name for node in self.nodes)
 
     @cached_property
-    def mig_slices(self) -> tuple[int, int]:
-        """Returns the free MIG slices and all of them. The totals count these as GPUs."""
-        free = total = 0
-        for node in self.nodes:
-            for gpus in node.gpus:
-                if is_mig_slice(gpus.type):
-                    total += gpus.total
-                    if free_total(self.snapshot, [node], self.filter.partitions).gpus:
-                        free += gpus.idle
-        return free, total
+    def whole_and_slices(self) -> tuple[GpuCount, GpuCount]:
+        """Counts the whole GPUs and the MIG slices. `totals` has them together."""
+        return whole_and_slices(self.snapshot, self.nodes, self.filter.partitions)
 
     @cached_property
     def totals(self) -> Totals:

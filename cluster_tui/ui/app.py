@@ -68,7 +68,7 @@ class ClusterApp(App[None]):
 
     async def action_quit(self) -> None:
         if self.main.dashboard.is_changing:
-            self.notify("Wait for the scheduler's answer.")
+            self.main.ask_to_wait()
         else:
             self.exit()
 

@@ -25,8 +25,9 @@ from cluster_tui.ui.jobs.queue import JobsView
 from cluster_tui.ui.keyboard.keymap import DashboardOptions
 from cluster_tui.ui.keyboard.table import JOB_ACTIONS, UNFILTERED, Key, Scope
 from cluster_tui.ui.plan.background import BackgroundPlanner
-from cluster_tui.ui.plan.booking import BookingsView, BookView, CancelView
+from cluster_tui.ui.plan.booking import BookingsView
 from cluster_tui.ui.plan.view import PlanView
+from cluster_tui.ui.plan_keys import PlanKeys
 from cluster_tui.ui.shell_keys import ShellKeys
 from cluster_tui.ui.views.base import Scene, View
 from cluster_tui.ui.views.confirm import ConfirmView, Stage
@@ -96,11 +97,12 @@ class Dashboard:
         self._limits_view: LimitsView
         self.job_keys: JobKeys
         self.shell_keys: ShellKeys
+        self.plan_keys: PlanKeys
         self.tab: View = self._overview if len(feeds) > 1 else self._current.nodes
         self.pages: list[View] = []
         self._opened: View | None = None
         self._return_points: list[_ReturnPoint] = []
-        self.scene = Scene(self._selections.of(self.feed), now=0, width=80)
+        self.scene = Scene(self._selections.of(self.feed), self.feed.cluster.now(), width=80)
 
     def attach(self, window: Window) -> None:
         """Creates the parts that need the screen, which is made after the dashboard."""
@@ -112,6 +114,12 @@ class Dashboard:
         self._limits_view = LimitsView(window, self.background_planner)
         self.job_keys = JobKeys(self, window)
         self.shell_keys = ShellKeys(self, window, self.job_keys)
+        self.plan_keys = PlanKeys(self, window, self.job_keys)
+
+    @property
+    def key_handlers(self) -> tuple[object, ...]:
+        """Returns the objects that have a method `do_ACTION` for a key, the first to ask first."""
+        return self, self.job_keys, self.shell_keys, self.plan_keys, self.view
 
     @property
     def read_only(self) -> bool:
@@ -282,9 +290,6 @@ class Dashboard:
     def do_show_usage(self) -> None:
         self.switch(self._current.usage)
 
-    def do_show_plan(self) -> None:
-        self.switch(self.plan_view)
-
     def do_show_limits(self) -> None:
         self.switch(self._limits_view)
 
@@ -295,37 +300,6 @@ class Dashboard:
             self.do_back()
         else:
             self.descend(GpuView(self.window, self.background_planner))
-
-    def do_book_slot(self) -> None:
-        if name := self.plan_view.slot_name():
-            slot = Subject(SubjectKind.SLOT, name)
-            self.open_page(BookView(self.background_planner, self.window, slot))
-
-    def do_plan_here(self) -> None:
-        if subject := self.view.viewport.subject:
-            fields = self.view.job_fields()
-            needs = {key: fields[key] for key in ("gpus", "account", "qos") if key in fields}
-            self._plan_on(subject.partition, subject.name, **needs)
-
-    def do_plan_partition(self) -> None:
-        view = self.view
-        subject = view.viewport.subject or Subject(SubjectKind.OTHER, "")
-        if subject.kind is SubjectKind.PARTITION:
-            self._plan_on(subject.name)
-        elif isinstance(view, UsageView):
-            self._plan_on(view.partition or "")
-        else:
-            self._plan_on(subject.partition)
-
-    def _plan_on(self, section: str, node: str = "", **needs: str) -> None:
-        self.plan_view.form.aim_at(self.scene.partition_of(section), node, **needs)
-        self.plan_view.request_changed()
-        self.descend(self.plan_view)
-
-    def do_bookings(self) -> None:
-        self.pages.clear()
-        self.open_page(BookingsView(self.feeds))
-        self.feed.cluster.refresh()  # a job that was just submitted has no start time yet
 
     def do_show_clusters(self) -> None:
         self.update()
@@ -434,11 +408,9 @@ class Dashboard:
         elif subject.kind is SubjectKind.JOB:
             self.open_page(self.job_keys.job_page(subject.name))
         elif subject.kind is SubjectKind.SLOT:
-            self.window.start(self._take_slot())
+            self.window.start(self.plan_keys.take_slot())
         elif isinstance(self.view, BookingsView):
-            feed, booking = self.view.bookings[subject]
-            monitor = self.job_keys.monitors[feed]
-            self.open_page(CancelView(self.background_planner, self.window, monitor, booking))
+            self.plan_keys.cancel_booking(self.view, subject)
         elif subject.kind is SubjectKind.CLUSTER:
             self._go_to_cluster(int(subject.name))
         elif subject.kind is SubjectKind.PARTITION:
@@ -447,16 +419,6 @@ class Dashboard:
             self._current.usage = usage
         elif subject.kind in (SubjectKind.USER, SubjectKind.ACCOUNT) and subject.name:
             self._show_jobs_of(subject)
-
-    async def _take_slot(self) -> None:
-        """Leads to the form if the user cannot reserve, as a booking would then only sleep."""
-        view, planner = self.view, await self.background_planner.planner_of(self.feed)
-        can_submit = any(key.action == "submit_slot" for key in self.live_keys(Scope.PLAN))
-        if self.view is view and can_submit and not planner.rules.can_reserve:
-            self.job_keys.do_submit_slot()
-        elif self.view is view:
-            self.do_book_slot()
-        self.window.work_done()
 
     def _show_jobs_of(self, owner: Subject) -> None:
         """Goes to the Jobs tab, and adds terms for a user or an account to the filter."""

@@ -152,9 +152,8 @@ class JobKeys:
         tasks = await statuses.look(refs, thorough=True)
         advice = await advice_for(statuses.session, tasks, await monitor.past_runs())
         if not advice.words:
-            raise RefusedError(
-                f"there is nothing to advise: {advice.evidence or 'no run has completed'}"
-            )
+            evidence = advice.evidence or "no run has completed"
+            raise RefusedError(f"there is no other size to advise ({evidence})")
         await self.submit_view().take_job(refs, self._open_form, advice.texts)
         self._window.show_message(f"The form asks for {advice.words} ({advice.evidence}).")
 

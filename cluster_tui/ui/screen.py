@@ -20,11 +20,13 @@ from cluster_tui.ui.keyboard.keymap import handler_for
 from cluster_tui.ui.keyboard.table import KEYS, TYPING, UNFILTERED, Key, Scope
 from cluster_tui.ui.terminal import outside
 from cluster_tui.ui.terminal.form_panel import FormPanel
+from cluster_tui.ui.terminal.messages import Messages
 from cluster_tui.ui.terminal.prompt import Prompt
 from cluster_tui.ui.terminal.widgets import SheetView, TextInput, caught_up
 from cluster_tui.ui.views.base import FormView
 
 T = TypeVar("T")
+_MESSAGE_SECONDS = 8
 _OPEN = next(key for key in KEYS if key.action == "open")
 
 
@@ -41,6 +43,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._frame = Frame(dashboard)
         self._form = FormPanel()
         self._prompt = Prompt()
+        self.messages = Messages()
         self.outside_work: asyncio.Task[Any] | None = None
         """This is the last work that had the terminal to itself."""
         dashboard.attach(self)
@@ -50,6 +53,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         yield Horizontal(self._frame.tabs, self._filter_input, id="bar")
         yield self._frame.above
         yield Horizontal(self._form, self._sheet, id="middle")
+        yield self.messages
         yield self._prompt
         yield self._frame.below
 
@@ -83,14 +87,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """Carries out a key. Every key, click and palette command comes through here."""
         dashboard = self.dashboard
         if dashboard.is_changing:  # the user must see how the change ends
-            self.notify("Wait for the scheduler's answer.", timeout=2)
+            self.ask_to_wait()
             return
         try:
             if key.scope in TYPING:
                 await self._read_what_was_typed()
             dashboard.prepare_for(key)
-            targets = self, dashboard, dashboard.job_keys, dashboard.shell_keys, dashboard.view
-            if subject := handler_for(key.action, *targets)():
+            if subject := handler_for(key.action, self, *dashboard.key_handlers)():
                 dashboard.open(subject)
         except ClusterTuiError as error:
             self.show_message(str(error), "error")
@@ -109,7 +112,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def do_edit_filter(self) -> None:
         if self.dashboard.tab.scope in UNFILTERED:
-            self.notify("The filter is for the nodes, the jobs and the usage.")
+            self.show_message("The filter is for the nodes, the jobs and the usage.")
             return
         self.dashboard.pages.clear()
         self.set_focus(self._filter_input)
@@ -173,7 +176,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.run_worker(then_paint())
 
     def show_message(self, text: str, severity: Severity = "information") -> None:
-        self.notify(clean(text[:1].upper() + text[1:]), severity=severity, markup=False, timeout=8)
+        self.messages.add(clean(text[:1].upper() + text[1:]), severity, _MESSAGE_SECONDS)
+
+    def ask_to_wait(self) -> None:
+        self.messages.add("Wait for the scheduler's answer.", "information", 2)
 
     def ask(self, label: str, text: str, accept: Callable[[str], None]) -> None:
         self._prompt.open(label, text, accept)
@@ -200,18 +206,19 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._paint()
 
     def do_poll(self) -> None:
-        self.app.clear_notifications()
+        self.messages.clear()
         feeds = self.dashboard.feeds if self.scope is Scope.CLUSTERS else [self.dashboard.feed]
         delays = [feed.cluster.refresh() for feed in feeds if not feed.cluster.source.is_saved]
         if not delays:
-            self.notify("This is a saved picture; there is nothing to refresh.")
+            self.show_message("This is a saved picture; there is nothing to refresh.")
         elif (delay := min(delays)) >= 1:
-            self.notify(f"Refreshing in {delay:.0f} s, to spare the scheduler.", timeout=delay)
+            words = f"Refreshing in {delay:.0f} s, to spare the scheduler."
+            self.messages.add(words, "information", delay)
 
     def do_log_in(self) -> None:
         feed = self.dashboard.feed
         if not (ssh := feed.cluster.source.ssh):
-            self.notify("This cluster is not reached over SSH.")
+            self.show_message("This cluster is not reached over SSH.")
             return
         outside.log_in(self.app, ssh)
         feed.cluster.refresh()
@@ -252,6 +259,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         if key := self._frame.tab_at(click.x, self.scope, self.app.size):
             self.set_focus(self._sheet)
             await self.perform(key)
+
+    def on_resize(self) -> None:
+        self.messages.rewrap()
 
     @on(SheetView.Moved)
     @on(events.DescendantFocus)

@@ -86,7 +86,7 @@ async def dashboard(*argv, size=(160, 45), source=None, sources=None, wait=True)
     arguments = parse_arguments([str(word) for word in argv])[1]
     sources = sources or ([source] if source else chosen_sources(arguments))
     app = Launch.of(arguments).app(feeds_of(sources))
-    async with app.run_test(size=size, notifications=True) as pilot:
+    async with app.run_test(size=size) as pilot:
         user = User(pilot)
         await (user.loaded() if wait else pilot.pause())
         yield user

@@ -12,6 +12,7 @@ from cluster_tui.ui.dashboard import Dashboard
 from cluster_tui.ui.job_keys import JobKeys
 from cluster_tui.ui.keyboard.keymap import Keymap, handler_for
 from cluster_tui.ui.keyboard.table import KEYS, TYPING, Scope
+from cluster_tui.ui.plan_keys import PlanKeys
 from cluster_tui.ui.screen import MainScreen
 from cluster_tui.ui.shell_keys import ShellKeys
 from cluster_tui.ui.views.base import View
@@ -31,7 +32,7 @@ def view_classes():
 @pytest.mark.parametrize("view", view_classes(), ids=lambda kind: kind.__name__)
 def test_each_key_that_reaches_a_view_has_a_handler(view):
     keys = [key for scope in (view.scope, *TYPING) for key in Keymap().active(scope)]
-    targets = MainScreen, Dashboard, JobKeys, ShellKeys, view
+    targets = MainScreen, Dashboard, JobKeys, ShellKeys, PlanKeys, view
     assert all(handler_for(key.action, *targets) for key in keys)
 
 

@@ -24,7 +24,7 @@ def with_an_array(moving, clock):
             job = await submit(user, command="sleep 1700", array="1-3", **fields)
             await user.wait_for(lambda: has_started(user, job))
             await user.press("2")
-            user.app.clear_notifications()
+            user.app.main.messages.clear()
             yield user, job
 
     return opened
@@ -33,8 +33,6 @@ def with_an_array(moving, clock):
 async def asked(user):
     await user.press("x")
     await user.wait_for("Cancel this?")
-    user.app.clear_notifications()  # one could cover the end of the command
-    await user.pilot.pause()
     command = user.line_with("demo-cancel").partition("demo-cancel ")[2]
     await user.press("escape")
     return command

@@ -3,12 +3,17 @@
 import time
 from dataclasses import replace
 
+from cluster_tui.cli.dashboard import Launch
+from cluster_tui.cli.flags.parsing import parse_arguments
+from cluster_tui.cli.wiring import chosen_sources
 from cluster_tui.model.anonymous import Anonymizer
+from cluster_tui.model.cluster_queries import POLL
 from cluster_tui.model.errors import SchedulerError
 from cluster_tui.model.job import Causes
+from cluster_tui.ui.feeds.feed import Feed
 from tests.support.clusters import Scripted, job, node
-from tests.support.paths import SLURM
-from tests.support.pilot import dashboard
+from tests.support.paths import DEMO_TIME, SLURM
+from tests.support.pilot import DEMO, dashboard
 
 
 async def test_the_screen_comes_first_then_the_grid_then_the_jobs():
@@ -56,7 +61,7 @@ async def test_cursor_scroll_and_filter_survive_a_refresh():
         chosen, before = user.on, user.lines[1:]
         cluster.answers["jobs"] = jobs(range(50, 200))
         await user.wait_for("50 of your jobs have started")
-        user.app.clear_notifications()
+        user.app.main.messages.clear()
         await user.wait_for(lambda: "started" not in user.text)
         assert user.on == chosen
         assert [line[:78].strip() for line in user.lines[1:]] == [
@@ -186,3 +191,13 @@ async def test_no_causes_are_shown_beside_made_up_names():
         await user.wait_for(lambda: cluster.calls["jobs"] > polls + 2)
         assert "Why it waits" in user.text
         assert cluster.calls["causes"] == 0
+
+
+async def test_jobs_that_came_before_the_screen_are_drawn_at_the_present_time():
+    arguments = parse_arguments([str(word) for word in DEMO])[1]
+    feed = Feed(chosen_sources(arguments)[0])
+    feed.note_on_screen()
+    await feed.publish(await feed.cluster.collect(POLL, POLL))
+    board = Launch.of(arguments).app([feed]).main.dashboard
+    board.update()
+    assert board.scene.now == DEMO_TIME

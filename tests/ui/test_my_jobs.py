@@ -128,3 +128,12 @@ async def test_the_users_jobs_are_asked_for_only_while_they_are_shown(moving):
         asked.clear()
         await some_polls()
         assert not {"own squeue", "own sacct"} & set(asked)
+
+
+async def test_a_filter_does_not_take_the_columns_for_cpu_and_memory_away():
+    async with dashboard(*DEMO, size=(80, 24)) as user:
+        await user.press("6")
+        await user.wait_for(" CPU  MEM")
+        await user.filter("state:pending")
+        assert "long-test" in user.text
+        assert " CPU  MEM" in user.text

@@ -143,7 +143,7 @@ async def test_an_array_is_held_released_cancelled_and_resubmitted(moving, clock
         await user.press("escape", "6", "escape", "up", "left")
         await do("R", f"{job} sweep, tasks 2-3", "Submitted     job")
         await user.wait_for(lambda: "rerun as" in user.line_with(f"{job} ▸"))
-        user.app.clear_notifications()
+        user.app.main.messages.clear()
         await user.press("slash", *"sweep canc", "enter")
         assert (user.text.count("▸"), "long-test" in user.text) == (1, False)
         await user.press("escape")

@@ -65,6 +65,8 @@ def _amount(count: int, gpu_type: str) -> Line:
 
 
 def _gpus(row: FreeGpus) -> Line:
+    if len(row.gpus) > 1 and all(is_mig_slice(gpus.type) for gpus in row.gpus):
+        return span("MIG ") + join((_amount(gpus.idle, gpus.type) for gpus in row.gpus), ", ")
     amounts = (
         _amount(gpus.idle, f"MIG {gpus.type}" if is_mig_slice(gpus.type) else gpus.type)
         for gpus in row.gpus

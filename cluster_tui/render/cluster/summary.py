@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cluster_tui.model.cluster_queries import NODES
-from cluster_tui.model.free import free_total
+from cluster_tui.model.free import free_total, whole_and_slices
 from cluster_tui.model.hosts import compress_hosts
 from cluster_tui.model.node import NodeState
 from cluster_tui.model.outages import coming_reservations, maintenance_ahead, outages
@@ -56,7 +56,7 @@ def top_line(selection: Selection, scheduler_title: str, width: int) -> Line:
 
 
 def _figures(selection: Selection, *, terse: bool) -> list[Line]:
-    totals, (slices_free, slices) = selection.totals, selection.mig_slices
+    totals, (whole, slices) = selection.totals, selection.whole_and_slices
 
     def free(count: int | None, total: int | None, noun: str) -> Line:
         figure = span(number(count), styles.FREE if count else styles.BOLD)
@@ -65,11 +65,10 @@ def _figures(selection: Selection, *, terse: bool) -> list[Line]:
     resources = []
     if totals.nodes:
         resources.append(free(totals.cores_free, totals.cores_total, "cores"))
-    if totals.gpus_total and totals.gpus_total > slices:
-        whole = None if totals.gpus_free is None else totals.gpus_free - slices_free
-        resources.append(free(whole, totals.gpus_total - slices, "GPUs"))
-    if slices and not (terse and slices < (totals.gpus_total or 0)):
-        resources.append(free(None if totals.gpus_free is None else slices_free, slices, "MIG"))
+    if totals.gpus_total and whole.total:
+        resources.append(free(whole.free, whole.total, "GPUs"))
+    if slices.total and not (terse and whole.total):
+        resources.append(free(slices.free, slices.total, "MIG"))
     figures = [join(resources, ", ") + span(" free")] if resources else []
     if totals.nodes == 0 and not (totals.jobs_running or totals.jobs_pending):
         figures.append(span("no nodes"))
@@ -91,9 +90,11 @@ def status_lines(selection: Selection, scheduler_title: str, width: int) -> Iter
     states = Counter(node.state for node in selection.nodes)
     counts = ", ".join(f"{states[state]:,} {state}" for state in NodeState if states[state])
     yield _labelled("nodes", span(number(totals.nodes)) + span(f" ({counts})" if counts else ""))
+    whole, slices = selection.whole_and_slices
     resources = (
         ("cores", totals.cores_allocated, totals.cores_free, totals.cores_total, styles.ALLOCATED),
-        ("GPUs", totals.gpus_allocated, totals.gpus_free, totals.gpus_total, styles.GPU),
+        ("GPUs", whole.allocated, whole.free, totals.gpus_total and whole.total, styles.GPU),
+        ("MIG", slices.allocated, slices.free, slices.total, styles.GPU),
     )
     for label, allocated, free, total, style in resources:
         if total:
@@ -163,11 +164,12 @@ def _partition_rows(selection: Selection) -> list[tuple[str, ...]]:
         if selection.filtered and not (nodes or row):
             continue
         free = free_total(snapshot, nodes, {partition.name})
-        gpus = sum(node.gpus_total for node in nodes)
+        counts = zip(whole_and_slices(snapshot, nodes, {partition.name}), ("", " MIG"), strict=True)
+        gpus = [f"{number(each.free)}/{each.total:,}{noun}" for each, noun in counts if each.total]
         node_cells = (
             number(len(nodes)),
             f"{number(free.cores)}/{sum(node.cores_total for node in nodes):,}",
-            f"{number(free.gpus)}/{gpus:,}" if gpus else "-",
+            ", ".join(gpus) or "-",
         )
         limit = format_duration(partition.time_limit) if partition.time_limit else "none"
         marks = partition_marks(partition)

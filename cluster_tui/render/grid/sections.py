@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from cluster_tui.model.free import ANY_PARTITION, free_total
+from cluster_tui.model.free import ANY_PARTITION, free_total, whole_and_slices
 from cluster_tui.model.hosts import short_name
 from cluster_tui.model.node import Node, Partition
 from cluster_tui.model.selection import Selection
@@ -121,7 +121,10 @@ def _free(section: Section, snapshot: Snapshot) -> tuple[Line, Line, Line]:
         (free.cores, len(nodes) * nodes[0].cores_total, "cores")
     ]
     if nodes[0].gpus and nodes[0].gpu_total_known:
-        amounts.append((free.gpus, len(nodes) * nodes[0].gpus_total, "GPUs"))
+        counts = whole_and_slices(snapshot, nodes, {section.partition.name})
+        for each, noun in zip(counts, ("GPUs", "slices"), strict=True):
+            if each.total:
+                amounts.append((each.free, each.total, noun))
     long, short = [], []
     for count, total, noun in amounts:
         style = styles.FREE if count else styles.PLAIN
@@ -129,4 +132,8 @@ def _free(section: Section, snapshot: Snapshot) -> tuple[Line, Line, Line]:
         long.append(figure + span(f" of {total:,} {noun}"))
         short.append(figure + span(f" {noun.removesuffix('s') if count == 1 else noun}"))
     ending = span(" free")
-    return join(long, ", ") + ending, join(short, ", ") + ending, short[-1] + ending
+    return (
+        join(long, ", ") + ending,
+        join(short, ", ") + ending,
+        join(short[1:] or short, ", ") + ending,
+    )

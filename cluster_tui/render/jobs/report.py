@@ -99,7 +99,8 @@ def sweep_page(
         listed = indexes if len(indexes) <= _LONGEST_LIST else f"{indexes[:_LONGEST_LIST]}…"
         subject = Subject(SubjectKind.JOB, failed[0].id)
         page.link(counted(len(failed), "task"), f"{cause} (index {listed})", subject)
-        page.fact("", report.error_lines.get(failed[0].id, ""), styles.BAD)
+        if (error_line := report.error_lines.get(failed[0].id, "")) != cause:
+            page.fact("", error_line, styles.BAD)
     if sweep.by_node:
         page.title("Failures by node")
     for node, failures, ran in sweep.by_node[:_MOST_ROWS]:

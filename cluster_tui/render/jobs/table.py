@@ -234,13 +234,21 @@ class JobTable(Table[Job]):
 
 
 def outcome_table(
-    jobs: Sequence[Job], unfolded: Container[str] | None, width: int, now: float
+    jobs: Sequence[Job],
+    unfolded: Container[str] | None,
+    width: int,
+    now: float,
+    *,
+    keeps_use: bool = False,
 ) -> JobTable:
-    """Returns the table with the columns that say how jobs went, in the order given."""
+    """Returns the table with the columns that say how jobs went, in the order given.
+
+    With `keeps_use` it has those for CPU and memory even if they are empty.
+    """
     is_of_several = len(set(map(attrgetter("user"), jobs)) - {""}) > 1
     columns = ["id", "name", *(["user"] if is_of_several else []), "outcome", "exit"]
     columns.append("time" if any(job.limit_known for job in jobs) else "elapsed")
-    if any(job.use and (job.use.peak_memory or job.cores_busy is not None) for job in jobs):
+    if keeps_use or has_use(jobs):
         columns += (
             ["cpu_use", "busy", "memory_use", "held"]
             if width >= ROOMY
@@ -251,6 +259,10 @@ def outcome_table(
     widths = Widths.of(jobs)._replace(ended=_longest(format_time(end, now) for end in extremes))
     rows = JobRows(jobs, None, unfolded, now)
     return JobTable(rows, [*columns, "ended", "note"], widths, width, now)
+
+
+def has_use(jobs: Iterable[Job]) -> bool:
+    return any(job.use and (job.use.peak_memory or job.cores_busy is not None) for job in jobs)
 
 
 def where_or_why(job: Job) -> Line:

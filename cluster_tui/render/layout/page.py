@@ -37,12 +37,12 @@ class Page(Sheet):
         self.add(span(text, styles.TITLE))
 
     def text(self, text: str, style: Style = styles.PLAIN, *, indent: int = 0) -> None:
-        for part in _wrap(text, self.width - 2 - indent):
+        for part in wrap(text, self.width - 2 - indent):
             self.add(span(" " * indent + part, style))
 
     def fact(self, label: str, value: str, style: Style = styles.PLAIN) -> None:
         """Adds a label with its wrapped value. An empty value adds nothing."""
-        for part in _wrap(value, self.width - 2 - LABEL_WIDTH):
+        for part in wrap(value, self.width - 2 - LABEL_WIDTH):
             self.add(fit(span(label, styles.FAINT), LABEL_WIDTH) + span(part, style))
             label = ""
 
@@ -76,7 +76,7 @@ def message(text: str, width: int, style: Style = styles.FAINT) -> Page:
     return page
 
 
-def _wrap(text: str, width: int) -> list[str]:
+def wrap(text: str, width: int) -> list[str]:
     width = min(max(8, width), _READABLE_WIDTH)
     lines = textwrap.wrap(text, width, break_on_hyphens=False)
     return [part for line in lines for part in chop_cells(line, width)]  # wide letters count twice

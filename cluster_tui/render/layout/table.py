@@ -71,7 +71,8 @@ class Table(Sheet, Generic[Row]):
 
         while spare() < 0:
             least_needed = max(columns, key=lambda column: column.expendable)
-            if not least_needed.expendable:
+            if not least_needed.expendable:  # the last column then shows that it is cut off
+                columns[-1] = replace(columns[-1], width=max(1, columns[-1].width + spare()))
                 break
             columns.remove(least_needed)
         # The columns with the least to gain grow first, so that what they leave goes to the others.

@@ -1,8 +1,10 @@
 """The nodes with a free GPU, which one key finds."""
 
 from cluster_tui.model.cluster_queries import NODES
+from cluster_tui.model.errors import ClusterTuiError
+from cluster_tui.model.text import clean
 from cluster_tui.planning.cluster_calendar import ClusterCalendar, PlanningRules
-from cluster_tui.planning.free_gpus import FreeGpus, free_gpus
+from cluster_tui.planning.free_gpus import Access, Allowed, FreeGpus, free_gpus
 from cluster_tui.render.cluster.absence import why_empty
 from cluster_tui.render.cluster.free_gpus import gpu_summary, gpu_table
 from cluster_tui.render.cluster.node_details import node_line
@@ -26,7 +28,7 @@ class GpuView(View):
         self._rows: list[FreeGpus] = []
         self._summary: list[Line] = []
         self._rules: PlanningRules | None = None
-        self._is_asked = False
+        self._is_asked, self._failure = False, ""
 
     def start_work(self, feed: Feed) -> None:
         if not self._is_asked and is_ready(feed):
@@ -34,9 +36,12 @@ class GpuView(View):
             self._window.start(self._learn_the_rules(feed))
 
     async def _learn_the_rules(self, feed: Feed) -> None:
-        planner = await self._background_planner.planner_of(feed)
-        await self._background_planner.publish()
-        self._rules = planner.rules
+        try:
+            planner = await self._background_planner.planner_of(feed)
+            await self._background_planner.publish()
+            self._rules = planner.rules
+        except ClusterTuiError as error:
+            self._failure = clean(f"Your accounts and limits could not be read: {error}.")
         self.outdate()
 
     def draw(self) -> Sheet:
@@ -44,10 +49,17 @@ class GpuView(View):
         rules = self._rules or PlanningRules()
         calendar = ClusterCalendar.of_limits(selection.snapshot, rules, int(now))
         self._rows = free_gpus(selection, calendar)
+        if self._failure:
+            unknown = Access(Allowed.UNKNOWN, self._failure)
+            self._rows = [row._replace(access=unknown) for row in self._rows]
         self._summary = gpu_summary(self._rows, width)
         if self._rows:
-            return gpu_table(self._rows, width, is_checked=self._rules is not None)
+            return gpu_table(self._rows, width, is_checked=self._is_checked)
         return message(self._why_none(), width)
+
+    @property
+    def _is_checked(self) -> bool:
+        return self._rules is not None or bool(self._failure)
 
     def _why_none(self) -> str:
         selection = self.scene.selection
@@ -76,7 +88,7 @@ class GpuView(View):
         if not (chosen := self.chosen):
             return []
         line = node_line(chosen.node, self.scene.selection.snapshot, self.scene.now)
-        cause = chosen.access.cause if self._rules else ""
+        cause = chosen.access.cause if self._is_checked else ""
         return [span(" ") + line, span(f" {cause}", styles.WARNING)]
 
     def offers(self, action: str) -> bool:

@@ -2,7 +2,9 @@
 
 from cluster_tui.model.access import Identity
 from cluster_tui.model.cluster_queries import JOBS
+from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.limits import LIMITS
+from cluster_tui.model.text import clean
 from cluster_tui.planning.limits.own import own_limits
 from cluster_tui.planning.limits.use import LimitUse
 from cluster_tui.render.layout.page import message
@@ -23,6 +25,7 @@ class LimitsView(View):
         self._window, self._background_planner = window, background_planner
         self._feed: Feed | None = None
         self._identities: dict[Feed, Identity | None] = {}
+        self._failures: dict[Feed, str] = {}
 
     def start_work(self, feed: Feed) -> None:
         self._feed = feed
@@ -31,14 +34,24 @@ class LimitsView(View):
             self._window.start(self._open(feed))
 
     async def _open(self, feed: Feed) -> None:
-        self._identities[feed] = (await self._background_planner.planner_of(feed)).rules.identity
-        await self._background_planner.publish()
+        try:
+            planner = await self._background_planner.planner_of(feed)
+            await self._background_planner.publish()
+            self._identities[feed] = planner.rules.identity
+        except ClusterTuiError as error:
+            self._failures[feed] = clean(f"The limits could not be read: {error}.")
         self.outdate()
-        self._window.work_done()
+
+    def closed(self) -> None:
+        """What has failed is tried again when the user comes back."""
+        while self._failures:
+            del self._identities[self._failures.popitem()[0]]
 
     def draw(self) -> Sheet:
         snapshot, width = self.scene.selection.snapshot, self.scene.width
         identity = self._identities.get(self._feed) if self._feed else None
+        if self._feed and (failure := self._failures.get(self._feed)):
+            return message(failure, width)
         if not (identity and LIMITS in snapshot.readings and JOBS in snapshot.readings):
             return message("Reading the limits…", width)
         found = own_limits(LimitUse(snapshot, int(self.scene.now)), identity)

@@ -102,8 +102,11 @@ class JobListView(View):
 
     def offers(self, action: str) -> bool:
         job = self.job()
+        arrays = table.arrays if isinstance(table := self.viewport.sheet, JobTable) else {}
         if action == "fold":
-            return bool(job and job.array_id)
+            return bool(job and job.array_id in arrays)
+        if action == "open" and job and job.id in arrays:  # there it only unfolds, as space does
+            return False
         if job and not self.visible_marks() and not applies_to(action, job):
             return False
         return super().offers(action)

@@ -16,7 +16,7 @@ from cluster_tui.model.text import clean
 from cluster_tui.model.units import format_time
 from cluster_tui.render.jobs.history import totals_line
 from cluster_tui.render.jobs.report import extremes_words
-from cluster_tui.render.jobs.table import JobTable, outcome_table
+from cluster_tui.render.jobs.table import JobTable, has_use, outcome_table
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import Line, join, span
 from cluster_tui.render.layout.sheet import Spot, Subject, SubjectKind
@@ -51,6 +51,8 @@ class MineView(JobListView):
         self._filter_state = filter_state
         self._indexed: _Indexed | None = None
         self._live, self._only_failed = live, False
+        self._shows_use = False
+        """Once the columns for CPU and memory have come, no filter or poll takes them away."""
         self._totals: tuple[Sequence[Job], Totals] = (), Totals.of(())
 
     def opened(self) -> None:
@@ -80,9 +82,9 @@ class MineView(JobListView):
     def table(self, jobs: Sequence[Job]) -> JobTable:
         if jobs is not self._totals[0]:
             self._totals = jobs, Totals.of(jobs)
-        table = outcome_table(
-            self._live.with_use(jobs), self.unfolded, self.scene.width, self.scene.now
-        )
+        jobs, (_, now, width, _) = self._live.with_use(jobs), self.scene
+        self._shows_use = self._shows_use or has_use(jobs) or has_use(self.all_jobs())
+        table = outcome_table(jobs, self.unfolded, width, now, keeps_use=self._shows_use)
         if history := self.own_jobs.history:
             table.reruns = history.reruns
         return table

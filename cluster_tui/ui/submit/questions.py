@@ -154,11 +154,19 @@ class RerunView(_SubmittingView):
             self._facts.append(("Job", title, styles.BOLD))
             self._facts += _draft_facts(draft)
             if offer.words:
-                how = f"; go back and press {self._advice_key} for that" if self._advice_key else ""
+                how = f": {self._advice_key} puts that in the form" if self._advice_key else ""
                 words = f"It ended with: {offer.evidence}. Better ask for {offer.words}{how}."
                 self._facts.append(("Advice", words, styles.WARNING))
         self._facts += (("Left out", words, styles.WARNING) for words in skipped)
         self._script = self._reruns[0].draft.script if len(self._reruns) == 1 else ""
+
+    def chosen_jobs(self) -> list[Ref]:
+        return list(self._refs) if self.stage is Stage.ASKING else super().chosen_jobs()
+
+    def offers(self, action: str) -> bool:
+        if action == "take_advice":
+            return self.stage is Stage.ASKING and any(each.offer.words for each in self._reruns)
+        return super().offers(action)
 
     async def carry_out(self) -> Stage:
         statuses = await self._monitor.statuses()

@@ -46,6 +46,8 @@ class Pattern:
         except (OverflowError, RecursionError, ValueError) as error:
             raise PatternError(f"{text} is not a valid pattern: {error}") from error
         self._key = text, whole, flags
+        self.is_substring = bool(self.word and flags and not whole)
+        """It matches just those ASCII strings that contain `word` once they are in lower case."""
         self._test = compiled.fullmatch if whole else compiled.search
 
     def __eq__(self, other: object) -> bool:

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
-from itertools import compress
-from operator import attrgetter
+from itertools import chain, compress, repeat
+from operator import attrgetter, contains
 from typing import Any, NamedTuple
 
 from cluster_tui.model.filter import FilterField, Term
@@ -37,17 +37,27 @@ class _Column:
         joined = "\n".join(self._strings)
         # Beyond ASCII, `re` and `lower` disagree about case.
         self._joined = joined.lower() if joined.isascii() else None
+        self._lower_case = self._strings
+        if self._joined and self._joined != joined:
+            self._lower_case = list(map(str.lower, self._strings))
 
-    def matching(self, pattern: Matcher) -> set[int]:
-        # One substring search can spare us matching 100,000 ids and host names one by one.
-        if isinstance(pattern, Pattern) and self._joined and pattern.word not in self._joined:
-            return set()
-        matches: set[Any] = pattern.matching(self._strings)
+    def _matching_strings(self, pattern: Matcher) -> set[str]:
+        """Spares a plain word the regular expression, which takes ten times as long."""
+        if isinstance(pattern, Pattern) and self._joined:
+            if pattern.word not in self._joined:
+                return set()
+            if pattern.is_substring:
+                has_word = map(contains, self._lower_case, repeat(pattern.word))
+                return set(compress(self._strings, has_word))
+        return pattern.matching(self._strings)
+
+    def matching(self, pattern: Matcher) -> list[int]:
+        matches: set[Any] = self._matching_strings(pattern)
         if matches and self._tuples:
             matches = {value for value in self._tuples if not matches.isdisjoint(value)}
         if not matches:
-            return set()
-        return set(compress(range(len(self._values)), map(matches.__contains__, self._values)))
+            return []
+        return list(compress(range(len(self._values)), map(matches.__contains__, self._values)))
 
 
 def _array_number(job: Job) -> str:
@@ -160,15 +170,15 @@ class SearchIndex:
         hits = Hits(set(), set(), set())
         for field, pattern in term.tests:
             for_jobs, for_nodes = self.columns(field)
-            jobs: set[int] = set().union(*(column.matching(pattern) for column in for_jobs))
-            nodes: set[int] = set().union(*(column.matching(pattern) for column in for_nodes))
-            hits.jobs.update(jobs)
-            hits.nodes.update(nodes)
+            jobs = [column.matching(pattern) for column in for_jobs]
+            nodes = [column.matching(pattern) for column in for_nodes]
+            hits.jobs.update(*jobs)
+            hits.nodes.update(*nodes)
             if field not in _NODES_OWN_FIELDS:
-                hits.jobs_for_nodes.update(jobs)
+                hits.jobs_for_nodes.update(*jobs)
             if field is FilterField.STATE:
                 # state:draining also finds the jobs that a draining node waits for.
-                hits.jobs.update(*(self.jobs_on[node] for node in nodes))
+                hits.jobs.update(*(self.jobs_on[node] for node in chain(*nodes)))
         return hits
 
     def columns(self, field: FilterField) -> tuple[list[_Column], list[_Column]]:

@@ -101,6 +101,8 @@ def select(index: SearchIndex, chosen: Filter) -> Selection:
 
 
 def _matching_jobs(count: int, wanted: Sequence[Hits], negated: Sequence[Hits]) -> set[int]:
+    if len(wanted) == 1 and not negated:  # the usual filter, whose set need not be copied
+        return wanted[0].jobs
     matches = set.intersection(*(hits.jobs for hits in wanted)) if wanted else set(range(count))
     return matches.difference(*(hits.jobs for hits in negated))
 
@@ -112,6 +114,13 @@ def _matching_nodes(
 
     Where no job is needed, a negated term rules the node out if any of its jobs meets it.
     """
+    if len(wanted) == 1 and not negated:  # the usual filter takes a quarter of the time this way
+        _, nodes, on_nodes = wanted[0]
+        return [
+            node
+            for node, jobs in enumerate(jobs_on)
+            if node in nodes or not on_nodes.isdisjoint(jobs)
+        ]
     excluded_nodes: set[int] = set().union(*(hits.nodes for hits in negated))
     excluded_jobs: set[int] = set().union(*(hits.jobs_for_nodes for hits in negated))
     matches = []

@@ -118,13 +118,13 @@ class _ShapeSearch:
     def _look_at(self, index: int) -> int:
         """Chooses the node if it can start the job at `start`, and returns the cost in looks."""
         _, node_calendar, need = self._nodes[index]
-        for first, last in node_calendar.opening(need, self._partition).starts(self.shape.length):
-            if last > self.start:
-                if first > self.start:
-                    heapq.heappush(self._later, (first, index))
-                else:
-                    heapq.heappush(self._chosen, (last, index))
-                break
+        opening = node_calendar.opening(need, self._partition)
+        if starts := opening.next_starts(self.shape.length, self.start):
+            first, last = starts
+            if first > self.start:
+                heapq.heappush(self._later, (first, index))
+            else:
+                heapq.heappush(self._chosen, (last, index))
         return 1 + len(node_calendar.claims) // 8
 
     def chosen_nodes(self) -> Iterator[_FittingNode]:

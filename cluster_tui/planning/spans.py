@@ -96,6 +96,15 @@ class Opening(NamedTuple):
         unit_starts = (span for unit in self.units for span in starts_within(unit, length))
         return at_least(self.needed, count_over_time(unit_starts))
 
+    def next_starts(self, length: int, moment: int) -> tuple[int, int] | None:
+        """Returns the first span of `starts` that is not over at that moment."""
+        if len(self.units) == self.needed == 1:  # a long queue asks this 100,000 times
+            for start, end in self.units[0]:
+                if end - start >= length and end - length >= moment:
+                    return start, end - length + 1
+            return None
+        return next((span for span in self.starts(length) if span[1] > moment), None)
+
     def starts_in(self, length: int, allowed: Spans) -> Spans:
         """Returns the possible starts that lie within the allowed spans."""
         if not len(self.units) == self.needed == len(allowed) == 1:

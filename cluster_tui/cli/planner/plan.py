@@ -47,7 +47,7 @@ from cluster_tui.services.forecast.forecasts import Forecasts
 from cluster_tui.services.logins import logged_in
 from cluster_tui.services.planner import Planner, calendars_for, now_and_lead, without_absent
 from cluster_tui.services.proposal import Proposal, SlotLostError, propose
-from cluster_tui.services.source import Origin
+from cluster_tui.services.source import Origin, Source
 
 if TYPE_CHECKING:
     from cluster_tui.cli.planner.for_job import PlannedJob
@@ -195,6 +195,13 @@ class _PlanCommand:
             if plan.slot is None:
                 raise RefusedError(f"no slot. {plan.cause}" if self._is_terse else "no slot")
             return True
+        if plan.slot and self._only_advises(plan) and not self._writes_json:
+            sources = (planner.cluster.source for planner in self._planners)
+            if all(map(_can_book, sources)) and not self._is_terse:
+                remark(
+                    "`cluster-tui submit` sends such a job; -y books the nodes for one that sleeps"
+                )
+            return True
         proposal = None
         if plan.slot:
             proposal = signals.run(propose(self._planners, plan.slot, plan.request.details))
@@ -276,18 +283,15 @@ class _PlanCommand:
         rules = (planner.rules.timing for planner in self._planners if planner.name in used)
         return next(filter(None, (timing.booking_obstacle for timing in rules)), "")
 
+    def _only_advises(self, plan: Plan) -> bool:
+        """A user who cannot reserve is not offered a booking, which would be a job that sleeps."""
+        return plan.is_for_a_job and not (plan.can_reserve or self._books_without_asking)
+
     def _confirmed(self, proposal: Proposal, plan: Plan) -> bool:
         """Shows the proposal and says whether to book it, asking the user where that is due."""
-        sources = [step.planner.cluster.source for step in proposal.steps]
-        can_book = all(
-            source.origin is not Origin.SAVED and not source.anonymizer for source in sources
-        )
+        can_book = all(_can_book(step.planner.cluster.source) for step in proposal.steps)
         asks = can_book and can_ask() and not (self._books_without_asking or self._writes_json)
-        if plan.is_for_a_job and not (plan.can_reserve or self._books_without_asking):
-            if can_book and not (self._is_terse or self._writes_json):
-                remark(
-                    "`cluster-tui submit` sends such a job; -y books the nodes for one that sleeps"
-                )
+        if self._only_advises(plan):
             return False
         if asks or not self._arguments.quiet:
             self._write([[], *fact_lines(proposal_facts(proposal))])
@@ -318,6 +322,10 @@ class _PlanCommand:
                 path.write_text(self._json(plan, proposal, booked) + "\n", encoding="utf-8")
             except OSError as error:
                 raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _can_book(source: Source) -> bool:
+    return not (source.is_saved or source.anonymizer)
 
 
 async def _book_to_the_end(proposal: Proposal) -> list[Booked]:

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from tests.bench import dashboard, forecast, history, planner, scaling, timing
+from tests.bench import dashboard, forecast, history, planner, scaling, stages, timing
 from tests.support.paths import PROGRAM, ROOT, SLURM
 
 LIVE = ("launch", "keys", "idle")
@@ -54,6 +54,8 @@ def main():
         if "launch" in parts:
             timing.heading("Launch", "Median")
             dashboard.launches(source, peers=real)
+            stages.imports()
+            stages.printouts(source)
         if "keys" in parts:
             timing.heading("Key", "Median / 95th percentile / worst")
             dashboard.keys_while_loading(source)
@@ -64,6 +66,7 @@ def main():
         with patch.dict(os.environ, MEDIUM), testbed("slurm-big.sh"):
             timing.heading("Launch, 1,000 nodes", "Median")
             dashboard.launches(source, peers=True)
+            stages.printouts(source)
     if real and "small" in parts:
         with testbed("slurm.sh"):
             timing.heading(*dashboard.IDLE_TITLES)

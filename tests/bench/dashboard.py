@@ -111,7 +111,16 @@ def counting_commands():
     """Yields a function that counts the scheduler's commands so far."""
     with tempfile.TemporaryDirectory() as folder:
         (log := Path(folder, "log")).touch()
-        for name in ("scontrol", "squeue", "sinfo", "sacct", "sacctmgr"):
+        for name in (
+            "scontrol",
+            "squeue",
+            "sinfo",
+            "sacct",
+            "sacctmgr",
+            "sstat",
+            "sshare",
+            "sprio",
+        ):
             if real := shutil.which(name):
                 Path(folder, name).write_text(f'#!/bin/sh\necho >>{log}\nexec {real} "$@"\n')
                 Path(folder, name).chmod(0o755)
@@ -119,9 +128,13 @@ def counting_commands():
             yield lambda: log.stat().st_size
 
 
-def idle(name, argv, sign, seconds=IDLE_SECONDS):
+def idle(name, argv, sign, seconds=IDLE_SECONDS, keys=""):
     with counting_commands() as count, Terminal(argv) as terminal:
         terminal.wait_for(sign, timeout=120)
+        for key in keys:
+            terminal.send(key)
+            while terminal.read(3):
+                pass
         terminal.read(2)
         pid, written, commands = terminal.child.pid, len(terminal.raw), count()
         cpu, start = timing.cpu_seconds(pid), time.monotonic()
@@ -139,5 +152,7 @@ def idle(name, argv, sign, seconds=IDLE_SECONDS):
 def idling(source, *, peers):
     timing.heading(*IDLE_TITLES)
     idle("cluster-tui", [PROGRAM, *source], JOBS)
+    with patch.dict(os.environ, LOGNAME=OWNER):
+        idle("On My jobs, after every other view", [PROGRAM, *source], JOBS, keys="*2G34576")
     for peer, sign in PEERS.items() if peers else ():
         idle(peer.name, [peer], sign, seconds=40)

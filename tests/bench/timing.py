@@ -40,11 +40,17 @@ def settle(terminal):
 
 
 def press(terminal, key):
-    """Seconds until the last byte of the answer."""
+    """Seconds until the last byte of the answer. The age of the data ticks on by itself."""
     sent = time.perf_counter()
     terminal.send(key)
     assert terminal.read(5, gap=QUIET), f"no answer to {key!r}:\n{terminal.text}"
-    return terminal.last_output - sent
+    answer = [at for at, piece in terminal.arrivals if not _is_only_the_age(piece)]
+    return max(answer, default=terminal.last_output) - sent
+
+
+def _is_only_the_age(piece):
+    text = re.sub(rb"\x1b\[[0-9;?]*[A-Za-z]", b"", piece).strip()
+    return re.fullmatch(rb"updated (just now|\w+ ago)", text)
 
 
 def time_keys(terminal, what, keys):

@@ -54,11 +54,13 @@ class Terminal:
 
     def read(self, timeout, gap=0.004):
         """Whether anything came. The bytes are timed before they are drawn, which is slow."""
-        data = b""
+        data, self.arrivals = b"", []
         try:
             while True:
-                data += self.child.read_nonblocking(2**20, gap if data else timeout)
+                piece = self.child.read_nonblocking(2**20, gap if data else timeout)
                 self.last_output = time.perf_counter()
+                self.arrivals.append((self.last_output, piece))
+                data += piece
         except (pexpect.TIMEOUT, pexpect.EOF):
             pass
         self.raw += data

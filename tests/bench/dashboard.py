@@ -152,7 +152,9 @@ def idle(name, argv, sign, seconds=IDLE_SECONDS, keys=""):
 def idling(source, *, peers):
     timing.heading(*IDLE_TITLES)
     idle("cluster-tui", [PROGRAM, *source], JOBS)
-    with patch.dict(os.environ, LOGNAME=OWNER):
-        idle("On My jobs, after every other view", [PROGRAM, *source], JOBS, keys="*2G34576")
+    for user in ("nobody", OWNER):
+        with patch.dict(os.environ, LOGNAME=user):
+            name = f"On My jobs of {user}, after every other view"
+            idle(name, [PROGRAM, *source], JOBS, keys="*2G34576")
     for peer, sign in PEERS.items() if peers else ():
         idle(peer.name, [peer], sign, seconds=40)

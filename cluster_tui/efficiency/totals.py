@@ -31,13 +31,15 @@ class Totals:
     jobs: int
     cores: Hours
     gpus: Hours
+    active: int = 0
 
     @classmethod
     def of(cls, jobs: Iterable[Job], name: str = "") -> "Totals":
         """A job that is still active counts as a job, but has no hours yet."""
-        count, cores, gpus = 0, Hours(), Hours()
+        count, active, cores, gpus = 0, 0, Hours(), Hours()
         for job in jobs:
             count += job.tasks
+            active += job.tasks if job.active else 0
             if not (job.start and job.end) or job.active:
                 continue
             hours, use = job.seconds_run / HOUR, job.use
@@ -50,7 +52,7 @@ class Totals:
                 if gpu.load is not None:
                     gpus.measured += hours
                     gpus.used += gpu.load * hours
-        return cls(name, count, cores, gpus)
+        return cls(name, count, cores, gpus, active)
 
     @classmethod
     def of_rows(cls, rows: Sequence["Totals"]) -> "Totals":

@@ -4,6 +4,7 @@ from cluster_tui.model.about import Capability
 from cluster_tui.model.filter import PREFIXES
 from cluster_tui.render.grid.legend import SYMBOLS, entry
 from cluster_tui.render.grid.sheet import Zoom
+from cluster_tui.render.grid.symbols import BESTEFFORT
 from cluster_tui.render.layout import styles
 from cluster_tui.render.layout.line import fit, flow, span
 from cluster_tui.render.layout.page import Page
@@ -73,9 +74,11 @@ class HelpView(View):
 
     def _add_symbols(self, page: Page) -> None:
         page.title("Symbols")
+        has_besteffort = any(node.cores_besteffort for node in self.scene.selection.snapshot.nodes)
         for zoom in Zoom:
+            symbols = (each for each in SYMBOLS[zoom] if has_besteffort or each != BESTEFFORT)
             label = zoom.value
-            for line in flow(map(entry, SYMBOLS[zoom]), page.width - _KEY_WIDTH):
+            for line in flow(map(entry, symbols), page.width - _KEY_WIDTH):
                 page.add(fit(span(label), _KEY_WIDTH) + line[1:])
                 label = ""
         page.text(

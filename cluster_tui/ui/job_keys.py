@@ -155,7 +155,7 @@ class JobKeys:
             evidence = advice.evidence or "no run has completed"
             raise RefusedError(f"there is no other size to advise ({evidence})")
         await self.submit_view().take_job(refs, self._open_form, advice.texts)
-        self._window.show_message(f"The form asks for {advice.words} ({advice.evidence}).")
+        self._window.show_message(f"The form asks for {advice.words}. Evidence: {advice.evidence}.")
 
     def do_show_submit(self) -> None:
         self._dashboard.switch(self.submit_view())

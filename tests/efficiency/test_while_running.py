@@ -65,6 +65,7 @@ def gpu_loads(*loads):
         ({"busy": 1}, "Only one of its 32 cores is busy."),
         ({"memory": 15 * GIB // 2}, "Memory is near its limit: 7.5G of 8G."),
         ({"at": 9 * HOUR + 30 * MINUTE}, "Only 30m of its time is left."),
+        ({"at": 10 * HOUR + MINUTE}, "It has reached its time limit."),
         ({"written_at": 10 * MINUTE}, "Its log has been silent for 50m."),
         ({"inside": gpu_loads(0.9, 0, 0, 0)}, "GPU 0 on n1 has been idle for 10m."),
         ({"of": ON_TWO, "nodes": ("n1",)}, "No step runs on n2"),

@@ -20,7 +20,7 @@ def task(index, state=JobState.PENDING, **fields):
 def test_a_waiting_task_has_the_estimate_of_its_range_but_not_its_number():
     (found,) = with_listed_details([task(3)], [WAITING])
     assert (found.id, found.tasks, found.partition, found.start) == ("9_3", 1, "main", NOW)
-    assert "Also known as" not in text_of(job_page(found, snapshot(jobs=[WAITING]), 80, NOW))
+    assert "Own job id" not in text_of(job_page(found, snapshot(jobs=[WAITING]), 80, NOW))
 
 
 def test_a_task_that_has_changed_since_the_list_keeps_only_what_it_asked_for():

@@ -62,4 +62,4 @@ def test_slices_are_not_counted_as_gpus_in_status_or_in_a_header():
     assert " 1/2, 4/7 MIG " in status
     section = sections(shown, shown.nodes)[0]
     words = plain(header(section, shown.snapshot, 160, short=False))
-    assert "1 of 2 GPUs, 4 of 7 slices free" in words
+    assert "1 of 2 GPUs, 4 of 7 MIG free" in words

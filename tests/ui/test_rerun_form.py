@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from tests.support.pilot import DEMO, dashboard
+from tests.support.pilot import DEMO, dashboard, fill
 
 
 @asynccontextmanager
@@ -53,9 +53,56 @@ async def test_memory_replaces_memory_for_each_core_and_leaves_the_other_options
         assert "--mem-per-cpu=1G" not in words
 
 
+async def test_only_what_is_replaced_is_named_however_it_was_spelt():
+    async with on_the_sweep() as user:
+        extra = "-t 60 -p debug -e old.err"
+        words = await command_with(user, walltime="20m", error="new.err", extra=extra)
+        assert "The fields replace --time=60 --error=old.err in Extra." in user.text
+        assert {"--partition=debug", "--error=new.err"} <= set(words)
+        assert "--error=old.err" not in words
+
+
+async def test_a_field_that_is_unclear_and_would_be_ignored_is_a_problem():
+    async with on_the_sweep() as user:
+        await command_with(user, cores="4", extra="-n 8 -c 2")
+        assert "can mean two things" in user.dashboard.view.composer.draft.problems["cores"]
+
+
+async def test_ranks_beside_a_total_are_a_problem_until_the_nodes_are_given():
+    async with on_the_sweep() as user:
+        fields = {"tasks": "1", "walltime": "25m", "extra": "-t 10 -n 2"}
+        await command_with(user, **fields)
+        assert "give the nodes too" in user.dashboard.view.composer.draft.problems["tasks"]
+    async with on_the_sweep() as user:
+        words = await command_with(user, nodes="3", **fields)
+        assert {"--nodes=3", "--ntasks-per-node=1", "--time=0:25:00"} <= set(words)
+        assert not {"--time=10", "--ntasks=2"} & set(words)
+
+
+async def test_memory_for_each_core_can_be_typed_as_it_is_shown():
+    async with on_the_sweep() as user:
+        words = await command_with(user, memory="300M a core", extra="--mem-per-cpu=200M")
+        assert [word for word in words if word.startswith("--mem")] == ["--mem-per-cpu=300M"]
+
+
+async def test_a_sent_rerun_leaves_no_fields_and_one_that_overrides_a_script_is_named(tmp_path):
+    (script := tmp_path / "train.sh").write_text("#!/bin/bash\n#SBATCH -t 3:00:00\nsleep 9\n")
+    async with on_the_sweep() as user:
+        await user.press("A")
+        await user.wait_for("Submitted with")
+        await user.press("enter")
+        await user.wait_for("Submit this job?")
+        await user.press("y")
+        await user.wait_for("Submitted     job")
+        await user.press("5")
+        assert user.dashboard.view.form.values == {}
+        await fill(user, script=str(script), walltime="2m")
+        await user.wait_for("The form overrides the script: walltime 2m for its 3h.")
+
+
 async def test_options_that_agree_with_the_fields_stay():
     async with on_the_sweep() as user:
-        fields = {"nodes": "2", "walltime": "1h", "extra": "--ntasks=8 --time=60"}
+        fields = {"nodes": "2", "extra": "--ntasks=8"}
         assert "--ntasks=8" in await command_with(user, **fields)
         assert "The fields replace" not in user.text
 
@@ -69,6 +116,15 @@ async def test_the_question_before_a_rerun_offers_its_advice():
         await user.press("A")
         await user.wait_for("The form asks for 4G of memory")
         assert user.dashboard.view.form.texts["memory"] == "4G"
+
+
+async def test_the_advice_is_not_offered_once_the_rerun_is_sent():
+    async with on_the_sweep() as user:
+        await user.press("R")
+        await user.wait_for("A puts that in the form")
+        await user.press("y")
+        await user.wait_for("Submitted")
+        assert "A puts" not in user.text
 
 
 async def test_a_cause_is_not_repeated_as_its_error_line():

@@ -291,7 +291,7 @@ class _PlanCommand:
         """Shows the proposal and says whether to book it, asking the user where that is due."""
         can_book = all(_can_book(step.planner.cluster.source) for step in proposal.steps)
         asks = can_book and can_ask() and not (self._books_without_asking or self._writes_json)
-        if self._only_advises(plan):
+        if self._only_advises(plan):  # the proposal is then made only for the JSON
             return False
         if asks or not self._arguments.quiet:
             self._write([[], *fact_lines(proposal_facts(proposal))])

@@ -122,7 +122,7 @@ def _free(section: Section, snapshot: Snapshot) -> tuple[Line, Line, Line]:
     ]
     if nodes[0].gpus and nodes[0].gpu_total_known:
         counts = whole_and_slices(snapshot, nodes, {section.partition.name})
-        for each, noun in zip(counts, ("GPUs", "slices"), strict=True):
+        for each, noun in zip(counts, ("GPUs", "MIG"), strict=True):
             if each.total:
                 amounts.append((each.free, each.total, noun))
     long, short = [], []

@@ -98,7 +98,7 @@ def job_page(
         page.fact("Reservation", job.reservation)
     # A task has its array's number until it gets one of its own.
     is_alias = job.raw_id != job.id and (job.task is None or job.raw_id != job.number)
-    page.fact("Also known as", job.raw_id if job.tasks == 1 and is_alias else "")
+    page.fact("Own job id", job.raw_id if job.tasks == 1 and is_alias else "")
     page.fact("Comment", job.comment)
     if report:
         add_files(page, report)

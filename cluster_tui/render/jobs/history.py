@@ -40,13 +40,15 @@ def progress_line(done: int, total: int) -> Line:
 
 def totals_line(totals: Totals, period: str) -> Line:
     parts = [span(f"{counted(totals.jobs, 'job')} {period}", styles.FAINT)]
+    lead = "ended: " if totals.active else ""  # the others have no hours yet
     for noun, hours in (("core", totals.cores), ("GPU", totals.gpus)):
         if hours.held:
             is_telling = hours.share is not None and hours.measured >= _LEAST_HOURS
             used = f", {hours.share:.0%} used" if is_telling else ""
             if used and hours.measured < _MOSTLY * hours.held:
                 used += f" of the {hours_words(hours.measured)} measured"
-            parts.append(span(f"{hours_words(hours.held)} {noun}-hours{used}"))
+            parts.append(span(f"{lead}{hours_words(hours.held)} {noun}-hours{used}"))
+            lead = ""
     return span(" ") + join(parts)
 
 

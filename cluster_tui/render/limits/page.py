@@ -42,7 +42,7 @@ def remarks_on_limits(snapshot: Snapshot, found: Sequence[OwnLimit]) -> list[str
     remarks = [] if found else ["No limit on users, accounts or QOS binds you."]
     if snapshot.about.hides_usage:
         remarks.append("This site hides the limits of accounts, so more may bind you.")
-    return [*remarks, "Partitions have limits of their own: see Usage, grouped by partition."]
+    return [*remarks, "Partitions have limits of their own, which are shown with their usage."]
 
 
 def _level(each: OwnLimit) -> str:

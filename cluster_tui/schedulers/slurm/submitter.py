@@ -62,6 +62,7 @@ _NATIVE_VALUES: dict[str, tuple[str, Callable[[str], object]]] = {
     "output": ("output", str),
     "error": ("error", str),
 }
+_TAKE_AN_OPTION = ("cores", "tasks", "gpus", "memory")
 _LEAVE_THE_NODES_OPEN = {"nodes", "nodelist", "nodefile", "ntasks", "gpus"}
 
 
@@ -86,7 +87,9 @@ class SlurmSubmitter(Submitter):
         self.makes_log_folders = not release or release >= _FIRST_TO_MAKE_FOLDERS
 
     def native_option(self, field: str, text: str) -> Option:
-        if field in ("cores", "tasks", "gpus") and text.startswith("-") and text.isprintable():
+        if field == "memory" and (each := re.fullmatch(r"(\d+[KMGT]) a core", text, re.IGNORECASE)):
+            return (f"--mem-per-cpu={each[1]}",)  # as the form shows it
+        if field in _TAKE_AN_OPTION and text.startswith("-") and text.isprintable():
             settings = flag_settings([text.split()])  # where these are unclear, we ask for that
             if len(settings) == 1 and settings[0].name and settings[0].value:
                 return settings[0].option
@@ -128,6 +131,8 @@ class SlurmSubmitter(Submitter):
 
     def overlaid(self, earlier: JobRequest, later: JobRequest) -> JobRequest:
         flags, extra = self._flags(later), flag_settings(earlier.extra_options)
+        if not later.mail_events:  # an address alone leaves the events as they are
+            flags = [flag for flag in flags if flag.name != "mail-type"]
         from_fields = self._flags(earlier.but(extra=""))
         names = {flag.name for flag in flags} - {""}
         asking = later.but(tasks=later.tasks or earlier.tasks)

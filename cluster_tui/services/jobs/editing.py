@@ -44,6 +44,8 @@ async def form_values(
     if latest.working_directory != (await session.places())[0]:
         values["directory"] = latest.working_directory or latest.settled.get("directory", "")
     remarks = [f"Look it over, as {doubt}"] if doubt else []
+    if latest.number != record.number:
+        remarks.append(f"These are the fields of its last rerun, {latest.id}.")
     if "script" in values:
         if not (path := await _file_of(session, values["script"])):
             path = str(drafts.keep_edited(latest.script))

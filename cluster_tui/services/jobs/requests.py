@@ -1,10 +1,9 @@
 """Reading what a user typed for a job, in our terms or in those of the cluster's scheduler."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 
-from cluster_tui.batch.request import FOR_A_COMMAND, NO_FILE, JobRequest, Problems
+from cluster_tui.batch.request import FOR_A_COMMAND, JobRequest, Problems
 from cluster_tui.model.errors import FieldError, InputError
 from cluster_tui.schedulers.submitter import Submitter
 from cluster_tui.services.jobs.session import JobSession
@@ -36,37 +35,6 @@ async def read_request(
     if wrong:
         raise InputError(wrong["extra"])
     return submitter.overlaid(request, flags), problems
-
-
-async def read_form(
-    session: JobSession, values: Mapping[str, str]
-) -> tuple[JobRequest, Problems, list[str]]:
-    """Reads the form's fields, and also returns remarks.
-
-    A field replaces the extra options that contradict it, which the scheduler would prefer. They
-    are there when the form was filled from a job, and the user then types in a field.
-    """
-    request, problems = await read_request(session, values)
-    if "extra" in problems or not values.get("extra"):
-        return request, problems, []
-    submitter = await session.submitter()
-
-    async def read(keys: Iterable[str]) -> JobRequest:
-        return (await read_request(session, {key: values[key] for key in keys}))[0]
-
-    async def said(keys: Iterable[str]) -> dict[str, str]:
-        return submitter.effective((await read(keys)).but(script=NO_FILE), "", {}).texts()
-
-    with suppress(InputError):  # where it is unclear what would be replaced, both are sent
-        in_fields, in_extra = await said(values.keys() - {"extra"}), await said(["extra"])
-        if later := {
-            key for key in values.keys() & in_extra if in_fields.get(key) != in_extra[key]
-        }:
-            merged = submitter.overlaid(await read(values.keys() - later), await read(later))
-            kept = set(shlex.split(merged.extra))
-            if gone := [word for word in shlex.split(values["extra"]) if word not in kept]:
-                return merged, problems, [f"The fields replace {shlex.join(gone)} in Extra."]
-    return request, problems, []
 
 
 async def unknown_fields(session: JobSession, request: JobRequest) -> Problems:

@@ -82,7 +82,7 @@ class MineView(JobListView):
     def table(self, jobs: Sequence[Job]) -> JobTable:
         if jobs is not self._totals[0]:
             self._totals = jobs, Totals.of(jobs)
-        jobs, (_, now, width, _) = self._live.with_use(jobs), self.scene
+        jobs, width, now = self._live.with_use(jobs), self.scene.width, self.scene.now
         self._shows_use = self._shows_use or has_use(jobs) or has_use(self.all_jobs())
         table = outcome_table(jobs, self.unfolded, width, now, keeps_use=self._shows_use)
         if history := self.own_jobs.history:

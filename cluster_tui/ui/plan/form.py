@@ -25,7 +25,7 @@ _FIELDS = (
         "Clusters, partitions, host lists or all; with counts: a:4,b:2",
     ),
     FormField("blacklist", "Not on", "", "Clusters, partitions or host lists"),
-    FormField("reservation", "Within", "none", "The name of a reservation that you may use"),
+    FormField("reservation", "Reserved", "no", "The name of a reservation that you may use"),
     FormField("start", "From", "now", "19:00, tomorrow 9:00, +2h or 2027-01-04 19:00"),
     FormField("end", "Until", "3 weeks on", "The latest end: fri 18:00, +3d or 2027-01-04"),
     FormField("charter", "Off hours", "no", "yes keeps it out of the site's working hours"),

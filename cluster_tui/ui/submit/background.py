@@ -13,8 +13,8 @@ from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.services.forecast.for_plans import wants_forecast, with_forecast
 from cluster_tui.services.jobs.composing import compose
 from cluster_tui.services.jobs.draft import Draft
+from cluster_tui.services.jobs.form_reading import overridden_in_script, read_form
 from cluster_tui.services.jobs.own_script import is_job_script, script_words
-from cluster_tui.services.jobs.requests import read_form
 from cluster_tui.services.jobs.session import FormRules, JobSession
 from cluster_tui.ui.feeds.monitor import JobMonitor
 from cluster_tui.ui.feeds.window import Window
@@ -74,7 +74,7 @@ class BackgroundComposer:
             values = await self._with_script(session, draft_input.values)
             request, problems, remarks = await read_form(session, values)
             draft, failure = await compose(session, request, problems), ""
-            draft.remarks += remarks
+            draft.remarks += [*remarks, *await overridden_in_script(session, draft)]
             if _LIKE_A_SCRIPT.fullmatch(path := script_words(draft.request.command)[0]):
                 draft.remarks.append(f"{path} is no job script here, so it runs as a command.")
         except ClusterTuiError as error:

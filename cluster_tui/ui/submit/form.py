@@ -28,7 +28,7 @@ _COMMON = (
     FormField("tasks", "MPI ranks", "none", "MPI processes on each node"),
     FormField("partition", "Partition", "default", "If the default cannot run it, one that can"),
     FormField("account", "Account", "default", "What it is charged to"),
-    FormField("name", "Name", "", "Of the job"),
+    FormField("name", "Name", "", "What the queue and My jobs call it"),
     FormField("modules", "Modules", "none", "To load first"),
 )
 _FOLDED = (

@@ -61,7 +61,8 @@ class _SubmittingView(ConfirmView):
 
 
 def _task_suffix(tasks: Sequence[int]) -> str:
-    return f", tasks {spell_indexes(tasks)}" if tasks else ""
+    noun = "task" if len(tasks) == 1 else "tasks"
+    return f", {noun} {spell_indexes(tasks)}" if tasks else ""
 
 
 def _draft_facts(draft: Draft) -> Iterator[Fact]:
@@ -120,7 +121,8 @@ class ReviewView(_SubmittingView):
 
     async def carry_out(self) -> Stage:
         submission = await rerun.resubmit(await self._monitor.statuses(), self._draft)
-        self._submit_view.rerun_of = None
+        if self._submit_view.rerun_of:  # or that job's fields would override the next script's
+            self._submit_view.fill({})
         self._submit_view.form.go_to("command")
         self._add_outcome(submission, self._draft)
         self._facts = [
@@ -171,6 +173,7 @@ class RerunView(_SubmittingView):
     async def carry_out(self) -> Stage:
         statuses = await self._monitor.statuses()
         self._on_done()
+        self._facts = [fact for fact in self._facts if fact[0] != "Advice"]
         for draft in (each.draft for each in self._reruns):
             self._add_outcome(await rerun.resubmit(statuses, draft), draft)
         return Stage.OVER

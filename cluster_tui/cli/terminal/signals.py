@@ -1,7 +1,10 @@
 """TERM and HUP stop a command as Ctrl-C does: it cleans up first."""
 
 import asyncio
+import os
 import signal
+import sys
+import threading
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn, TypeVar
@@ -12,12 +15,36 @@ _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 class Stopped(KeyboardInterrupt):
     def __init__(self, number: int) -> None:
+        self.number = number
         self.exit_code = 128 + number
 
 
-def raising() -> AbstractContextManager[None]:
-    """Returns a context in which INT, TERM and HUP raise Stopped."""
-    return _handled(stop)
+@contextmanager
+def raising() -> Iterator[None]:
+    """Lets INT, TERM and HUP raise Stopped.
+
+    Python drops an exception that is raised in a finalizer, of which each import runs one. A signal
+    that comes just then is sent again.
+    """
+    with _handled(stop):
+        handlers = {signum: signal.getsignal(signum) for signum in _STOPPING}
+        usual_hook = sys.unraisablehook
+
+        def send_again(dropped: "sys.UnraisableHookArgs") -> None:
+            if not isinstance(dropped.exc_value, Stopped):
+                usual_hook(dropped)
+                return
+            for signum, handler in handlers.items():
+                signal.signal(signum, handler)
+            timer = threading.Timer(0.01, os.kill, (os.getpid(), dropped.exc_value.number))
+            timer.daemon = True
+            timer.start()
+
+        sys.unraisablehook = send_again
+        try:
+            yield
+        finally:
+            sys.unraisablehook = usual_hook
 
 
 def stop(number: int) -> NoReturn:

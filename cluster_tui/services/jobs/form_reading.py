@@ -59,9 +59,10 @@ async def _with_fields_first(
         return (await read_request(session, {key: values[key] for key in keys}))[0]
 
     extra, overriding = await request_of(["extra"]), set()
+    options = submitter.overlaid(extra, JobRequest()).extra_options  # as overlaying respells them
     for key in values.keys() - {"extra"}:
         try:
-            if _dropped(submitter, extra, submitter.overlaid(extra, await request_of([key]))):
+            if _dropped(options, submitter.overlaid(extra, await request_of([key]))):
                 overriding.add(key)
         except FieldError:  # it can mean two things, unless the other fields settle that
             without_it = await request_of(values.keys() - {key})
@@ -71,15 +72,15 @@ async def _with_fields_first(
         return as_typed
     others = await request_of(values.keys() - overriding)
     merged = submitter.overlaid(others, await request_of(overriding))
-    if dropped := _dropped(submitter, extra, merged):
+    if dropped := _dropped(options, merged):
         return FormReading(merged, as_typed.problems, (f"The fields replace {dropped} in Extra.",))
     return as_typed
 
 
-def _dropped(submitter: Submitter, before: JobRequest, after: JobRequest) -> str:
-    """Returns the extra options that are gone. Overlaying respells them, so both get that."""
-    respelled = submitter.overlaid(before, JobRequest()).extra_options
-    gone = (option for option in respelled if option not in after.extra_options)
+def _dropped(options: Iterable[tuple[str, ...]], request: JobRequest) -> str:
+    """Spells out those of the extra options that the request no longer has."""
+    kept = request.extra_options
+    gone = (option for option in options if option not in kept)
     return " ".join(map(shlex.join, gone))
 
 

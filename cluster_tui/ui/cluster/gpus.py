@@ -37,9 +37,7 @@ class GpuView(View):
 
     async def _learn_the_rules(self, feed: Feed) -> None:
         try:
-            planner = await self._background_planner.planner_of(feed)
-            await self._background_planner.publish()
-            self._rules = planner.rules
+            self._rules = await self._background_planner.rules_of(feed)
         except ClusterTuiError as error:
             self._failure = clean(f"Your accounts and limits could not be read: {error}.")
         self.outdate()

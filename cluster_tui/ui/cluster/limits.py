@@ -35,9 +35,7 @@ class LimitsView(View):
 
     async def _open(self, feed: Feed) -> None:
         try:
-            planner = await self._background_planner.planner_of(feed)
-            await self._background_planner.publish()
-            self._identities[feed] = planner.rules.identity
+            self._identities[feed] = (await self._background_planner.rules_of(feed)).identity
         except ClusterTuiError as error:
             self._failures[feed] = clean(f"The limits could not be read: {error}.")
         self.outdate()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cluster_tui.model.cluster_queries import JOBS, NODES
 from cluster_tui.model.errors import ClusterTuiError
 from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.planning.cluster_calendar import PlanningRules
 from cluster_tui.planning.plan import Plan, plans
 from cluster_tui.planning.request import EVERYTHING
 from cluster_tui.planning.typed_request import TypedRequest
@@ -80,6 +81,12 @@ class BackgroundPlanner:
             self._planner_by_feed.setdefault(feed, await Planner.open(feed.cluster))
             feed.want_limits()
         return self._planner_by_feed[feed]
+
+    async def rules_of(self, feed: Feed) -> PlanningRules:
+        """Returns the cluster's rules, once the views have the limits that were read with them."""
+        planner = await self.planner_of(feed)
+        await self.publish()
+        return planner.rules
 
     async def publish(self) -> None:
         """Passes on to the views the snapshots that a booking has polled by itself."""

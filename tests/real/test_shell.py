@@ -183,6 +183,24 @@ def test_without_either_nothing_is_kept(home, slurm):
         assert not home.active()
 
 
+def test_a_job_that_is_being_cleaned_up_is_waited_for_to_say_why_it_ended(home, slurm):
+    user, told = without(home, slurm, "tmux", "screen", "sbatch", "squeue"), home.folder / "told"
+    # The job has ended by the first look, and is listed as during a long epilog.
+    home.wrap(
+        "sbatch",
+        'id=$($real "$@") || exit\n'
+        'while /usr/bin/squeue -h -t PD,R,CG -j "$id" | grep -q .; do sleep 0.5; done; echo "$id"',
+    )
+    home.wrap(
+        "squeue", f'[ -e {told} ] && exec $real "$@"\n$real "$@" | sed "s/FAILED    /COMPLETING/"'
+    )
+    with shell(user, "--keep") as terminal:
+        terminal.wait_for("Waiting to learn why")
+        told.touch()
+        terminal.wait_for("RESTORED, EXIT 1")
+        assert "neither tmux nor screen" in terminal.text
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]

@@ -26,6 +26,7 @@ from cluster_tui.transport.console import Console
 from cluster_tui.transport.tunnel import FAR_END, Tunnel
 
 _FIRST_PAUSES = (1, 1, 2, 3)  # seconds; most shells start at once
+_ENDING_PAUSES = (1, 1, 2, 3, 5, 8, 10)  # seconds; a site's epilog can take a while
 _LINK_LOST = 255
 _CUT_SHORT = (JobState.TIMEOUT, JobState.CANCELLED, JobState.PREEMPTED, JobState.OUT_OF_MEMORY)
 _COMPLAINT = re.compile(r"(srun|qrsh|qsub|slurmstepd[^:]*|error): (?!.* Exited with)|Unable to run")
@@ -144,7 +145,7 @@ class _Shell:
         comes_back = _how_to_return(job)
         if console.stopped.is_set():
             return Ending(128 + console.stopped_by, comes_back)
-        _check_runs(job)
+        _check_runs(await self._with_outcome(job))
         shell = shell._replace(job=await with_nodes(self._session, job))
         command = shell.command(await shells_of(self._session))
         if shell.joins_kept_shell:
@@ -159,8 +160,22 @@ class _Shell:
         if ending.exit_code == keeping.NO_PROGRAM:
             raise RefusedError(_NO_PROGRAM)
         with suppress(SchedulerError):
-            _check_runs(await self._look() or job)
+            _check_runs(await self._with_outcome(await self._look() or job))
         return ending._replace(remark="; ".join(filter(None, [ending.remark, comes_back])))
+
+    async def _with_outcome(self, job: Job) -> Job:
+        """Waits while a job's nodes are cleaned up, as only then is it told how the job ended."""
+        words = f"Job {job.id} is ending. Waiting to learn why; Ctrl-C leaves it"
+        for pause in _ENDING_PAUSES:
+            if job.state is not JobState.COMPLETING or self._console.stopped.is_set():
+                break
+            self._console.show_status(lambda: words)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._console.stopped.wait(), pause)
+            with suppress(SchedulerError):
+                job = await self._look() or job
+        self._console.hide_status()
+        return job
 
     async def _attach(self, command: Command) -> Ending:
         source, console = self._session.cluster.source, self._console

@@ -25,7 +25,8 @@ class Home:
     def __exit__(self, *_):
         if active := self.active():
             self.run("scancel", *active)
-            wait_until(lambda: not self.active())
+        # A job that is being cleaned up would keep the next test's jobs off its nodes.
+        wait_until(lambda: not self.jobs("PD,R,CG"))
 
     def client(self, *env, node=1):
         """Login nodes share the state folder, but neither their name nor /tmp."""

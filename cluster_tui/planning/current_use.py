@@ -6,7 +6,7 @@ do not account for stays taken: until the last job that could hold it ends, or f
 
 from collections.abc import Sequence
 
-from cluster_tui.model.job import Job, Share
+from cluster_tui.model.job import Job, JobState, Share
 from cluster_tui.model.snapshot import Snapshot
 from cluster_tui.planning.node_calendar import Cause, Claim, NodeCalendar
 from cluster_tui.planning.spans import FOREVER, PAST
@@ -34,6 +34,10 @@ class CurrentUse:
 
     def claim_for_job(self, job: Job, share: Share, end: int) -> None:
         """Claims what the job is known to hold, and takes that off the amounts in use."""
+        if job.state is JobState.COMPLETING and not share.cores:
+            # It has given everything back, and is only in the way of a job on the whole node.
+            self._node_calendar.claims.append(Claim(PAST, end, _cause(end), job, cores=0))
+            return
         if not share.exact:
             share = _SMALLEST_SHARE
             self._has_estimates = True

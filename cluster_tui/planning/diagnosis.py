@@ -230,7 +230,7 @@ def _why_never_free(search: SlotSearch) -> str:
         node_count = len({offer.node_calendar for offers in option.offers for offer in offers})
         if len(option.demands) > 1 and node_count < request.total:
             return f"Too large: the counts add up to {request.total:,}, of {_only(node_count)}."
-    for cause in (Cause.MAINTENANCE, Cause.RESERVED, Cause.ENDLESS):
+    for cause in (Cause.MAINTENANCE, Cause.RESERVED, Cause.ENDLESS, Cause.KEPT):
         if claims := _blocking_claims(search, cause):
             names = list(dict.fromkeys(claim.holder.name for claim in claims if claim.holder))
             named = f" ({', '.join(names[:_MOST_NAMED])})" if names else ""
@@ -238,6 +238,8 @@ def _why_never_free(search: SlotSearch) -> str:
                 return (
                     f"Jobs with no known end{named} hold the nodes: unlimited, overdue or hidden."
                 )
+            if cause is Cause.KEPT:
+                return "The nodes are kept for a waiting job, and its end is not known."
             what = "Maintenance" if cause is Cause.MAINTENANCE else "A reservation"
             return f"{what}{named} leaves no {walltime} free before {until}."
     return f"The nodes are not free for {walltime} before {until}."

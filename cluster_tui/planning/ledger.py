@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from datetime import tzinfo
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from cluster_tui.model.cluster_queries import JOBS, RESERVATIONS
-from cluster_tui.model.job import ON_NODES, Job, JobState, Share
+from cluster_tui.model.job import ON_NODES, Job, JobState, Outlook, Share
 from cluster_tui.model.node import Node, NodeState, Reservation
 from cluster_tui.model.snapshot import Snapshot
+from cluster_tui.model.units import MINUTE
 from cluster_tui.planning.current_use import CurrentUse
 from cluster_tui.planning.node_calendar import ALL, Cause, Claim, NodeCalendar
 from cluster_tui.planning.recurrence import occurrences
@@ -16,6 +17,8 @@ from cluster_tui.planning.spans import FOREVER, PAST, Span, Spans, between
 
 _plain_share = lru_cache(maxsize=1_024)(Share)
 _RESERVED_STATES = (NodeState.RESERVED, NodeState.MAINTENANCE)
+_LONGEST_ENDING = 5 * MINUTE  # a job that is still there so long after its end is stuck
+_IN_LINE = (Outlook.QUEUED, Outlook.UNKNOWN)
 
 
 class Ledger:
@@ -79,9 +82,14 @@ class Ledger:
         return start, FOREVER if job.time_limit is None else start + job.time_limit
 
     def _end(self, job: Job) -> int:
-        """Returns when a job frees its nodes: never, if it is unlimited, overdue or not running."""
-        end = job.end or 0
-        return end if end > self._seen_at and job.state is JobState.RUNNING else FOREVER
+        """Returns when a job frees its nodes: never, if it is unlimited, suspended or stuck."""
+        if job.end is None or job.state not in (JobState.RUNNING, JobState.COMPLETING):
+            return FOREVER
+        if job.end > self._seen_at:
+            return job.end
+        # Time limits are checked only now and then, and cleaning up takes a while.
+        is_ending = self._seen_at - job.end < _LONGEST_ENDING
+        return self._now + MINUTE if is_ending else FOREVER
 
     def _enter_floating(self, reservation: Reservation) -> None:
         """Limits the nodes' walltime, as a floating reservation always starts equally far ahead."""
@@ -140,19 +148,39 @@ class Ledger:
             for job in jobs:
                 current_use.claim_for_job(job, self._share(job, node), self._end(job))
             current_use.claim_the_rest(self._snapshot)
-        is_planned = node.planned or node.state is NodeState.PLANNED
-        if is_planned and not any(claim.cause is Cause.PLANNED for claim in scheduled):
-            # The node is planned for a job that the scheduler does not name. That job can start
-            # once one of the running jobs has ended.
+        if self._is_kept_for_an_unnamed_job(node, scheduled):
+            # That job can start once one of the running jobs has ended.
             start = PAST if self._snapshot.jobs_hidden else min(map(self._end, jobs), default=PAST)
             if start < FOREVER:
-                claims.append(Claim(start, FOREVER, Cause.ENDLESS))
+                claims.append(Claim(start, FOREVER, Cause.KEPT))
         if not (node.usable and node.use_known) and node.state is not NodeState.PLANNED:
             state_claim = self._claim_of_state(node, jobs, in_reservation=bool(begun_reservations))
             if state_claim:
                 claims.append(state_claim)
                 node_calendar.in_service = state_claim.cause is not Cause.OUT_OF_SERVICE
         return node_calendar
+
+    def _is_kept_for_an_unnamed_job(self, node: Node, scheduled: Sequence[Claim]) -> bool:
+        """A node stays marked as planned for a while after its job has started or is cancelled."""
+        is_planned = node.planned or node.state is NodeState.PLANNED
+        if not is_planned or any(claim.cause is Cause.PLANNED for claim in scheduled):
+            return False
+        if self._snapshot.jobs_hidden or not self._snapshot.has(JOBS):
+            return True
+        return not self._partitions_with_unnamed_plans.isdisjoint(node.partitions)
+
+    @cached_property
+    def _partitions_with_unnamed_plans(self) -> set[str]:
+        """A job names the nodes of at most one plan, but has one for each task and partition."""
+        partitions: set[str] = set()
+        for job in self._snapshot.jobs:
+            if job.planned_nodes:
+                may_have_more = job.tasks > 1 or len(job.partitions) > 1
+            else:
+                may_have_more = job.wait is not None and job.wait.outlook in _IN_LINE
+            if may_have_more:
+                partitions.update(job.partitions)
+        return partitions
 
     def _claim_of_state(
         self, node: Node, jobs: Sequence[Job], *, in_reservation: bool

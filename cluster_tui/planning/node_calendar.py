@@ -20,6 +20,7 @@ class Cause(Enum):
 
     QUEUED = "queued"  # a pending job, where we expect it to go
     PLANNED = "planned"  # a pending job, where the scheduler has put it
+    KEPT = "kept for a waiting job"  # a pending job, which the scheduler does not name
     RUNNING = "running"
     ENDLESS = "no end known"  # a job that is unlimited, overdue, suspended or not listed
     RESERVED = "reserved"

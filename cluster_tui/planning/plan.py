@@ -121,19 +121,24 @@ def _alternatives(plan: Plan, answer: Answer) -> Iterator[Alternative | None]:
         yield from trade_offs(search.candidates, search.request, slot)
 
 
+def _nodes_claimed(search: SlotSearch, cause: Cause) -> str:
+    """Names or counts the suitable nodes that have a claim with this cause."""
+    claimed = {
+        offer.node_calendar
+        for offer, _ in search.openings()
+        for claim in offer.node_calendar.claims
+        if claim.cause is cause
+    }
+    names = compress_hosts(tuple(sorted(each.node.name for each in claimed)))
+    return names if len(names) <= _MOST_LETTERS else counted(len(claimed), "node")
+
+
 def _remarks(search: SlotSearch) -> Iterator[str]:
     """Yields the assumptions that the user should know of."""
-    offers = (offer for offer, _ in search.openings())
-    endless = {
-        offer.node_calendar
-        for offer in offers
-        for claim in offer.node_calendar.claims
-        if claim.cause is Cause.ENDLESS
-    }
-    if endless:
-        names = compress_hosts(tuple(sorted(each.node.name for each in endless)))
-        where = names if len(names) <= _MOST_LETTERS else counted(len(endless), "node")
+    if where := _nodes_claimed(search, Cause.ENDLESS):
         yield f"Jobs with no known end, on {where}, are assumed to keep running."
+    if where := _nodes_claimed(search, Cause.KEPT):
+        yield f"The scheduler keeps {where} for waiting jobs that it does not name."
     if any(
         RESERVATIONS.name in (calendar.snapshot.about.hidden or ())
         for calendar in search.candidates.calendars

@@ -97,7 +97,7 @@ class World:
             self.uses[f"{name} hidden"] = []
             return
         uses.append(use)
-        reported_end = {"ends": NOW + end, "unlimited": None, "overdue": NOW - 5}[fate]
+        reported_end = {"ends": NOW + end, "unlimited": None, "overdue": NOW - 600}[fate]
         fields = {
             "gpus": count,
             "gpu_types": (kind,),

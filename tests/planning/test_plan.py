@@ -63,7 +63,7 @@ def test_oars_gap_on_both_sides(room, start):
     "jobs",
     [
         [running("1", "n1", None)],
-        [running("1", "n1", -5)],
+        [running("1", "n1", -5 * MINUTE)],
         [running("1", "n1", HOUR, state=JobState.SUSPENDED)],
         [running("1", "n1", HOUR, cores=7)],
         [],
@@ -74,6 +74,23 @@ def test_a_job_with_no_known_end_never_reads_as_free(jobs):
     found = plan(snapshot([node(allocated=8)], jobs))
     assert found.slot is None
     assert "no known end" in found.cause
+
+
+def test_a_job_that_has_just_passed_its_limit_is_about_to_end():
+    assert wait(snapshot([node(allocated=8)], [running("1", "n1", -29)])) == MINUTE
+
+
+@pytest.mark.parametrize(("ended", "expected"), [(0, MINUTE), (-40, MINUTE), (-HOUR, None)])
+def test_a_completing_job_soon_frees_its_node_unless_it_is_stuck(ended, expected):
+    ending = running("1", "n1", ended, state=JobState.COMPLETING)
+    assert wait(snapshot([node()], [ending])) == expected
+
+
+def test_a_completing_job_holds_none_of_the_memory_in_use():
+    ending = running("1", "n1", -2, 4, state=JobState.COMPLETING, memory=60 * GIB)
+    jobs = ending, running("2", "n1", HOUR, 1, memory=60 * GIB)
+    found = snapshot([node(allocated=1, memory_allocated=60 * GIB)], jobs)
+    assert wait(found, cores=1, memory="8G") == HOUR
 
 
 def test_a_job_that_was_on_time_at_the_last_poll_is_not_overdue():
@@ -129,7 +146,6 @@ def test_an_untyped_job_holds_the_type_that_the_node_says():
         (NodeState.RESERVED, (booking(2 * HOUR, 3 * HOUR, floating=True),), 0),
         (NodeState.RESERVED, (booking(30 * MINUTE, HOUR, floating=True),), None),
         (NodeState.RESERVED, (), None),
-        (NodeState.PLANNED, (), None),
         (NodeState.DOWN, (booking(-1, HOUR),), None),
         (NodeState.STANDBY, (), 0),
     ],
@@ -374,9 +390,46 @@ def test_an_estimated_share_does_not_swallow_a_hidden_job():
     assert wait(snapshot(hosts, [running("1", "n1 n2", HOUR, 16)], about=private)) is None
 
 
-def test_a_busy_node_that_is_planned_for_an_unknown_job_is_free_only_until_a_job_ends():
-    found = snapshot([node(allocated=4, planned=True)], [running("1", "n1", HOUR, 4)])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"planned_nodes": ("n2",), "tasks": 2},
+        {"planned_nodes": ("n2",), "partitions": ("other", "main")},
+    ],
+    ids=["no plan", "array", "two partitions"],
+)
+def test_a_node_that_is_planned_for_an_unnamed_job_is_free_only_until_a_job_ends(fields):
+    jobs = running("1", "n1", HOUR, 4), job("2", **fields)
+    found = snapshot([node(allocated=4, planned=True)], jobs)
     assert [wait(found, cores=4, walltime=walltime) for walltime in ("1h", "2h")] == [0, None]
+    too_long = plan(found, cores=4, walltime="2h")
+    assert too_long.cause == "The nodes are kept for a waiting job, and its end is not known."
+    assert list(too_long.remarks) == [
+        "The scheduler keeps n1 for waiting jobs that it does not name."
+    ]
+
+
+def test_a_node_may_be_planned_for_a_hidden_job():
+    private = About(hidden=frozenset({"jobs"}))
+    assert wait(snapshot([node(state=NodeState.PLANNED)], about=private), cores=4) is None
+
+
+@pytest.mark.parametrize(
+    "waiting",
+    [
+        [],
+        [job("2", partitions=("other",))],
+        [job("2", planned_nodes=("n2",))],
+        [job("2", wait=Wait(Outlook.HELD, "held", "Held."))],
+    ],
+    ids=["none", "other partition", "planned elsewhere", "held"],
+)
+def test_the_mark_of_a_plan_means_nothing_if_no_job_waits_for_the_node(waiting):
+    """Slurm takes the mark off only in its next backfill cycle."""
+    started = snapshot([node(allocated=4, planned=True)], [running("1", "n1", HOUR, 4), *waiting])
+    cancelled = snapshot([node(state=NodeState.PLANNED)], waiting)
+    assert (wait(started, cores=8), wait(cancelled, cores=8)) == (HOUR, 0)
 
 
 def test_memory_of_unknown_size_is_held_until_its_job_ends():

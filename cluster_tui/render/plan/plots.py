@@ -28,6 +28,7 @@ _COLORS = {
     Cause.RUNNING: "#4c7bd1",
     Cause.ENDLESS: "#8f5bc4",
     Cause.PLANNED: "#e8c06a",
+    Cause.KEPT: "#c9a7e8",
     Cause.QUEUED: "#cccccc",
     Cause.RESERVED: "#4fb8c9",
     Cause.MAINTENANCE: "#e8843c",

@@ -32,6 +32,7 @@ _LOOKS: dict[Cause, _Cell] = {
     Cause.RUNNING: ("▆", styles.ALLOCATED),
     Cause.ENDLESS: ("▆", styles.GPU),
     Cause.PLANNED: ("░", styles.WARNING),
+    Cause.KEPT: ("░", styles.GPU),
     Cause.QUEUED: ("░", styles.FAINT),
     Cause.RESERVED: ("▒", styles.ACCENT),
     Cause.MAINTENANCE: ("/", styles.WARNING),

@@ -100,6 +100,23 @@ async def test_a_sent_rerun_leaves_no_fields_and_one_that_overrides_a_script_is_
         await user.wait_for("The form overrides the script: walltime 2m for its 3h.")
 
 
+async def test_the_form_says_when_it_has_a_copy_of_the_script_or_the_fields_of_a_rerun():
+    async with on_the_sweep() as user:
+        await user.press("E")
+        await user.wait_for("Submitted with")
+        assert "Run names a copy of it" in user.text
+        assert "its last rerun" not in user.text
+        await user.press("enter")
+        await user.wait_for("Submit this job?")
+        await user.press("y")
+        await user.wait_for("Submitted     job")
+        rerun = user.dashboard.view.job_id()
+        await user.press("6")
+        await user.filter("48150")
+        await user.press("E")
+        await user.wait_for(f"These are the fields of its last rerun, {rerun}.")
+
+
 async def test_options_that_agree_with_the_fields_stay():
     async with on_the_sweep() as user:
         fields = {"nodes": "2", "extra": "--ntasks=8"}

@@ -1,7 +1,7 @@
 """The plan, which is everything that the planner has to say about one request."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -17,7 +17,7 @@ from cluster_tui.planning.candidates import Candidates
 from cluster_tui.planning.cluster_calendar import ClusterCalendar
 from cluster_tui.planning.diagnosis import why_not
 from cluster_tui.planning.in_reservation import calendar_in, named_reservation, request_in
-from cluster_tui.planning.node_calendar import Cause
+from cluster_tui.planning.node_calendar import Cause, NodeCalendar
 from cluster_tui.planning.other_ways import other_ways
 from cluster_tui.planning.request import EVERYTHING, Mode, PlanRequest
 from cluster_tui.planning.search import Option, SlotSearch
@@ -27,6 +27,7 @@ from cluster_tui.planning.spans import covers
 MOST_SLOTS = 10
 BEHIND, FIRST = "behind", "first"
 _MOST_LETTERS = 40
+_WITHOUT_END = (Cause.ENDLESS, Cause.KEPT)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,23 +122,23 @@ def _alternatives(plan: Plan, answer: Answer) -> Iterator[Alternative | None]:
         yield from trade_offs(search.candidates, search.request, slot)
 
 
-def _nodes_claimed(search: SlotSearch, cause: Cause) -> str:
-    """Names or counts the suitable nodes that have a claim with this cause."""
-    claimed = {
-        offer.node_calendar
-        for offer, _ in search.openings()
-        for claim in offer.node_calendar.claims
-        if claim.cause is cause
-    }
-    names = compress_hosts(tuple(sorted(each.node.name for each in claimed)))
-    return names if len(names) <= _MOST_LETTERS else counted(len(claimed), "node")
+def _named_or_counted(nodes: Collection[NodeCalendar]) -> str:
+    names = compress_hosts(tuple(sorted(each.node.name for each in nodes)))
+    return names if len(names) <= _MOST_LETTERS else counted(len(nodes), "node")
 
 
 def _remarks(search: SlotSearch) -> Iterator[str]:
     """Yields the assumptions that the user should know of."""
-    if where := _nodes_claimed(search, Cause.ENDLESS):
+    claimed: dict[Cause, set[NodeCalendar]] = defaultdict(set)
+    for offer, _ in search.openings():
+        for claim in offer.node_calendar.claims:
+            if claim.cause in _WITHOUT_END:
+                claimed[claim.cause].add(offer.node_calendar)
+    if endless := claimed[Cause.ENDLESS]:
+        where = _named_or_counted(endless)
         yield f"Jobs with no known end, on {where}, are assumed to keep running."
-    if where := _nodes_claimed(search, Cause.KEPT):
+    if kept := claimed[Cause.KEPT]:
+        where = _named_or_counted(kept)
         yield f"The scheduler keeps {where} for waiting jobs that it does not name."
     if any(
         RESERVATIONS.name in (calendar.snapshot.about.hidden or ())

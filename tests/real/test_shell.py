@@ -252,7 +252,13 @@ def test_three_keys_from_launch_to_a_gpu_and_back(home, user):
 
 
 def test_grid_engine(gridengine):
-    start = gridengine.command("bob", gridengine.program, "--interval", "1")
+    # qrsh_starter hands the terminal over late, and a bash that gets there first stops for good.
+    patient = gridengine.homes / "bash-in-the-foreground"
+    patient.write_text(
+        "#!/bin/sh\nuntil ps -o stat= -p $$ | grep -q +; do sleep 0.1; done\nexec /bin/bash\n"
+    )
+    patient.chmod(0o755)
+    start = gridengine.command("bob", f"SHELL={patient}", gridengine.program, "--interval", "1")
 
     def shells():
         return re.findall(r"shell-\w+", gridengine.run("bob", "qstat"))
